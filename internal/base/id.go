@@ -1,0 +1,71 @@
+// Package base holds the words that every other package shares: typed IDs, positions, memberships,
+// descriptors and limits. It imports no other package of the project and does no I/O.
+package base
+
+import (
+	"encoding/hex"
+	"time"
+)
+
+type (
+	// NodeID names a data directory. It is drawn at random, from 1 to MaxNodeID, when the
+	// directory is made, so a wiped node cannot come back as its former self.
+	NodeID uint64
+	// SpaceID names a space. A space that is dropped and made again gets a new one.
+	SpaceID uint64
+	// GroupID names a Raft group and the shard that it serves.
+	GroupID uint64
+	// ReplicaID names one member of a group. A group never gives the same one out twice.
+	ReplicaID uint64
+	// OpID names a controller operation.
+	OpID uint64
+
+	// Term is a Raft term.
+	Term uint64
+	// Index is a place in a group's log.
+	Index uint64
+	// Epoch is a shard's version. A split raises it.
+	Epoch uint64
+	// Revision counts a shard's writes.
+	Revision uint64
+	// Seq numbers the commands sent under one ClientID, from 1.
+	Seq uint64
+
+	// ClusterID is drawn at random when a cluster is founded. The zero value is no cluster.
+	ClusterID [16]byte
+	// ClientID is drawn at random by a client, and names its reply record in a shard.
+	ClientID [16]byte
+
+	// Time is wall-clock time in microseconds since the Unix epoch.
+	Time int64
+)
+
+const (
+	// MaxNodeID keeps node IDs exact as JSON numbers.
+	MaxNodeID NodeID = 1<<53 - 1
+
+	// ControllerGroup is the group that runs the controller's machine.
+	ControllerGroup GroupID = 1
+	// ControllerSpace is the space that ControllerGroup serves. Users never see it.
+	ControllerSpace SpaceID = 1
+
+	// InitialIndex is where a new shard's state stands. It is above zero so that no log reaches
+	// back to a replica with no state, which is therefore always offered a snapshot.
+	InitialIndex Index = 1
+	// InitialTerm is the term of InitialIndex.
+	InitialTerm Term = 1
+)
+
+func (c ClusterID) String() string { return hex.EncodeToString(c[:]) }
+
+// IsZero reports whether c names no cluster.
+func (c ClusterID) IsZero() bool { return c == ClusterID{} }
+
+// TimeOf converts a wall-clock reading.
+func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
+
+// Std returns t in UTC, so that it prints the same on every replica.
+func (t Time) Std() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+// Add returns t+d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }

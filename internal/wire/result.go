@@ -1,0 +1,81 @@
+package wire
+
+import (
+	"encoding/binary"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// Status is how one call ended. The values are stored and sent, so they never change.
+type Status uint8
+
+// These are a command's outcome. They are recorded, so every attempt gets the same answer,
+// whatever became of the attempts before it.
+const (
+	// OK carries the handler's result.
+	OK Status = iota
+	// Failed carries the handler's error, packed by Failure. It wrote nothing.
+	Failed
+	// Panicked carries the text of the handler's panic. It wrote nothing.
+	Panicked
+	// Invalid carries, as text, why the call cannot run: its argument does not decode, or it
+	// passed a limit. It wrote nothing.
+	Invalid
+)
+
+// These say nothing about the command's earlier attempts, and are not recorded.
+const (
+	// WrongShard means that the shard does not own the key, and did not run this attempt.
+	WrongShard Status = iota + 16
+	// BadBirth means that the command was born before the shard's horizon or far in its future,
+	// and this attempt did not run. It carries the shard's time, packed by BirthRefusal.
+	BadBirth
+	// Forgotten means that the command is numbered below its client's low-water mark.
+	Forgotten
+	// Again means that the receipt had no room for the result. A command has run, and its result
+	// is recorded; the client sends the call again.
+	Again
+)
+
+// Result is a call's status and what that status carries. A receipt holds one for each call of the
+// section, in order, each as a status byte and a byte string.
+type Result struct {
+	Status Status
+	Value  []byte
+}
+
+// AppendResult packs r.
+func AppendResult(dst []byte, r Result) []byte {
+	return appendBytes(append(dst, byte(r.Status)), r.Value)
+}
+
+// NextResult unpacks the first result in packed, and returns what follows it.
+func NextResult(packed []byte) (Result, []byte, error) {
+	r := reader{rest: packed}
+	result := Result{Status: Status(r.byte()), Value: r.bytes()}
+	return result, r.rest, r.err()
+}
+
+// Failure is the result of a handler's error. name is the error's registered text, or empty if it
+// has none, and text is its whole message.
+func Failure(name, text string) Result {
+	return Result{Status: Failed, Value: append(appendBytes(nil, name), text...)}
+}
+
+// Failure unpacks a Failed result.
+func (r Result) Failure() (name, text string) {
+	in := reader{rest: r.Value}
+	name = string(in.bytes())
+	return name, string(in.rest)
+}
+
+// BirthRefusal is the result that refuses a command's birth time.
+func BirthRefusal(shardTime base.Time) Result {
+	return Result{Status: BadBirth, Value: binary.LittleEndian.AppendUint64(nil, uint64(shardTime))}
+}
+
+// ShardTime unpacks a BadBirth result.
+func (r Result) ShardTime() base.Time {
+	in := reader{rest: r.Value}
+	return base.Time(in.fixed64())
+}
