@@ -118,7 +118,9 @@ type HelloResponse struct {
 	Cluster []byte `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Node    *Node  `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// The nodes that it knows of, itself included.
-	Nodes         []*Node `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Nodes []*Node `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The node is about to found a cluster, unless it finds that another is too.
+	Founding      bool `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -179,6 +181,13 @@ func (x *HelloResponse) GetNodes() []*Node {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *HelloResponse) GetFounding() bool {
+	if x != nil {
+		return x.Founding
+	}
+	return false
 }
 
 type CallRequest struct {
@@ -1098,12 +1107,13 @@ var File_shardd_v1_data_proto protoreflect.FileDescriptor
 const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\x0e\n" +
-	"\fHelloRequest\"\xa0\x01\n" +
+	"\fHelloRequest\"\xbc\x01\n" +
 	"\rHelloResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\fR\acluster\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12%\n" +
-	"\x05nodes\x18\x04 \x03(\v2\x0f.shardd.v1.NodeR\x05nodes\"\xe6\x01\n" +
+	"\x05nodes\x18\x04 \x03(\v2\x0f.shardd.v1.NodeR\x05nodes\x12\x1a\n" +
+	"\bfounding\x18\x05 \x01(\bR\bfounding\"\xe6\x01\n" +
 	"\vCallRequest\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\tR\x05space\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1c\n" +
