@@ -1,0 +1,34 @@
+// Package bank is an example machine in which each key is an account. The server, bankd, imports
+// it, and so do its clients.
+package bank
+
+import "github.com/shardd/shardd/machine"
+
+var (
+	// Machine is what bankd serves.
+	Machine = machine.New("bank")
+	// ErrFunds refuses an overdraft. errors.Is matches it on the client.
+	ErrFunds = machine.NewError(Machine, "insufficient funds")
+	// ErrOverflow refuses a balance that an int64 cannot hold.
+	ErrOverflow = machine.NewError(Machine, "balance too large")
+
+	balance = machine.NewValue[int64](Machine, "balance")
+)
+
+// Deposit adds an amount, which is negative for a withdrawal, and returns the new balance.
+var Deposit = machine.NewCommand(Machine, "deposit", func(tx *machine.Tx, amount int64) (int64, error) {
+	sum := balance.Get(tx) + amount
+	if sum < 0 && amount > 0 {
+		return 0, ErrOverflow
+	}
+	if sum < 0 {
+		return 0, ErrFunds // an error undoes the command's writes
+	}
+	balance.Set(tx, sum)
+	return sum, nil
+})
+
+// Balance returns the balance, which is zero for a new account.
+var Balance = machine.NewQuery(Machine, "balance", func(v *machine.View, _ struct{}) (int64, error) {
+	return balance.Get(v), nil
+})

@@ -1,0 +1,47 @@
+// Package machine is the SDK for writing replicated state machines.
+//
+// A machine is a set of commands and queries, each of which sees the fields of one key. The platform
+// owns that state, so snapshots, splits, moves and exactly-once commands need no code from the
+// machine. Declare a machine and its parts in package-level variables, in a package that both the
+// server and its clients import:
+//
+//	var (
+//		Machine = machine.New("counter")
+//		count   = machine.NewValue[int64](Machine, "count")
+//	)
+//
+//	var Add = machine.NewCommand(Machine, "add", func(tx *machine.Tx, by int64) (int64, error) {
+//		sum := count.Get(tx) + by
+//		count.Set(tx, sum)
+//		return sum, nil
+//	})
+//
+// # Handlers
+//
+// Every replica runs every command, so a command must depend only on its argument and its [Tx]: no
+// clock but [Tx.Now], no random numbers, no I/O, no variables that change, and no order taken from a
+// Go map. An error or a panic undoes the command's writes and becomes its result. Whatever a handler
+// is given or reads is its own copy, and whatever it writes is copied at once.
+//
+// # Encoding
+//
+// Arguments, results and fields are encoded by their type:
+//
+//   - []byte and string are raw.
+//   - A proto.Message is deterministic protobuf.
+//   - A type whose pointer is a [Packer] encodes itself.
+//   - Anything else is JSON. An argument with an unknown field or trailing text does not decode.
+//     Results and stored fields may have unknown fields, so that a struct can lose one.
+//
+// A type that cannot make the round trip is refused with a panic when it is registered: an interface,
+// a channel or a function, or a struct with one of those or with an unexported field that is not
+// tagged `json:"-"`. JSON cannot hold a string that is not UTF-8, so encoding one inside another
+// type fails; use []byte there.
+//
+// # Calls in JSON
+//
+// Callers without the Go types, such as shardctl and grpcurl, give the argument and get the result
+// as JSON. A raw []byte or string appears as a JSON string if it is UTF-8, and otherwise as
+// {"base64": "..."}; an argument may take either form. A proto.Message appears as protojson, and
+// any other type as encoding/json has it. An argument that is left out stands for {}.
+package machine

@@ -1,0 +1,49 @@
+package machine
+
+import (
+	"errors"
+
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// ErrPanicked matches the error of a call whose handler panicked. The call wrote nothing.
+var ErrPanicked error = &hook.Failure{Message: "the handler panicked", Panicked: true}
+
+// Error is an error that keeps its identity across the network: when a handler of its machine
+// returns it, wrapped or not, errors.Is matches it on the client. Any other error arrives as text.
+type Error struct {
+	failure hook.Failure
+}
+
+// NewError registers an error. Its text is its identity, so it panics if that is empty or repeated.
+func NewError(m *Machine, text string) *Error {
+	r := register(m, "error", text)
+	if text == "" {
+		r.refuse("its text is empty")
+	}
+	r.claim("error")
+	return &Error{hook.Failure{Machine: m.Name(), Name: text, Message: text}}
+}
+
+func (e *Error) Error() string { return e.failure.Message }
+
+// Unwrap returns the error as a caller receives it, which is what errors.Is compares.
+func (e *Error) Unwrap() error { return &e.failure }
+
+// With returns the same error, with text for this case after its own.
+func (e *Error) With(detail string) error {
+	detailed := *e
+	detailed.failure.Message += ": " + detail
+	return &detailed
+}
+
+// failed packs a handler's error. Another machine's error loses its name, which could otherwise
+// pass for one of this machine's.
+func (m *Machine) failed(err error) wire.Result {
+	var declared *Error
+	if errors.As(err, &declared) && declared.failure.Machine == m.Name() {
+		return wire.Failure(declared.failure.Name, err.Error())
+	}
+	return wire.Failure("", err.Error())
+}

@@ -1,0 +1,62 @@
+package kv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"slices"
+	"unicode/utf8"
+)
+
+// versioned is a value with a revision. It packs itself: as JSON, the largest value would not fit
+// in an argument or a result.
+type versioned struct {
+	value    []byte
+	revision uint64
+}
+
+const revisionBytes = 8
+
+func (v *versioned) AppendPacked(dst []byte) []byte {
+	dst = slices.Grow(dst, revisionBytes+len(v.value))
+	return append(binary.BigEndian.AppendUint64(dst, v.revision), v.value...)
+}
+
+func (v *versioned) Unpack(data []byte) error {
+	if len(data) < revisionBytes {
+		return errors.New("it is too short to hold a revision")
+	}
+	v.revision, v.value = binary.BigEndian.Uint64(data), data[revisionBytes:]
+	return nil
+}
+
+type versionedJSON struct {
+	Value    *string `json:"value,omitzero"`
+	Base64   []byte  `json:"value_base64,omitzero"`
+	Revision *uint64 `json:"revision"`
+}
+
+func (v *versioned) MarshalJSON() ([]byte, error) {
+	if utf8.Valid(v.value) {
+		return json.Marshal(versionedJSON{Value: new(string(v.value)), Revision: &v.revision})
+	}
+	return json.Marshal(versionedJSON{Base64: v.value, Revision: &v.revision})
+}
+
+func (v *versioned) UnmarshalJSON(text []byte) error {
+	var in versionedJSON
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&in); err != nil {
+		return err
+	}
+	if in.Revision == nil || (in.Value == nil) == (in.Base64 == nil) {
+		return errors.New(`give "revision", and either "value" or "value_base64"`)
+	}
+	v.revision, v.value = *in.Revision, in.Base64
+	if in.Value != nil {
+		v.value = []byte(*in.Value)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package machine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+)
+
+// Machine is a named set of commands, queries, fields and errors. Register all of them from one
+// goroutine before a node is given the machine, as package-level variables do.
+type Machine hook.Machine
+
+// New returns an empty machine. It panics on a bad name: the name of a machine, an operation or a
+// field is 1 to 128 ASCII letters, digits, '_', '-' and '.'.
+func New(name string) *Machine {
+	if err := checkName(name); err != nil {
+		panic(fmt.Sprintf("machine: cannot make machine %q: %v", name, err))
+	}
+	return (*Machine)(hook.NewMachine(name))
+}
+
+// Name returns the name that spaces know the machine by.
+func (m *Machine) Name() string { return m.engine().Name() }
+
+func (m *Machine) engine() *hook.Machine { return (*hook.Machine)(m) }
+
+// registration is one thing being added to a machine. Its faults are the programmer's, and show
+// when the program starts, so they are panics.
+type registration struct {
+	machine    *Machine
+	kind, name string
+}
+
+func register(m *Machine, kind, name string) registration {
+	if m == nil || m.Name() == "" {
+		panic(fmt.Sprintf("machine: cannot register %s %q: its machine was not made by machine.New", kind, name))
+	}
+	return registration{machine: m, kind: kind, name: name}
+}
+
+func (r registration) refuse(format string, args ...any) {
+	panic(fmt.Sprintf("machine %q: cannot register %s %q: %s",
+		r.machine.Name(), r.kind, r.name, fmt.Sprintf(format, args...)))
+}
+
+func (r registration) checkName() {
+	if err := checkName(r.name); err != nil {
+		r.refuse("%v", err)
+	}
+}
+
+// claim takes the name among the machine's operations, fields or errors.
+func (r registration) claim(among string) {
+	if !r.machine.engine().Claim(among, r.name) {
+		r.refuse("the name is taken by another %s", among)
+	}
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > base.MaxNameBytes || strings.ContainsFunc(name, notInName) {
+		return fmt.Errorf("a name is 1 to %d ASCII letters, digits, '_', '-' and '.'", base.MaxNameBytes)
+	}
+	return nil
+}
+
+func notInName(r rune) bool {
+	letter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+	digit := '0' <= r && r <= '9'
+	return !letter && !digit && !strings.ContainsRune("_-.", r)
+}

@@ -1,0 +1,203 @@
+package machine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Command is an operation that may change its key. It takes an A and returns an R.
+type Command[A, R any] struct {
+	op operation[A, R]
+}
+
+// NewCommand registers a command. It panics if the name is bad or belongs to another command or
+// query, or if A or R cannot be encoded.
+func NewCommand[A, R any](m *Machine, name string, handler func(tx *Tx, arg A) (R, error)) *Command[A, R] {
+	r := register(m, "command", name)
+	if handler == nil {
+		r.refuse("its handler is nil")
+	}
+	c := &Command[A, R]{}
+	c.op.register(r, false, func(store hook.Store, arg A) (R, error) {
+		// A Tx is never reused, so that one kept by its handler cannot reach a later call's key.
+		tx := &Tx{View{machine: m, store: store}}
+		defer tx.view.close()
+		return handler(tx, arg)
+	})
+	return c
+}
+
+// Call runs the command on key, at most once, and returns the handler's result or error.
+func (c *Command[A, R]) Call(ctx context.Context, caller Caller, key string, arg A, opts ...Option) (R, error) {
+	return c.op.call(ctx, caller, key, arg, opts)
+}
+
+// Query is an operation that only reads its key. It takes an A and returns an R.
+type Query[A, R any] struct {
+	op operation[A, R]
+}
+
+// NewQuery registers a query. It panics if the name is bad or belongs to another command or query,
+// or if A or R cannot be encoded.
+func NewQuery[A, R any](m *Machine, name string, handler func(v *View, arg A) (R, error)) *Query[A, R] {
+	r := register(m, "query", name)
+	if handler == nil {
+		r.refuse("its handler is nil")
+	}
+	q := &Query[A, R]{}
+	q.op.register(r, true, func(store hook.Store, arg A) (R, error) {
+		view := &View{machine: m, store: store}
+		defer view.close()
+		return handler(view, arg)
+	})
+	return q
+}
+
+// Call runs the query on key, and returns the handler's result or error. It is linearizable unless
+// [Read] says otherwise.
+func (q *Query[A, R]) Call(ctx context.Context, caller Caller, key string, arg A, opts ...Option) (R, error) {
+	return q.op.call(ctx, caller, key, arg, opts)
+}
+
+// operation is what commands and queries share: the passage between Go types and bytes, on the
+// server and on the client.
+type operation[A, R any] struct {
+	machine  *Machine
+	name     string
+	query    bool
+	argument codec[A]
+	result   codec[R]
+	handle   func(hook.Store, A) (R, error)
+}
+
+func (o *operation[A, R]) register(r registration, query bool, handle func(hook.Store, A) (R, error)) {
+	r.checkName()
+	*o = operation[A, R]{
+		machine:  r.machine,
+		name:     r.name,
+		query:    query,
+		argument: mustCodec[A](r, "its argument"),
+		result:   mustCodec[R](r, "its result"),
+		handle:   handle,
+	}
+	r.claim("operation")
+	r.machine.engine().Add(&hook.Operation{
+		Name:             r.name,
+		Query:            query,
+		Run:              o.run,
+		ArgumentFromJSON: o.argumentFromJSON,
+		ResultToJSON:     o.resultToJSON,
+	})
+}
+
+func (o *operation[A, R]) run(store hook.Store, argument []byte) wire.Result {
+	arg, err := o.argument.decode(argument, strict)
+	if err != nil {
+		return wire.Result{Status: wire.Invalid, Value: []byte(o.badArgument(err).Error())}
+	}
+	result, err := o.handle(store, arg)
+	if err != nil {
+		return o.machine.failed(err)
+	}
+	data, err := o.result.encode(result)
+	if err != nil {
+		return wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "the result of %q cannot be encoded: %v", o.name, err)}
+	}
+	return wire.Result{Status: wire.OK, Value: data}
+}
+
+func (o *operation[A, R]) badArgument(err error) error {
+	var arg A
+	return fmt.Errorf("the argument of %q does not decode as %T: %w", o.name, arg, err)
+}
+
+func (o *operation[A, R]) argumentFromJSON(text []byte) (_ []byte, err error) {
+	defer o.catch(&err)
+	omitted := len(bytes.TrimSpace(text)) == 0
+	if omitted {
+		text = []byte("{}")
+	}
+	arg, err := o.argument.fromJSON(text)
+	switch {
+	case err == nil:
+		return o.argument.encode(arg)
+	case omitted:
+		return nil, fmt.Errorf("%q needs an argument: give a %T as JSON", o.name, arg)
+	default:
+		return nil, o.badArgument(err)
+	}
+}
+
+func (o *operation[A, R]) resultToJSON(data []byte) (_ []byte, err error) {
+	defer o.catch(&err)
+	result, err := o.decodeResult(data)
+	if err != nil {
+		return nil, err
+	}
+	return o.result.toJSON(result)
+}
+
+// catch turns a panic in a type's own encoding methods into an error. The JSON conversions run
+// outside the engine, on what any caller sends, and must not bring a node down.
+func (o *operation[A, R]) catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("converting JSON for %q panicked: %v", o.name, cause)
+	}
+}
+
+func (o *operation[A, R]) call(ctx context.Context, caller Caller, key string, arg A, opts []Option) (none R, _ error) {
+	req, err := o.request(arg, opts)
+	if err != nil {
+		return none, err
+	}
+	req.Key = key
+	data, err := caller.Call(ctx, req)
+	if err != nil {
+		return none, err
+	}
+	return o.answer(data)
+}
+
+// request returns a Request that lacks only its key.
+func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
+	req := Request{Machine: o.machine.Name(), Operation: o.name, Query: o.query}
+	if o.query {
+		for _, opt := range opts {
+			req.Read = opt.read
+		}
+	}
+	if req.Read > Stale {
+		return Request{}, fmt.Errorf("%w: %v is not Linearizable, Log or Stale", hook.ErrNotApplied, req.Read)
+	}
+	var err error
+	if req.Argument, err = o.argument.encode(arg); err != nil {
+		return Request{}, fmt.Errorf("%w: the argument of %q cannot be encoded: %w", hook.ErrNotApplied, o.name, err)
+	}
+	return req, nil
+}
+
+// answer decodes a result on the client. If that fails for a command, it has run all the same.
+func (o *operation[A, R]) answer(data []byte) (none R, _ error) {
+	result, err := o.decodeResult(data)
+	switch {
+	case err == nil:
+		return result, nil
+	case o.query:
+		return none, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
+	default:
+		return none, fmt.Errorf("%w: the command ran, but %w", hook.ErrUnknownOutcome, err)
+	}
+}
+
+func (o *operation[A, R]) decodeResult(data []byte) (R, error) {
+	result, err := o.result.decode(data, lenient)
+	if err != nil {
+		err = fmt.Errorf("the result of %q does not decode as %T (do the builds of machine %q differ?): %w",
+			o.name, result, o.machine.Name(), err)
+	}
+	return result, err
+}
