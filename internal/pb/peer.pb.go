@@ -405,6 +405,7 @@ type Structural struct {
 	// Types that are valid to be assigned to Change:
 	//
 	//	*Structural_Split
+	//	*Structural_Pin
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -456,6 +457,15 @@ func (x *Structural) GetSplit() *Split {
 	return nil
 }
 
+func (x *Structural) GetPin() *Pin {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Pin); ok {
+			return x.Pin
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -464,7 +474,50 @@ type Structural_Split struct {
 	Split *Split `protobuf:"bytes,1,opt,name=split,proto3,oneof"`
 }
 
+type Structural_Pin struct {
+	Pin *Pin `protobuf:"bytes,2,opt,name=pin,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
+
+func (*Structural_Pin) isStructural_Change() {}
+
+// Has each replica keep a view of its state as of this entry for a while, so that they can be compared.
+type Pin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pin) Reset() {
+	*x = Pin{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pin) ProtoMessage() {}
+
+func (x *Pin) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pin.ProtoReflect.Descriptor instead.
+func (*Pin) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
 
 // Cuts a shard in two. It has no effect unless the shard is still at epoch.
 type Split struct {
@@ -479,7 +532,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +544,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +557,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -548,7 +601,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +613,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +626,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -718,14 +771,16 @@ type Beat struct {
 	// Differs each time that the sender's process starts.
 	Boot uint64 `protobuf:"varint,3,opt,name=boot,proto3" json:"boot,omitempty"`
 	// The sender is shutting down, and wants no leadership.
-	Leaving       bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// The sender's disk is too full to take commands.
+	DiskFull      bool `protobuf:"varint,5,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +792,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +805,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -781,6 +836,13 @@ func (x *Beat) GetLeaving() bool {
 	return false
 }
 
+func (x *Beat) GetDiskFull() bool {
+	if x != nil {
+		return x.DiskFull
+	}
+	return false
+}
+
 // Tells the controller's leader about shards that the sender leads, or has stopped leading.
 type Reports struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -794,7 +856,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +868,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +881,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -854,7 +916,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +928,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +941,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -924,7 +986,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +998,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1011,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -1034,7 +1096,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1108,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1121,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -1168,7 +1230,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1242,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1255,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -1223,7 +1285,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1297,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1310,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -1274,7 +1336,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1348,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1361,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 type Measured struct {
@@ -1314,7 +1376,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1388,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1401,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -1372,7 +1434,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1446,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1459,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -1420,7 +1482,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1494,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1507,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -1498,11 +1560,13 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\fapplied_term\x18\x03 \x01(\x04R\vappliedTerm\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x18\n" +
-	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\"E\n" +
+	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\"n\n" +
 	"\n" +
 	"Structural\x12-\n" +
-	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05splitB\b\n" +
-	"\x06change\"C\n" +
+	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12'\n" +
+	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pinB\b\n" +
+	"\x06change\"\x05\n" +
+	"\x03Pin\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
@@ -1516,12 +1580,13 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\bmeasured\x18\x06 \x01(\v2\x18.shardd.peer.v1.MeasuredH\x00R\bmeasured\x12C\n" +
 	"\rlayout_wanted\x18\a \x01(\v2\x1c.shardd.peer.v1.LayoutWantedH\x00R\flayoutWanted\x12F\n" +
 	"\x0elayout_changes\x18\b \x01(\v2\x1d.shardd.peer.v1.LayoutChangesH\x00R\rlayoutChangesB\x06\n" +
-	"\x04body\"\x84\x01\n" +
+	"\x04body\"\xa1\x01\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x04R\x04boot\x12\x18\n" +
-	"\aleaving\x18\x04 \x01(\bR\aleaving\"g\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x1b\n" +
+	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\"g\n" +
 	"\aReports\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x120\n" +
@@ -1582,7 +1647,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_shardd_peer_v1_peer_proto_rawDescData
 }
 
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*Accepted)(nil),         // 0: shardd.peer.v1.Accepted
 	(*Frame)(nil),            // 1: shardd.peer.v1.Frame
@@ -1591,57 +1656,59 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*SnapshotOffer)(nil),    // 4: shardd.peer.v1.SnapshotOffer
 	(*ShardState)(nil),       // 5: shardd.peer.v1.ShardState
 	(*Structural)(nil),       // 6: shardd.peer.v1.Structural
-	(*Split)(nil),            // 7: shardd.peer.v1.Split
-	(*Note)(nil),             // 8: shardd.peer.v1.Note
-	(*Beat)(nil),             // 9: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 10: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 11: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 12: shardd.peer.v1.Report
-	(*Order)(nil),            // 13: shardd.peer.v1.Order
-	(*Create)(nil),           // 14: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 15: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 16: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 17: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 18: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 19: shardd.peer.v1.LayoutChanges
-	(*proto.Member)(nil),     // 20: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 21: shardd.v1.Descriptor
-	(*proto.Node)(nil),       // 22: shardd.v1.Node
+	(*Pin)(nil),              // 7: shardd.peer.v1.Pin
+	(*Split)(nil),            // 8: shardd.peer.v1.Split
+	(*Note)(nil),             // 9: shardd.peer.v1.Note
+	(*Beat)(nil),             // 10: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 11: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 12: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 13: shardd.peer.v1.Report
+	(*Order)(nil),            // 14: shardd.peer.v1.Order
+	(*Create)(nil),           // 15: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 16: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 17: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 18: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 19: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 20: shardd.peer.v1.LayoutChanges
+	(*proto.Member)(nil),     // 21: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 22: shardd.v1.Descriptor
+	(*proto.Node)(nil),       // 23: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	8,  // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	9,  // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	4,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	20, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	20, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	21, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	21, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	5,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	21, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	7,  // 6: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	9,  // 7: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	22, // 8: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	10, // 9: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	11, // 10: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	13, // 11: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	17, // 12: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	18, // 13: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	19, // 14: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	12, // 15: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	21, // 16: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	14, // 17: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	7,  // 18: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	15, // 19: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	16, // 20: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	21, // 21: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	1,  // 22: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	3,  // 23: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	2,  // 24: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	0,  // 25: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	0,  // 26: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
-	2,  // 27: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	25, // [25:28] is the sub-list for method output_type
-	22, // [22:25] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	22, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	8,  // 6: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	7,  // 7: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	10, // 8: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	23, // 9: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	11, // 10: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	12, // 11: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	14, // 12: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	18, // 13: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	19, // 14: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	20, // 15: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	13, // 16: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	22, // 17: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	15, // 18: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	8,  // 19: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	16, // 20: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	17, // 21: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	22, // 22: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	1,  // 23: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	3,  // 24: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	2,  // 25: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	0,  // 26: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	0,  // 27: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
+	2,  // 28: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	26, // [26:29] is the sub-list for method output_type
+	23, // [23:26] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -1655,8 +1722,9 @@ func file_shardd_peer_v1_peer_proto_init() {
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[6].OneofWrappers = []any{
 		(*Structural_Split)(nil),
+		(*Structural_Pin)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[8].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[9].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -1666,7 +1734,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_LayoutWanted)(nil),
 		(*Note_LayoutChanges)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[13].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[14].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Reconfigure)(nil),
@@ -1679,7 +1747,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
