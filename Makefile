@@ -1,0 +1,60 @@
+# The generators and the linter are built into bin/tools, at the versions that tools/*/go.mod pin.
+TOOLS := bin/tools
+BUF := $(TOOLS)/buf
+LINT := $(TOOLS)/golangci-lint
+GENERATORS := $(TOOLS)/protoc-gen-go
+GENERATED := '*.pb.go'
+
+.PHONY: build test verify fix bench tools check-generated vet lint race
+
+# Always into bin/: at the root, a binary named shardctl would collide with the folder.
+build:
+	go build -o bin/ ./cmd/... ./examples/...
+
+test:
+	go test ./...
+
+# All that CI runs, quickest first.
+verify: check-generated vet lint test race
+	go -C bench test ./...
+
+fix: tools
+	$(BUF) format -w
+	find proto internal/pb -name $(GENERATED) -delete
+	$(BUF) generate
+	$(LINT) fmt
+	cd bench && ../$(LINT) fmt
+
+# For example: make bench ARGS=-quick
+bench:
+	go -C bench run . $(ARGS)
+
+check-generated: $(BUF) $(GENERATORS)
+	$(BUF) format --diff --exit-code
+	$(BUF) lint
+	rm -rf bin/generated
+	$(BUF) generate -o bin/generated
+	@for file in $$({ find proto internal/pb -name $(GENERATED); cd bin/generated; find * -type f; } | sort -u); do \
+		cmp $$file bin/generated/$$file || { echo "$$file is out of date: run make fix"; exit 1; }; \
+	done
+	rm -rf bin/generated
+
+vet:
+	go vet ./...
+	go -C bench vet ./...
+
+# This checks the format too.
+lint: $(LINT)
+	$(LINT) run --allow-serial-runners
+	cd bench && ../$(LINT) run --allow-serial-runners
+
+race:
+	go test -race ./...
+
+tools: $(BUF) $(GENERATORS) $(LINT)
+
+$(BUF): tools/buf/go.mod
+$(GENERATORS): tools/proto/go.mod
+$(LINT): tools/lint/go.mod
+$(BUF) $(GENERATORS) $(LINT):
+	GOBIN='$(CURDIR)/$(TOOLS)' go -C $(dir $<) install tool
