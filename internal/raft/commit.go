@@ -1,0 +1,61 @@
+package raft
+
+import "github.com/shardd/shardd/internal/base"
+
+// advanceCommit counts replicas only for an entry of this term: an older entry on a majority can
+// still be overwritten (paper, figure 8). Earlier entries commit along with it.
+func (r *Raft) advanceCommit() {
+	l := r.lead
+	index := agreed(r.log.config(), func(m base.Member) base.Index {
+		if m == r.self {
+			return r.log.synced
+		}
+		return l.peer(m).match
+	})
+	if index <= r.log.commit || r.log.id(index).Term != r.hard.Term {
+		return
+	}
+	if r.log.commit < l.change && l.change <= index {
+		// Followers act on such an entry when they apply it, so this news does not wait for a ride.
+		for i := range l.peers {
+			if p := &l.peers[i]; p.mode == replicating {
+				p.due = true
+			}
+		}
+	}
+	r.log.commit = index
+	r.releaseReads()
+	if !r.electable() {
+		r.retire()
+	}
+}
+
+// learnCommit takes the leader's commit index, as far as this log is known to agree with its own.
+// It waits for the term to be durable. Otherwise a restart could leave this replica in an earlier
+// term, following a leader that lacks entries which it has applied.
+func (r *Raft) learnCommit(commit base.Index) {
+	r.follow.commit = max(r.follow.commit, commit)
+	if r.disk.promised() {
+		r.log.commit = max(r.log.commit, min(r.follow.commit, r.follow.matched))
+	}
+}
+
+// Applicable returns the entries after the last applied that are committed and synced here, up to
+// maxBytes but at least one. There are none while a snapshot replaces the state.
+func (r *Raft) Applicable(maxBytes int) []Entry {
+	through := min(r.log.commit, r.log.synced)
+	if through <= r.log.applied || r.install == ingesting {
+		return nil
+	}
+	return r.log.slice(r.log.applied+1, through, maxBytes)
+}
+
+// Applied says that the entries up to index have been applied.
+func (r *Raft) Applied(index base.Index) {
+	if index > min(r.log.commit, r.log.synced) {
+		r.broken("entry %d was applied before it was committed and synced", index)
+	}
+	if index > r.log.applied {
+		r.log.apply(index)
+	}
+}

@@ -1,0 +1,228 @@
+package raft
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// stalledTimeouts is how many election timeouts a leader waits for a sync. It can apply nothing
+// meanwhile, so past that the group is better off with another.
+const stalledTimeouts = 2
+
+// ballot is one round of pre-votes or votes.
+type ballot struct {
+	granted, refused []base.Member
+	// transfer marks an election that the last leader asked for.
+	transfer bool
+}
+
+// Campaign starts a pre-vote now, unless the replica leads or may not campaign.
+func (r *Raft) Campaign() {
+	if r.role == Leader || !r.mayCampaign() {
+		return
+	}
+	r.resetTimer()
+	r.role, r.leader, r.ballot = PreCandidate, base.Member{}, &ballot{}
+	r.canvass()
+	r.count(r.self, true)
+}
+
+// ForgetLeader says that the leader's process is dead, so that pre-votes are granted at once.
+func (r *Raft) ForgetLeader() {
+	if r.role == Follower {
+		r.leader = base.Member{}
+	}
+}
+
+// StepDown makes a leader a follower in the same term.
+func (r *Raft) StepDown() {
+	if r.role == Leader {
+		r.becomeFollower()
+	}
+}
+
+// SetPassive stops the replica from campaigning, or lets it again. It still votes and appends, and
+// a leader still leads.
+func (r *Raft) SetPassive(passive bool) {
+	r.passive = passive
+	if passive && r.ballot != nil {
+		r.becomeFollower()
+	}
+}
+
+func (r *Raft) mayCampaign() bool {
+	return !r.passive && r.install == notInstalling && r.electable()
+}
+
+func (r *Raft) resetTimer() {
+	r.elapsed = 0
+	r.timeout = r.opts.ElectionTicks + r.opts.Rand.IntN(r.opts.ElectionTicks)
+}
+
+func (r *Raft) tickElection() {
+	// Time spent waiting for the disk is not counted, or a slow one would outlast every election.
+	if !r.disk.promised() {
+		return
+	}
+	r.elapsed = min(r.elapsed+1, r.timeout)
+	if r.elapsed == r.timeout && r.mayCampaign() {
+		r.Campaign()
+	} else if r.ballot != nil {
+		r.canvass()
+	}
+}
+
+func (r *Raft) tickLeader() {
+	l := r.lead
+	l.heartbeatDue = true
+	for i := range l.peers {
+		l.peers[i].tick(r.opts.ElectionTicks)
+	}
+	l.transfer.tick()
+	if r.disk.synced < r.disk.issued {
+		l.stalled++
+	}
+	if !r.hearsQuorum() || l.stalled >= stalledTimeouts*r.opts.ElectionTicks {
+		r.becomeFollower()
+	}
+}
+
+// hearsQuorum is check-quorum: a leader that cannot hear its followers must stop holding them.
+func (r *Raft) hearsQuorum() bool {
+	return majority(r.log.config(), func(m base.Member) bool {
+		return m == r.self || r.lead.peer(m).silent < r.opts.ElectionTicks
+	})
+}
+
+// hasLiveLeader is stickiness: a replica that hears a leader helps nobody to depose it (thesis 4.2.3).
+func (r *Raft) hasLiveLeader() bool {
+	return r.role == Leader || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
+}
+
+// enterTerm moves to a later term, as a follower. All that was owed to the last term's leader and
+// candidates lapses.
+func (r *Raft) enterTerm(term base.Term) {
+	r.becomeFollower()
+	r.setHard(HardState{Term: term})
+	r.follow = following{matched: r.log.commit, floor: r.follow.floor}
+	r.clearOutbox()
+}
+
+func (r *Raft) becomeFollower() {
+	if r.role == Leader {
+		r.resetTimer()
+	}
+	r.role, r.leader, r.ballot, r.lead = Follower, base.Member{}, nil, nil
+}
+
+// heed takes leader as the leader of this term. It fails only if this replica is.
+func (r *Raft) heed(leader base.Member) bool {
+	if r.role == Leader {
+		return false
+	}
+	if r.leader != leader {
+		r.becomeFollower()
+		r.leader = leader
+		r.reads.retry()
+	}
+	r.elapsed = 0
+	return true
+}
+
+// becomeCandidate stands in a new term. Its vote for itself is counted when that is durable.
+func (r *Raft) becomeCandidate(transfer bool) {
+	r.enterTerm(r.hard.Term + 1)
+	r.setHard(HardState{Term: r.hard.Term, Vote: r.self.Replica})
+	r.resetTimer()
+	r.role, r.ballot = Candidate, &ballot{transfer: transfer}
+	r.canvass()
+}
+
+// becomeLeader opens the term with a no-op, since nothing older can commit without an entry of
+// this term.
+func (r *Raft) becomeLeader() {
+	r.role, r.leader, r.ballot, r.lead = Leader, r.self, nil, &leadership{}
+	r.trackMembers()
+	r.lead.noop = r.appendOwn(Entry{Kind: EntryNoop})
+	r.reads.retry()
+}
+
+// canvass asks each voter that has not answered.
+func (r *Raft) canvass() {
+	b, c := r.ballot, r.log.config()
+	ask := Message{Kind: MsgVote, Log: r.log.lastID(), Transfer: b.transfer}
+	if r.role == PreCandidate {
+		ask.Kind, ask.Term = MsgPreVote, r.hard.Term+1
+	}
+	for _, m := range c.Members() {
+		if m != r.self && c.Votes(m) && !slices.Contains(b.granted, m) && !slices.Contains(b.refused, m) {
+			ask.To = m
+			r.send(ask)
+		}
+	}
+}
+
+// upToDate reports whether a log that ends with last holds all that this one may have committed
+// (paper 5.4.1).
+func (r *Raft) upToDate(last EntryID) bool {
+	own := r.log.lastID()
+	return last.Term > own.Term || last.Term == own.Term && last.Index >= own.Index
+}
+
+// onPreVote says whether a vote would be granted. Like onVote it ignores the configuration: the
+// candidate may know of one, in which this replica votes, that has not arrived here.
+func (r *Raft) onPreVote(m *Message) {
+	switch {
+	case m.Term <= r.hard.Term || !r.upToDate(m.Log):
+		r.send(Message{Kind: MsgPreVoteReply, To: m.From, Refused: true})
+	case r.hasLiveLeader():
+		// Silence has the candidate ask again, by when the leader may be known to be gone.
+	default:
+		r.send(Message{Kind: MsgPreVoteReply, To: m.From, Term: m.Term})
+	}
+}
+
+func (r *Raft) onPreVoteReply(m *Message) {
+	if r.role == PreCandidate && (m.Refused || m.Term == r.hard.Term+1) {
+		r.count(m.From, !m.Refused)
+	}
+}
+
+func (r *Raft) onVote(m *Message) {
+	free := r.hard.Vote == 0 || r.hard.Vote == m.From.Replica
+	grant := free && r.upToDate(m.Log)
+	if grant {
+		r.setHard(HardState{Term: r.hard.Term, Vote: m.From.Replica})
+		r.elapsed = 0
+	}
+	r.send(Message{Kind: MsgVoteReply, To: m.From, Refused: !grant})
+}
+
+func (r *Raft) onVoteReply(m *Message) {
+	if r.role == Candidate && r.disk.promised() {
+		r.count(m.From, !m.Refused)
+	}
+}
+
+// count records an answer and acts on a win. A lost round just runs out: a leader is heard or the
+// timer fires.
+func (r *Raft) count(voter base.Member, granted bool) {
+	b, c := r.ballot, r.log.config()
+	answers := &b.refused
+	if granted {
+		answers = &b.granted
+	}
+	if !c.Votes(voter) || slices.Contains(*answers, voter) {
+		return
+	}
+	*answers = append(*answers, voter)
+	if !majority(c, func(m base.Member) bool { return slices.Contains(b.granted, m) }) {
+		return
+	}
+	if r.role == PreCandidate {
+		r.becomeCandidate(false)
+	} else {
+		r.becomeLeader()
+	}
+}

@@ -1,0 +1,237 @@
+package raft
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// The reasons for which a request is refused. Nothing has changed when one is returned.
+var (
+	ErrNotLeader     = errors.New("this replica is not the leader")
+	ErrNoLeader      = errors.New("this replica knows of no leader")
+	ErrTransferring  = errors.New("leadership is being handed over")
+	ErrBusy          = errors.New("too many bytes are waiting to commit")
+	ErrChangePending = errors.New("an earlier change to the group has not been applied yet")
+	ErrBadConfig     = errors.New("not a valid change of membership")
+	ErrNotVoter      = errors.New("the replica is not a voter")
+)
+
+// Options are shared by all of a node's replicas.
+type Options struct {
+	// ElectionTicks is the election timeout, in heartbeat intervals. It must be positive.
+	ElectionTicks int
+	// MaxAppendBytes bounds the entries of one append. One entry always fits.
+	MaxAppendBytes int
+	// MaxInflightBytes is how far a leader runs ahead of a follower's acknowledgements.
+	MaxInflightBytes int
+	// MaxUncommittedBytes bounds the commands that a leader takes beyond its commit index.
+	MaxUncommittedBytes int
+	// MaxBacklogBytes is how far a follower runs ahead of its own disk and applier.
+	MaxBacklogBytes int
+	// Rand draws the election timeouts.
+	Rand *rand.Rand
+}
+
+// Role is a replica's part in its current term.
+type Role uint8
+
+// A replica that wins an election passes through the roles in this order.
+const (
+	Follower Role = iota
+	PreCandidate
+	Candidate
+	Leader
+)
+
+func (r Role) String() string {
+	return [...]string{"follower", "pre-candidate", "candidate", "leader"}[r]
+}
+
+// Raft is one replica.
+type Raft struct {
+	opts *Options
+	self base.Member
+	hard HardState
+	log  entryLog
+	disk diskState
+
+	role    Role
+	passive bool
+	install installStage
+	// leader leads hard.Term, or is nobody.
+	leader base.Member
+	// elapsed counts the ticks since this replica heard its leader, voted or campaigned. It
+	// campaigns at timeout.
+	elapsed, timeout int
+
+	follow following
+	ballot *ballot     // set while campaigning
+	lead   *leadership // set while leading
+	reads  ownReads
+
+	outbox []Message
+}
+
+// New returns a replica as its disk remembers it. config is the membership as of the last applied
+// entry, and zero for a replica with no state.
+func New(opts *Options, self base.Member, config base.Config, stored Stored) *Raft {
+	r := &Raft{opts: opts, self: self, hard: stored.Hard, log: loadLog(config, stored)}
+	r.follow.matched = r.log.commit
+	r.resetTimer()
+	r.settleIn()
+	return r
+}
+
+// settleIn follows the loading of a state, which may be from a later term than the stored one.
+func (r *Raft) settleIn() {
+	if last := r.log.lastID(); last.Term > r.hard.Term {
+		r.enterTerm(last.Term)
+	}
+	if c := r.log.config(); !c.Joint() && len(c.Voters) == 1 && c.Voters[0] == r.self {
+		r.Campaign()
+	}
+}
+
+// Tick tells the replica that one heartbeat interval has passed.
+func (r *Raft) Tick() {
+	r.log.shed()
+	r.reads.retry()
+	if r.role == Leader {
+		r.tickLeader()
+	} else {
+		r.tickElection()
+	}
+}
+
+// Step takes a message from another replica. One that is malformed or meant for another is dropped.
+func (r *Raft) Step(m Message) {
+	if m.To != r.self || m.From == r.self || !m.wellFormed() {
+		return
+	}
+	switch {
+	// A pre-vote and its grant name a term that has not begun, so they move nobody's term.
+	case m.Kind == MsgPreVote:
+		r.onPreVote(&m)
+		return
+	case m.Kind == MsgPreVoteReply && (!m.Refused || m.Term <= r.hard.Term):
+		r.onPreVoteReply(&m)
+		return
+	case m.Term < r.hard.Term:
+		r.onStale(&m)
+		return
+	case m.Kind == MsgVote && !m.Transfer && r.hasLiveLeader():
+		return
+	case m.Term > r.hard.Term:
+		r.enterTerm(m.Term)
+	}
+
+	switch m.Kind {
+	case MsgVote:
+		r.onVote(&m)
+	case MsgVoteReply:
+		r.onVoteReply(&m)
+	case MsgAppend, MsgHeartbeat, MsgReadIndexReply, MsgTimeoutNow:
+		r.fromLeader(&m)
+	case MsgAppendReply, MsgHeartbeatReply, MsgReadIndex:
+		r.fromFollower(&m)
+	case MsgPreVote, MsgPreVoteReply: // a refusal has nothing to give but its term
+	}
+}
+
+// onStale tells a deposed leader or a late candidate the current term. The reply echoes nothing:
+// the sender may lead this very term by the time that it arrives.
+func (r *Raft) onStale(m *Message) {
+	if m.Kind == MsgAppend || m.Kind == MsgHeartbeat || m.Kind == MsgVote {
+		r.send(Message{Kind: MsgHeartbeatReply, To: m.From})
+	}
+}
+
+func (r *Raft) fromLeader(m *Message) {
+	if !r.heed(m.From) {
+		return
+	}
+	switch m.Kind {
+	case MsgAppend:
+		r.onAppend(m)
+	case MsgHeartbeat:
+		r.onHeartbeat(m)
+	case MsgReadIndexReply:
+		r.onReadIndexReply(m)
+	default:
+		r.onTimeoutNow()
+	}
+}
+
+func (r *Raft) fromFollower(m *Message) {
+	if r.role != Leader {
+		return
+	}
+	if m.Kind == MsgReadIndex {
+		r.queueRead(m.From, m.Read)
+		return
+	}
+	p := r.lead.peer(m.From)
+	if p == nil {
+		return
+	}
+	p.heard, p.silent = true, 0
+	switch {
+	case m.Kind == MsgHeartbeatReply:
+		r.onHeartbeatReply(p, m)
+	case m.Refused:
+		r.onAppendRefused(p, m)
+	default:
+		r.onAppendAccepted(p, m.Log.Index)
+	}
+}
+
+// wellFormed checks all that can be checked without knowing the receiver's state.
+func (m *Message) wellFormed() bool {
+	if m.Kind < MsgAppend || m.Kind > MsgTimeoutNow || m.From.Replica == 0 || m.Term == 0 {
+		return false
+	}
+	prev := m.Log
+	for i := range m.Entries {
+		e := &m.Entries[i]
+		if e.Index == 0 || e.Index != prev.Index+1 || e.Term < prev.Term || e.Kind > EntryStructural {
+			return false
+		}
+		if e.Kind == EntryConfig && (e.Config == nil || e.Config.Index != e.Index || len(e.Config.Voters) == 0) {
+			return false
+		}
+		prev = e.EntryID
+	}
+	return prev.Term <= m.Term
+}
+
+// Status is a replica's place in its group.
+type Status struct {
+	Role   Role
+	Term   base.Term
+	Leader base.Member
+	// First and Last bound the log. First is Last+1 when it is empty.
+	First, Last     base.Index
+	Commit, Applied base.Index
+	// Established marks a leader that has applied its no-op, and so all that earlier leaders committed.
+	Established  bool
+	Transferring bool
+}
+
+// Status describes the replica.
+func (r *Raft) Status() Status {
+	return Status{
+		Role: r.role, Term: r.hard.Term, Leader: r.leader,
+		First: r.log.base.Index + 1, Last: r.log.last(), Commit: r.log.commit, Applied: r.log.applied,
+		Established:  r.role == Leader && r.log.applied >= r.lead.noop,
+		Transferring: r.role == Leader && r.lead.transfer.active(),
+	}
+}
+
+// broken reports a caller's breach of contract, after which nothing is safe.
+func (r *Raft) broken(format string, args ...any) {
+	panic(fmt.Sprintf("raft: replica %d at term %d, commit %d, applied %d: %s",
+		r.self.Replica, r.hard.Term, r.log.commit, r.log.applied, fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,134 @@
+package raft
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// maxPendingReads bounds the requests that a leader holds apart. Past it, a replica's new request
+// takes the place of its last, whose reads the one answer confirms too.
+const maxPendingReads = 256
+
+// ReadState confirms the reads up to ID: they are linearizable once Index has been applied.
+type ReadState struct {
+	ID    ReadID
+	Index base.Index
+}
+
+// ownReads are the reads that the caller has asked for since this replica started.
+type ownReads struct {
+	// oldest to newest are not confirmed yet, if waiting.
+	oldest, newest ReadID
+	waiting        bool
+	// due asks for a request to the leader, and answered for answer to be handed out.
+	due, answered bool
+	answer        ReadState
+}
+
+// retry asks again. An answer to a later request serves the same reads just as well.
+func (o *ownReads) retry() { o.due = o.waiting }
+
+// confirm ignores an ID that is not awaited. It may have been asked before a restart, and then its
+// index is older than the reads that wait now.
+func (o *ownReads) confirm(id ReadID, index base.Index) {
+	if !o.waiting || id < o.oldest || id > o.newest {
+		return
+	}
+	if o.answered {
+		index = max(index, o.answer.Index)
+	}
+	o.answer, o.answered = ReadState{ID: id, Index: index}, true
+	o.oldest, o.waiting = id+1, id < o.newest
+}
+
+// pendingRead is a request that a leader holds until a quorum has answered round.
+type pendingRead struct {
+	from  base.Member
+	id    ReadID
+	index base.Index
+	round ReadID
+}
+
+// ReadIndex asks which index a read must wait for (thesis 6.4). The answer comes in Ready.Reads,
+// once some leader can give it. IDs must rise, and start at a random value after each restart.
+func (r *Raft) ReadIndex(id ReadID) error {
+	if r.leader == (base.Member{}) {
+		return ErrNoLeader
+	}
+	if !r.reads.waiting {
+		r.reads.oldest = id
+	}
+	r.reads.newest, r.reads.waiting, r.reads.due = id, true, true
+	return nil
+}
+
+// requestReads makes one request for all the reads that wait.
+func (r *Raft) requestReads() {
+	if !r.reads.due || r.leader == (base.Member{}) {
+		return
+	}
+	r.reads.due = false
+	if r.role == Leader {
+		r.queueRead(r.self, r.reads.newest)
+	} else {
+		r.send(Message{Kind: MsgReadIndex, To: r.leader, Read: r.reads.newest})
+	}
+}
+
+// queueRead waits for a round that has not begun: answers to heartbeats already sent say nothing
+// about who leads now. The index covers the no-op, and so all that earlier leaders committed.
+func (r *Raft) queueRead(from base.Member, id ReadID) {
+	l := r.lead
+	for i := len(l.reads) - 1; i >= 0 && len(l.reads) >= maxPendingReads; i-- {
+		if l.reads[i].from == from {
+			l.reads = slices.Delete(l.reads, i, i+1)
+		}
+	}
+	l.reads = append(l.reads, pendingRead{from: from, id: id, index: max(r.log.commit, l.noop), round: l.round + 1})
+}
+
+// heartbeat sends the tick's heartbeats, and begins a round among the voters if a read needs one.
+func (r *Raft) heartbeat() {
+	l := r.lead
+	newRound := len(l.reads) > 0 && l.reads[len(l.reads)-1].round > l.round
+	if newRound {
+		l.round++
+		r.releaseReads() // a sole voter is its own quorum
+	}
+	for i := range l.peers {
+		if p := &l.peers[i]; l.heartbeatDue || newRound && r.log.config().Votes(p.member) {
+			r.sendHeartbeat(p)
+		}
+	}
+	l.heartbeatDue = false
+}
+
+// releaseReads answers the requests whose round a quorum has answered.
+func (r *Raft) releaseReads() {
+	l := r.lead
+	if len(l.reads) == 0 {
+		return
+	}
+	round := agreed(r.log.config(), func(m base.Member) ReadID {
+		if m == r.self {
+			return l.round
+		}
+		return l.peer(m).round
+	})
+	n := 0
+	for ; n < len(l.reads) && l.reads[n].round <= round && l.reads[n].index <= r.log.commit; n++ {
+		if read := l.reads[n]; read.from == r.self {
+			r.reads.confirm(read.id, read.index)
+		} else {
+			r.send(Message{Kind: MsgReadIndexReply, To: read.from, Read: read.id, Log: EntryID{Index: read.index}})
+		}
+	}
+	l.reads = slices.Delete(l.reads, 0, n)
+}
+
+// onReadIndexReply also learns that the index is committed, so the read waits for no heartbeat.
+func (r *Raft) onReadIndexReply(m *Message) {
+	r.learnCommit(m.Log.Index)
+	r.reads.confirm(m.Read, m.Log.Index)
+}

@@ -1,0 +1,219 @@
+package raft
+
+import "github.com/shardd/shardd/internal/base"
+
+// Propose appends an EntryCommands or an EntryStructural, and returns its index. It keeps data.
+func (r *Raft) Propose(kind EntryKind, data []byte) (base.Index, error) {
+	if kind != EntryCommands && kind != EntryStructural {
+		r.broken("proposing an entry of kind %d", kind)
+	}
+	e := Entry{Kind: kind, Data: data}
+	if err := r.admit(e); err != nil {
+		return 0, err
+	}
+	return r.appendOwn(e), nil
+}
+
+// admit measures the log, not this term's proposals, so the bound holds however often leadership
+// bounces. Changes to the group are exempt, so that load cannot starve them: they come one at a time.
+func (r *Raft) admit(e Entry) error {
+	uncommitted := r.LogBytes(r.log.commit)
+	switch {
+	case r.role != Leader:
+		return ErrNotLeader
+	case r.lead.transfer.active():
+		return ErrTransferring
+	case e.Kind != EntryCommands && r.changePending():
+		return ErrChangePending
+	case e.Kind == EntryCommands && uncommitted > 0 && uncommitted+e.Size() > r.opts.MaxUncommittedBytes:
+		return ErrBusy
+	}
+	return nil
+}
+
+func (r *Raft) appendOwn(e Entry) base.Index {
+	e.EntryID = EntryID{Index: r.log.last() + 1, Term: r.hard.Term}
+	r.log.append(e)
+	if e.Kind != EntryCommands {
+		r.lead.change = e.Index
+	}
+	return e.Index
+}
+
+// replicate sends each follower what it is due.
+func (r *Raft) replicate() {
+	for i := range r.lead.peers {
+		p := &r.lead.peers[i]
+		if p.mode == replicating {
+			r.sendEntries(p)
+		}
+		if p.due {
+			// The base is as far back as a probe can go. A refusal there calls for a snapshot.
+			p.next = max(p.next, r.log.base.Index+1)
+			r.sendAppend(p, nil)
+			if p.mode == probing {
+				p.patience = 1
+			}
+		}
+	}
+}
+
+func (r *Raft) sendEntries(p *peer) {
+	if p.next <= r.log.base.Index {
+		p.probeAt(r.log.base.Index)
+		return
+	}
+	for p.next <= r.log.last() && r.log.bytes(p.match, p.next-1) <= r.opts.MaxInflightBytes {
+		if p.next < r.log.firstHeld() {
+			r.fetch(p)
+			return
+		}
+		r.sendAppend(p, r.log.slice(p.next, r.log.last(), r.opts.MaxAppendBytes))
+	}
+}
+
+func (r *Raft) sendAppend(p *peer, entries []Entry) {
+	r.send(Message{
+		Kind: MsgAppend, To: p.member, Log: r.log.id(p.next - 1), Entries: entries,
+		Commit: r.log.commit, Floor: r.Floor(),
+	})
+	p.next += base.Index(len(entries))
+	p.due = false
+}
+
+// sendHeartbeat names only what the follower has acknowledged, since it may overtake appends.
+func (r *Raft) sendHeartbeat(p *peer) {
+	m := Message{Kind: MsgHeartbeat, To: p.member, Commit: min(r.log.commit, p.match), Floor: r.Floor(), Read: r.lead.round}
+	if p.match >= r.log.base.Index {
+		m.Log = r.log.id(p.match)
+	}
+	r.send(m)
+}
+
+func (r *Raft) onAppendAccepted(p *peer, index base.Index) {
+	if index > r.log.last() {
+		return
+	}
+	if p.mode == probing && index+1 >= p.next || p.mode == snapshotting && index >= r.log.base.Index {
+		p.mode, p.patience, p.due = replicating, overdueTicks, false
+	}
+	if index <= p.match {
+		return
+	}
+	p.match, p.next = index, max(p.next, index+1)
+	if p.mode == replicating {
+		p.patience = overdueTicks
+	}
+	r.advanceCommit()
+}
+
+// onAppendRefused backs up past every entry that the hint rules out, so each round trip skips at
+// least one whole term on one side (paper 5.3).
+func (r *Raft) onAppendRefused(p *peer, m *Message) {
+	current := p.mode == replicating && m.Log.Index > p.match || p.mode == probing && m.Log.Index+1 == p.next
+	if !current {
+		return
+	}
+	if index := max(r.log.bestMatch(m.Hint).Index, p.match); index >= r.log.base.Index {
+		p.probeAt(index)
+	} else {
+		r.startSnapshot(p)
+	}
+}
+
+func (r *Raft) onHeartbeatReply(p *peer, m *Message) {
+	if m.Refused && p.mode != snapshotting {
+		// The follower's disk has lost what it acknowledged. It counts for nothing until it is refilled.
+		p.match = 0
+		p.probeAt(p.next - 1)
+	}
+	if p.awaited() && p.patience == 0 {
+		// An empty append queues behind the others. It draws a refusal if one was lost and an
+		// acknowledgement if that was, and costs a pipeline that is merely slow nothing.
+		p.due, p.patience = true, overdueTicks
+	}
+	if m.Read > p.round && m.Read <= r.lead.round {
+		p.round = m.Read
+		r.releaseReads()
+	}
+}
+
+// following is what a follower has from the leader of its current term.
+type following struct {
+	// matched is how far the log is known to agree with the leader's. A leader never contradicts
+	// itself, so those entries stay for the rest of the term.
+	matched base.Index
+	// commit and floor are the leader's.
+	commit, floor base.Index
+	// missing is an entry of the leader's that the log lacks, if the leader is yet to be told.
+	missing EntryID
+	ackDue  bool
+}
+
+func (r *Raft) onAppend(m *Message) {
+	if r.install != notInstalling {
+		return
+	}
+	r.follow.floor = m.Floor
+	if !r.log.hasState() || !r.log.matches(m.Log) {
+		r.follow.missing = m.Log
+		r.refuse()
+		return
+	}
+	// Only a conflict cuts the log: a delayed append may be a prefix of what has come since.
+	fresh := r.log.unknown(m.Entries)
+	end := m.Log.Index + base.Index(len(m.Entries))
+	switch {
+	case len(fresh) == 0:
+	case fresh[0].Index <= r.follow.matched:
+		return // no true leader sends this
+	case r.backlogged():
+		end = fresh[0].Index - 1
+		r.follow.missing = fresh[len(fresh)-1].EntryID
+	default:
+		if keep := fresh[0].Index - 1; keep < r.log.last() {
+			r.log.cut(keep)
+			r.disk.cut(keep)
+		}
+		r.log.append(fresh...)
+	}
+	r.agreeThrough(end)
+	r.learnCommit(m.Commit)
+}
+
+// agreeThrough notes that the log agrees with the leader's up to index. If that much is not
+// durable yet, Synced prompts the acknowledgement.
+func (r *Raft) agreeThrough(index base.Index) {
+	r.follow.matched = max(r.follow.matched, index)
+	if index <= r.log.synced {
+		r.follow.ackDue = true
+	}
+}
+
+// backlogged counts only what drains without more entries. Those that are synced and wait for a
+// commit may need a later entry to get it.
+func (r *Raft) backlogged() bool {
+	l := &r.log
+	return l.bytes(l.applied, l.commit)+l.bytes(max(l.commit, l.synced), l.last()) > r.opts.MaxBacklogBytes
+}
+
+// refuse tells the leader of a missing entry. A backlogged follower puts that off, since the leader
+// would only send again what it cannot take.
+func (r *Raft) refuse() {
+	missing := r.follow.missing
+	if missing == (EntryID{}) || r.backlogged() {
+		return
+	}
+	r.follow.missing = EntryID{}
+	r.send(Message{Kind: MsgAppendReply, To: r.leader, Refused: true, Log: missing, Hint: r.log.bestMatch(missing)})
+}
+
+func (r *Raft) onHeartbeat(m *Message) {
+	intact := r.log.matches(m.Log)
+	if intact {
+		r.follow.matched = max(r.follow.matched, m.Log.Index)
+	}
+	r.follow.floor = m.Floor
+	r.learnCommit(m.Commit)
+	r.send(Message{Kind: MsgHeartbeatReply, To: m.From, Read: m.Read, Refused: !intact})
+}
