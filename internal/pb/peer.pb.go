@@ -1475,7 +1475,9 @@ type LayoutChanges struct {
 	Since   uint64                 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
 	Version uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// Each is an encoded row of the controller's tables.
-	Rows          [][]byte `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	Rows [][]byte `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	// The sender's own version. If it is above version, more pages follow.
+	Latest        uint64 `protobuf:"varint,4,opt,name=latest,proto3" json:"latest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,6 +1531,13 @@ func (x *LayoutChanges) GetRows() [][]byte {
 		return x.Rows
 	}
 	return nil
+}
+
+func (x *LayoutChanges) GetLatest() uint64 {
+	if x != nil {
+		return x.Latest
+	}
+	return 0
 }
 
 var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
@@ -1625,11 +1634,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x16\n" +
 	"\x06middle\x18\x03 \x01(\fR\x06middle\"$\n" +
 	"\fLayoutWanted\x12\x14\n" +
-	"\x05since\x18\x01 \x01(\x04R\x05since\"S\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\"k\n" +
 	"\rLayoutChanges\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
-	"\x04rows\x18\x03 \x03(\fR\x04rows2\xd5\x01\n" +
+	"\x04rows\x18\x03 \x03(\fR\x04rows\x12\x16\n" +
+	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xd5\x01\n" +
 	"\x04Peer\x12=\n" +
 	"\x06Frames\x12\x15.shardd.peer.v1.Frame\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
 	"\bSnapshot\x12\x1c.shardd.peer.v1.SnapshotPart\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
