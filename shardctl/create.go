@@ -1,0 +1,225 @@
+package shardctl
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	defaultMachine  = "kv"
+	defaultReplicas = 3
+
+	firstEpoch base.Epoch = 1
+
+	// maxBoundaryBytes bounds a new space's boundaries together. Each is stored twice, and they
+	// must fit in one write beside the rest of base.MaxInitialShards rows.
+	maxBoundaryBytes = 512 << 10
+	// createWindow bounds the shards of a space that are being made at once, so that a large space
+	// does not crowd out the nodes' other work.
+	createWindow = 256
+	// steerTimeouts is how many election timeouts a new shard gets to reach its planned leader.
+	steerTimeouts = 2
+)
+
+// CreateSpace starts an operation that makes a space.
+func (c *Controller) CreateSpace(req *sharddpb.CreateSpaceRequest, reply Reply) {
+	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
+		return c.planCreate(d, req)
+	}})
+}
+
+func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (operation, *refusal.Error) {
+	if refused := checkSpaceName(req.GetName()); refused != nil {
+		return operation{}, refused
+	}
+	bounds, refused := boundaries(req)
+	if refused != nil {
+		return operation{}, refused
+	}
+	if c.layout.named[req.GetName()] != nil {
+		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
+	}
+	machine := cmp.Or(req.GetMachine(), defaultMachine)
+	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, len(c.layout.members)))
+	nodes := c.newPlacement(machine)
+	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
+		return operation{}, refused
+	}
+	nodes.count(c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) }))
+
+	in := base.Space{ID: d.newSpaceID(), Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}
+	d.put(spaceRow(&pb.SpaceRow{Space: wire.SpaceProto(in), Replicas: uint32(replicas), Created: int64(d.now)}))
+	var start base.Position
+	for _, end := range append(bounds, "") {
+		d.put(shardRow(base.Descriptor{
+			Group:  d.newShardID(),
+			Space:  in,
+			Span:   base.Span{Start: start, End: end},
+			Epoch:  firstEpoch,
+			Config: firstConfig(nodes.next(replicas)),
+		}, false))
+		start = end
+	}
+	shards := len(bounds) + 1
+	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))
+	return newOperation(kindCreate, in, 0, shards, plan), nil
+}
+
+func checkSpaceName(name string) *refusal.Error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+	switch {
+	case name == "":
+		return refusal.New(refusal.Invalid, "a space needs a name")
+	case len(name) > base.MaxNameBytes:
+		return refusal.New(refusal.Invalid, "the space's name has %d bytes, and the limit is %d", len(name), base.MaxNameBytes)
+	case strings.Trim(name, allowed) != "" || name[0] == '_' || name[0] == '-':
+		return refusal.New(refusal.Invalid, "%s cannot name a space: use ASCII letters, digits, '-', '_' and '.', and do not start with '_' or '-'", quote(name))
+	}
+	return nil
+}
+
+// boundaries returns the positions between a new space's shards, in order.
+func boundaries(req *sharddpb.CreateSpaceRequest) ([]base.Position, *refusal.Error) {
+	hash, keys := uint64(req.GetHash()), req.GetSplitAt()
+	if hash > 0 && len(keys) > 0 {
+		return nil, refusal.New(refusal.Invalid, "a space is either hashed or cut at keys; give --hash or --split-at, not both")
+	}
+	if shards := max(hash, uint64(len(keys))+1); shards > base.MaxInitialShards {
+		return nil, refusal.New(refusal.Invalid, "a space starts with at most %d shards, not %d; split it further once it exists", base.MaxInitialShards, shards)
+	}
+	var bounds []base.Position
+	for i := uint64(1); i < hash; i++ {
+		bound, _ := bits.Div64(i, 0, hash)
+		bounds = append(bounds, hashBound(bound))
+	}
+	size := 0
+	for _, key := range keys {
+		if len(key) == 0 {
+			return nil, refusal.New(refusal.Invalid, "a boundary is empty; the first shard already starts at the empty key")
+		}
+		if refused := checkKey("a boundary", key); refused != nil {
+			return nil, refused
+		}
+		bounds, size = append(bounds, base.Position(key)), size+len(key)
+	}
+	if size > maxBoundaryBytes {
+		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; give fewer, and split the space once it exists", size, maxBoundaryBytes)
+	}
+	slices.Sort(bounds)
+	for i := 1; i < len(bounds); i++ {
+		if bounds[i] == bounds[i-1] {
+			return nil, refusal.New(refusal.Invalid, "boundary %s is given twice; give each once", quote(bounds[i]))
+		}
+	}
+	return bounds, nil
+}
+
+func hashBound(hash uint64) base.Position {
+	return base.Position(binary.BigEndian.AppendUint64(nil, hash))
+}
+
+// checkNodes refuses a space for which too few usable nodes have the machine.
+func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.Error {
+	var known []string
+	having := 0
+	for _, node := range c.layout.members {
+		known = append(known, node.GetMachines()...)
+		if runs(node, machine) {
+			having++
+		}
+	}
+	slices.Sort(known)
+	switch {
+	case replicas > base.MaxReplicas:
+		return refusal.New(refusal.Invalid, "a shard has at most %d replicas, not %d", base.MaxReplicas, replicas)
+	case len(c.layout.members) == 0 || (usable < having && c.fresh()):
+		return refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
+	case having == 0 || machine == machineName:
+		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q", quote(machine), slices.Compact(known))
+	case usable < replicas:
+		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d; start more nodes, or lower --replicas",
+			count(replicas, "live node"), machine, usable)
+	}
+	return nil
+}
+
+func firstConfig(voters []base.NodeID) base.Config {
+	config := base.Config{Index: base.InitialIndex, NextReplica: 1}
+	for _, node := range voters {
+		config.Voters = append(config.Voters, base.Member{Node: node, Replica: config.NextReplica})
+		config.NextReplica++
+	}
+	return config
+}
+
+func (c *Controller) advanceCreate(op operation, r *run) operation {
+	in := c.layout.spaces[op.space()]
+	// The shards that were ready are dropped from the list, so a pass over all of them both starts
+	// the work and confirms its end.
+	if len(r.unready) == 0 {
+		for s := range in.from("") {
+			r.unready = append(r.unready, s.Group)
+		}
+		slices.Reverse(r.unready)
+	}
+	whole := len(r.unready) == in.shards.Len()
+	var window []base.GroupID
+	rest := r.unready
+	for ; len(rest) > 0 && len(window) < createWindow; rest = rest[:len(rest)-1] {
+		s := c.layout.shards[rest[len(rest)-1]]
+		if reason := c.lost(s); reason != "" {
+			return op.failed(reason + "; drop the space and create it again")
+		}
+		if !c.raise(op, s) {
+			window = append(window, s.Group)
+		}
+	}
+	slices.Reverse(window)
+	r.unready = append(rest, window...)
+	if len(r.unready) > 0 {
+		r.waiting(in.shards.Len()-len(r.unready), "waiting for %s to have a leader", count(len(r.unready), "shard"))
+		return op
+	}
+	if whole {
+		return op.done()
+	}
+	return c.advanceCreate(op, r)
+}
+
+// raise takes a new shard towards having its planned leader, and reports whether it is ready.
+func (c *Controller) raise(op operation, s *shard) bool {
+	leader, planned := c.leaderOf(s), s.Config.Voters[0].Node
+	if leader == 0 {
+		// No other operation can change the shard's row while this one runs, so every copy of the
+		// order is the same.
+		if c.due(s, op.id(), wishCreate) {
+			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created)}
+			c.order(s, &pb.Order{Wish: &pb.Order_Create{Create: create}})
+		}
+		return false
+	}
+	if leader == planned || !c.usable(planned) {
+		return true
+	}
+	w := c.watch(s.Group)
+	if w.steerUntil == 0 {
+		w.steerUntil = c.ticks + c.timeouts(steerTimeouts)
+	}
+	if c.ticks >= w.steerUntil {
+		return true
+	}
+	if !slices.Contains(w.report.GetBehind(), uint64(planned)) {
+		c.orderTransfer(s, op.id(), planned)
+	}
+	return false
+}

@@ -1,0 +1,20 @@
+// Package shardctl is the controller. It records the cluster's layout (nodes, spaces, shards and
+// operations) and carries operations through.
+//
+// The layout is stored by Machine, in a Raft group of its own. Every node has a Controller, which
+// keeps a copy of the layout and answers from it while that group is down. The Controller on the
+// group's leader also hears the shards' reports, decides, and sends orders. It runs on its host's
+// loop: it starts no goroutine, does no I/O, and measures every wait in ticks.
+//
+// These always hold:
+//
+//   - The layout changes by compare-and-set alone, so every decision was made on the state that it
+//     changes.
+//   - A copy moves from one whole state to a later one, and in each a space's shards cover it with
+//     no hole and no overlap.
+//   - A shard's own log decides its descriptor. The layout follows, and takes only newer ones.
+//   - An order follows from what is recorded, never from what is about to be. A new leader
+//     therefore knows every order that may still be on its way.
+//   - A shard has at most one running operation.
+//   - Leaders, terms and load live in the leader's memory and never enter the log.
+package shardctl

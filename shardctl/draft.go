@@ -1,0 +1,85 @@
+package shardctl
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// batchBytes is the size at which a draft takes no further decisions. They wait for the next.
+const batchBytes = 1 << 20
+
+// draft is the next write. All its decisions are made on the recorded layout, and none sees
+// another, so no two of them may touch the same row.
+type draft struct {
+	layout *layout
+	now    base.Time
+
+	rows [][]byte
+	size int
+	// counters run ahead of the layout's, as do the slots that new operations have taken.
+	counters           counters
+	reused, freshSlots int
+	// answers are owed to callers once the draft is written.
+	answers []answer
+}
+
+type answer struct {
+	reply Reply
+	op    operation
+}
+
+func (c *Controller) newDraft() *draft {
+	return &draft{layout: c.layout, now: c.now, counters: c.layout.counters}
+}
+
+func (d *draft) empty() bool { return len(d.rows) == 0 }
+func (d *draft) full() bool  { return d.size >= batchBytes }
+
+func (d *draft) put(r *pb.Row) {
+	r.Version = d.layout.version + uint64(len(d.rows)) + 1
+	encoded := encode(r)
+	d.rows, d.size = append(d.rows, encoded), d.size+len(encoded)
+}
+
+func (d *draft) newSpaceID() base.SpaceID {
+	d.counters.space++
+	return d.counters.space
+}
+
+func (d *draft) newShardID() base.GroupID {
+	d.counters.shard++
+	return d.counters.shard
+}
+
+// start gives a new operation its ID and its slot, and records it.
+func (d *draft) start(op operation) {
+	d.counters.operation++
+	op.Status.Id, op.Status.Started = uint64(d.counters.operation), int64(d.now)
+	if table := &d.layout.operations; len(table.ended)-d.reused >= keptOperations {
+		op.Slot = table.ended[d.reused].GetSlot()
+		d.reused++
+	} else {
+		op.Slot = uint64(len(table.bySlot) + d.freshSlots)
+		d.freshSlots++
+	}
+	d.update(op)
+}
+
+// update records a new form of an operation.
+func (d *draft) update(op operation) {
+	if !op.running() {
+		op.Status.Ended = int64(d.now)
+	}
+	d.put(operationRow(op.OperationRow))
+}
+
+// seal returns the finished draft as the argument of a write.
+func (d *draft) seal() *pb.LayoutChanges {
+	if last := d.counters; last != d.layout.counters {
+		d.put(&pb.Row{Kind: &pb.Row_Counters{Counters: &pb.CountersRow{
+			Space: uint64(last.space), Shard: uint64(last.shard), Operation: uint64(last.operation),
+		}}})
+	}
+	version := d.layout.version + uint64(len(d.rows))
+	return &pb.LayoutChanges{Since: d.layout.version, Version: version, Latest: version, Rows: d.rows}
+}

@@ -1,0 +1,232 @@
+package shardctl
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/google/btree"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const treeDegree = 16
+
+// layout is a node's copy of the controller's tables, indexed for look-up.
+type layout struct {
+	version uint64
+	// journal and versions mirror the machine's tables, so that any node can serve changes.
+	journal  *btree.BTreeG[journalEntry]
+	versions map[rowKey]uint64
+
+	counters counters
+
+	nodes map[base.NodeID]*pb.NodeRow
+	// members are the nodes that are not retired, by ID. The slice is replaced, never changed.
+	members []*sharddpb.Node
+
+	spaces map[base.SpaceID]*space
+	// named leaves out dropped spaces and the controller's own.
+	named  map[string]*space
+	shards map[base.GroupID]*shard
+
+	operations operations
+}
+
+type journalEntry struct {
+	version uint64
+	encoded []byte
+}
+
+// counters are the last IDs that were given out.
+type counters struct {
+	space     base.SpaceID
+	shard     base.GroupID
+	operation base.OpID
+}
+
+type space struct {
+	base.Space
+	replicas int
+	created  base.Time
+	// gone is the proof that all its shards' replicas may be deleted.
+	gone bool
+	// shards is ordered by start, which no change to a shard moves.
+	shards *btree.BTreeG[*shard]
+}
+
+type shard struct {
+	base.Descriptor
+	space  *space
+	pinned bool
+}
+
+func newLayout() *layout {
+	l := &layout{
+		journal:    btree.NewG(treeDegree, func(a, b journalEntry) bool { return a.version < b.version }),
+		versions:   map[rowKey]uint64{},
+		counters:   counters{space: base.ControllerSpace, shard: base.ControllerGroup},
+		nodes:      map[base.NodeID]*pb.NodeRow{},
+		spaces:     map[base.SpaceID]*space{},
+		named:      map[string]*space{},
+		shards:     map[base.GroupID]*shard{},
+		operations: newOperations(),
+	}
+	l.spaces[base.ControllerSpace] = newSpace(controllerSpace())
+	return l
+}
+
+func newSpace(s base.Space) *space {
+	return &space{Space: s, shards: btree.NewG(treeDegree, func(a, b *shard) bool { return a.Span.Start < b.Span.Start })}
+}
+
+// advance takes the rows that lead to version, oldest first. It returns the shards that have a
+// newer descriptor or are newly gone.
+func (l *layout) advance(version uint64, rows []row) []*shard {
+	var changed []*shard
+	nodesChanged := false
+	for _, r := range rows {
+		l.journal.Delete(journalEntry{version: l.versions[r.key]})
+		l.journal.ReplaceOrInsert(journalEntry{r.GetVersion(), r.encoded})
+		l.versions[r.key] = r.GetVersion()
+
+		switch kind := r.GetKind().(type) {
+		case *pb.Row_Counters:
+			last := kind.Counters
+			l.counters = counters{base.SpaceID(last.GetSpace()), base.GroupID(last.GetShard()), base.OpID(last.GetOperation())}
+		case *pb.Row_Node:
+			l.nodes[base.NodeID(r.key.id)], nodesChanged = kind.Node, true
+		case *pb.Row_Space:
+			if s := l.putSpace(kind.Space); s.gone {
+				changed = slices.AppendSeq(changed, s.from(""))
+			}
+		case *pb.Row_Operation:
+			l.operations.put(operation{kind.Operation})
+		}
+	}
+	// Shards go last, because the row of a dropped space is later than those of its shards.
+	for _, r := range rows {
+		if r.key.table == shardTable {
+			if s, newer := l.putShard(r.GetShard()); newer {
+				changed = append(changed, s)
+			}
+		}
+	}
+	if nodesChanged {
+		l.listMembers()
+	}
+	l.version = version
+	return changed
+}
+
+func (l *layout) listMembers() {
+	l.members = nil
+	for _, id := range slices.Sorted(maps.Keys(l.nodes)) {
+		if n := l.nodes[id]; !n.GetRetired() {
+			l.members = append(l.members, n.GetNode())
+		}
+	}
+}
+
+func (l *layout) putSpace(r *pb.SpaceRow) *space {
+	id := base.SpaceID(r.GetSpace().GetId())
+	s := l.spaces[id]
+	if s == nil {
+		s = newSpace(wire.SpaceOf(r.GetSpace()))
+		l.spaces[id] = s
+	}
+	s.replicas, s.created, s.gone = int(r.GetReplicas()), base.Time(r.GetCreated()), r.GetGone()
+	if !s.gone {
+		l.named[s.Name] = s
+	} else if l.named[s.Name] == s {
+		delete(l.named, s.Name)
+	}
+	return s
+}
+
+func (l *layout) putShard(r *pb.ShardRow) (s *shard, newer bool) {
+	in := l.spaces[base.SpaceID(r.GetSpace())]
+	if in == nil {
+		return nil, false
+	}
+	s = &shard{space: in, pinned: r.GetPinned(), Descriptor: base.Descriptor{
+		Group:  base.GroupID(r.GetId()),
+		Space:  in.Space,
+		Span:   base.Span{Start: base.Position(r.GetStart()), End: base.Position(r.GetEnd())},
+		Epoch:  base.Epoch(r.GetEpoch()),
+		Config: wire.ConfigOf(r.GetConfig()),
+	}}
+	old := l.shards[s.Group]
+	l.shards[s.Group] = s
+	in.shards.ReplaceOrInsert(s)
+	return s, old == nil || s.Newer(old.Descriptor)
+}
+
+// changes returns the first page of the rows after since.
+func (l *layout) changes(since uint64) *pb.LayoutChanges {
+	return page(since, l.version, func(yield func(uint64, []byte) bool) {
+		l.journal.AscendGreaterOrEqual(journalEntry{version: since + 1}, func(e journalEntry) bool {
+			return yield(e.version, e.encoded)
+		})
+	})
+}
+
+// member returns the node that has that name now, or nil.
+func (l *layout) member(name string) *sharddpb.Node {
+	if i := slices.IndexFunc(l.members, func(n *sharddpb.Node) bool { return n.GetName() == name }); i >= 0 {
+		return l.members[i]
+	}
+	return nil
+}
+
+func (l *layout) retired(id base.NodeID) bool { return l.nodes[id].GetRetired() }
+
+// userSpaces returns the spaces that users see, by name.
+func (l *layout) userSpaces() []*space {
+	return slices.SortedFunc(maps.Values(l.named), func(a, b *space) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// userShards yields the shards that users see, by space name and then by position.
+func (l *layout) userShards() iter.Seq[*shard] {
+	return func(yield func(*shard) bool) {
+		for _, in := range l.userSpaces() {
+			for s := range in.from("") {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// from yields the shard that holds p, and then those after it.
+func (s *space) from(p base.Position) iter.Seq[*shard] {
+	return func(yield func(*shard) bool) {
+		first := &shard{Descriptor: base.Descriptor{Span: base.Span{Start: p}}}
+		s.shards.DescendLessOrEqual(first, func(holder *shard) bool {
+			first = holder
+			return false
+		})
+		s.shards.AscendGreaterOrEqual(first, yield)
+	}
+}
+
+func nodesOf(members []base.Member) []base.NodeID {
+	nodes := make([]base.NodeID, len(members))
+	for i, m := range members {
+		nodes[i] = m.Node
+	}
+	return nodes
+}
+
+func convertIDs[To, From ~uint64](from []From) []To {
+	to := make([]To, len(from))
+	for i, id := range from {
+		to[i] = To(id)
+	}
+	return to
+}

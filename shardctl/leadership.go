@@ -1,0 +1,142 @@
+package shardctl
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/shardd/shardd/internal/base"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// leadership is what the controller's leader keeps for one term. None of it is needed for safety:
+// the next leader starts with nothing, and the shards report again.
+type leadership struct {
+	term  base.Term
+	began tick
+	// current says that the copy of the layout holds all that earlier leaders wrote.
+	current bool
+
+	requests []request
+	// upkeepFirst makes requests and upkeep take turns, so that neither starves the other.
+	upkeepFirst bool
+
+	// joining holds the latest registrations that have not been looked at.
+	joining map[base.NodeID]*sharddpb.Node
+	watches map[base.GroupID]*watch
+	// ahead holds the shards whose reported descriptor may be newer than the recorded one.
+	ahead map[base.GroupID]struct{}
+	// unsettled holds the shards that have been reported with learners.
+	unsettled map[base.GroupID]struct{}
+	runs      map[base.OpID]*run
+}
+
+// run is what the leader remembers about a running operation.
+type run struct {
+	began tick
+	// step and done are its progress, for those who watch.
+	step string
+	done int
+
+	// unready are a create's shards that were last seen without their leader.
+	unready []base.GroupID
+	// measured says that a split has heard of the middle, which is empty if there is none.
+	measured bool
+	middle   base.Position
+	// reachable is when all the nodes that a move adds were last live.
+	reachable tick
+}
+
+func newLeadership(term base.Term, now tick) *leadership {
+	return &leadership{
+		term:      term,
+		began:     now,
+		joining:   map[base.NodeID]*sharddpb.Node{},
+		watches:   map[base.GroupID]*watch{},
+		ahead:     map[base.GroupID]struct{}{},
+		unsettled: map[base.GroupID]struct{}{},
+		runs:      map[base.OpID]*run{},
+	}
+}
+
+func (r *run) waiting(done int, format string, args ...any) {
+	r.done, r.step = done, fmt.Sprintf(format, args...)
+}
+
+// fresh reports whether this leader is too new to conclude that a silent node is dead.
+func (c *Controller) fresh() bool { return c.ticks-c.lead.began <= c.timeouts(1) }
+
+// decide sends the orders that the layout calls for, and starts the next write if one is needed.
+// A write holds either requests or upkeep, which keeps their decisions from touching the same row.
+func (c *Controller) decide() {
+	d := c.newDraft()
+	upkeepFirst := c.lead.upkeepFirst
+	if upkeepFirst {
+		c.upkeep(d)
+	}
+	if d.empty() {
+		c.takeRequests(d)
+	}
+	if d.empty() && !upkeepFirst {
+		c.upkeep(d)
+	}
+	c.lead.upkeepFirst = len(d.answers) > 0
+	if !d.empty() {
+		c.startWrite(d)
+	}
+}
+
+func (c *Controller) upkeep(d *draft) {
+	c.admitNodes(d)
+	c.recordDescriptors(d)
+	c.advanceOperations(d)
+	c.dropStrayLearners()
+	c.tendVoters(d)
+}
+
+func (c *Controller) advanceOperations(d *draft) {
+	table := &c.layout.operations
+	maps.DeleteFunc(c.lead.runs, func(id base.OpID, _ *run) bool { return !table.byID[id].running() })
+	for _, op := range table.running {
+		if d.full() {
+			return
+		}
+		r := c.lead.runs[op.id()]
+		if r == nil {
+			r = &run{began: c.ticks, reachable: c.ticks, step: op.GetStatus().GetStep()}
+			c.lead.runs[op.id()] = r
+		}
+		if next := c.advance(op, r); next != op {
+			if !next.running() {
+				status := next.GetStatus()
+				c.opts.Logger.Info("operation is ending", "operation", op.id(), "plan", status.GetPlan(), "error", status.GetError())
+			}
+			d.update(next)
+		}
+	}
+}
+
+// advance sends an operation's orders, and returns the row that is to replace it, or op itself.
+func (c *Controller) advance(op operation, r *run) operation {
+	switch op.kind() {
+	case kindCreate:
+		return c.advanceCreate(op, r)
+	case kindSplit:
+		return c.advanceSplit(op, r)
+	case kindMove:
+		return c.advanceMove(op, r)
+	case kindTransfer:
+		return c.advanceTransfer(op, r)
+	default:
+		r.waiting(0, "waiting for a controller leader whose build knows this kind of operation")
+		return op
+	}
+}
+
+// lost says why a shard can never have a leader again, or returns "".
+func (c *Controller) lost(s *shard) string {
+	voters := nodesOf(s.Config.Voters)
+	if majority(voters, func(node base.NodeID) bool { return !c.layout.retired(node) }) || c.leaderOf(s) != 0 {
+		return ""
+	}
+	return fmt.Sprintf("shard %d has lost its majority for good: its voters are %s", s.Group, c.nameList(voters))
+}

@@ -1,0 +1,136 @@
+package shardctl
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// listedOperations is how many ended operations a listing shows. Older ones are found by ID.
+const listedOperations = 50
+
+// ListNodes lists the nodes that are not retired, by name.
+func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
+	held := c.layout.holdings(c.leaderOf)
+	var nodes []*sharddpb.NodeStatus
+	for _, node := range c.layout.members {
+		id := base.NodeID(node.GetId())
+		nodes = append(nodes, &sharddpb.NodeStatus{
+			Node:     proto.CloneOf(node),
+			Live:     c.host.Live(id),
+			State:    "active",
+			Replicas: uint32(held[id].replicas),
+			Leaders:  uint32(held[id].leaders),
+		})
+	}
+	slices.SortFunc(nodes, func(a, b *sharddpb.NodeStatus) int { return cmp.Compare(a.GetNode().GetName(), b.GetNode().GetName()) })
+	return &sharddpb.ListNodesResponse{Nodes: nodes}
+}
+
+// ListSpaces lists users' spaces, by name.
+func (c *Controller) ListSpaces() *sharddpb.ListSpacesResponse {
+	list := &sharddpb.ListSpacesResponse{}
+	for _, in := range c.layout.userSpaces() {
+		status := &sharddpb.SpaceStatus{Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shards.Len())}
+		for s := range in.from("") {
+			status.Bytes += c.reportOf(s).GetBytes()
+		}
+		list.Spaces = append(list.Spaces, status)
+	}
+	return list
+}
+
+// ListShards lists users' shards, by space name and then by position.
+func (c *Controller) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.ListShardsResponse, *refusal.Error) {
+	if refused := checkKey("the key", req.GetKey()); refused != nil {
+		return nil, refused
+	}
+	spaces := c.layout.userSpaces()
+	if req.GetSpace() != "" {
+		in, refused := c.findSpace(req.GetSpace())
+		if refused != nil {
+			return nil, refused
+		}
+		spaces = []*space{in}
+	}
+	list := &sharddpb.ListShardsResponse{}
+	for _, in := range spaces {
+		var from base.Position
+		if req.Key != nil {
+			from = in.Position(string(req.GetKey()))
+		}
+		for s := range in.from(from) {
+			list.Shards = append(list.Shards, c.shardStatus(s))
+			if req.Key != nil {
+				break
+			}
+		}
+	}
+	return list, nil
+}
+
+func (c *Controller) shardStatus(s *shard) *sharddpb.ShardStatus {
+	report := c.reportOf(s)
+	status := &sharddpb.ShardStatus{
+		Id:       uint64(s.Group),
+		Space:    wire.SpaceProto(s.Space),
+		Start:    []byte(s.Span.Start),
+		End:      []byte(s.Span.End),
+		Epoch:    uint64(s.Epoch),
+		Voters:   c.voterNames(s),
+		Learners: c.names(nodesOf(s.Config.Learners)),
+		Term:     report.GetTerm(),
+		Commit:   report.GetCommit(),
+		Bytes:    report.GetBytes(),
+		Pinned:   s.pinned,
+	}
+	if leader := c.leaderOf(s); leader != 0 {
+		status.Leader = c.NodeName(leader)
+		status.ReadsPerSecond, status.WritesPerSecond = report.GetReadsPerSecond(), report.GetWritesPerSecond()
+	}
+	return status
+}
+
+// voterNames names the voters on both sides of a joint configuration.
+func (c *Controller) voterNames(s *shard) []string {
+	return c.names(nodesOf(slices.DeleteFunc(s.Config.Members(), func(m base.Member) bool { return !s.Config.Votes(m) })))
+}
+
+// ListOperations returns one operation, or those that run and the latest that ended, oldest first.
+func (c *Controller) ListOperations(req *sharddpb.ListOperationsRequest) (*sharddpb.ListOperationsResponse, *refusal.Error) {
+	table := &c.layout.operations
+	var ops []operation
+	switch id := base.OpID(req.GetId()); {
+	case id == 0:
+		ops = slices.Concat(table.running, table.ended[max(0, len(table.ended)-listedOperations):])
+		slices.SortFunc(ops, compareOperations)
+	case table.byID[id].exists():
+		ops = []operation{table.byID[id]}
+	case id <= c.layout.counters.operation:
+		return nil, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered", id, keptOperations)
+	default:
+		return nil, refusal.New(refusal.NotFound, "there is no operation %d; \"shardctl ops\" lists them", id)
+	}
+	list := &sharddpb.ListOperationsResponse{}
+	for _, op := range ops {
+		list.Operations = append(list.Operations, c.operationStatus(op))
+	}
+	return list, nil
+}
+
+// operationStatus adds an operation's progress, which is not worth a write, to what is recorded.
+func (c *Controller) operationStatus(op operation) *sharddpb.Operation {
+	status := proto.CloneOf(op.GetStatus())
+	if c.lead != nil && op.running() {
+		if r := c.lead.runs[op.id()]; r != nil {
+			status.Step, status.StepsDone = r.step, uint32(r.done)
+		}
+	}
+	return status
+}

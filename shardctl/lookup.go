@@ -1,0 +1,62 @@
+package shardctl
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Version returns the version of this node's copy of the layout.
+func (c *Controller) Version() uint64 { return c.layout.version }
+
+// Nodes returns the nodes that are registered and not retired, by ID. The caller must not change them.
+func (c *Controller) Nodes() []*sharddpb.Node { return c.layout.members }
+
+// NodeName returns a name for any node, even one that the layout does not have.
+func (c *Controller) NodeName(id base.NodeID) string {
+	switch n := c.layout.nodes[id]; {
+	case n.GetRetired():
+		return n.GetNode().GetName() + " (retired)"
+	case n != nil:
+		return n.GetNode().GetName()
+	case id == c.self:
+		return c.opts.Self.GetName()
+	default:
+		return fmt.Sprintf("#%d", id)
+	}
+}
+
+// Space returns the user's space that has that name.
+func (c *Controller) Space(name string) (base.Space, bool) {
+	if s := c.layout.named[name]; s != nil {
+		return s.Space, true
+	}
+	return base.Space{}, false
+}
+
+// Shard returns a shard's recorded descriptor, and whether its space was dropped.
+func (c *Controller) Shard(group base.GroupID) (d base.Descriptor, gone, ok bool) {
+	if s := c.layout.shards[group]; s != nil {
+		return s.Descriptor, s.space.gone, true
+	}
+	return base.Descriptor{}, false, false
+}
+
+// Routes returns up to limit shards of a space, starting with the one that holds from. Only the
+// controller's leader knows their leaders.
+func (c *Controller) Routes(space base.SpaceID, from base.Position, limit int) []*sharddpb.Route {
+	in := c.layout.spaces[space]
+	if in == nil || in.gone {
+		return nil
+	}
+	var routes []*sharddpb.Route
+	for s := range in.from(from) {
+		if len(routes) >= limit {
+			break
+		}
+		routes = append(routes, &sharddpb.Route{Shard: wire.DescriptorProto(s.Descriptor), Leader: uint64(c.leaderOf(s))})
+	}
+	return routes
+}

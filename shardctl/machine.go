@@ -1,0 +1,88 @@
+package shardctl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/machine"
+)
+
+const (
+	// machineName is also the name of the controller's space. No user's space starts with '_'.
+	machineName = "_controller"
+	// layoutKey is the one key that holds the layout.
+	layoutKey = "layout"
+
+	writeCommand = "write"
+	changesQuery = "changes"
+)
+
+// Machine stores the layout as versioned rows. It decides nothing, so replicas of different builds
+// agree whatever their leaders' policies are.
+var Machine = machine.New(machineName)
+
+var (
+	errOvertaken = machine.NewError(Machine, "the layout has changed")
+
+	storedVersion = machine.NewValue[uint64](Machine, "version")
+	// journal holds the latest form of each row, under its version.
+	journal = machine.NewTable[uint64, []byte](Machine, "journal")
+	// tables give the version of each row, by its ID.
+	tables = [...]*machine.Table[uint64, uint64]{
+		counterTable:   machine.NewTable[uint64, uint64](Machine, "counters"),
+		nodeTable:      machine.NewTable[uint64, uint64](Machine, "nodes"),
+		spaceTable:     machine.NewTable[uint64, uint64](Machine, "spaces"),
+		shardTable:     machine.NewTable[uint64, uint64](Machine, "shards"),
+		operationTable: machine.NewTable[uint64, uint64](Machine, "operations"),
+	}
+
+	_ = machine.NewCommand(Machine, writeCommand, writeRows)
+	_ = machine.NewQuery(Machine, changesQuery, readChanges)
+)
+
+// writeRows stores the rows if the layout is still at the version that they follow.
+func writeRows(tx *machine.Tx, changes *pb.LayoutChanges) (struct{}, error) {
+	version := storedVersion.Get(tx)
+	if changes.GetSince() != version {
+		return struct{}{}, errOvertaken
+	}
+	for _, encoded := range changes.GetRows() {
+		version++
+		r, err := decodeRow(encoded)
+		if err != nil {
+			return struct{}{}, fmt.Errorf("row %d: %w", version, err)
+		}
+		if r.GetVersion() != version {
+			return struct{}{}, errors.New("rows are not numbered in order")
+		}
+		if old, ok := tables[r.key.table].Lookup(tx, r.key.id); ok {
+			journal.Delete(tx, old)
+		}
+		tables[r.key.table].Set(tx, r.key.id, version)
+		journal.Set(tx, version, encoded)
+	}
+	storedVersion.Set(tx, version)
+	return struct{}{}, nil
+}
+
+func readChanges(v *machine.View, wanted *pb.LayoutWanted) (*pb.LayoutChanges, error) {
+	since := wanted.GetSince()
+	return page(since, storedVersion.Get(v), journal.AscendFrom(v, since+1)), nil
+}
+
+func controllerSpace() base.Space {
+	return base.Space{ID: base.ControllerSpace, Name: machineName, Machine: machineName}
+}
+
+// Founding returns the first descriptor of the controller's group. The caller stamps its time.
+func Founding(founder base.NodeID) *pb.Create {
+	return &pb.Create{Shard: wire.DescriptorProto(base.Descriptor{
+		Group:  base.ControllerGroup,
+		Space:  controllerSpace(),
+		Epoch:  firstEpoch,
+		Config: firstConfig([]base.NodeID{founder}),
+	})}
+}

@@ -1,0 +1,75 @@
+package shardctl
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// registration is this node's effort to appear in the layout as it is.
+type registration struct {
+	// term is that of the leader that was last asked, and next is when to ask it again.
+	term base.Term
+	next tick
+	// warned keeps a lasting problem to one line of the log.
+	warned bool
+}
+
+func (c *Controller) register() {
+	r, recorded := &c.registration, c.layout.nodes[c.self]
+	leader, term := c.Leader()
+	if leader == 0 || (term == r.term && c.ticks < r.next) {
+		return
+	}
+	r.term, r.next = term, c.ticks+repeatTicks
+	name := c.opts.Self.GetName()
+	if holder := c.layout.member(name); holder != nil && holder.GetId() != uint64(c.self) && !r.warned {
+		if recorded.GetRetired() {
+			r.warned = true
+			c.opts.Logger.Error("another node has replaced this one; stop it, and start it with an empty data directory and a new name", "name", name, "replacement", holder.GetAddress())
+		} else if c.host.Live(base.NodeID(holder.GetId())) {
+			r.warned = true
+			c.opts.Logger.Error("a live node already has this name, so this one cannot join; stop that node, or start this one with an empty data directory and another name", "name", name, "holder", holder.GetAddress())
+		}
+	}
+	if !recorded.GetRetired() && !proto.Equal(recorded.GetNode(), c.opts.Self) {
+		c.host.Send(leader, &pb.Note{Body: &pb.Note_Register{Register: c.opts.Self}})
+	}
+}
+
+func (c *Controller) receiveRegister(from base.NodeID, node *sharddpb.Node) {
+	if c.lead != nil && node.GetId() == uint64(from) && node.GetName() != "" {
+		c.lead.joining[from], c.dirty = node, true
+	}
+}
+
+// admitNodes records registrations. Those that it passes over are sent again.
+func (c *Controller) admitNodes(d *draft) {
+	taken := map[string]bool{}
+	for _, id := range slices.Sorted(maps.Keys(c.lead.joining)) {
+		node, recorded := c.lead.joining[id], c.layout.nodes[id]
+		if d.full() || taken[node.GetName()] || recorded.GetRetired() || proto.Equal(recorded.GetNode(), node) {
+			continue
+		}
+		if holder := c.layout.member(node.GetName()); holder != nil && holder.GetId() != node.GetId() {
+			if c.fresh() || c.host.Live(base.NodeID(holder.GetId())) {
+				continue
+			}
+			c.opts.Logger.Warn("retiring a node whose name a new one has taken", "name", node.GetName(), "old", holder.GetId(), "new", id)
+			d.put(nodeRow(&pb.NodeRow{Node: holder, Retired: true}))
+		}
+		taken[node.GetName()] = true
+		d.put(nodeRow(&pb.NodeRow{Node: node}))
+	}
+	clear(c.lead.joining)
+}
+
+// runs reports whether a node can run a machine. Every node has the controller's.
+func runs(node *sharddpb.Node, machine string) bool {
+	return machine == machineName || slices.Contains(node.GetMachines(), machine)
+}

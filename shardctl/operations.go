@@ -1,0 +1,125 @@
+package shardctl
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// maxRunning bounds the operations that users have under way, so that a drop can end all of
+	// them in one write.
+	maxRunning = 256
+	// keptOperations is how many ended operations are remembered, for callers that wait for one or
+	// repeat its request.
+	keptOperations = 1024
+)
+
+// The kinds of operation, as users see them.
+const (
+	kindCreate   = "create"
+	kindDrop     = "drop"
+	kindSplit    = "split"
+	kindMove     = "move"
+	kindTransfer = "transfer"
+)
+
+// operation is an operation's row. One that is in the layout is never changed, only replaced.
+type operation struct{ *pb.OperationRow }
+
+func newOperation(kind string, in base.Space, group base.GroupID, steps int, plan string) operation {
+	return operation{&pb.OperationRow{Space: uint64(in.ID), Status: &sharddpb.Operation{
+		Kind:  kind,
+		State: sharddpb.Operation_STATE_RUNNING,
+		Space: in.Name,
+		Shard: uint64(group),
+		Plan:  plan,
+		Step:  "starting",
+		Steps: uint32(steps),
+	}}}
+}
+
+func (op operation) exists() bool        { return op.OperationRow != nil }
+func (op operation) id() base.OpID       { return base.OpID(op.GetStatus().GetId()) }
+func (op operation) kind() string        { return op.GetStatus().GetKind() }
+func (op operation) space() base.SpaceID { return base.SpaceID(op.GetSpace()) }
+func (op operation) shard() base.GroupID { return base.GroupID(op.GetStatus().GetShard()) }
+func (op operation) right() base.GroupID { return base.GroupID(op.GetStatus().GetRight()) }
+func (op operation) clone() operation    { return operation{proto.CloneOf(op.OperationRow)} }
+
+func (op operation) running() bool {
+	return op.GetStatus().GetState() == sharddpb.Operation_STATE_RUNNING
+}
+
+// done returns op as it is once it has succeeded.
+func (op operation) done() operation {
+	op = op.clone()
+	op.Status.State, op.Status.Step, op.Status.StepsDone = sharddpb.Operation_STATE_DONE, "", op.Status.GetSteps()
+	return op
+}
+
+// failed returns op as it is once it has failed.
+func (op operation) failed(reason string) operation {
+	op = op.clone()
+	op.Status.State, op.Status.Step, op.Status.Error = sharddpb.Operation_STATE_FAILED, "", reason
+	return op
+}
+
+// operations is the layout's table of operations.
+type operations struct {
+	bySlot    map[uint64]operation
+	byID      map[base.OpID]operation
+	byRequest map[string]operation
+	// running is ordered by ID, and ended by when they ended.
+	running, ended []operation
+}
+
+func newOperations() operations {
+	return operations{bySlot: map[uint64]operation{}, byID: map[base.OpID]operation{}, byRequest: map[string]operation{}}
+}
+
+func (t *operations) put(op operation) {
+	if old := t.bySlot[op.GetSlot()]; old.exists() {
+		t.remove(old)
+	}
+	t.bySlot[op.GetSlot()], t.byID[op.id()] = op, op
+	if len(op.GetRequestId()) > 0 {
+		t.byRequest[string(op.GetRequestId())] = op
+	}
+	if !op.running() {
+		t.ended = append(t.ended, op)
+		return
+	}
+	i, _ := slices.BinarySearchFunc(t.running, op, compareOperations)
+	t.running = slices.Insert(t.running, i, op)
+}
+
+func (t *operations) remove(op operation) {
+	delete(t.byID, op.id())
+	if t.byRequest[string(op.GetRequestId())] == op {
+		delete(t.byRequest, string(op.GetRequestId()))
+	}
+	list := &t.ended
+	if op.running() {
+		list = &t.running
+	}
+	*list = slices.DeleteFunc(*list, func(other operation) bool { return other == op })
+}
+
+// holding returns the running operation that has a shard to itself, if there is one. A create has
+// all the shards of its space, and a split has both halves.
+func (t *operations) holding(group base.GroupID, in base.SpaceID) operation {
+	for _, op := range t.running {
+		if op.space() == in && (op.shard() == group || op.right() == group || op.kind() == kindCreate) {
+			return op
+		}
+	}
+	return operation{}
+}
+
+func compareOperations(a, b operation) int { return cmp.Compare(a.id(), b.id()) }

@@ -1,0 +1,77 @@
+package shardctl
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// peers is what other nodes' latest beats said.
+type peers struct {
+	byID map[base.NodeID]*peer
+	// claimants are those that say they lead the controller. There is seldom more than one.
+	claimants []*peer
+}
+
+type peer struct {
+	id   base.NodeID
+	term base.Term
+	boot uint64
+	// heard is when its latest beat came, and booted when the first of this boot did.
+	heard, booted tick
+}
+
+func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
+	if from == c.self {
+		return
+	}
+	p := c.peers.byID[from]
+	if p == nil {
+		p = &peer{id: from}
+		c.peers.byID[from] = p
+	}
+	p.heard = c.ticks
+	if p.boot != beat.GetBoot() {
+		p.boot, p.booted = beat.GetBoot(), c.ticks
+	}
+	if term := base.Term(beat.GetControllerTerm()); term != p.term {
+		p.term, c.dirty = term, true
+		c.peers.claimants = slices.DeleteFunc(c.peers.claimants, func(other *peer) bool { return other == p })
+		if term != 0 {
+			c.peers.claimants = append(c.peers.claimants, p)
+		}
+	}
+	c.pull(from, beat.GetLayoutVersion())
+}
+
+// Leader returns the live node that claims to lead the controller in the highest term, or zeros.
+func (c *Controller) Leader() (base.NodeID, base.Term) {
+	var leader base.NodeID
+	term := c.leadingTerm()
+	if term != 0 {
+		leader = c.self
+	}
+	for _, p := range c.peers.claimants {
+		if p.term > term && c.host.Live(p.id) {
+			leader, term = p.id, p.term
+		}
+	}
+	return leader, term
+}
+
+// usable reports whether a node may be given replicas or leadership.
+func (c *Controller) usable(node base.NodeID) bool {
+	return c.host.Live(node) && !c.host.Leaving(node) && !c.layout.retired(node)
+}
+
+// majority reports whether more than half of nodes pass the test.
+func majority(nodes []base.NodeID, test func(base.NodeID) bool) bool {
+	passed := 0
+	for _, node := range nodes {
+		if test(node) {
+			passed++
+		}
+	}
+	return 2*passed > len(nodes)
+}

@@ -1,0 +1,107 @@
+package shardctl
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// placement chooses nodes for the shards of one space. It evens out that space first, since its
+// shards share one load, and breaks ties by what the nodes hold of other spaces.
+type placement struct {
+	layout *layout
+	// candidates are the usable nodes that have the machine, by ID.
+	candidates []*candidate
+}
+
+type candidate struct {
+	id           base.NodeID
+	zone         string
+	placed, held holding
+}
+
+// holding counts a node's share of users' shards.
+type holding struct{ replicas, leaders int }
+
+func (c *Controller) newPlacement(machine string) *placement {
+	p := &placement{layout: c.layout}
+	for _, node := range c.layout.members {
+		if id := base.NodeID(node.GetId()); c.usable(id) && runs(node, machine) {
+			p.candidates = append(p.candidates, &candidate{id: id, zone: node.GetZone()})
+		}
+	}
+	return p
+}
+
+// holdings counts every node's replicas, and the shards of which leader names it the leader.
+func (l *layout) holdings(leader func(*shard) base.NodeID) map[base.NodeID]holding {
+	all := map[base.NodeID]holding{}
+	for s := range l.userShards() {
+		leading := leader(s)
+		for _, m := range s.Config.Members() {
+			h := all[m.Node]
+			h.replicas++
+			if m.Node == leading {
+				h.leaders++
+			}
+			all[m.Node] = h
+		}
+	}
+	return all
+}
+
+func (p *placement) count(held map[base.NodeID]holding) {
+	for _, n := range p.candidates {
+		n.held = held[n.id]
+	}
+}
+
+// next returns the voters of one more shard, with the one that is to lead first. There must be
+// enough candidates.
+func (p *placement) next(replicas int) []base.NodeID {
+	leader := slices.MinFunc(p.candidates, func(a, b *candidate) int {
+		return cmp.Or(
+			cmp.Compare(a.placed.leaders, b.placed.leaders),
+			cmp.Compare(a.placed.replicas, b.placed.replicas),
+			cmp.Compare(a.held.leaders, b.held.leaders),
+			cmp.Compare(a.held.replicas, b.held.replicas),
+		)
+	})
+	leader.placed.leaders++
+	leader.placed.replicas++
+	return p.fill([]base.NodeID{leader.id}, replicas)
+}
+
+// fill adds nodes to voters until there are enough or none is left, from the least used zone first.
+func (p *placement) fill(voters []base.NodeID, replicas int) []base.NodeID {
+	zones := map[string]int{}
+	for _, id := range voters {
+		zones[p.layout.nodes[id].GetNode().GetZone()]++
+	}
+	for len(voters) < replicas {
+		var best *candidate
+		for _, n := range p.candidates {
+			if !slices.Contains(voters, n.id) && (best == nil || compareFollowers(n, best, zones) < 0) {
+				best = n
+			}
+		}
+		if best == nil {
+			break
+		}
+		best.placed.replicas++
+		zones[best.zone]++
+		voters = append(voters, best.id)
+	}
+	return voters
+}
+
+func compareFollowers(a, b *candidate, zones map[string]int) int {
+	return cmp.Or(
+		cmp.Compare(zones[a.zone], zones[b.zone]),
+		cmp.Compare(a.placed.replicas, b.placed.replicas),
+		// A node whose turn to lead is still to come gets a replica by leading.
+		cmp.Compare(b.placed.leaders, a.placed.leaders),
+		cmp.Compare(a.held.replicas, b.held.replicas),
+	)
+}

@@ -1,0 +1,162 @@
+package shardctl
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// watch is what the controller's leader has heard from one shard, and what it last told it.
+type watch struct {
+	// newest is the newest descriptor in any report. Even a deposed leader's was committed.
+	newest base.Descriptor
+
+	// report is the one that best tells who leads, and the fields after it say where it came from.
+	report       *pb.Report
+	from         base.NodeID
+	boot, serial uint64
+	// resigned is when a leader last said that it had stopped.
+	resigned tick
+
+	ordered   orderKey
+	orderedAt tick
+	// steerUntil is when a create stops trying to give the shard its planned leader.
+	steerUntil tick
+}
+
+func (c *Controller) watch(group base.GroupID) *watch {
+	w := c.lead.watches[group]
+	if w == nil {
+		w = &watch{}
+		c.lead.watches[group] = w
+	}
+	return w
+}
+
+func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
+	if c.lead == nil {
+		return
+	}
+	for _, report := range reports.GetReports() {
+		d := wire.DescriptorOf(report.GetShard())
+		if len(d.Config.Voters) == 0 {
+			continue
+		}
+		w := c.watch(d.Group)
+		if d.Newer(w.newest) {
+			w.newest = d
+			c.lead.ahead[d.Group] = struct{}{}
+			if len(d.Config.Learners) > 0 {
+				c.lead.unsettled[d.Group] = struct{}{}
+			}
+		}
+		if w.yieldsTo(from, reports, report) {
+			w.take(from, reports, report, c.ticks)
+		}
+	}
+	c.dirty = true
+	seen := &pb.ReportsSeen{Serial: reports.GetSerial(), Boot: reports.GetBoot(), ControllerTerm: uint64(c.lead.term)}
+	c.host.Send(from, &pb.Note{Body: &pb.Note_ReportsSeen{ReportsSeen: seen}})
+}
+
+// yieldsTo reports whether a report is later than the one held, as far as that can be told.
+func (w *watch) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Report) bool {
+	switch {
+	case report.GetTerm() != w.report.GetTerm():
+		return report.GetTerm() > w.report.GetTerm()
+	case from != w.from:
+		return !w.report.GetLeading()
+	case batch.GetBoot() != w.boot:
+		// A node that has restarted cannot lead in the same term, so the claim is the older.
+		return !report.GetLeading()
+	default:
+		return batch.GetSerial() >= w.serial
+	}
+}
+
+func (w *watch) take(from base.NodeID, batch *pb.Reports, report *pb.Report, now tick) {
+	if w.report.GetLeading() && !report.GetLeading() {
+		w.resigned = now
+	}
+	// An order that had to wait for a leader, or for a replica to catch up, may work now.
+	if report.GetLeading() && (!w.report.GetLeading() || from != w.from || !slices.Equal(report.GetBehind(), w.report.GetBehind())) {
+		w.ordered = orderKey{}
+	}
+	w.report, w.from, w.boot, w.serial = report, from, batch.GetBoot(), batch.GetSerial()
+}
+
+// reportOf returns a shard's latest report. It is nil if there is none, as on any node but the leader.
+func (c *Controller) reportOf(s *shard) *pb.Report {
+	if c.lead == nil || c.lead.watches[s.Group] == nil {
+		return nil
+	}
+	return c.lead.watches[s.Group].report
+}
+
+// leaderOf returns the live node that leads a shard, or zero if none is known.
+func (c *Controller) leaderOf(s *shard) base.NodeID {
+	if !c.reportOf(s).GetLeading() {
+		return 0
+	}
+	w := c.lead.watches[s.Group]
+	if _, holds := s.Config.On(w.from); !holds || !c.host.Live(w.from) || c.restarted(w) {
+		return 0
+	}
+	return w.from
+}
+
+func (c *Controller) restarted(w *watch) bool {
+	p := c.peers.byID[w.from]
+	return p != nil && p.boot != w.boot
+}
+
+// leaderlessSince returns when a shard that has no live leader was last known to have one.
+func (c *Controller) leaderlessSince(s *shard) tick {
+	w := c.watch(s.Group)
+	since := max(c.lead.began, w.resigned)
+	switch p := c.peers.byID[w.from]; {
+	case p == nil || !w.report.GetLeading():
+		return since
+	case c.restarted(w):
+		return max(since, p.booted)
+	default:
+		return max(since, p.heard)
+	}
+}
+
+// recordDescriptors brings the layout up to the reports. A shard stays in ahead until the layout
+// shows its descriptor, so a write that fails loses nothing.
+func (c *Controller) recordDescriptors(d *draft) {
+	splits := map[base.OpID]bool{}
+	for _, group := range slices.Sorted(maps.Keys(c.lead.ahead)) {
+		if d.full() {
+			return
+		}
+		reported, s := c.watch(group).newest, c.layout.shards[group]
+		if s != nil && (s.space.gone || !reported.Newer(s.Descriptor)) {
+			delete(c.lead.ahead, group)
+			continue
+		}
+		op := c.layout.operations.holding(group, reported.Space.ID)
+		switch {
+		case c.splitApplied(op):
+			if !splits[op.id()] {
+				splits[op.id()] = true
+				c.recordHalves(d, op)
+			}
+		case s != nil && reported.Span == s.Span:
+			reported.Space = s.Space
+			d.put(shardRow(reported, s.pinned))
+		case s == nil && group == base.ControllerGroup:
+			reported.Space = controllerSpace()
+			d.put(shardRow(reported, false))
+		default:
+			c.opts.Logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
+			delete(c.lead.ahead, group)
+			delete(c.lead.watches, group)
+		}
+	}
+}

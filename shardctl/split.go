@@ -1,0 +1,187 @@
+package shardctl
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// The steps of a split.
+const (
+	splitMeasuring = iota
+	splitCutting
+	splitElecting
+	splitSteps
+)
+
+// Split starts an operation that cuts a shard in two.
+func (c *Controller) Split(req *sharddpb.SplitRequest, reply Reply) {
+	c.enqueue(request{
+		id: req.GetRequestId(), shard: base.GroupID(req.GetShard()), dryRun: req.GetDryRun(), reply: reply,
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planSplit(d, req) },
+	})
+}
+
+func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation, *refusal.Error) {
+	group := base.GroupID(req.GetShard())
+	if group == base.ControllerGroup {
+		return operation{}, refusal.New(refusal.Invalid, "shard %d is the controller's, and cannot be split", group)
+	}
+	s, refused := c.idleShard(group)
+	if refused != nil {
+		return operation{}, refused
+	}
+	if want := base.Epoch(req.GetIfEpoch()); want != 0 && want != s.Epoch {
+		return operation{}, refusal.New(refusal.ConditionFailed, "shard %d is at epoch %d, not %d", group, s.Epoch, want)
+	}
+	var at base.Position
+	where := "the middle of its data"
+	if req.At != nil {
+		if at, refused = cutAt(s, req.GetAt()); refused != nil {
+			return operation{}, refused
+		}
+		where = "key " + quote(req.GetAt())
+	}
+	if refused := c.checkLeader(s); refused != nil {
+		return operation{}, refused
+	}
+	op := newOperation(kindSplit, s.Space, group, splitSteps, fmt.Sprintf("split shard %d at %s", group, where))
+	op.Epoch, op.At, op.Status.Right = uint64(s.Epoch), []byte(at), uint64(d.newShardID())
+	return op, nil
+}
+
+// cutAt returns the position of key, if a split there leaves two halves.
+func cutAt(s *shard, key []byte) (base.Position, *refusal.Error) {
+	if refused := checkKey("the key to split at", key); refused != nil {
+		return "", refused
+	}
+	at := s.Space.Position(string(key))
+	switch {
+	case at == s.Span.Start:
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; choose a key inside it", quote(key), s.Group)
+	case at == s.Span.End && at != "":
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; choose a key inside it", quote(key), s.Group)
+	case !s.Span.Contains(at):
+		return "", refusal.New(refusal.Invalid, "key %s is outside shard %d, which spans %s; \"shardctl shards %s --key KEY\" finds a key's shard",
+			quote(key), s.Group, spanText(s), s.Space.Name)
+	}
+	return at, nil
+}
+
+func (c *Controller) advanceSplit(op operation, r *run) operation {
+	s := c.layout.shards[op.shard()]
+	switch {
+	case len(op.GetAt()) == 0:
+		return c.measure(op, r, s)
+	case c.splitOrdered(op) && !s.Config.Settled():
+		r.waiting(splitCutting, "waiting for the membership of shard %d to settle", s.Group)
+		c.orderNoLearners(s, op.id())
+	case c.splitOrdered(op):
+		// From here on an order may take effect at any time, so the operation cannot give up.
+		r.waiting(splitCutting, "waiting for shard %d to commit the split", s.Group)
+		if c.due(s, op.id(), wishSplit) {
+			c.order(s, &pb.Order{Wish: &pb.Order_Split{Split: &pb.Split{Epoch: op.GetEpoch(), At: op.GetAt(), Right: uint64(op.right())}}})
+		}
+	default:
+		for _, half := range []*shard{s, c.layout.shards[op.right()]} {
+			if _, unrecorded := c.lead.ahead[half.Group]; unrecorded || c.leaderOf(half) == 0 {
+				r.waiting(splitElecting, "waiting for shard %d to have a leader", half.Group)
+				return op
+			}
+		}
+		return op.done()
+	}
+	return op
+}
+
+// measure finds where to cut. That is recorded before it is ordered, because another leader of the
+// controller would be told of another middle.
+func (c *Controller) measure(op operation, r *run, s *shard) operation {
+	if reason := c.lost(s); reason != "" {
+		return op.failed(reason)
+	}
+	if !r.measured {
+		r.waiting(splitMeasuring, "finding the middle of shard %d", s.Group)
+		if c.due(s, op.id(), wishMeasure) {
+			c.order(s, &pb.Order{Wish: &pb.Order_Measure{Measure: &pb.Measure{}}})
+		}
+		return op
+	}
+	at := r.middle
+	if at == "" && s.Space.Hashed {
+		at = middleHash(s.Span)
+	}
+	if !inside(s.Span, at) {
+		return op.failed(fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group))
+	}
+	op = op.clone()
+	op.At = []byte(at)
+	op.Status.Plan += ", " + boundText(s.Space, at)
+	return op
+}
+
+func (c *Controller) receiveMeasured(m *pb.Measured) {
+	s := c.layout.shards[base.GroupID(m.GetShard())]
+	if c.lead == nil || s == nil {
+		return
+	}
+	op, middle := c.layout.operations.holding(s.Group, s.Space.ID), base.Position(m.GetMiddle())
+	r := c.lead.runs[op.id()]
+	if r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() && (middle == "" || inside(s.Span, middle)) {
+		r.measured, r.middle, c.dirty = true, middle, true
+	}
+}
+
+func inside(span base.Span, at base.Position) bool { return at != span.Start && span.Contains(at) }
+
+func middleHash(span base.Span) base.Position {
+	low, last := hashOf(span.Start), uint64(math.MaxUint64)
+	if span.End != "" {
+		last = max(hashOf(span.End), low+1) - 1
+	}
+	return hashBound(low + (last-low)/2 + 1)
+}
+
+func hashOf(p base.Position) uint64 {
+	var hash [base.HashBytes]byte
+	copy(hash[:], p)
+	return binary.BigEndian.Uint64(hash[:])
+}
+
+// splitOrdered reports whether op is a split that may have been ordered, and whose halves are not
+// recorded yet.
+func (c *Controller) splitOrdered(op operation) bool {
+	return op.kind() == kindSplit && len(op.GetAt()) > 0 && c.layout.shards[op.right()] == nil
+}
+
+// splitApplied reports whether, in addition, one of the halves has been reported.
+func (c *Controller) splitApplied(op operation) bool {
+	return c.splitOrdered(op) && max(c.watch(op.shard()).newest.Epoch, c.watch(op.right()).newest.Epoch) > base.Epoch(op.GetEpoch())
+}
+
+// halves returns what a split must make of its parent. The right half's configuration serves only
+// to find its nodes: any report supersedes it, and it proves no replica removed.
+func (c *Controller) halves(op operation) (left, right base.Descriptor) {
+	left = c.layout.shards[op.shard()].Descriptor
+	left.Epoch++
+	right = left
+	right.Group, right.Config = op.right(), base.Config{Voters: left.Config.Voters}
+	left.Span.End, right.Span.Start = base.Position(op.GetAt()), base.Position(op.GetAt())
+	return left, right
+}
+
+// recordHalves writes both halves at once, whichever was reported, so that the map stays whole.
+func (c *Controller) recordHalves(d *draft, op operation) {
+	left, right := c.halves(op)
+	for _, half := range []base.Descriptor{left, right} {
+		if reported := c.watch(half.Group).newest; reported.Span == half.Span && reported.Newer(half) {
+			half.Epoch, half.Config = reported.Epoch, reported.Config
+		}
+		d.put(shardRow(half, c.layout.shards[left.Group].pinned))
+	}
+}

@@ -1,0 +1,102 @@
+package shardctl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// maxProblems bounds the problems that a status spells out.
+const maxProblems = 20
+
+// problems collects the first few complaints and counts the rest.
+type problems struct {
+	lines []string
+	total int
+}
+
+func (p *problems) add(format string, args ...any) {
+	if p.total++; len(p.lines) < maxProblems {
+		p.lines = append(p.lines, fmt.Sprintf(format, args...))
+	}
+}
+
+// Status sums up the cluster. Only the controller's leader hears from the shards, so no other node
+// calls it healthy.
+func (c *Controller) Status() *sharddpb.StatusResponse {
+	l := c.layout
+	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members)), ControllerSettled: l.votersSettled()}
+	// outages keep the cluster from being healthy, and flaws from being full. Notes do neither.
+	var outages, flaws, notes problems
+
+	leader, _ := c.Leader()
+	if leader != 0 {
+		status.ControllerLeader = c.NodeName(leader)
+	}
+	own := l.shards[base.ControllerGroup]
+	if own != nil {
+		status.ControllerVoters = c.voterNames(own)
+	}
+	switch {
+	case leader == 0:
+		outages.add("the controller has no leader, so the state of the shards is unknown")
+	case leader != c.self:
+		outages.add("only the controller's leader, %s, knows the state of the shards", c.NodeName(leader))
+	case !c.Serving() || own == nil:
+		outages.add("the controller's leader is still starting")
+	default:
+		if !status.GetControllerSettled() {
+			flaws.add("the controller does not have its %s yet", count(l.votersWanted(), "voter"))
+		}
+		c.inspect(own, &outages, &flaws)
+		for s := range l.userShards() {
+			c.inspect(s, &outages, &flaws)
+		}
+	}
+	for _, in := range l.named {
+		status.Shards += uint32(in.shards.Len())
+	}
+	for _, node := range l.members {
+		if c.host.Live(base.NodeID(node.GetId())) {
+			status.LiveNodes++
+		} else {
+			notes.add("node %s is not live", node.GetName())
+		}
+	}
+
+	status.Healthy = outages.total == 0
+	status.Full = status.GetHealthy() && flaws.total == 0
+	if !status.GetFull() {
+		lines := slices.Concat(outages.lines, notes.lines, flaws.lines)
+		status.Problems = lines[:min(len(lines), maxProblems)]
+		if more := outages.total + notes.total + flaws.total - maxProblems; more > 0 {
+			status.Problems = append(status.Problems, fmt.Sprintf("and %d more", more))
+		}
+	}
+	return status
+}
+
+func (c *Controller) inspect(s *shard, outages, flaws *problems) {
+	report := c.reportOf(s)
+	if c.leaderOf(s) == 0 {
+		outages.add("%s has no leader", shardText(s))
+	}
+	if parked := report.GetParked(); parked != "" {
+		flaws.add("a replica of %s is parked on %s: %q", shardText(s), c.NodeName(c.lead.watches[s.Group].from), parked)
+	}
+	if !s.Config.Settled() {
+		flaws.add("%s is changing its replicas", shardText(s))
+	}
+	for _, m := range s.Config.Voters {
+		switch {
+		case c.layout.retired(m.Node):
+			flaws.add("%s has lost its replica on %s; replace it with \"shardctl move\"", shardText(s), c.NodeName(m.Node))
+		case !c.host.Live(m.Node):
+			flaws.add("%s has a replica on %s, which is not live", shardText(s), c.NodeName(m.Node))
+		case slices.Contains(report.GetBehind(), uint64(m.Node)):
+			flaws.add("%s has a replica on %s that has not caught up", shardText(s), c.NodeName(m.Node))
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package shardctl
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// maxQuotedBytes bounds how much of a user's key or name is repeated in a message or a plan.
+const maxQuotedBytes = 128
+
+func quote[T ~string | ~[]byte](text T) string {
+	if len(text) > maxQuotedBytes {
+		return strconv.Quote(string(text[:maxQuotedBytes])) + "..."
+	}
+	return strconv.Quote(string(text))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func boundText(in base.Space, p base.Position) string {
+	if in.Hashed {
+		return fmt.Sprintf("hash %016x", hashOf(p))
+	}
+	return quote(p)
+}
+
+func spanText(s *shard) string {
+	if s.Span.End == "" {
+		return boundText(s.Space, s.Span.Start) + " to the end"
+	}
+	return boundText(s.Space, s.Span.Start) + " up to " + boundText(s.Space, s.Span.End)
+}
+
+func shardText(s *shard) string {
+	if s.Group == base.ControllerGroup {
+		return "the controller"
+	}
+	return fmt.Sprintf("shard %d", s.Group)
+}
+
+// names returns the nodes' names, sorted.
+func (c *Controller) names(nodes []base.NodeID) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = c.NodeName(node)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (c *Controller) nameList(nodes []base.NodeID) string { return strings.Join(c.names(nodes), ", ") }
