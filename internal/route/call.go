@@ -1,0 +1,164 @@
+package route
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Kind is what a call asks for.
+type Kind uint8
+
+const (
+	// Command runs an operation that may write, at most once.
+	Command Kind = iota
+	// Query runs an operation that only reads.
+	Query
+	// Page fetches the next page of Request.Scan.
+	Page
+	// Describe looks the space up afresh, for Outcome.Space.
+	Describe
+)
+
+// Request is what a caller wants. The router reads Argument until the call has finished, and
+// parcels hold copies of it.
+type Request struct {
+	Kind  Kind
+	Space string
+	// Machine, if set, must be the one that serves the space.
+	Machine   string
+	Operation string
+	Key       string
+	Argument  []byte
+	// Read is for a Query or a Page.
+	Read sharddpb.Read
+	Scan *Scan
+}
+
+// Outcome is how a call ended.
+type Outcome struct {
+	Result []byte
+	Space  base.Space
+	// Err is nil, a *hook.Failure, or wraps either hook.ErrNotApplied or hook.ErrUnknownOutcome.
+	Err error
+}
+
+// Call is a request on its way. The driver allocates it, and may start it again once it has finished.
+type Call struct {
+	Request Request
+	Outcome Outcome
+	// Notify is for the driver to find its way back from a finished call. The router never calls it.
+	Notify func()
+
+	progress
+}
+
+// progress is the router's side of a call. A started call is in one queue or in one parcel.
+type progress struct {
+	queue      *queue
+	prev, next *Call
+	parcel     *parcel
+	slot       int
+
+	// A command is bound to these by its first attempt.
+	session      *session
+	older, newer *Call
+	seq          base.Seq
+	birth        base.Time
+
+	// uncertain is set for good once an attempt at a command may have run, in the space sentTo.
+	uncertain bool
+	sentTo    base.SpaceID
+	// restamped is set once the birth time has been refused.
+	restamped bool
+
+	// lostAt is how many locates its space had sent when the call began to wait for one, and
+	// located is set once a later one has ended. Earlier answers may predate the call.
+	lostAt  int
+	located bool
+
+	// cause is why the last attempt failed.
+	cause error
+}
+
+// Check refuses a request that is past a limit. One such call would have its whole parcel refused.
+func (q *Request) Check() error {
+	if err := checkName("space", q.Space); err != nil {
+		return err
+	}
+	if q.Kind == Command || q.Kind == Query || q.Operation != "" {
+		if err := checkName("operation", q.Operation); err != nil {
+			return err
+		}
+	}
+	key := len(q.Key)
+	if q.Kind == Page {
+		key = max(len(q.Scan.Start), len(q.Scan.End))
+	}
+	switch {
+	case key > base.MaxKeyBytes:
+		return refusal.New(refusal.Invalid, "the key is %d bytes, over the limit of %d", key, base.MaxKeyBytes)
+	case len(q.Argument) > base.MaxValueBytes:
+		return refusal.New(refusal.Invalid, "the argument is %d bytes, over the limit of %d", len(q.Argument), base.MaxValueBytes)
+	case q.Read < sharddpb.Read_READ_UNSPECIFIED || q.Read > sharddpb.Read_READ_STALE:
+		return refusal.New(refusal.Invalid, "unknown read mode: use linearizable, log or stale")
+	}
+	return nil
+}
+
+func checkName(what, name string) error {
+	switch {
+	case name == "":
+		return refusal.New(refusal.Invalid, "the %s's name is empty", what)
+	case len(name) > base.MaxNameBytes:
+		return refusal.New(refusal.Invalid, "the %s's name is %d bytes, over the limit of %d", what, len(name), base.MaxNameBytes)
+	case !utf8.ValidString(name):
+		return refusal.New(refusal.Invalid, "the %s's name %q is not UTF-8", what, name)
+	}
+	return nil
+}
+
+// Fits refuses a request that was not meant for space.
+func (q *Request) Fits(space base.Space) error {
+	switch {
+	case q.Machine != "" && q.Machine != space.Machine:
+		return refusal.New(refusal.Invalid, "space %q is served by machine %q, not %q: use a space made for that machine",
+			space.Name, space.Machine, q.Machine)
+	case q.Kind == Page && q.Scan.space != 0 && q.Scan.space != space.ID:
+		return refusal.New(refusal.NotFound, "space %q was dropped during the scan", space.Name)
+	}
+	return nil
+}
+
+// Failed wraps cause in hook.ErrUnknownOutcome if the call may have taken effect, and otherwise in
+// hook.ErrNotApplied.
+func Failed(uncertain bool, cause error) error {
+	if uncertain {
+		return fmt.Errorf("%w: %w", hook.ErrUnknownOutcome, cause)
+	}
+	return fmt.Errorf("%w: %w", hook.ErrNotApplied, cause)
+}
+
+// recorded reports whether status is an outcome, which every attempt gets alike.
+func recorded(status wire.Status) bool { return status <= wire.Invalid }
+
+// outcomeOf unpacks a recorded result. It copies, so that a kept value does not pin its receipt.
+func outcomeOf(machine string, result wire.Result) Outcome {
+	switch result.Status {
+	case wire.OK:
+		return Outcome{Result: bytes.Clone(result.Value)}
+	case wire.Failed:
+		name, text := result.Failure()
+		return Outcome{Err: &hook.Failure{Machine: machine, Name: name, Message: text}}
+	case wire.Panicked:
+		return Outcome{Err: &hook.Failure{Machine: machine, Message: string(result.Value), Panicked: true}}
+	default:
+		return Outcome{Err: Failed(false, refusal.New(refusal.Invalid, "%s", result.Value))}
+	}
+}

@@ -1,0 +1,68 @@
+package route
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// Options are a router's bounds. Start from DefaultOptions.
+type Options struct {
+	// Rand draws client IDs, so no two routers may ever share its seed.
+	Rand *rand.Rand
+	// Endpoints is how many addresses the driver was given. Locates name them by index. A router
+	// with none must Meet a node before its first call.
+	Endpoints int
+	// Self is the node that the client is embedded in, if any. Stale reads prefer it.
+	Self base.NodeID
+
+	// A wait before a retry doubles from MinBackoff to MaxBackoff.
+	MinBackoff, MaxBackoff time.Duration
+	// Silence is how long a node that holds parcels may answer none of them. For a node that has
+	// proved slow it grows, up to MaxSilence.
+	Silence, MaxSilence time.Duration
+	// LocateTimeout is how long a locate may take. It grows while nobody answers.
+	LocateTimeout time.Duration
+
+	// ParcelCalls and ParcelBytes bound a parcel. One call always fits.
+	ParcelCalls, ParcelBytes int
+	// ShardParcels and ShardBytes bound what is in flight to a shard, for commands and for each
+	// kind of read. Calls queue behind them, which is what forms batches.
+	ShardParcels, ShardBytes int
+	// NodeParcels and NodeBytes bound what is in flight to a node.
+	NodeParcels, NodeBytes int
+	// PageKeys is the most keys that a scan asks for at a time.
+	PageKeys int
+}
+
+// DefaultOptions returns the bounds that real clients use.
+func DefaultOptions(random *rand.Rand) Options {
+	return Options{
+		Rand: random,
+		// Failover from a dead process takes tens of milliseconds.
+		MinBackoff: 2 * time.Millisecond,
+		MaxBackoff: 50 * time.Millisecond,
+		// No successor to a silent leader is elected sooner than this.
+		Silence:       time.Second,
+		MaxSilence:    30 * time.Second,
+		LocateTimeout: time.Second,
+		ParcelCalls:   1024,
+		ParcelBytes:   256 << 10,
+		// Enough for one batch to be synced while the next travels and the last is applied.
+		ShardParcels: 4,
+		ShardBytes:   4 << 20,
+		// Several times a shard's share, so that a few stuck shards leave room for the rest.
+		NodeParcels: 1024,
+		NodeBytes:   32 << 20,
+		PageKeys:    1024,
+	}
+}
+
+// backoff returns the wait after that many failures in a row, which is at least one. It is jittered
+// so that clients who failed together do not retry together.
+func (o *Options) backoff(failures int) time.Duration {
+	const maxDoublings = 20 // keeps the shift from overflowing
+	wait := min(o.MinBackoff<<min(failures-1, maxDoublings), o.MaxBackoff)
+	return wait - time.Duration(o.Rand.Int64N(int64(wait/4)+1))
+}

@@ -1,0 +1,170 @@
+package route
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// The most that packing adds to a section, and to each call in it.
+const (
+	sectionOverhead = len(base.ClientID{}) + binary.MaxVarintLen64
+	callOverhead    = binary.MaxVarintLen64 + 8 + 3*binary.MaxVarintLen32
+)
+
+// parcel is one attempt at some calls, from when it is sent until its fate is known or given up on.
+type parcel struct {
+	id    uint64
+	lane  *lane
+	node  *node
+	round int
+	sent  time.Duration
+	bytes int
+	// calls is in the section's order, with nil for those that have left.
+	calls []*Call
+}
+
+// send makes one parcel from the front of l's queue.
+func (r *Router) send(l *lane, n *node) {
+	r.lastID++
+	p := &parcel{id: r.lastID, lane: l, node: n, round: l.round, sent: r.now.Elapsed}
+	s, first := l.shard, l.queue.head
+	message := &sharddpb.Parcel{Id: p.id, Shard: uint64(s.Group), Machine: s.Space.Machine}
+	switch first.Request.Kind {
+	case Command:
+		message.Commands = r.packCommands(p)
+	case Query:
+		message.Read, message.Queries = first.Request.Read, r.packQueries(p)
+	default:
+		r.fill(p, func(c *Call) bool { return c == first })
+		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(s.Space, r.opts.PageKeys)
+	}
+
+	r.parcels[p.id] = p
+	l.parcels++
+	l.bytes += p.bytes
+	if n.parcels == 0 {
+		n.quietSince = r.now.Elapsed
+	}
+	n.parcels++
+	n.bytes += p.bytes
+	r.out.Sends = append(r.out.Sends, Send{Node: n.id, Parcel: message})
+}
+
+// fill moves to p as many of its lane's calls as fit, of those that belong together.
+func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
+	q := &p.lane.queue
+	count, size := 0, sectionOverhead
+	for c := q.head; c != nil && count < min(r.opts.ParcelCalls, base.MaxParcelCalls); c = c.next {
+		if !belongs(c) {
+			continue
+		}
+		more := callOverhead + len(c.Request.Operation) + len(c.Request.Key) + len(c.Request.Argument)
+		if count > 0 && size+more > min(r.opts.ParcelBytes, base.MaxParcelBytes) {
+			break
+		}
+		count, size = count+1, size+more
+	}
+	p.calls, p.bytes = make([]*Call, 0, count), size
+	for c := q.head; len(p.calls) < count; {
+		next := c.next
+		if belongs(c) {
+			q.remove(c)
+			c.parcel, c.slot = p, len(p.calls)
+			p.calls = append(p.calls, c)
+		}
+		c = next
+	}
+}
+
+// packCommands packs commands of one session: that of the first in the queue.
+func (r *Router) packCommands(p *parcel) []byte {
+	s := p.lane.shard
+	if s.session == nil {
+		s.session = newSession(r.opts.Rand)
+	}
+	sessionOf := func(c *Call) *session {
+		if c.session == nil {
+			return s.session
+		}
+		return c.session
+	}
+	chosen := sessionOf(p.lane.queue.head)
+	r.fill(p, func(c *Call) bool { return sessionOf(c) == chosen })
+
+	section := wire.BeginSection(make([]byte, 0, p.bytes), chosen.id, chosen.lowWater())
+	for _, c := range p.calls {
+		if c.session == nil {
+			chosen.bind(c)
+			c.birth = r.now.Wall.Add(s.skew)
+		}
+		c.sentTo = s.Space.ID
+		section = wire.AppendCall(section, c.seq, c.birth, c.Request.Operation, c.Request.Key, c.Request.Argument)
+	}
+	return section
+}
+
+func (r *Router) packQueries(p *parcel) []byte {
+	r.fill(p, func(c *Call) bool { return c.Request.Kind == Query })
+	section := wire.BeginSection(make([]byte, 0, p.bytes), base.ClientID{}, 0)
+	for _, c := range p.calls {
+		section = wire.AppendCall(section, 0, 0, c.Request.Operation, c.Request.Key, c.Request.Argument)
+	}
+	return section
+}
+
+// land gives p's share of the budgets back. Its calls are still in it.
+func (r *Router) land(p *parcel) {
+	delete(r.parcels, p.id)
+	p.lane.parcels--
+	p.lane.bytes -= p.bytes
+	p.node.parcels--
+	p.node.bytes -= p.bytes
+	r.schedule(p.lane)
+}
+
+// retry queues the calls that are left in p ahead of newer ones, in their order.
+func (r *Router) retry(p *parcel) {
+	for i := len(p.calls) - 1; i >= 0; i-- {
+		if c := p.calls[i]; c != nil {
+			c.detach()
+			r.place(c, (*queue).pushFront)
+		}
+	}
+}
+
+// failed records why p's calls were not served. It reports whether that is news to the lane, which
+// must then choose what to try next.
+func (p *parcel) failed(cause error) bool {
+	for _, c := range p.calls {
+		if c != nil {
+			c.cause = cause
+		}
+	}
+	l := p.lane
+	if l.shard.retired || p.round != l.round {
+		return false
+	}
+	l.round++
+	l.queue.cause = cause
+	return true
+}
+
+func (p *parcel) mayHaveRun() {
+	for _, c := range p.calls {
+		if c != nil {
+			c.mayHaveRun()
+		}
+	}
+}
+
+// bounce retries p's calls on another node.
+func (r *Router) bounce(p *parcel, cause error, hint base.NodeID) {
+	if p.failed(cause) {
+		r.redirect(p.lane, p.node.id, hint)
+	}
+	r.retry(p)
+}

@@ -1,0 +1,76 @@
+package route
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Scan is a walk over a space's keys. Each Page call that succeeds moves it on. It remembers a
+// position and not a shard, so it carries on through splits and moves.
+type Scan struct {
+	// Start and End bound the keys. An empty End is no bound.
+	Start, End string
+
+	// Rows is the latest page, which may be empty before the end.
+	Rows []Row
+	// Done reports that there is no further page.
+	Done bool
+
+	space base.SpaceID
+	next  base.Position
+}
+
+// Row is a key, and what the scan's query returned for it if there is one.
+type Row struct {
+	Key    string
+	Result []byte
+	Err    error
+}
+
+// From returns the position at which the next page starts.
+func (s *Scan) From(space base.Space) base.Position {
+	if s.next == "" && !space.Hashed {
+		return base.Position(s.Start)
+	}
+	return s.next
+}
+
+// AskPage returns the message that asks for the next page of q.Scan.
+func (q *Request) AskPage(space base.Space, limit int) *sharddpb.Scan {
+	return &sharddpb.Scan{
+		From:      []byte(q.Scan.From(space)),
+		KeyStart:  []byte(q.Scan.Start),
+		KeyEnd:    []byte(q.Scan.End),
+		Operation: q.Operation,
+		Argument:  bytes.Clone(q.Argument),
+		Limit:     uint32(limit),
+	}
+}
+
+// TakePage moves q.Scan past the page that answers AskPage.
+func (q *Request) TakePage(space base.Space, page *sharddpb.Page) error {
+	s, next := q.Scan, base.Position(page.GetNext())
+	if page == nil || next != "" && next <= s.From(space) {
+		return fmt.Errorf("the node's page does not move the scan on: %w", wire.ErrMalformed)
+	}
+	rows := make([]Row, len(page.GetKeys()))
+	packed := page.GetResults()
+	for i, key := range page.GetKeys() {
+		rows[i].Key = string(key)
+		if q.Operation == "" {
+			continue
+		}
+		result, rest, err := wire.NextResult(packed)
+		if err != nil || !recorded(result.Status) {
+			return fmt.Errorf("the node's page has no result for key %q: %w", key, wire.ErrMalformed)
+		}
+		outcome := outcomeOf(space.Machine, result)
+		rows[i].Result, rows[i].Err, packed = outcome.Result, outcome.Err, rest
+	}
+	s.Rows, s.Done, s.space, s.next = rows, next == "", space.ID, next
+	return nil
+}
