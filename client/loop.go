@@ -1,0 +1,215 @@
+package client
+
+import (
+	"context"
+	crand "crypto/rand"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/route"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// loop drives the router, which makes every decision. One goroutine runs it, and never blocks on
+// the network: each stream and each locate has goroutines of its own.
+type loop struct {
+	life      context.Context
+	directory *directory
+	local     *hook.Local
+	// inbox is bounded by the callers, who each wait for one call, and by the router's budgets.
+	inbox   *mailbox[event]
+	waiters sync.Pool
+	tasks   sync.WaitGroup
+
+	// These belong to the loop's goroutine.
+	router  *route.Router
+	effects route.Effects
+	links   map[base.NodeID]*link
+	started time.Time
+}
+
+// event is a call to start or, for all that is rarer, a function to run on the loop.
+type event struct {
+	start *route.Call
+	run   func()
+}
+
+// waiter is a call and the channel that its caller sleeps on.
+type waiter struct {
+	call route.Call
+	done chan struct{}
+}
+
+func newWaiter() any {
+	w := &waiter{done: make(chan struct{}, 1)}
+	w.call.Notify = func() { w.done <- struct{}{} }
+	return w
+}
+
+func startLoop(life context.Context, d *directory, local *hook.Local) *loop {
+	var seed [32]byte
+	crand.Read(seed[:])
+	opts := route.DefaultOptions(rand.New(rand.NewChaCha8(seed)))
+	opts.Endpoints, opts.Self = len(d.endpoints), local.Node
+
+	l := &loop{
+		life:      life,
+		directory: d,
+		local:     local,
+		inbox:     newMailbox[event](),
+		waiters:   sync.Pool{New: newWaiter},
+		router:    route.New(opts),
+		links:     map[base.NodeID]*link{},
+		started:   time.Now(),
+	}
+	for _, node := range d.members() {
+		l.router.Meet(node)
+	}
+	l.tasks.Go(l.run)
+	return l
+}
+
+// wait returns once life has ended, and all the loop's goroutines with it.
+func (l *loop) wait() { l.tasks.Wait() }
+
+// call runs one request. Once it returns, the loop reads nothing that request points to.
+func (l *loop) call(ctx context.Context, request *route.Request) route.Outcome {
+	if ctx.Err() != nil {
+		return route.Outcome{Err: route.Failed(false, ended(ctx))}
+	}
+	w := l.waiters.Get().(*waiter)
+	w.call.Request = *request
+	if !l.inbox.put(event{start: &w.call}) {
+		return route.Outcome{Err: route.Failed(false, errClosed)}
+	}
+	select {
+	case <-w.done:
+		outcome := w.call.Outcome
+		w.call.Request, w.call.Outcome = route.Request{}, route.Outcome{}
+		l.waiters.Put(w)
+		return outcome
+	case <-ctx.Done():
+		// Only the router knows whether the call was sent. The waiter is not used again, because
+		// the call may finish by itself before this event runs.
+		reason := ended(ctx)
+		l.post(func() { l.router.Abandon(&w.call, reason) })
+		<-w.done
+		return w.call.Outcome
+	}
+}
+
+// post runs f on the loop, unless the client is closing.
+func (l *loop) post(f func()) { l.inbox.put(event{run: f}) }
+
+func (l *loop) run() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var (
+		events []event
+		armed  time.Duration
+	)
+	for {
+		select {
+		case <-l.inbox.full:
+		case <-timer.C:
+			armed = 0
+		case <-l.life.Done():
+			l.stop()
+			return
+		}
+		events = l.inbox.take(events)
+		now := l.handle(events)
+		l.router.Flush(&l.effects)
+		l.transmit()
+		l.notify()
+		if wake := l.effects.Wake; wake != 0 && wake != armed {
+			timer.Reset(wake - now)
+			armed = wake
+		}
+	}
+}
+
+// handle begins a turn, and returns its time.
+func (l *loop) handle(events []event) time.Duration {
+	now := time.Now()
+	clock := route.Clock{Wall: base.TimeOf(now), Elapsed: now.Sub(l.started)}
+	l.router.Tick(clock)
+	for _, e := range events {
+		if e.start != nil {
+			l.router.Start(e.start)
+		} else {
+			e.run()
+		}
+	}
+	return clock.Elapsed
+}
+
+func (l *loop) stop() {
+	l.inbox.close()
+	l.handle(l.inbox.take(nil))
+	l.router.Close(errClosed)
+	l.router.Flush(&l.effects)
+	l.notify()
+}
+
+func (l *loop) transmit() {
+	for _, hangup := range l.effects.Hangups {
+		// Every parcel in flight has a link, until the turn that reports that link's end.
+		l.links[hangup.Node].hangUp(hangup.Cause)
+	}
+	for _, send := range l.effects.Sends {
+		l.link(send.Node).outbox.put(send.Parcel)
+	}
+	for _, locate := range l.effects.Locates {
+		l.tasks.Go(func() {
+			if answer, err := l.locate(locate); err != nil {
+				l.post(func() { l.router.LocateFailed(locate.ID, err) })
+			} else {
+				l.post(func() { l.router.Located(locate.ID, answer) })
+			}
+		})
+	}
+}
+
+func (l *loop) notify() {
+	for _, call := range l.effects.Finished {
+		call.Notify()
+	}
+}
+
+// locate says hello first, which pins the cluster if nothing has yet, and finds out who is behind
+// an endpoint now.
+func (l *loop) locate(locate route.Locate) (*sharddpb.LocateResponse, error) {
+	ctx, cancel := context.WithTimeout(l.life, locate.Timeout)
+	defer cancel()
+	var (
+		p   peer
+		err error
+	)
+	if locate.Node != 0 {
+		p, err = l.directory.reach(ctx, locate.Node)
+	} else {
+		p, err = l.directory.greet(ctx, l.directory.endpoints[locate.Endpoint])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !p.initialised() {
+		return nil, errUninitialised(p.address)
+	}
+	answer, err := sharddpb.NewDataClient(p.conn).Locate(p.meant(ctx), locate.Request)
+	if err != nil {
+		// A node that cannot answer can still tell of others that may.
+		l.post(func() {
+			for _, node := range p.hello.GetNodes() {
+				l.router.Meet(node)
+			}
+		})
+		return nil, explain(p.address, err)
+	}
+	l.directory.learn(answer.GetNodes())
+	return answer, nil
+}

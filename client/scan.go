@@ -1,0 +1,51 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/machine"
+)
+
+// Scan runs a query on each key in req.Keys, in the space's order, fetching a page at a time. Each
+// page is as fresh as req.Read asks, but the scan as a whole is not one moment's view. It goes on
+// through splits and moves, and yields no key twice. An error ends it.
+func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
+	return func(yield func(machine.ScanRow, error) bool) {
+		scan := &route.Scan{Start: req.Keys.Start, End: req.Keys.End}
+		request := route.Request{
+			Kind: route.Page, Space: s.name, Machine: req.Machine, Operation: req.Operation,
+			Argument: req.Argument, Read: readMode(req.Read), Scan: scan,
+		}
+		for !scan.Done {
+			if err := s.page(ctx, &request); err != nil {
+				yield(machine.ScanRow{}, err)
+				return
+			}
+			for _, row := range scan.Rows {
+				if !yield(machine.ScanRow(row), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Keys lists the keys that have any field set, as a linearizable Scan would visit them.
+func (s *Space) Keys(ctx context.Context, keys machine.Keys) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for row, err := range s.Scan(ctx, machine.ScanRequest{Keys: keys}) {
+			if !yield(row.Key, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Space) page(ctx context.Context, request *route.Request) error {
+	if s.client.only != nil {
+		return s.pageFromOnlyNode(ctx, request)
+	}
+	return s.client.loop.call(ctx, request).Err
+}

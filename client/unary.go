@@ -1,0 +1,126 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+const (
+	// helloTimeout is how long an address may stay silent before the next is tried.
+	helloTimeout = time.Second
+	// attemptTimeout is the same for a request that may be repeated.
+	attemptTimeout = 3 * time.Second
+	// maxTimeoutDoublings bounds how far both grow, round by round, for a cluster that is only slow.
+	maxTimeoutDoublings = 4
+)
+
+// errand is a request that any node can serve, outside the batched streams.
+type errand struct {
+	// once forbids another attempt after one that may have been carried out.
+	once bool
+	// founding allows a node that has no cluster.
+	founding bool
+	// here makes it a failure that the node asked does not hold or lead the shard.
+	here bool
+	// attempt makes the RPC, and returns its error as it is.
+	attempt func(ctx context.Context, p peer) error
+}
+
+// run takes e round the cluster's addresses until it succeeds, fails for good, or ctx ends.
+// uncertain reports whether an attempt may have been carried out.
+func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) {
+	ctx, release := c.bound(ctx)
+	defer release()
+	var (
+		wait backoff
+		// cause is the last failure. One that a node gave outranks that of an address with no node.
+		cause error
+	)
+	for round := 0; ; round++ {
+		patience := time.Duration(1) << min(round, maxTimeoutDoublings)
+		addresses, foreign := c.addresses(), 0
+		var uninitialised, answered error
+		for _, address := range addresses {
+			sent, err := c.try(ctx, e, address, patience)
+			if err == nil {
+				c.directory.prefer(address)
+				return uncertain, nil
+			}
+			code := codeOf(err)
+			uncertain = uncertain || sent && (code == 0 || code == refusal.Uncertain)
+			if code == 0 && expired(ctx) {
+				if cause == nil || sent && e.once {
+					cause = err
+				}
+				return uncertain, because(ended(ctx), cause)
+			}
+			switch {
+			case uncertain && e.once, e.final(code):
+				return uncertain, err
+			case code == refusal.Uninitialised:
+				uninitialised = err
+			case code == refusal.Foreign:
+				foreign++
+			case sent:
+				answered = err
+			}
+			if cause = err; answered != nil {
+				cause = answered
+			}
+		}
+		switch {
+		case foreign == len(addresses):
+			return uncertain, cause
+		case uninitialised != nil && !e.founding && (c.only != nil || !c.directory.pinned()):
+			return uncertain, uninitialised
+		case !wait.sleep(ctx):
+			return uncertain, because(ended(ctx), cause)
+		}
+	}
+}
+
+func (c *Client) addresses() []string {
+	if c.only != nil {
+		return []string{c.only.GetAddress()}
+	}
+	return c.directory.addresses()
+}
+
+// try makes one attempt at one address. The hello comes first so that, where no node of the cluster
+// answers, the request itself is known to be unsent.
+func (c *Client) try(ctx context.Context, e errand, address string, patience time.Duration) (sent bool, err error) {
+	hello, cancel := context.WithTimeout(ctx, patience*helloTimeout)
+	defer cancel()
+	p, err := c.directory.greet(hello, address)
+	switch name := p.hello.GetNode().GetName(); {
+	case err != nil:
+		return false, err
+	case c.only != nil && name != c.only.GetName():
+		return false, fmt.Errorf("node %q is no longer at %s: node %q answers there", c.only.GetName(), address, name)
+	case !p.initialised() && !e.founding:
+		return false, errUninitialised(address)
+	}
+	if !e.once {
+		ctx, cancel = context.WithTimeout(ctx, patience*attemptTimeout)
+		defer cancel()
+	}
+	if err := e.attempt(p.meant(ctx), p); err != nil {
+		return true, explain(address, err)
+	}
+	return true, nil
+}
+
+// final reports whether a refusal would be the same later, and from any node.
+func (e errand) final(code refusal.Code) bool {
+	switch code {
+	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull:
+		return true
+	case refusal.NotLeader, refusal.WrongShard:
+		return e.here
+	default:
+		return false
+	}
+}
