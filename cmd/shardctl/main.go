@@ -1,0 +1,11 @@
+// Command shardctl inspects and changes a shardd cluster, and reads and writes its data.
+package main
+
+import (
+	"os"
+
+	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/cli/ctl"
+)
+
+func main() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) }

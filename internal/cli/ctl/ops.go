@@ -1,0 +1,96 @@
+package ctl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/cli"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+func (g *globals) opsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "ops",
+		Short:   "List the operations that are running, and the latest that ended",
+		Example: "  shardctl ops\n  shardctl ops wait 7",
+		Args:    cli.NoSubcommand,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return g.run(cmd, func(ctx context.Context, s *session) error {
+				ops, err := s.admin.Operations(ctx)
+				if err != nil {
+					return cannot(err, "list the operations")
+				}
+				return list(s.output, ops, viewOperation, operationColumns, "There have been no operations.")
+			})
+		},
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:               "wait ID",
+		Short:             "Wait for an operation to end; exit 1 if it failed",
+		Example:           "  op=$(shardctl move 2 --from n1 --to n4 --no-wait)\n  shardctl ops wait \"$op\"",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(operationIDs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := parseID(args[0], "an operation's", "ops")
+			if err != nil {
+				return err
+			}
+			return g.runLong(cmd, func(ctx context.Context, s *session) error {
+				return s.follow(ctx, fmt.Sprintf("finish operation %d", id), &sharddpb.Operation{Id: id})
+			})
+		},
+	})
+	return cmd
+}
+
+type operationView struct {
+	Op    uint64 `json:"op"`
+	Kind  string `json:"kind"`
+	State string `json:"state"`
+	Space string `json:"space"`
+	Shard uint64 `json:"shard"`
+	// Left and Right are a split's halves.
+	Left    uint64    `json:"left,omitempty"`
+	Right   uint64    `json:"right,omitempty"`
+	Plan    string    `json:"plan"`
+	Step    string    `json:"step"`
+	Error   string    `json:"error"`
+	Started time.Time `json:"started,omitzero"`
+	Ended   time.Time `json:"ended,omitzero"`
+}
+
+func viewOperation(op *sharddpb.Operation) operationView {
+	v := operationView{
+		Op: op.GetId(), Kind: op.GetKind(), Space: op.GetSpace(), Shard: op.GetShard(), Right: op.GetRight(),
+		State: strings.ToLower(strings.TrimPrefix(op.GetState().String(), "STATE_")),
+		Plan:  op.GetPlan(), Step: op.GetStep(), Error: op.GetError(),
+		Started: moment(op.GetStarted()), Ended: moment(op.GetEnded()),
+	}
+	if v.Kind == "split" {
+		v.Left = v.Shard
+	}
+	return v
+}
+
+func moment(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return base.Time(micros).Std()
+}
+
+const operationColumns = "ID STATE STARTED TOOK PLAN DETAIL"
+
+func (v operationView) cells() []any {
+	took := ""
+	if !v.Ended.IsZero() {
+		took = v.Ended.Sub(v.Started).Round(time.Millisecond).String()
+	}
+	return []any{v.Op, v.State, v.Started.Format(time.RFC3339), took, v.Plan, cmp.Or(v.Error, v.Step)}
+}

@@ -1,0 +1,125 @@
+package ctl
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/cli"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const operationHelp = `
+
+The cluster carries the operation through, whatever crashes meanwhile. Ctrl-C stops only the
+waiting, and 'shardctl ops wait ID' takes it up again.`
+
+func (g *globals) splitCommand() *cobra.Command {
+	var (
+		req sharddpb.SplitRequest
+		at  string
+		how launch
+	)
+	cmd := &cobra.Command{
+		Use:   "split SHARD",
+		Short: "Cut a shard in two, while it serves",
+		Long: `Cut a shard in two, while it serves. The left half keeps the ID, and both halves stay on the
+same nodes, so no data is copied.` + operationHelp,
+		Example:           "  shardctl split 2          # at the middle of its data\n  shardctl split 2 --at m --if-epoch 1",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(shardIDs),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if req.Shard, err = parseShard(args[0]); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("if-epoch") && req.GetIfEpoch() == 0 {
+				return cli.Usagef("--if-epoch must be 1 or more; 'shardctl shards' shows each shard's epoch")
+			}
+			if cmd.Flags().Changed("at") {
+				req.At = []byte(at)
+			}
+			req.DryRun = how.dryRun
+			return g.runLong(cmd, how.action(fmt.Sprintf("split shard %d", req.GetShard()),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.Split(ctx, &req)
+				}))
+		},
+	}
+	cmd.Flags().StringVar(&at, "at", "", "the right half's first `KEY` (default: the middle of the data)")
+	cmd.Flags().Uint64Var(&req.IfEpoch, "if-epoch", 0, "exit 4 unless the shard's epoch is `E`, so that a repeat cannot split twice")
+	how.addFlags(cmd)
+	return cmd
+}
+
+func (g *globals) moveCommand() *cobra.Command {
+	var (
+		req      sharddpb.MoveRequest
+		replicas cli.List
+		how      launch
+	)
+	cmd := &cobra.Command{
+		Use:   "move SHARD",
+		Short: "Move a shard's replicas to other nodes, while it serves",
+		Long: `Move a shard's replicas to other nodes, while it serves. New replicas catch up before they vote.
+Give either --replicas, or --from and --to.` + operationHelp,
+		Example:           "  shardctl move 2 --from n1 --to n4\n  shardctl move 2 --replicas n3,n4,n5 --dry-run",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(shardIDs),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if req.Shard, err = parseShard(args[0]); err != nil {
+				return err
+			}
+			whole := len(replicas) > 0
+			if (req.GetFrom() != "") == whole || (req.GetTo() != "") == whole {
+				return cli.Usagef("say where to: either --replicas A,B,C, or both --from A and --to B")
+			}
+			req.Replicas, req.DryRun = replicas, how.dryRun
+			return g.runLong(cmd, how.action(fmt.Sprintf("move shard %d", req.GetShard()),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.Move(ctx, &req)
+				}))
+		},
+	}
+	cmd.Flags().Var(&replicas, "replicas", "all the nodes `A,B,C` that are to hold the shard")
+	cmd.Flags().StringVar(&req.From, "from", "", "the `NODE` that gives up its replica")
+	cmd.Flags().StringVar(&req.To, "to", "", "the `NODE` that takes its place")
+	how.addFlags(cmd)
+	cli.CompleteFlag(cmd, "replicas", g.completeList(nodeNames))
+	cli.CompleteFlag(cmd, "from", g.completer(nodeNames))
+	cli.CompleteFlag(cmd, "to", g.completer(nodeNames))
+	return cmd
+}
+
+func (g *globals) transferCommand() *cobra.Command {
+	var (
+		req sharddpb.TransferRequest
+		how launch
+	)
+	cmd := &cobra.Command{
+		Use:               "transfer SHARD",
+		Short:             "Hand a shard's leadership to another of its voters",
+		Long:              "Hand a shard's leadership to another of its voters. No data moves." + operationHelp,
+		Example:           "  shardctl transfer 2 --to n3",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(shardIDs),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if req.Shard, err = parseShard(args[0]); err != nil {
+				return err
+			}
+			if req.GetTo() == "" {
+				return cli.Usagef("name the new leader with --to NODE")
+			}
+			req.DryRun = how.dryRun
+			return g.run(cmd, how.action(fmt.Sprintf("transfer shard %d", req.GetShard()),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.Transfer(ctx, &req)
+				}))
+		},
+	}
+	cmd.Flags().StringVar(&req.To, "to", "", "the `NODE` that is to lead (required)")
+	how.addFlags(cmd)
+	cli.CompleteFlag(cmd, "to", g.completer(nodeNames))
+	return cmd
+}

@@ -1,0 +1,87 @@
+package ctl
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/cli"
+)
+
+// globals is the flags that every command takes.
+type globals struct {
+	endpoints cli.Addresses
+	timeout   cli.Duration
+	format    *cli.Choice
+	node      string
+}
+
+// Command returns shardctl's command tree.
+func Command() *cobra.Command {
+	g := &globals{timeout: cli.Duration{Duration: defaultTimeout}, format: cli.NewChoice("table", "json")}
+	root := cli.Group(&cobra.Command{
+		Use:   "shardctl",
+		Short: "Inspect and change a shardd cluster, and read and write its data",
+		Long: `Inspect and change a shardd cluster, and read and write its data.
+
+Exit codes:
+  0  done
+  1  failed, and nothing was changed
+  2  wrong usage
+  3  outcome unknown: the change may have been made
+  4  no such key, condition not met, or the machine's own error`,
+		Example: `  shardctl status
+  shardctl space create users --hash 8
+  shardctl put users alice hello
+  shardctl --endpoints 10.0.0.1:7401,10.0.0.2:7401 -o json shards users`,
+	}, g.versionCommand())
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+
+	flags := root.PersistentFlags()
+	flags.Var(&g.endpoints, "endpoints", "the addresses `A,B` of any of the cluster's nodes")
+	flags.Lookup("endpoints").DefValue = cli.Loopback(cli.DefaultPort)
+	flags.Var(&g.timeout, "timeout", "give up after this long; long commands have no limit unless it is given")
+	flags.VarP(g.format, "output", "o", "the format of results")
+	flags.StringVar(&g.node, "node", "", "ask the node of this `NAME` alone")
+	cli.BindEnvironment(flags, "SHARDCTL")
+	cli.CompleteFlag(root, "output", g.format.Complete)
+	cli.CompleteFlag(root, "node", g.completer(nodeNames))
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
+		g.callCommand(), g.benchCommand())
+	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.spaceCommand(), g.opsCommand())
+	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
+		g.moveCommand(), g.transferCommand())
+	return root
+}
+
+func (g *globals) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print shardctl's version",
+		Args:  cli.ArgsFromUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build := cli.ThisBuild()
+			return g.output(cmd).result(build, "shardctl %s", build)
+		},
+	}
+}
+
+// parseID reads the ID of a shard or an operation. The lister is the command that shows them.
+func parseID(text, what, lister string) (uint64, error) {
+	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+	if err != nil || id == 0 {
+		return 0, cli.Usagef("%q is not %s ID, which is a number from 1; 'shardctl %s' lists them", text, what, lister)
+	}
+	return id, nil
+}
+
+func parseShard(text string) (uint64, error) { return parseID(text, "a shard's", "shards") }

@@ -1,0 +1,146 @@
+package ctl
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shardd/shardd/machine/kv"
+)
+
+const benchRefresh = 200 * time.Millisecond
+
+// workload is what bench runs: a closed loop, in which each client makes one call at a time.
+type workload struct {
+	reads              bool
+	clients, valueSize int
+	keys               int64
+	duration           time.Duration
+}
+
+type measurement struct {
+	// latencies has the calls that succeeded.
+	latencies histogram
+	errors    atomic.Uint64
+	// firstError is written by the client that counted the first error, and read after all end.
+	firstError error
+	elapsed    time.Duration
+}
+
+func benchKey(i int64) string {
+	key := []byte("bench-0000000000")
+	for at := len(key) - 1; i > 0; at, i = at-1, i/10 {
+		key[at] += byte(i % 10)
+	}
+	return string(key)
+}
+
+// valueSource returns a function that fills one buffer afresh for each call, so that values do not
+// compress better than real ones would.
+func (w workload) valueSource() func() []byte {
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:])
+	random, value := rand.NewChaCha8(seed), make([]byte, w.valueSize)
+	return func() []byte {
+		_, _ = random.Read(value)
+		return value
+	}
+}
+
+// prepare writes the keys that reads will ask for. For writes it writes one, so that a wrong space
+// fails at once rather than for the length of the run.
+func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) error {
+	keys := int64(1)
+	if w.reads {
+		keys = w.keys
+	}
+	var next atomic.Int64
+	defer s.watch("write keys", func() (int64, int64, string) { return min(next.Load(), keys), keys, "" })()
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(int64(w.clients), keys) {
+		group.Go(func() error {
+			value := w.valueSource()
+			for i := next.Add(1) - 1; i < keys; i = next.Add(1) - 1 {
+				call, cancel := s.request(ctx)
+				_, err := store.Put(call, benchKey(i), value())
+				cancel()
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// measure runs w until its time is up or ctx ends.
+func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *measurement {
+	m, start := new(measurement), time.Now()
+	end := start.Add(w.duration)
+	defer s.watch("bench", func() (int64, int64, string) {
+		elapsed := time.Since(start)
+		rate := float64(m.latencies.count()) / elapsed.Seconds()
+		return int64(min(elapsed, w.duration)), int64(w.duration), fmt.Sprintf("%.0f ops/s, %d errors", rate, m.errors.Load())
+	})()
+	var clients sync.WaitGroup
+	for range w.clients {
+		clients.Go(func() {
+			// A timer for each call would be part of what is measured. One for each client lets its
+			// last call finish, and no two clients wait on one channel.
+			calls, cancel := context.WithDeadline(ctx, end.Add(s.patience))
+			defer cancel()
+			value := w.valueSource()
+			for began := time.Now(); began.Before(end); began = time.Now() {
+				var err error
+				if key := benchKey(rand.Int64N(w.keys)); w.reads {
+					_, err = store.Get(calls, key)
+				} else {
+					_, err = store.Put(calls, key, value())
+				}
+				switch {
+				case err == nil:
+					m.latencies.add(time.Since(began))
+				case ctx.Err() != nil:
+					return
+				case m.errors.Add(1) == 1:
+					m.firstError = err
+				}
+			}
+		})
+	}
+	clients.Wait()
+	m.elapsed = time.Since(start)
+	return m
+}
+
+// watch shows what sample returns as a progress bar, until the returned function is called.
+func (o output) watch(title string, sample func() (done, total int64, caption string)) (stop func()) {
+	bar := o.startProgress(title)
+	if bar == nil {
+		return func() {}
+	}
+	var sampler sync.WaitGroup
+	stopped := make(chan struct{})
+	sampler.Go(func() {
+		for {
+			bar.set(sample())
+			select {
+			case <-time.After(benchRefresh):
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		sampler.Wait()
+		bar.stop()
+	}
+}
