@@ -1,0 +1,49 @@
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/machine"
+	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
+)
+
+// Joiner gets an empty node into a cluster. Its methods are called from any goroutine.
+type Joiner interface {
+	// Init founds a cluster unless there is one. passed means that another node passed it on.
+	Init(ctx context.Context, passed bool) (*sharddpb.InitResponse, error)
+	// Founding reports whether the node is about to found a cluster. Once it has founded one, this
+	// stays true until the server has its Backend.
+	Founding() bool
+	// Hurry says that a member of some cluster has called, so there may be one to join now.
+	Hurry()
+}
+
+// Host is the node's replicas. All its methods but Vet are called on the loop.
+type Host interface {
+	Vet(parcel *sharddpb.Parcel) *refusal.Error
+	Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
+	Locate(request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, *refusal.Error)
+	Replica(group base.GroupID) (*sharddpb.ReplicaStatus, bool)
+	ReadLog(group base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error))
+	Controller() *shardctl.Controller
+}
+
+// Backend is what a Server serves once its node belongs to a cluster.
+type Backend struct {
+	Peers    *Peers
+	Loop     Loop
+	Host     Host
+	Machines hook.Machines
+	// Call runs a call through the node's own routing client.
+	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
+	// StageSnapshot takes in an offered snapshot. Asking for the first chunk accepts the offer.
+	StageSnapshot func(offer *pb.SnapshotOffer, next Chunks) error
+	// ElectionTimeout is the measure of how long another node is waited for.
+	ElectionTimeout time.Duration
+}

@@ -1,0 +1,238 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/machine"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// defaultCallTimeout bounds the retries for a caller that set no deadline.
+	defaultCallTimeout = 10 * time.Second
+	// maxReplyMargin is the most by which a call gives up early, so that the caller hears why it
+	// failed and not merely that its deadline passed.
+	maxReplyMargin = 100 * time.Millisecond
+	// locateRetryWait spaces the attempts to find a space while the controller has no leader.
+	locateRetryWait = 50 * time.Millisecond
+)
+
+func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
+	backend, err := s.member()
+	if err != nil {
+		return nil, err
+	}
+	weight := weigh(request.SizeVT())
+	if !s.callBudget.TryAcquire(weight) {
+		return nil, refusal.New(refusal.Busy, "node %s has too many calls under way: try again shortly", s.self.Node.GetName())
+	}
+	defer s.callBudget.Release(weight)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout(ctx))
+	defer cancel()
+
+	route, err := backend.route(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	runs := route.GetShard().GetSpace().GetMachine()
+	if want := request.GetMachine(); want != "" && want != runs {
+		return nil, refusal.New(refusal.Invalid, "space %q is served by machine %q, not %.128q", request.GetSpace(), runs, want)
+	}
+	if backend.Machines[runs] == nil {
+		return backend.forwardCall(ctx, request, route)
+	}
+	operation := backend.Machines[runs].Operation([]byte(request.GetOperation()))
+	if operation == nil {
+		unknown := refusal.New(refusal.UnknownOperation, "machine %q has no command or query %.128q", runs, request.GetOperation())
+		unknown.Operation = text(request.GetOperation())
+		return nil, unknown
+	}
+	call, err := decodeCall(request, runs, operation)
+	if err != nil {
+		return nil, err
+	}
+	var result []byte
+	if request.GetLocal() && call.Query {
+		result, err = s.queryHere(ctx, route.GetShard().GetShard(), call, request.GetRead())
+	} else {
+		result, err = backend.Call(ctx, request.GetSpace(), call)
+	}
+	if err != nil {
+		return failedCall(err)
+	}
+	return encodeResult(request, operation, result)
+}
+
+func callTimeout(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return defaultCallTimeout
+	}
+	left := time.Until(deadline)
+	return left - min(left/10, maxReplyMargin)
+}
+
+// route finds the shard of a call's key, and with it the space's machine.
+func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sharddpb.Route, error) {
+	if size := len(request.GetKey()); size > base.MaxKeyBytes {
+		return nil, refusal.New(refusal.Invalid, "the key has %d bytes, and the limit is %d", size, base.MaxKeyBytes)
+	}
+	locate := &sharddpb.LocateRequest{Space: request.GetSpace(), At: &sharddpb.LocateRequest_Key{Key: request.GetKey()}}
+	unknown := refusal.New(refusal.Unavailable, "node %s does not know yet where that key of space %.128q is: try again", b.Peers.self.Node.GetName(), request.GetSpace())
+	for {
+		located, err := b.locate(ctx, locate)
+		if routes := located.GetRoutes(); len(routes) > 0 {
+			return routes[0], nil
+		}
+		if refused := refusal.From(err); refused != nil {
+			if refused.GetCode() != refusal.Unavailable {
+				return nil, refused
+			}
+			unknown = refused
+		}
+		if !pause(ctx, locateRetryWait) {
+			return nil, unknown
+		}
+	}
+}
+
+// forwardCall passes on a call for a machine that this node lacks, and so cannot decode.
+func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest, route *sharddpb.Route) (*sharddpb.CallResponse, error) {
+	holders := wire.ConfigOf(route.GetShard().GetConfig()).Voters
+	i := slices.IndexFunc(holders, func(m base.Member) bool {
+		return b.mayForward(ctx, m.Node) && b.Peers.peer(m.Node).lanes[wire.Bulk].connected()
+	})
+	if i < 0 || request.GetLocal() {
+		return nil, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that holds the shard",
+			b.Peers.self.Node.GetName(), route.GetShard().GetSpace().GetMachine())
+	}
+	deadline, _ := ctx.Deadline()
+	return forward(ctx, b.Peers, holders[i].Node, time.Until(deadline), changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
+		return sharddpb.NewDataClient(conn).Call(ctx, request)
+	})
+}
+
+func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Operation) (machine.Request, error) {
+	call := machine.Request{Machine: runs, Operation: operation.Name, Key: string(request.GetKey()), Query: operation.Query}
+	switch request.GetRead() {
+	case sharddpb.Read_READ_UNSPECIFIED, sharddpb.Read_READ_LINEARIZABLE:
+		call.Read = machine.Linearizable
+	case sharddpb.Read_READ_LOG:
+		call.Read = machine.Log
+	case sharddpb.Read_READ_STALE:
+		call.Read = machine.Stale
+	default:
+		return call, refusal.New(refusal.Invalid, "there is no read mode %d", request.GetRead())
+	}
+	var err error
+	switch argument := request.GetArgument().(type) {
+	case *sharddpb.CallRequest_Encoded:
+		call.Argument = argument.Encoded
+	case *sharddpb.CallRequest_Json:
+		call.Argument, err = convert(operation.ArgumentFromJSON, []byte(argument.Json))
+	default:
+		call.Argument, err = convert(operation.ArgumentFromJSON, []byte("null"))
+	}
+	if err != nil {
+		return call, refusal.New(refusal.Invalid, "the argument of %q does not decode: %s", operation.Name, text(err.Error()))
+	}
+	if size := len(call.Argument); size > base.MaxValueBytes {
+		return call, refusal.New(refusal.Invalid, "the argument has %d bytes, and the limit is %d", size, base.MaxValueBytes)
+	}
+	return call, nil
+}
+
+// convert runs a conversion, which may reach a user's own marshalling code.
+func convert(f func([]byte) ([]byte, error), in []byte) (out []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return f(in)
+}
+
+func encodeResult(request *sharddpb.CallRequest, operation *hook.Operation, result []byte) (*sharddpb.CallResponse, error) {
+	if _, encoded := request.GetArgument().(*sharddpb.CallRequest_Encoded); encoded {
+		return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Encoded{Encoded: result}}, nil
+	}
+	json, err := convert(operation.ResultToJSON, result)
+	if err != nil {
+		// Every other code would promise that a command changed nothing.
+		code := refusal.Uncertain
+		if operation.Query {
+			code = refusal.Invalid
+		}
+		return nil, refusal.New(code, "%q ran, but its result has no JSON form: %s", operation.Name, text(err.Error()))
+	}
+	return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Json{Json: text(string(json))}}, nil
+}
+
+// failedCall keeps the three kinds of failure apart: the machine's own error is a response, an
+// unknown outcome is Uncertain, and any other refusal promises that nothing was changed.
+func failedCall(err error) (*sharddpb.CallResponse, error) {
+	if failure, ok := errors.AsType[*hook.Failure](err); ok {
+		return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Error{Error: &sharddpb.MachineError{
+			Machine: failure.Machine, Name: text(failure.Name), Message: text(failure.Message), Panicked: failure.Panicked,
+		}}}, nil
+	}
+	if errors.Is(err, hook.ErrUnknownOutcome) {
+		return nil, refusal.New(refusal.Uncertain, "%s", cause(err, hook.ErrUnknownOutcome))
+	}
+	if refused := refusal.From(err); refused != nil && refused.GetCode() != refusal.Uncertain {
+		return nil, refused
+	}
+	return nil, refusal.New(refusal.Unavailable, "%s", cause(err, hook.ErrNotApplied))
+}
+
+// cause returns err's text without that of its kind, which the caller's own client adds again.
+func cause(err, kind error) string {
+	return text(strings.TrimPrefix(err.Error(), kind.Error()+": "))
+}
+
+// text makes a user's bytes fit a protobuf string.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// queryHere runs a query on this node's own replica, once.
+func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Request, read sharddpb.Read) ([]byte, error) {
+	section := wire.AppendCall(wire.BeginSection(nil, base.ClientID{}, 0), 0, 0, call.Operation, call.Key, call.Argument)
+	answered := make(chan *sharddpb.Receipt, 1)
+	s.Submit(&sharddpb.Parcel{Shard: shard, Machine: call.Machine, Read: read, Queries: section}, func(r *sharddpb.Receipt) { answered <- r })
+	var receipt *sharddpb.Receipt
+	select {
+	case receipt = <-answered:
+	case <-ctx.Done():
+		return nil, refusal.New(refusal.Unavailable, "node %s could not answer in time: its replica may have no leader, which only a stale read can do without", s.self.Node.GetName())
+	}
+	if receipt.GetRefusal() != nil {
+		return nil, &refusal.Error{Refusal: receipt.GetRefusal()}
+	}
+	result, _, err := wire.NextResult(receipt.GetResults())
+	if err != nil {
+		return nil, err
+	}
+	switch result.Status {
+	case wire.OK:
+		return result.Value, nil
+	case wire.Failed:
+		name, message := result.Failure()
+		return nil, &hook.Failure{Machine: call.Machine, Name: name, Message: message}
+	case wire.Panicked:
+		return nil, &hook.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
+	case wire.Invalid:
+		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
+	default:
+		return nil, refusal.New(refusal.WrongShard, "node %s's replica of shard %d does not own that key: try again", s.self.Node.GetName(), shard)
+	}
+}

@@ -1,0 +1,63 @@
+package rpc
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// dataService is the gRPC service that runs machines' commands and queries.
+type dataService struct {
+	sharddpb.UnimplementedDataServer
+	*Server
+}
+
+func (s dataService) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.HelloResponse, error) {
+	// Founding is read first, so a node that is founding right now shows as one or the other.
+	hello := &sharddpb.HelloResponse{
+		ProtocolVersion: wire.ProtocolVersion,
+		Founding:        s.joiner.Founding(),
+		Node:            s.self.Node,
+		Nodes:           []*sharddpb.Node{s.self.Node},
+	}
+	if backend := s.backend.Load(); backend != nil {
+		hello.Cluster, hello.Nodes, hello.Founding = backend.Peers.cluster[:], backend.Peers.Nodes(), false
+	}
+	return hello, nil
+}
+
+func (s dataService) Locate(ctx context.Context, request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, error) {
+	backend, err := s.member()
+	if err != nil {
+		return nil, err
+	}
+	return backend.locate(ctx, request)
+}
+
+// locate answers from this node's own knowledge. Only about a space that it has never heard of
+// does it ask the controller's leader, which alone can say that there is no such space.
+func (b *Backend) locate(ctx context.Context, request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, error) {
+	var leader base.NodeID
+	response, err := ask(ctx, b.Loop, func(answer func(*sharddpb.LocateResponse, *refusal.Error)) {
+		leader, _ = b.Host.Controller().Leader()
+		answer(b.Host.Locate(request))
+	})
+	switch {
+	case err == nil:
+		return &sharddpb.LocateResponse{Routes: response.GetRoutes(), Nodes: b.Peers.Nodes()}, nil
+	case !hasCode(err, refusal.Unavailable) || !b.mayForward(ctx, leader):
+		return nil, err
+	}
+	return forward(ctx, b.Peers, leader, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.LocateResponse, error) {
+		return sharddpb.NewDataClient(conn).Locate(ctx, request)
+	})
+}
+
+func (b *Backend) mayForward(ctx context.Context, to base.NodeID) bool {
+	return to != 0 && to != b.Peers.self.id() && !forwarded(ctx)
+}

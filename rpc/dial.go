@@ -1,0 +1,73 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/codec"
+)
+
+// dialTimeout bounds one attempt to connect, and then the wait for the other end to accept.
+const dialTimeout = 5 * time.Second
+
+// Dial opens a TCP connection that is subject to the node's injected faults.
+func (s Self) Dial(ctx context.Context, address string) (net.Conn, error) {
+	if s.Faults != nil {
+		return dialFaulty(ctx, s.Faults, address)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// connection is gRPC over exactly one TCP connection. Left to itself gRPC would redial on its own
+// schedule, and reduce the reason for a failure to text. Failover needs to know at once, and for
+// certain, that a port refuses connections.
+type connection struct {
+	*grpc.ClientConn
+	socket net.Conn
+}
+
+var errConnectionLost = errors.New("the connection was lost")
+
+func (s Self) connect(ctx context.Context, address string) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	socket, err := s.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	unused := make(chan net.Conn, 1)
+	unused <- socket
+	once := grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+		select {
+		case c := <-unused:
+			return c, nil
+		default:
+			return nil, errConnectionLost
+		}
+	})
+	conn, err := grpc.NewClient("passthrough:///"+address, append(codec.DialOptions(), once)...)
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	return &connection{conn, socket}, nil
+}
+
+// close shuts the socket first, or gRPC would wait seconds to say goodbye to a peer that does not read.
+func (c *connection) close() {
+	_ = c.socket.Close()
+	_ = c.Close()
+}
+
+// pause waits for d, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,112 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Greeting is what one address said to Hello.
+type Greeting struct {
+	Address string
+	// Err is why there is no answer. If it is set, nothing below is.
+	Err  error
+	Node *sharddpb.Node
+	// Cluster is zero if the node is empty.
+	Cluster base.ClusterID
+	// Founding means that the node is empty and about to found a cluster.
+	Founding bool
+}
+
+// Greeter asks a list of addresses who they are, again and again if need be, over connections that
+// it keeps. It is for one goroutine.
+type Greeter struct {
+	self      Self
+	addresses []string
+	conns     []*connection
+}
+
+// NewGreeter returns a Greeter for addresses. The caller closes it.
+func NewGreeter(self Self, addresses []string) *Greeter {
+	return &Greeter{self: self, addresses: addresses, conns: make([]*connection, len(addresses))}
+}
+
+// Greet asks all the addresses at once, and returns what they said in the order of the list. own is
+// this node's cluster, or zero. A node of another cluster is told, so that it can log the mix-up too.
+func (g *Greeter) Greet(ctx context.Context, own base.ClusterID) []Greeting {
+	greetings := make([]Greeting, len(g.addresses))
+	var asking sync.WaitGroup
+	for i, address := range g.addresses {
+		asking.Go(func() {
+			greeting, err := g.greet(ctx, i, own)
+			if err != nil {
+				g.hangUp(i)
+			}
+			greeting.Address, greeting.Err = address, err
+			greetings[i] = greeting
+		})
+	}
+	asking.Wait()
+	return greetings
+}
+
+func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greeting, error) {
+	if g.conns[i] == nil {
+		conn, err := g.self.connect(ctx, g.addresses[i])
+		if err != nil {
+			return Greeting{}, err
+		}
+		g.conns[i] = conn
+	}
+	data := sharddpb.NewDataClient(g.conns[i])
+	hello, err := data.Hello(ctx, &sharddpb.HelloRequest{})
+	if err != nil {
+		return Greeting{}, errors.New(status.Convert(err).Message())
+	}
+	if version := hello.GetProtocolVersion(); version != wire.ProtocolVersion {
+		return Greeting{}, fmt.Errorf("it speaks protocol version %d, and this build speaks version %d", version, wire.ProtocolVersion)
+	}
+	greeting := Greeting{Node: hello.GetNode(), Founding: hello.GetFounding()}
+	if n := len(hello.GetCluster()); greeting.Node.GetId() == 0 || n != 0 && n != len(greeting.Cluster) {
+		return Greeting{}, errors.New("its hello is malformed")
+	}
+	copy(greeting.Cluster[:], hello.GetCluster())
+	if !own.IsZero() && !greeting.Cluster.IsZero() && greeting.Cluster != own {
+		// This call is made in order to be refused.
+		_, _ = data.Hello(g.self.calling(ctx, own, base.NodeID(greeting.Node.GetId())), &sharddpb.HelloRequest{})
+	}
+	return greeting, nil
+}
+
+// PassInit passes Init to the node that gave a greeting, which does not pass it further.
+func (g *Greeter) PassInit(ctx context.Context, to Greeting) (*sharddpb.InitResponse, error) {
+	conn, err := g.self.connect(ctx, to.Address)
+	if err != nil {
+		return nil, unreachable(to.Node.GetName(), err)
+	}
+	defer conn.close()
+	ctx = g.self.calling(ctx, base.ClusterID{}, base.NodeID(to.Node.GetId()))
+	response, err := sharddpb.NewAdminClient(conn).Init(ctx, &sharddpb.InitRequest{})
+	return response, relay(to.Node.GetName(), err, changing)
+}
+
+func (g *Greeter) hangUp(i int) {
+	if g.conns[i] != nil {
+		g.conns[i].close()
+		g.conns[i] = nil
+	}
+}
+
+// Close closes the connections. A later Greet opens them again.
+func (g *Greeter) Close() {
+	for i := range g.conns {
+		g.hangUp(i)
+	}
+}

@@ -1,0 +1,148 @@
+package rpc
+
+import (
+	"context"
+	"encoding/binary"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Self is the node that this package speaks for.
+type Self struct {
+	Node *sharddpb.Node
+	// Boot rises each time that the node starts.
+	Boot uint64
+	// Faults is nil unless failures are being injected.
+	Faults *hook.Faults
+	Logger *slog.Logger
+}
+
+func (s Self) id() base.NodeID { return base.NodeID(s.Node.GetId()) }
+
+// The metadata that only peers send.
+const (
+	metadataSender   = "shardd-sender-bin"
+	metadataProtocol = "shardd-protocol"
+)
+
+// card is how a node described itself during one run of its process.
+type card struct {
+	node *sharddpb.Node
+	boot uint64
+}
+
+// maxCardBytes is memberlist's limit on a node's metadata. It panics at more.
+const maxCardBytes = 512
+
+// pack leaves out what does not fit, which the layout supplies. The ID, name and address always fit.
+func (c card) pack() []byte {
+	node := &sharddpb.Node{Id: c.node.GetId(), Name: c.node.GetName(), Address: c.node.GetAddress(), Zone: c.node.GetZone(), Machines: c.node.GetMachines()}
+	const room = maxCardBytes - binary.MaxVarintLen64
+	if node.SizeVT() > room {
+		node.Machines = nil
+	}
+	if node.SizeVT() > room {
+		node.Zone = ""
+	}
+	data, _ := node.MarshalVT() // Numbers and strings always encode.
+	return append(binary.AppendUvarint(nil, c.boot), data...)
+}
+
+func unpackCard(data []byte) (card, bool) {
+	boot, n := binary.Uvarint(data)
+	node := new(sharddpb.Node)
+	if n <= 0 || len(data) > maxCardBytes || node.UnmarshalVT(data[n:]) != nil || node.GetId() == 0 {
+		return card{}, false
+	}
+	return card{node, boot}, true
+}
+
+// calling returns a context for a call to a node of a cluster. cluster is zero only when an empty
+// node passes Init on.
+func (s Self) calling(ctx context.Context, cluster base.ClusterID, to base.NodeID) context.Context {
+	md := metadata.Pairs(
+		wire.MetadataNode, formatNode(to),
+		metadataProtocol, strconv.Itoa(wire.ProtocolVersion),
+		metadataSender, string(card{s.Node, s.Boot}.pack()),
+	)
+	if !cluster.IsZero() {
+		md.Set(wire.MetadataCluster, cluster.String())
+	}
+	return metadata.NewOutgoingContext(ctx, md)
+}
+
+func formatNode(id base.NodeID) string { return strconv.FormatUint(uint64(id), 10) }
+
+func incoming(ctx context.Context, key string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// sender returns the node that made a call, unless a client made it.
+func sender(ctx context.Context) (card, bool) {
+	return unpackCard([]byte(incoming(ctx, metadataSender)))
+}
+
+// checkTarget refuses a call that was meant for anyone but this node of this cluster.
+func (s Self) checkTarget(ctx context.Context, cluster base.ClusterID) *refusal.Error {
+	name := s.Node.GetName()
+	wantCluster, wantNode := incoming(ctx, wire.MetadataCluster), incoming(ctx, wire.MetadataNode)
+	switch protocol := incoming(ctx, metadataProtocol); {
+	case protocol != "" && protocol != strconv.Itoa(wire.ProtocolVersion):
+		return refusal.New(refusal.Foreign, "node %s speaks protocol version %d, not %.20q: run the same version of shardd on both", name, wire.ProtocolVersion, protocol)
+	case wantCluster != "" && !cluster.IsZero() && !strings.EqualFold(wantCluster, cluster.String()):
+		return refusal.New(refusal.Foreign, "node %s belongs to cluster %s, not %.40q: check the addresses", name, cluster, wantCluster)
+	case wantNode != "" && wantNode != formatNode(s.id()):
+		return refusal.New(refusal.Foreign, "node %s has ID %d, not %.20q: the node that had this address has moved or been erased", name, s.id(), wantNode)
+	case wantCluster != "" && cluster.IsZero():
+		return s.uninitialised()
+	}
+	return nil
+}
+
+func (s Self) uninitialised() *refusal.Error {
+	return refusal.New(refusal.Uninitialised, "node %s belongs to no cluster yet: run `shardctl init`, or check its --join list", s.Node.GetName())
+}
+
+const (
+	// A mismatch lasts until someone mends it, and every redial meets it again.
+	warnInterval = 5 * time.Minute
+	// maxWarnSubjects bounds the memory, and the lines in an interval, that strangers can cost.
+	maxWarnSubjects = 64
+)
+
+// warnings logs a lasting problem with a node now and then, rather than each time it shows.
+type warnings struct {
+	logger *slog.Logger
+	mu     sync.Mutex
+	since  time.Time
+	warned map[base.NodeID]bool
+}
+
+func (w *warnings) warn(about base.NodeID, message string, args ...any) {
+	w.mu.Lock()
+	if w.warned == nil || time.Since(w.since) > warnInterval {
+		w.since, w.warned = time.Now(), map[base.NodeID]bool{}
+	}
+	due := !w.warned[about] && len(w.warned) < maxWarnSubjects
+	if due {
+		w.warned[about] = true
+	}
+	w.mu.Unlock()
+	if due {
+		w.logger.Warn(message, args...)
+	}
+}

@@ -1,0 +1,129 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Receiver hears from other nodes, and about them. Its methods are called on the loop.
+type Receiver interface {
+	Receive(from base.NodeID, frame wire.Frame)
+	// Meet says that a node of this cluster has become known.
+	Meet(node base.NodeID)
+	// Disconnected says that frames to node may have been lost.
+	Disconnected(node base.NodeID)
+	// Refused says that node's process is gone: its address refuses connections or is another
+	// node's, and all that it sent has been received.
+	Refused(node base.NodeID)
+}
+
+// Peers is a node's connections to the rest of its cluster, and its knowledge of where they are.
+// Its methods are safe from any goroutine.
+type Peers struct {
+	self     Self
+	cluster  base.ClusterID
+	loop     Loop
+	receiver Receiver
+	gossip   *gossip
+	warnings warnings
+	// received is, for each lane, the budget for frames that wait for the loop.
+	received [wire.Lanes]*semaphore.Weighted
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	// mu guards peers and the fields of each. Nothing slow is done under it.
+	mu    sync.Mutex
+	peers map[base.NodeID]*peer
+}
+
+// peer is another node of the cluster.
+type peer struct {
+	id    base.NodeID
+	lanes [wire.Lanes]*lane
+
+	// card.node is nil until an address is known. It is replaced, never changed.
+	card   card
+	source source
+	// located ends when the address changes, and with it every connection to the old one.
+	located context.Context
+	moved   context.CancelFunc
+	// inbound counts its open streams of frames to this node.
+	inbound int
+	// displaced means that another node answered at its address.
+	displaced bool
+}
+
+// NewPeers starts gossiping, and dialling the nodes at the addresses that an earlier run saved.
+func NewPeers(self Self, cluster base.ClusterID, loop Loop, receiver Receiver, saved map[base.NodeID]string) (*Peers, error) {
+	p := &Peers{
+		self: self, cluster: cluster, loop: loop, receiver: receiver,
+		warnings: warnings{logger: self.Logger},
+		peers:    map[base.NodeID]*peer{},
+	}
+	for kind := range wire.Lanes {
+		p.received[kind] = semaphore.NewWeighted(maxReceivedBytes)
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	var err error
+	if p.gossip, err = newGossip(p); err != nil {
+		p.cancel()
+		return nil, fmt.Errorf("start gossip: %w", err)
+	}
+	p.workers.Go(p.gossip.keepJoined)
+	for id, address := range saved {
+		p.learn(card{node: &sharddpb.Node{Id: uint64(id), Address: address}}, fromDisk)
+	}
+	return p, nil
+}
+
+// Send queues a frame, or drops it if too much is queued. It never blocks.
+func (p *Peers) Send(to base.NodeID, kind wire.Lane, frame wire.Frame) {
+	p.peer(to).lanes[kind].enqueue(frame)
+}
+
+// Close drops what is queued, closes every connection and waits for its goroutines.
+func (p *Peers) Close() {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.gossip.close()
+	p.workers.Wait()
+}
+
+func (p *Peers) peer(id base.NodeID) *peer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peerLocked(id)
+}
+
+func (p *Peers) peerLocked(id base.NodeID) *peer {
+	if known, ok := p.peers[id]; ok {
+		return known
+	}
+	added := &peer{id: id}
+	added.located, added.moved = context.WithCancel(p.ctx)
+	for kind := range wire.Lanes {
+		added.lanes[kind] = newLane(p, added, kind)
+		if p.ctx.Err() == nil {
+			p.workers.Go(added.lanes[kind].run)
+		}
+	}
+	p.peers[id] = added
+	return added
+}
+
+// redial cuts short the wait before the next attempt to connect.
+func (p *peer) redial() {
+	for _, l := range p.lanes {
+		l.redial.raise()
+	}
+}

@@ -1,0 +1,226 @@
+package rpc
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/codec"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// handshakeTimeout is how long a connection may take to show that it speaks gRPC.
+	handshakeTimeout = 10 * time.Second
+	// maxCallsPerConnection bounds the goroutines that one connection can cost. Further calls wait
+	// at the client.
+	maxCallsPerConnection = 2048
+	// maxHeaderBytes is ample for this protocol's metadata and for any tracing that rides with it.
+	maxHeaderBytes = 64 << 10
+	// drainPoll is how often Drain looks at the count of requests, which keeps that count a bare
+	// atomic on the hot path.
+	drainPoll = 2 * time.Millisecond
+)
+
+// Server serves Data, Admin, Peer and reflection on one port. Until it has a Backend it answers
+// only Hello and Init.
+type Server struct {
+	self     Self
+	joiner   Joiner
+	grpc     *grpc.Server
+	listener *listener
+	backend  atomic.Pointer[Backend]
+	warnings warnings
+
+	// parcelBudget and callBudget bound what all clients together have under way. They are apart
+	// because a unary call holds its share while it waits for a parcel's.
+	parcelBudget, callBudget *semaphore.Weighted
+	// unsentBytes is the receipts that wait on all streams.
+	unsentBytes atomic.Int64
+	// unanswered counts parcels that have no receipt yet, and unary calls that have not returned.
+	unanswered atomic.Int64
+	draining   atomic.Bool
+
+	// stopping is closed when streams must end.
+	stopping <-chan struct{}
+	ctx      context.Context
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// NewServer returns a server that owns the listener. The caller calls Serve at most once, and Stop.
+func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
+	s := &Server{
+		self: self, joiner: joiner,
+		listener:     &listener{Listener: on},
+		warnings:     warnings{logger: self.Logger},
+		parcelBudget: semaphore.NewWeighted(maxNodeBytes),
+		callBudget:   semaphore.NewWeighted(maxNodeBytes),
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.stopping = s.ctx.Done()
+	s.grpc = grpc.NewServer(append(codec.ServerOptions(),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(s.interceptUnary),
+		grpc.StreamInterceptor(s.interceptStream),
+	)...)
+	sharddpb.RegisterDataServer(s.grpc, dataService{Server: s})
+	sharddpb.RegisterAdminServer(s.grpc, adminService{Server: s})
+	pb.RegisterPeerServer(s.grpc, peerService{Server: s})
+	reflection.Register(s.grpc)
+	return s
+}
+
+// Attach makes the server that of a member of a cluster. A node that already belongs to one calls
+// it before Serve, so that it never answers as empty.
+func (s *Server) Attach(backend *Backend) { s.backend.Store(backend) }
+
+// Serve accepts connections until Stop, and then returns nil.
+func (s *Server) Serve() error {
+	if err := s.grpc.Serve(s.listener); s.ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Drain refuses clients' new requests, and waits until those under way are answered or ctx ends.
+// Peers are still served, since the answers may need them.
+func (s *Server) Drain(ctx context.Context) {
+	s.draining.Store(true)
+	for s.unanswered.Load() > 0 {
+		if !pause(ctx, drainPoll) {
+			return
+		}
+	}
+}
+
+// Stop closes the port and ends every call. Replies that are on their way out get up to grace to
+// leave. When it returns, nothing more is posted to the loop from here.
+func (s *Server) Stop(grace time.Duration) {
+	s.stop()
+	if grace > 0 {
+		// Left alone, GracefulStop waits for ever on a stream that stays open.
+		select {
+		case <-s.spawn(func() error { s.grpc.GracefulStop(); return nil }):
+		case <-time.After(grace):
+		}
+	}
+	s.listener.abort()
+	s.grpc.Stop()
+	s.workers.Wait()
+}
+
+// spawn runs the part of a handler that blocks on its stream, which only the handler's return
+// interrupts. Stop waits for it.
+func (s *Server) spawn(f func() error) <-chan error {
+	result := make(chan error, 1)
+	s.workers.Go(func() { result <- f() })
+	return result
+}
+
+func (s *Server) interceptUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	if err := s.admit(ctx); err != nil {
+		return nil, err
+	}
+	s.unanswered.Add(1)
+	defer s.unanswered.Add(-1)
+	if s.draining.Load() {
+		return nil, s.shuttingDown()
+	}
+	return handle(ctx, request)
+}
+
+func (s *Server) interceptStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if err := s.admit(stream.Context()); err != nil {
+		return err
+	}
+	return handle(service, stream)
+}
+
+func (s *Server) admit(ctx context.Context) error {
+	var cluster base.ClusterID
+	if backend := s.backend.Load(); backend != nil {
+		cluster = backend.Peers.cluster
+	}
+	refused := s.self.checkTarget(ctx, cluster)
+	if refused == nil {
+		return nil
+	}
+	switch from, isPeer := sender(ctx); {
+	case !isPeer:
+	case refused.GetCode() == refusal.Uninitialised:
+		s.joiner.Hurry()
+	default:
+		s.warnings.warn(base.NodeID(from.node.GetId()), "refused a node that meant to reach someone else",
+			"peer", from.node.GetName(), "address", from.node.GetAddress(),
+			"peer_cluster", incoming(ctx, wire.MetadataCluster), "cluster", cluster.String(), "reason", refused.GetMessage())
+	}
+	return refused
+}
+
+// member returns the backend, or the refusal that an empty node gives.
+func (s *Server) member() (*Backend, error) {
+	if backend := s.backend.Load(); backend != nil {
+		return backend, nil
+	}
+	return nil, s.self.uninitialised()
+}
+
+func (s *Server) shuttingDown() *refusal.Error {
+	return refusal.New(refusal.Unavailable, "node %s is shutting down: try another", s.self.Node.GetName())
+}
+
+// listener remembers the connections that may still be in their handshake. gRPC's Stop waits for
+// those rather than close them, so anyone who connects and says nothing would hold it up.
+type listener struct {
+	net.Listener
+	mu      sync.Mutex
+	recent  []acceptedConn
+	aborted bool
+}
+
+type acceptedConn struct {
+	net.Conn
+	at time.Time
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.aborted {
+		_ = conn.Close()
+		return nil, net.ErrClosed
+	}
+	now := time.Now()
+	l.recent = append(l.recent, acceptedConn{conn, now})
+	l.recent = l.recent[slices.IndexFunc(l.recent, func(c acceptedConn) bool { return now.Sub(c.at) <= handshakeTimeout }):]
+	return conn, nil
+}
+
+func (l *listener) abort() {
+	_ = l.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.aborted = true
+	for _, conn := range l.recent {
+		_ = conn.Close()
+	}
+}

@@ -1,0 +1,134 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+const (
+	// snapshotSilence is how long either end waits for the other. The receiver holds a span
+	// reserved meanwhile, and the sender holds its log back from truncation.
+	snapshotSilence = 10 * time.Second
+	// snapshotFinish is the sender's last wait, which covers the receiver's syncs.
+	snapshotFinish = time.Minute
+)
+
+var errSnapshotSilent = errors.New("the other end of the snapshot went silent")
+
+// Chunks returns a snapshot's next chunk, and io.EOF after the last.
+type Chunks func() ([]byte, error)
+
+// SendSnapshot offers a snapshot and, if it is accepted, streams it. It returns nil once the
+// receiver has staged it all. It opens a connection of its own, since streams share their
+// connection's window.
+func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, next Chunks) error {
+	to := base.NodeID(offer.GetTo().GetNode())
+	address, _ := p.address(to)
+	if address == "" {
+		return errNoAddress
+	}
+	conn, err := p.self.connect(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(snapshotSilence, func() { cancel(errSnapshotSilent) })
+	defer silence.Stop()
+
+	stream, err := pb.NewPeerClient(conn).Snapshot(p.self.calling(ctx, p.cluster, to))
+	if err == nil {
+		err = streamSnapshot(stream, offer, next, silence)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func streamSnapshot(stream grpc.BidiStreamingClient[pb.SnapshotPart, pb.Accepted], offer *pb.SnapshotOffer, next Chunks, silence *time.Timer) error {
+	// When Send fails with io.EOF, the stream has ended and Recv says why.
+	if err := stream.Send(&pb.SnapshotPart{Part: &pb.SnapshotPart_Offer{Offer: offer}}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if _, err := stream.Recv(); err != nil {
+		return err
+	}
+	for {
+		silence.Reset(snapshotSilence)
+		chunk, err := next()
+		if err == nil {
+			err = stream.Send(&pb.SnapshotPart{Part: &pb.SnapshotPart_Chunk{Chunk: chunk}})
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	silence.Reset(snapshotFinish)
+	if err := stream.CloseSend(); err != nil {
+		return err
+	}
+	switch _, err := stream.Recv(); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err == nil:
+		return errors.New("the snapshot was accepted twice")
+	default:
+		return err
+	}
+}
+
+func (s peerService) Snapshot(stream grpc.BidiStreamingServer[pb.SnapshotPart, pb.Accepted]) error {
+	backend, from, err := s.caller(stream.Context())
+	if err != nil {
+		return err
+	}
+	// The timer runs only while the sender is being waited for, not while the disk is.
+	silence := time.NewTimer(snapshotSilence)
+	defer silence.Stop()
+	receive := func() (*pb.SnapshotPart, error) {
+		silence.Reset(snapshotSilence)
+		defer silence.Stop()
+		return stream.Recv()
+	}
+	received := s.spawn(func() error {
+		first, err := receive()
+		if err != nil {
+			return err
+		}
+		offer := first.GetOffer()
+		if offer.GetState().GetShard() == nil || offer.GetFrom().GetNode() != from.node.GetId() || offer.GetTo().GetNode() != s.self.Node.GetId() {
+			return refusal.New(refusal.Invalid, "a snapshot must begin with an offer of a shard, from the calling node to this one")
+		}
+		accepted := false
+		return backend.StageSnapshot(offer, func() ([]byte, error) {
+			if !accepted {
+				accepted = true
+				if err := stream.Send(&pb.Accepted{}); err != nil {
+					return nil, errConnectionLost
+				}
+			}
+			part, err := receive()
+			return part.GetChunk(), err
+		})
+	})
+	select {
+	case err := <-received:
+		return err
+	case <-silence.C:
+		return refusal.New(refusal.Unavailable, "%v", errSnapshotSilent)
+	case <-s.stopping:
+		return s.shuttingDown()
+	}
+}

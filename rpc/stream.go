@@ -1,0 +1,247 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// maxStreamBytes bounds a stream's parcels, each from when it is read until its receipt is
+	// sent. It also bounds the stream's unsent receipts.
+	maxStreamBytes = 32 << 20
+	// maxNodeBytes bounds all parcels that have no receipt yet, and also all unsent receipts. A
+	// parcel's share ends with its receipt, read or not, so no client can keep it from the others.
+	maxNodeBytes = 256 << 20
+	// parcelOverhead is added to each parcel's weight. It pays for a small receipt, and makes the
+	// budgets bound the number of parcels too: 8,192 on a stream.
+	parcelOverhead = 4 << 10
+	// fullResponseBytes is the size at which a response takes no more receipts.
+	fullResponseBytes = base.MaxMessageBytes / 32
+)
+
+// weigh returns a request's share of a budget. One that is too large to be valid still fits.
+func weigh(size int) int64 { return int64(min(size+parcelOverhead, maxStreamBytes)) }
+
+func refuseParcel(parcel *sharddpb.Parcel, why *refusal.Error) *sharddpb.Receipt {
+	return &sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal}
+}
+
+// vet returns the backend that will take a parcel, or the reason why none will.
+func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, *refusal.Error) {
+	backend := s.backend.Load()
+	switch {
+	case backend == nil:
+		return nil, s.self.uninitialised()
+	case s.draining.Load():
+		return nil, s.shuttingDown()
+	}
+	return backend, backend.Host.Vet(parcel)
+}
+
+// Submit takes a parcel from inside the process, as Stream does from the network. It blocks while
+// the node's budget is full. reply must not block.
+func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	backend, refused := s.vet(parcel)
+	weight := weigh(parcel.SizeVT())
+	if refused == nil && s.parcelBudget.Acquire(s.ctx, weight) != nil {
+		refused = s.shuttingDown()
+	}
+	if refused != nil {
+		reply(refuseParcel(parcel, refused))
+		return
+	}
+	s.unanswered.Add(1)
+	backend.Loop.Post(func() {
+		backend.Host.Submit(parcel, func(receipt *sharddpb.Receipt) {
+			s.parcelBudget.Release(weight)
+			reply(receipt)
+			s.unanswered.Add(-1)
+		})
+	})
+}
+
+// clientStream is one client's stream: a goroutine reads parcels and hands them to the loop, and
+// the handler's own goroutine sends the receipts that the loop leaves here.
+type clientStream struct {
+	server *Server
+	stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]
+	budget *semaphore.Weighted
+	filled signal
+
+	mu       sync.Mutex
+	receipts []*sharddpb.Receipt
+	// weight is that of the parcels that receipts answer.
+	weight int64
+	// unsentBytes is the size of receipts, and of those that are being sent.
+	unsentBytes int64
+	closed      bool
+}
+
+func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
+	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: newSignal()}
+	defer c.close()
+	ended := s.spawn(c.read)
+	var response sharddpb.StreamResponse
+	var spare []*sharddpb.Receipt
+	for {
+		select {
+		case <-c.filled:
+			// The loop is likely to be in the middle of a run of receipts.
+			runtime.Gosched()
+			var err error
+			if spare, err = c.flush(&response, spare); err != nil {
+				return err
+			}
+		case err := <-ended:
+			return err
+		case <-s.stopping:
+			if _, err := c.flush(&response, spare); err != nil {
+				return err
+			}
+			return s.shuttingDown()
+		}
+	}
+}
+
+func (c *clientStream) read() error {
+	ctx := c.stream.Context()
+	for {
+		request, err := c.stream.Recv()
+		if errors.Is(err, io.EOF) {
+			// The whole budget is free once every receipt has been sent.
+			return c.budget.Acquire(ctx, maxStreamBytes)
+		} else if err != nil {
+			return err
+		}
+		if err := c.admit(ctx, request.GetParcels()); err != nil {
+			return err
+		}
+	}
+}
+
+// admit hands parcels to the loop, in one event unless a budget makes it wait.
+func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) error {
+	batch := make([]submission, 0, min(len(parcels), maxStreamBytes/parcelOverhead))
+	post := func() {
+		c.post(batch)
+		batch = batch[len(batch):]
+	}
+	defer post()
+	acquire := func(budget *semaphore.Weighted, weight int64) error {
+		if budget.TryAcquire(weight) {
+			return nil
+		}
+		post() // What is waited for may be held by these very parcels.
+		return budget.Acquire(ctx, weight)
+	}
+	for _, parcel := range parcels {
+		weight := weigh(parcel.SizeVT())
+		if err := acquire(c.budget, weight); err != nil {
+			return err
+		}
+		if _, refused := c.server.vet(parcel); refused != nil {
+			c.deliver(refuseParcel(parcel, refused), weight, reading)
+			continue
+		}
+		if err := acquire(c.server.parcelBudget, weight); err != nil {
+			return err
+		}
+		batch = append(batch, submission{parcel, weight})
+	}
+	return nil
+}
+
+type submission struct {
+	parcel *sharddpb.Parcel
+	weight int64
+}
+
+func (c *clientStream) post(batch []submission) {
+	if len(batch) == 0 {
+		return
+	}
+	s, backend := c.server, c.server.backend.Load()
+	s.unanswered.Add(int64(len(batch)))
+	backend.Loop.Post(func() {
+		for _, next := range batch {
+			weight, does := next.weight, effect(len(next.parcel.GetCommands()) > 0)
+			backend.Host.Submit(next.parcel, func(receipt *sharddpb.Receipt) {
+				s.parcelBudget.Release(weight)
+				c.deliver(receipt, weight, does)
+				s.unanswered.Add(-1)
+			})
+		}
+	})
+}
+
+// deliver queues a receipt. A small parcel can have a huge one, so admission alone does not bound
+// them: past a budget, a large receipt gives way to a refusal that makes the client ask again.
+func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does effect) {
+	size := int64(receipt.SizeVT())
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return
+	}
+	if size > weight && c.unsentBytes > 0 && (c.unsentBytes >= maxStreamBytes || c.server.unsentBytes.Load() >= maxNodeBytes) {
+		code := refusal.Busy
+		if does == changing {
+			code = refusal.Uncertain
+		}
+		shed := refusal.New(code, "node %s holds too many replies that have not been read: try again", c.server.self.Node.GetName())
+		receipt = &sharddpb.Receipt{Id: receipt.GetId(), Refusal: shed.Refusal}
+		size = int64(receipt.SizeVT())
+	}
+	c.receipts = append(c.receipts, receipt)
+	c.weight += weight
+	c.countUnsent(size)
+	c.mu.Unlock()
+	c.filled.raise()
+}
+
+// countUnsent needs c.mu.
+func (c *clientStream) countUnsent(change int64) {
+	c.unsentBytes += change
+	c.server.unsentBytes.Add(change)
+}
+
+// flush sends the receipts that wait. It takes an empty slice for the next ones, and returns one.
+func (c *clientStream) flush(response *sharddpb.StreamResponse, spare []*sharddpb.Receipt) ([]*sharddpb.Receipt, error) {
+	c.mu.Lock()
+	receipts, weight := c.receipts, c.weight
+	c.receipts, c.weight = spare, 0
+	c.mu.Unlock()
+	for rest := receipts; len(rest) > 0; {
+		count, size := 0, 0
+		for ; count < len(rest) && size < fullResponseBytes; count++ {
+			size += rest[count].SizeVT()
+		}
+		response.Receipts, rest = rest[:count], rest[count:]
+		if err := c.stream.Send(response); err != nil {
+			return nil, err
+		}
+		clear(response.Receipts)
+		c.mu.Lock()
+		c.countUnsent(-int64(size))
+		c.mu.Unlock()
+	}
+	c.budget.Release(weight)
+	return receipts[:0], nil
+}
+
+func (c *clientStream) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed, c.receipts = true, nil
+	c.countUnsent(-c.unsentBytes)
+}
