@@ -1,0 +1,111 @@
+package disk
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"math"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/pebbledb"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/logdb"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// The reasons to refuse a directory.
+var (
+	// ErrInUse means that another node has it open.
+	ErrInUse = errors.New("in use")
+	// ErrForeign means that it is another node's or cluster's, half of another pair, or not shardd's.
+	ErrForeign = pebbledb.ErrForeign
+	// ErrNewerFormat means that a later build wrote it.
+	ErrNewerFormat = pebbledb.ErrNewerFormat
+	// ErrDamaged means that some of it is corrupt or lost. Any later read may find that too.
+	ErrDamaged = pebbledb.ErrDamaged
+)
+
+var errClosed = errors.New("the data directory is closed")
+
+// Disk is an open data directory. Its methods, but for Load, are safe from any goroutine.
+type Disk struct {
+	Log   *logdb.DB
+	State *statedb.DB
+
+	layout
+	logger *slog.Logger
+	locks  []io.Closer
+	label  atomic.Pointer[label]
+	stages atomic.Uint64
+
+	// mu orders the writes of the directory's small files, and guards the rest.
+	mu         sync.Mutex
+	watermarks []vfs.File
+	marked     mark
+	nextSlot   int64
+	addresses  addresses
+	closed     bool
+}
+
+// NewStage prepares to receive the snapshot that was offered with state.
+func (d *Disk) NewStage(state *pb.ShardState) (*snapshot.Stage, error) {
+	name := strconv.FormatUint(d.stages.Add(1), 10)
+	return snapshot.NewStage(d.State, d.data.fs.PathJoin(d.data.path, stagingDir, name), state)
+}
+
+// Free returns the bytes that may still be written, in the fuller of the two directories. A file
+// system that cannot tell has no limit.
+func (d *Disk) Free() (uint64, error) {
+	free := uint64(math.MaxUint64)
+	for _, dir := range d.directories() {
+		usage, err := dir.fs.GetDiskUsage(dir.path)
+		if errors.Is(err, vfs.ErrUnsupported) {
+			continue
+		}
+		if err != nil {
+			return 0, dir.failed(err)
+		}
+		free = min(free, usage.AvailBytes)
+	}
+	return free, nil
+}
+
+// Close syncs the watermark and releases the directory. All iterators and snapshot sources must be
+// closed, and no call on the DBs may be running. A second call does nothing.
+func (d *Disk) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil
+	}
+	d.closed = true
+	return cmp.Or(d.syncWatermark(), d.release())
+}
+
+// release closes whatever is open.
+func (d *Disk) release() error {
+	err := d.closeDBs()
+	for _, file := range d.watermarks {
+		err = cmp.Or(err, d.data.failed(file.Close()))
+	}
+	for _, lock := range d.locks {
+		err = cmp.Or(err, d.data.failed(lock.Close()))
+	}
+	return err
+}
+
+func (d *Disk) closeDBs() (err error) {
+	if d.Log != nil {
+		err = d.Log.Close()
+	}
+	if d.State != nil {
+		err = cmp.Or(err, d.State.Close())
+	}
+	return err
+}

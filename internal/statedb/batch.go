@@ -1,0 +1,154 @@
+package statedb
+
+import (
+	"encoding/binary"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// maxPointDeletes is how many of a key's records ClearKey deletes one by one. Every read pays for
+// each range deletion in the memtable, so those are kept for large keys.
+const maxPointDeletes = 128
+
+// Batch is a set of changes that take effect in order, and all at once. Its methods copy their
+// arguments, and leave their first error to Commit, which must be called.
+type Batch struct {
+	db    *DB
+	batch *pebble.Batch
+	err   error
+	// stored is ClearKey's view of the DB, made at its first use.
+	stored     *pebble.Iterator
+	tombstones map[base.GroupID]base.ReplicaID
+	sampled    []sampled
+	// key and number are scratch space.
+	key    []byte
+	number [binary.MaxVarintLen64]byte
+}
+
+// NewBatch starts a batch.
+func (db *DB) NewBatch() *Batch { return &Batch{db: db, batch: db.store.Pebble.NewBatch()} }
+
+// PutKey writes k's head.
+func (b *Batch) PutKey(k Key, revision base.Revision) {
+	b.key = appendKey(b.key[:0], k, markHead, "")
+	b.putData(b.key, binary.AppendUvarint(b.number[:0], uint64(revision)), len(k.Position))
+}
+
+// PutField writes one of k's fields.
+func (b *Batch) PutField(k Key, field string, value []byte) {
+	b.key = appendKey(b.key[:0], k, markField, field)
+	b.putData(b.key, value, len(field)+len(value))
+}
+
+// DeleteField deletes one of k's fields.
+func (b *Batch) DeleteField(k Key, field string) {
+	b.key = appendKey(b.key[:0], k, markField, field)
+	b.note(b.batch.Delete(b.key, nil))
+}
+
+// ClearKey deletes k's head and all its stored fields. It must come before the batch's puts to k.
+func (b *Batch) ClearKey(k Key) {
+	all := bounds{appendKey(nil, k, markHead, ""), appendKey(nil, k, markEnd, "")}
+	if b.stored != nil {
+		b.stored.SetBounds(all.lower, all.upper)
+	} else if it, err := b.db.store.Iter(b.db.store.Pebble, all.lower, all.upper); err != nil {
+		b.note(err)
+		return
+	} else {
+		b.stored = it
+	}
+	b.note(b.batch.Delete(all.lower, nil))
+	deleted := 0
+	for more := b.stored.SeekGE(appendKey(b.key[:0], k, markField, "")); more; more = b.stored.Next() {
+		if deleted++; deleted > maxPointDeletes {
+			b.deleteRange(all)
+			break
+		}
+		b.note(b.batch.Delete(b.stored.Key(), nil))
+	}
+	b.note(b.stored.Error())
+}
+
+// PutState writes a shard's state.
+func (b *Batch) PutState(state *pb.ShardState) {
+	value, err := state.MarshalVT()
+	b.note(err)
+	b.note(b.batch.Set(stateKey(base.GroupID(state.GetShard().GetShard())), value, nil))
+}
+
+// PutRecord writes a client's reply record.
+func (b *Batch) PutRecord(group base.GroupID, client base.ClientID, record []byte) {
+	b.key = appendRecordKey(b.key[:0], group, client)
+	b.note(b.batch.Set(b.key, record, nil))
+}
+
+// DeleteRecord deletes a client's reply record.
+func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
+	b.key = appendRecordKey(b.key[:0], group, client)
+	b.note(b.batch.Delete(b.key, nil))
+}
+
+// DeleteSpan deletes every key in span.
+func (b *Batch) DeleteSpan(space base.SpaceID, span base.Span) {
+	b.deleteRange(spanBounds(space, span))
+}
+
+// DeleteShard deletes the group's state and reply records, and leaves its keys.
+func (b *Batch) DeleteShard(group base.GroupID) {
+	b.note(b.batch.Delete(stateKey(group), nil))
+	b.deleteRange(recordBounds(group))
+}
+
+// PutTombstone records that the group's replicas below next never live here again. A tombstone
+// never goes down.
+func (b *Batch) PutTombstone(group base.GroupID, next base.ReplicaID) {
+	key := appendID(nil, tombstonePrefix, group)
+	value, found, err := b.db.store.Get(b.db.store.Pebble, key)
+	var stored base.ReplicaID
+	if found && err == nil {
+		stored, err = decodeNumber[base.ReplicaID](key, value)
+	}
+	b.note(err)
+	if b.tombstones == nil {
+		b.tombstones = make(map[base.GroupID]base.ReplicaID)
+	}
+	next = max(next, stored, b.tombstones[group])
+	b.tombstones[group] = next
+	b.note(b.batch.Set(key, binary.AppendUvarint(b.number[:0], uint64(next)), nil))
+}
+
+// Commit makes the batch durable, and closes it.
+func (b *Batch) Commit() error {
+	if b.stored != nil {
+		b.note(b.stored.Close())
+	}
+	if b.err != nil {
+		b.note(b.batch.Close())
+		return b.db.store.Check(b.err)
+	}
+	// First, because the commit may itself cause the flush that resets the sample.
+	b.db.unflushed.add(b.sampled)
+	return b.db.store.Commit(b.batch)
+}
+
+func (b *Batch) putData(key, value []byte, logicalBytes int) {
+	b.note(b.batch.Set(key, value, nil))
+	if s, ok := draw(key, logicalBytes); ok {
+		b.sampled = append(b.sampled, s)
+	}
+}
+
+func (b *Batch) deleteRange(r bounds) {
+	if !r.empty() {
+		b.note(b.batch.DeleteRange(r.lower, r.upper, nil))
+	}
+}
+
+func (b *Batch) note(err error) {
+	if b.err == nil {
+		b.err = err
+	}
+}

@@ -1,0 +1,113 @@
+package statedb
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// ErrNoShard means that the DB holds no state for a group.
+var ErrNoShard = errors.New("this node holds no state for the shard")
+
+// Sink takes a shard's contents in order: each key followed by its fields, then the reply records.
+// Slices are good only during the call.
+type Sink interface {
+	Key(position base.Position, revision base.Revision)
+	Field(name, value []byte)
+	Record(client base.ClientID, data []byte)
+	// Full reports whether the sink wants a pause.
+	Full() bool
+}
+
+// Export reads one shard as it was at one moment, whatever is written, deleted or imported later.
+// That rests on this package never excising, which would change what a Pebble snapshot sees.
+type Export struct {
+	db    *DB
+	view  *pebble.Snapshot
+	state *pb.ShardState
+	// data and records are what is left to read.
+	data, records bounds
+	// key is the bound of the last head that was read.
+	key []byte
+}
+
+// Export starts reading the group's shard.
+func (db *DB) Export(group base.GroupID) (*Export, error) {
+	e := &Export{db: db, view: db.store.Pebble.NewSnapshot(), records: recordBounds(group)}
+	value, found, err := db.store.Get(e.view, stateKey(group))
+	if err == nil && !found {
+		err = ErrNoShard
+	} else if err == nil {
+		e.state, err = decodeState(stateKey(group), value)
+		err = db.store.Check(err)
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	shard := wire.DescriptorOf(e.state.GetShard())
+	e.data = spanBounds(shard.Space.ID, shard.Span)
+	return e, nil
+}
+
+// State returns the shard's state, which the caller must not change.
+func (e *Export) State() *pb.ShardState { return e.state }
+
+// Fill passes the next contents to sink until it is full, and reports whether all have been passed.
+// No iterator stays open between calls, since it would pin the memtables of its time.
+func (e *Export) Fill(sink Sink) (done bool, err error) {
+	if err = e.drain(&e.data, sink, e.passData); err == nil && e.data.empty() {
+		err = e.drain(&e.records, sink, passRecord)
+	}
+	return e.data.empty() && e.records.empty(), err
+}
+
+// Close must be called once.
+func (e *Export) Close() error { return e.view.Close() }
+
+func (e *Export) drain(left *bounds, sink Sink, pass func(sink Sink, key, value []byte) error) error {
+	if left.empty() {
+		return nil
+	}
+	return e.db.store.Read(e.view, left.lower, left.upper, func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); it.Next() {
+			if sink.Full() {
+				left.lower = bytes.Clone(it.Key())
+				return nil
+			}
+			if err := pass(sink, it.Key(), it.Value()); err != nil {
+				return err
+			}
+		}
+		left.lower = left.upper
+		return nil
+	})
+}
+
+func (e *Export) passData(sink Sink, key, value []byte) error {
+	k, err := decodeDataKey(key)
+	switch {
+	case err != nil:
+		return err
+	case k.head:
+		revision, err := decodeNumber[base.Revision](key, value)
+		e.key = append(e.key[:0], k.bound...)
+		sink.Key(k.position(), revision)
+		return err
+	case !bytes.Equal(k.bound, e.key):
+		return malformed(key) // It has no head, and would pass for a field of the key before.
+	default:
+		sink.Field(k.field, value)
+		return nil
+	}
+}
+
+func passRecord(sink Sink, key, value []byte) error {
+	client, err := decodeRecordKey(key)
+	sink.Record(client, value)
+	return err
+}

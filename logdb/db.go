@@ -1,0 +1,57 @@
+package logdb
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pebbledb"
+)
+
+const (
+	// memTableBytes is large so that most entries are truncated before a flush, and never written
+	// a second time. Pebble starts small and doubles, so an idle node does not pay for it.
+	memTableBytes = 64 << 20
+	// Entries are seldom read back, and then once and in order: little cache, large blocks.
+	cacheBytes = 8 << 20
+	blockBytes = 64 << 10
+	tableBytes = 32 << 20
+)
+
+// DB is a node's log DB.
+type DB struct {
+	store *pebbledb.DB
+
+	// The rest belongs to the goroutine that commits.
+	groups map[base.GroupID]*outline
+	// key, limit and value are scratch space.
+	key, limit, value []byte
+}
+
+// Open opens the log DB.
+func Open(o pebbledb.Options) (*DB, error) {
+	tuning := &pebble.Options{MemTableSize: memTableBytes, CacheSize: cacheBytes, LBaseMaxBytes: 4 * memTableBytes}
+	tuning.Levels[0].BlockSize = blockBytes
+	tuning.TargetFileSizes[0] = tableBytes
+	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	store, err := pebbledb.Open(o, pebbledb.Format{Name: "log", Version: formatVersion}, tuning)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{store: store}
+	if o.Mode != pebbledb.Inspect {
+		if db.groups, err = db.readOutlines(); err != nil {
+			_ = store.Close() // It can only repeat err.
+			return nil, err
+		}
+	}
+	return db, nil
+}
+
+// Commits returns how many commits are durable. It is safe from any goroutine.
+func (db *DB) Commits() pebbledb.Commits { return db.store.Commits() }
+
+// Err returns the DB's first failure. It is safe from any goroutine.
+func (db *DB) Err() error { return db.store.Err() }
+
+// Close closes the DB. No other call may be running.
+func (db *DB) Close() error { return db.store.Close() }

@@ -1,0 +1,159 @@
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+var (
+	errUnfinished = errors.New("the snapshot is not fully staged")
+	errGone       = errors.New("the snapshot was already installed or discarded")
+)
+
+// Stage receives one snapshot. It must end with Install or Discard.
+type Stage struct {
+	state    *pb.ShardState
+	shard    base.Descriptor
+	contents *statedb.Import
+
+	number uint64
+	// partial is the start of a record whose end is in a later chunk.
+	partial bytes.Buffer
+	// previous is the kind of the last record, and names holds the last name of each kind.
+	previous recordKind
+	names    [kindReply + 1][]byte
+
+	// ended is set by the last chunk, and finished by Finish.
+	ended, finished bool
+	// err is the first failure, after which only Discard works.
+	err error
+}
+
+// NewStage prepares to receive the snapshot that was offered with state. Its files' names start
+// with path, which must be on db's file system.
+func NewStage(db *statedb.DB, path string, state *pb.ShardState) (*Stage, error) {
+	shard := wire.DescriptorOf(state.GetShard())
+	if shard.Group == 0 || !shard.Span.Contains(shard.Span.Start) {
+		return nil, corruptf("it is offered for shard %d with the span %q", shard.Group, shard.Span)
+	}
+	state = proto.CloneOf(state)
+	return &Stage{state: state, shard: shard, contents: db.NewImport(path, state)}, nil
+}
+
+// Add takes the next chunk, and does not keep it.
+func (s *Stage) Add(chunk []byte) error {
+	if s.err == nil {
+		s.err = s.add(chunk)
+	}
+	return s.err
+}
+
+// Finish checks that the whole snapshot has come, and syncs its files.
+func (s *Stage) Finish() error {
+	switch {
+	case s.err != nil:
+	case !s.ended:
+		s.err = corruptf("it was cut off after %d chunks", s.number)
+	default:
+		s.err = s.contents.Finish()
+	}
+	s.finished = s.err == nil
+	return s.err
+}
+
+// Install replaces, in one durable step, all of span and the group's state and reply records with
+// the snapshot. span must cover the snapshot's own. Only the state DB's one writer may call it.
+// Whatever happens, the files are removed.
+func (s *Stage) Install(span base.Span) error {
+	err := s.err
+	if err == nil && !s.finished {
+		err = errUnfinished
+	}
+	if err == nil {
+		err = s.contents.Install(span)
+	}
+	return errors.Join(err, s.Discard())
+}
+
+// Discard removes the files. It may be called at any time, and again.
+func (s *Stage) Discard() error {
+	s.err = errGone
+	return s.contents.Discard()
+}
+
+func (s *Stage) add(chunk []byte) error {
+	if s.ended {
+		return corruptf("a chunk follows the last")
+	}
+	payload, last, err := decodeChunk(s.state, s.number, chunk)
+	if err != nil {
+		return err
+	}
+	s.number++
+	s.partial.Write(payload)
+	for {
+		r, size, err := nextRecord(s.partial.Bytes())
+		if err != nil {
+			return err
+		}
+		if size == 0 {
+			break
+		}
+		if err := s.take(r); err != nil {
+			return err
+		}
+		s.partial.Next(size)
+	}
+	if s.ended = last; last && s.partial.Len() > 0 {
+		return corruptf("it ends inside a record")
+	}
+	return nil
+}
+
+func (s *Stage) take(r record) error {
+	if !s.follows(r) {
+		return corruptf("a record of kind %d, named %.64q, is out of place", r.kind, r.name)
+	}
+	s.previous, s.names[r.kind] = r.kind, append(s.names[r.kind][:0], r.name...)
+	switch r.kind {
+	case kindKey:
+		position := base.Position(r.name)
+		if !s.shard.Span.Contains(position) {
+			return corruptf("the key at %.64q is outside the shard", position)
+		}
+		if len(r.value) != revisionBytes || s.shard.Space.Hashed && len(position) < base.HashBytes {
+			return corruptf("the key at %.64q is malformed", position)
+		}
+		return s.contents.Key(position, base.Revision(binary.LittleEndian.Uint64(r.value)))
+	case kindReply:
+		if len(r.name) != len(base.ClientID{}) {
+			return corruptf("a client's ID has %d bytes", len(r.name))
+		}
+		return s.contents.Record(base.ClientID(r.name), r.value)
+	default:
+		return s.contents.Field(r.name, r.value)
+	}
+}
+
+// follows reports whether r may come after the records so far.
+func (s *Stage) follows(r record) bool {
+	rises := func() bool { return bytes.Compare(r.name, s.names[r.kind]) > 0 }
+	switch r.kind {
+	case kindKey:
+		return s.previous == 0 || s.previous != kindReply && rises()
+	case kindField:
+		return s.previous == kindKey || s.previous == kindField && rises()
+	case kindReply:
+		return s.previous != kindReply || rises()
+	default:
+		return false
+	}
+}
