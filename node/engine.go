@@ -1,0 +1,140 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/machine"
+	"github.com/shardd/shardd/rpc"
+)
+
+// stopTimeout bounds the wait for jobs that are running when the node stops. Go cannot end a
+// goroutine that is stuck in a machine's handler or in a sync.
+const stopTimeout = 30 * time.Second
+
+// engine is the part of a node that runs once it belongs to a cluster: the host, and the goroutines
+// that bring it events and carry out its effects.
+type engine struct {
+	cluster         base.ClusterID
+	machines        hook.Machines
+	electionTimeout time.Duration
+	chunkBytes      int
+	logger          *slog.Logger
+	disk            *disk.Disk
+	peers           *rpc.Peers
+	loop            *loop
+	lanes           [job.Lanes]*jobQueue
+	workers         sync.WaitGroup
+	diskFull        atomic.Bool
+	stopNode        func(error)
+
+	// These belong to the loop.
+	host          *host.Host
+	effects       host.Effects
+	layoutVersion uint64
+}
+
+func startEngine(n *Node) (*engine, error) {
+	contents, err := n.disk.Load()
+	if err != nil {
+		return nil, err
+	}
+	tuning := host.DefaultTuning()
+	tuning.Tick = n.config.HeartbeatInterval
+	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
+	e := &engine{
+		cluster:         n.disk.Identity().Cluster,
+		machines:        n.machines,
+		electionTimeout: n.config.ElectionTimeout,
+		chunkBytes:      tuning.SnapshotChunkBytes,
+		logger:          n.self.Logger,
+		disk:            n.disk,
+		loop:            newLoop(),
+		stopNode:        n.fail,
+	}
+	e.host, err = host.New(host.Config{
+		Self:     n.self.Node,
+		Identity: n.disk.Identity(),
+		Machines: n.machines,
+		Tuning:   tuning,
+		Rand:     rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		Logger:   e.logger,
+	}, contents, base.TimeOf(time.Now()))
+	if err != nil {
+		return nil, err
+	}
+	if e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, e.host, n.disk.Addresses()); err != nil {
+		return nil, err
+	}
+	e.startLanes()
+	e.workers.Go(e.keepHouse)
+	e.workers.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
+	return e, nil
+}
+
+func (e *engine) backend(call func(context.Context, string, machine.Request) ([]byte, error)) *rpc.Backend {
+	return &rpc.Backend{
+		Peers: e.peers, Loop: e.loop, Host: e.host, Machines: e.machines,
+		Call: call, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
+	}
+}
+
+// flush ends a turn of the loop by handing out all that the turn's events gave rise to. The host
+// has already held back whatever must wait for a sync, so no order among these affects safety.
+func (e *engine) flush() {
+	e.host.Flush(base.TimeOf(time.Now()), &e.effects)
+	for _, j := range e.effects.Jobs {
+		e.lanes[j.Lane()].push(j)
+	}
+	// The goroutine woken last runs first, and a follower has the longer way to go.
+	for _, send := range e.effects.Sends {
+		e.peers.Send(send.To, send.Lane, send.Frame)
+	}
+	for _, send := range e.effects.Snapshots {
+		e.workers.Go(func() { e.sendSnapshot(send) })
+	}
+	if controller := e.host.Controller(); controller.Version() != e.layoutVersion {
+		e.layoutVersion = controller.Version()
+		e.peers.Registered(controller.Nodes())
+	}
+}
+
+// storageFault stops the node. The loop halts at once, so that it promises nothing more.
+func (e *engine) storageFault(err error) {
+	err = fmt.Errorf("the node stopped because its storage failed: %w", err)
+	e.logger.Error("storage failed", "error", err)
+	e.stopNode(err)
+	e.loop.halt()
+}
+
+// stop drops the jobs that have not begun, as a crash would. It fails if one that has does not end.
+func (e *engine) stop() error {
+	e.loop.halt()
+	<-e.loop.done
+	e.peers.Close()
+	for _, lane := range e.lanes {
+		lane.close()
+	}
+	stopped := make(chan struct{})
+	go func() {
+		e.workers.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-time.After(stopTimeout):
+		return errors.New("a machine's handler or a write to the disk is stuck, so the data directory stays open until the process exits")
+	}
+}

@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc"
+)
+
+const (
+	// Two nodes that try to found at once both step back, for a random time up to rivalWait.
+	rivalWait        = 50 * time.Millisecond
+	maxFoundAttempts = 20
+)
+
+// Founding reports whether the node has claimed the right to found.
+func (j *joiner) Founding() bool { return j.founding.Load() }
+
+// Init founds a cluster, unless this node or one on its list belongs to one. Every node passes the
+// request to the first on its list, so that one node decides.
+func (j *joiner) Init(ctx context.Context, passed bool) (*sharddpb.InitResponse, error) {
+	if e := j.node.member(); e != nil {
+		return &sharddpb.InitResponse{Cluster: e.cluster.String()}, nil
+	}
+	greeter := j.greeter()
+	defer greeter.Close()
+	if passed || len(j.node.config.Join) == 0 {
+		return j.found(ctx, greeter)
+	}
+	greetings := greet(ctx, greeter, base.ClusterID{})
+	if response, err := j.existing(greetings); response != nil || err != nil {
+		return response, err
+	}
+	switch first := greetings[0]; {
+	case j.isSelf(first):
+		return j.found(ctx, greeter)
+	case first.Err != nil:
+		return nil, silent(first)
+	default:
+		response, err := greeter.PassInit(ctx, first)
+		if err == nil {
+			// The caller will ask this node next, so it should be a member by then. If this fails,
+			// run tries again.
+			_, _ = j.adopt(greet(ctx, greeter, base.ClusterID{}))
+		}
+		return response, err
+	}
+}
+
+// found founds a cluster once every listed node has answered that it is empty.
+//
+// Nodes whose lists start differently can both get here. Each claims before it asks, and the claim
+// shows in its hello, so at least one of two that list each other sees the other's and steps back.
+func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.InitResponse, error) {
+	select {
+	case j.initTurn <- struct{}{}:
+		defer func() { <-j.initTurn }()
+	case <-ctx.Done():
+		return nil, refusal.New(refusal.Unavailable, "another init is still under way: try again")
+	}
+	defer j.founding.Store(false)
+	for range maxFoundAttempts {
+		j.founding.Store(true)
+		greetings := greet(ctx, greeter, base.ClusterID{})
+		if response, err := j.existing(greetings); response != nil || err != nil {
+			return response, err
+		}
+		if i := slices.IndexFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil && !j.isSelf(g) }); i >= 0 {
+			return nil, silent(greetings[i])
+		}
+		if !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Founding && !j.isSelf(g) }) {
+			var cluster base.ClusterID
+			cryptorand.Read(cluster[:])
+			e, err := j.enter(cluster, true, greetings)
+			if err != nil {
+				return nil, err
+			}
+			return &sharddpb.InitResponse{Cluster: e.cluster.String(), Founded: e.cluster == cluster}, nil
+		}
+		j.founding.Store(false)
+		time.Sleep(rand.N(rivalWait))
+	}
+	return nil, refusal.New(refusal.Unavailable, "another node is founding a cluster too: try again")
+}
+
+// existing answers Init if there is a cluster already, and otherwise returns nil.
+func (j *joiner) existing(greetings []rpc.Greeting) (*sharddpb.InitResponse, error) {
+	e := j.node.member()
+	if e == nil {
+		var err error
+		if e, err = j.adopt(greetings); e == nil {
+			return nil, err
+		}
+	}
+	return &sharddpb.InitResponse{Cluster: e.cluster.String()}, nil
+}
+
+func silent(g rpc.Greeting) error {
+	return refusal.New(refusal.Unavailable, "a cluster is founded only when every node on the --join list has answered that it is empty, and %s has not (%v): start it, or take it off the lists", g.Address, g.Err)
+}

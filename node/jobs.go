@@ -1,0 +1,104 @@
+package node
+
+import (
+	"runtime"
+	"sync"
+
+	"github.com/shardd/shardd/internal/job"
+)
+
+const (
+	// With at least two appliers, one slow handler does not hold up every shard.
+	minAppliers = 2
+	maxAppliers = 8
+	// choreWorkers lets a long deletion or measurement run beside the reads that a follower waits for.
+	choreWorkers = 2
+)
+
+func (e *engine) startLanes() {
+	for lane := range job.Lanes {
+		queue := newJobQueue()
+		e.lanes[lane] = queue
+		for range workersOf(lane) {
+			e.workers.Go(func() { e.work(queue) })
+		}
+	}
+}
+
+func workersOf(lane job.Lane) int {
+	switch lane {
+	case job.Apply:
+		return min(max(runtime.GOMAXPROCS(0), minAppliers), maxAppliers)
+	case job.Chore:
+		return choreWorkers
+	default:
+		// Each DB has one writer, and the controller is one shard.
+		return 1
+	}
+}
+
+func (e *engine) work(queue *jobQueue) {
+	for {
+		j, ok := queue.pop()
+		if !ok {
+			return
+		}
+		if err := j.Run(e.disk); err != nil {
+			e.storageFault(err)
+			return
+		}
+		e.loop.Post(func() { e.host.Done(j) })
+	}
+}
+
+// jobQueue passes jobs from the loop to one lane's workers, without ever blocking the loop. The
+// host bounds it, by handing out only a few jobs for each replica.
+type jobQueue struct {
+	mu     sync.Mutex
+	filled sync.Cond
+	// Workers take from the front of taking while the loop adds to adding. The two change places,
+	// so that neither is allocated again.
+	taking, adding []job.Job
+	taken          int
+	closed         bool
+}
+
+func newJobQueue() *jobQueue {
+	q := new(jobQueue)
+	q.filled.L = &q.mu
+	return q
+}
+
+func (q *jobQueue) push(j job.Job) {
+	q.mu.Lock()
+	q.adding = append(q.adding, j)
+	q.mu.Unlock()
+	q.filled.Signal()
+}
+
+// pop waits for a job. It reports false once the queue is closed.
+func (q *jobQueue) pop() (job.Job, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !q.closed && q.taken == len(q.taking) {
+		if len(q.adding) == 0 {
+			q.filled.Wait()
+			continue
+		}
+		q.taking, q.adding, q.taken = q.adding, q.taking[:0], 0
+	}
+	if q.closed {
+		return nil, false
+	}
+	j := q.taking[q.taken]
+	q.taking[q.taken] = nil
+	q.taken++
+	return j, true
+}
+
+func (q *jobQueue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.filled.Broadcast()
+}

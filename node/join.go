@@ -1,0 +1,165 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/rpc"
+)
+
+const (
+	// greetTimeout bounds one round of hellos, and checkTimeout the one that holds up Start.
+	greetTimeout = 2 * time.Second
+	checkTimeout = 500 * time.Millisecond
+	// An empty node asks this often. The founder also calls the nodes on its list, which ends their wait.
+	joinInterval = 50 * time.Millisecond
+	// A member goes on asking, ever less often, in case its peers come back where only the list knows.
+	minRejoinInterval = 250 * time.Millisecond
+	maxRejoinInterval = 10 * time.Second
+)
+
+// joiner finds the node's cluster through its Join list, or founds one when asked to.
+type joiner struct {
+	node  *Node
+	hurry chan struct{}
+	// initTurn is held by the one Init that may run at a time.
+	initTurn chan struct{}
+	founding atomic.Bool
+
+	// These belong to run, and before it to checkList. They keep a lasting problem to one line of log.
+	foreign      map[string]base.ClusterID
+	lastConflict string
+}
+
+func newJoiner(n *Node) *joiner {
+	return &joiner{node: n, hurry: make(chan struct{}, 1), initTurn: make(chan struct{}, 1), foreign: map[string]base.ClusterID{}}
+}
+
+// Hurry cuts short an empty node's wait before its next round.
+func (j *joiner) Hurry() {
+	select {
+	case j.hurry <- struct{}{}:
+	default:
+	}
+}
+
+func (j *joiner) greeter() *rpc.Greeter { return rpc.NewGreeter(j.node.self, j.node.config.Join) }
+
+func greet(ctx context.Context, greeter *rpc.Greeter, own base.ClusterID) []rpc.Greeting {
+	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+	defer cancel()
+	return greeter.Greet(ctx, own)
+}
+
+func (j *joiner) isSelf(g rpc.Greeting) bool {
+	return g.Node.GetId() == j.node.self.Node.GetId() || g.Address == j.node.Address()
+}
+
+// run asks the list until the node stops.
+func (j *joiner) run() {
+	if len(j.node.config.Join) == 0 {
+		return
+	}
+	ctx, greeter := j.node.running, j.greeter()
+	defer greeter.Close()
+	for j.node.member() == nil {
+		if _, err := j.adopt(greet(ctx, greeter, base.ClusterID{})); err != nil && ctx.Err() == nil && err.Error() != j.lastConflict {
+			j.lastConflict = err.Error()
+			j.node.self.Logger.Error("cannot join", "error", err)
+		}
+		select {
+		case <-time.After(joinInterval):
+		case <-j.hurry:
+		case <-ctx.Done():
+			return
+		}
+	}
+	for wait := minRejoinInterval; ; wait = min(2*wait, maxRejoinInterval) {
+		greeter.Close()
+		select {
+		case <-time.After(wait):
+			j.review(greet(ctx, greeter, j.node.member().cluster))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// adopt binds an empty node to the cluster that greetings show. It returns nil if they show none.
+func (j *joiner) adopt(greetings []rpc.Greeting) (*engine, error) {
+	var found rpc.Greeting
+	for _, g := range greetings {
+		switch {
+		case g.Cluster.IsZero():
+		case found.Cluster.IsZero():
+			found = g
+		case g.Cluster != found.Cluster:
+			return nil, refusal.New(refusal.Conflict, "node %s's --join list shows two clusters, %s at %s and %s at %s: list the nodes of only one",
+				j.node.config.Name, found.Cluster, found.Address, g.Cluster, g.Address)
+		}
+	}
+	if found.Cluster.IsZero() {
+		return nil, nil
+	}
+	return j.enter(found.Cluster, false, greetings)
+}
+
+// enter binds the node, and introduces it to the listed nodes that are in its cluster. A founder
+// also calls the empty ones, which are about to be.
+func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Greeting) (*engine, error) {
+	e, err := j.node.bind(cluster, founder)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range greetings {
+		if g.Err == nil && (g.Cluster == e.cluster || founder && g.Cluster.IsZero()) {
+			e.peers.Greeted(g.Node)
+		}
+	}
+	return e, nil
+}
+
+// review takes in what the list said to a member. It returns the greetings of other clusters.
+func (j *joiner) review(greetings []rpc.Greeting) (foreign []rpc.Greeting) {
+	e := j.node.member()
+	for _, g := range greetings {
+		switch {
+		case g.Cluster.IsZero():
+		case g.Cluster == e.cluster:
+			e.peers.Greeted(g.Node)
+		default:
+			foreign = append(foreign, g)
+			if j.foreign[g.Address] != g.Cluster {
+				j.foreign[g.Address] = g.Cluster
+				e.logger.Warn("a node on the --join list belongs to another cluster, and is ignored",
+					"address", g.Address, "peer_cluster", g.Cluster.String(), "cluster", e.cluster.String())
+			}
+		}
+	}
+	return foreign
+}
+
+// checkList refuses to start a member all of whose listed peers belong to other clusters: it was
+// given the wrong directory or the wrong list. A peer that does not answer proves nothing.
+func (j *joiner) checkList(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	greeter, cluster := j.greeter(), j.node.member().cluster
+	defer greeter.Close()
+	greetings := greeter.Greet(ctx, cluster)
+	others := 0
+	for _, g := range greetings {
+		if !j.isSelf(g) {
+			others++
+		}
+	}
+	if foreign := j.review(greetings); len(foreign) > 0 && len(foreign) >= others {
+		return fmt.Errorf("the data directory %q belongs to cluster %s, but every other node on the --join list belongs to another (%s to cluster %s): "+
+			"correct the list, or start with an empty directory to join them", j.node.config.Data, cluster, foreign[0].Address, foreign[0].Cluster)
+	}
+	return nil
+}
