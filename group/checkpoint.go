@@ -1,0 +1,127 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// maxShownBytes bounds the entries that are kept only for operators to look at.
+const maxShownBytes = 64 << 10
+
+// storage is how far the state DB has come.
+type storage struct {
+	// saved is what the state DB holds.
+	saved apply.Meta
+	// saving is the change on its way there, which may be the parent's if this is a right half.
+	saving *job.Change
+	// structural is set while saving is more than a checkpoint. The baton then goes with it.
+	structural *structural
+	// dirtySince is one more than the tick when apply first passed the last checkpoint, or zero.
+	dirtySince int
+	// dirtyBytes is the replica's share of Env.DirtyBytes, apart from saving.
+	dirtyBytes int
+	// thaw is set until the shard has been told that its checkpoint is saved.
+	thaw bool
+}
+
+// Throttled reports whether the replica may not apply until checkpoints have freed memory.
+func (r *Replica) Throttled() bool {
+	return r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup
+}
+
+// account brings the replica's share of the node's dirty bytes up to date. It needs the baton.
+func (r *Replica) account() { r.setDirtyBytes(r.shard.DirtyBytes()) }
+
+func (r *Replica) setDirtyBytes(bytes int) {
+	r.env.DirtyBytes += bytes - r.storage.dirtyBytes
+	r.storage.dirtyBytes = bytes
+}
+
+func (r *Replica) checkpoint() {
+	if !r.idle() || r.storage.saving != nil {
+		return
+	}
+	if r.storage.thaw {
+		r.shard.Saved()
+		r.storage.thaw = false
+	}
+	if r.checkpointDue() {
+		r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}})
+	}
+}
+
+func (r *Replica) checkpointDue() bool {
+	s, applied := &r.storage, r.meta.Applied.Index
+	if applied == s.saved.Applied.Index {
+		return false
+	}
+	return r.env.Ticks-s.dirtySince >= r.env.CheckpointTicks ||
+		r.meta.Newer(s.saved.Descriptor) || // a learner's snapshot must name the learner
+		r.figures.middleAfter > s.saved.Applied.Index ||
+		s.dirtyBytes >= r.env.CheckpointBytes ||
+		r.raft.LogBytes(s.saved.Applied.Index)-r.raft.LogBytes(applied) >= r.env.CheckpointBytes ||
+		s.dirtyBytes > 0 && r.env.DirtyBytes > r.env.MaxDirtyBytes/2
+}
+
+// save sends a change to the state DB, with all that was dirty in it.
+func (r *Replica) save(change *job.Change) {
+	change.Group = r.group
+	r.storage.saving, r.storage.dirtySince = change, 0
+	r.setDirtyBytes(0)
+	r.env.DirtyBytes += change.Bytes()
+	r.env.Out.Changes = append(r.env.Out.Changes, change)
+}
+
+// Saved says that the replica's change is durable. It returns the other replica that the change
+// gave its state to, if there is one.
+func (r *Replica) Saved(change *job.Change) *Replica {
+	r.env.DirtyBytes -= change.Bytes()
+	done := r.storage.structural
+	r.storage.saving, r.storage.structural = nil, nil
+	if len(change.Checkpoints) == 0 {
+		return nil
+	}
+	r.storage.saved, r.storage.thaw = change.Checkpoints[0].Meta, true
+	r.figures.stale = true
+	var right *Replica
+	if done != nil {
+		right = r.finishStructural(done, change)
+	}
+	r.truncate()
+	return right
+}
+
+// truncate discards the log that the state DB has made needless, except what a member still needs,
+// up to a budget.
+func (r *Replica) truncate() {
+	status, saved := r.raft.Status(), r.storage.saved.Applied.Index
+	if r.shard == nil || r.install != nil || r.removal != nil || saved < status.First {
+		return
+	}
+	between := func(from, to base.Index) int { return r.raft.LogBytes(from) - r.raft.LogBytes(to) }
+	upTo := max(min(saved, r.raft.Floor()), status.First-1)
+	if held := between(upTo, saved); held > r.env.LogBytes {
+		upTo = saved
+		if needed := r.neededByActive(saved, status); between(needed, saved) <= r.env.CatchUpBytes {
+			upTo = needed
+		}
+	}
+	shown := max(status.Last-min(status.Last, base.Index(r.env.ShownEntries)), status.First-1)
+	if shown < upTo && between(shown, upTo) <= maxShownBytes {
+		upTo = shown
+	}
+	r.raft.Truncate(upTo)
+}
+
+// neededByActive returns how far, up to limit, a leader can truncate without stranding a member
+// that answers. One that is being sent a snapshot needs all that the log still has.
+func (r *Replica) neededByActive(limit base.Index, status raft.Status) base.Index {
+	for _, m := range r.raft.Config().Members() {
+		if p, ok := r.raft.Progress(m); ok && m != r.self && p.Active {
+			limit = min(limit, max(p.Match, status.First-1))
+		}
+	}
+	return limit
+}

@@ -1,0 +1,109 @@
+package group
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/logdb"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Tuning is the timeouts and budgets of every replica on a node.
+type Tuning struct {
+	// Tick is the heartbeat interval, and the unit of every other timeout.
+	Tick          time.Duration
+	ElectionTicks int
+	// ReplyLife is how long after its birth a command can be retried.
+	ReplyLife time.Duration
+
+	// PendingBytes bounds the parcels that a replica has taken and not yet answered.
+	PendingBytes int
+	// EntryBytes is where a leader ends one entry and starts the next.
+	EntryBytes int
+	// ApplyBytes bounds the entries of one job, so that shards take turns.
+	ApplyBytes int
+	// CacheBytes bounds the applied entries that stay in memory for slow followers.
+	CacheBytes int
+
+	// A checkpoint is due after CheckpointTicks, or CheckpointBytes of log or of dirty keys.
+	// Together they bound what a restart replays.
+	CheckpointTicks int
+	CheckpointBytes int
+
+	// LogBytes bounds the checkpointed log that is kept for a silent member, and CatchUpBytes that
+	// for one that is catching up or loading a snapshot.
+	LogBytes     int
+	CatchUpBytes int
+	// ShownEntries is how many entries outlive their use, for operators to look at.
+	ShownEntries int
+
+	SnapshotChunkBytes int
+}
+
+// Env is what all of a node's replicas share.
+type Env struct {
+	Tuning
+	Node     base.NodeID
+	Name     string
+	Raft     raft.Options
+	Machines hook.Machines
+	Logger   *slog.Logger
+	Host     Host
+
+	// Now is the wall clock as of this turn of the loop, and Ticks the ticks so far.
+	Now   base.Time
+	Ticks int
+	// DirtyBytes is the memory in all write-back layers and checkpoints. Applying pauses while it
+	// is over MaxDirtyBytes.
+	DirtyBytes    int
+	MaxDirtyBytes int
+
+	Out   Outbox
+	ready raft.Ready
+}
+
+// Host is what a replica may ask about the world around it.
+type Host interface {
+	Condition(base.NodeID) Condition
+	// Routes tells a client that came to the wrong place where a group and its neighbours are.
+	Routes(base.GroupID) []*sharddpb.Route
+	// MakeRoom holds a place for the right half of a split, as an empty replica. It returns nil if
+	// that replica has already been removed from this node.
+	MakeRoom(right base.Descriptor, self base.Member) *Replica
+}
+
+// Condition is how a node is doing, this one included.
+type Condition struct {
+	Live, Leaving, DiskFull bool
+}
+
+// Outbox collects replicas' effects until the host takes them.
+type Outbox struct {
+	Messages []wire.Envelope
+	// Writes are for the log DB, in order, and Syncs say whom to tell when they are durable.
+	Writes []logdb.Write
+	Syncs  []Sync
+	// Changes are for the state DB.
+	Changes []*job.Change
+	// Jobs can run at once, except an Install, which takes its turn with Changes.
+	Jobs      []job.Job
+	Snapshots []SnapshotWanted
+}
+
+// Sync is a replica's interest in a write to the log.
+type Sync struct {
+	Replica *Replica
+	Seq     raft.WriteSeq
+}
+
+// SnapshotWanted is a leader's wish to send its state to a follower.
+type SnapshotWanted struct {
+	Replica *Replica
+	To      base.Member
+	Term    base.Term
+}

@@ -1,0 +1,124 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// readTimeouts is how many election timeouts a read waits here before it is sent elsewhere.
+const readTimeouts = 2
+
+// reads is the queries and scans that wait. A linearizable one first waits for the leader to
+// confirm its commit index. Every one then waits for apply, and for a job to answer it.
+type reads struct {
+	// unconfirmed is in order of id. Those that the core has not been asked about have last+1.
+	unconfirmed []read
+	last        raft.ReadID
+	confirmed   []read
+}
+
+type read struct {
+	request
+	id       raft.ReadID
+	index    base.Index
+	deadline int
+}
+
+func (r *Replica) newRead(q request) read {
+	return read{request: q, deadline: r.env.Ticks + readTimeouts*r.env.ElectionTicks}
+}
+
+func (r *Replica) awaitConfirmation(q request) {
+	w := r.newRead(q)
+	w.id = r.reads.last + 1
+	r.reads.unconfirmed = append(r.reads.unconfirmed, w)
+}
+
+func (r *Replica) awaitApply(q request, index base.Index) {
+	w := r.newRead(q)
+	w.index = index
+	r.reads.confirmed = append(r.reads.confirmed, w)
+}
+
+// askForReads asks the core once for all the reads that have come since it was last asked.
+func (r *Replica) askForReads() {
+	waiting := r.reads.unconfirmed
+	if len(waiting) == 0 || waiting[len(waiting)-1].id <= r.reads.last {
+		return
+	}
+	r.reads.last++
+	if err := r.raft.ReadIndex(r.reads.last); err != nil {
+		r.refuseUnconfirmedReads()
+	}
+}
+
+func (r *Replica) confirmReads(state raft.ReadState) {
+	r.reads.unconfirmed = slices.DeleteFunc(r.reads.unconfirmed, func(w read) bool {
+		if w.id <= state.ID {
+			w.index = state.Index
+			r.reads.confirmed = append(r.reads.confirmed, w)
+		}
+		return w.id <= state.ID
+	})
+}
+
+// takeReads returns the reads that may be answered once the entries up to applied are.
+func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job.Read) {
+	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, func(w read) bool {
+		if w.index <= applied {
+			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel})
+		}
+		return w.index <= applied
+	})
+	return requests, reads
+}
+
+func (r *Replica) answerRead(q request, done job.Read) {
+	switch {
+	case q.parcel.GetScan() == nil:
+		r.figures.reads += done.Answer.Calls
+		r.answer(q, done.Answer)
+	case done.Page == nil:
+		r.refuse(q, refusal.New(refusal.WrongShard, "shard %d does not own the start of the scan", r.group))
+	default:
+		r.figures.reads += len(done.Page.GetKeys())
+		r.send(q, &sharddpb.Receipt{Page: done.Page})
+	}
+}
+
+func (r *Replica) refuseUnconfirmedReads() {
+	for _, w := range r.reads.unconfirmed {
+		r.refuse(w.request, r.notLeader())
+	}
+	r.reads.unconfirmed = nil
+}
+
+func (r *Replica) refuseReads(why *refusal.Error) {
+	for _, w := range slices.Concat(r.reads.unconfirmed, r.reads.confirmed) {
+		r.refuse(w.request, why)
+	}
+	r.reads.unconfirmed, r.reads.confirmed = nil, nil
+	if r.running != nil {
+		for _, q := range r.running.reads {
+			r.refuse(q, why)
+		}
+		r.running.reads = nil
+	}
+}
+
+func (r *Replica) expireReads() {
+	expire := func(w read) bool {
+		if w.deadline <= r.env.Ticks {
+			r.debug("read timed out")
+			r.refuse(w.request, refusal.New(refusal.Unavailable, "node %s could not catch up with shard %d in time", r.env.Name, r.group))
+		}
+		return w.deadline <= r.env.Ticks
+	}
+	r.reads.unconfirmed = slices.DeleteFunc(r.reads.unconfirmed, expire)
+	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, expire)
+}

@@ -1,0 +1,50 @@
+package group
+
+import (
+	"math"
+
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/logdb"
+)
+
+// Remove deletes the replica, for which the caller has proof. If its whole group is gone, no replica
+// of that group comes to this node again.
+func (r *Replica) Remove(groupGone bool) {
+	if r.removal != nil {
+		return
+	}
+	r.debug("removing replica", "replica", r.self.Replica)
+	r.removal = &job.Removal{Group: r.group, Next: r.self.Replica + 1}
+	if groupGone {
+		r.removal.Next = math.MaxUint64
+	}
+	r.raft.StepDown()
+	r.noticeLeadership()
+	r.refuseAll(r.absent())
+	r.Release()
+}
+
+// Removing reports whether Remove has been called.
+func (r *Replica) Removing() bool { return r.removal != nil }
+
+// flushRemoval deletes the state, once no other change to it is under way and its span is thus
+// known. A job that still holds the baton may go on: nothing that it does is used.
+func (r *Replica) flushRemoval() {
+	if r.install != nil && r.install.job == nil {
+		r.discardInstall()
+	}
+	if r.install != nil || r.storage.saving != nil {
+		return
+	}
+	r.Release()
+	if r.shard != nil {
+		r.removal.Space, r.removal.Span = r.meta.Space.ID, r.meta.Span
+	}
+	r.save(&job.Change{Removal: r.removal})
+}
+
+// DeleteLog ends a removal. The tombstone is durable by now, so start-up finishes the job if this
+// write is lost.
+func (r *Replica) DeleteLog() {
+	r.env.Out.Writes = append(r.env.Out.Writes, logdb.Write{Group: r.group, Replica: r.self.Replica, Delete: true})
+}

@@ -1,0 +1,109 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// request is a parcel that is owed a receipt.
+type request struct {
+	parcel *sharddpb.Parcel
+	reply  func(*sharddpb.Receipt)
+}
+
+// requestOverhead stands for the memory around a parcel's bytes.
+const requestOverhead = 256
+
+func (q request) size() int {
+	return requestOverhead + len(q.parcel.GetCommands()) + len(q.parcel.GetQueries()) + len(q.parcel.GetScan().GetArgument())
+}
+
+func (q request) writes() bool { return len(q.parcel.GetCommands()) > 0 }
+
+// Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once.
+func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	q := request{parcel, reply}
+	busy := r.pendingBytes > 0 && r.pendingBytes+q.size() > r.env.PendingBytes
+	r.pendingBytes += q.size()
+	// The status is brought up to date first, so that the request is tied to the right term.
+	r.noticeLeadership()
+	switch {
+	case r.removal != nil || r.shard == nil:
+		r.refuse(q, r.absent())
+	case parcel.GetMachine() != r.meta.Space.Machine:
+		r.refuse(q, refusal.New(refusal.Invalid, "space %q is served by machine %q, not %q",
+			r.meta.Space.Name, r.meta.Space.Machine, parcel.GetMachine()))
+	case r.parked != "":
+		r.refuse(q, r.whyParked())
+	case busy:
+		r.debug("pushed back")
+		r.refuse(q, refusal.New(refusal.Busy, "shard %d has more calls waiting than its budget allows", r.group))
+	case !q.writes() && parcel.GetRead() == sharddpb.Read_READ_STALE:
+		r.awaitApply(q, 0)
+	case !q.writes() && parcel.GetRead() != sharddpb.Read_READ_LOG:
+		r.awaitConfirmation(q)
+	case r.seen.Role != raft.Leader:
+		r.refuse(q, r.notLeader())
+	case r.diskFull() != nil:
+		r.refuse(q, r.diskFull())
+	default:
+		r.proposals.queued = append(r.proposals.queued, q)
+	}
+}
+
+func (r *Replica) send(q request, receipt *sharddpb.Receipt) {
+	r.pendingBytes -= q.size()
+	receipt.Id = q.parcel.GetId()
+	q.reply(receipt)
+}
+
+func (r *Replica) answer(q request, answer apply.Answer) {
+	receipt := &sharddpb.Receipt{Results: answer.Results}
+	if answer.Misrouted {
+		r.debug("misrouted call")
+		receipt.Routes = r.env.Host.Routes(r.group)
+	}
+	r.send(q, receipt)
+}
+
+func (r *Replica) refuse(q request, why *refusal.Error) {
+	receipt := &sharddpb.Receipt{Refusal: why.Refusal}
+	if code := why.GetCode(); code == refusal.NotLeader || code == refusal.WrongShard {
+		receipt.Routes = r.env.Host.Routes(r.group)
+	}
+	r.send(q, receipt)
+}
+
+// refuseAll answers every request, for a replica that will answer no more.
+func (r *Replica) refuseAll(why *refusal.Error) {
+	for _, q := range r.proposals.queued {
+		r.refuse(q, why)
+	}
+	r.proposals.queued = nil
+	r.abandonProposals(0)
+	r.refuseReads(why)
+}
+
+func (r *Replica) notLeader() *refusal.Error {
+	if r.seen.Leader.Node == 0 {
+		return refusal.New(refusal.NotLeader, "shard %d has no leader that node %s can reach", r.group, r.env.Name)
+	}
+	why := refusal.New(refusal.NotLeader, "node %s does not lead shard %d", r.env.Name, r.group)
+	why.Leader = uint64(r.seen.Leader.Node)
+	return why
+}
+
+func (r *Replica) absent() *refusal.Error {
+	if r.removal != nil {
+		return refusal.New(refusal.WrongShard, "shard %d has left node %s", r.group, r.env.Name)
+	}
+	why := refusal.New(refusal.NotLeader, "node %s holds no data of shard %d yet", r.env.Name, r.group)
+	why.Leader = uint64(r.seen.Leader.Node)
+	return why
+}
+
+func (r *Replica) whyParked() *refusal.Error {
+	return refusal.New(refusal.Unavailable, "shard %d is parked on node %s: %s", r.group, r.env.Name, r.parked)
+}

@@ -1,0 +1,114 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// hungTimeouts is how many election timeouts a job may hold the baton before the replica parks.
+const hungTimeouts = 10
+
+// running is the job that holds the baton.
+type running struct {
+	job *job.Run
+	// reads match job.Reads, unless they have been refused meanwhile.
+	reads   []request
+	started int
+	hung    bool
+}
+
+// idle reports whether the replica holds the baton and may use it.
+func (r *Replica) idle() bool {
+	return r.shard != nil && r.running == nil && r.storage.structural == nil && r.install == nil
+}
+
+// startRun hands the baton to a job, with the committed entries up to the next structural one and
+// the reads that those entries satisfy.
+func (r *Replica) startRun() {
+	if !r.idle() || r.parked != "" {
+		return
+	}
+	entries := r.raft.Applicable(r.env.ApplyBytes)
+	if len(entries) > 0 && entries[0].Kind == raft.EntryStructural && r.storage.saving == nil {
+		r.applyStructural(entries[0])
+		return
+	}
+	if end := slices.IndexFunc(entries, func(e raft.Entry) bool { return e.Kind == raft.EntryStructural }); end >= 0 {
+		entries = entries[:end]
+	}
+	if r.Throttled() && len(entries) > 0 {
+		r.debug("apply paused for checkpoints")
+		entries = nil
+	}
+	applied := r.meta.Applied.Index
+	if len(entries) > 0 {
+		applied = entries[len(entries)-1].Index
+	}
+	requests, reads := r.takeReads(applied)
+	if len(entries) == 0 && len(reads) == 0 {
+		return
+	}
+	run := &job.Run{Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(), Reads: reads}
+	r.running = &running{job: run, reads: requests, started: r.env.Ticks}
+	r.env.Out.Jobs = append(r.env.Out.Jobs, run)
+}
+
+// Ran takes the baton back.
+func (r *Replica) Ran(run *job.Run) {
+	if r.running == nil || r.running.job != run || r.removal != nil {
+		return
+	}
+	r.show()
+	r.answerProposals(run.Outcome.Answers, r.meta.Applied.Index)
+	if run.Outcome.Parked != "" {
+		r.park(run.Outcome.Parked)
+	} else if r.running.hung {
+		r.unpark()
+	}
+	for i, q := range r.running.reads {
+		r.answerRead(q, run.Reads[i])
+	}
+	r.running = nil
+	r.account()
+}
+
+// show lets what the shard has applied take effect outside it.
+func (r *Replica) show() {
+	was := r.meta
+	r.meta = r.shard.Meta()
+	if r.meta.Applied == was.Applied {
+		return
+	}
+	r.raft.Applied(r.meta.Applied.Index)
+	r.raft.Evict(r.env.CacheBytes)
+	if r.storage.dirtySince == 0 {
+		r.storage.dirtySince = r.env.Ticks + 1
+	}
+	if r.meta.Newer(was.Descriptor) {
+		r.figures.changed = true
+	}
+}
+
+// watchHandler parks a replica whose handler does not return, so that another replica can lead.
+func (r *Replica) watchHandler() {
+	if r.running != nil && !r.running.hung && r.env.Ticks-r.running.started > hungTimeouts*r.env.ElectionTicks {
+		r.running.hung = true
+		r.setDirtyBytes(0) // no checkpoint can free them, and they must not hold other shards back
+		r.park("a handler of machine " + r.meta.Space.Machine + " has not returned")
+	}
+}
+
+// park stops applying. The replica still votes and appends, but leads only until it can hand over.
+func (r *Replica) park(why string) {
+	r.logger().Error("replica parked", "why", why)
+	r.parked, r.figures.changed = why, true
+	r.refuseAll(r.whyParked())
+	r.Reconsider()
+}
+
+func (r *Replica) unpark() {
+	r.parked, r.figures.changed = "", r.figures.changed || r.parked != ""
+	r.Reconsider()
+}

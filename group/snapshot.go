@@ -1,0 +1,100 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// Offer is a leader's snapshot, as it announces itself.
+type Offer struct {
+	From base.Member
+	Term base.Term
+	Meta apply.Meta
+}
+
+// install is a staged snapshot on its way in.
+type install struct {
+	Offer
+	stage *snapshot.Stage
+	// begun is set once the core has stopped taking entries, and job once the ingest is handed out.
+	begun bool
+	job   *job.Install
+}
+
+// Sendable reports whether a snapshot is still wanted, and whether it can start: the state DB must
+// hold a configuration that names the receiver, or the receiver could not tell that it belongs.
+func (w SnapshotWanted) Sendable() (wanted, ready bool) {
+	r := w.Replica
+	status := r.raft.Status()
+	wanted = r.removal == nil && status.Role == raft.Leader && status.Term == w.Term && r.raft.Config().Has(w.To)
+	return wanted, wanted && r.storage.saved.Config.Has(w.To)
+}
+
+// SnapshotSent says how sending a snapshot ended: with the index that it stood at, or zero.
+func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index) {
+	if r.removal == nil && r.raft.Status().Term == term {
+		r.raft.SnapshotSent(to, index)
+	}
+}
+
+// Wants reports whether the replica has a use for the offered snapshot.
+func (r *Replica) Wants(offer Offer) bool {
+	return r.removal == nil && r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied)
+}
+
+// Staged takes a snapshot that has arrived whole. Installing reports when it is dealt with.
+func (r *Replica) Staged(offer Offer, stage *snapshot.Stage) {
+	r.install = &install{Offer: offer, stage: stage}
+}
+
+// Installing reports whether a staged snapshot is neither installed nor discarded yet.
+func (r *Replica) Installing() bool { return r.install != nil }
+
+// flushInstall takes the steps of an install in their only safe order: drain the applier, check
+// again that the snapshot is wanted, sync the term, ingest. Installed then resets the log, and the
+// core acknowledges once that is durable.
+func (r *Replica) flushInstall() {
+	in := r.install
+	if in == nil || in.job != nil || r.running != nil || r.storage.saving != nil {
+		return
+	}
+	if !in.begun {
+		if !r.Wants(in.Offer) {
+			r.debug("staged snapshot no longer wanted")
+			r.discardInstall()
+			return
+		}
+		r.raft.BeginInstall()
+		in.begun = true
+		r.noticeLeadership()
+		r.abandonProposals(0)
+	}
+	if !r.raft.Durable() {
+		return
+	}
+	in.job = &job.Install{Stage: in.stage, Meta: in.Meta, Clear: in.Meta.Span, Shard: r.newShard(in.Meta)}
+	if r.shard != nil {
+		// Spans only shrink, and what this one lost in splits that it missed is no longer its own.
+		in.job.Clear = r.meta.Span
+	}
+	r.env.Out.Jobs = append(r.env.Out.Jobs, in.job)
+}
+
+// Installed takes back an Install job.
+func (r *Replica) Installed(j *job.Install) {
+	if r.shard != nil && r.meta.Span != j.Meta.Span {
+		r.debug("snapshot skipped a split")
+	}
+	r.debug("snapshot installed", "index", j.Meta.Applied.Index)
+	r.install = nil
+	r.adopt(j.Shard)
+	r.raft.Restore(r.meta.Applied, r.meta.Config)
+}
+
+func (r *Replica) discardInstall() {
+	r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Discard{Stage: r.install.stage})
+	r.install = nil
+}

@@ -1,0 +1,110 @@
+package group
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// structural is what remains to be done once a change to the shard itself is durable.
+type structural struct {
+	// born is the replica that gets its first state from the change, if any, and state that state.
+	born     *Replica
+	state    *apply.Shard
+	campaign bool
+}
+
+// Create gives an empty replica the first state of a new shard. It does nothing if the replica has
+// state or is getting some.
+func (r *Replica) Create(d base.Descriptor, now base.Time) {
+	if r.shard != nil || r.storage.saving != nil || r.install != nil || r.removal != nil {
+		return
+	}
+	state := r.newShard(apply.FirstMeta(d, now))
+	r.storage.structural = &structural{born: r, state: state, campaign: d.Config.Voters[0] == r.self}
+	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{state.Checkpoint()}})
+}
+
+// proposeStructural returns the entry's index, or zero if the core will not take it now.
+func (r *Replica) proposeStructural(change *pb.Structural) base.Index {
+	data, err := change.MarshalVT()
+	if err != nil {
+		panic(fmt.Sprintf("shard %d: encoding a structural entry: %v", r.group, err))
+	}
+	index, err := r.raft.Propose(raft.EntryStructural, data)
+	if err != nil {
+		return 0
+	}
+	return index
+}
+
+// applyStructural applies an entry and saves the result at once. Nothing shows until that is done.
+func (r *Replica) applyStructural(entry raft.Entry) {
+	var decoded pb.Structural
+	if err := decoded.UnmarshalVT(entry.Data); err != nil || decoded.GetChange() == nil {
+		r.park(fmt.Sprintf("entry %d holds a change that this build does not know", entry.Index))
+		return
+	}
+	r.storage.structural = &structural{}
+	if split := decoded.GetSplit(); split != nil {
+		r.save(r.split(entry, split))
+		return
+	}
+	r.shard.Pass(entry)
+	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}, PinChunkBytes: r.env.SnapshotChunkBytes})
+}
+
+// split makes the right half in place. No key moves, since stored keys do not name their shard.
+func (r *Replica) split(entry raft.Entry, split *pb.Split) *job.Change {
+	state := r.shard.Split(entry, split)
+	change := &job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}}
+	if state == nil {
+		return change
+	}
+	d := state.Meta().Descriptor
+	right := r.env.Host.MakeRoom(d, r.self)
+	if right == nil {
+		r.debug("split's right half is already gone", "right", d.Group)
+		change.Removal = &job.Removal{Group: d.Group, Next: r.self.Replica + 1, Space: d.Space.ID, Span: d.Span}
+		return change
+	}
+	if right.Status().Term > 0 {
+		r.debug("split's right half keeps its term", "right", d.Group)
+	}
+	right.storage.saving = change
+	*r.storage.structural = structural{born: right, state: state}
+	change.Checkpoints = append(change.Checkpoints, state.Checkpoint())
+	return change
+}
+
+// finishStructural lets a durable change show, and returns the right half if it was a split.
+func (r *Replica) finishStructural(done *structural, change *job.Change) *Replica {
+	if done.born == r {
+		r.begin(done.state, done.campaign)
+		return nil
+	}
+	r.show()
+	r.answerProposals(nil, r.meta.Applied.Index)
+	if change.Pinned != nil {
+		r.keepPin(change.Pinned)
+	}
+	if done.born != nil {
+		r.debug("split", "right", done.born.group)
+		done.born.storage.saving = nil
+		done.born.begin(done.state, r.seen.Role == raft.Leader)
+	}
+	return done.born
+}
+
+// begin starts an empty replica's log after its first state. Its term and vote stand.
+func (r *Replica) begin(state *apply.Shard, campaign bool) {
+	r.adopt(state)
+	r.raft.Restore(r.meta.Applied, r.meta.Config)
+	if campaign && r.raft.Status().Leader.Node == 0 {
+		r.raft.Campaign()
+	}
+}

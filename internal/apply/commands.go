@@ -1,0 +1,165 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Answer is the packed results of one section.
+type Answer struct {
+	Results []byte
+	// Misrouted is set if the shard does not own some call's key.
+	Misrouted bool
+	Calls     int
+}
+
+func (a *Answer) add(result wire.Result) {
+	if len(a.Results) > base.MaxResultsBytes {
+		result = wire.Result{Status: wire.Again}
+	}
+	a.Results = wire.AppendResult(a.Results, result)
+	a.Misrouted = a.Misrouted || result.Status == wire.WrongShard
+	a.Calls++
+}
+
+// Answers holds an Answer for each section of an entry.
+type Answers struct {
+	Entry    raft.EntryID
+	Sections []Answer
+}
+
+// Outcome is what a run of entries came to.
+type Outcome struct {
+	Answers []Answers
+	// Parked says why this build cannot apply the next entry, if it cannot.
+	Parked string
+}
+
+// Apply runs entries, none of them structural, and returns the answers to those from answerFrom
+// on, or to none if that is zero. An error is a storage fault, after which the shard is unusable.
+func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Index) (Outcome, error) {
+	var outcome Outcome
+	t := &tx{shard: s, db: db}
+	for _, entry := range entries {
+		s.mustFollow(entry)
+		switch entry.Kind {
+		case raft.EntryNoop:
+		case raft.EntryConfig:
+			s.meta.Config = *entry.Config
+		case raft.EntryCommands:
+			commands, err := s.runnable(entry.Data)
+			if err != nil {
+				outcome.Parked = fmt.Sprintf("entry %d: %v", entry.Index, err)
+				return outcome, nil
+			}
+			var answers []Answer
+			if answerFrom != 0 && entry.Index >= answerFrom {
+				answers = make([]Answer, len(commands.Sections))
+				outcome.Answers = append(outcome.Answers, Answers{entry.EntryID, answers})
+			}
+			if s.runCommands(t, commands, answers); t.fault != nil {
+				return Outcome{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
+			}
+		default:
+			outcome.Parked = fmt.Sprintf("entry %d is of kind %d, which this build does not know", entry.Index, entry.Kind)
+			return outcome, nil
+		}
+		s.meta.Applied = entry.EntryID
+	}
+	return outcome, nil
+}
+
+func (s *Shard) mustFollow(entry raft.Entry) {
+	if entry.Index != s.meta.Applied.Index+1 {
+		panic(fmt.Sprintf("shard %d: entry %d of term %d applied after entry %d", s.meta.Group, entry.Index, entry.Term, s.meta.Applied.Index))
+	}
+}
+
+// runnable decodes an entry and checks that this build has all of its commands, so that an entry
+// applies whole or not at all.
+func (s *Shard) runnable(data []byte) (wire.Commands, error) {
+	commands, err := wire.DecodeCommands(data)
+	if err != nil {
+		return commands, err
+	}
+	var op *hook.Operation
+	var call wire.Call
+	for _, packed := range commands.Sections {
+		section := wire.ReadSection(packed)
+		for section.Next(&call) {
+			if op = s.operation(call.Operation, op); op == nil || op.Query {
+				return commands, fmt.Errorf("this node's build lacks command %q of machine %q", call.Operation, s.meta.Space.Machine)
+			}
+		}
+		if err := section.Err(); err != nil {
+			return commands, err
+		}
+	}
+	return commands, nil
+}
+
+func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
+	s.meta.Time = max(s.meta.Time, commands.Stamp)
+	s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
+	// A birth may lie as far ahead as the horizon lies behind, which bounds a record's life.
+	latestBirth := s.meta.Time + (commands.Stamp - commands.Horizon)
+	for i, packed := range commands.Sections {
+		var answer *Answer
+		if answers != nil {
+			answer = &answers[i]
+		}
+		s.runSection(t, wire.ReadSection(packed), latestBirth, answer)
+	}
+	s.meta.Horizon = s.records.expire(s.meta.Horizon)
+	s.meta.Time = max(s.meta.Time, s.meta.Horizon)
+}
+
+func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, answer *Answer) {
+	r := s.records.byClient[section.Client]
+	ran := false
+	var op *hook.Operation
+	var call wire.Call
+	for t.fault == nil && section.Next(&call) {
+		result, settled := s.admit(t, r, &call, latestBirth)
+		if !settled {
+			op = s.operation(call.Operation, op)
+			result = t.run(op, call.Argument)
+			if r == nil {
+				r = s.records.add(section.Client, wire.Record{})
+			}
+			s.records.remember(r, &call, result)
+			ran = true
+		}
+		if answer != nil {
+			answer.add(result)
+		}
+	}
+	if ran {
+		s.records.settle(r, section.LowWater)
+	}
+}
+
+// admit returns the result of a command that must not run: one that is not this shard's, that has
+// run before, or that might have without the shard remembering it. r may be nil.
+func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) (wire.Result, bool) {
+	if !t.begin(call.Key) {
+		return wire.Result{Status: wire.WrongShard}, true
+	}
+	if r != nil {
+		if i, found := r.search(call.Seq); found {
+			return r.Replies[i].Result, true
+		}
+		if call.Seq < r.LowWater {
+			return wire.Result{Status: wire.Forgotten}, true
+		}
+	}
+	if call.Birth < s.meta.Horizon || call.Birth > latestBirth {
+		return wire.BirthRefusal(s.meta.Time), true
+	}
+	return wire.Result{}, false
+}

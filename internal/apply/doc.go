@@ -1,0 +1,10 @@
+// Package apply runs a shard's committed commands, and its queries, against its state.
+//
+// A Shard is a baton: one goroutine holds it at a time, so it has no lock. Its state is the state
+// DB seen through a write-back layer:
+//
+//	the running command's writes → dirty keys → keys in a checkpoint being written → the state DB
+//
+// Everything here that changes state is a function of the log alone. Methods that take the state
+// DB read it, and so run in jobs; the others do no I/O.
+package apply

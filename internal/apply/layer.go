@@ -1,0 +1,48 @@
+package apply
+
+import "github.com/shardd/shardd/internal/base"
+
+// change is what has been done to one key since the level beneath it.
+type change struct {
+	// revision is zero if the key is left with no fields.
+	revision base.Revision
+	// cleared hides all of the key's fields in the levels beneath.
+	cleared bool
+	fields  fields
+	// inline backs fields, so that a key with one field takes one allocation.
+	inline [1]field
+}
+
+// changeOverhead stands for a change and its place in the map.
+const changeOverhead = 128
+
+// layer is the changes to a shard's keys since a checkpoint.
+type layer struct {
+	keys  map[string]*change
+	bytes int
+}
+
+// absorb adds a finished command's writes.
+func (l *layer) absorb(key []byte, writes *change) {
+	c := l.keys[string(key)]
+	if c == nil {
+		if l.keys == nil {
+			l.keys = map[string]*change{}
+		}
+		c = &change{}
+		c.fields.few = c.inline[:0]
+		l.keys[string(key)] = c
+		l.bytes += changeOverhead + len(key)
+	}
+	if writes.cleared {
+		for f := range c.fields.all() {
+			l.bytes -= f.size()
+		}
+		c.fields.reset()
+		c.cleared = true
+	}
+	for f := range writes.fields.all() {
+		l.bytes += c.fields.put(f)
+	}
+	c.revision = writes.revision
+}

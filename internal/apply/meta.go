@@ -1,0 +1,53 @@
+package apply
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Meta is all of a shard's state but its keys and reply records.
+type Meta struct {
+	base.Descriptor
+	Applied raft.EntryID
+	// Revision is that of the latest write. Like Time and Horizon, it never goes back.
+	Revision base.Revision
+	Time     base.Time
+	// Horizon is the birth time before which commands are refused, and their records forgotten.
+	Horizon base.Time
+}
+
+// FirstMeta is the state of a shard made at the given time. Its revision starts from the clock, so
+// that it is above those of an earlier space of the same name.
+func FirstMeta(d base.Descriptor, now base.Time) Meta {
+	return Meta{
+		Descriptor: d,
+		Applied:    raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm},
+		Revision:   base.Revision(now),
+		Time:       now,
+	}
+}
+
+// MetaOf is the inverse of Proto.
+func MetaOf(p *pb.ShardState) Meta {
+	return Meta{
+		Descriptor: wire.DescriptorOf(p.GetShard()),
+		Applied:    raft.EntryID{Index: base.Index(p.GetAppliedIndex()), Term: base.Term(p.GetAppliedTerm())},
+		Revision:   base.Revision(p.GetRevision()),
+		Time:       base.Time(p.GetTime()),
+		Horizon:    base.Time(p.GetHorizon()),
+	}
+}
+
+// Proto returns the stored form.
+func (m Meta) Proto() *pb.ShardState {
+	return &pb.ShardState{
+		Shard:        wire.DescriptorProto(m.Descriptor),
+		AppliedIndex: uint64(m.Applied.Index),
+		AppliedTerm:  uint64(m.Applied.Term),
+		Revision:     uint64(m.Revision),
+		Time:         int64(m.Time),
+		Horizon:      int64(m.Horizon),
+	}
+}

@@ -1,0 +1,33 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Query answers a section of queries that the node has vetted. An error is a storage fault.
+func (s *Shard) Query(db *statedb.DB, packed []byte) (Answer, error) {
+	var answer Answer
+	var op *hook.Operation
+	var call wire.Call
+	t := &tx{shard: s, db: db}
+	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
+		switch {
+		case !t.begin(call.Key):
+			answer.add(wire.Result{Status: wire.WrongShard})
+		case len(answer.Results) > base.MaxResultsBytes:
+			answer.add(wire.Result{Status: wire.Again})
+		default:
+			op = s.operation(call.Operation, op)
+			answer.add(t.run(op, call.Argument))
+		}
+	}
+	if t.fault != nil {
+		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, t.fault)
+	}
+	return answer, nil
+}

@@ -1,0 +1,142 @@
+package apply
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+const (
+	// maxRecordsBytes bounds a shard's reply records. Past it the horizon moves early, which can
+	// cost a retry its answer but never runs a command twice. Replicas must agree on this value
+	// and on the two overheads, so they change only with the log's format version.
+	maxRecordsBytes = 64 << 20
+	recordOverhead  = 128
+	replyOverhead   = 40
+)
+
+// record is what a shard remembers of one client.
+type record struct {
+	wire.Record
+	client base.ClientID
+	// place is the record's index in records.byBirth.
+	place int
+}
+
+func (r *record) search(seq base.Seq) (int, bool) {
+	if n := len(r.Replies); n == 0 || r.Replies[n-1].Seq < seq {
+		return n, false
+	}
+	return slices.BinarySearchFunc(r.Replies, seq, func(r wire.Reply, seq base.Seq) int { return cmp.Compare(r.Seq, seq) })
+}
+
+func repliesSize(replies []wire.Reply) int {
+	size := 0
+	for _, reply := range replies {
+		size += replyOverhead + len(reply.Value)
+	}
+	return size
+}
+
+// records is a shard's reply records, which make commands apply at most once.
+type records struct {
+	byClient map[base.ClientID]*record
+	byBirth  birthHeap
+	bytes    int
+	// unsaved is the clients whose records changed or expired since the last checkpoint.
+	unsaved map[base.ClientID]struct{}
+}
+
+func (rs *records) add(client base.ClientID, stored wire.Record) *record {
+	if rs.byClient == nil {
+		rs.byClient = map[base.ClientID]*record{}
+	}
+	r := &record{Record: stored, client: client}
+	rs.byClient[client] = r
+	heap.Push(&rs.byBirth, r)
+	rs.bytes += recordOverhead + repliesSize(r.Replies)
+	return r
+}
+
+// remember adds the reply to a command that has just run.
+func (rs *records) remember(r *record, call *wire.Call, result wire.Result) {
+	i, _ := r.search(call.Seq)
+	r.Replies = slices.Insert(r.Replies, i, wire.Reply{Seq: call.Seq, Result: result})
+	r.Birth = max(r.Birth, call.Birth)
+	rs.bytes += replyOverhead + len(result.Value)
+}
+
+// settle ends a section that added to r, and drops the replies that its client is done with.
+func (rs *records) settle(r *record, lowWater base.Seq) {
+	r.LowWater = max(r.LowWater, lowWater)
+	done, _ := r.search(r.LowWater)
+	rs.bytes -= repliesSize(r.Replies[:done])
+	if done*2 >= len(r.Replies) {
+		r.Replies = slices.Delete(r.Replies, 0, done) // reuses the array, for no more work than was dropped
+	} else {
+		clear(r.Replies[:done])
+		r.Replies = r.Replies[done:]
+	}
+	heap.Fix(&rs.byBirth, r.place)
+	rs.touch(r.client)
+}
+
+func (rs *records) touch(client base.ClientID) {
+	if rs.unsaved == nil {
+		rs.unsaved = map[base.ClientID]struct{}{}
+	}
+	rs.unsaved[client] = struct{}{}
+}
+
+// expire forgets the records whose every command was born before the horizon. It returns the
+// horizon, raised as far as the budget demands.
+func (rs *records) expire(horizon base.Time) base.Time {
+	for len(rs.byBirth) > 0 && (rs.byBirth[0].Birth < horizon || rs.bytes > maxRecordsBytes) {
+		r := rs.byBirth[0]
+		heap.Pop(&rs.byBirth)
+		horizon = max(horizon, r.Birth+1)
+		delete(rs.byClient, r.client)
+		rs.bytes -= recordOverhead + repliesSize(r.Replies)
+		rs.touch(r.client)
+	}
+	return horizon
+}
+
+// clone returns a copy of which nothing is saved yet.
+func (rs *records) clone() records {
+	var c records
+	for _, r := range rs.byBirth {
+		copied := r.Record
+		copied.Replies = slices.Clone(r.Replies)
+		c.add(r.client, copied)
+		c.touch(r.client)
+	}
+	return c
+}
+
+// birthHeap has the record that expires first on top.
+type birthHeap []*record
+
+func (h birthHeap) Len() int           { return len(h) }
+func (h birthHeap) Less(i, j int) bool { return h[i].Birth < h[j].Birth }
+
+func (h birthHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *birthHeap) Push(x any) {
+	r, _ := x.(*record)
+	r.place = len(*h)
+	*h = append(*h, r)
+}
+
+func (h *birthHeap) Pop() any {
+	last := len(*h) - 1
+	r := (*h)[last]
+	*h = slices.Delete(*h, last, last+1)
+	return r
+}

@@ -1,0 +1,114 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// A page holds the baton while it is made, so these bound how long it keeps commands waiting.
+const (
+	maxPageKeys  = 2048
+	maxPageBytes = 1 << 20
+)
+
+// Scan returns one page of a scan that the node has vetted, or nil if the shard does not own its
+// start. An error is a storage fault.
+func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan) (*sharddpb.Page, error) {
+	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
+	if !s.meta.Span.Contains(span.Start) {
+		return nil, nil
+	}
+	page := &sharddpb.Page{Next: []byte(span.End)}
+	wanted := base.Span{Start: base.Position(scan.GetKeyStart()), End: base.Position(scan.GetKeyEnd())}
+	if !s.meta.Space.Hashed {
+		span.Start = max(span.Start, wanted.Start)
+		if wanted.End != "" && (span.End == "" || wanted.End <= span.End) {
+			span.End, page.Next = wanted.End, nil
+		}
+		if !span.Contains(span.Start) {
+			return page, nil
+		}
+	}
+	positions, next, err := s.positions(db, span)
+	if next != "" {
+		page.Next = []byte(next)
+	}
+	if err == nil {
+		err = s.fill(db, page, scan, wanted, positions)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+	}
+	return page, nil
+}
+
+// fill adds the wanted keys among positions to page, and ends it early if it gets full.
+func (s *Shard) fill(db *statedb.DB, page *sharddpb.Page, scan *sharddpb.Scan, wanted base.Span, positions []base.Position) error {
+	op := s.operation([]byte(scan.GetOperation()), nil)
+	t := &tx{shard: s, db: db}
+	keyBytes := 0
+	for _, position := range positions {
+		if limit := int(scan.GetLimit()); limit > 0 && len(page.Keys) == limit || keyBytes+len(page.Results) > maxPageBytes {
+			page.Next = []byte(position)
+			break
+		}
+		key := []byte(s.meta.Space.Key(position))
+		if !wanted.Contains(base.Position(key)) {
+			continue
+		}
+		page.Keys = append(page.Keys, key)
+		keyBytes += len(key)
+		if op != nil {
+			t.begin(key)
+			page.Results = wire.AppendResult(page.Results, t.run(op, scan.GetArgument()))
+		}
+	}
+	return t.fault
+}
+
+// positions returns, in order, the positions of the first keys in span, and where the rest start if
+// there may be more.
+func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Position, next base.Position, err error) {
+	stored, err := db.Keys(s.meta.Space.ID, span)
+	if err != nil {
+		return nil, "", err
+	}
+	for seen := 0; stored.Next(); seen++ {
+		position := stored.Position()
+		if seen == maxPageKeys {
+			next, span.End = position, position
+			break
+		}
+		if key := s.meta.Space.Key(position); s.dirty.keys[key] == nil && s.saving.keys[key] == nil {
+			positions = append(positions, position)
+		}
+	}
+	if err := stored.Close(); err != nil {
+		return nil, "", err
+	}
+	// Keeping only the lowest as it goes spares sorting a whole layer for every page.
+	trim := func() {
+		slices.Sort(positions)
+		if len(positions) > maxPageKeys {
+			next, span.End, positions = positions[maxPageKeys], positions[maxPageKeys], positions[:maxPageKeys]
+		}
+	}
+	for _, l := range [...]*layer{&s.saving, &s.dirty} {
+		for key, c := range l.keys {
+			position := s.meta.Space.Position(key)
+			if c.revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.keys[key] != nil {
+				continue
+			}
+			if positions = append(positions, position); len(positions) >= 2*maxPageKeys {
+				trim()
+			}
+		}
+	}
+	trim()
+	return positions, next, nil
+}

@@ -1,0 +1,38 @@
+package apply
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// Pass applies a structural entry that changes nothing in the shard.
+func (s *Shard) Pass(entry raft.Entry) {
+	s.mustFollow(entry)
+	s.meta.Applied = entry.EntryID
+}
+
+// CanSplit reports whether split would take effect on a shard that d describes.
+func CanSplit(d base.Descriptor, split *pb.Split) bool {
+	at := base.Position(split.GetAt())
+	return d.Epoch == base.Epoch(split.GetEpoch()) && d.Config.Settled() && d.Span.Contains(at) && at != d.Span.Start
+}
+
+// Split applies a split's entry, and returns the right half, or nil if the split is out of date.
+// The dirty keys of both halves stay in s, so neither half may be used until a checkpoint of each
+// has been saved, in one batch.
+func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
+	s.Pass(entry)
+	if !CanSplit(s.meta.Descriptor, split) {
+		return nil
+	}
+	s.meta.Epoch++
+	right := New(s.meta, s.machine)
+	right.records = s.records.clone()
+	right.meta.Group = base.GroupID(split.GetRight())
+	right.meta.Applied = raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm}
+	right.meta.Config.Index = base.InitialIndex
+	right.meta.Span.Start = base.Position(split.GetAt())
+	s.meta.Span.End = right.meta.Span.Start
+	return right
+}

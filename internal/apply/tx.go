@@ -1,0 +1,240 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// errUnwind is what a tx panics with to get out of a handler. The reason is in the tx.
+var errUnwind = errors.New("the call cannot go on")
+
+// maxErrorBytes bounds the text of a panic, which is recorded like any result.
+const maxErrorBytes = 4 << 10
+
+// tx is the hook.Store of one call after another. A command's writes stay in it until the handler
+// has succeeded, so that undoing them is only forgetting them.
+type tx struct {
+	shard *Shard
+	db    *statedb.DB
+
+	key      []byte
+	position []byte
+	query    bool
+	writes   change
+	written  int
+	deleted  bool
+
+	// levels is the key's changes, newest first, once a read has needed them.
+	levels []*change
+	buffer [3]*change
+
+	// invalid is the limit that the call passed, and fault the storage failure that it met. Either
+	// overrides whatever the handler then returns.
+	invalid string
+	fault   error
+}
+
+// begin turns to key, and reports whether the shard owns it.
+func (t *tx) begin(key []byte) bool {
+	t.key, t.levels = key, nil
+	t.position = t.shard.meta.Space.AppendPosition(t.position[:0], key)
+	span := t.shard.meta.Span
+	return string(t.position) >= string(span.Start) && (span.End == "" || string(t.position) < string(span.End))
+}
+
+// run calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
+func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
+	t.query, t.written, t.deleted, t.invalid = op.Query, 0, false, ""
+	result := t.call(op, argument)
+	if len(result.Value) > base.MaxValueBytes {
+		t.invalid = fmt.Sprintf("its result is %d bytes, over the limit of %d", len(result.Value), base.MaxValueBytes)
+	}
+	if t.invalid != "" {
+		result = wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "%s: %s", op.Name, t.invalid)}
+	}
+	if result.Status == wire.OK && (t.writes.cleared || !t.writes.fields.empty()) {
+		t.keep()
+	}
+	t.writes.cleared = false
+	t.writes.fields.reset()
+	return result
+}
+
+func (t *tx) call(op *hook.Operation, argument []byte) (result wire.Result) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			result = wire.Result{Status: wire.Panicked, Value: fmt.Appendf(nil, "%.*s", maxErrorBytes, fmt.Sprint(cause))}
+		}
+	}()
+	return op.Run(t, argument)
+}
+
+// keep moves the command's writes to the shard. A key exists only while it has a field.
+func (t *tx) keep() {
+	t.shard.meta.Revision++
+	t.writes.revision = t.shard.meta.Revision
+	if t.deleted {
+		t.writes.revision = 0
+		t.walk(window{}, func(string, []byte) bool {
+			t.writes.revision = t.shard.meta.Revision
+			return false
+		})
+	}
+	t.shard.dirty.absorb(t.key, &t.writes)
+}
+
+func (t *tx) stored() statedb.Key {
+	return statedb.Key{Space: t.shard.meta.Space.ID, Position: base.Position(t.position)}
+}
+
+// changes returns the key's changes, starting with the running command's.
+func (t *tx) changes() []*change {
+	if t.levels == nil {
+		t.levels = append(t.buffer[:0], &t.writes)
+		for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
+			if c := l.keys[string(t.key)]; c != nil {
+				t.levels = append(t.levels, c)
+			}
+		}
+	}
+	return t.levels
+}
+
+// check unwinds the handler if storage has failed.
+func (t *tx) check(err error) {
+	if t.fault == nil {
+		t.fault = err
+	}
+	if t.fault != nil {
+		panic(errUnwind)
+	}
+}
+
+func (t *tx) refuse(format string, args ...any) {
+	t.invalid = fmt.Sprintf(format, args...)
+	panic(errUnwind)
+}
+
+func (t *tx) Key() string                 { return string(t.key) }
+func (t *tx) Now() base.Time              { return t.shard.meta.Time }
+func (t *tx) NextRevision() base.Revision { return t.shard.meta.Revision + 1 }
+
+func (t *tx) Revision() base.Revision {
+	if earlier := t.changes()[1:]; len(earlier) > 0 {
+		return earlier[0].revision
+	}
+	revision, err := t.db.Revision(t.stored())
+	t.check(err)
+	return revision
+}
+
+func (t *tx) Get(name string) ([]byte, bool) {
+	for _, c := range t.changes() {
+		if f, found := c.fields.get(name); found || c.cleared {
+			return f.value, f.value != nil
+		}
+	}
+	value, found, err := t.db.Field(t.stored(), name)
+	t.check(err)
+	return value, found
+}
+
+func (t *tx) Range(from, to string, descending bool) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		if to == "" || from < to {
+			t.walk(window{from, to, descending}, yield)
+			t.check(nil)
+		}
+	}
+}
+
+// walk yields the fields in w. It looks at the changes afresh for each one, since yield may write.
+func (t *tx) walk(w window, yield func(string, []byte) bool) {
+	var stored *statedb.FieldIter
+	var more bool
+	defer func() {
+		if stored != nil {
+			t.fault = errors.Join(t.fault, stored.Close())
+		}
+	}()
+	for {
+		next, found, hidden := t.firstChange(w)
+		if !hidden {
+			if stored == nil {
+				var err error
+				if stored, err = t.db.Fields(t.stored(), w.from, w.to, w.descending); err != nil {
+					t.fault = err
+					return
+				}
+				more = stored.Next()
+			}
+			for more && !w.contains(stored.Field()) {
+				more = stored.Next()
+			}
+			if more && (!found || w.before(stored.Field(), next.name)) {
+				next, found = field{stored.Field(), nonNil(stored.Value())}, true
+			}
+		}
+		if !found || next.value != nil && !yield(next.name, next.value) || !w.pass(next.name) {
+			return
+		}
+	}
+}
+
+// firstChange returns the newest write to the first field of w that has one, and whether the
+// stored fields are hidden.
+func (t *tx) firstChange(w window) (first field, found, hidden bool) {
+	for _, c := range t.changes() {
+		if f, ok := c.fields.first(w); ok && (!found || w.before(f.name, first.name)) {
+			first, found = f, true
+		}
+		if c.cleared {
+			return first, found, true
+		}
+	}
+	return first, found, false
+}
+
+func (t *tx) Set(name string, value []byte) { t.write(field{name, nonNil(value)}) }
+
+func (t *tx) Delete(name string) {
+	t.write(field{name: name})
+	t.deleted = true
+}
+
+func (t *tx) DeleteKey() {
+	t.mustBeCommand()
+	t.writes.fields.reset()
+	t.writes.cleared, t.deleted = true, true
+}
+
+func (t *tx) write(f field) {
+	t.mustBeCommand()
+	if len(f.name) > base.MaxKeyBytes {
+		t.refuse("a field's name and table key are %d bytes, over the limit of %d", len(f.name), base.MaxKeyBytes)
+	}
+	if t.written += len(f.name) + len(f.value); t.written > base.MaxWriteBytes {
+		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
+	}
+	t.writes.fields.put(f)
+}
+
+func (t *tx) mustBeCommand() {
+	if t.query {
+		t.refuse("a query cannot write")
+	}
+}
+
+// nonNil keeps an empty value apart from a deletion.
+func nonNil(value []byte) []byte {
+	if value == nil {
+		return []byte{}
+	}
+	return value
+}

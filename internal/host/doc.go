@@ -1,0 +1,12 @@
+// Package host is a node without goroutines: all its replicas, what it knows of its peers, its part
+// of the controller, and the jobs that it wants run.
+//
+// A driver feeds it events, one at a time, and then calls Flush for the effects. Package node does
+// so with goroutines, sockets and a disk, and package sim from one seeded scheduler. No method
+// blocks, and only Vet may be called from another goroutine.
+//
+// These always hold:
+//   - The spans of a node's replicas, and those reserved for other groups' snapshots, never overlap.
+//   - A node holds at most one replica of a group, and never one that has a tombstone here.
+//   - At most one job writes the log DB, and one the state DB, in the order that they were asked.
+package host

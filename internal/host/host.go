@@ -1,0 +1,149 @@
+package host
+
+import (
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+
+	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
+)
+
+// Config is what a host is made from.
+type Config struct {
+	Self *sharddpb.Node
+	// Identity must name a cluster. A founder makes the controller's group if it has not yet.
+	Identity disk.Identity
+	Machines hook.Machines
+	Tuning   Tuning
+	Rand     *rand.Rand
+	Logger   *slog.Logger
+}
+
+// Host is one node's decisions.
+type Host struct {
+	tuning Tuning
+	boot   uint64
+	env    group.Env
+
+	replicas  replicas
+	peers     peers
+	writers   writers
+	snapshots snapshots
+	reports   reports
+	control   control
+	self      group.Condition
+}
+
+// Effects is what a host wants done.
+type Effects struct {
+	Sends     []Send
+	Jobs      []job.Job
+	Snapshots []SnapshotSend
+}
+
+// Send is a frame for a peer. It may be dropped.
+type Send struct {
+	To    base.NodeID
+	Lane  wire.Lane
+	Frame wire.Frame
+}
+
+// New returns a host with the replicas that its disk holds.
+func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
+	t := config.Tuning
+	controller := (*hook.Machine)(shardctl.Machine)
+	machines := hook.Machines{controller.Name(): controller}
+	maps.Copy(machines, config.Machines)
+
+	h := &Host{tuning: t, boot: config.Identity.Boot, self: group.Condition{Live: true}}
+	h.env = group.Env{
+		Tuning: t.Tuning, Node: config.Identity.Node, Name: config.Self.GetName(),
+		Machines: machines, Logger: config.Logger, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
+		Raft: raft.Options{
+			ElectionTicks: t.ElectionTicks, Rand: config.Rand,
+			MaxAppendBytes: t.AppendBytes, MaxInflightBytes: t.InflightBytes,
+			MaxUncommittedBytes: t.UncommittedBytes, MaxBacklogBytes: t.BacklogBytes,
+		},
+	}
+	h.replicas = newReplicas(contents.Tombstones)
+	h.peers.byID = map[base.NodeID]*peer{}
+	h.control.Controller = shardctl.New(shardctl.Options{
+		Self: config.Self, Cluster: config.Identity.Cluster, Tick: t.Tick, ElectionTicks: t.ElectionTicks,
+		Rand: config.Rand, Logger: config.Logger,
+	}, controllerHost{h})
+
+	for _, stored := range contents.Replicas {
+		r, err := group.Load(&h.env, stored)
+		if err != nil {
+			return nil, err
+		}
+		h.index(h.add(r))
+	}
+	if config.Identity.Founder {
+		founding := shardctl.Founding(config.Identity.Node)
+		h.create(wire.DescriptorOf(founding.GetShard()), now)
+	}
+	return h, nil
+}
+
+// Controller returns this node's part of the controller.
+func (h *Host) Controller() *shardctl.Controller { return h.control.Controller }
+
+// Tick says that one heartbeat interval has passed.
+func (h *Host) Tick() {
+	h.env.Ticks++
+	h.watchWriters()
+	h.tickPeers()
+	h.tickReports()
+	h.each(func(s *slot) { s.Tick() })
+	h.control.Tick()
+}
+
+// Submit takes a parcel that has passed Vet, and calls reply once, perhaps at once.
+func (h *Host) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	id := base.GroupID(parcel.GetShard())
+	switch s := h.replicas.byGroup[id]; {
+	case s == nil:
+		why := refusal.New(refusal.WrongShard, "node %s holds no replica of shard %d", h.env.Name, id)
+		reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal, Routes: h.routes(id)})
+	case h.writers.stalled && parcel.GetRead() != sharddpb.Read_READ_STALE:
+		why := refusal.New(refusal.Unavailable, "the disk of node %s has stopped answering", h.env.Name)
+		reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal})
+	default:
+		h.touch(s).Submit(parcel, reply)
+	}
+}
+
+// Flush acts on the events since the last one. It resets out, and fills it.
+func (h *Host) Flush(now base.Time, out *Effects) {
+	h.env.Now = now
+	clear(out.Sends)
+	clear(out.Jobs)
+	*out = Effects{out.Sends[:0], out.Jobs[:0], out.Snapshots[:0]}
+	for again := true; again; again = len(h.replicas.touched)+len(h.control.inbox) > 0 {
+		h.flushController()
+		h.flushReplicas()
+		h.watchController()
+		h.flushReports()
+	}
+	h.flushJobs(out)
+	h.flushSnapshots(out)
+	h.flushPeers(out)
+}
+
+// Shutdown returns the jobs that release what the host still holds of the disk. The driver calls it
+// last, once every job that it has run is Done.
+func (h *Host) Shutdown() []job.Job {
+	h.env.Out.Jobs = nil
+	h.each(func(s *slot) { s.Release() })
+	return h.env.Out.Jobs
+}

@@ -1,0 +1,169 @@
+package host
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// A node whose write has not returned for this many election timeouts goes silent, so that others
+// take over. The state DB gets longer, since a big checkpoint may wait for compactions.
+const (
+	logStallTimeouts   = 2
+	stateStallTimeouts = 20
+)
+
+// writers is the two lanes that write, each with one job out at most.
+type writers struct {
+	log *job.Append
+	// syncs is whom to tell when log is done.
+	syncs    []group.Sync
+	logSince int
+
+	state      job.Job
+	stateSince int
+	changes    []*job.Change
+	installs   []job.Job
+
+	stalled bool
+}
+
+// flushJobs hands out the work that replicas want. All writes to the log that have gathered since
+// the last sync go in one job, so batches grow with the load and need no timer.
+func (h *Host) flushJobs(out *Effects) {
+	w, box := &h.writers, &h.env.Out
+	if w.log == nil && len(box.Writes) > 0 {
+		w.log, w.logSince = &job.Append{Writes: box.Writes}, h.env.Ticks
+		w.syncs, box.Syncs, box.Writes = box.Syncs, w.syncs[:0], nil
+		out.Jobs = append(out.Jobs, w.log)
+	}
+	for _, j := range box.Jobs {
+		if j.Lane() == job.State {
+			w.installs = append(w.installs, j)
+		} else {
+			out.Jobs = append(out.Jobs, j)
+		}
+	}
+	clear(box.Jobs)
+	box.Jobs = box.Jobs[:0]
+	for _, change := range box.Changes {
+		if r := change.Removal; r != nil {
+			r.Next = max(r.Next, h.replicas.tombstones[r.Group])
+			h.replicas.tombstones[r.Group] = r.Next
+		}
+	}
+	w.changes, box.Changes = append(w.changes, box.Changes...), nil
+	if w.state == nil {
+		if w.state, w.stateSince = h.nextStateJob(), h.env.Ticks; w.state != nil {
+			out.Jobs = append(out.Jobs, w.state)
+		}
+	}
+}
+
+// nextStateJob may put an install ahead of waiting changes, since no span is in both.
+func (h *Host) nextStateJob() job.Job {
+	w := &h.writers
+	if len(w.installs) > 0 {
+		next := w.installs[0]
+		w.installs[0], w.installs = nil, w.installs[1:]
+		return next
+	}
+	save := &job.Save{}
+	for bytes := 0; len(w.changes) > 0 && bytes < h.tuning.SaveBytes; w.changes = w.changes[1:] {
+		save.Changes, bytes = append(save.Changes, w.changes[0]), bytes+w.changes[0].Bytes()
+		w.changes[0] = nil
+	}
+	if len(save.Changes) == 0 {
+		return nil
+	}
+	return save
+}
+
+// Done takes back a job that ran without error.
+func (h *Host) Done(done job.Job) {
+	switch j := done.(type) {
+	case *job.Append:
+		h.appended()
+	case *job.Save:
+		h.saved(j)
+	case *job.Install:
+		h.writers.state = nil
+		s := h.touch(h.replicas.byGroup[j.Meta.Group])
+		s.Installed(j)
+		h.index(s)
+	case *job.Run:
+		if s := h.replicas.byGroup[j.Group]; s != nil {
+			h.touch(s).Ran(j)
+			h.index(s)
+		}
+	case *job.Fetch:
+		if s := h.replicas.byGroup[j.Group]; s != nil {
+			h.touch(s).Fetched(j)
+		}
+	case *job.Measure:
+		h.measured(j)
+	case *job.ReadLog:
+		j.Then(j.Entries)
+	case *job.Discard, *job.Unpin:
+	default:
+		panic(fmt.Sprintf("a job of type %T came back", done))
+	}
+}
+
+func (h *Host) appended() {
+	w := &h.writers
+	for _, sync := range w.syncs {
+		if s := h.replicas.byGroup[sync.Replica.Group()]; s != nil && s.Replica == sync.Replica {
+			h.touch(s).Synced(sync.Seq)
+		}
+	}
+	clear(w.syncs)
+	w.log = nil
+}
+
+func (h *Host) saved(save *job.Save) {
+	h.writers.state = nil
+	if h.env.DirtyBytes > h.env.MaxDirtyBytes {
+		h.each(func(*slot) {}) // any of them may be waiting for the memory that this frees
+	}
+	for _, change := range save.Changes {
+		s := h.touch(h.replicas.byGroup[change.Group])
+		right := s.Saved(change)
+		if change.Removal != nil && change.Removal.Group == change.Group {
+			h.forget(s)
+			continue
+		}
+		h.index(s)
+		if right != nil {
+			h.index(h.touch(h.replicas.byGroup[right.Group()]))
+		}
+	}
+}
+
+func (h *Host) measured(j *job.Measure) {
+	if s := h.replicas.byGroup[j.Shard.Group]; s != nil {
+		h.touch(s).Measured(j)
+	}
+	if leader, _ := h.control.Leader(); j.WantMiddle && leader != 0 {
+		h.note(leader, &pb.Note{Body: &pb.Note_Measured{Measured: &pb.Measured{
+			Shard: uint64(j.Shard.Group), Epoch: uint64(j.Shard.Epoch), Middle: []byte(j.Middle),
+		}}})
+	}
+}
+
+// watchWriters notices a disk that has stopped answering, and one that answers again.
+func (h *Host) watchWriters() {
+	w := &h.writers
+	waited := func(since, timeouts int) bool { return h.env.Ticks-since > timeouts*h.tuning.ElectionTicks }
+	stalled := w.log != nil && waited(w.logSince, logStallTimeouts) || w.state != nil && waited(w.stateSince, stateStallTimeouts)
+	switch {
+	case stalled && !w.stalled:
+		h.env.Logger.Warn("the disk has stopped answering; this node is silent until it does")
+		h.each(func(s *slot) { s.StepDown() })
+	case w.stalled && !stalled:
+		h.env.Logger.Info("the disk answers again")
+	}
+	w.stalled = stalled
+}

@@ -1,0 +1,198 @@
+package host
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// forgetTimeouts is how many election timeouts a silent node that the layout does not list still
+// gets heartbeats.
+const forgetTimeouts = 60
+
+// peer is another node. Its condition is the one failure detector that all groups share.
+type peer struct {
+	id base.NodeID
+	group.Condition
+	// heard is the tick of its last frame, or of meeting it.
+	heard int
+	// dead is set from a refused connection until it is heard again.
+	dead bool
+	out  [wire.Lanes]wire.Frame
+}
+
+type peers struct {
+	byID    map[base.NodeID]*peer
+	inOrder []*peer
+	// owed have something in their frames.
+	owed []*peer
+	// beat is the last heartbeat sent. One that would differ is sent at once, and any when due.
+	beat *pb.Beat
+	due  bool
+}
+
+// Meet says that a node of this cluster exists, so that it gets heartbeats.
+func (h *Host) Meet(node base.NodeID) {
+	if node != h.env.Node {
+		h.peer(node)
+	}
+}
+
+func (h *Host) peer(node base.NodeID) *peer {
+	ps := &h.peers
+	p := ps.byID[node]
+	if p == nil {
+		p = &peer{id: node, heard: h.env.Ticks}
+		i, _ := slices.BinarySearchFunc(ps.inOrder, node, func(p *peer, id base.NodeID) int { return cmp.Compare(p.id, id) })
+		ps.byID[node], ps.inOrder, ps.due = p, slices.Insert(ps.inOrder, i, p), true
+	}
+	return p
+}
+
+func (h *Host) condition(node base.NodeID) group.Condition {
+	if node == h.env.Node {
+		return h.self
+	}
+	if p := h.peers.byID[node]; p != nil {
+		return p.Condition
+	}
+	return group.Condition{}
+}
+
+func (h *Host) setCondition(of *group.Condition, to group.Condition) {
+	if *of != to {
+		*of = to
+		h.each(func(s *slot) { s.Reconsider() })
+	}
+}
+
+// Disconnected says that frames for node may have been lost.
+func (h *Host) Disconnected(node base.NodeID) {
+	if p := h.peers.byID[node]; p == nil || !p.dead {
+		h.each(func(s *slot) { s.Unreachable(node) })
+	}
+}
+
+// Refused says that node's process is dead, since nothing listens where it did.
+func (h *Host) Refused(node base.NodeID) {
+	if p := h.peers.byID[node]; p != nil && !p.dead {
+		p.dead = true
+		h.setCondition(&p.Condition, group.Condition{})
+		h.each(func(s *slot) { s.Died(node) })
+	}
+}
+
+// SetDiskFull says whether the disk is too full to take users' commands.
+func (h *Host) SetDiskFull(full bool) {
+	h.setCondition(&h.self, group.Condition{Live: true, Leaving: h.self.Leaving, DiskFull: full})
+}
+
+// Leave hands every leadership over, and takes on no more.
+func (h *Host) Leave() {
+	h.setCondition(&h.self, group.Condition{Live: true, Leaving: true, DiskFull: h.self.DiskFull})
+}
+
+// Leading counts the leaderships that could still be handed over.
+func (h *Host) Leading() int {
+	count := 0
+	h.replicas.inOrder.Ascend(func(s *slot) bool {
+		if s.CanHandOver() {
+			count++
+		}
+		return true
+	})
+	return count
+}
+
+func (h *Host) tickPeers() {
+	ps := &h.peers
+	ps.due = true
+	nodes := h.control.Nodes()
+	listed := func(node base.NodeID) bool {
+		_, found := slices.BinarySearchFunc(nodes, uint64(node), func(n *sharddpb.Node, id uint64) int { return cmp.Compare(n.GetId(), id) })
+		return found
+	}
+	for _, n := range nodes {
+		h.Meet(base.NodeID(n.GetId()))
+	}
+	ps.inOrder = slices.DeleteFunc(ps.inOrder, func(p *peer) bool {
+		silence := h.env.Ticks - p.heard
+		if silence > h.tuning.ElectionTicks {
+			h.setCondition(&p.Condition, group.Condition{})
+		}
+		if silence <= forgetTimeouts*h.tuning.ElectionTicks || listed(p.id) || !listed(h.env.Node) {
+			return false
+		}
+		delete(ps.byID, p.id)
+		return true
+	})
+}
+
+// frame returns the frame that is being filled for node.
+func (h *Host) frame(node base.NodeID, lane wire.Lane) *wire.Frame {
+	p := h.peer(node)
+	if !slices.ContainsFunc(p.out[:], filled) {
+		h.peers.owed = append(h.peers.owed, p)
+	}
+	return &p.out[lane]
+}
+
+func filled(f wire.Frame) bool { return len(f.Messages)+len(f.Notes) > 0 }
+
+// note sends a note, to this node too.
+func (h *Host) note(to base.NodeID, note *pb.Note) {
+	if to == h.env.Node {
+		h.control.later(func() { h.receiveNote(to, note) })
+		return
+	}
+	lane := wire.Bulk
+	if note.GetBeat() != nil {
+		lane = wire.Control
+	}
+	frame := h.frame(to, lane)
+	frame.Notes = append(frame.Notes, note)
+}
+
+func (h *Host) flushPeers(out *Effects) {
+	h.beat()
+	box := &h.env.Out
+	for _, m := range box.Messages {
+		lane := wire.Control
+		if m.Kind == raft.MsgAppend || m.Kind == raft.MsgAppendReply {
+			lane = wire.Bulk
+		}
+		frame := h.frame(m.To.Node, lane)
+		frame.Messages = append(frame.Messages, m)
+	}
+	clear(box.Messages)
+	box.Messages = box.Messages[:0]
+	for _, p := range h.peers.owed {
+		for lane, frame := range p.out {
+			if filled(frame) && !h.writers.stalled {
+				out.Sends = append(out.Sends, Send{p.id, wire.Lane(lane), frame})
+			}
+		}
+		clear(p.out[:])
+	}
+	h.peers.owed = h.peers.owed[:0]
+}
+
+func (h *Host) beat() {
+	ps, version, term := &h.peers, h.control.Version(), uint64(h.control.leadingTerm)
+	if last := ps.beat; !ps.due && last.GetLayoutVersion() == version && last.GetControllerTerm() == term &&
+		last.GetLeaving() == h.self.Leaving && last.GetDiskFull() == h.self.DiskFull {
+		return
+	}
+	ps.due = false
+	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull}
+	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}
+	for _, p := range ps.inOrder {
+		h.note(p.id, note)
+	}
+}

@@ -1,0 +1,53 @@
+package host
+
+import (
+	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Receive takes a frame from a node of this cluster, and keeps its bytes.
+func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
+	if from == h.env.Node {
+		return
+	}
+	p := h.peer(from)
+	p.heard, p.dead = h.env.Ticks, false
+	for _, note := range frame.Notes {
+		if beat := note.GetBeat(); beat != nil {
+			// A node that has just appeared should not have to wait a tick to hear of this one.
+			h.peers.due = h.peers.due || !p.Live
+			h.setCondition(&p.Condition, group.Condition{Live: true, Leaving: beat.GetLeaving(), DiskFull: beat.GetDiskFull()})
+		}
+		h.receiveNote(from, note)
+	}
+	for i := range frame.Messages {
+		if m := &frame.Messages[i]; m.From.Node == from && (h.replicas.byGroup[m.Group] != nil || introduces(m.Kind)) {
+			if s := h.replica(m.Group, m.To); s != nil {
+				s.Step(m.Message)
+			}
+		}
+	}
+}
+
+// introduces reports whether a message of this kind can be the first that a replica ever gets.
+func introduces(kind raft.MessageKind) bool {
+	return kind == raft.MsgAppend || kind == raft.MsgHeartbeat || kind == raft.MsgPreVote || kind == raft.MsgVote
+}
+
+func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
+	switch body := note.GetBody().(type) {
+	case *pb.Note_Order:
+		if create := body.Order.GetCreate(); create != nil {
+			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()))
+		} else if s := h.replicas.byGroup[base.GroupID(body.Order.GetShard())]; s != nil {
+			h.touch(s).Obey(body.Order)
+		}
+	case *pb.Note_ReportsSeen:
+		h.reportsSeen(body.ReportsSeen)
+	default:
+		h.control.Receive(from, note)
+	}
+}

@@ -1,0 +1,158 @@
+package host
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/google/btree"
+
+	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/base"
+)
+
+// slot is a replica and the host's notes on it.
+type slot struct {
+	*group.Replica
+	// claim is the shard that the replica holds or is being given. It is zero for an empty one.
+	claim base.Descriptor
+	// These say which of the host's lists the slot is in.
+	touched, queued, unreported bool
+}
+
+type replicas struct {
+	byGroup map[base.GroupID]*slot
+	// inOrder has every slot, by group, so that walking them does not depend on map order.
+	inOrder *btree.BTreeG[*slot]
+	// bySpan has the slots with a claim, by space and start.
+	bySpan *btree.BTreeG[*slot]
+	// tombstones has, for each group that has left, the lowest replica that may still come here.
+	tombstones map[base.GroupID]base.ReplicaID
+	// touched need a Flush, and queued need one when the log writer is next free.
+	touched, queued []*slot
+}
+
+const treeDegree = 16
+
+func newReplicas(tombstones map[base.GroupID]base.ReplicaID) replicas {
+	rs := replicas{
+		byGroup:    map[base.GroupID]*slot{},
+		tombstones: map[base.GroupID]base.ReplicaID{},
+		inOrder:    btree.NewG(treeDegree, func(a, b *slot) bool { return a.Group() < b.Group() }),
+		bySpan: btree.NewG(treeDegree, func(a, b *slot) bool {
+			return cmp.Or(cmp.Compare(a.claim.Space.ID, b.claim.Space.ID), cmp.Compare(a.claim.Span.Start, b.claim.Span.Start)) < 0
+		}),
+	}
+	maps.Copy(rs.tombstones, tombstones)
+	return rs
+}
+
+// at is a search key for bySpan.
+func at(space base.SpaceID, position base.Position) *slot {
+	return &slot{claim: base.Descriptor{Space: base.Space{ID: space}, Span: base.Span{Start: position}}}
+}
+
+// owner returns the slot whose claim holds position, or nil.
+func (rs *replicas) owner(space base.SpaceID, position base.Position) (owner *slot) {
+	rs.bySpan.DescendLessOrEqual(at(space, position), func(s *slot) bool {
+		if s.claim.Space.ID == space && s.claim.Span.Contains(position) {
+			owner = s
+		}
+		return false
+	})
+	return owner
+}
+
+// overlapping returns a slot of another group whose claim overlaps d, or nil.
+func (rs *replicas) overlapping(d base.Descriptor) (other *slot) {
+	if s := rs.owner(d.Space.ID, d.Span.Start); s != nil && s.Group() != d.Group {
+		return s
+	}
+	rs.bySpan.AscendGreaterOrEqual(at(d.Space.ID, d.Span.Start), func(s *slot) bool {
+		if s.Group() == d.Group {
+			return true
+		}
+		if s.claim.Space.ID == d.Space.ID && s.claim.Span.Overlaps(d.Span) {
+			other = s
+		}
+		return false
+	})
+	return other
+}
+
+func (h *Host) add(r *group.Replica) *slot {
+	s := &slot{Replica: r}
+	h.replicas.byGroup[r.Group()] = s
+	h.replicas.inOrder.ReplaceOrInsert(s)
+	s.Reconsider()
+	return h.touch(s)
+}
+
+// index brings a slot's claim up to date with its replica, and looks whether that proves it gone.
+func (h *Host) index(s *slot) {
+	d, ok := s.Descriptor()
+	if !ok || s.claim.Group != 0 && !d.Newer(s.claim) {
+		return
+	}
+	h.claim(s, d)
+	for _, m := range d.Config.Members() {
+		h.Meet(m.Node)
+	}
+	s.Reconsider()
+	h.collect(s, d, false)
+	if recorded, gone, ok := h.control.Shard(d.Group); ok {
+		h.collect(s, recorded, gone)
+	}
+}
+
+// claim records that s holds d's span. A group's start never changes, so it keeps its place.
+func (h *Host) claim(s *slot, d base.Descriptor) {
+	s.claim = d
+	h.replicas.bySpan.ReplaceOrInsert(s)
+}
+
+// touch puts s in line for a Flush.
+func (h *Host) touch(s *slot) *slot {
+	if !s.touched {
+		s.touched = true
+		h.replicas.touched = append(h.replicas.touched, s)
+	}
+	return s
+}
+
+// each touches every replica and calls f, which must not add or forget any.
+func (h *Host) each(f func(*slot)) {
+	h.replicas.inOrder.Ascend(func(s *slot) bool {
+		f(h.touch(s))
+		return true
+	})
+}
+
+func (h *Host) flushReplicas() {
+	rs := &h.replicas
+	propose := h.writers.log == nil
+	if propose {
+		for _, s := range rs.queued {
+			h.touch(s).queued = false
+		}
+		rs.queued = rs.queued[:0]
+	}
+	// A Flush may touch more, by a split.
+	for i := 0; i < len(rs.touched); i++ {
+		s := rs.touched[i]
+		if s.touched = false; !h.holds(s) {
+			continue
+		}
+		s.Flush(propose)
+		if !propose && !s.queued && s.HasQueued() {
+			s.queued, rs.queued = true, append(rs.queued, s)
+		}
+		if s.TakeChanged() {
+			h.report(s)
+		}
+	}
+	clear(rs.touched)
+	rs.touched = rs.touched[:0]
+}
+
+// holds reports whether s has not been forgotten.
+func (h *Host) holds(s *slot) bool { return h.replicas.byGroup[s.Group()] == s }

@@ -1,0 +1,49 @@
+package host
+
+import (
+	"time"
+
+	"github.com/shardd/shardd/group"
+)
+
+// Tuning is a node's timeouts and budgets. Nodes need not agree on any of it.
+type Tuning struct {
+	group.Tuning
+
+	// These are the consensus core's budgets, for each group: see raft.Options.
+	AppendBytes, InflightBytes, UncommittedBytes, BacklogBytes int
+	// DirtyBytes bounds the write-back layers of all shards together.
+	DirtyBytes int
+	// SaveBytes is where one write to the state DB ends, so that a split does not wait long.
+	SaveBytes int
+	// Snapshots bounds those being sent, and those being received.
+	Snapshots int
+}
+
+// DefaultTuning returns the settings of a real node.
+func DefaultTuning() Tuning {
+	return Tuning{
+		Tuning: group.Tuning{
+			Tick:               100 * time.Millisecond,
+			ElectionTicks:      10,
+			ReplyLife:          10 * time.Minute,
+			PendingBytes:       16 << 20,
+			EntryBytes:         1 << 20,
+			ApplyBytes:         1 << 20,
+			CacheBytes:         4 << 20,
+			CheckpointTicks:    50,
+			CheckpointBytes:    32 << 20,
+			LogBytes:           64 << 20,
+			CatchUpBytes:       4 << 30,
+			ShownEntries:       32,
+			SnapshotChunkBytes: 256 << 10,
+		},
+		AppendBytes:      1 << 20,
+		InflightBytes:    4 << 20,
+		UncommittedBytes: 16 << 20,
+		BacklogBytes:     32 << 20,
+		DirtyBytes:       128 << 20,
+		SaveBytes:        8 << 20,
+		Snapshots:        4,
+	}
+}

@@ -1,0 +1,98 @@
+package host
+
+import (
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Vet checks a client's parcel, so that nothing enters a log that could not be applied. It reads
+// nothing that changes, so any goroutine may call it, and the loop never looks at single calls.
+func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
+	machine := h.env.Machines[parcel.GetMachine()]
+	commands, queries, scan := parcel.GetCommands(), parcel.GetQueries(), parcel.GetScan()
+	_, knownRead := sharddpb.Read_name[int32(parcel.GetRead())]
+	switch {
+	case base.GroupID(parcel.GetShard()) == base.ControllerGroup:
+		return refusal.New(refusal.Invalid, "shard %d is the controller's, and takes no calls", base.ControllerGroup)
+	case machine == nil:
+		return refusal.New(refusal.Unavailable, "the build on node %s lacks machine %.128q", h.env.Name, parcel.GetMachine())
+	case !knownRead:
+		return refusal.New(refusal.Invalid, "node %s does not know read mode %d", h.env.Name, parcel.GetRead())
+	case len(commands) > 0 && len(queries) == 0 && scan == nil:
+		return vetSection(machine, commands, false)
+	case len(commands) == 0 && len(queries) > 0 && scan == nil:
+		return vetSection(machine, queries, true)
+	case len(commands) == 0 && len(queries) == 0 && scan != nil:
+		return vetScan(machine, scan)
+	default:
+		return refusal.New(refusal.Invalid, "a parcel must hold exactly one of commands, queries and a scan")
+	}
+}
+
+func vetSection(machine *hook.Machine, packed []byte, query bool) *refusal.Error {
+	if len(packed) > base.MaxParcelBytes {
+		return overLimit("parcel", len(packed), base.MaxParcelBytes)
+	}
+	var call wire.Call
+	var vetted []byte
+	section, calls := wire.ReadSection(packed), 0
+	for ; section.Next(&call); calls++ {
+		if calls == 0 || string(call.Operation) != string(vetted) {
+			if why := vetOperation(machine, call.Operation, query); why != nil {
+				return why
+			}
+			vetted = call.Operation
+		}
+		switch {
+		case calls == base.MaxParcelCalls:
+			return refusal.New(refusal.Invalid, "the parcel has more calls than the limit of %d", base.MaxParcelCalls)
+		case len(call.Key) > base.MaxKeyBytes:
+			return overLimit("key", len(call.Key), base.MaxKeyBytes)
+		case len(call.Argument) > base.MaxValueBytes:
+			return overLimit("argument", len(call.Argument), base.MaxValueBytes)
+		case !query && call.Seq < section.LowWater:
+			return refusal.New(refusal.Invalid, "command %d is below its own section's low-water mark, %d", call.Seq, section.LowWater)
+		}
+	}
+	if section.Err() != nil || calls == 0 {
+		return refusal.New(refusal.Invalid, "the parcel's calls do not decode")
+	}
+	return nil
+}
+
+func vetScan(machine *hook.Machine, scan *sharddpb.Scan) *refusal.Error {
+	// A bound may be the successor of a position, which is one byte longer.
+	const maxBound = base.HashBytes + base.MaxKeyBytes + 1
+	switch longest := max(len(scan.GetFrom()), len(scan.GetKeyStart()), len(scan.GetKeyEnd())); {
+	case longest > maxBound:
+		return overLimit("key", longest, base.MaxKeyBytes)
+	case len(scan.GetArgument()) > base.MaxValueBytes:
+		return overLimit("argument", len(scan.GetArgument()), base.MaxValueBytes)
+	case scan.GetOperation() == "":
+		return nil
+	default:
+		return vetOperation(machine, []byte(scan.GetOperation()), true)
+	}
+}
+
+func vetOperation(machine *hook.Machine, name []byte, query bool) *refusal.Error {
+	if op := machine.Operation(name); op != nil && op.Query == query {
+		return nil
+	}
+	kind := "command"
+	if query {
+		kind = "query"
+	}
+	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q", machine.Name(), kind, name)
+	why.Operation = strings.ToValidUTF8(string(name[:min(len(name), base.MaxNameBytes)]), "?")
+	return why
+}
+
+func overLimit(what string, size, limit int) *refusal.Error {
+	return refusal.New(refusal.Invalid, "the %s is %d bytes, over the limit of %d", what, size, limit)
+}

@@ -1,0 +1,49 @@
+package job
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// Measure sizes up a shard as of its last checkpoint.
+type Measure struct {
+	Shard      base.Descriptor
+	WantMiddle bool
+
+	Bytes  int64
+	Middle base.Position
+}
+
+// Lane implements Job.
+func (*Measure) Lane() Lane { return Chore }
+
+// Run implements Job.
+func (j *Measure) Run(d *disk.Disk) (err error) {
+	if j.Bytes, err = d.State.Size(j.Shard.Space.ID, j.Shard.Span); err == nil && j.WantMiddle {
+		j.Middle, err = d.State.Middle(j.Shard.Space.ID, j.Shard.Span)
+	}
+	return err
+}
+
+// Discard deletes a staged snapshot that is no longer wanted.
+type Discard struct {
+	Stage *snapshot.Stage
+}
+
+// Lane implements Job.
+func (*Discard) Lane() Lane { return Chore }
+
+// Run implements Job.
+func (j *Discard) Run(*disk.Disk) error { return j.Stage.Discard() }
+
+// Unpin lets go of a view that nobody came for.
+type Unpin struct {
+	View *snapshot.Source
+}
+
+// Lane implements Job.
+func (*Unpin) Lane() Lane { return Chore }
+
+// Run implements Job.
+func (j *Unpin) Run(*disk.Disk) error { return j.View.Close() }

@@ -1,0 +1,30 @@
+// Package job is a node's slow work, as data. The host decides what to do and fills a job in;
+// whoever drives the host calls Run, which does the I/O, and then hands the job back. A job and all
+// that it points to belong to its runner in between.
+package job
+
+import "github.com/shardd/shardd/internal/disk"
+
+// Job is one piece of slow work. An error from Run is a storage fault, and the node must stop.
+type Job interface {
+	Lane() Lane
+	Run(*disk.Disk) error
+}
+
+// Lane says which workers run a job. No lane waits for another.
+type Lane uint8
+
+const (
+	// Log writes the log DB. The host has at most one such job out.
+	Log Lane = iota
+	// State writes the state DB. The host has at most one such job out.
+	State
+	// Apply runs users' machines, for several shards at once.
+	Apply
+	// Control runs the controller's machine, which therefore never waits for a user's.
+	Control
+	// Chore is everything else. Chores may run in any order.
+	Chore
+	// Lanes is the number of lanes.
+	Lanes
+)

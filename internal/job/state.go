@@ -1,0 +1,96 @@
+package job
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// Save writes changes to several replicas' state, atomically and with one sync.
+type Save struct {
+	Changes []*Change
+}
+
+// Change is one replica's part of a Save: a checkpoint, a creation, a split or a removal.
+type Change struct {
+	Group       base.GroupID
+	Checkpoints []*apply.Checkpoint
+	// Removal, if set, is made after the checkpoints.
+	Removal *Removal
+	// PinChunkBytes, if not zero, asks for Pinned: a view of the state as just saved.
+	PinChunkBytes int
+
+	Pinned *snapshot.Source
+}
+
+// Bytes is about the memory that the change holds.
+func (c *Change) Bytes() int {
+	bytes := 0
+	for _, checkpoint := range c.Checkpoints {
+		bytes += checkpoint.Bytes()
+	}
+	return bytes
+}
+
+// Removal deletes a replica's state and leaves its tombstone.
+type Removal struct {
+	Group base.GroupID
+	// Next is the lowest replica of the group that may still come to this node.
+	Next base.ReplicaID
+	// Space is zero if the replica holds no keys.
+	Space base.SpaceID
+	Span  base.Span
+}
+
+// Lane implements Job.
+func (*Save) Lane() Lane { return State }
+
+// Run implements Job.
+func (j *Save) Run(d *disk.Disk) error {
+	batch := d.State.NewBatch()
+	for _, change := range j.Changes {
+		for _, checkpoint := range change.Checkpoints {
+			checkpoint.WriteTo(batch)
+		}
+		if r := change.Removal; r != nil {
+			if r.Space != 0 {
+				batch.DeleteSpan(r.Space, r.Span)
+			}
+			batch.DeleteShard(r.Group)
+			batch.PutTombstone(r.Group, r.Next)
+		}
+	}
+	err := batch.Commit()
+	for _, change := range j.Changes {
+		if err == nil && change.PinChunkBytes > 0 {
+			change.Pinned, err = snapshot.Open(d.State, change.Group, change.PinChunkBytes)
+		}
+	}
+	return err
+}
+
+// Install replaces a replica's state with a staged snapshot.
+type Install struct {
+	Stage *snapshot.Stage
+	Meta  apply.Meta
+	// Clear covers the snapshot's span and all that the replica held before.
+	Clear base.Span
+	// Shard comes in with the snapshot's Meta, and gains its reply records.
+	Shard *apply.Shard
+}
+
+// Lane implements Job.
+func (*Install) Lane() Lane { return State }
+
+// Run implements Job.
+func (j *Install) Run(d *disk.Disk) error {
+	if err := j.Stage.Install(j.Clear); err != nil {
+		return err
+	}
+	records, err := d.State.Records(j.Meta.Group)
+	if err != nil {
+		return err
+	}
+	return j.Shard.Load(records)
+}

@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// describedCalls is how many of an entry's commands its summary names.
+const describedCalls = 3
+
+// Describe says what an entry holds, in one line for an operator.
+func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry {
+	described := &sharddpb.LogEntry{Index: uint64(entry.Index), Term: uint64(entry.Term), Kind: "unknown"}
+	var structural pb.Structural
+	switch {
+	case entry.Kind == raft.EntryNoop:
+		described.Kind, described.Summary = "noop", "a new leader"
+	case entry.Kind == raft.EntryCommands:
+		described.Kind, described.Summary = "commands", describeCommands(entry.Data)
+	case entry.Kind == raft.EntryConfig:
+		described.Kind, described.Summary = "config", describeConfig(*entry.Config, names)
+	case structural.UnmarshalVT(entry.Data) != nil:
+	case structural.GetSplit() != nil:
+		split := structural.GetSplit()
+		described.Kind, described.Summary = "split", fmt.Sprintf("shard %d starts at %.64q", split.GetRight(), split.GetAt())
+	case structural.GetPin() != nil:
+		described.Kind, described.Summary = "verify", "replicas are compared here"
+	}
+	return described
+}
+
+func describeCommands(data []byte) string {
+	commands, err := DecodeCommands(data)
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	var call Call
+	count := 0
+	for _, packed := range commands.Sections {
+		for section := ReadSection(packed); section.Next(&call); count++ {
+			if count < describedCalls {
+				name := strings.Trim(strconv.Quote(string(call.Operation)), `"`)
+				parts = append(parts, fmt.Sprintf("%s %.64q (%d bytes)", name, call.Key, len(call.Argument)))
+			}
+		}
+	}
+	if count > describedCalls {
+		parts = append(parts, fmt.Sprintf("and %d more", count-describedCalls))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "a read through the log")
+}
+
+func describeConfig(config base.Config, names map[base.NodeID]string) string {
+	var parts []string
+	add := func(role string, members []base.Member) {
+		if len(members) > 0 {
+			nodes := convert(members, func(m base.Member) string { return cmp.Or(names[m.Node], fmt.Sprint(m.Node)) })
+			parts = append(parts, role+" "+strings.Join(nodes, ","))
+		}
+	}
+	add("voters", config.Voters)
+	add("outgoing", config.Outgoing)
+	add("learners", config.Learners)
+	return strings.Join(parts, "; ")
+}
