@@ -98,6 +98,14 @@ func (d *Duration) Set(text string) error {
 	return nil
 }
 
+// String is empty until the flag has a value, so that help shows no default of zero.
+func (d *Duration) String() string {
+	if d.Duration == 0 {
+		return ""
+	}
+	return d.Duration.String()
+}
+
 // Type names the flag's value in help.
 func (*Duration) Type() string { return "duration" }
 

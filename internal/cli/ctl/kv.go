@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 )
@@ -39,10 +40,15 @@ func viewEntry(key string, value []byte, revision uint64) entryView {
 func (s *session) store(space string) *kv.Store { return kv.NewStore(s.client.Space(space)) }
 
 // kvFailure says what failed on which key, and what to try.
-func kvFailure(err error, verb, space, key string) error {
+func (s *session) kvFailure(ctx context.Context, err error, verb, space, key string) error {
 	err = cannot(err, "%s %s", verb, keyIn(space, key))
 	if errors.Is(err, kv.ErrNotNumber) {
 		return advise(err, "incr needs a key that is absent or holds a whole number in decimal.")
+	}
+	if refusedAs(err, refusal.Invalid) {
+		if info, infoErr := s.client.Space(space).Info(ctx); infoErr == nil && info.Machine != kvMachine {
+			return advise(err, "'shardctl call SPACE KEY OP JSON' runs any machine's operations.")
+		}
 	}
 	return err
 }
@@ -73,7 +79,7 @@ func (g *globals) putCommand() *cobra.Command {
 					revision, err = s.store(space).Put(ctx, key, value)
 				}
 				if err != nil {
-					return kvFailure(err, "put", space, key)
+					return s.kvFailure(ctx, err, "put", space, key)
 				}
 				return s.result(viewEntry(key, value, revision), "revision %d", revision)
 			})
@@ -101,7 +107,7 @@ func (g *globals) getCommand() *cobra.Command {
 		return g.run(cmd, func(ctx context.Context, s *session) error {
 			entry, err := s.store(space).Get(ctx, key, machine.Read(mode.consistency()))
 			if err != nil {
-				return kvFailure(err, "get", space, key)
+				return s.kvFailure(ctx, err, "get", space, key)
 			}
 			if s.json {
 				return writeJSON(s.stdout, viewEntry(key, entry.Value, entry.Revision))
@@ -130,7 +136,7 @@ func (g *globals) delCommand() *cobra.Command {
 					err = s.store(space).Delete(ctx, key)
 				}
 				if err != nil {
-					return kvFailure(err, "delete", space, key)
+					return s.kvFailure(ctx, err, "delete", space, key)
 				}
 				return s.result(viewKey(key), "deleted %s", cli.Literal(key))
 			})
@@ -159,7 +165,7 @@ func (g *globals) incrCommand() *cobra.Command {
 			return g.run(cmd, func(ctx context.Context, s *session) error {
 				sum, err := s.store(space).Incr(ctx, key, by)
 				if err != nil {
-					return kvFailure(err, "add to", space, key)
+					return s.kvFailure(ctx, err, "add to", space, key)
 				}
 				value := strconv.AppendInt(nil, sum, 10)
 				if s.json {

@@ -1,0 +1,37 @@
+package daemon
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/machine"
+)
+
+// Command returns the command tree of a program of that name, whose nodes run the given machines.
+func Command(program string, machines []*machine.Machine) *cobra.Command {
+	root := &cobra.Command{
+		Use:   program,
+		Short: "Run replicated state machines on shards that split and move under load",
+		Long: `Run replicated state machines on shards that split and move under load.
+
+Start with dev, which runs a whole cluster in one process. Use serve for each node of a real
+cluster, and shardctl to talk to either.`,
+	}
+	version := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cli.ArgsFromUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "shardd", cli.ThisBuild())
+			return err
+		},
+	}
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	return cli.Group(root, devCommand(program, machines), serveCommand(program, machines), version)
+}
+
+func completeDirectory(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}
