@@ -17,9 +17,10 @@ type ballot struct {
 	transfer bool
 }
 
-// Campaign starts a pre-vote now, unless the replica leads or may not campaign.
+// Campaign starts a pre-vote now, unless the replica leads, may not campaign, or is a candidate
+// that has yet to send its requests.
 func (r *Raft) Campaign() {
-	if r.role == Leader || !r.mayCampaign() {
+	if r.role == Leader || r.role == Candidate && !r.disk.promised() || !r.mayCampaign() {
 		return
 	}
 	r.resetTimer()
