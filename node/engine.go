@@ -35,9 +35,14 @@ type engine struct {
 	peers           *rpc.Peers
 	loop            *loop
 	lanes           [job.Lanes]*jobQueue
-	workers         sync.WaitGroup
 	diskFull        atomic.Bool
 	stopNode        func(error)
+
+	// active ends when the engine is to start nothing more. The loop then only takes back what
+	// it has handed out, so it outlives the workers.
+	active          context.Context
+	deactivate      context.CancelFunc
+	workers, looper sync.WaitGroup
 
 	// These belong to the loop.
 	host          *host.Host
@@ -77,9 +82,10 @@ func startEngine(n *Node) (*engine, error) {
 	if e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, e.host, n.disk.Addresses()); err != nil {
 		return nil, err
 	}
+	e.active, e.deactivate = context.WithCancel(context.Background())
 	e.startLanes()
 	e.workers.Go(e.keepHouse)
-	e.workers.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
+	e.looper.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
 	return e, nil
 }
 
@@ -93,6 +99,9 @@ func (e *engine) backend(call func(context.Context, string, machine.Request) ([]
 // flush ends a turn of the loop by handing out all that the turn's events gave rise to. The host
 // has already held back whatever must wait for a sync, so no order among these affects safety.
 func (e *engine) flush() {
+	if e.active.Err() != nil {
+		return
+	}
 	e.host.Flush(base.TimeOf(time.Now()), &e.effects)
 	for _, j := range e.effects.Jobs {
 		e.lanes[j.Lane()].push(j)
@@ -110,31 +119,48 @@ func (e *engine) flush() {
 	}
 }
 
-// storageFault stops the node. The loop halts at once, so that it promises nothing more.
+// storageFault stops the node. Nothing more is sent from then on, so nothing more is promised.
 func (e *engine) storageFault(err error) {
 	err = fmt.Errorf("the node stopped because its storage failed: %w", err)
 	e.logger.Error("storage failed", "error", err)
+	e.deactivate()
 	e.stopNode(err)
-	e.loop.halt()
 }
 
-// stop drops the jobs that have not begun, as a crash would. It fails if one that has does not end.
+// stop lets the jobs that are out finish, and has the host release its hold on the disk. It fails
+// if a job does not end.
 func (e *engine) stop() error {
-	e.loop.halt()
-	<-e.loop.done
+	e.deactivate()
+	e.loop.call(func() {
+		for _, lane := range e.lanes {
+			lane.close()
+		}
+	})
 	e.peers.Close()
-	for _, lane := range e.lanes {
-		lane.close()
+	finished := waitFor(&e.workers, stopTimeout)
+	e.loop.halt()
+	e.looper.Wait()
+	if !finished {
+		return errors.New("a machine's handler or a write to the disk is stuck, so the data directory stays open until the process exits")
 	}
-	stopped := make(chan struct{})
+	for _, j := range e.host.Shutdown() {
+		if err := j.Run(e.disk); err != nil {
+			e.storageFault(err)
+		}
+	}
+	return nil
+}
+
+func waitFor(group *sync.WaitGroup, limit time.Duration) bool {
+	finished := make(chan struct{})
 	go func() {
-		e.workers.Wait()
-		close(stopped)
+		group.Wait()
+		close(finished)
 	}()
 	select {
-	case <-stopped:
-		return nil
-	case <-time.After(stopTimeout):
-		return errors.New("a machine's handler or a write to the disk is stuck, so the data directory stays open until the process exits")
+	case <-finished:
+		return true
+	case <-time.After(limit):
+		return false
 	}
 }

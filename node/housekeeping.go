@@ -1,9 +1,6 @@
 package node
 
-import (
-	"maps"
-	"time"
-)
+import "time"
 
 const (
 	// watermarkInterval is how far the watermark may lag the log, and so the span of writes whose
@@ -26,7 +23,7 @@ func (e *engine) keepHouse() {
 		e.watchFreeSpace()
 		select {
 		case <-ticker.C:
-		case <-e.loop.halted.Done():
+		case <-e.active.Done():
 			stopping = true
 		}
 		err := e.disk.SyncWatermark()
@@ -41,11 +38,10 @@ func (e *engine) keepHouse() {
 }
 
 func (e *engine) saveAddresses() error {
-	addresses := e.peers.Addresses()
-	if e.diskFull.Load() || maps.Equal(addresses, e.disk.Addresses()) {
+	if e.diskFull.Load() {
 		return nil
 	}
-	return e.disk.SaveAddresses(addresses)
+	return e.disk.SaveAddresses(e.peers.Addresses())
 }
 
 func (e *engine) watchFreeSpace() {

@@ -45,7 +45,7 @@ func (e *engine) work(queue *jobQueue) {
 		}
 		if err := j.Run(e.disk); err != nil {
 			e.storageFault(err)
-			return
+			continue
 		}
 		e.loop.Post(func() { e.host.Done(j) })
 	}
@@ -76,19 +76,19 @@ func (q *jobQueue) push(j job.Job) {
 	q.filled.Signal()
 }
 
-// pop waits for a job. It reports false once the queue is closed.
+// pop waits for a job. It reports false once the queue is closed and empty.
 func (q *jobQueue) pop() (job.Job, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for !q.closed && q.taken == len(q.taking) {
-		if len(q.adding) == 0 {
+	for q.taken == len(q.taking) {
+		switch {
+		case len(q.adding) > 0:
+			q.taking, q.adding, q.taken = q.adding, q.taking[:0], 0
+		case q.closed:
+			return nil, false
+		default:
 			q.filled.Wait()
-			continue
 		}
-		q.taking, q.adding, q.taken = q.adding, q.taking[:0], 0
-	}
-	if q.closed {
-		return nil, false
 	}
 	j := q.taking[q.taken]
 	q.taking[q.taken] = nil

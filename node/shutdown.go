@@ -54,7 +54,8 @@ func (e *engine) handOver(limit time.Duration) {
 	e.loop.call(e.host.Leave)
 	for deadline := time.Now().Add(limit); ; time.Sleep(handoverPoll) {
 		var leading int
-		if !e.loop.call(func() { leading = e.host.Leading() }) || leading == 0 {
+		e.loop.call(func() { leading = e.host.Leading() })
+		if leading == 0 || e.active.Err() != nil {
 			return
 		}
 		if time.Now().After(deadline) {

@@ -43,7 +43,7 @@ func (e *engine) streamSnapshot(send host.SnapshotSend) (base.Index, error) {
 		Term:          uint64(send.Term),
 		State:         source.State(),
 	}
-	err = e.peers.SendSnapshot(e.loop.halted, offer, func() ([]byte, error) {
+	err = e.peers.SendSnapshot(e.active, offer, func() ([]byte, error) {
 		chunk, err := source.Next()
 		if err != nil && !errors.Is(err, io.EOF) {
 			e.storageFault(err)
@@ -60,7 +60,7 @@ func (e *engine) streamSnapshot(send host.SnapshotSend) (base.Index, error) {
 // the host to install.
 func (e *engine) stageSnapshot(offer *pb.SnapshotOffer, next rpc.Chunks) error {
 	var reservation *host.Reservation
-	refused := refusal.New(refusal.Unavailable, "the node is stopping")
+	var refused *refusal.Error
 	e.loop.call(func() { reservation, refused = e.host.OfferSnapshot(offer) })
 	if refused != nil {
 		return refused
@@ -77,7 +77,7 @@ func (e *engine) stageSnapshot(offer *pb.SnapshotOffer, next rpc.Chunks) error {
 		e.loop.Post(func() { e.host.SnapshotAbandoned(reservation) })
 		return err
 	}
-	// If the loop stops first, the next start removes the files.
+	// If the node stops first, the next start removes the files.
 	e.loop.Post(func() { e.host.SnapshotStaged(reservation, stage) })
 	return nil
 }
