@@ -40,11 +40,11 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 		cause error
 	)
 	for round := 0; ; round++ {
-		patience := time.Duration(1) << min(round, maxTimeoutDoublings)
+		doublings := min(round, maxTimeoutDoublings)
 		addresses, foreign := c.addresses(), 0
 		var uninitialised, answered error
 		for _, address := range addresses {
-			sent, err := c.try(ctx, e, address, patience)
+			sent, err := c.try(ctx, e, address, doublings)
 			if err == nil {
 				c.directory.prefer(address)
 				return uncertain, nil
@@ -91,8 +91,8 @@ func (c *Client) addresses() []string {
 
 // try makes one attempt at one address. The hello comes first so that, where no node of the cluster
 // answers, the request itself is known to be unsent.
-func (c *Client) try(ctx context.Context, e errand, address string, patience time.Duration) (sent bool, err error) {
-	hello, cancel := context.WithTimeout(ctx, patience*helloTimeout)
+func (c *Client) try(ctx context.Context, e errand, address string, doublings int) (sent bool, err error) {
+	hello, cancel := context.WithTimeout(ctx, helloTimeout<<doublings)
 	defer cancel()
 	p, err := c.directory.greet(hello, address)
 	switch name := p.hello.GetNode().GetName(); {
@@ -104,7 +104,7 @@ func (c *Client) try(ctx context.Context, e errand, address string, patience tim
 		return false, errUninitialised(address)
 	}
 	if !e.once {
-		ctx, cancel = context.WithTimeout(ctx, patience*attemptTimeout)
+		ctx, cancel = context.WithTimeout(ctx, attemptTimeout<<doublings)
 		defer cancel()
 	}
 	if err := e.attempt(p.meant(ctx), p); err != nil {
