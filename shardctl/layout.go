@@ -185,6 +185,11 @@ func (l *layout) member(name string) *sharddpb.Node {
 
 func (l *layout) retired(id base.NodeID) bool { return l.nodes[id].GetRetired() }
 
+// beyondRepair reports whether so many of voters are retired that the rest are no majority.
+func (l *layout) beyondRepair(voters []base.NodeID) bool {
+	return !majority(voters, func(id base.NodeID) bool { return !l.retired(id) })
+}
+
 // userSpaces returns the spaces that users see, by name.
 func (l *layout) userSpaces() []*space {
 	return slices.SortedFunc(maps.Values(l.named), func(a, b *space) int { return cmp.Compare(a.Name, b.Name) })

@@ -42,7 +42,7 @@ type run struct {
 	// measured says that a split has heard of the middle, which is empty if there is none.
 	measured bool
 	middle   base.Position
-	// reachable is when all the nodes that a move adds were last live.
+	// reachable is when all the nodes that a move needs were last live.
 	reachable tick
 }
 
@@ -135,7 +135,7 @@ func (c *Controller) advance(op operation, r *run) operation {
 // lost says why a shard can never have a leader again, or returns "".
 func (c *Controller) lost(s *shard) string {
 	voters := nodesOf(s.Config.Voters)
-	if majority(voters, func(node base.NodeID) bool { return !c.layout.retired(node) }) || c.leaderOf(s) != 0 {
+	if !c.layout.beyondRepair(voters) || c.leaderOf(s) != 0 {
 		return ""
 	}
 	return fmt.Sprintf("shard %d has lost its majority for good: its voters are %s", s.Group, c.nameList(voters))

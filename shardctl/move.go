@@ -173,9 +173,17 @@ func (c *Controller) advanceMove(op operation, r *run) operation {
 func (c *Controller) approach(op operation, r *run, s *shard, voters []base.NodeID) operation {
 	present := nodesOf(s.Config.Voters)
 	added := slices.DeleteFunc(slices.Clone(voters), func(id base.NodeID) bool { return slices.Contains(present, id) })
-	dead := slices.DeleteFunc(slices.Clone(added), func(id base.NodeID) bool { return c.host.Live(id) && !c.layout.retired(id) })
+	alive := func(id base.NodeID) bool { return c.host.Live(id) && !c.layout.retired(id) }
+	dead := slices.DeleteFunc(slices.Clone(added), alive)
+	if !majority(voters, alive) {
+		// A joint configuration with these voters would stop the shard.
+		dead = slices.DeleteFunc(slices.Clone(voters), alive)
+	}
+	// A move that adds nobody has no step before the joint one. Its order may still arrive, so it
+	// is given up only if it can never commit.
+	undoable := len(added) > 0 || c.layout.beyondRepair(voters)
 	switch patience := c.timeouts(moveTimeouts); {
-	case len(dead) > 0 && c.ticks-r.reachable >= patience:
+	case len(dead) > 0 && undoable && c.ticks-r.reachable >= patience:
 		op = op.clone()
 		op.Undoing = fmt.Sprintf("%s did not answer for %v", c.nameList(dead), c.duration(patience))
 		return op

@@ -130,10 +130,9 @@ func (c *Controller) receiveMeasured(m *pb.Measured) {
 	if c.lead == nil || s == nil {
 		return
 	}
-	op, middle := c.layout.operations.holding(s.Group, s.Space.ID), base.Position(m.GetMiddle())
-	r := c.lead.runs[op.id()]
-	if r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() && (middle == "" || inside(s.Span, middle)) {
-		r.measured, r.middle, c.dirty = true, middle, true
+	op := c.layout.operations.holding(s.Group, s.Space.ID)
+	if r := c.lead.runs[op.id()]; r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() {
+		r.measured, r.middle, c.dirty = true, base.Position(m.GetMiddle()), true
 	}
 }
 

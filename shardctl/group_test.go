@@ -1,0 +1,147 @@
+package shardctl
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// fakeGroup is a shard that obeys orders as the protocol says, with no log.
+type fakeGroup struct {
+	base.Descriptor
+	leader base.NodeID
+	term   base.Term
+	// keys, if not empty, lead the middles that it reports. Each is new, as under a live load.
+	keys     base.Position
+	measured byte
+	// leaderless stops elections, copying keeps learners behind, and stubborn ignores transfers.
+	leaderless, copying, stubborn bool
+}
+
+func (c *cluster) live(id base.NodeID) bool { return !c.node(id).dead }
+
+func (c *cluster) quorate(g *fakeGroup) bool {
+	return majority(nodesOf(g.Config.Voters), c.live) && (!g.Config.Joint() || majority(nodesOf(g.Config.Outgoing), c.live))
+}
+
+func (c *cluster) tickGroup(g *fakeGroup) {
+	if g.leaderless || !c.quorate(g) {
+		c.lead(g, 0)
+		return
+	}
+	if g.leader == 0 || (g.Config.Joint() && !slices.Contains(nodesOf(g.Config.Voters), g.leader)) {
+		voters := slices.DeleteFunc(nodesOf(g.Config.Voters), func(id base.NodeID) bool { return !c.live(id) })
+		c.lead(g, voters[c.rand.IntN(len(voters))])
+	} else if g.Config.Joint() {
+		g.Config.Outgoing = nil
+		g.Config.Index++
+	}
+}
+
+func (c *cluster) lead(g *fakeGroup, leader base.NodeID) {
+	former := g.leader
+	if g.leader = leader; leader != 0 {
+		g.term++
+		c.node(leader).report(g)
+	}
+	if former != 0 {
+		c.node(former).report(g)
+	}
+}
+
+func (n *fakeNode) reports(groups ...*fakeGroup) *pb.Note {
+	n.serial++
+	batch := &pb.Reports{Serial: n.serial, Boot: n.boot}
+	for _, g := range groups {
+		report := &pb.Report{Shard: wire.DescriptorProto(g.Descriptor), Term: uint64(g.term), Leading: g.leader == n.id, Bytes: 100}
+		for _, m := range g.Config.Members() {
+			if !n.Live(m.Node) || (g.copying && !g.Config.Votes(m)) {
+				report.Behind = append(report.Behind, uint64(m.Node))
+			}
+		}
+		batch.Reports = append(batch.Reports, report)
+	}
+	return &pb.Note{Body: &pb.Note_Reports{Reports: batch}}
+}
+
+func (n *fakeNode) report(groups ...*fakeGroup) {
+	if to, _ := n.Leader(); to != 0 && len(groups) > 0 {
+		n.Send(to, n.reports(groups...))
+	}
+}
+
+func (n *fakeNode) obey(order *pb.Order) {
+	c, group := n.cluster, base.GroupID(order.GetShard())
+	g := c.groups[group]
+	if create := order.GetCreate(); create != nil && g == nil {
+		g = &fakeGroup{Descriptor: wire.DescriptorOf(create.GetShard()), term: base.InitialTerm}
+		c.groups[group] = g
+	}
+	if order.GetCreate() != nil && g.term == base.InitialTerm && g.Config.Voters[0].Node == n.id && c.quorate(g) {
+		c.lead(g, n.id)
+	}
+	if g == nil || g.leader != n.id {
+		return
+	}
+	switch wish := order.GetWish().(type) {
+	case *pb.Order_Measure:
+		measured := &pb.Measured{Shard: uint64(group), Epoch: uint64(g.Epoch)}
+		if g.measured++; g.keys != "" {
+			measured.Middle = append([]byte(g.keys), g.measured)
+		}
+		if to, _ := n.Leader(); to != 0 {
+			n.Send(to, &pb.Note{Body: &pb.Note_Measured{Measured: measured}})
+		}
+	case *pb.Order_Split:
+		c.split(g, wish.Split)
+	case *pb.Order_Reconfigure:
+		c.reconfigure(g, wish.Reconfigure)
+	case *pb.Order_Transfer:
+		if to := base.NodeID(wish.Transfer); !g.stubborn && to != n.id && c.live(to) && slices.Contains(nodesOf(g.Config.Voters), to) {
+			c.lead(g, to)
+		}
+	}
+	n.report(g)
+}
+
+func (c *cluster) split(g *fakeGroup, split *pb.Split) {
+	if base.Epoch(split.GetEpoch()) != g.Epoch || !g.Config.Settled() {
+		return
+	}
+	g.Epoch++
+	right := &fakeGroup{Descriptor: g.Descriptor, term: base.InitialTerm}
+	right.Group, right.Config.Index = base.GroupID(split.GetRight()), base.InitialIndex
+	g.Span.End, right.Span.Start = base.Position(split.GetAt()), base.Position(split.GetAt())
+	c.groups[right.Group] = right
+}
+
+func (c *cluster) reconfigure(g *fakeGroup, step *pb.Reconfigure) {
+	next := g.Config
+	if base.Index(step.GetConfigIndex()) != next.Index || next.Joint() {
+		return
+	}
+	var voters, learners []base.Member
+	for _, node := range convertIDs[base.NodeID](step.GetNodes()) {
+		m, holds := next.On(node)
+		if !holds {
+			m = base.Member{Node: node, Replica: next.NextReplica}
+			next.NextReplica++
+		}
+		if voters = append(voters, m); !next.Votes(m) {
+			learners = append(learners, m)
+		}
+	}
+	behind := slices.ContainsFunc(learners, func(m base.Member) bool { return g.copying || !c.live(m.Node) })
+	switch {
+	case !sameNodes(nodesOf(learners), next.Learners):
+		next.Learners = learners
+	case !behind && !sameNodes(nodesOf(voters), next.Voters):
+		next.Voters, next.Outgoing, next.Learners = voters, next.Voters, nil
+	default:
+		return
+	}
+	next.Index++
+	g.Config = next
+}

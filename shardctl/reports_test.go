@@ -1,0 +1,90 @@
+package shardctl
+
+import (
+	"testing"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+func noReports(_, _ base.NodeID, note *pb.Note) bool { return note.GetReports() == nil }
+
+func TestOldReportsChangeNothing(t *testing.T) {
+	c := withSpace(t, 4)
+	old := c.node(1).reports(c.groups[first])
+	c.do(&splitReq{Shard: first, At: []byte("m")})
+	c.do(&moveReq{Shard: first, From: "n1", To: "n4"})
+	leader := c.shards("s")[0].GetLeader()
+	c.intercept = noReports
+	c.leader().Receive(1, old)
+	c.pass(2)
+	equal(t, "leader", c.shards("s")[0].GetLeader(), leader)
+
+	c.lead(c.groups[base.ControllerGroup], 2)
+	c.leader().Receive(1, old)
+	c.pass(2)
+	equal(t, "leader known to a new controller", c.shards("s")[0].GetLeader(), "")
+	c.checkRecorded()
+}
+
+func TestClaimThatIsOvertakenByItsResignation(t *testing.T) {
+	c := withSpace(t, 3)
+	g := c.groups[first]
+	claim := c.node(1).reports(g)
+	g.leaderless = true
+	c.pass(1)
+	c.leader().Receive(1, claim)
+	equal(t, "leader", c.shards("s")[0].GetLeader(), "")
+}
+
+func TestClaimDoesNotOutliveItsProcess(t *testing.T) {
+	c := withSpace(t, 3)
+	c.do(&transferReq{Shard: first, To: "n2"})
+	c.intercept = noReports
+	c.node(2).kill()
+	c.node(2).start()
+	c.pass(1)
+	equal(t, "leader", c.shards("s")[0].GetLeader(), "")
+}
+
+func TestReportOfAnUnknownShardIsIgnored(t *testing.T) {
+	c := withSpace(t, 3)
+	before, stranger := c.leader().Version(), *c.groups[first]
+	stranger.Group, stranger.Epoch = 77, 9
+	c.leader().Receive(1, c.node(1).reports(&stranger))
+	c.leader().Receive(1, &pb.Note{Body: &pb.Note_Reports{Reports: &pb.Reports{Reports: []*pb.Report{{}}}}})
+	c.pass(2)
+	equal(t, "version", c.leader().Version(), before)
+}
+
+func TestStatus(t *testing.T) {
+	c := withSpace(t, 3)
+	check := func(n *fakeNode, healthy, full bool, problems ...string) {
+		t.Helper()
+		c.pass(1)
+		status := n.Status()
+		equal(t, "problems", status.GetProblems(), problems)
+		equal(t, "healthy and full", [2]bool{status.GetHealthy(), status.GetFull()}, [2]bool{healthy, full})
+	}
+	check(c.node(1), true, true)
+	check(c.node(2), false, false, "only the controller's leader, n1, knows the state of the shards")
+
+	c.groups[first].leaderless = true
+	check(c.node(1), false, false, "shard 2 has no leader")
+	c.groups[first].leaderless = false
+	c.node(3).kill()
+	check(c.node(1), true, false, "node n3 is not live",
+		"the controller has a replica on n3, which is not live", "shard 2 has a replica on n3, which is not live")
+
+	c.do(&createReq{Name: "many", Hash: 100, Replicas: 2})
+	c.node(1).kill()
+	check(c.node(2), false, false, "the controller has no leader, so the state of the shards is unknown", "node n1 is not live", "node n3 is not live")
+	equal(t, "routes while the controller is down", len(c.node(2).Routes(2, "k", 10)), 1)
+
+	c.node(3).start()
+	leader := c.leader()
+	c.pass(2)
+	problems := leader.Status().GetProblems()
+	equal(t, "problems", len(problems), maxProblems+1)
+	contains(t, problems[maxProblems], "more")
+}
