@@ -1,0 +1,42 @@
+package node
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/job"
+)
+
+type failingJob struct{ err error }
+
+func (failingJob) Lane() job.Lane         { return job.Chore }
+func (j failingJob) Run(*disk.Disk) error { return j.err }
+
+func TestStorageFaultStopsTheNode(t *testing.T) {
+	c := running(t, 1)
+	must(c.store(0).Put(c.ctx, "k", []byte("v")))(t)
+	n, fault := c.nodes[0], errors.New("input/output error")
+	n.member().lanes[job.Chore].push(failingJob{fault})
+	<-n.Done()
+	if !errors.Is(n.Err(), fault) || !errors.Is(n.Close(), fault) {
+		t.Fatalf("the node stopped with %v", n.Err())
+	}
+	if _, err := c.store(0).Put(c.ctx, "k", nil); err == nil {
+		t.Error("the stopped node's client took a write")
+	}
+	c.start(0)
+	c.wantValue(c.store(0), "k", "v")
+}
+
+func TestFullDiskClearsOnlyWellAboveWhereItBegan(t *testing.T) {
+	full := false
+	for _, step := range []struct {
+		free uint64
+		want bool
+	}{{minFreeBytes, false}, {minFreeBytes - 1, true}, {resumeFreeBytes - 1, true}, {resumeFreeBytes, false}, {minFreeBytes, false}} {
+		if full = isFull(full, step.free); full != step.want {
+			t.Fatalf("with %d bytes free, full is %v", step.free, full)
+		}
+	}
+}

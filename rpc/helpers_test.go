@@ -1,0 +1,179 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// patience is how long a test waits for anything, on a machine that may be very busy.
+const patience = 30 * time.Second
+
+// stub is a node with a real server and transport, and a host that only keeps what it is told.
+type stub struct {
+	Host
+	Joiner
+	self    Self
+	peers   *Peers
+	server  *Server
+	backend *Backend
+	stop    func()
+
+	events chan func()
+	// stalled is held to keep the loop from running events.
+	stalled sync.Mutex
+	// results is what every parcel is answered with.
+	results []byte
+
+	mu        sync.Mutex
+	log       strings.Builder
+	heard     []wire.Envelope
+	notes     int
+	submitted int
+	told      map[string]int
+}
+
+func describe(id base.NodeID, boot uint64) Self {
+	node := &sharddpb.Node{Id: uint64(id), Name: fmt.Sprintf("n%d", id), Zone: fmt.Sprintf("z%d", id), Machines: []string{"kv"}}
+	return Self{Node: node, Boot: boot, Faults: new(hook.Faults)}
+}
+
+func startStub(t *testing.T, id base.NodeID) *stub {
+	return startAs(t, describe(id, 1), base.ClusterID{1}, "127.0.0.1:0")
+}
+
+func startAs(t *testing.T, self Self, cluster base.ClusterID, address string) *stub {
+	t.Helper()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &stub{self: self, events: make(chan func(), 1<<16), told: map[string]int{}}
+	s.self.Node.Address = listener.Addr().String()
+	s.self.Logger = slog.New(slog.NewTextHandler(s, nil))
+	if s.peers, err = NewPeers(s.self, cluster, s, s, nil); err != nil {
+		t.Fatal(err)
+	}
+	s.server, s.backend = NewServer(s.self, s, listener), &Backend{Peers: s.peers, Loop: s, Host: s}
+	s.server.Attach(s.backend)
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := s.server.Serve(); err != nil {
+			t.Error(err)
+		}
+	})
+	running.Go(func() {
+		for event := range s.events {
+			s.stalled.Lock()
+			event()
+			s.stalled.Unlock()
+		}
+	})
+	s.stop = sync.OnceFunc(func() {
+		s.server.Stop(0)
+		s.peers.Close()
+		close(s.events)
+		running.Wait()
+	})
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *stub) Post(event func()) { s.events <- event }
+
+func (s *stub) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.Write(p)
+}
+
+func (s *stub) Receive(_ base.NodeID, frame wire.Frame) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.heard = append(s.heard, frame.Messages...)
+	s.notes += len(frame.Notes)
+}
+
+func (s *stub) Meet(node base.NodeID)         { s.tell("met", node) }
+func (s *stub) Disconnected(node base.NodeID) { s.tell("disconnected", node) }
+func (s *stub) Refused(node base.NodeID)      { s.tell("refused", node) }
+
+func (s *stub) tell(what string, node base.NodeID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.told[fmt.Sprint(what, " ", node)]++
+}
+
+func (*stub) Vet(parcel *sharddpb.Parcel) *refusal.Error {
+	if parcel.GetShard() == 0 {
+		return refusal.New(refusal.Invalid, "no shard")
+	}
+	return nil
+}
+
+func (s *stub) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	s.mu.Lock()
+	results := s.results
+	s.mu.Unlock()
+	reply(&sharddpb.Receipt{Id: parcel.GetId(), Results: results})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.submitted++
+}
+
+// await waits for a condition, which may look at what the stub has kept.
+func (s *stub) await(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for {
+		s.mu.Lock()
+		held := holds()
+		s.mu.Unlock()
+		if held {
+			return
+		}
+		if !pause(ctx, 2*time.Millisecond) {
+			t.Fatalf("%s: it never came true that %s", s.self.Node.GetName(), what)
+		}
+	}
+}
+
+func (s *stub) awaitTold(t *testing.T, what string) {
+	t.Helper()
+	s.await(t, "it was told: "+what, func() bool { return s.told[what] > 0 })
+}
+
+// connect makes each of two stubs dial the other.
+func connect(t *testing.T, a, b *stub) {
+	t.Helper()
+	a.peers.Greeted(b.self.Node)
+	for _, pair := range [][2]*stub{{a, b}, {b, a}} {
+		for _, l := range pair[0].peers.peer(pair[1].self.id()).lanes {
+			pair[0].await(t, "its lanes are connected", l.connected)
+		}
+	}
+}
+
+// numbered returns a frame of one append, whose group serves as its number.
+func numbered(number int, data []byte) wire.Frame {
+	return wire.Frame{Messages: []wire.Envelope{{Group: base.GroupID(number), Message: raft.Message{
+		Kind: raft.MsgAppend, Entries: []raft.Entry{{Kind: raft.EntryCommands, Data: data}},
+	}}}}
+}
