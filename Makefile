@@ -5,7 +5,7 @@ LINT := $(TOOLS)/golangci-lint
 GENERATORS := $(TOOLS)/protoc-gen-go
 GENERATED := '*.pb.go'
 
-.PHONY: build test verify fix bench tools check-generated vet lint race
+.PHONY: sim mutants chaos build test verify fix bench tools check-generated vet lint race
 
 # Always into bin/: at the root, a binary named shardctl would collide with the folder.
 build:
@@ -29,6 +29,13 @@ fix: tools
 bench:
 	go -C bench run . $(ARGS)
 
+# Plays SEEDS seeds of the simulator, from SEED.
+SEED ?= 1
+SEEDS ?= 1000
+sim:
+	go build -o bin/ ./internal/sim/cmd/sim
+	bin/sim -seed $(SEED) -seeds $(SEEDS) -traces bin
+
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
 	$(BUF) lint
@@ -49,7 +56,7 @@ lint: $(LINT)
 	cd bench && ../$(LINT) run --allow-serial-runners
 
 race:
-	go test -race ./...
+	go test -race -short ./...
 
 tools: $(BUF) $(GENERATORS) $(LINT)
 

@@ -1,0 +1,11 @@
+// Package sim runs a whole cluster from a seed: the real host, groups, controller, apply path,
+// storage and client routing, on one goroutine with a virtual clock.
+//
+// It stands in only for what packages node, rpc and client do with goroutines and sockets. Storage
+// is Pebble on a file system in memory that forgets what was not synced. Pebble's own goroutines
+// run, but nothing that they affect is looked at, so a seed always gives the same trace.
+//
+// A run has three acts: faults of every kind, then only one node faulty, then none. Safety is
+// checked at every step (the oracle), progress in the last two acts, and the clients' histories at
+// the end.
+package sim

@@ -1,0 +1,70 @@
+package sim
+
+import (
+	"errors"
+
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/machine"
+)
+
+const machineName = "tally"
+
+// callID names one call in a run, and is the argument of its command.
+type callID int
+
+// The tally machine's operations. Each key counts its adds since its last reset.
+const (
+	opAdd   = "add"
+	opReset = "reset"
+	opSpoil = "spoil"
+	opCount = "count"
+)
+
+// maxRows keeps a key's table small, so that adds delete rows too.
+const maxRows = 5
+
+// newMachines returns a machine that uses a value, a table, deletion, errors and panics, and tells
+// the oracle each time that one of its commands runs on any replica.
+func newMachines(o *oracle) hook.Machines {
+	m := machine.New(machineName)
+	count := machine.NewValue[int](m, "count")
+	rows := machine.NewTable[int, int](m, "rows")
+
+	// read returns the count if the table agrees with it.
+	read := func(r machine.Reader) int {
+		n := count.Get(r)
+		next := max(0, n-maxRows) + 1
+		for row := range rows.Ascend(r) {
+			if row != next {
+				return -1
+			}
+			next++
+		}
+		if next != n+1 {
+			return -1
+		}
+		return n
+	}
+	machine.NewCommand(m, opAdd, func(tx *machine.Tx, id callID) (int, error) {
+		n := read(tx)
+		o.executed(id, execution{key: tx.Key(), before: n, after: n + 1, revision: tx.NextRevision()})
+		count.Set(tx, n+1)
+		rows.Set(tx, n+1, int(id))
+		rows.Delete(tx, n+1-maxRows)
+		return n + 1, nil
+	})
+	machine.NewCommand(m, opReset, func(tx *machine.Tx, id callID) (int, error) {
+		n := read(tx)
+		o.executed(id, execution{key: tx.Key(), before: n, revision: tx.NextRevision()})
+		tx.DeleteKey()
+		return n, nil
+	})
+	machine.NewCommand(m, opSpoil, func(tx *machine.Tx, id callID) (int, error) {
+		if count.Set(tx, -1); id%2 == 0 {
+			panic("spoilt")
+		}
+		return 0, errors.New("spoilt")
+	})
+	machine.NewQuery(m, opCount, func(v *machine.View, _ struct{}) (int, error) { return read(v), nil })
+	return hook.Machines{machineName: (*hook.Machine)(m)}
+}

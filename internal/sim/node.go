@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/job"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// node is a machine with a disk, on which a process may be running.
+type node struct {
+	*world
+	// place is the node's address in the network.
+	place int
+	name  string
+	id    base.NodeID
+	fs    *vfs.MemFS
+	// life is nil while the process is down. refusing says whether its port then says so.
+	life     *life
+	refusing bool
+	wall     wallClock
+
+	// slowness multiplies the time of a sync. No sync ends while hung is above zero.
+	slowness time.Duration
+	hung     int
+	full     bool
+	// trap, if set, says whether to crash at a job: before it runs, or after and before it is Done.
+	trap func(j job.Job, ran bool) bool
+}
+
+// life is one run of a node's process.
+type life struct {
+	disk    *disk.Disk
+	host    *host.Host
+	effects host.Effects
+	// While pauses is above zero, events wait in backlog.
+	pauses   int
+	backlog  []func()
+	flushDue bool
+	// held is what must be let go before the disk can close. Each may be called twice.
+	held []func() error
+}
+
+// wallClock is a clock that is off, and runs fast or slow.
+type wallClock struct {
+	offset time.Duration
+	rate   float64
+}
+
+func (c wallClock) at(now time.Duration) base.Time {
+	return epoch.Add(c.offset + time.Duration(float64(now)*c.rate))
+}
+
+func (w *world) newClock() wallClock {
+	return wallClock{offset: w.about(20 * time.Millisecond), rate: 0.95 + w.rand.Float64()/10}
+}
+
+func newNode(w *world, place int) *node {
+	n := &node{world: w, place: place, name: fmt.Sprintf("n%d", place+1), wall: w.newClock(), slowness: 1}
+	n.id, n.fs = base.NodeID(place+1), vfs.NewCrashableMem()
+	return n
+}
+
+func (n *node) describeSelf() *sharddpb.Node {
+	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.name, Machines: []string{machineName}}
+}
+
+// byID returns the node that now has this ID. One that was wiped has none.
+func (w *world) byID(id base.NodeID) *node {
+	if n := w.nodes[w.placeOf(id)]; n.id == id {
+		return n
+	}
+	return nil
+}
+
+// wipedIDStep is what a wipe adds to a node's ID, which thus still tells its place.
+const wipedIDStep = 100
+
+func (w *world) placeOf(id base.NodeID) int { return int(id%wipedIDStep) - 1 }
+
+// start runs the node's process, unless it is running.
+func (n *node) start() {
+	if n.life != nil {
+		return
+	}
+	n.say("%s starts", n.name)
+	d, err := disk.Open(disk.Options{FS: n.fs, Dir: "data", Name: n.name, NewID: n.id, Small: true})
+	n.must(err)
+	l := &life{disk: d}
+	n.life = l
+	if d.Identity().Cluster.IsZero() {
+		n.must(d.Bind(base.ClusterID{1}, n.id == 1))
+	}
+	contents, err := d.Load()
+	n.must(err)
+	n.oracle.loaded(n.id, contents)
+	l.host, err = host.New(host.Config{
+		Self: n.describeSelf(), Identity: d.Identity(), Machines: n.machines, Tuning: n.tuning,
+		Rand: n.newRand(), Logger: slog.New(nodeLog{trace: &n.trace, node: n.name}),
+	}, contents, n.wall.at(n.now))
+	n.must(err)
+	n.do(l, func() {
+		l.host.SetDiskFull(n.full)
+		for _, peer := range n.nodes {
+			l.host.Meet(peer.id)
+		}
+	})
+	n.after(n.about(n.tuning.Tick), func() { n.tick(l) })
+}
+
+// crash cuts the power. The port refuses connections only if the rest of the machine stays up.
+func (n *node) crash(refusing bool) {
+	if n.life == nil {
+		return
+	}
+	n.say("%s crashes", n.name)
+	n.reach("crash")
+	survived := n.fs.CrashClone(vfs.CrashCloneCfg{})
+	n.release()
+	n.fs, n.refusing, n.trap = survived, refusing, nil
+	if refusing {
+		for _, c := range n.clients {
+			c.reset(n.id)
+		}
+		for _, peer := range n.nodes {
+			peer.bounce(n.id)
+		}
+	}
+}
+
+// release ends the process and frees what it holds.
+func (n *node) release() {
+	l := n.life
+	if n.life = nil; l == nil {
+		return
+	}
+	for _, letGo := range l.held {
+		_ = letGo() // this file system is thrown away
+	}
+	_ = l.disk.Close()
+}
+
+func (n *node) tick(l *life) {
+	if n.life != l {
+		return
+	}
+	if l.pauses == 0 {
+		n.do(l, l.host.Tick)
+	}
+	if n.chance(0.1) {
+		n.must(l.disk.SyncWatermark())
+	}
+	n.after(time.Duration(float64(n.tuning.Tick)/n.wall.rate), func() { n.tick(l) })
+}
+
+// do gives the process an event, if it is still the same process. Events that come close together
+// share a Flush, as they do on a real node.
+func (n *node) do(l *life, event func()) {
+	switch {
+	case l == nil || n.life != l:
+	case l.pauses > 0:
+		l.backlog = append(l.backlog, event)
+	default:
+		event()
+		if !l.flushDue {
+			l.flushDue = true
+			n.after(n.about(n.latency/8), func() { n.flush(l) })
+		}
+	}
+}
+
+func (n *node) flush(l *life) {
+	if l.flushDue = false; n.life != l {
+		return
+	}
+	if l.pauses > 0 {
+		l.backlog = append(l.backlog, func() {})
+		return
+	}
+	l.host.Flush(n.wall.at(n.now), &l.effects)
+	for _, j := range l.effects.Jobs {
+		n.startJob(l, j)
+	}
+	for _, send := range l.effects.Sends {
+		n.send(send)
+	}
+	for _, send := range l.effects.Snapshots {
+		n.sendSnapshot(l, send)
+	}
+}
+
+func (n *node) resume(l *life) {
+	if l.pauses--; l.pauses > 0 {
+		return
+	}
+	backlog := l.backlog
+	l.backlog = nil
+	for _, event := range backlog {
+		n.do(l, event)
+	}
+}

@@ -1,0 +1,73 @@
+package sim
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/job"
+)
+
+// oracle sees every message that leaves a node, every job that runs and every command that a handler
+// is given, and fails the run at the first step that breaks a safety property. It asks no node what
+// it believes.
+type oracle struct {
+	w         *world
+	groups    map[base.GroupID]*groupFacts
+	lastGroup base.GroupID
+	// disks is what each node has made durable, by group.
+	disks map[base.NodeID]map[base.GroupID]*stored
+
+	// running is the shard whose job is being run. If abandoned, its replica has been deleted under
+	// it, and nothing that the job does is used.
+	running    apply.Meta
+	abandoned  bool
+	executions map[callID]execution
+	keys       map[string]keyFacts
+}
+
+func newOracle(w *world) oracle {
+	return oracle{
+		w: w, groups: map[base.GroupID]*groupFacts{}, disks: map[base.NodeID]map[base.GroupID]*stored{},
+		executions: map[callID]execution{}, keys: map[string]keyFacts{},
+	}
+}
+
+func (o *oracle) before(node base.NodeID, j job.Job) {
+	if run, ok := j.(*job.Run); ok {
+		o.running, o.abandoned = run.Shard.Meta(), o.stored(node, run.Group).state.Group == 0
+		for i := 0; i < len(run.Entries) && !o.abandoned; i++ {
+			o.applies(node, run.Group, run.Entries[i].EntryID)
+		}
+	}
+}
+
+func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
+	switch j := done.(type) {
+	case *job.Append:
+		for _, write := range j.Writes {
+			o.written(node, write)
+		}
+	case *job.Run:
+		if j.Outcome.Parked != "" {
+			o.w.fail("shard %d parked on node %d: %s", j.Group, node, j.Outcome.Parked)
+		}
+		if !o.abandoned {
+			o.sameMeta(node, j.Shard.Meta())
+		}
+	case *job.Save:
+		for _, change := range j.Changes {
+			for _, checkpoint := range change.Checkpoints {
+				o.saved(node, checkpoint.Meta, d)
+			}
+			if change.Removal != nil {
+				o.stored(node, change.Removal.Group).state = apply.Meta{}
+			}
+		}
+		o.noOverlap(node)
+	case *job.Install:
+		o.saved(node, j.Meta, d)
+		o.noOverlap(node)
+	case *job.Fetch:
+		o.w.reach("entries fetched from disk")
+	}
+}

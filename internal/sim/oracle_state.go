@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"errors"
+	"io"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// execution is a command's run. Its revision tells a second replica's run from a second run.
+type execution struct {
+	key           string
+	before, after int
+	revision      uint64
+}
+
+func (e execution) result() int {
+	if e.after == 0 {
+		return e.before
+	}
+	return e.after
+}
+
+// keyFacts is a key's latest command, and the shard that ran it.
+type keyFacts struct {
+	execution
+	group base.GroupID
+	epoch base.Epoch
+}
+
+type metaFacts struct {
+	span          base.Span
+	epoch         base.Epoch
+	config        base.Index
+	revision      base.Revision
+	time, horizon base.Time
+}
+
+// executed checks that a command runs once, alike on every replica, on the state that the key's last
+// command left, and in the one shard that owns the key. It runs inside a handler, whose panics the
+// engine would take for a result, so it fails the run from an event of its own.
+func (o *oracle) executed(id callID, e execution) {
+	fail := func(format string, args ...any) { o.w.after(0, func() { o.w.fail(format, args...) }) }
+	shard := o.running.Descriptor
+	if first, seen := o.executions[id]; seen {
+		if first != e && !o.abandoned {
+			fail("call %d ran twice, or differently on two replicas: %+v, then %+v in shard %d", id, first, e, shard.Group)
+		}
+		return
+	}
+	if o.abandoned {
+		return
+	}
+	switch last := o.keys[e.key]; {
+	case !shard.Span.Contains(shard.Space.Position(e.key)) || shard.Epoch < last.epoch || shard.Epoch == last.epoch && shard.Group != last.group:
+		fail("two owners: shard %d at epoch %d wrote key %q after shard %d at epoch %d did", shard.Group, shard.Epoch, e.key, last.group, last.epoch)
+	case e.before != last.after || e.revision <= last.revision:
+		fail("call %d found %+v, and the key's last command was %+v", id, e, last.execution)
+	}
+	o.executions[id], o.keys[e.key] = e, keyFacts{e, shard.Group, shard.Epoch}
+}
+
+// sameMeta checks that replicas are in the same state at the same index, as far as a glance shows.
+func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
+	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Revision, m.Time, m.Horizon}
+	if known, seen := g.metas[m.Applied.Index]; seen && known != facts {
+		o.w.fail("shard %d at entry %d is %+v on node %d, and was %+v elsewhere", m.Group, m.Applied.Index, facts, node, known)
+	}
+	g.metas[m.Applied.Index] = facts
+}
+
+// saved checks that whenever replicas store the same index, they store the same keys and records.
+func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
+	o.sameMeta(node, m)
+	o.stored(node, m.Group).state = m
+	source, err := snapshot.Open(d.State, m.Group, 1<<10)
+	o.w.must(err)
+	g, digest := o.group(m.Group), o.digest(source)
+	if known, seen := g.digests[m.Applied.Index]; seen && known != digest {
+		o.w.fail("node %d's data for shard %d at entry %d differs from another replica's", node, m.Group, m.Applied.Index)
+	}
+	g.digests[m.Applied.Index] = digest
+}
+
+// digest reads a view to its end, and closes it.
+func (o *oracle) digest(source *snapshot.Source) uint64 {
+	digest := xxhash.New()
+	chunk, err := source.Next()
+	for ; err == nil; chunk, err = source.Next() {
+		_, _ = digest.Write(chunk) // a Digest never fails
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	o.w.must(errors.Join(err, source.Close()))
+	return digest.Sum64()
+}
+
+func (o *oracle) noOverlap(node base.NodeID) {
+	var held []base.Descriptor
+	for group := range o.lastGroup {
+		d := o.stored(node, group+1).state.Descriptor
+		if d.Group == 0 {
+			continue
+		}
+		for _, other := range held {
+			if other.Space.ID == d.Space.ID && other.Span.Overlaps(d.Span) {
+				o.w.fail("two owners: node %d stores shard %d as %q and shard %d as %q", node, other.Group, other.Span, d.Group, d.Span)
+			}
+		}
+		held = append(held, d)
+	}
+}

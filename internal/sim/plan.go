@@ -1,0 +1,79 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/shardd/shardd/internal/host"
+)
+
+// plan is what a seed draws before its run starts.
+type plan struct {
+	nodes int
+	// sturdy runs keep every group on three voters or more, so that any one node can be lost.
+	sturdy bool
+	tuning host.Tuning
+
+	clients, workers, keys int
+	// think is the mean pause between a worker's calls, and patience the longest that one may take.
+	think, patience time.Duration
+
+	storm time.Duration
+	// faultEvery and changeEvery are the mean times between faults, and between an operator's requests.
+	faultEvery, changeEvery time.Duration
+	// faults is the kinds that this run uses. Leaving some out lets the others go deeper.
+	faults []fault
+	// latency and syncTime are the means on a good day.
+	latency, syncTime time.Duration
+}
+
+func drawPlan(r *rand.Rand) plan {
+	p := plan{
+		nodes:       pick(r, 1, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7),
+		tuning:      drawTuning(r),
+		clients:     1 + r.IntN(3),
+		workers:     2 + r.IntN(5),
+		keys:        2 + r.IntN(10),
+		think:       pick[time.Duration](r, 20, 60, 150) * time.Millisecond,
+		patience:    pick[time.Duration](r, 300, 2000, 6000) * time.Millisecond,
+		storm:       pick[time.Duration](r, 4, 6, 10) * time.Second,
+		faultEvery:  pick[time.Duration](r, 150, 400, 1000) * time.Millisecond,
+		changeEvery: pick[time.Duration](r, 100, 300, 900) * time.Millisecond,
+		latency:     pick[time.Duration](r, 100, 2000, 15000) * time.Microsecond,
+		syncTime:    pick[time.Duration](r, 200, 3000, 20000) * time.Microsecond,
+	}
+	p.sturdy = p.nodes >= 3 && r.IntN(4) > 0
+	for _, f := range faults() {
+		if r.IntN(5) < 3 {
+			p.faults = append(p.faults, f)
+		}
+	}
+	return p
+}
+
+// drawTuning makes logs, budgets and chunks tiny more often than not, so that rare paths are common.
+func drawTuning(r *rand.Rand) host.Tuning {
+	t := host.DefaultTuning()
+	t.ElectionTicks = pick(r, 3, 4, 6)
+	t.ReplyLife = pick(r, time.Second, 5*time.Second, t.ReplyLife)
+	t.PendingBytes = pick(r, 600, 4000, t.PendingBytes)
+	t.EntryBytes = pick(r, 1, t.EntryBytes)
+	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)
+	t.CacheBytes = pick(r, 0, 500, t.CacheBytes)
+	t.CheckpointTicks = pick(r, 1, 5, t.CheckpointTicks)
+	t.CheckpointBytes = pick(r, 400, 3000, t.CheckpointBytes)
+	t.LogBytes = pick(r, 0, 0, 600, t.LogBytes)
+	t.CatchUpBytes = pick(r, 4000, t.CatchUpBytes)
+	t.ShownEntries = pick(r, 0, 0, 4)
+	t.SnapshotChunkBytes = pick(r, 512, 4096, t.SnapshotChunkBytes)
+	t.AppendBytes = pick(r, 1, 400, t.AppendBytes)
+	t.InflightBytes = pick(r, 200, 2000, t.InflightBytes)
+	t.UncommittedBytes = pick(r, 300, t.UncommittedBytes)
+	t.BacklogBytes = pick(r, 300, t.BacklogBytes)
+	t.DirtyBytes = pick(r, 600, t.DirtyBytes, t.DirtyBytes)
+	t.SaveBytes = pick(r, 1, t.SaveBytes)
+	t.Snapshots = pick(r, 1, t.Snapshots)
+	return t
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }

@@ -1,0 +1,53 @@
+package sim
+
+import (
+	"io"
+	"testing"
+)
+
+// fixedSeeds is how many seeds, from 1, every test run plays.
+const fixedSeeds = 120
+
+// foundBugs is each seed that has ever found a bug, with what that was.
+var foundBugs = map[Seed]string{}
+
+func check(t *testing.T, result Result) {
+	t.Helper()
+	if result.Err != nil {
+		t.Errorf("seed %d failed %v\nreplay: make sim SEED=%d SEEDS=1", result.Seed, result.Err, result.Seed)
+	}
+}
+
+func TestFixedSeeds(t *testing.T) {
+	t.Parallel()
+	last := Seed(fixedSeeds)
+	if testing.Short() {
+		last /= 10
+	}
+	for seed := Seed(1); seed <= last && !t.Failed(); seed++ {
+		check(t, Run(seed, nil))
+	}
+}
+
+func TestSeedsThatFoundBugs(t *testing.T) {
+	t.Parallel()
+	for seed, bug := range foundBugs {
+		t.Run(bug, func(t *testing.T) { check(t, Run(seed, nil)) })
+	}
+}
+
+func TestASeedGivesOneTrace(t *testing.T) {
+	t.Parallel()
+	seen := map[uint64]Seed{}
+	for seed := Seed(1001); seed <= 1006; seed++ {
+		quiet, read := Run(seed, nil), Run(seed, io.Discard)
+		check(t, quiet)
+		if quiet.Hash != read.Hash {
+			t.Errorf("seed %d gave trace %016x, and then %016x", seed, quiet.Hash, read.Hash)
+		}
+		if other, same := seen[quiet.Hash]; same {
+			t.Errorf("seeds %d and %d gave the same trace", other, seed)
+		}
+		seen[quiet.Hash] = seed
+	}
+}
