@@ -1,0 +1,88 @@
+package main
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// metric is one figure of a measurement.
+type metric struct {
+	title, unit string
+	of          func(measurement) float64
+}
+
+var (
+	rate       = metric{"calls/s", "", func(m measurement) float64 { return float64(m.calls) / m.elapsed.Seconds() }}
+	p50        = metric{"p50", " ms", func(m measurement) float64 { return milliseconds(m.p50) }}
+	p99        = metric{"p99", " ms", func(m measurement) float64 { return milliseconds(m.p99) }}
+	pause      = metric{"longest pause", " ms", func(m measurement) float64 { return milliseconds(m.pause) }}
+	serverCPU  = metric{"servers' CPU a call", " µs", func(m measurement) float64 { return m.perCall(m.serverCPU) }}
+	clientCPU  = metric{"client's CPU a call", " µs", func(m measurement) float64 { return m.perCall(m.clientCPU) }}
+	peakMemory = metric{"peak memory", " MiB", func(m measurement) float64 { return float64(m.peakMemory) / mebibyte }}
+	elapsed    = metric{"time", " s", func(m measurement) float64 { return m.elapsed.Seconds() }}
+	failed     = metric{"failed calls", "", func(m measurement) float64 { return float64(m.failed) }}
+)
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+func (m measurement) perCall(cpu time.Duration) float64 {
+	return float64(cpu.Microseconds()) / float64(max(m.calls, 1))
+}
+
+func (f metric) show(m measurement) string { return f.title + " " + rounded(f.of(m)) + f.unit }
+
+// rounded gives three significant digits, which is more than the noise leaves.
+func rounded(v float64) string {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
+	if math.Abs(v) >= 10_000 {
+		return strconv.FormatFloat(v/1000, 'f', -1, 64) + "k"
+	}
+	return strconv.FormatFloat(v, 'f', -1, 64)
+}
+
+// cell is one system on one row.
+type cell struct{ row, system string }
+
+type runs struct {
+	measured []measurement
+	// broken means that a run failed. The others are then no result: they would flatter the system.
+	broken bool
+}
+
+type results map[cell]runs
+
+func (all results) add(r row, s system, m measurement, err error) {
+	at := cell{r.id, s.name()}
+	all[at] = runs{append(all[at].measured, m), all[at].broken || err != nil}
+}
+
+func (all results) median(f metric, at cell) (value float64, known bool) {
+	var values []float64
+	for _, m := range all[at].measured {
+		values = append(values, f.of(m))
+	}
+	if len(values) == 0 || all[at].broken {
+		return 0, false
+	}
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2, true
+}
+
+func (all results) ratio(f metric, of, to cell) (value float64, known bool) {
+	a, knownA := all.median(f, of)
+	b, knownB := all.median(f, to)
+	return a / b, knownA && knownB && b > 0
+}
+
+// show is the median as a table's cell.
+func (all results) show(f metric, at cell) string {
+	if all[at].broken {
+		return "failed"
+	}
+	if value, known := all.median(f, at); known {
+		return rounded(value) + f.unit
+	}
+	return ""
+}

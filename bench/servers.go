@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+const replicas = 3
+
+// servers is the processes of one run.
+type servers struct {
+	binary, dir string
+	// fail ends the run, when a server exits without being told to.
+	fail context.CancelCauseFunc
+	all  []*server
+}
+
+type server struct {
+	name     string
+	process  *os.Process
+	signaled atomic.Bool
+	exited   chan struct{}
+}
+
+func serverName(i int) string { return fmt.Sprintf("n%d", i+1) }
+
+func (s *servers) dataDir(name string) string { return filepath.Join(s.dir, name) }
+
+// launch starts a server, with its output in a file beside its data.
+func (s *servers) launch(name string, args ...string) error {
+	output, err := os.Create(s.dataDir(name) + ".log")
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.Command(s.binary, args...)
+	cmd.Stdout, cmd.Stderr = output, output
+	// Servers take settings from their variables too, which would make the stated ones untrue.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, strings.ToUpper(filepath.Base(s.binary))+"_")
+	})
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	started := &server{name: name, process: cmd.Process, exited: make(chan struct{})}
+	s.all = append(s.all, started)
+	go func() {
+		defer close(started.exited)
+		_ = cmd.Wait() // ProcessState says how it ended
+		if !started.signaled.Load() {
+			s.fail(fmt.Errorf("server %s exited by itself: %v", name, cmd.ProcessState))
+		}
+	}()
+	return nil
+}
+
+func (s *servers) named(name string) (*server, error) {
+	for _, candidate := range s.all {
+		if candidate.name == name {
+			return candidate, nil
+		}
+	}
+	return nil, fmt.Errorf("no server is named %q", name)
+}
+
+// close kills the servers that are left, waits for them, and removes their data but not their logs.
+func (s *servers) close() error {
+	for _, running := range s.all {
+		running.signaled.Store(true)
+		_ = running.process.Kill() // it may have exited already
+	}
+	for _, running := range s.all {
+		<-running.exited
+		if err := os.RemoveAll(s.dataDir(running.name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stop sends a signal, and waits for the server to exit.
+func (s *server) stop(ctx context.Context, signal os.Signal) error {
+	s.signaled.Store(true)
+	if err := s.process.Signal(signal); err != nil {
+		return err
+	}
+	select {
+	case <-s.exited:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for server %s to exit: %w", s.name, ctx.Err())
+	}
+}
+
+// freeAddresses returns n loopback addresses that were free a moment ago.
+func freeAddresses(n int) ([]string, error) {
+	var addresses []string
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until the end, so that they differ
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}
