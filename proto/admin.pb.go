@@ -21,6 +21,68 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ChangeNodeRequest_Change int32
+
+const (
+	ChangeNodeRequest_CHANGE_UNSPECIFIED ChangeNodeRequest_Change = 0
+	// Move its replicas elsewhere, and give it no more.
+	ChangeNodeRequest_CHANGE_DRAIN ChangeNodeRequest_Change = 1
+	// Move only its leaderships.
+	ChangeNodeRequest_CHANGE_DRAIN_LEADERS ChangeNodeRequest_Change = 2
+	ChangeNodeRequest_CHANGE_UNDRAIN       ChangeNodeRequest_Change = 3
+	// Drain it, and then bar it from the cluster.
+	ChangeNodeRequest_CHANGE_REMOVE ChangeNodeRequest_Change = 4
+	// Remove it, moving its replicas to replacement.
+	ChangeNodeRequest_CHANGE_REPLACE ChangeNodeRequest_Change = 5
+)
+
+// Enum value maps for ChangeNodeRequest_Change.
+var (
+	ChangeNodeRequest_Change_name = map[int32]string{
+		0: "CHANGE_UNSPECIFIED",
+		1: "CHANGE_DRAIN",
+		2: "CHANGE_DRAIN_LEADERS",
+		3: "CHANGE_UNDRAIN",
+		4: "CHANGE_REMOVE",
+		5: "CHANGE_REPLACE",
+	}
+	ChangeNodeRequest_Change_value = map[string]int32{
+		"CHANGE_UNSPECIFIED":   0,
+		"CHANGE_DRAIN":         1,
+		"CHANGE_DRAIN_LEADERS": 2,
+		"CHANGE_UNDRAIN":       3,
+		"CHANGE_REMOVE":        4,
+		"CHANGE_REPLACE":       5,
+	}
+)
+
+func (x ChangeNodeRequest_Change) Enum() *ChangeNodeRequest_Change {
+	p := new(ChangeNodeRequest_Change)
+	*p = x
+	return p
+}
+
+func (x ChangeNodeRequest_Change) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChangeNodeRequest_Change) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (ChangeNodeRequest_Change) Type() protoreflect.EnumType {
+	return &file_shardd_v1_admin_proto_enumTypes[0]
+}
+
+func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChangeNodeRequest_Change.Descriptor instead.
+func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33, 0}
+}
+
 type Operation_State int32
 
 const (
@@ -57,11 +119,11 @@ func (x Operation_State) String() string {
 }
 
 func (Operation_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_shardd_v1_admin_proto_enumTypes[0].Descriptor()
+	return file_shardd_v1_admin_proto_enumTypes[1].Descriptor()
 }
 
 func (Operation_State) Type() protoreflect.EnumType {
-	return &file_shardd_v1_admin_proto_enumTypes[0]
+	return &file_shardd_v1_admin_proto_enumTypes[1]
 }
 
 func (x Operation_State) Number() protoreflect.EnumNumber {
@@ -70,7 +132,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45, 0}
 }
 
 type InitRequest struct {
@@ -418,7 +480,7 @@ type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Live  bool                   `protobuf:"varint,2,opt,name=live,proto3" json:"live,omitempty"`
-	// "active".
+	// "active", "draining" or "drained".
 	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	// Of users' shards.
 	Replicas      uint32 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
@@ -581,11 +643,16 @@ func (x *ListSpacesResponse) GetSpaces() []*SpaceStatus {
 }
 
 type SpaceStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Space         *Space                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
-	Replicas      uint32                 `protobuf:"varint,2,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	Shards        uint32                 `protobuf:"varint,3,opt,name=shards,proto3" json:"shards,omitempty"`
-	Bytes         uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Space    *Space                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
+	Replicas uint32                 `protobuf:"varint,2,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Shards   uint32                 `protobuf:"varint,3,opt,name=shards,proto3" json:"shards,omitempty"`
+	Bytes    uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// A shard is split when it passes split_bytes, or split_rate calls a second. Neighbours are merged
+	// when they are under merge_bytes together, and cold.
+	SplitBytes    uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3" json:"split_bytes,omitempty"`
+	MergeBytes    uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3" json:"merge_bytes,omitempty"`
+	SplitRate     uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3" json:"split_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -644,6 +711,27 @@ func (x *SpaceStatus) GetShards() uint32 {
 func (x *SpaceStatus) GetBytes() uint64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *SpaceStatus) GetSplitBytes() uint64 {
+	if x != nil {
+		return x.SplitBytes
+	}
+	return 0
+}
+
+func (x *SpaceStatus) GetMergeBytes() uint64 {
+	if x != nil {
+		return x.MergeBytes
+	}
+	return 0
+}
+
+func (x *SpaceStatus) GetSplitRate() uint64 {
+	if x != nil {
+		return x.SplitRate
 	}
 	return 0
 }
@@ -780,6 +868,137 @@ func (x *CreateSpaceResponse) GetOperation() *Operation {
 	return nil
 }
 
+// What is absent stays as it is. The balancer then works towards the new settings.
+type SetSpaceRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	RequestId  []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name       string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Replicas   *uint32                `protobuf:"varint,3,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
+	SplitBytes *uint64                `protobuf:"varint,4,opt,name=split_bytes,json=splitBytes,proto3,oneof" json:"split_bytes,omitempty"`
+	// Zero turns automatic merges off.
+	MergeBytes *uint64 `protobuf:"varint,5,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
+	// Zero turns splits by load off.
+	SplitRate     *uint64 `protobuf:"varint,6,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSpaceRequest) Reset() {
+	*x = SetSpaceRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSpaceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSpaceRequest) ProtoMessage() {}
+
+func (x *SetSpaceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSpaceRequest.ProtoReflect.Descriptor instead.
+func (*SetSpaceRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetSpaceRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *SetSpaceRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetSpaceRequest) GetReplicas() uint32 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
+}
+
+func (x *SetSpaceRequest) GetSplitBytes() uint64 {
+	if x != nil && x.SplitBytes != nil {
+		return *x.SplitBytes
+	}
+	return 0
+}
+
+func (x *SetSpaceRequest) GetMergeBytes() uint64 {
+	if x != nil && x.MergeBytes != nil {
+		return *x.MergeBytes
+	}
+	return 0
+}
+
+func (x *SetSpaceRequest) GetSplitRate() uint64 {
+	if x != nil && x.SplitRate != nil {
+		return *x.SplitRate
+	}
+	return 0
+}
+
+type SetSpaceResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSpaceResponse) Reset() {
+	*x = SetSpaceResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSpaceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSpaceResponse) ProtoMessage() {}
+
+func (x *SetSpaceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSpaceResponse.ProtoReflect.Descriptor instead.
+func (*SetSpaceResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetSpaceResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
 type DropSpaceRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -790,7 +1009,7 @@ type DropSpaceRequest struct {
 
 func (x *DropSpaceRequest) Reset() {
 	*x = DropSpaceRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	mi := &file_shardd_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1021,7 @@ func (x *DropSpaceRequest) String() string {
 func (*DropSpaceRequest) ProtoMessage() {}
 
 func (x *DropSpaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	mi := &file_shardd_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1034,7 @@ func (x *DropSpaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSpaceRequest.ProtoReflect.Descriptor instead.
 func (*DropSpaceRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DropSpaceRequest) GetRequestId() []byte {
@@ -841,7 +1060,7 @@ type DropSpaceResponse struct {
 
 func (x *DropSpaceResponse) Reset() {
 	*x = DropSpaceResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	mi := &file_shardd_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1072,7 @@ func (x *DropSpaceResponse) String() string {
 func (*DropSpaceResponse) ProtoMessage() {}
 
 func (x *DropSpaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	mi := &file_shardd_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1085,7 @@ func (x *DropSpaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSpaceResponse.ProtoReflect.Descriptor instead.
 func (*DropSpaceResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DropSpaceResponse) GetOperation() *Operation {
@@ -889,7 +1108,7 @@ type ListShardsRequest struct {
 
 func (x *ListShardsRequest) Reset() {
 	*x = ListShardsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[14]
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1120,7 @@ func (x *ListShardsRequest) String() string {
 func (*ListShardsRequest) ProtoMessage() {}
 
 func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[14]
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1133,7 @@ func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsRequest.ProtoReflect.Descriptor instead.
 func (*ListShardsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListShardsRequest) GetLocal() bool {
@@ -948,7 +1167,7 @@ type ListShardsResponse struct {
 
 func (x *ListShardsResponse) Reset() {
 	*x = ListShardsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[15]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1179,7 @@ func (x *ListShardsResponse) String() string {
 func (*ListShardsResponse) ProtoMessage() {}
 
 func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[15]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1192,7 @@ func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsResponse.ProtoReflect.Descriptor instead.
 func (*ListShardsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListShardsResponse) GetShards() []*ShardStatus {
@@ -1001,14 +1220,16 @@ type ShardStatus struct {
 	ReadsPerSecond  float64 `protobuf:"fixed64,12,opt,name=reads_per_second,json=readsPerSecond,proto3" json:"reads_per_second,omitempty"`
 	WritesPerSecond float64 `protobuf:"fixed64,13,opt,name=writes_per_second,json=writesPerSecond,proto3" json:"writes_per_second,omitempty"`
 	// It was moved by hand.
-	Pinned        bool `protobuf:"varint,14,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Pinned bool `protobuf:"varint,14,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Set if one key draws most of a busy shard's calls.
+	HotKey        []byte `protobuf:"bytes,15,opt,name=hot_key,json=hotKey,proto3,oneof" json:"hot_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1241,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1254,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ShardStatus) GetId() uint64 {
@@ -1134,6 +1355,13 @@ func (x *ShardStatus) GetPinned() bool {
 	return false
 }
 
+func (x *ShardStatus) GetHotKey() []byte {
+	if x != nil {
+		return x.HotKey
+	}
+	return nil
+}
+
 type ListReplicasRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -1144,7 +1372,7 @@ type ListReplicasRequest struct {
 
 func (x *ListReplicasRequest) Reset() {
 	*x = ListReplicasRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1384,7 @@ func (x *ListReplicasRequest) String() string {
 func (*ListReplicasRequest) ProtoMessage() {}
 
 func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1397,7 @@ func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasRequest.ProtoReflect.Descriptor instead.
 func (*ListReplicasRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListReplicasRequest) GetLocal() bool {
@@ -1195,7 +1423,7 @@ type ListReplicasResponse struct {
 
 func (x *ListReplicasResponse) Reset() {
 	*x = ListReplicasResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1435,7 @@ func (x *ListReplicasResponse) String() string {
 func (*ListReplicasResponse) ProtoMessage() {}
 
 func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1448,7 @@ func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasResponse.ProtoReflect.Descriptor instead.
 func (*ListReplicasResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListReplicasResponse) GetReplicas() []*ReplicaStatus {
@@ -1249,7 +1477,7 @@ type ReplicaStatus struct {
 
 func (x *ReplicaStatus) Reset() {
 	*x = ReplicaStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1489,7 @@ func (x *ReplicaStatus) String() string {
 func (*ReplicaStatus) ProtoMessage() {}
 
 func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1502,7 @@ func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaStatus.ProtoReflect.Descriptor instead.
 func (*ReplicaStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReplicaStatus) GetNode() string {
@@ -1352,7 +1580,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1364,7 +1592,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1377,7 +1605,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogRequest) GetLocal() bool {
@@ -1411,7 +1639,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1651,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1664,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadLogResponse) GetNode() string {
@@ -1457,7 +1685,7 @@ type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// "noop", "commands", "config" or "split".
+	// "noop", "commands", "config", "split", "merge" or "verify".
 	Kind      string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Committed bool   `protobuf:"varint,4,opt,name=committed,proto3" json:"committed,omitempty"`
 	// What it holds, in words, with users' bytes quoted.
@@ -1468,7 +1696,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1708,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1721,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LogEntry) GetIndex() uint64 {
@@ -1540,14 +1768,16 @@ type SplitRequest struct {
 	// If not zero, the epoch that the shard must have.
 	IfEpoch uint64 `protobuf:"varint,4,opt,name=if_epoch,json=ifEpoch,proto3" json:"if_epoch,omitempty"`
 	// Check the request and return the plan, with no ID, starting nothing.
-	DryRun        bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Without at, cut at the middle of the recent calls.
+	ByLoad        bool `protobuf:"varint,6,opt,name=by_load,json=byLoad,proto3" json:"by_load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1789,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1802,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SplitRequest) GetRequestId() []byte {
@@ -1610,6 +1840,13 @@ func (x *SplitRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *SplitRequest) GetByLoad() bool {
+	if x != nil {
+		return x.ByLoad
+	}
+	return false
+}
+
 type SplitResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1619,7 +1856,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1868,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,10 +1881,115 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SplitResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+// The shard absorbs its right neighbour, which is first moved to the same nodes.
+type MergeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Shard         uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	DryRun        bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeRequest) Reset() {
+	*x = MergeRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeRequest) ProtoMessage() {}
+
+func (x *MergeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
+func (*MergeRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *MergeRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *MergeRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *MergeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type MergeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeResponse) Reset() {
+	*x = MergeResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeResponse) ProtoMessage() {}
+
+func (x *MergeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
+func (*MergeResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *MergeResponse) GetOperation() *Operation {
 	if x != nil {
 		return x.Operation
 	}
@@ -1670,7 +2012,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +2024,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +2037,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *MoveRequest) GetRequestId() []byte {
@@ -1749,7 +2091,7 @@ type MoveResponse struct {
 
 func (x *MoveResponse) Reset() {
 	*x = MoveResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1761,7 +2103,7 @@ func (x *MoveResponse) String() string {
 func (*MoveResponse) ProtoMessage() {}
 
 func (x *MoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1774,7 +2116,7 @@ func (x *MoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
 func (*MoveResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *MoveResponse) GetOperation() *Operation {
@@ -1796,7 +2138,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1808,7 +2150,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1821,7 +2163,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TransferRequest) GetRequestId() []byte {
@@ -1861,7 +2203,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1873,7 +2215,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1886,10 +2228,534 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TransferResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+type ChangeNodeRequest struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	RequestId     []byte                   `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name          string                   `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Change        ChangeNodeRequest_Change `protobuf:"varint,3,opt,name=change,proto3,enum=shardd.v1.ChangeNodeRequest_Change" json:"change,omitempty"`
+	Replacement   string                   `protobuf:"bytes,4,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	DryRun        bool                     `protobuf:"varint,5,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeNodeRequest) Reset() {
+	*x = ChangeNodeRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeNodeRequest) ProtoMessage() {}
+
+func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
+func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ChangeNodeRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *ChangeNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ChangeNodeRequest) GetChange() ChangeNodeRequest_Change {
+	if x != nil {
+		return x.Change
+	}
+	return ChangeNodeRequest_CHANGE_UNSPECIFIED
+}
+
+func (x *ChangeNodeRequest) GetReplacement() string {
+	if x != nil {
+		return x.Replacement
+	}
+	return ""
+}
+
+func (x *ChangeNodeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ChangeNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeNodeResponse) Reset() {
+	*x = ChangeNodeResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeNodeResponse) ProtoMessage() {}
+
+func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
+func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ChangeNodeResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+type CancelOperationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelOperationRequest) Reset() {
+	*x = CancelOperationRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelOperationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelOperationRequest) ProtoMessage() {}
+
+func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelOperationRequest.ProtoReflect.Descriptor instead.
+func (*CancelOperationRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *CancelOperationRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *CancelOperationRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+type CancelOperationResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operation that is being cancelled.
+	Operation     *Operation `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelOperationResponse) Reset() {
+	*x = CancelOperationResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelOperationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelOperationResponse) ProtoMessage() {}
+
+func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelOperationResponse.ProtoReflect.Descriptor instead.
+func (*CancelOperationResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *CancelOperationResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+type UnpinRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Shard         uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnpinRequest) Reset() {
+	*x = UnpinRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnpinRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnpinRequest) ProtoMessage() {}
+
+func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
+func (*UnpinRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *UnpinRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *UnpinRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+type UnpinResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnpinResponse) Reset() {
+	*x = UnpinResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnpinResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnpinResponse) ProtoMessage() {}
+
+func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
+func (*UnpinResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *UnpinResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+type GetBalancerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBalancerRequest) Reset() {
+	*x = GetBalancerRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBalancerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBalancerRequest) ProtoMessage() {}
+
+func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBalancerRequest.ProtoReflect.Descriptor instead.
+func (*GetBalancerRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *GetBalancerRequest) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
+type GetBalancerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	On    bool                   `protobuf:"varint,1,opt,name=on,proto3" json:"on,omitempty"`
+	// How long a node must be dead before its replicas are made again elsewhere.
+	RepairAfterMs uint64 `protobuf:"varint,2,opt,name=repair_after_ms,json=repairAfterMs,proto3" json:"repair_after_ms,omitempty"`
+	// What it is doing, or why it is holding back.
+	Activity      string `protobuf:"bytes,3,opt,name=activity,proto3" json:"activity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBalancerResponse) Reset() {
+	*x = GetBalancerResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBalancerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBalancerResponse) ProtoMessage() {}
+
+func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBalancerResponse.ProtoReflect.Descriptor instead.
+func (*GetBalancerResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *GetBalancerResponse) GetOn() bool {
+	if x != nil {
+		return x.On
+	}
+	return false
+}
+
+func (x *GetBalancerResponse) GetRepairAfterMs() uint64 {
+	if x != nil {
+		return x.RepairAfterMs
+	}
+	return 0
+}
+
+func (x *GetBalancerResponse) GetActivity() string {
+	if x != nil {
+		return x.Activity
+	}
+	return ""
+}
+
+// What is absent stays as it is.
+type SetBalancerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	On            *bool                  `protobuf:"varint,2,opt,name=on,proto3,oneof" json:"on,omitempty"`
+	RepairAfterMs *uint64                `protobuf:"varint,3,opt,name=repair_after_ms,json=repairAfterMs,proto3,oneof" json:"repair_after_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBalancerRequest) Reset() {
+	*x = SetBalancerRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBalancerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBalancerRequest) ProtoMessage() {}
+
+func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBalancerRequest.ProtoReflect.Descriptor instead.
+func (*SetBalancerRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *SetBalancerRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *SetBalancerRequest) GetOn() bool {
+	if x != nil && x.On != nil {
+		return *x.On
+	}
+	return false
+}
+
+func (x *SetBalancerRequest) GetRepairAfterMs() uint64 {
+	if x != nil && x.RepairAfterMs != nil {
+		return *x.RepairAfterMs
+	}
+	return 0
+}
+
+type SetBalancerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBalancerResponse) Reset() {
+	*x = SetBalancerResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBalancerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBalancerResponse) ProtoMessage() {}
+
+func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBalancerResponse.ProtoReflect.Descriptor instead.
+func (*SetBalancerResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *SetBalancerResponse) GetOperation() *Operation {
 	if x != nil {
 		return x.Operation
 	}
@@ -1907,7 +2773,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2785,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2798,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -1958,7 +2824,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2836,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2849,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -1998,12 +2864,13 @@ func (x *ListOperationsResponse) GetOperations() []*Operation {
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "create", "drop", "split", "move" or "transfer".
+	// "create", "drop", "split", "merge", "move", "transfer", "drain", "undrain", "remove", "replace",
+	// or "set" for a change of settings, which is done at once.
 	Kind  string          `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	State Operation_State `protobuf:"varint,3,opt,name=state,proto3,enum=shardd.v1.Operation_State" json:"state,omitempty"`
 	Space string          `protobuf:"bytes,4,opt,name=space,proto3" json:"space,omitempty"`
 	Shard uint64          `protobuf:"varint,5,opt,name=shard,proto3" json:"shard,omitempty"`
-	// A split's new shard.
+	// A split's new shard, or the one that a merge absorbs.
 	Right uint64 `protobuf:"varint,6,opt,name=right,proto3" json:"right,omitempty"`
 	// What it does, in words.
 	Plan string `protobuf:"bytes,7,opt,name=plan,proto3" json:"plan,omitempty"`
@@ -2014,15 +2881,17 @@ type Operation struct {
 	// Why it failed.
 	Error string `protobuf:"bytes,11,opt,name=error,proto3" json:"error,omitempty"`
 	// Microseconds since the Unix epoch.
-	Started       int64 `protobuf:"varint,12,opt,name=started,proto3" json:"started,omitempty"`
-	Ended         int64 `protobuf:"varint,13,opt,name=ended,proto3" json:"ended,omitempty"`
+	Started int64 `protobuf:"varint,12,opt,name=started,proto3" json:"started,omitempty"`
+	Ended   int64 `protobuf:"varint,13,opt,name=ended,proto3" json:"ended,omitempty"`
+	// Why it was started: at an operator's request, or the balancer's reason.
+	Reason        string `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2903,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2916,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -2141,6 +3010,13 @@ func (x *Operation) GetEnded() int64 {
 	return 0
 }
 
+func (x *Operation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
@@ -2179,12 +3055,18 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x11ListSpacesRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\"D\n" +
 	"\x12ListSpacesResponse\x12.\n" +
-	"\x06spaces\x18\x01 \x03(\v2\x16.shardd.v1.SpaceStatusR\x06spaces\"\x7f\n" +
+	"\x06spaces\x18\x01 \x03(\v2\x16.shardd.v1.SpaceStatusR\x06spaces\"\xe0\x01\n" +
 	"\vSpaceStatus\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x16\n" +
 	"\x06shards\x18\x03 \x01(\rR\x06shards\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\"\xac\x01\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1f\n" +
+	"\vsplit_bytes\x18\x05 \x01(\x04R\n" +
+	"splitBytes\x12\x1f\n" +
+	"\vmerge_bytes\x18\x06 \x01(\x04R\n" +
+	"mergeBytes\x12\x1d\n" +
+	"\n" +
+	"split_rate\x18\a \x01(\x04R\tsplitRate\"\xac\x01\n" +
 	"\x12CreateSpaceRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
@@ -2194,6 +3076,23 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04hash\x18\x05 \x01(\rR\x04hash\x12\x19\n" +
 	"\bsplit_at\x18\x06 \x03(\fR\asplitAt\"I\n" +
 	"\x13CreateSpaceResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\x91\x02\n" +
+	"\x0fSetSpaceRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
+	"\breplicas\x18\x03 \x01(\rH\x00R\breplicas\x88\x01\x01\x12$\n" +
+	"\vsplit_bytes\x18\x04 \x01(\x04H\x01R\n" +
+	"splitBytes\x88\x01\x01\x12$\n" +
+	"\vmerge_bytes\x18\x05 \x01(\x04H\x02R\n" +
+	"mergeBytes\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"split_rate\x18\x06 \x01(\x04H\x03R\tsplitRate\x88\x01\x01B\v\n" +
+	"\t_replicasB\x0e\n" +
+	"\f_split_bytesB\x0e\n" +
+	"\f_merge_bytesB\r\n" +
+	"\v_split_rate\"F\n" +
+	"\x10SetSpaceResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"E\n" +
 	"\x10DropSpaceRequest\x12\x1d\n" +
 	"\n" +
@@ -2207,7 +3106,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x03key\x18\x03 \x01(\fH\x00R\x03key\x88\x01\x01B\x06\n" +
 	"\x04_key\"D\n" +
 	"\x12ListShardsResponse\x12.\n" +
-	"\x06shards\x18\x01 \x03(\v2\x16.shardd.v1.ShardStatusR\x06shards\"\xff\x02\n" +
+	"\x06shards\x18\x01 \x03(\v2\x16.shardd.v1.ShardStatusR\x06shards\"\xa9\x03\n" +
 	"\vShardStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x05space\x18\x02 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x14\n" +
@@ -2223,7 +3122,10 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x05bytes\x18\v \x01(\x04R\x05bytes\x12(\n" +
 	"\x10reads_per_second\x18\f \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\r \x01(\x01R\x0fwritesPerSecond\x12\x16\n" +
-	"\x06pinned\x18\x0e \x01(\bR\x06pinned\"A\n" +
+	"\x06pinned\x18\x0e \x01(\bR\x06pinned\x12\x1c\n" +
+	"\ahot_key\x18\x0f \x01(\fH\x00R\x06hotKey\x88\x01\x01B\n" +
+	"\n" +
+	"\b_hot_key\"A\n" +
 	"\x13ListReplicasRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\"L\n" +
@@ -2251,16 +3153,24 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tcommitted\x18\x04 \x01(\bR\tcommitted\x12\x18\n" +
-	"\asummary\x18\x05 \x01(\tR\asummary\"\x93\x01\n" +
+	"\asummary\x18\x05 \x01(\tR\asummary\"\xac\x01\n" +
 	"\fSplitRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x13\n" +
 	"\x02at\x18\x03 \x01(\fH\x00R\x02at\x88\x01\x01\x12\x19\n" +
 	"\bif_epoch\x18\x04 \x01(\x04R\aifEpoch\x12\x17\n" +
-	"\adry_run\x18\x05 \x01(\bR\x06dryRunB\x05\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\x12\x17\n" +
+	"\aby_load\x18\x06 \x01(\bR\x06byLoadB\x05\n" +
 	"\x03_at\"C\n" +
 	"\rSplitResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\\\n" +
+	"\fMergeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"C\n" +
+	"\rMergeResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\x9b\x01\n" +
 	"\vMoveRequest\x12\x1d\n" +
 	"\n" +
@@ -2279,6 +3189,49 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x17\n" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"F\n" +
 	"\x10TransferResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\xc8\x02\n" +
+	"\x11ChangeNodeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12;\n" +
+	"\x06change\x18\x03 \x01(\x0e2#.shardd.v1.ChangeNodeRequest.ChangeR\x06change\x12 \n" +
+	"\vreplacement\x18\x04 \x01(\tR\vreplacement\x12\x17\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"\x87\x01\n" +
+	"\x06Change\x12\x16\n" +
+	"\x12CHANGE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fCHANGE_DRAIN\x10\x01\x12\x18\n" +
+	"\x14CHANGE_DRAIN_LEADERS\x10\x02\x12\x12\n" +
+	"\x0eCHANGE_UNDRAIN\x10\x03\x12\x11\n" +
+	"\rCHANGE_REMOVE\x10\x04\x12\x12\n" +
+	"\x0eCHANGE_REPLACE\x10\x05\"H\n" +
+	"\x12ChangeNodeResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"G\n" +
+	"\x16CancelOperationRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\"M\n" +
+	"\x17CancelOperationResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"C\n" +
+	"\fUnpinRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x04R\x05shard\"C\n" +
+	"\rUnpinResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"*\n" +
+	"\x12GetBalancerRequest\x12\x14\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\"i\n" +
+	"\x13GetBalancerResponse\x12\x0e\n" +
+	"\x02on\x18\x01 \x01(\bR\x02on\x12&\n" +
+	"\x0frepair_after_ms\x18\x02 \x01(\x04R\rrepairAfterMs\x12\x1a\n" +
+	"\bactivity\x18\x03 \x01(\tR\bactivity\"\x90\x01\n" +
+	"\x12SetBalancerRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x13\n" +
+	"\x02on\x18\x02 \x01(\bH\x00R\x02on\x88\x01\x01\x12+\n" +
+	"\x0frepair_after_ms\x18\x03 \x01(\x04H\x01R\rrepairAfterMs\x88\x01\x01B\x05\n" +
+	"\x03_onB\x12\n" +
+	"\x10_repair_after_ms\"I\n" +
+	"\x13SetBalancerResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"=\n" +
 	"\x15ListOperationsRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x0e\n" +
@@ -2286,7 +3239,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x16ListOperationsResponse\x124\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x14.shardd.v1.OperationR\n" +
-	"operations\"\x9b\x03\n" +
+	"operations\"\xb3\x03\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x120\n" +
@@ -2302,29 +3255,38 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	" \x01(\rR\x05steps\x12\x14\n" +
 	"\x05error\x18\v \x01(\tR\x05error\x12\x18\n" +
 	"\astarted\x18\f \x01(\x03R\astarted\x12\x14\n" +
-	"\x05ended\x18\r \x01(\x03R\x05ended\"S\n" +
+	"\x05ended\x18\r \x01(\x03R\x05ended\x12\x16\n" +
+	"\x06reason\x18\x0e \x01(\tR\x06reason\"S\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\x97\a\n" +
+	"\fSTATE_FAILED\x10\x032\x95\v\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
 	"\tListNodes\x12\x1b.shardd.v1.ListNodesRequest\x1a\x1c.shardd.v1.ListNodesResponse\x12I\n" +
 	"\n" +
 	"ListSpaces\x12\x1c.shardd.v1.ListSpacesRequest\x1a\x1d.shardd.v1.ListSpacesResponse\x12L\n" +
-	"\vCreateSpace\x12\x1d.shardd.v1.CreateSpaceRequest\x1a\x1e.shardd.v1.CreateSpaceResponse\x12F\n" +
+	"\vCreateSpace\x12\x1d.shardd.v1.CreateSpaceRequest\x1a\x1e.shardd.v1.CreateSpaceResponse\x12C\n" +
+	"\bSetSpace\x12\x1a.shardd.v1.SetSpaceRequest\x1a\x1b.shardd.v1.SetSpaceResponse\x12F\n" +
 	"\tDropSpace\x12\x1b.shardd.v1.DropSpaceRequest\x1a\x1c.shardd.v1.DropSpaceResponse\x12I\n" +
 	"\n" +
 	"ListShards\x12\x1c.shardd.v1.ListShardsRequest\x1a\x1d.shardd.v1.ListShardsResponse\x12O\n" +
 	"\fListReplicas\x12\x1e.shardd.v1.ListReplicasRequest\x1a\x1f.shardd.v1.ListReplicasResponse\x12@\n" +
 	"\aReadLog\x12\x19.shardd.v1.ReadLogRequest\x1a\x1a.shardd.v1.ReadLogResponse\x12:\n" +
-	"\x05Split\x12\x17.shardd.v1.SplitRequest\x1a\x18.shardd.v1.SplitResponse\x127\n" +
+	"\x05Split\x12\x17.shardd.v1.SplitRequest\x1a\x18.shardd.v1.SplitResponse\x12:\n" +
+	"\x05Merge\x12\x17.shardd.v1.MergeRequest\x1a\x18.shardd.v1.MergeResponse\x127\n" +
 	"\x04Move\x12\x16.shardd.v1.MoveRequest\x1a\x17.shardd.v1.MoveResponse\x12C\n" +
-	"\bTransfer\x12\x1a.shardd.v1.TransferRequest\x1a\x1b.shardd.v1.TransferResponse\x12U\n" +
-	"\x0eListOperations\x12 .shardd.v1.ListOperationsRequest\x1a!.shardd.v1.ListOperationsResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
+	"\bTransfer\x12\x1a.shardd.v1.TransferRequest\x1a\x1b.shardd.v1.TransferResponse\x12I\n" +
+	"\n" +
+	"ChangeNode\x12\x1c.shardd.v1.ChangeNodeRequest\x1a\x1d.shardd.v1.ChangeNodeResponse\x12U\n" +
+	"\x0eListOperations\x12 .shardd.v1.ListOperationsRequest\x1a!.shardd.v1.ListOperationsResponse\x12X\n" +
+	"\x0fCancelOperation\x12!.shardd.v1.CancelOperationRequest\x1a\".shardd.v1.CancelOperationResponse\x12:\n" +
+	"\x05Unpin\x12\x17.shardd.v1.UnpinRequest\x1a\x18.shardd.v1.UnpinResponse\x12L\n" +
+	"\vGetBalancer\x12\x1d.shardd.v1.GetBalancerRequest\x1a\x1e.shardd.v1.GetBalancerResponse\x12L\n" +
+	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (
 	file_shardd_v1_admin_proto_rawDescOnce sync.Once
@@ -2338,92 +3300,128 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_admin_proto_rawDescData
 }
 
-var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_shardd_v1_admin_proto_goTypes = []any{
-	(Operation_State)(0),           // 0: shardd.v1.Operation.State
-	(*InitRequest)(nil),            // 1: shardd.v1.InitRequest
-	(*InitResponse)(nil),           // 2: shardd.v1.InitResponse
-	(*StatusRequest)(nil),          // 3: shardd.v1.StatusRequest
-	(*StatusResponse)(nil),         // 4: shardd.v1.StatusResponse
-	(*ListNodesRequest)(nil),       // 5: shardd.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 6: shardd.v1.ListNodesResponse
-	(*NodeStatus)(nil),             // 7: shardd.v1.NodeStatus
-	(*ListSpacesRequest)(nil),      // 8: shardd.v1.ListSpacesRequest
-	(*ListSpacesResponse)(nil),     // 9: shardd.v1.ListSpacesResponse
-	(*SpaceStatus)(nil),            // 10: shardd.v1.SpaceStatus
-	(*CreateSpaceRequest)(nil),     // 11: shardd.v1.CreateSpaceRequest
-	(*CreateSpaceResponse)(nil),    // 12: shardd.v1.CreateSpaceResponse
-	(*DropSpaceRequest)(nil),       // 13: shardd.v1.DropSpaceRequest
-	(*DropSpaceResponse)(nil),      // 14: shardd.v1.DropSpaceResponse
-	(*ListShardsRequest)(nil),      // 15: shardd.v1.ListShardsRequest
-	(*ListShardsResponse)(nil),     // 16: shardd.v1.ListShardsResponse
-	(*ShardStatus)(nil),            // 17: shardd.v1.ShardStatus
-	(*ListReplicasRequest)(nil),    // 18: shardd.v1.ListReplicasRequest
-	(*ListReplicasResponse)(nil),   // 19: shardd.v1.ListReplicasResponse
-	(*ReplicaStatus)(nil),          // 20: shardd.v1.ReplicaStatus
-	(*ReadLogRequest)(nil),         // 21: shardd.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),        // 22: shardd.v1.ReadLogResponse
-	(*LogEntry)(nil),               // 23: shardd.v1.LogEntry
-	(*SplitRequest)(nil),           // 24: shardd.v1.SplitRequest
-	(*SplitResponse)(nil),          // 25: shardd.v1.SplitResponse
-	(*MoveRequest)(nil),            // 26: shardd.v1.MoveRequest
-	(*MoveResponse)(nil),           // 27: shardd.v1.MoveResponse
-	(*TransferRequest)(nil),        // 28: shardd.v1.TransferRequest
-	(*TransferResponse)(nil),       // 29: shardd.v1.TransferResponse
-	(*ListOperationsRequest)(nil),  // 30: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil), // 31: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),              // 32: shardd.v1.Operation
-	(*Node)(nil),                   // 33: shardd.v1.Node
-	(*Space)(nil),                  // 34: shardd.v1.Space
+	(ChangeNodeRequest_Change)(0),   // 0: shardd.v1.ChangeNodeRequest.Change
+	(Operation_State)(0),            // 1: shardd.v1.Operation.State
+	(*InitRequest)(nil),             // 2: shardd.v1.InitRequest
+	(*InitResponse)(nil),            // 3: shardd.v1.InitResponse
+	(*StatusRequest)(nil),           // 4: shardd.v1.StatusRequest
+	(*StatusResponse)(nil),          // 5: shardd.v1.StatusResponse
+	(*ListNodesRequest)(nil),        // 6: shardd.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 7: shardd.v1.ListNodesResponse
+	(*NodeStatus)(nil),              // 8: shardd.v1.NodeStatus
+	(*ListSpacesRequest)(nil),       // 9: shardd.v1.ListSpacesRequest
+	(*ListSpacesResponse)(nil),      // 10: shardd.v1.ListSpacesResponse
+	(*SpaceStatus)(nil),             // 11: shardd.v1.SpaceStatus
+	(*CreateSpaceRequest)(nil),      // 12: shardd.v1.CreateSpaceRequest
+	(*CreateSpaceResponse)(nil),     // 13: shardd.v1.CreateSpaceResponse
+	(*SetSpaceRequest)(nil),         // 14: shardd.v1.SetSpaceRequest
+	(*SetSpaceResponse)(nil),        // 15: shardd.v1.SetSpaceResponse
+	(*DropSpaceRequest)(nil),        // 16: shardd.v1.DropSpaceRequest
+	(*DropSpaceResponse)(nil),       // 17: shardd.v1.DropSpaceResponse
+	(*ListShardsRequest)(nil),       // 18: shardd.v1.ListShardsRequest
+	(*ListShardsResponse)(nil),      // 19: shardd.v1.ListShardsResponse
+	(*ShardStatus)(nil),             // 20: shardd.v1.ShardStatus
+	(*ListReplicasRequest)(nil),     // 21: shardd.v1.ListReplicasRequest
+	(*ListReplicasResponse)(nil),    // 22: shardd.v1.ListReplicasResponse
+	(*ReplicaStatus)(nil),           // 23: shardd.v1.ReplicaStatus
+	(*ReadLogRequest)(nil),          // 24: shardd.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 25: shardd.v1.ReadLogResponse
+	(*LogEntry)(nil),                // 26: shardd.v1.LogEntry
+	(*SplitRequest)(nil),            // 27: shardd.v1.SplitRequest
+	(*SplitResponse)(nil),           // 28: shardd.v1.SplitResponse
+	(*MergeRequest)(nil),            // 29: shardd.v1.MergeRequest
+	(*MergeResponse)(nil),           // 30: shardd.v1.MergeResponse
+	(*MoveRequest)(nil),             // 31: shardd.v1.MoveRequest
+	(*MoveResponse)(nil),            // 32: shardd.v1.MoveResponse
+	(*TransferRequest)(nil),         // 33: shardd.v1.TransferRequest
+	(*TransferResponse)(nil),        // 34: shardd.v1.TransferResponse
+	(*ChangeNodeRequest)(nil),       // 35: shardd.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),      // 36: shardd.v1.ChangeNodeResponse
+	(*CancelOperationRequest)(nil),  // 37: shardd.v1.CancelOperationRequest
+	(*CancelOperationResponse)(nil), // 38: shardd.v1.CancelOperationResponse
+	(*UnpinRequest)(nil),            // 39: shardd.v1.UnpinRequest
+	(*UnpinResponse)(nil),           // 40: shardd.v1.UnpinResponse
+	(*GetBalancerRequest)(nil),      // 41: shardd.v1.GetBalancerRequest
+	(*GetBalancerResponse)(nil),     // 42: shardd.v1.GetBalancerResponse
+	(*SetBalancerRequest)(nil),      // 43: shardd.v1.SetBalancerRequest
+	(*SetBalancerResponse)(nil),     // 44: shardd.v1.SetBalancerResponse
+	(*ListOperationsRequest)(nil),   // 45: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 46: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 47: shardd.v1.Operation
+	(*Node)(nil),                    // 48: shardd.v1.Node
+	(*Space)(nil),                   // 49: shardd.v1.Space
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
-	7,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	33, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
-	10, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	34, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	32, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	32, // 5: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	17, // 6: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	34, // 7: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
-	20, // 8: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	23, // 9: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
-	32, // 10: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	32, // 11: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	32, // 12: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
-	32, // 13: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	0,  // 14: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	1,  // 15: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	3,  // 16: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	5,  // 17: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	8,  // 18: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	11, // 19: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	13, // 20: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	15, // 21: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	18, // 22: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	21, // 23: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	24, // 24: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	26, // 25: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	28, // 26: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	30, // 27: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	2,  // 28: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	4,  // 29: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	6,  // 30: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	9,  // 31: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	12, // 32: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	14, // 33: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	16, // 34: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	19, // 35: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	22, // 36: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	25, // 37: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	27, // 38: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	29, // 39: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	31, // 40: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	28, // [28:41] is the sub-list for method output_type
-	15, // [15:28] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	8,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
+	48, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	11, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
+	49, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	47, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	47, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	47, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	20, // 7: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
+	49, // 8: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	23, // 9: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
+	26, // 10: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
+	47, // 11: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	47, // 12: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	47, // 13: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	47, // 14: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	0,  // 15: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
+	47, // 16: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	47, // 17: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	47, // 18: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	47, // 19: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	47, // 20: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	1,  // 21: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	2,  // 22: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	4,  // 23: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	6,  // 24: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	9,  // 25: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	12, // 26: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	14, // 27: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	16, // 28: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	18, // 29: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	21, // 30: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	24, // 31: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	27, // 32: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	29, // 33: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	31, // 34: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	33, // 35: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	35, // 36: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	45, // 37: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	37, // 38: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	39, // 39: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	41, // 40: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	43, // 41: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	3,  // 42: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	5,  // 43: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	7,  // 44: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	10, // 45: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	13, // 46: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	15, // 47: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	17, // 48: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	19, // 49: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	22, // 50: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	25, // 51: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	28, // 52: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	30, // 53: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	32, // 54: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	34, // 55: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	36, // 56: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	46, // 57: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	38, // 58: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	40, // 59: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	42, // 60: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	44, // 61: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	42, // [42:62] is the sub-list for method output_type
+	22, // [22:42] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -2432,15 +3430,18 @@ func file_shardd_v1_admin_proto_init() {
 		return
 	}
 	file_shardd_v1_types_proto_init()
-	file_shardd_v1_admin_proto_msgTypes[14].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[23].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[25].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[41].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   32,
+			NumEnums:      2,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,19 +19,26 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Init_FullMethodName           = "/shardd.v1.Admin/Init"
-	Admin_Status_FullMethodName         = "/shardd.v1.Admin/Status"
-	Admin_ListNodes_FullMethodName      = "/shardd.v1.Admin/ListNodes"
-	Admin_ListSpaces_FullMethodName     = "/shardd.v1.Admin/ListSpaces"
-	Admin_CreateSpace_FullMethodName    = "/shardd.v1.Admin/CreateSpace"
-	Admin_DropSpace_FullMethodName      = "/shardd.v1.Admin/DropSpace"
-	Admin_ListShards_FullMethodName     = "/shardd.v1.Admin/ListShards"
-	Admin_ListReplicas_FullMethodName   = "/shardd.v1.Admin/ListReplicas"
-	Admin_ReadLog_FullMethodName        = "/shardd.v1.Admin/ReadLog"
-	Admin_Split_FullMethodName          = "/shardd.v1.Admin/Split"
-	Admin_Move_FullMethodName           = "/shardd.v1.Admin/Move"
-	Admin_Transfer_FullMethodName       = "/shardd.v1.Admin/Transfer"
-	Admin_ListOperations_FullMethodName = "/shardd.v1.Admin/ListOperations"
+	Admin_Init_FullMethodName            = "/shardd.v1.Admin/Init"
+	Admin_Status_FullMethodName          = "/shardd.v1.Admin/Status"
+	Admin_ListNodes_FullMethodName       = "/shardd.v1.Admin/ListNodes"
+	Admin_ListSpaces_FullMethodName      = "/shardd.v1.Admin/ListSpaces"
+	Admin_CreateSpace_FullMethodName     = "/shardd.v1.Admin/CreateSpace"
+	Admin_SetSpace_FullMethodName        = "/shardd.v1.Admin/SetSpace"
+	Admin_DropSpace_FullMethodName       = "/shardd.v1.Admin/DropSpace"
+	Admin_ListShards_FullMethodName      = "/shardd.v1.Admin/ListShards"
+	Admin_ListReplicas_FullMethodName    = "/shardd.v1.Admin/ListReplicas"
+	Admin_ReadLog_FullMethodName         = "/shardd.v1.Admin/ReadLog"
+	Admin_Split_FullMethodName           = "/shardd.v1.Admin/Split"
+	Admin_Merge_FullMethodName           = "/shardd.v1.Admin/Merge"
+	Admin_Move_FullMethodName            = "/shardd.v1.Admin/Move"
+	Admin_Transfer_FullMethodName        = "/shardd.v1.Admin/Transfer"
+	Admin_ChangeNode_FullMethodName      = "/shardd.v1.Admin/ChangeNode"
+	Admin_ListOperations_FullMethodName  = "/shardd.v1.Admin/ListOperations"
+	Admin_CancelOperation_FullMethodName = "/shardd.v1.Admin/CancelOperation"
+	Admin_Unpin_FullMethodName           = "/shardd.v1.Admin/Unpin"
+	Admin_GetBalancer_FullMethodName     = "/shardd.v1.Admin/GetBalancer"
+	Admin_SetBalancer_FullMethodName     = "/shardd.v1.Admin/SetBalancer"
 )
 
 // AdminClient is the client API for Admin service.
@@ -49,17 +56,26 @@ type AdminClient interface {
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	ListSpaces(ctx context.Context, in *ListSpacesRequest, opts ...grpc.CallOption) (*ListSpacesResponse, error)
 	CreateSpace(ctx context.Context, in *CreateSpaceRequest, opts ...grpc.CallOption) (*CreateSpaceResponse, error)
+	SetSpace(ctx context.Context, in *SetSpaceRequest, opts ...grpc.CallOption) (*SetSpaceResponse, error)
 	DropSpace(ctx context.Context, in *DropSpaceRequest, opts ...grpc.CallOption) (*DropSpaceResponse, error)
 	ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error)
 	// ListReplicas asks each of a shard's nodes.
 	ListReplicas(ctx context.Context, in *ListReplicasRequest, opts ...grpc.CallOption) (*ListReplicasResponse, error)
 	// ReadLog returns a shard's latest entries, from its leader if it has one.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
-	// Split, Move and Transfer start an operation and return at once.
+	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error)
+	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error)
 	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*MoveResponse, error)
 	Transfer(ctx context.Context, in *TransferRequest, opts ...grpc.CallOption) (*TransferResponse, error)
+	ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts ...grpc.CallOption) (*ChangeNodeResponse, error)
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
+	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
+	CancelOperation(ctx context.Context, in *CancelOperationRequest, opts ...grpc.CallOption) (*CancelOperationResponse, error)
+	// Unpin lets the balancer move a shard again.
+	Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error)
+	GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error)
+	SetBalancer(ctx context.Context, in *SetBalancerRequest, opts ...grpc.CallOption) (*SetBalancerResponse, error)
 }
 
 type adminClient struct {
@@ -120,6 +136,16 @@ func (c *adminClient) CreateSpace(ctx context.Context, in *CreateSpaceRequest, o
 	return out, nil
 }
 
+func (c *adminClient) SetSpace(ctx context.Context, in *SetSpaceRequest, opts ...grpc.CallOption) (*SetSpaceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetSpaceResponse)
+	err := c.cc.Invoke(ctx, Admin_SetSpace_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) DropSpace(ctx context.Context, in *DropSpaceRequest, opts ...grpc.CallOption) (*DropSpaceResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DropSpaceResponse)
@@ -170,6 +196,16 @@ func (c *adminClient) Split(ctx context.Context, in *SplitRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *adminClient) Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MergeResponse)
+	err := c.cc.Invoke(ctx, Admin_Merge_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*MoveResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(MoveResponse)
@@ -190,10 +226,60 @@ func (c *adminClient) Transfer(ctx context.Context, in *TransferRequest, opts ..
 	return out, nil
 }
 
+func (c *adminClient) ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts ...grpc.CallOption) (*ChangeNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeNodeResponse)
+	err := c.cc.Invoke(ctx, Admin_ChangeNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListOperationsResponse)
 	err := c.cc.Invoke(ctx, Admin_ListOperations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) CancelOperation(ctx context.Context, in *CancelOperationRequest, opts ...grpc.CallOption) (*CancelOperationResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelOperationResponse)
+	err := c.cc.Invoke(ctx, Admin_CancelOperation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UnpinResponse)
+	err := c.cc.Invoke(ctx, Admin_Unpin_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetBalancerResponse)
+	err := c.cc.Invoke(ctx, Admin_GetBalancer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SetBalancer(ctx context.Context, in *SetBalancerRequest, opts ...grpc.CallOption) (*SetBalancerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetBalancerResponse)
+	err := c.cc.Invoke(ctx, Admin_SetBalancer_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -215,17 +301,26 @@ type AdminServer interface {
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	ListSpaces(context.Context, *ListSpacesRequest) (*ListSpacesResponse, error)
 	CreateSpace(context.Context, *CreateSpaceRequest) (*CreateSpaceResponse, error)
+	SetSpace(context.Context, *SetSpaceRequest) (*SetSpaceResponse, error)
 	DropSpace(context.Context, *DropSpaceRequest) (*DropSpaceResponse, error)
 	ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error)
 	// ListReplicas asks each of a shard's nodes.
 	ListReplicas(context.Context, *ListReplicasRequest) (*ListReplicasResponse, error)
 	// ReadLog returns a shard's latest entries, from its leader if it has one.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
-	// Split, Move and Transfer start an operation and return at once.
+	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(context.Context, *SplitRequest) (*SplitResponse, error)
+	Merge(context.Context, *MergeRequest) (*MergeResponse, error)
 	Move(context.Context, *MoveRequest) (*MoveResponse, error)
 	Transfer(context.Context, *TransferRequest) (*TransferResponse, error)
+	ChangeNode(context.Context, *ChangeNodeRequest) (*ChangeNodeResponse, error)
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
+	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
+	CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error)
+	// Unpin lets the balancer move a shard again.
+	Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error)
+	GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error)
+	SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -251,6 +346,9 @@ func (UnimplementedAdminServer) ListSpaces(context.Context, *ListSpacesRequest) 
 func (UnimplementedAdminServer) CreateSpace(context.Context, *CreateSpaceRequest) (*CreateSpaceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateSpace not implemented")
 }
+func (UnimplementedAdminServer) SetSpace(context.Context, *SetSpaceRequest) (*SetSpaceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSpace not implemented")
+}
 func (UnimplementedAdminServer) DropSpace(context.Context, *DropSpaceRequest) (*DropSpaceResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DropSpace not implemented")
 }
@@ -266,14 +364,32 @@ func (UnimplementedAdminServer) ReadLog(context.Context, *ReadLogRequest) (*Read
 func (UnimplementedAdminServer) Split(context.Context, *SplitRequest) (*SplitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Split not implemented")
 }
+func (UnimplementedAdminServer) Merge(context.Context, *MergeRequest) (*MergeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Merge not implemented")
+}
 func (UnimplementedAdminServer) Move(context.Context, *MoveRequest) (*MoveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Move not implemented")
 }
 func (UnimplementedAdminServer) Transfer(context.Context, *TransferRequest) (*TransferResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Transfer not implemented")
 }
+func (UnimplementedAdminServer) ChangeNode(context.Context, *ChangeNodeRequest) (*ChangeNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeNode not implemented")
+}
 func (UnimplementedAdminServer) ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListOperations not implemented")
+}
+func (UnimplementedAdminServer) CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelOperation not implemented")
+}
+func (UnimplementedAdminServer) Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Unpin not implemented")
+}
+func (UnimplementedAdminServer) GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBalancer not implemented")
+}
+func (UnimplementedAdminServer) SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetBalancer not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -386,6 +502,24 @@ func _Admin_CreateSpace_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_SetSpace_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetSpaceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SetSpace(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SetSpace_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SetSpace(ctx, req.(*SetSpaceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_DropSpace_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DropSpaceRequest)
 	if err := dec(in); err != nil {
@@ -476,6 +610,24 @@ func _Admin_Split_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_Merge_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MergeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Merge(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Merge_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Merge(ctx, req.(*MergeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Move_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MoveRequest)
 	if err := dec(in); err != nil {
@@ -512,6 +664,24 @@ func _Admin_Transfer_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ChangeNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ChangeNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ChangeNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ChangeNode(ctx, req.(*ChangeNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_ListOperations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListOperationsRequest)
 	if err := dec(in); err != nil {
@@ -526,6 +696,78 @@ func _Admin_ListOperations_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).ListOperations(ctx, req.(*ListOperationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_CancelOperation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelOperationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).CancelOperation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_CancelOperation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).CancelOperation(ctx, req.(*CancelOperationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Unpin_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UnpinRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Unpin(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Unpin_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Unpin(ctx, req.(*UnpinRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_GetBalancer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBalancerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).GetBalancer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_GetBalancer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).GetBalancer(ctx, req.(*GetBalancerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SetBalancer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetBalancerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SetBalancer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SetBalancer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SetBalancer(ctx, req.(*SetBalancerRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -558,6 +800,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_CreateSpace_Handler,
 		},
 		{
+			MethodName: "SetSpace",
+			Handler:    _Admin_SetSpace_Handler,
+		},
+		{
 			MethodName: "DropSpace",
 			Handler:    _Admin_DropSpace_Handler,
 		},
@@ -578,6 +824,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_Split_Handler,
 		},
 		{
+			MethodName: "Merge",
+			Handler:    _Admin_Merge_Handler,
+		},
+		{
 			MethodName: "Move",
 			Handler:    _Admin_Move_Handler,
 		},
@@ -586,8 +836,28 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_Transfer_Handler,
 		},
 		{
+			MethodName: "ChangeNode",
+			Handler:    _Admin_ChangeNode_Handler,
+		},
+		{
 			MethodName: "ListOperations",
 			Handler:    _Admin_ListOperations_Handler,
+		},
+		{
+			MethodName: "CancelOperation",
+			Handler:    _Admin_CancelOperation_Handler,
+		},
+		{
+			MethodName: "Unpin",
+			Handler:    _Admin_Unpin_Handler,
+		},
+		{
+			MethodName: "GetBalancer",
+			Handler:    _Admin_GetBalancer_Handler,
+		},
+		{
+			MethodName: "SetBalancer",
+			Handler:    _Admin_SetBalancer_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -22,6 +22,126 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Merging_Phase int32
+
+const (
+	Merging_PHASE_UNSPECIFIED Merging_Phase = 0
+	// The left shard has yet to decide.
+	Merging_PHASE_BEGUN Merging_Phase = 1
+	// The left shard has aborted, and the right one has yet to thaw.
+	Merging_PHASE_ABORTED Merging_Phase = 2
+	// This is the right shard.
+	Merging_PHASE_FROZEN Merging_Phase = 3
+)
+
+// Enum value maps for Merging_Phase.
+var (
+	Merging_Phase_name = map[int32]string{
+		0: "PHASE_UNSPECIFIED",
+		1: "PHASE_BEGUN",
+		2: "PHASE_ABORTED",
+		3: "PHASE_FROZEN",
+	}
+	Merging_Phase_value = map[string]int32{
+		"PHASE_UNSPECIFIED": 0,
+		"PHASE_BEGUN":       1,
+		"PHASE_ABORTED":     2,
+		"PHASE_FROZEN":      3,
+	}
+)
+
+func (x Merging_Phase) Enum() *Merging_Phase {
+	p := new(Merging_Phase)
+	*p = x
+	return p
+}
+
+func (x Merging_Phase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Merging_Phase) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_peer_v1_peer_proto_enumTypes[0].Descriptor()
+}
+
+func (Merging_Phase) Type() protoreflect.EnumType {
+	return &file_shardd_peer_v1_peer_proto_enumTypes[0]
+}
+
+func (x Merging_Phase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Merging_Phase.Descriptor instead.
+func (Merging_Phase) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6, 0}
+}
+
+type MergeStep_Step int32
+
+const (
+	MergeStep_STEP_UNSPECIFIED MergeStep_Step = 0
+	// In the left log. The first commit or abort after it is the decision.
+	MergeStep_STEP_BEGIN  MergeStep_Step = 1
+	MergeStep_STEP_COMMIT MergeStep_Step = 2
+	// Also ends an attempt that has not begun.
+	MergeStep_STEP_ABORT MergeStep_Step = 3
+	// Follows an abort, once the right log has committed the thaw.
+	MergeStep_STEP_FINISH MergeStep_Step = 4
+	// In the right log.
+	MergeStep_STEP_FREEZE MergeStep_Step = 5
+	MergeStep_STEP_THAW   MergeStep_Step = 6
+)
+
+// Enum value maps for MergeStep_Step.
+var (
+	MergeStep_Step_name = map[int32]string{
+		0: "STEP_UNSPECIFIED",
+		1: "STEP_BEGIN",
+		2: "STEP_COMMIT",
+		3: "STEP_ABORT",
+		4: "STEP_FINISH",
+		5: "STEP_FREEZE",
+		6: "STEP_THAW",
+	}
+	MergeStep_Step_value = map[string]int32{
+		"STEP_UNSPECIFIED": 0,
+		"STEP_BEGIN":       1,
+		"STEP_COMMIT":      2,
+		"STEP_ABORT":       3,
+		"STEP_FINISH":      4,
+		"STEP_FREEZE":      5,
+		"STEP_THAW":        6,
+	}
+)
+
+func (x MergeStep_Step) Enum() *MergeStep_Step {
+	p := new(MergeStep_Step)
+	*p = x
+	return p
+}
+
+func (x MergeStep_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MergeStep_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_peer_v1_peer_proto_enumTypes[1].Descriptor()
+}
+
+func (MergeStep_Step) Type() protoreflect.EnumType {
+	return &file_shardd_peer_v1_peer_proto_enumTypes[1]
+}
+
+func (x MergeStep_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MergeStep_Step.Descriptor instead.
+func (MergeStep_Step) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
+}
+
 type Accepted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -316,13 +436,17 @@ func (x *SnapshotOffer) GetState() *ShardState {
 
 // All of a replica's applied state but its keys and reply records.
 type ShardState struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         *proto.Descriptor      `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	AppliedIndex  uint64                 `protobuf:"varint,2,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
-	AppliedTerm   uint64                 `protobuf:"varint,3,opt,name=applied_term,json=appliedTerm,proto3" json:"applied_term,omitempty"`
-	Revision      uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	Time          int64                  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
-	Horizon       int64                  `protobuf:"varint,6,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Shard        *proto.Descriptor      `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	AppliedIndex uint64                 `protobuf:"varint,2,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	AppliedTerm  uint64                 `protobuf:"varint,3,opt,name=applied_term,json=appliedTerm,proto3" json:"applied_term,omitempty"`
+	Revision     uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time         int64                  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
+	Horizon      int64                  `protobuf:"varint,6,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// The attempt to merge that the shard is part of, if any.
+	Merging *Merging `protobuf:"bytes,7,opt,name=merging,proto3" json:"merging,omitempty"`
+	// Every attempt to merge up to this one is over, as far as this shard is concerned.
+	MergesOver    uint64 `protobuf:"varint,8,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -399,6 +523,187 @@ func (x *ShardState) GetHorizon() int64 {
 	return 0
 }
 
+func (x *ShardState) GetMerging() *Merging {
+	if x != nil {
+		return x.Merging
+	}
+	return nil
+}
+
+func (x *ShardState) GetMergesOver() uint64 {
+	if x != nil {
+		return x.MergesOver
+	}
+	return 0
+}
+
+type Merging struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Phase         Merging_Phase          `protobuf:"varint,1,opt,name=phase,proto3,enum=shardd.peer.v1.Merging_Phase" json:"phase,omitempty"`
+	Merge         *Merge                 `protobuf:"bytes,2,opt,name=merge,proto3" json:"merge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Merging) Reset() {
+	*x = Merging{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Merging) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Merging) ProtoMessage() {}
+
+func (x *Merging) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Merging.ProtoReflect.Descriptor instead.
+func (*Merging) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Merging) GetPhase() Merging_Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return Merging_PHASE_UNSPECIFIED
+}
+
+func (x *Merging) GetMerge() *Merge {
+	if x != nil {
+		return x.Merge
+	}
+	return nil
+}
+
+// One attempt to merge two neighbours that are on the same nodes. It begins and freezes only while
+// the shards are still at these epochs and configurations.
+type Merge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ID of the controller's operation, so attempts rise.
+	Attempt       uint64      `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Left          *Merge_Side `protobuf:"bytes,2,opt,name=left,proto3" json:"left,omitempty"`
+	Right         *Merge_Side `protobuf:"bytes,3,opt,name=right,proto3" json:"right,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Merge) Reset() {
+	*x = Merge{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Merge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Merge) ProtoMessage() {}
+
+func (x *Merge) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Merge.ProtoReflect.Descriptor instead.
+func (*Merge) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Merge) GetAttempt() uint64 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Merge) GetLeft() *Merge_Side {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *Merge) GetRight() *Merge_Side {
+	if x != nil {
+		return x.Right
+	}
+	return nil
+}
+
+type MergeStep struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Step          MergeStep_Step         `protobuf:"varint,1,opt,name=step,proto3,enum=shardd.peer.v1.MergeStep_Step" json:"step,omitempty"`
+	Merge         *Merge                 `protobuf:"bytes,2,opt,name=merge,proto3" json:"merge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeStep) Reset() {
+	*x = MergeStep{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeStep) ProtoMessage() {}
+
+func (x *MergeStep) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeStep.ProtoReflect.Descriptor instead.
+func (*MergeStep) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *MergeStep) GetStep() MergeStep_Step {
+	if x != nil {
+		return x.Step
+	}
+	return MergeStep_STEP_UNSPECIFIED
+}
+
+func (x *MergeStep) GetMerge() *Merge {
+	if x != nil {
+		return x.Merge
+	}
+	return nil
+}
+
 // The data of a structural log entry.
 type Structural struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -406,6 +711,7 @@ type Structural struct {
 	//
 	//	*Structural_Split
 	//	*Structural_Pin
+	//	*Structural_Merge
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -413,7 +719,7 @@ type Structural struct {
 
 func (x *Structural) Reset() {
 	*x = Structural{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +731,7 @@ func (x *Structural) String() string {
 func (*Structural) ProtoMessage() {}
 
 func (x *Structural) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +744,7 @@ func (x *Structural) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Structural.ProtoReflect.Descriptor instead.
 func (*Structural) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Structural) GetChange() isStructural_Change {
@@ -466,6 +772,15 @@ func (x *Structural) GetPin() *Pin {
 	return nil
 }
 
+func (x *Structural) GetMerge() *MergeStep {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Merge); ok {
+			return x.Merge
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -478,9 +793,15 @@ type Structural_Pin struct {
 	Pin *Pin `protobuf:"bytes,2,opt,name=pin,proto3,oneof"`
 }
 
+type Structural_Merge struct {
+	Merge *MergeStep `protobuf:"bytes,3,opt,name=merge,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
 
 func (*Structural_Pin) isStructural_Change() {}
+
+func (*Structural_Merge) isStructural_Change() {}
 
 // Has each replica keep a view of its state as of this entry for a while, so that they can be compared.
 type Pin struct {
@@ -491,7 +812,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +824,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +837,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 // Cuts a shard in two. It has no effect unless the shard is still at epoch.
@@ -532,7 +853,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +865,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +878,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -594,6 +915,8 @@ type Note struct {
 	//	*Note_Measured
 	//	*Note_LayoutWanted
 	//	*Note_LayoutChanges
+	//	*Note_MergeAsk
+	//	*Note_MergeDone
 	Body          isNote_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -601,7 +924,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +936,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +949,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -708,6 +1031,24 @@ func (x *Note) GetLayoutChanges() *LayoutChanges {
 	return nil
 }
 
+func (x *Note) GetMergeAsk() *MergeStep {
+	if x != nil {
+		if x, ok := x.Body.(*Note_MergeAsk); ok {
+			return x.MergeAsk
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetMergeDone() *MergeStep {
+	if x != nil {
+		if x, ok := x.Body.(*Note_MergeDone); ok {
+			return x.MergeDone
+		}
+	}
+	return nil
+}
+
 type isNote_Body interface {
 	isNote_Body()
 }
@@ -745,6 +1086,16 @@ type Note_LayoutChanges struct {
 	LayoutChanges *LayoutChanges `protobuf:"bytes,8,opt,name=layout_changes,json=layoutChanges,proto3,oneof"`
 }
 
+type Note_MergeAsk struct {
+	// From the left leader to every right replica: freeze, or thaw.
+	MergeAsk *MergeStep `protobuf:"bytes,9,opt,name=merge_ask,json=mergeAsk,proto3,oneof"`
+}
+
+type Note_MergeDone struct {
+	// The answer of a right replica that has durably applied that step.
+	MergeDone *MergeStep `protobuf:"bytes,10,opt,name=merge_done,json=mergeDone,proto3,oneof"`
+}
+
 func (*Note_Beat) isNote_Body() {}
 
 func (*Note_Register) isNote_Body() {}
@@ -761,6 +1112,10 @@ func (*Note_LayoutWanted) isNote_Body() {}
 
 func (*Note_LayoutChanges) isNote_Body() {}
 
+func (*Note_MergeAsk) isNote_Body() {}
+
+func (*Note_MergeDone) isNote_Body() {}
+
 // A node's heartbeat. It is sent only while the node's disk makes progress.
 type Beat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -773,14 +1128,16 @@ type Beat struct {
 	// The sender is shutting down, and wants no leadership.
 	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// The sender's disk is too full to take commands.
-	DiskFull      bool `protobuf:"varint,5,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	DiskFull bool `protobuf:"varint,5,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	// Bytes free on the sender's disk, or zero if it does not know.
+	DiskFree      uint64 `protobuf:"varint,6,opt,name=disk_free,json=diskFree,proto3" json:"disk_free,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1149,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +1162,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -843,6 +1200,13 @@ func (x *Beat) GetDiskFull() bool {
 	return false
 }
 
+func (x *Beat) GetDiskFree() uint64 {
+	if x != nil {
+		return x.DiskFree
+	}
+	return 0
+}
+
 // Tells the controller's leader about shards that the sender leads, or has stopped leading.
 type Reports struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -856,7 +1220,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1232,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1245,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -916,7 +1280,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1292,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1305,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -979,14 +1343,20 @@ type Report struct {
 	// The nodes whose replicas are silent or have not caught up.
 	Behind []uint64 `protobuf:"varint,8,rep,packed,name=behind,proto3" json:"behind,omitempty"`
 	// Why the sender's replica is parked, if it is.
-	Parked        string `protobuf:"bytes,9,opt,name=parked,proto3" json:"parked,omitempty"`
+	Parked string `protobuf:"bytes,9,opt,name=parked,proto3" json:"parked,omitempty"`
+	// As in ShardState. An attempt up to merges_over that left the epoch as it was has been aborted.
+	MergesOver uint64 `protobuf:"varint,10,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
+	// Set if one key draws most of the calls, so that no split would share them out.
+	HotKey []byte `protobuf:"bytes,11,opt,name=hot_key,json=hotKey,proto3,oneof" json:"hot_key,omitempty"`
+	// False until bytes has been measured under this leader, and for this span.
+	Measured      bool `protobuf:"varint,12,opt,name=measured,proto3" json:"measured,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1368,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1381,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -1077,6 +1447,27 @@ func (x *Report) GetParked() string {
 	return ""
 }
 
+func (x *Report) GetMergesOver() uint64 {
+	if x != nil {
+		return x.MergesOver
+	}
+	return 0
+}
+
+func (x *Report) GetHotKey() []byte {
+	if x != nil {
+		return x.HotKey
+	}
+	return nil
+}
+
+func (x *Report) GetMeasured() bool {
+	if x != nil {
+		return x.Measured
+	}
+	return false
+}
+
 // The controller's wish for one shard. It is repeated until reports show it fulfilled. All but
 // create are ignored by replicas that do not lead, and draw a fresh report from the one that does.
 type Order struct {
@@ -1089,6 +1480,7 @@ type Order struct {
 	//	*Order_Reconfigure
 	//	*Order_Transfer
 	//	*Order_Measure
+	//	*Order_Merge
 	Wish          isOrder_Wish `protobuf_oneof:"wish"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1096,7 +1488,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1500,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1513,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -1183,6 +1575,15 @@ func (x *Order) GetMeasure() *Measure {
 	return nil
 }
 
+func (x *Order) GetMerge() *MergeStep {
+	if x != nil {
+		if x, ok := x.Wish.(*Order_Merge); ok {
+			return x.Merge
+		}
+	}
+	return nil
+}
+
 type isOrder_Wish interface {
 	isOrder_Wish()
 }
@@ -1208,6 +1609,12 @@ type Order_Measure struct {
 	Measure *Measure `protobuf:"bytes,6,opt,name=measure,proto3,oneof"`
 }
 
+type Order_Merge struct {
+	// To the left shard: begin or abort. Its leader takes the other steps, and aborts by itself if
+	// they take too long. It does not begin until all its replicas are live and hold state.
+	Merge *MergeStep `protobuf:"bytes,7,opt,name=merge,proto3,oneof"`
+}
+
 func (*Order_Create) isOrder_Wish() {}
 
 func (*Order_Split) isOrder_Wish() {}
@@ -1217,6 +1624,8 @@ func (*Order_Reconfigure) isOrder_Wish() {}
 func (*Order_Transfer) isOrder_Wish() {}
 
 func (*Order_Measure) isOrder_Wish() {}
+
+func (*Order_Merge) isOrder_Wish() {}
 
 // Makes a replica of a new shard. Every copy of it, to every node, must be identical.
 type Create struct {
@@ -1230,7 +1639,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1651,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1664,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -1285,7 +1694,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1706,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1719,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -1327,16 +1736,17 @@ func (x *Reconfigure) GetNodes() []uint64 {
 	return nil
 }
 
-// Asks for the middle of the shard's data.
+// Asks for the middle of the shard's data, or of its recent calls.
 type Measure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	ByLoad        bool                   `protobuf:"varint,1,opt,name=by_load,json=byLoad,proto3" json:"by_load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1758,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,22 +1771,30 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Measure) GetByLoad() bool {
+	if x != nil {
+		return x.ByLoad
+	}
+	return false
 }
 
 type Measured struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Epoch uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// Empty if the shard has fewer than two keys.
+	// Empty if the shard has fewer than two keys or, by load, if no cut would share the calls out.
 	Middle        []byte `protobuf:"bytes,3,opt,name=middle,proto3" json:"middle,omitempty"`
+	ByLoad        bool   `protobuf:"varint,4,opt,name=by_load,json=byLoad,proto3" json:"by_load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1806,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1819,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -1425,6 +1843,13 @@ func (x *Measured) GetMiddle() []byte {
 	return nil
 }
 
+func (x *Measured) GetByLoad() bool {
+	if x != nil {
+		return x.ByLoad
+	}
+	return false
+}
+
 type LayoutWanted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Since         uint64                 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
@@ -1434,7 +1859,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1871,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1884,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -1484,7 +1909,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1921,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1934,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -1540,6 +1965,66 @@ func (x *LayoutChanges) GetLatest() uint64 {
 	return 0
 }
 
+type Merge_Side struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	ConfigIndex   uint64                 `protobuf:"varint,3,opt,name=config_index,json=configIndex,proto3" json:"config_index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Merge_Side) Reset() {
+	*x = Merge_Side{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Merge_Side) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Merge_Side) ProtoMessage() {}
+
+func (x *Merge_Side) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Merge_Side.ProtoReflect.Descriptor instead.
+func (*Merge_Side) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
+}
+
+func (x *Merge_Side) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Merge_Side) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Merge_Side) GetConfigIndex() uint64 {
+	if x != nil {
+		return x.ConfigIndex
+	}
+	return 0
+}
+
 var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
@@ -1561,7 +2046,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x04from\x18\x02 \x01(\v2\x11.shardd.v1.MemberR\x04from\x12!\n" +
 	"\x02to\x18\x03 \x01(\v2\x11.shardd.v1.MemberR\x02to\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x120\n" +
-	"\x05state\x18\x05 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xcb\x01\n" +
+	"\x05state\x18\x05 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\x9f\x02\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -1569,17 +2054,50 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\fapplied_term\x18\x03 \x01(\x04R\vappliedTerm\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x18\n" +
-	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\"n\n" +
+	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\x121\n" +
+	"\amerging\x18\a \x01(\v2\x17.shardd.peer.v1.MergingR\amerging\x12\x1f\n" +
+	"\vmerges_over\x18\b \x01(\x04R\n" +
+	"mergesOver\"\xc1\x01\n" +
+	"\aMerging\x123\n" +
+	"\x05phase\x18\x01 \x01(\x0e2\x1d.shardd.peer.v1.Merging.PhaseR\x05phase\x12+\n" +
+	"\x05merge\x18\x02 \x01(\v2\x15.shardd.peer.v1.MergeR\x05merge\"T\n" +
+	"\x05Phase\x12\x15\n" +
+	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vPHASE_BEGUN\x10\x01\x12\x11\n" +
+	"\rPHASE_ABORTED\x10\x02\x12\x10\n" +
+	"\fPHASE_FROZEN\x10\x03\"\xda\x01\n" +
+	"\x05Merge\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\x04R\aattempt\x12.\n" +
+	"\x04left\x18\x02 \x01(\v2\x1a.shardd.peer.v1.Merge.SideR\x04left\x120\n" +
+	"\x05right\x18\x03 \x01(\v2\x1a.shardd.peer.v1.Merge.SideR\x05right\x1aU\n" +
+	"\x04Side\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12!\n" +
+	"\fconfig_index\x18\x03 \x01(\x04R\vconfigIndex\"\xec\x01\n" +
+	"\tMergeStep\x122\n" +
+	"\x04step\x18\x01 \x01(\x0e2\x1e.shardd.peer.v1.MergeStep.StepR\x04step\x12+\n" +
+	"\x05merge\x18\x02 \x01(\v2\x15.shardd.peer.v1.MergeR\x05merge\"~\n" +
+	"\x04Step\x12\x14\n" +
+	"\x10STEP_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"STEP_BEGIN\x10\x01\x12\x0f\n" +
+	"\vSTEP_COMMIT\x10\x02\x12\x0e\n" +
+	"\n" +
+	"STEP_ABORT\x10\x03\x12\x0f\n" +
+	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
+	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
+	"\tSTEP_THAW\x10\x06\"\xa1\x01\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12'\n" +
-	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pinB\b\n" +
+	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x121\n" +
+	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\b\n" +
 	"\x06change\"\x05\n" +
 	"\x03Pin\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
-	"\x05right\x18\x03 \x01(\x04R\x05right\"\xd4\x03\n" +
+	"\x05right\x18\x03 \x01(\x04R\x05right\"\xca\x04\n" +
 	"\x04Note\x12*\n" +
 	"\x04beat\x18\x01 \x01(\v2\x14.shardd.peer.v1.BeatH\x00R\x04beat\x12-\n" +
 	"\bregister\x18\x02 \x01(\v2\x0f.shardd.v1.NodeH\x00R\bregister\x123\n" +
@@ -1588,14 +2106,19 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05order\x18\x05 \x01(\v2\x15.shardd.peer.v1.OrderH\x00R\x05order\x126\n" +
 	"\bmeasured\x18\x06 \x01(\v2\x18.shardd.peer.v1.MeasuredH\x00R\bmeasured\x12C\n" +
 	"\rlayout_wanted\x18\a \x01(\v2\x1c.shardd.peer.v1.LayoutWantedH\x00R\flayoutWanted\x12F\n" +
-	"\x0elayout_changes\x18\b \x01(\v2\x1d.shardd.peer.v1.LayoutChangesH\x00R\rlayoutChangesB\x06\n" +
-	"\x04body\"\xa1\x01\n" +
+	"\x0elayout_changes\x18\b \x01(\v2\x1d.shardd.peer.v1.LayoutChangesH\x00R\rlayoutChanges\x128\n" +
+	"\tmerge_ask\x18\t \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\bmergeAsk\x12:\n" +
+	"\n" +
+	"merge_done\x18\n" +
+	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDoneB\x06\n" +
+	"\x04body\"\xbe\x01\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x04R\x04boot\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x1b\n" +
-	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\"g\n" +
+	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\x12\x1b\n" +
+	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\"g\n" +
 	"\aReports\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x120\n" +
@@ -1603,7 +2126,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\x97\x02\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xfe\x02\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -1613,26 +2136,36 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x10reads_per_second\x18\x06 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\a \x01(\x01R\x0fwritesPerSecond\x12\x16\n" +
 	"\x06behind\x18\b \x03(\x04R\x06behind\x12\x16\n" +
-	"\x06parked\x18\t \x01(\tR\x06parked\"\x9a\x02\n" +
+	"\x06parked\x18\t \x01(\tR\x06parked\x12\x1f\n" +
+	"\vmerges_over\x18\n" +
+	" \x01(\x04R\n" +
+	"mergesOver\x12\x1c\n" +
+	"\ahot_key\x18\v \x01(\fH\x00R\x06hotKey\x88\x01\x01\x12\x1a\n" +
+	"\bmeasured\x18\f \x01(\bR\bmeasuredB\n" +
+	"\n" +
+	"\b_hot_key\"\xcd\x02\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
 	"\x05split\x18\x03 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12?\n" +
 	"\vreconfigure\x18\x04 \x01(\v2\x1b.shardd.peer.v1.ReconfigureH\x00R\vreconfigure\x12\x1c\n" +
 	"\btransfer\x18\x05 \x01(\x04H\x00R\btransfer\x123\n" +
-	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasureB\x06\n" +
+	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
+	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\x06\n" +
 	"\x04wish\"I\n" +
 	"\x06Create\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\"F\n" +
 	"\vReconfigure\x12!\n" +
 	"\fconfig_index\x18\x01 \x01(\x04R\vconfigIndex\x12\x14\n" +
-	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"\t\n" +
-	"\aMeasure\"N\n" +
+	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"\"\n" +
+	"\aMeasure\x12\x17\n" +
+	"\aby_load\x18\x01 \x01(\bR\x06byLoad\"g\n" +
 	"\bMeasured\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x16\n" +
-	"\x06middle\x18\x03 \x01(\fR\x06middle\"$\n" +
+	"\x06middle\x18\x03 \x01(\fR\x06middle\x12\x17\n" +
+	"\aby_load\x18\x04 \x01(\bR\x06byLoad\"$\n" +
 	"\fLayoutWanted\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\"k\n" +
 	"\rLayoutChanges\x12\x14\n" +
@@ -1657,68 +2190,86 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_shardd_peer_v1_peer_proto_rawDescData
 }
 
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
-	(*Accepted)(nil),         // 0: shardd.peer.v1.Accepted
-	(*Frame)(nil),            // 1: shardd.peer.v1.Frame
-	(*GossipBytes)(nil),      // 2: shardd.peer.v1.GossipBytes
-	(*SnapshotPart)(nil),     // 3: shardd.peer.v1.SnapshotPart
-	(*SnapshotOffer)(nil),    // 4: shardd.peer.v1.SnapshotOffer
-	(*ShardState)(nil),       // 5: shardd.peer.v1.ShardState
-	(*Structural)(nil),       // 6: shardd.peer.v1.Structural
-	(*Pin)(nil),              // 7: shardd.peer.v1.Pin
-	(*Split)(nil),            // 8: shardd.peer.v1.Split
-	(*Note)(nil),             // 9: shardd.peer.v1.Note
-	(*Beat)(nil),             // 10: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 11: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 12: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 13: shardd.peer.v1.Report
-	(*Order)(nil),            // 14: shardd.peer.v1.Order
-	(*Create)(nil),           // 15: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 16: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 17: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 18: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 19: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 20: shardd.peer.v1.LayoutChanges
-	(*proto.Member)(nil),     // 21: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 22: shardd.v1.Descriptor
-	(*proto.Node)(nil),       // 23: shardd.v1.Node
+	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
+	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
+	(*Accepted)(nil),         // 2: shardd.peer.v1.Accepted
+	(*Frame)(nil),            // 3: shardd.peer.v1.Frame
+	(*GossipBytes)(nil),      // 4: shardd.peer.v1.GossipBytes
+	(*SnapshotPart)(nil),     // 5: shardd.peer.v1.SnapshotPart
+	(*SnapshotOffer)(nil),    // 6: shardd.peer.v1.SnapshotOffer
+	(*ShardState)(nil),       // 7: shardd.peer.v1.ShardState
+	(*Merging)(nil),          // 8: shardd.peer.v1.Merging
+	(*Merge)(nil),            // 9: shardd.peer.v1.Merge
+	(*MergeStep)(nil),        // 10: shardd.peer.v1.MergeStep
+	(*Structural)(nil),       // 11: shardd.peer.v1.Structural
+	(*Pin)(nil),              // 12: shardd.peer.v1.Pin
+	(*Split)(nil),            // 13: shardd.peer.v1.Split
+	(*Note)(nil),             // 14: shardd.peer.v1.Note
+	(*Beat)(nil),             // 15: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 16: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 17: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 18: shardd.peer.v1.Report
+	(*Order)(nil),            // 19: shardd.peer.v1.Order
+	(*Create)(nil),           // 20: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 21: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 22: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 23: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 24: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 25: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),       // 26: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),     // 27: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 28: shardd.v1.Descriptor
+	(*proto.Node)(nil),       // 29: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	9,  // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
-	4,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	21, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	21, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
-	5,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	22, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	8,  // 6: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	7,  // 7: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	10, // 8: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	23, // 9: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	11, // 10: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	12, // 11: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	14, // 12: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	18, // 13: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	19, // 14: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	20, // 15: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	13, // 16: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	22, // 17: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	15, // 18: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	8,  // 19: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	16, // 20: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	17, // 21: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	22, // 22: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	1,  // 23: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	3,  // 24: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	2,  // 25: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	0,  // 26: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	0,  // 27: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
-	2,  // 28: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	26, // [26:29] is the sub-list for method output_type
-	23, // [23:26] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	6,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
+	27, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	27, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	7,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
+	28, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	8,  // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
+	0,  // 7: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
+	9,  // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	26, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	26, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	1,  // 11: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
+	9,  // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	13, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	12, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	10, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	15, // 16: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	29, // 17: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	16, // 18: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	17, // 19: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	19, // 20: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	23, // 21: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	24, // 22: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	25, // 23: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	10, // 24: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	10, // 25: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	18, // 26: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	28, // 27: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	20, // 28: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	13, // 29: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	21, // 30: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	22, // 31: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	10, // 32: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	28, // 33: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	3,  // 34: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	5,  // 35: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	4,  // 36: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	2,  // 37: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	2,  // 38: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
+	4,  // 39: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	37, // [37:40] is the sub-list for method output_type
+	34, // [34:37] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -1730,11 +2281,12 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[6].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[9].OneofWrappers = []any{
 		(*Structural_Split)(nil),
 		(*Structural_Pin)(nil),
+		(*Structural_Merge)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[9].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[12].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -1743,26 +2295,31 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_Measured)(nil),
 		(*Note_LayoutWanted)(nil),
 		(*Note_LayoutChanges)(nil),
+		(*Note_MergeAsk)(nil),
+		(*Note_MergeDone)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[14].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[16].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[17].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Reconfigure)(nil),
 		(*Order_Transfer)(nil),
 		(*Order_Measure)(nil),
+		(*Order_Merge)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   21,
+			NumEnums:      2,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shardd_peer_v1_peer_proto_goTypes,
 		DependencyIndexes: file_shardd_peer_v1_peer_proto_depIdxs,
+		EnumInfos:         file_shardd_peer_v1_peer_proto_enumTypes,
 		MessageInfos:      file_shardd_peer_v1_peer_proto_msgTypes,
 	}.Build()
 	File_shardd_peer_v1_peer_proto = out.File
