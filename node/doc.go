@@ -16,5 +16,6 @@
 //   - Only the loop touches the host, and the loop waits for nothing but its next event.
 //   - A failed write or sync stops the node. Err says why.
 //   - An empty node never founds a cluster unasked, and a data directory never changes cluster.
-//   - Close waits for every goroutine that the node started.
+//   - Close waits for every goroutine that the node started. If one is stuck in a handler or a
+//     sync, Close gives up after ten seconds and says so.
 package node

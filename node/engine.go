@@ -21,7 +21,7 @@ import (
 
 // stopTimeout bounds the wait for jobs that are running when the node stops. Go cannot end a
 // goroutine that is stuck in a machine's handler or in a sync.
-const stopTimeout = 30 * time.Second
+const stopTimeout = 10 * time.Second
 
 // engine is the part of a node that runs once it belongs to a cluster: the host, and the goroutines
 // that bring it events and carry out its effects.
@@ -84,6 +84,7 @@ func startEngine(n *Node) (*engine, error) {
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
 	e.startLanes()
+	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
 	e.looper.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
 	return e, nil

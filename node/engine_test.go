@@ -2,10 +2,15 @@ package node
 
 import (
 	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/machine"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 type failingJob struct{ err error }
@@ -27,6 +32,31 @@ func TestStorageFaultStopsTheNode(t *testing.T) {
 	}
 	c.start(0)
 	c.wantValue(c.store(0), "k", "v")
+}
+
+func TestOtherShardsGoOnWhenEveryApplierHangs(t *testing.T) {
+	var hanging atomic.Int32
+	release, slow := make(chan struct{}), machine.New("slow")
+	hang := machine.NewCommand(slow, "hang", func(*machine.Tx, int) (int, error) {
+		hanging.Add(1)
+		<-release
+		return 0, nil
+	})
+	c := plan(t, 1, slow)
+	c.startAll()
+	c.init()
+	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "kv"})
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer close(release)
+	appliers := workersOf(job.Apply)
+	for i := range appliers {
+		space := fmt.Sprint("slow", i)
+		c.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "slow"})
+		callers.Go(func() { _, _ = hang.Call(c.ctx, c.nodes[0].Client().Space(space), "k", 0) })
+	}
+	c.eventually("every applier hangs", func() bool { return int(hanging.Load()) == appliers })
+	must(c.store(0).Put(c.ctx, "k", []byte("v")))(t)
 }
 
 func TestFullDiskClearsOnlyWellAboveWhereItBegan(t *testing.T) {

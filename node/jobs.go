@@ -3,6 +3,7 @@ package node
 import (
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/shardd/shardd/internal/job"
 )
@@ -13,6 +14,11 @@ const (
 	maxAppliers = 8
 	// choreWorkers lets a long deletion or measurement run beside the reads that a follower waits for.
 	choreWorkers = 2
+
+	// A handler that hangs keeps its applier for good. The pool gains one for each reliefInterval
+	// in which jobs waited and none was taken, up to maxReliefAppliers.
+	reliefInterval    = 200 * time.Millisecond
+	maxReliefAppliers = 256
 )
 
 func (e *engine) startLanes() {
@@ -20,6 +26,24 @@ func (e *engine) startLanes() {
 		queue := newJobQueue()
 		e.lanes[lane] = queue
 		for range workersOf(lane) {
+			e.workers.Go(func() { e.work(queue) })
+		}
+	}
+}
+
+// relieveAppliers keeps the other shards going when every applier is stuck.
+func (e *engine) relieveAppliers() {
+	queue := e.lanes[job.Apply]
+	ticker := time.NewTicker(reliefInterval)
+	defer ticker.Stop()
+	for added := 0; added < maxReliefAppliers; {
+		select {
+		case <-ticker.C:
+		case <-e.active.Done():
+			return
+		}
+		if queue.stuck() {
+			added++
 			e.workers.Go(func() { e.work(queue) })
 		}
 	}
@@ -61,6 +85,8 @@ type jobQueue struct {
 	taking, adding []job.Job
 	taken          int
 	closed         bool
+	// neglected is set by stuck if jobs wait, and cleared when one is taken.
+	neglected bool
 }
 
 func newJobQueue() *jobQueue {
@@ -93,7 +119,17 @@ func (q *jobQueue) pop() (job.Job, bool) {
 	j := q.taking[q.taken]
 	q.taking[q.taken] = nil
 	q.taken++
+	q.neglected = false
 	return j, true
+}
+
+// stuck reports whether jobs were waiting when it was last called, and none has been taken since.
+func (q *jobQueue) stuck() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	was := q.neglected
+	q.neglected = q.taken < len(q.taking) || len(q.adding) > 0
+	return was
 }
 
 func (q *jobQueue) close() {

@@ -114,10 +114,12 @@ func (s *Server) Stop(grace time.Duration) {
 	s.stop()
 	if grace > 0 {
 		// Left alone, GracefulStop waits for ever on a stream that stays open.
-		select {
-		case <-s.spawn(func() error { s.grpc.GracefulStop(); return nil }):
-		case <-time.After(grace):
-		}
+		waiting, drained := context.WithTimeout(context.Background(), grace)
+		s.workers.Go(func() {
+			defer drained()
+			s.grpc.GracefulStop()
+		})
+		<-waiting.Done()
 	}
 	s.listener.abort()
 	s.grpc.Stop()
