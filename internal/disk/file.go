@@ -99,17 +99,9 @@ func (d directory) replace(name string, data []byte) error {
 		err = d.fs.Rename(temp, d.join(name))
 	}
 	if err == nil {
-		err = d.sync()
+		err = pebbledb.SyncDir(d.fs, d.path)
 	}
 	return d.failed(err)
-}
-
-func (d directory) sync() error {
-	dir, err := d.fs.OpenDir(d.path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // syncParents makes the directory's own name durable. A parent that may not be read, or whose file
@@ -117,7 +109,7 @@ func (d directory) sync() error {
 func (d directory) syncParents() error {
 	for parent := d.fs.PathDir(d.path); parent != d.path; parent = d.fs.PathDir(parent) {
 		d.path = parent
-		if err := d.sync(); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
+		if err := pebbledb.SyncDir(d.fs, d.path); err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
 			return d.failed(err)
 		}
 	}

@@ -1,6 +1,9 @@
 package pebbledb
 
 import (
+	"errors"
+	"strings"
+
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -53,7 +56,12 @@ func (f *fuse) openForWrite(open func() (vfs.File, error)) (vfs.File, error) {
 	return &fusedFile{File: file, fuse: f}, nil
 }
 
+// Create syncs the directory before a marker. Pebble makes a new MANIFEST and the marker that names
+// it durable with one sync of their directory, and a power cut during that could keep only the marker.
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(f.PathBase(name), "marker.manifest.") {
+		f.attempt(func() error { return SyncDir(f.FS, f.dir) })
+	}
 	return f.openForWrite(func() (vfs.File, error) { return f.FS.Create(name, category) })
 }
 
@@ -103,6 +111,16 @@ func (f *fuse) Stat(name string) (vfs.FileInfo, error) {
 		return nil, err
 	}
 	return f.FS.Stat(name)
+}
+
+// List hides its failure too. Pebble's Open lists the directory after it has started compactions,
+// and an error then would leave them running on a DB that it has torn down.
+func (f *fuse) List(dir string) ([]string, error) {
+	names, err := f.FS.List(dir)
+	if err != nil {
+		f.fault.set(Explain(f.dir, err))
+	}
+	return names, nil
 }
 
 func (f *fuse) Unwrap() vfs.FS { return f.FS }
@@ -165,4 +183,13 @@ func (f *fusedFile) Close() error {
 		f.fuse.fault.set(Failed(f.fuse.dir, err))
 	}
 	return nil
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(fs vfs.FS, path string) error {
+	dir, err := fs.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -55,7 +55,7 @@ const (
 	// stallMemTables lets writes go on through two flushes.
 	stallMemTables = 3
 
-	smallMemTableBytes = 128 << 10
+	smallMemTableBytes = 64 << 10
 	smallCacheBytes    = 1 << 20
 )
 

@@ -1,0 +1,168 @@
+package pebbledb
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(fs vfs.FS, mode Mode) (*DB, error) {
+	return Open(Options{FS: fs, Dir: "db", Mode: mode, Node: 1, Small: true}, Format{"test", 1}, &pebble.Options{})
+}
+
+func put(db *DB, key string, size int) error {
+	batch := db.Pebble.NewBatch()
+	return errors.Join(batch.Set([]byte(key), bytes.Repeat([]byte(key[:1]), size), nil), db.Commit(batch))
+}
+
+func wals(t *testing.T, fs vfs.FS) []string {
+	names, err := fs.List("db")
+	must(t, err)
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, ".log") })
+}
+
+func TestDBSaysWhoseItIs(t *testing.T) {
+	fs := vfs.NewMem()
+	db, err := Open(Options{FS: fs, Dir: "db", Mode: Create, Node: 1, Small: true}, Format{"log", 2}, &pebble.Options{})
+	must(t, err)
+	must(t, db.Close())
+	for _, c := range []struct {
+		options Options
+		format  Format
+		want    error
+	}{
+		{Options{Dir: "db", Node: 2}, Format{"log", 2}, ErrForeign},
+		{Options{Dir: "db", Node: 1}, Format{"state", 2}, ErrForeign},
+		{Options{Dir: "db", Node: 1}, Format{"log", 1}, ErrNewerFormat},
+		{Options{Dir: "gone", Node: 1}, Format{"log", 2}, ErrDamaged},
+	} {
+		c.options.FS, c.options.Mode, c.options.Small = fs, Inspect, true
+		if _, err := Open(c.options, c.format, &pebble.Options{}); !errors.Is(err, c.want) {
+			t.Errorf("got %v, want %v", err, c.want)
+		}
+	}
+}
+
+// Pebble would take this for a torn tail if a new DB wrote to its first WAL.
+func TestDamageEarlyInANewDBsWALIsFound(t *testing.T) {
+	fs := vfs.NewMem()
+	db, err := open(fs, Create)
+	must(t, err)
+	for i := range 50 {
+		must(t, put(db, fmt.Sprint("k", i), 1000))
+	}
+	must(t, db.Close())
+	names := wals(t, fs)
+	wal, err := fs.OpenReadWrite("db/"+names[len(names)-1], vfs.WriteCategoryUnspecified)
+	must(t, err)
+	_, err = wal.WriteAt([]byte("damage"), 5000)
+	must(t, errors.Join(err, wal.Close()))
+	if _, err := open(fs, Inspect); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLedgerShowsALostWALThatIsNotTheNewest(t *testing.T) {
+	mem, flushMayGoOn := vfs.NewCrashableMem(), make(chan struct{})
+	db, err := open(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if strings.HasSuffix(op.Path, ".sst") {
+			<-flushMayGoOn
+		}
+		return nil
+	})), Create)
+	must(t, err)
+	for _, key := range []string{"a", "b"} {
+		must(t, put(db, key, 10))
+		_, err := db.Pebble.AsyncFlush()
+		must(t, err)
+	}
+	must(t, put(db, "c", 10))
+	crashed := mem.CrashClone(vfs.CrashCloneCfg{})
+	close(flushMayGoOn)
+	must(t, db.Close())
+
+	names := wals(t, crashed)
+	must(t, crashed.Remove("db/"+names[len(names)-2]))
+	if _, err := open(crashed, Inspect); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "only 3 of its first 4 commits") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Left to itself, Pebble would end the process or block its writers for ever.
+func TestFullDiskIsAnErrorWhereverItStrikes(t *testing.T) {
+	for _, file := range []string{".log", ".sst", "MANIFEST"} {
+		mem := vfs.NewMem()
+		full := &errorfs.Toggle{Injector: errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && strings.Contains(op.Path, file) {
+				return syscall.ENOSPC
+			}
+			return nil
+		})}
+		db, err := open(errorfs.Wrap(mem, full), Create)
+		must(t, err)
+		must(t, put(db, "first", 10))
+		full.On()
+		for i := 0; err == nil; i++ {
+			err = put(db, fmt.Sprint("k", i), 20<<10)
+		}
+		acknowledged := db.Commits()
+		_, _, readErr := db.Get(db.Pebble, []byte("first"))
+		for _, err := range []error{err, readErr, put(db, "late", 1), db.Close()} {
+			if !errors.Is(err, syscall.ENOSPC) || !strings.Contains(err.Error(), "free some space") {
+				t.Errorf("%s: got %v", file, err)
+			}
+		}
+		if file == ".sst" { // Open flushes what it replays.
+			if _, err := open(errorfs.Wrap(mem, full), Existing); !errors.Is(err, syscall.ENOSPC) {
+				t.Errorf("opening on a full disk: got %v", err)
+			}
+		}
+		db, err = open(mem, Existing)
+		must(t, err)
+		if db.Commits() < acknowledged {
+			t.Errorf("%s: %d commits are left of %d", file, db.Commits(), acknowledged)
+		}
+		must(t, db.Close())
+	}
+}
+
+func TestPebbleIsQuietAtInfoLevel(t *testing.T) {
+	var out bytes.Buffer
+	o := Options{FS: vfs.NewMem(), Dir: "db", Node: 1, Small: true, Logger: slog.New(slog.NewTextHandler(&out, nil))}
+	for _, o.Mode = range []Mode{Create, Inspect, Existing} {
+		db, err := Open(o, Format{"test", 1}, &pebble.Options{})
+		must(t, err)
+		must(t, db.Close())
+	}
+	if out.Len() > 0 {
+		t.Error(out.String())
+	}
+}
+
+func TestFatalfDoesNotReturn(t *testing.T) {
+	var f fault
+	defer func() {
+		if err, _ := recover().(error); err == nil || !strings.Contains(err.Error(), "broken 7") || !errors.Is(f.get(), err) {
+			t.Errorf("panicked with %v, and recorded %v", err, f.get())
+		}
+	}()
+	logger{log: slog.New(slog.NewTextHandler(io.Discard, nil)), dir: "db", fault: &f}.Fatalf("broken %d", 7)
+}
