@@ -200,7 +200,7 @@ func TestManyGroupsShareOneSync(t *testing.T) {
 	})), pebbledb.Create)
 	defer db.Close()
 	var writes []Write
-	for group := range base.GroupID(100) {
+	for group := range base.GroupID(30) { // Few enough that no new memtable, and so no new WAL, is needed.
 		writes = append(writes, Write{Group: group, Replica: 1, Write: raft.Write{Entries: entries(1, 3, 1)}})
 	}
 	syncs.Store(0)

@@ -3,7 +3,8 @@
 // docs/storage.md describes the files.
 //
 // What always holds:
-//   - A directory that Open refuses is left as it was.
+//   - A directory that Open refuses is left as it was, unless the damage is inside a table and
+//     is found only after Pebble has begun to write.
 //   - A node that may have lost what it promised does not start.
 //   - After Load, each replica's log holds the entry that its state has applied, or starts at it.
 //

@@ -202,10 +202,12 @@ func TestDamageToAnyFileIsHarmlessOrDetected(t *testing.T) {
 		fs := restore(t, damaged)
 		d, err := Open(apart(fs))
 		got := want
+		// A table's checksums may first be read by a compaction, once the DB is open for writing.
+		foundLate := strings.HasSuffix(path, ".sst") && len(damaged[path]) == len(whole[path])
 		if err == nil {
 			got, err = describe(d)
 			err = errors.Join(err, d.Close())
-		} else if !maps.Equal(withoutLocks(files(t, fs, "/")), withoutLocks(damaged)) {
+		} else if !foundLate && !maps.Equal(withoutLocks(files(t, fs, "/")), withoutLocks(damaged)) {
 			t.Errorf("%s %s: the refused directory was changed: %v", path, what, err)
 		}
 		if err == nil && got != want {
