@@ -78,6 +78,9 @@ func (g *globals) statusCommand() *cobra.Command {
 				if err := s.printStatus(status); err != nil || good(status) {
 					return err
 				}
+				if g.node != "" && g.node != status.GetControllerLeader() {
+					return fmt.Errorf("node %q cannot tell by itself whether the cluster is healthy; leave --node out to ask the controller's leader", g.node)
+				}
 				verdict := "the cluster is not healthy"
 				if status.GetHealthy() {
 					verdict = "the cluster serves, but not every replica is in place and caught up"

@@ -22,6 +22,9 @@ func explain(err error) error {
 	if _, ok := errors.AsType[*hook.Failure](err); ok || refusedAs(err, refusal.ConditionFailed) {
 		return cli.Exitf(cli.Declined, "%w", err)
 	}
+	if refusedAs(err, refusal.UnknownOperation) {
+		return advise(err, "Use the name that the machine gives to NewCommand or NewQuery, and check that every node runs a build that has it.")
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return advise(err, "Check 'shardctl status', or allow longer with --timeout.")
 	}
