@@ -36,6 +36,14 @@ sim:
 	go build -o bin/ ./internal/sim/cmd/sim
 	bin/sim -seed $(SEED) -seeds $(SEEDS) -traces bin
 
+# Runs real processes under faults for DURATION, at up to RATE calls a second if that is not 0.
+# The seed is a random one unless SEED is given.
+DURATION ?= 1m
+RATE ?= 0
+chaos:
+	go build -o bin/ ./internal/chaos/cmd/chaos
+	bin/chaos -duration $(DURATION) -rate $(RATE) $(if $(filter file,$(origin SEED)),,-seed $(SEED))
+
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
 	$(BUF) lint

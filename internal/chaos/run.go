@@ -1,0 +1,166 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/proctest"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	nodes    = 5
+	replicas = 3
+	// electionTimeout is half the usual, to fit more elections into a run.
+	electionTimeout = 500 * time.Millisecond
+
+	// roundTime is how long a round's faults go on. roundLimit bounds the whole round, so what is
+	// left is the time that the cluster has to recover.
+	roundTime  = 12 * time.Second
+	roundLimit = roundTime + time.Minute
+	// roundsPerSpace bounds the shards, the data and the ledger.
+	roundsPerSpace = 5
+
+	// journalName is the file that says when each fault and operation began.
+	journalName = "journal.log"
+)
+
+// Options describe a run.
+type Options struct {
+	// Dir exists, and takes the daemon, the nodes' data and logs, the journal and any drawing.
+	Dir string
+	// Duration is how long faults go on, in all.
+	Duration time.Duration
+	Seed     uint64
+	// Rate bounds the calls a second. Zero is no bound.
+	Rate int
+	// Progress takes a line for each round.
+	Progress io.Writer
+}
+
+// Tally is what a run did.
+type Tally struct {
+	Rounds int
+	// Deposits and Reads were acknowledged. NotApplied and Unknown are the other deposits.
+	Deposits, Reads, NotApplied, Unknown int64
+	// Faults were injected and Operations succeeded. Both are by name.
+	Faults, Operations map[string]int
+}
+
+func (t Tally) String() string {
+	sum := func(counts map[string]int) (total int) {
+		for _, count := range counts {
+			total += count
+		}
+		return total
+	}
+	return fmt.Sprintf("%d deposits (and %d not applied, %d unknown), %d reads, %d faults, %d operations",
+		t.Deposits, t.NotApplied, t.Unknown, t.Reads, sum(t.Faults), sum(t.Operations))
+}
+
+type run struct {
+	Options
+	cluster  *proctest.Cluster
+	clients  []*client.Client
+	limiter  *rate.Limiter
+	random   *rand.Rand
+	journal  *log.Logger
+	nemesis  *nemesis
+	operator *operator
+
+	space  string
+	ledger ledger
+	tally  Tally
+}
+
+// Run builds the daemon, and plays rounds on a new cluster until one fails or the time is up.
+func Run(ctx context.Context, options Options) (_ Tally, err error) {
+	journal, err := os.Create(filepath.Join(options.Dir, journalName))
+	if err != nil {
+		return Tally{}, err
+	}
+	defer journal.Close()
+	cluster, err := startCluster(ctx, options.Dir)
+	if err != nil {
+		return Tally{}, err
+	}
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	ctx, cancel := cluster.Watch(ctx)
+	defer cancel()
+
+	r := newRun(options, cluster, log.New(journal, "", log.Ltime|log.Lmicroseconds))
+	for range clients {
+		c, err := cluster.Dial(ctx)
+		if err != nil {
+			return Tally{}, err
+		}
+		defer c.Close()
+		r.clients = append(r.clients, c)
+	}
+	for left := options.Duration; left > 0; left -= roundTime {
+		if err := r.playRound(ctx, min(left, roundTime)); err != nil {
+			return r.tally, fmt.Errorf("round %d: %w", r.tally.Rounds+1, err)
+		}
+		r.tally.Rounds++
+		_, _ = fmt.Fprintf(options.Progress, "round %d passed; so far %v\n", r.tally.Rounds, r.tally)
+	}
+	return r.tally, nil
+}
+
+func startCluster(ctx context.Context, dir string) (*proctest.Cluster, error) {
+	binary, err := proctest.Faultd.Build(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, roundLimit)
+	defer cancel()
+	return proctest.Start(ctx, proctest.Options{Binary: binary, Dir: dir, Nodes: nodes, ElectionTimeout: electionTimeout})
+}
+
+func newRun(options Options, cluster *proctest.Cluster, journal *log.Logger) *run {
+	r := &run{
+		Options: options, cluster: cluster, journal: journal,
+		limiter: rate.NewLimiter(rate.Inf, callers),
+		random:  rand.New(rand.NewPCG(options.Seed, 0)),
+		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}},
+	}
+	if options.Rate > 0 {
+		r.limiter.SetLimit(rate.Limit(options.Rate))
+	}
+	r.nemesis = &nemesis{cluster: cluster, random: r.fork(), journal: journal, dealt: r.tally.Faults}
+	r.operator = &operator{cluster: cluster, admin: cluster.Client.Admin(), random: r.fork(), journal: journal, done: r.tally.Operations}
+	return r
+}
+
+// fork returns a random source for another goroutine.
+func (r *run) fork() *rand.Rand { return rand.New(rand.NewPCG(r.random.Uint64(), r.random.Uint64())) }
+
+// replaceSpace drops the space, if there is one, and makes the next. Every other one is hashed.
+func (r *run) replaceSpace(ctx context.Context) error {
+	admin, finish := r.cluster.Client.Admin(), r.cluster.Finish(ctx)
+	if r.space != "" {
+		if err := finish(admin.DropSpace(ctx, r.space)); err != nil {
+			return fmt.Errorf("cannot drop space %q: %w", r.space, err)
+		}
+	}
+	number := r.tally.Rounds / roundsPerSpace
+	r.space, r.ledger = fmt.Sprint("accounts-", number), ledger{}
+	request := &sharddpb.CreateSpaceRequest{Name: r.space, Machine: "bank", Replicas: replicas}
+	if (r.Seed+uint64(number))%2 == 0 {
+		request.Hash = 2
+	}
+	if err := finish(admin.CreateSpace(ctx, request)); err != nil {
+		return fmt.Errorf("cannot create space %q: %w", r.space, err)
+	}
+	return nil
+}

@@ -1,0 +1,32 @@
+package chaos
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestOneRoundOfFaults(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs five processes for a whole round")
+	}
+	// Not t.TempDir, which would take the logs and the drawing of a failure with it.
+	dir, err := os.MkdirTemp("", "shardd-chaos-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := Options{Dir: dir, Duration: roundTime, Seed: 1 + rand.Uint64N(1e9), Rate: 2000, Progress: t.Output()}
+	tally, err := Run(t.Context(), options)
+	if err != nil {
+		journal, _ := os.ReadFile(filepath.Join(dir, journalName))
+		t.Fatalf("%v\n%s\nThe nodes' logs and data are in %s\nFor the same faults again: make chaos SEED=%d DURATION=%v RATE=%d",
+			err, journal, dir, options.Seed, options.Duration, options.Rate)
+	}
+	if len(tally.Faults) == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
+		t.Errorf("seed %d put too little to the test: %v", options.Seed, tally)
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,168 @@
+package proctest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/shardd/shardd/client"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Options describe a cluster.
+type Options struct {
+	// Binary is a built Daemon.
+	Binary string
+	// Dir exists, and takes each node's data directory and log.
+	Dir   string
+	Nodes int
+	// ElectionTimeout is the daemon's default if zero.
+	ElectionTimeout time.Duration
+}
+
+// Cluster is an initialised cluster of processes.
+type Cluster struct {
+	// Nodes are named n1, n2 and so on.
+	Nodes  []*Node
+	Client *client.Client
+
+	options Options
+	// healthy ends when a node exits without being told to.
+	healthy context.Context
+	fail    context.CancelCauseFunc
+}
+
+// Start starts the nodes and founds their cluster. ctx does not limit the cluster's life.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	c := &Cluster{options: options}
+	c.healthy, c.fail = context.WithCancelCause(context.Background())
+	ctx, cancel := c.Watch(ctx)
+	defer cancel()
+	if err := c.found(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Cluster) found(ctx context.Context) (err error) {
+	for i := range c.options.Nodes {
+		port, release, err := reservePort()
+		if err != nil {
+			return fmt.Errorf("cannot find a free port: %w", err)
+		}
+		c.Nodes = append(c.Nodes, &Node{Name: fmt.Sprint("n", i+1), Address: fmt.Sprint("127.0.0.1:", port), cluster: c, releasePort: release})
+	}
+	if err := c.Restore(ctx); err != nil {
+		return err
+	}
+	if c.Client, err = c.Dial(ctx); err != nil {
+		return err
+	}
+	_, err = c.Client.Admin().Init(ctx, len(c.Nodes))
+	return err
+}
+
+// Close kills the nodes, and returns Err. It leaves their files.
+func (c *Cluster) Close() error {
+	if c.Client != nil {
+		_ = c.Client.Close() // It never fails.
+	}
+	c.KillAll()
+	for _, n := range c.Nodes {
+		n.releasePort()
+	}
+	return c.Err()
+}
+
+// Err describes the first node that ended other than as it was told to, or is nil.
+func (c *Cluster) Err() error { return context.Cause(c.healthy) }
+
+// Watch returns a context that also ends as soon as Err has something to say.
+func (c *Cluster) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.healthy, func() { cancel(errors.New("a node has exited")) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// Dial returns another client, which the caller closes.
+func (c *Cluster) Dial(ctx context.Context) (*client.Client, error) {
+	return client.Dial(ctx, client.Config{Endpoints: c.addresses()})
+}
+
+func (c *Cluster) addresses() []string {
+	addresses := make([]string, len(c.Nodes))
+	for i, n := range c.Nodes {
+		addresses[i] = n.Address
+	}
+	return addresses
+}
+
+// Node returns the node of that name, or nil.
+func (c *Cluster) Node(name string) *Node {
+	if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
+		return c.Nodes[i]
+	}
+	return nil
+}
+
+// KillAll kills every node at once.
+func (c *Cluster) KillAll() { kill(c.Nodes...) }
+
+// Restore ends every fault: it starts the nodes that are down, resumes those that are paused, and
+// heals all links. It returns once every node listens.
+func (c *Cluster) Restore(ctx context.Context) error {
+	for _, n := range c.Nodes {
+		if err := n.spawn(); err != nil {
+			return fmt.Errorf("cannot start node %s: %w", n.Name, err)
+		}
+		n.process.signal(syscall.SIGCONT)
+		n.state = Running
+		n.command("heal")
+	}
+	for _, n := range c.Nodes {
+		if err := n.awaitPort(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish returns a function that takes what one of Admin's changes returned, and waits for that
+// operation to end: c.Finish(ctx)(admin.Split(ctx, request)).
+func (c *Cluster) Finish(ctx context.Context) func(*sharddpb.Operation, error) error {
+	return func(op *sharddpb.Operation, err error) error {
+		if err == nil {
+			_, err = c.Client.Admin().Wait(ctx, op.GetId(), nil)
+		}
+		return err
+	}
+}
+
+// Settle waits until no operation is running, every node is live, and every shard has a leader and
+// all its replicas, caught up.
+func (c *Cluster) Settle(ctx context.Context) error {
+	admin := c.Client.Admin()
+	return Await(ctx, "the cluster to settle", func() error {
+		status, err := admin.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if !status.GetFull() || status.GetLiveNodes() < status.GetNodes() {
+			return fmt.Errorf("%d nodes are live: %s", status.GetLiveNodes(), strings.Join(status.GetProblems(), "; "))
+		}
+		operations, err := admin.Operations(ctx)
+		for _, op := range operations {
+			if op.GetState() == sharddpb.Operation_STATE_RUNNING {
+				return fmt.Errorf("operation %d (%s) is still %s", op.GetId(), op.GetPlan(), op.GetStep())
+			}
+		}
+		return err
+	})
+}

@@ -1,0 +1,116 @@
+package proctest
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/examples/bank"
+)
+
+const (
+	accounts            = 24
+	depositorsByAccount = 4
+	// thinkTime leaves the nodes some of a small machine.
+	thinkTime = 2 * time.Millisecond
+)
+
+func accountName(i int) string { return fmt.Sprintf("account-%02d", i) }
+
+// depositors pay 1 into each account again and again, with all the time that the test has. So any
+// call that fails is a failure of the test.
+type depositors struct {
+	*rig
+	space    *client.Space
+	stopping atomic.Bool
+	running  sync.WaitGroup
+	accounts [accounts]account
+}
+
+// account holds the balance that each acknowledged deposit returned.
+type account struct {
+	mu       sync.Mutex
+	balances map[int64]bool
+}
+
+func (a *account) acknowledge(balance int64) (isNew bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	isNew = !a.balances[balance]
+	a.balances[balance] = true
+	return isNew
+}
+
+func (a *account) acknowledged() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return int64(len(a.balances))
+}
+
+func (r *rig) startDepositors(space *client.Space) *depositors {
+	d := &depositors{rig: r, space: space}
+	for i := range d.accounts {
+		d.accounts[i].balances = map[int64]bool{}
+		for range depositorsByAccount {
+			d.running.Go(func() { d.deposit(accountName(i), &d.accounts[i]) })
+		}
+	}
+	r.t.Cleanup(d.running.Wait) // The test's context has ended by then.
+	d.awaitProgress()
+	return d
+}
+
+func (d *depositors) deposit(name string, a *account) {
+	for ; !d.stopping.Load(); time.Sleep(thinkTime) {
+		balance, err := bank.Deposit.Call(d.ctx, d.space, name, 1)
+		if err == nil && !a.acknowledge(balance) {
+			err = fmt.Errorf("an earlier one returned %d too, so one of them was lost", balance)
+		}
+		if err != nil {
+			if context.Cause(d.t.Context()) == nil {
+				d.t.Errorf("a deposit into %s failed: %v", name, err)
+			}
+			return
+		}
+	}
+}
+
+// awaitProgress returns once every account has taken more deposits than can have been under way.
+func (d *depositors) awaitProgress() {
+	d.t.Helper()
+	var before [accounts]int64
+	for i := range d.accounts {
+		before[i] = d.accounts[i].acknowledged()
+	}
+	for i := range d.accounts {
+		d.await("deposits into "+accountName(i), func() error {
+			if more := d.accounts[i].acknowledged() - before[i]; more < 5*depositorsByAccount {
+				return fmt.Errorf("only %d more were acknowledged", more)
+			}
+			return nil
+		})
+	}
+}
+
+// audit stops the deposits, and checks through a new client that each is there exactly once.
+func (d *depositors) audit(space string) {
+	d.t.Helper()
+	d.stopping.Store(true)
+	d.running.Wait()
+	auditor, err := d.Dial(d.ctx)
+	d.must(err)
+	defer auditor.Close()
+	var total int64
+	for i := range d.accounts {
+		balance, err := bank.Balance.Call(d.ctx, auditor.Space(space), accountName(i), struct{}{})
+		d.must(err)
+		if want := d.accounts[i].acknowledged(); balance != want {
+			d.t.Errorf("%s holds %d after %d acknowledged deposits of 1", accountName(i), balance, want)
+		}
+		total += balance
+	}
+	d.t.Logf("%d deposits", total)
+}
