@@ -2,7 +2,8 @@ package planner
 
 import "github.com/shardd/shardd/internal/base"
 
-// Actions is one round's plan. No shard is in two of its actions, so all may start at once.
+// Actions is one round's plan. No shard is in two of its actions, so all may start at once. All should:
+// two of them may be the halves of an exchange.
 type Actions struct {
 	// Moves come most urgent first.
 	Moves     []Move
@@ -88,8 +89,8 @@ const (
 type Obstacle uint8
 
 const (
-	// MostNodesDead holds back repair and all balancing: when half the nodes or more are silent, the
-	// fault is more likely in the network, and copying would swamp the rest.
+	// MostNodesDead holds back repair and all balancing: when more than half the nodes are silent,
+	// the fault is more likely in the network, and copying would swamp the rest.
 	MostNodesDead Obstacle = iota + 1
 	// NoMajority means that too few of the shard's voters are live for it to change.
 	NoMajority

@@ -115,8 +115,8 @@ type Shard struct {
 	// not split.
 	Indivisible bool
 
-	// Pinned shards move only for repair, a drain or a change of replica count, and keep their
-	// leader unless its node is drained.
+	// Pinned shards move only for repair or a drain, and keep their leader unless its node is
+	// drained. They merge only with a neighbour that is on the same nodes already.
 	Pinned bool
 	// FixedStart is set if the boundary with the shard before it must stay: it was set by hand, or
 	// the map has a hole there.

@@ -14,13 +14,13 @@ type Limits struct {
 	// ActionsPerRound bounds the actions of one plan, of all kinds together. The default is 256.
 	ActionsPerRound int
 
-	// CountTolerance is the fraction by which a node's replicas or leaders may differ from its
-	// share. The default is 0.05.
+	// CountTolerance is the fraction by which two nodes' replicas or leaders may differ. A
+	// difference of one is always allowed. The default is 0.05.
 	CountTolerance float64
-	// BytesTolerance is the same for its bytes. The default is 0.1.
+	// BytesTolerance is the same for their bytes. The default is 0.1.
 	BytesTolerance float64
-	// LoadTolerance is the same for the calls that it leads. Rates that wander by less than about
-	// half of it cause no action. The default is 0.3.
+	// LoadTolerance is the same for the calls that they lead. Rates that wander by less than half of
+	// it never send a shard back and forth. The default is 0.3.
 	LoadTolerance float64
 	// MinBytes is a difference between nodes too small to act on. The default is 64 MiB.
 	MinBytes uint64
@@ -36,8 +36,8 @@ type Limits struct {
 	// SplitAfter is how long a shard must have been hot, with the same span, to be split by load.
 	// The default is 10 seconds.
 	SplitAfter time.Duration
-	// MergeAfter is how long two shards must have been cold, with the same spans, to be merged. The
-	// default is 30 seconds.
+	// MergeAfter is how long two shards must have been cold to be merged. Their spans need only be a
+	// tenth as old, so that a run of empty shards folds up quickly. The default is 30 seconds.
 	MergeAfter time.Duration
 }
 
