@@ -26,8 +26,8 @@ type storage struct {
 	thaw bool
 }
 
-// Throttled reports whether the replica may not apply until checkpoints have freed memory.
-func (r *Replica) Throttled() bool {
+// throttled reports whether the replica may not apply until checkpoints have freed memory.
+func (r *Replica) throttled() bool {
 	return r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup
 }
 
@@ -74,23 +74,29 @@ func (r *Replica) save(change *job.Change) {
 	r.env.Out.Changes = append(r.env.Out.Changes, change)
 }
 
-// Saved says that the replica's change is durable. It returns the other replica that the change
-// gave its state to, if there is one.
-func (r *Replica) Saved(change *job.Change) *Replica {
+// Aftermath is what a durable change did to replicas, perhaps the one that made it.
+type Aftermath struct {
+	// Born got its first state, and Ended are gone from the state DB.
+	Born  *Replica
+	Ended []*Replica
+}
+
+// Saved says that the replica's change is durable.
+func (r *Replica) Saved(change *job.Change) (after Aftermath) {
 	r.env.DirtyBytes -= change.Bytes()
 	done := r.storage.structural
 	r.storage.saving, r.storage.structural = nil, nil
 	if len(change.Checkpoints) == 0 {
-		return nil
+		return Aftermath{Ended: []*Replica{r}}
 	}
 	r.storage.saved, r.storage.thaw = change.Checkpoints[0].Meta, true
 	r.figures.stale = true
-	var right *Replica
 	if done != nil {
-		right = r.finishStructural(done, change)
+		r.finishStructural(done, change)
+		after = Aftermath{done.born, done.absorbed}
 	}
 	r.truncate()
-	return right
+	return after
 }
 
 // truncate discards the log that the state DB has made needless, except what a member still needs,
@@ -101,10 +107,15 @@ func (r *Replica) truncate() {
 		return
 	}
 	between := func(from, to base.Index) int { return r.raft.LogBytes(from) - r.raft.LogBytes(to) }
-	upTo := max(min(saved, r.raft.Floor()), status.First-1)
+	floor := max(min(saved, r.raft.Floor()), status.First-1)
+	upTo := floor
 	if held := between(upTo, saved); held > r.env.LogBytes {
 		upTo = saved
-		if needed := r.neededByActive(saved, status); between(needed, saved) <= r.env.CatchUpBytes {
+		needed := r.neededByActive(saved, status)
+		if r.rightHalfIsFrail() {
+			needed = floor
+		}
+		if between(needed, saved) <= r.env.CatchUpBytes {
 			upTo = needed
 		}
 	}
@@ -113,6 +124,14 @@ func (r *Replica) truncate() {
 		upTo = shown
 	}
 	r.raft.Truncate(upTo)
+}
+
+// rightHalfIsFrail reports whether the next shard has yet to commit anything, as after a split. This
+// may then be the only node that has it. A member that is sent a snapshot skips the split and drops
+// those keys, where one that is sent the log makes a second copy.
+func (r *Replica) rightHalfIsFrail() bool {
+	next := r.neighbour()
+	return next != nil && next.raft.Status().Commit <= base.InitialIndex
 }
 
 // neededByActive returns how far, up to limit, a leader can truncate without stranding a member

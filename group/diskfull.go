@@ -12,9 +12,7 @@ import (
 // follower. The room that is left serves elections and the controller, so that an operator can still
 // look at the cluster and drop a space.
 
-// diskFull returns why a leader takes no commands, or nil.
-func (r *Replica) diskFull() *refusal.Error { return r.steering.full }
-
+// checkDisks returns why a leader would take no commands, or nil.
 func (r *Replica) checkDisks() *refusal.Error {
 	if r.group == base.ControllerGroup {
 		return nil

@@ -1,5 +1,5 @@
 // Package group makes one replica's decisions: what to propose, when a read may be answered, when to
-// apply, checkpoint and truncate, and how to split, move, take a snapshot and go away.
+// apply, checkpoint and truncate, and how to split, merge, move, sleep and go away.
 //
 // It does no I/O. Events come in as method calls, and effects go to the Outbox that all of a node's
 // replicas share. What concerns more than one replica is the host's business.
@@ -9,5 +9,5 @@
 //   - The applied state is held by the replica or by one job, never both.
 //   - A replica has at most one change on its way to the state DB.
 //   - The log is truncated only up to what the state DB holds.
-//   - A split, creation, snapshot or removal shows outside the replica only once it is durable.
+//   - A split, merge, creation, snapshot or removal shows outside the replica only once it is durable.
 package group

@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
@@ -18,6 +19,9 @@ type Tuning struct {
 	// Tick is the heartbeat interval, and the unit of every other timeout.
 	Tick          time.Duration
 	ElectionTicks int
+	// A group sleeps after SleepTicks with no request, unless NoSleep is set on its leader's node.
+	SleepTicks int
+	NoSleep    bool
 	// ReplyLife is how long after its birth a command can be retried.
 	ReplyLife time.Duration
 
@@ -27,6 +31,8 @@ type Tuning struct {
 	EntryBytes int
 	// ApplyBytes bounds the entries of one job, so that shards take turns.
 	ApplyBytes int
+	// NodeBacklogBytes bounds the entries that all followers together hold and have not applied.
+	NodeBacklogBytes int
 	// CacheBytes bounds the applied entries that stay in memory for slow followers.
 	CacheBytes int
 
@@ -62,19 +68,26 @@ type Env struct {
 	// is over MaxDirtyBytes.
 	DirtyBytes    int
 	MaxDirtyBytes int
+	// Campaigns is how many more sleeping groups may replace their leader in this tick.
+	Campaigns int
 
-	Out   Outbox
-	ready raft.Ready
+	Out          Outbox
+	ready        raft.Ready
+	backlogBytes int
 }
 
 // Host is what a replica may ask about the world around it.
 type Host interface {
 	Condition(base.NodeID) Condition
+	// ControllerNode returns the node that leads the controller, or zero.
+	ControllerNode() base.NodeID
 	// Routes tells a client that came to the wrong place where a group and its neighbours are.
 	Routes(base.GroupID) []*sharddpb.Route
 	// MakeRoom holds a place for the right half of a split, as an empty replica. It returns nil if
 	// that replica has already been removed from this node.
 	MakeRoom(right base.Descriptor, self base.Member) *Replica
+	// Overlapping returns the other groups' replicas that hold any of d's span.
+	Overlapping(d base.Descriptor) []*Replica
 }
 
 // Condition is how a node is doing, this one included.
@@ -85,6 +98,7 @@ type Condition struct {
 // Outbox collects replicas' effects until the host takes them.
 type Outbox struct {
 	Messages []wire.Envelope
+	Notes    []Note
 	// Writes are for the log DB, in order, and Syncs say whom to tell when they are durable.
 	Writes []logdb.Write
 	Syncs  []Sync
@@ -93,6 +107,12 @@ type Outbox struct {
 	// Jobs can run at once, except an Install, which takes its turn with Changes.
 	Jobs      []job.Job
 	Snapshots []SnapshotWanted
+}
+
+// Note is a note for a node, which may be this one.
+type Note struct {
+	To   base.NodeID
+	Note *pb.Note
 }
 
 // Sync is a replica's interest in a write to the log.

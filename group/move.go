@@ -3,9 +3,9 @@ package group
 import (
 	"slices"
 
-	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
 )
 
 // Obey takes one of the controller's orders, other than to create. Each names the state that it
@@ -15,19 +15,22 @@ func (r *Replica) Obey(order *pb.Order) {
 		return
 	}
 	r.figures.changed = true
+	r.stir()
 	switch wish := order.GetWish().(type) {
 	case *pb.Order_Split:
-		if apply.CanSplit(r.meta.Descriptor, wish.Split) && r.parked == "" {
+		if r.meta.CanSplit(wish.Split) && r.parked == "" {
 			r.proposeStructural(&pb.Structural{Change: &pb.Structural_Split{Split: wish.Split}})
 		}
 	case *pb.Order_Reconfigure:
 		r.steering.target = wish.Reconfigure
 	case *pb.Order_Transfer:
-		if to, ok := r.raft.Config().On(base.NodeID(wish.Transfer)); ok && r.canLead(to) && !r.seen.Transferring {
+		if to, ok := r.raft.Config().On(base.NodeID(wish.Transfer)); ok && r.canLead(to) && r.env.Ticks >= r.steering.restUntil {
 			r.transfer(to)
 		}
 	case *pb.Order_Measure:
-		r.wantMiddle()
+		r.wantMiddle(wish.Measure.GetByLoad())
+	case *pb.Order_Merge:
+		r.obeyMerge(wish.Merge)
 	}
 }
 
@@ -86,12 +89,16 @@ func (r *Replica) towards(config base.Config, nodes []uint64) (base.Config, bool
 	return base.Config{Voters: voters, Outgoing: config.Voters, NextReplica: config.NextReplica}, ready > len(voters)/2
 }
 
+func (r *Replica) responsive(m base.Member, p raft.Progress) bool {
+	return p.Active && !p.Passive && r.env.Host.Condition(m.Node).Live
+}
+
 // caughtUp reports whether m is close enough behind that waiting for it would not stall commits.
 func (r *Replica) caughtUp(m base.Member) bool {
 	if m == r.self {
 		return true
 	}
 	p, ok := r.raft.Progress(m)
-	return ok && p.Active && r.env.Host.Condition(m.Node).Live && p.Match >= r.seen.First-1 && p.Match > 0 &&
+	return ok && r.responsive(m, p) && p.Match >= r.seen.First-1 && p.Match > 0 &&
 		r.raft.LogBytes(p.Match)-r.raft.LogBytes(max(p.Match, r.seen.Commit)) <= r.env.Raft.MaxInflightBytes
 }

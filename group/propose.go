@@ -15,6 +15,8 @@ import (
 type proposals struct {
 	// queued are in no entry yet, so refusing them is certain. Only a leader has any.
 	queued []request
+	// waited counts the ticks since an entry last took from queued.
+	waited int
 	// logged is in order of index.
 	logged []proposal
 }
@@ -48,8 +50,25 @@ func (r *Replica) propose() {
 			return
 		}
 		p.logged = append(p.logged, proposal{raft.EntryID{Index: index, Term: r.seen.Term}, slices.Clone(p.queued[:taken])})
-		p.queued = slices.Delete(p.queued, 0, taken)
+		p.queued, p.waited = slices.Delete(p.queued, 0, taken), 0
 	}
+}
+
+// expireQueued gives back a queue that does not move, so that it stops holding the node's budgets.
+func (r *Replica) expireQueued() {
+	p := &r.proposals
+	if p.waited++; len(p.queued) == 0 {
+		p.waited = 0
+	} else if p.waited > waitTimeouts*r.env.ElectionTicks {
+		r.refuseQueued(refusal.New(refusal.Unavailable, "shard %d is not committing on node %s", r.group, r.env.Name))
+	}
+}
+
+func (r *Replica) refuseQueued(why *refusal.Error) {
+	for _, q := range r.proposals.queued {
+		r.refuse(q, why)
+	}
+	r.proposals.queued = nil
 }
 
 // firstAwaited returns the lowest index that a request waits for, or zero.
@@ -89,10 +108,7 @@ func (r *Replica) answerProposals(answers []apply.Answers, applied base.Index) {
 
 // abandonProposals ends the wait for every entry after index, and for all that is queued.
 func (r *Replica) abandonProposals(index base.Index) {
-	for _, q := range r.proposals.queued {
-		r.refuse(q, r.notLeader())
-	}
-	r.proposals.queued = nil
+	r.refuseQueued(r.notLeader())
 	r.proposals.logged = slices.DeleteFunc(r.proposals.logged, func(p proposal) bool {
 		if p.entry.Index > index {
 			r.giveUp(p)

@@ -10,9 +10,6 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// readTimeouts is how many election timeouts a read waits here before it is sent elsewhere.
-const readTimeouts = 2
-
 // reads is the queries and scans that wait. A linearizable one first waits for the leader to
 // confirm its commit index. Every one then waits for apply, and for a job to answer it.
 type reads struct {
@@ -20,6 +17,8 @@ type reads struct {
 	unconfirmed []read
 	last        raft.ReadID
 	confirmed   []read
+	// putOff counts the reads that the latest job gave back. They go first, in their old order.
+	putOff int
 }
 
 type read struct {
@@ -30,7 +29,7 @@ type read struct {
 }
 
 func (r *Replica) newRead(q request) read {
-	return read{request: q, deadline: r.env.Ticks + readTimeouts*r.env.ElectionTicks}
+	return read{request: q, deadline: r.env.Ticks + waitTimeouts*r.env.ElectionTicks}
 }
 
 func (r *Replica) awaitConfirmation(q request) {
@@ -69,6 +68,7 @@ func (r *Replica) confirmReads(state raft.ReadState) {
 
 // takeReads returns the reads that may be answered once the entries up to applied are.
 func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job.Read) {
+	r.reads.putOff = 0
 	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, func(w read) bool {
 		if w.index <= applied {
 			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel})
@@ -80,6 +80,9 @@ func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job
 
 func (r *Replica) answerRead(q request, done job.Read) {
 	switch {
+	case done.PutOff:
+		r.reads.confirmed = slices.Insert(r.reads.confirmed, r.reads.putOff, r.newRead(q))
+		r.reads.putOff++
 	case q.parcel.GetScan() == nil:
 		r.figures.reads += done.Answer.Calls
 		r.answer(q, done.Answer)

@@ -1,8 +1,7 @@
 package group
 
 import (
-	"math"
-
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/logdb"
 )
@@ -16,7 +15,7 @@ func (r *Replica) Remove(groupGone bool) {
 	r.debug("removing replica", "replica", r.self.Replica)
 	r.removal = &job.Removal{Group: r.group, Next: r.self.Replica + 1}
 	if groupGone {
-		r.removal.Next = math.MaxUint64
+		r.removal.Next = base.NoMoreReplicas
 	}
 	r.raft.StepDown()
 	r.noticeLeadership()
@@ -44,7 +43,8 @@ func (r *Replica) flushRemoval() {
 }
 
 // DeleteLog ends a removal. The tombstone is durable by now, so start-up finishes the job if this
-// write is lost.
-func (r *Replica) DeleteLog() {
+// write is lost. It returns the tombstone.
+func (r *Replica) DeleteLog() base.ReplicaID {
 	r.env.Out.Writes = append(r.env.Out.Writes, logdb.Write{Group: r.group, Replica: r.self.Replica, Delete: true})
+	return r.removal.Next
 }

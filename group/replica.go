@@ -1,6 +1,7 @@
 package group
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/shardd/shardd/internal/apply"
@@ -8,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
 )
@@ -28,12 +30,20 @@ type Replica struct {
 	meta apply.Meta
 	// parked is why the replica cannot apply, if it cannot.
 	parked string
+	// noRoom is why it would take no commands as leader, if too many disks are full.
+	noRoom *refusal.Error
+
+	// stirred is the tick of the last request or change of leader.
+	stirred int
 
 	pendingBytes int
+	backlogBytes int
 	proposals    proposals
 	reads        reads
 	storage      storage
 	steering     steering
+	haste        haste
+	asked        *ask
 	figures      figures
 	pins         pins
 	install      *install
@@ -100,8 +110,11 @@ func (r *Replica) Status() raft.Status { return r.raft.Status() }
 
 // Step takes a message from another replica.
 func (r *Replica) Step(m raft.Message) {
-	if r.removal == nil && !r.lacksRoomFor(m) {
-		r.raft.Step(m)
+	if r.removal != nil || r.lacksRoomFor(m) {
+		return
+	}
+	if r.raft.Step(m); m.Sleep && m.Kind == raft.MsgHeartbeat {
+		r.fellAsleep(m.From.Node)
 	}
 }
 
@@ -123,11 +136,13 @@ func (r *Replica) Tick() {
 	if r.removal != nil {
 		return
 	}
+	r.lull()
 	r.raft.Tick()
 	r.expireReads()
+	r.expireQueued()
 	r.expirePins()
 	r.watchHandler()
-	r.tickSteering()
+	r.tickHaste()
 	r.tickFigures()
 	r.truncate()
 }
@@ -135,12 +150,14 @@ func (r *Replica) Tick() {
 // Flush acts on all that has happened since the last one. With propose false, commands go on
 // queueing: the host sets it only while the log writer is free, so entries grow with the load.
 func (r *Replica) Flush(propose bool) {
+	defer r.accountBacklog()
 	if r.removal != nil {
 		r.flushRemoval()
 		return
 	}
 	r.noticeLeadership()
 	r.flushInstall()
+	r.answerAsk()
 	r.steer()
 	if propose {
 		r.propose()
@@ -168,6 +185,7 @@ func (r *Replica) noticeLeadership() {
 	}
 	if now.Role == raft.Leader {
 		r.debug("elected")
+		r.stir()
 	}
 }
 
@@ -195,7 +213,9 @@ func (r *Replica) drainCore() {
 
 // debug notes a rare step. The simulator counts these by their text.
 func (r *Replica) debug(event string, attrs ...any) {
-	r.logger().Debug(event, attrs...)
+	if r.env.Logger.Enabled(context.Background(), slog.LevelDebug) {
+		r.logger().Debug(event, attrs...)
+	}
 }
 
 func (r *Replica) logger() *slog.Logger {

@@ -22,12 +22,16 @@ type figures struct {
 
 	reads, writes       int
 	readRate, writeRate float64
+	load                load
 	// behind is the nodes that have not reached commit, the commit index of the tick before.
-	behind []uint64
-	commit base.Index
+	// stuck is those of them that are not about to.
+	behind, stuck []uint64
+	commit        base.Index
 
 	// bytes is the stored size, which is stale after a checkpoint until a job has measured it.
+	// It was measured at epoch.
 	bytes     int64
+	epoch     base.Epoch
 	stale     bool
 	measuring *job.Measure
 	// middleAfter, if not zero, is the index that must be saved before the middle is looked for.
@@ -45,7 +49,7 @@ func (r *Replica) TakeChanged() bool {
 func (r *Replica) Report() *pb.Report {
 	f := &r.figures
 	r.findBehind()
-	return &pb.Report{
+	report := &pb.Report{
 		Shard:           wire.DescriptorProto(r.meta.Descriptor),
 		Term:            uint64(r.seen.Term),
 		Leading:         r.seen.Established,
@@ -54,8 +58,15 @@ func (r *Replica) Report() *pb.Report {
 		ReadsPerSecond:  f.readRate,
 		WritesPerSecond: f.writeRate,
 		Behind:          f.behind,
+		Stuck:           f.stuck,
 		Parked:          r.parked,
+		MergesOver:      uint64(r.meta.MergesOver),
+		Measured:        f.epoch == r.meta.Epoch,
 	}
+	if _, hot := f.load.halve(); hot != nil {
+		report.HotKey = []byte(r.meta.Space.Key(*hot))
+	}
+	return report
 }
 
 // Describe describes the replica for an operator.
@@ -78,13 +89,19 @@ func (r *Replica) Describe() *sharddpb.ReplicaStatus {
 	}
 }
 
+// counting reports whether there are calls in the current period or the last.
+func (f *figures) counting() bool { return f.reads+f.writes > 0 || f.readRate+f.writeRate > 0 }
+
 func (r *Replica) tickFigures() {
 	f := &r.figures
 	if period := max(1, int(ratePeriod/r.env.Tick)); r.env.Ticks%period == 0 {
 		seconds := (time.Duration(period) * r.env.Tick).Seconds()
 		reads, writes := float64(f.reads)/seconds, float64(f.writes)/seconds
-		f.changed = f.changed || r.seen.Established && reads+writes+f.readRate+f.writeRate > 0
+		f.changed = f.changed || r.seen.Established && f.counting()
 		f.readRate, f.writeRate, f.reads, f.writes = reads, writes, 0, 0
+		if !f.counting() {
+			f.load = load{}
+		}
 	}
 	if r.seen.Established {
 		f.changed = r.findBehind() || f.changed
@@ -94,21 +111,30 @@ func (r *Replica) tickFigures() {
 
 // findBehind updates the list of nodes that are behind, and reports whether it changed.
 func (r *Replica) findBehind() bool {
-	var behind []uint64
+	var behind, stuck []uint64
 	config := r.raft.Config()
 	for _, side := range [...][]base.Member{config.Voters, config.Learners} {
 		for _, m := range side {
-			if p, ok := r.raft.Progress(m); ok && m != r.self && (!p.Active || p.Match < max(r.figures.commit, base.InitialIndex)) {
+			switch p, ok := r.raft.Progress(m); {
+			case !ok || m == r.self:
+			case !r.responsive(m, p):
+				behind, stuck = append(behind, uint64(m.Node)), append(stuck, uint64(m.Node))
+			case p.Match < max(r.figures.commit, base.InitialIndex):
 				behind = append(behind, uint64(m.Node))
 			}
 		}
 	}
-	changed := !slices.Equal(behind, r.figures.behind)
-	r.figures.behind = behind
+	changed := !slices.Equal(behind, r.figures.behind) || !slices.Equal(stuck, r.figures.stuck)
+	r.figures.behind, r.figures.stuck = behind, stuck
 	return changed
 }
 
-func (r *Replica) wantMiddle() {
+func (r *Replica) wantMiddle(byLoad bool) {
+	if byLoad {
+		cut, _ := r.figures.load.halve()
+		r.tellMiddle(r.meta.Epoch, cut, true)
+		return
+	}
 	if f := &r.figures; f.middleAfter == 0 && (f.measuring == nil || !f.measuring.WantMiddle) {
 		f.middleAfter = r.meta.Applied.Index
 	}
@@ -131,7 +157,17 @@ func (r *Replica) measure() {
 // Measured takes back a Measure job.
 func (r *Replica) Measured(j *job.Measure) {
 	if f := &r.figures; f.measuring == j {
-		f.changed = f.changed || f.bytes != j.Bytes
-		f.measuring, f.bytes = nil, j.Bytes
+		f.changed = f.changed || f.bytes != j.Bytes || f.epoch != j.Shard.Epoch
+		f.measuring, f.bytes, f.epoch = nil, j.Bytes, j.Shard.Epoch
+		if j.WantMiddle {
+			r.tellMiddle(j.Shard.Epoch, j.Middle, false)
+		}
+	}
+}
+
+func (r *Replica) tellMiddle(epoch base.Epoch, middle base.Position, byLoad bool) {
+	if controller := r.env.Host.ControllerNode(); controller != 0 {
+		measured := &pb.Measured{Shard: uint64(r.group), Epoch: uint64(epoch), Middle: []byte(middle), ByLoad: byLoad}
+		r.env.Out.Notes = append(r.env.Out.Notes, Note{controller, &pb.Note{Body: &pb.Note_Measured{Measured: measured}}})
 	}
 }

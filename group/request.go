@@ -13,6 +13,10 @@ type request struct {
 	reply  func(*sharddpb.Receipt)
 }
 
+// waitTimeouts is how many election timeouts a request that is in no entry waits here before it is
+// sent elsewhere.
+const waitTimeouts = 2
+
 // requestOverhead stands for the memory around a parcel's bytes.
 const requestOverhead = 256
 
@@ -29,6 +33,9 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 	r.pendingBytes += q.size()
 	// The status is brought up to date first, so that the request is tied to the right term.
 	r.noticeLeadership()
+	if q.writes() || parcel.GetRead() != sharddpb.Read_READ_STALE {
+		r.stir()
+	}
 	switch {
 	case r.removal != nil || r.shard == nil:
 		r.refuse(q, r.absent())
@@ -37,6 +44,9 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 			r.meta.Space.Name, r.meta.Space.Machine, parcel.GetMachine()))
 	case r.parked != "":
 		r.refuse(q, r.whyParked())
+	case r.meta.Frozen():
+		r.debug("frozen shard refused a call")
+		r.refuse(q, refusal.New(refusal.Busy, "shard %d is being merged into shard %d", r.group, r.FrozenFor()))
 	case busy:
 		r.debug("pushed back")
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d has more calls waiting than its budget allows", r.group))
@@ -46,8 +56,8 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 		r.awaitConfirmation(q)
 	case r.seen.Role != raft.Leader:
 		r.refuse(q, r.notLeader())
-	case r.diskFull() != nil:
-		r.refuse(q, r.diskFull())
+	case r.noRoom != nil:
+		r.refuse(q, r.noRoom)
 	default:
 		r.proposals.queued = append(r.proposals.queued, q)
 	}
@@ -60,6 +70,7 @@ func (r *Replica) send(q request, receipt *sharddpb.Receipt) {
 }
 
 func (r *Replica) answer(q request, answer apply.Answer) {
+	r.sample(q, answer.Calls)
 	receipt := &sharddpb.Receipt{Results: answer.Results}
 	if answer.Misrouted {
 		r.debug("misrouted call")
@@ -78,10 +89,7 @@ func (r *Replica) refuse(q request, why *refusal.Error) {
 
 // refuseAll answers every request, for a replica that will answer no more.
 func (r *Replica) refuseAll(why *refusal.Error) {
-	for _, q := range r.proposals.queued {
-		r.refuse(q, why)
-	}
-	r.proposals.queued = nil
+	r.refuseQueued(why)
 	r.abandonProposals(0)
 	r.refuseReads(why)
 }

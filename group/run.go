@@ -38,7 +38,7 @@ func (r *Replica) startRun() {
 	if end := slices.IndexFunc(entries, func(e raft.Entry) bool { return e.Kind == raft.EntryStructural }); end >= 0 {
 		entries = entries[:end]
 	}
-	if r.Throttled() && len(entries) > 0 {
+	if r.throttled() && len(entries) > 0 {
 		r.debug("apply paused for checkpoints")
 		entries = nil
 	}
@@ -86,14 +86,34 @@ func (r *Replica) show() {
 	if r.storage.dirtySince == 0 {
 		r.storage.dirtySince = r.env.Ticks + 1
 	}
-	if r.meta.Newer(was.Descriptor) {
+	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver {
 		r.figures.changed = true
+	}
+	if r.meta.Epoch != was.Epoch {
+		r.figures.load = load{}
 	}
 }
 
+// accountBacklog brings up to date the replica's share of the entries that wait in memory to be
+// applied. A parked replica's would never drain, so they must not hold other shards back.
+func (r *Replica) accountBacklog() {
+	backlog := 0
+	if r.parked == "" && r.removal == nil && r.shard != nil {
+		backlog = r.raft.LogBytes(r.meta.Applied.Index)
+	}
+	r.env.backlogBytes += backlog - r.backlogBytes
+	r.backlogBytes, r.env.Raft.Congested = backlog, r.env.backlogBytes > r.env.NodeBacklogBytes
+}
+
+func (r *Replica) hung() bool { return r.running != nil && r.running.hung }
+
 // watchHandler parks a replica whose handler does not return, so that another replica can lead.
 func (r *Replica) watchHandler() {
-	if r.running != nil && !r.running.hung && r.env.Ticks-r.running.started > hungTimeouts*r.env.ElectionTicks {
+	switch {
+	case r.running == nil || r.running.hung:
+	case !r.running.job.Begun():
+		r.running.started = r.env.Ticks // waiting for a worker is not the handler's fault
+	case r.env.Ticks-r.running.started > hungTimeouts*r.env.ElectionTicks:
 		r.running.hung = true
 		r.setDirtyBytes(0) // no checkpoint can free them, and they must not hold other shards back
 		r.park("a handler of machine " + r.meta.Space.Machine + " has not returned")

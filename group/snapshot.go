@@ -1,6 +1,8 @@
 package group
 
 import (
+	"slices"
+
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
@@ -40,9 +42,10 @@ func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index)
 	}
 }
 
-// Wants reports whether the replica has a use for the offered snapshot.
+// Wants reports whether the replica has a use for the offered snapshot. One whose handler hangs has
+// none, since its applier cannot be drained.
 func (r *Replica) Wants(offer Offer) bool {
-	return r.removal == nil && r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied)
+	return r.removal == nil && !r.hung() && r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied)
 }
 
 // Staged takes a snapshot that has arrived whole. Installing reports when it is dealt with.
@@ -58,7 +61,7 @@ func (r *Replica) Installing() bool { return r.install != nil }
 // core acknowledges once that is durable.
 func (r *Replica) flushInstall() {
 	in := r.install
-	if in == nil || in.job != nil || r.running != nil || r.storage.saving != nil {
+	if in == nil || in.job != nil || r.running != nil && !r.hung() || r.storage.saving != nil {
 		return
 	}
 	if !in.begun {
@@ -72,20 +75,27 @@ func (r *Replica) flushInstall() {
 		r.noticeLeadership()
 		r.abandonProposals(0)
 	}
-	if !r.raft.Durable() {
+	others := r.env.Host.Overlapping(in.Meta.Descriptor)
+	if !r.raft.Durable() || slices.ContainsFunc(others, func(o *Replica) bool {
+		return o.removal != nil || !o.quiet() || !o.AbsorbedBy(in.Meta.Descriptor)
+	}) {
 		return
 	}
 	in.job = &job.Install{Stage: in.stage, Meta: in.Meta, Clear: in.Meta.Span, Shard: r.newShard(in.Meta)}
 	if r.shard != nil {
-		// Spans only shrink, and what this one lost in splits that it missed is no longer its own.
-		in.job.Clear = r.meta.Span
+		// What it lost in splits that it missed is no longer its own.
+		in.job.Clear = in.job.Clear.Cover(r.meta.Span)
+	}
+	for _, other := range others {
+		r.debug("snapshot skipped a merge", "right", other.group)
+		in.job.Clear, in.job.Absorbed = in.job.Clear.Cover(other.meta.Span), append(in.job.Absorbed, other.surrender().Group)
 	}
 	r.env.Out.Jobs = append(r.env.Out.Jobs, in.job)
 }
 
 // Installed takes back an Install job.
 func (r *Replica) Installed(j *job.Install) {
-	if r.shard != nil && r.meta.Span != j.Meta.Span {
+	if r.shard != nil && r.meta.Span != j.Meta.Span && len(j.Absorbed) == 0 {
 		r.debug("snapshot skipped a split")
 	}
 	r.debug("snapshot installed", "index", j.Meta.Applied.Index)

@@ -16,6 +16,8 @@ type structural struct {
 	born     *Replica
 	state    *apply.Shard
 	campaign bool
+	// absorbed is the replica that a merge ends, if any.
+	absorbed []*Replica
 }
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
@@ -49,19 +51,31 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 		r.park(fmt.Sprintf("entry %d holds a change that this build does not know", entry.Index))
 		return
 	}
-	r.storage.structural = &structural{}
-	if split := decoded.GetSplit(); split != nil {
-		r.save(r.split(entry, split))
-		return
+	switch change := decoded.GetChange().(type) {
+	case *pb.Structural_Split:
+		r.save(r.split(entry, change.Split))
+	case *pb.Structural_Merge:
+		if merged := r.applyMergeStep(entry, change.Merge); merged != nil {
+			r.save(merged)
+		}
+	case *pb.Structural_Pin:
+		r.shard.Pass(entry)
+		pinned := r.structuralChange(structural{})
+		pinned.PinChunkBytes = r.env.SnapshotChunkBytes
+		r.save(pinned)
 	}
-	r.shard.Pass(entry)
-	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}, PinChunkBytes: r.env.SnapshotChunkBytes})
+}
+
+// structuralChange checkpoints the shard just after a structural entry. The baton goes with it.
+func (r *Replica) structuralChange(then structural) *job.Change {
+	r.storage.structural = &then
+	return &job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}}
 }
 
 // split makes the right half in place. No key moves, since stored keys do not name their shard.
 func (r *Replica) split(entry raft.Entry, split *pb.Split) *job.Change {
 	state := r.shard.Split(entry, split)
-	change := &job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}}
+	change := r.structuralChange(structural{})
 	if state == nil {
 		return change
 	}
@@ -81,11 +95,11 @@ func (r *Replica) split(entry raft.Entry, split *pb.Split) *job.Change {
 	return change
 }
 
-// finishStructural lets a durable change show, and returns the right half if it was a split.
-func (r *Replica) finishStructural(done *structural, change *job.Change) *Replica {
+// finishStructural lets a durable change show.
+func (r *Replica) finishStructural(done *structural, change *job.Change) {
 	if done.born == r {
 		r.begin(done.state, done.campaign)
-		return nil
+		return
 	}
 	r.show()
 	r.answerProposals(nil, r.meta.Applied.Index)
@@ -97,7 +111,6 @@ func (r *Replica) finishStructural(done *structural, change *job.Change) *Replic
 		done.born.storage.saving = nil
 		done.born.begin(done.state, r.seen.Role == raft.Leader)
 	}
-	return done.born
 }
 
 // begin starts an empty replica's log after its first state. Its term and vote stand.

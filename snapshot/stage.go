@@ -71,14 +71,15 @@ func (s *Stage) Finish() error {
 
 // Install replaces, in one durable step, all of span and the group's state and reply records with
 // the snapshot. span must cover the snapshot's own. Only the state DB's one writer may call it.
-// Whatever happens, the files are removed.
-func (s *Stage) Install(span base.Span) error {
+// The absorbed groups, which the shard has merged away, end in the same step. Whatever happens, the
+// files are removed.
+func (s *Stage) Install(span base.Span, absorbed ...base.GroupID) error {
 	err := s.err
 	if err == nil && !s.finished {
 		err = errUnfinished
 	}
 	if err == nil {
-		err = s.contents.Install(span)
+		err = s.contents.Install(span, absorbed...)
 	}
 	return errors.Join(err, s.Discard())
 }

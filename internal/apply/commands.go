@@ -19,9 +19,6 @@ type Answer struct {
 }
 
 func (a *Answer) add(result wire.Result) {
-	if len(a.Results) > base.MaxResultsBytes {
-		result = wire.Result{Status: wire.Again}
-	}
 	a.Results = wire.AppendResult(a.Results, result)
 	a.Misrouted = a.Misrouted || result.Status == wire.WrongShard
 	a.Calls++
@@ -104,8 +101,10 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 }
 
 func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
-	s.meta.Time = max(s.meta.Time, commands.Stamp)
-	s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
+	if !s.meta.Frozen() {
+		s.meta.Time = max(s.meta.Time, commands.Stamp)
+		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
+	}
 	// A birth may lie as far ahead as the horizon lies behind, which bounds a record's life.
 	latestBirth := s.meta.Time + (commands.Stamp - commands.Horizon)
 	for i, packed := range commands.Sections {
@@ -121,12 +120,15 @@ func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 
 func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, answer *Answer) {
 	r := s.records.byClient[section.Client]
-	ran := false
+	ran, resultBytes := false, 0
 	var op *hook.Operation
 	var call wire.Call
 	for t.fault == nil && section.Next(&call) {
 		result, settled := s.admit(t, r, &call, latestBirth)
-		if !settled {
+		// Small commands can have large results, so room is checked call by call.
+		if resultBytes > base.MaxResultsBytes || !settled && s.records.bytes > maxRecordsBytes {
+			result = wire.Result{Status: wire.Again}
+		} else if !settled {
 			op = s.operation(call.Operation, op)
 			result = t.run(op, call.Argument)
 			if r == nil {
@@ -135,7 +137,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			s.records.remember(r, &call, result)
 			ran = true
 		}
-		if answer != nil {
+		if resultBytes += len(result.Value); answer != nil {
 			answer.add(result)
 		}
 	}

@@ -16,6 +16,11 @@ type Meta struct {
 	Time     base.Time
 	// Horizon is the birth time before which commands are refused, and their records forgotten.
 	Horizon base.Time
+	// Phase and Attempt are the merge that the shard is part of, if any. Every attempt up to
+	// MergesOver has ended.
+	Phase      pb.Merging_Phase
+	Attempt    Attempt
+	MergesOver base.OpID
 }
 
 // FirstMeta is the state of a shard made at the given time. Its revision starts from the clock, so
@@ -37,17 +42,25 @@ func MetaOf(p *pb.ShardState) Meta {
 		Revision:   base.Revision(p.GetRevision()),
 		Time:       base.Time(p.GetTime()),
 		Horizon:    base.Time(p.GetHorizon()),
+		Phase:      p.GetMerging().GetPhase(),
+		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
+		MergesOver: base.OpID(p.GetMergesOver()),
 	}
 }
 
 // Proto returns the stored form.
 func (m Meta) Proto() *pb.ShardState {
-	return &pb.ShardState{
+	state := &pb.ShardState{
 		Shard:        wire.DescriptorProto(m.Descriptor),
 		AppliedIndex: uint64(m.Applied.Index),
 		AppliedTerm:  uint64(m.Applied.Term),
 		Revision:     uint64(m.Revision),
 		Time:         int64(m.Time),
 		Horizon:      int64(m.Horizon),
+		MergesOver:   uint64(m.MergesOver),
 	}
+	if m.Merging() {
+		state.Merging = &pb.Merging{Phase: m.Phase, Merge: m.Attempt.Proto()}
+	}
+	return state
 }

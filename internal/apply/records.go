@@ -117,6 +117,24 @@ func (rs *records) clone() records {
 	return c
 }
 
+// unite adds all that other remembers. Two shards never ran the same command, but both may have
+// inherited its reply from a parent.
+func (rs *records) unite(other *records) {
+	for _, theirs := range other.byBirth {
+		r := rs.byClient[theirs.client]
+		if r == nil {
+			r = rs.add(theirs.client, wire.Record{})
+		}
+		rs.bytes -= repliesSize(r.Replies)
+		r.Replies = slices.Concat(r.Replies, theirs.Replies)
+		slices.SortFunc(r.Replies, func(a, b wire.Reply) int { return cmp.Compare(a.Seq, b.Seq) })
+		r.Replies = slices.CompactFunc(r.Replies, func(a, b wire.Reply) bool { return a.Seq == b.Seq })
+		rs.bytes += repliesSize(r.Replies)
+		r.Birth = max(r.Birth, theirs.Birth)
+		rs.settle(r, theirs.LowWater)
+	}
+}
+
 // birthHeap has the record that expires first on top.
 type birthHeap []*record
 

@@ -20,7 +20,7 @@ const (
 // start. An error is a storage fault.
 func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan) (*sharddpb.Page, error) {
 	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
-	if !s.meta.Span.Contains(span.Start) {
+	if !s.meta.Span.Contains(span.Start) || s.meta.Frozen() {
 		return nil, nil
 	}
 	page := &sharddpb.Page{Next: []byte(span.End)}

@@ -12,10 +12,11 @@ func (s *Shard) Pass(entry raft.Entry) {
 	s.meta.Applied = entry.EntryID
 }
 
-// CanSplit reports whether split would take effect on a shard that d describes.
-func CanSplit(d base.Descriptor, split *pb.Split) bool {
+// CanSplit reports whether split would have an effect on the shard.
+func (m Meta) CanSplit(split *pb.Split) bool {
 	at := base.Position(split.GetAt())
-	return d.Epoch == base.Epoch(split.GetEpoch()) && d.Config.Settled() && d.Span.Contains(at) && at != d.Span.Start
+	return m.Epoch == base.Epoch(split.GetEpoch()) && m.Config.Settled() && !m.Merging() && m.Span.Contains(at) && at != m.Span.Start &&
+		base.GroupID(split.GetRight()) > m.Group
 }
 
 // Split applies a split's entry, and returns the right half, or nil if the split is out of date.
@@ -23,7 +24,7 @@ func CanSplit(d base.Descriptor, split *pb.Split) bool {
 // has been saved, in one batch.
 func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
 	s.Pass(entry)
-	if !CanSplit(s.meta.Descriptor, split) {
+	if !s.meta.CanSplit(split) {
 		return nil
 	}
 	s.meta.Epoch++

@@ -45,7 +45,7 @@ func (t *tx) begin(key []byte) bool {
 	t.key, t.levels = key, nil
 	t.position = t.shard.meta.Space.AppendPosition(t.position[:0], key)
 	span := t.shard.meta.Span
-	return string(t.position) >= string(span.Start) && (span.End == "" || string(t.position) < string(span.End))
+	return !t.shard.meta.Frozen() && string(t.position) >= string(span.Start) && (span.End == "" || string(t.position) < string(span.End))
 }
 
 // run calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.

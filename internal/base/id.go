@@ -24,7 +24,7 @@ type (
 	Term uint64
 	// Index is a place in a group's log.
 	Index uint64
-	// Epoch is a shard's version. A split raises it.
+	// Epoch is a shard's version. A split or a merge raises it.
 	Epoch uint64
 	// Revision counts a shard's writes.
 	Revision uint64
@@ -43,6 +43,9 @@ type (
 const (
 	// MaxNodeID keeps node IDs exact as JSON numbers.
 	MaxNodeID NodeID = 1<<53 - 1
+
+	// NoMoreReplicas is the tombstone of a group that has ended.
+	NoMoreReplicas ReplicaID = 1<<64 - 1
 
 	// ControllerGroup is the group that runs the controller's machine.
 	ControllerGroup GroupID = 1

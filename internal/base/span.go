@@ -30,6 +30,14 @@ func (s Span) Overlaps(o Span) bool {
 	return (o.End == "" || s.Start < o.End) && (s.End == "" || o.Start < s.End)
 }
 
+// Cover returns the least span that holds both.
+func (s Span) Cover(o Span) Span {
+	if s.End == "" || o.End == "" {
+		return Span{Start: min(s.Start, o.Start)}
+	}
+	return Span{min(s.Start, o.Start), max(s.End, o.End)}
+}
+
 // Space is a named set of keys served by one machine. None of it changes after creation.
 type Space struct {
 	ID      SpaceID

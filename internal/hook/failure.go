@@ -38,14 +38,3 @@ func (f *Failure) Is(target error) bool {
 	}
 	return f.Panicked || f.Name != "" && f.Name == other.Name && f.Machine == other.Machine
 }
-
-// Claim takes a name among the machine's errors or fields, as kind says, and reports whether it was
-// free. A claim is a nil entry under a name that no operation can have.
-func (m *Machine) Claim(kind, name string) bool {
-	claim := kind + " " + name
-	if _, taken := m.operations[claim]; taken {
-		return false
-	}
-	m.operations[claim] = nil
-	return true
-}

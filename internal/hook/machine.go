@@ -53,11 +53,14 @@ type Machines map[string]*Machine
 type Machine struct {
 	name       string
 	operations map[string]*Operation
+	claimed    map[claim]bool
 }
+
+type claim struct{ kind, name string }
 
 // NewMachine returns a machine with no operations.
 func NewMachine(name string) *Machine {
-	return &Machine{name: name, operations: map[string]*Operation{}}
+	return &Machine{name: name, operations: map[string]*Operation{}, claimed: map[claim]bool{}}
 }
 
 // Name returns the name that spaces know the machine by.
@@ -65,6 +68,13 @@ func (m *Machine) Name() string { return m.name }
 
 // Add registers op.
 func (m *Machine) Add(op *Operation) { m.operations[op.Name] = op }
+
+// Claim takes a name among the machine's errors or fields, as kind says, and reports whether it was free.
+func (m *Machine) Claim(kind, name string) bool {
+	taken := m.claimed[claim{kind, name}]
+	m.claimed[claim{kind, name}] = true
+	return !taken
+}
 
 // Operation returns the operation of that name, or nil.
 func (m *Machine) Operation(name []byte) *Operation { return m.operations[string(name)] }

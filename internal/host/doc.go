@@ -6,7 +6,8 @@
 // blocks, and only Vet may be called from another goroutine.
 //
 // These always hold:
-//   - The spans of a node's replicas, and those reserved for other groups' snapshots, never overlap.
+//   - The spans of a node's replicas, and those reserved for other groups' snapshots, never overlap,
+//     except that a snapshot may cover replicas that its shard has merged away.
 //   - A node holds at most one replica of a group, and never one that has a tombstone here.
 //   - At most one job writes the log DB, and one the state DB, in the order that they were asked.
 package host

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/base"
@@ -41,6 +42,7 @@ type Host struct {
 	reports   reports
 	control   control
 	self      group.Condition
+	diskFree  uint64
 }
 
 // Effects is what a host wants done.
@@ -101,10 +103,12 @@ func (h *Host) Controller() *shardctl.Controller { return h.control.Controller }
 // Tick says that one heartbeat interval has passed.
 func (h *Host) Tick() {
 	h.env.Ticks++
+	h.env.Campaigns = h.tuning.Campaigns
+	h.snapshots.waiting = 0
 	h.watchWriters()
 	h.tickPeers()
 	h.tickReports()
-	h.each(func(s *slot) { s.Tick() })
+	h.tickReplicas()
 	h.control.Tick()
 }
 
@@ -132,6 +136,7 @@ func (h *Host) Flush(now base.Time, out *Effects) {
 	for again := true; again; again = len(h.replicas.touched)+len(h.control.inbox) > 0 {
 		h.flushController()
 		h.flushReplicas()
+		h.flushNotes()
 		h.watchController()
 		h.flushReports()
 	}
@@ -143,7 +148,9 @@ func (h *Host) Flush(now base.Time, out *Effects) {
 // Shutdown returns the jobs that release what the host still holds of the disk. The driver calls it
 // last, once every job that it has run is Done.
 func (h *Host) Shutdown() []job.Job {
-	h.env.Out.Jobs = nil
 	h.each(func(s *slot) { s.Release() })
-	return h.env.Out.Jobs
+	return slices.DeleteFunc(h.env.Out.Jobs, func(j job.Job) bool {
+		_, unpins := j.(*job.Unpin)
+		return !unpins
+	})
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/job"
-	"github.com/shardd/shardd/internal/pb"
 )
 
 // A node whose write has not returned for this many election timeouts goes silent, so that others
@@ -50,8 +49,7 @@ func (h *Host) flushJobs(out *Effects) {
 	box.Jobs = box.Jobs[:0]
 	for _, change := range box.Changes {
 		if r := change.Removal; r != nil {
-			r.Next = max(r.Next, h.replicas.tombstones[r.Group])
-			h.replicas.tombstones[r.Group] = r.Next
+			h.replicas.tombstones[r.Group] = max(r.Next, h.replicas.tombstones[r.Group])
 		}
 	}
 	w.changes, box.Changes = append(w.changes, box.Changes...), nil
@@ -92,6 +90,9 @@ func (h *Host) Done(done job.Job) {
 		h.writers.state = nil
 		s := h.touch(h.replicas.byGroup[j.Meta.Group])
 		s.Installed(j)
+		for _, id := range j.Absorbed {
+			h.forget(id)
+		}
 		h.index(s)
 	case *job.Run:
 		if s := h.replicas.byGroup[j.Group]; s != nil {
@@ -103,7 +104,9 @@ func (h *Host) Done(done job.Job) {
 			h.touch(s).Fetched(j)
 		}
 	case *job.Measure:
-		h.measured(j)
+		if s := h.replicas.byGroup[j.Shard.Group]; s != nil {
+			h.touch(s).Measured(j)
+		}
 	case *job.ReadLog:
 		j.Then(j.Entries)
 	case *job.Discard, *job.Unpin:
@@ -124,32 +127,22 @@ func (h *Host) appended() {
 }
 
 func (h *Host) saved(save *job.Save) {
-	h.writers.state = nil
+	h.writers.state, h.snapshots.waiting = nil, 0
 	if h.env.DirtyBytes > h.env.MaxDirtyBytes {
 		h.each(func(*slot) {}) // any of them may be waiting for the memory that this frees
 	}
 	for _, change := range save.Changes {
 		s := h.touch(h.replicas.byGroup[change.Group])
-		right := s.Saved(change)
-		if change.Removal != nil && change.Removal.Group == change.Group {
-			h.forget(s)
-			continue
+		after := s.Saved(change)
+		for _, ended := range after.Ended {
+			h.forget(ended.Group())
 		}
-		h.index(s)
-		if right != nil {
-			h.index(h.touch(h.replicas.byGroup[right.Group()]))
+		if h.holds(s) {
+			h.index(s)
 		}
-	}
-}
-
-func (h *Host) measured(j *job.Measure) {
-	if s := h.replicas.byGroup[j.Shard.Group]; s != nil {
-		h.touch(s).Measured(j)
-	}
-	if leader, _ := h.control.Leader(); j.WantMiddle && leader != 0 {
-		h.note(leader, &pb.Note{Body: &pb.Note_Measured{Measured: &pb.Measured{
-			Shard: uint64(j.Shard.Group), Epoch: uint64(j.Shard.Epoch), Middle: []byte(j.Middle),
-		}}})
+		if after.Born != nil {
+			h.index(h.touch(h.replicas.byGroup[after.Born.Group()]))
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func (h *Host) replica(id base.GroupID, self base.Member) *slot {
 // create makes this node's replica of a new shard, unless the order is out of date.
 func (h *Host) create(d base.Descriptor, now base.Time) {
 	self, member := d.Config.On(h.env.Node)
-	if !member || h.replicas.overlapping(d) != nil || h.snapshots.overlapping(d) {
+	if !member || !d.Config.Settled() || len(h.replicas.overlapping(d)) > 0 || h.snapshots.overlapping(d) {
 		return
 	}
 	if s := h.replica(d.Group, self); s != nil && s.claim.Group == 0 {
@@ -40,14 +40,24 @@ func (h *Host) create(d base.Descriptor, now base.Time) {
 
 // collect removes a replica if d, which is committed, or the end of its group proves that it must go.
 func (h *Host) collect(s *slot, d base.Descriptor, gone bool) {
+	if left := h.replicas.byGroup[s.FrozenFor()]; gone && left != nil && left.Needs(s.Replica) {
+		return // each tick looks again
+	}
 	if gone || d.Config.Removed(s.Self()) {
 		h.touch(s).Remove(gone)
 	}
 }
 
+func (h *Host) collectRecorded(s *slot) {
+	if recorded, gone, ok := h.control.Shard(s.Group()); ok {
+		h.collect(s, recorded, gone)
+	}
+}
+
 // forget ends a removal whose tombstone is durable.
-func (h *Host) forget(s *slot) {
-	s.DeleteLog()
+func (h *Host) forget(id base.GroupID) {
+	s := h.replicas.byGroup[id]
+	h.replicas.tombstones[id] = max(h.replicas.tombstones[id], s.DeleteLog())
 	delete(h.replicas.byGroup, s.Group())
 	h.replicas.inOrder.Delete(s)
 	if s.claim.Group != 0 {
@@ -60,6 +70,15 @@ type neighbourhood struct{ *Host }
 
 func (n neighbourhood) Condition(node base.NodeID) group.Condition { return n.condition(node) }
 func (n neighbourhood) Routes(id base.GroupID) []*sharddpb.Route   { return n.routes(id) }
+
+func (n neighbourhood) Overlapping(d base.Descriptor) []*group.Replica {
+	return n.replicas.overlapping(d)
+}
+
+func (n neighbourhood) ControllerNode() base.NodeID {
+	leader, _ := n.control.Leader()
+	return leader
+}
 
 func (n neighbourhood) MakeRoom(right base.Descriptor, self base.Member) *group.Replica {
 	if !right.Config.Has(self) {

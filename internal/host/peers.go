@@ -24,6 +24,8 @@ type peer struct {
 	heard int
 	// dead is set from a refused connection until it is heard again.
 	dead bool
+	// boot counts the starts of its process.
+	boot uint64
 	out  [wire.Lanes]wire.Frame
 }
 
@@ -65,10 +67,11 @@ func (h *Host) condition(node base.NodeID) group.Condition {
 	return group.Condition{}
 }
 
-func (h *Host) setCondition(of *group.Condition, to group.Condition) {
+// setCondition changes *of, which is node's.
+func (h *Host) setCondition(node base.NodeID, of *group.Condition, to group.Condition) {
 	if *of != to {
 		*of = to
-		h.each(func(s *slot) { s.Reconsider() })
+		h.each(func(s *slot) { s.NodeChanged(node, false) })
 	}
 }
 
@@ -83,19 +86,22 @@ func (h *Host) Disconnected(node base.NodeID) {
 func (h *Host) Refused(node base.NodeID) {
 	if p := h.peers.byID[node]; p != nil && !p.dead {
 		p.dead = true
-		h.setCondition(&p.Condition, group.Condition{})
+		h.setCondition(node, &p.Condition, group.Condition{})
 		h.each(func(s *slot) { s.Died(node) })
 	}
 }
 
 // SetDiskFull says whether the disk is too full to take users' commands.
 func (h *Host) SetDiskFull(full bool) {
-	h.setCondition(&h.self, group.Condition{Live: true, Leaving: h.self.Leaving, DiskFull: full})
+	h.setCondition(h.env.Node, &h.self, group.Condition{Live: true, Leaving: h.self.Leaving, DiskFull: full})
 }
+
+// SetDiskFree says how many bytes are free on the disk, for the balancer.
+func (h *Host) SetDiskFree(bytes uint64) { h.diskFree = bytes }
 
 // Leave hands every leadership over, and takes on no more.
 func (h *Host) Leave() {
-	h.setCondition(&h.self, group.Condition{Live: true, Leaving: true, DiskFull: h.self.DiskFull})
+	h.setCondition(h.env.Node, &h.self, group.Condition{Live: true, Leaving: true, DiskFull: h.self.DiskFull})
 }
 
 // Leading counts the leaderships that could still be handed over.
@@ -124,7 +130,7 @@ func (h *Host) tickPeers() {
 	ps.inOrder = slices.DeleteFunc(ps.inOrder, func(p *peer) bool {
 		silence := h.env.Ticks - p.heard
 		if silence > h.tuning.ElectionTicks {
-			h.setCondition(&p.Condition, group.Condition{})
+			h.setCondition(p.id, &p.Condition, group.Condition{})
 		}
 		if silence <= forgetTimeouts*h.tuning.ElectionTicks || listed(p.id) || !listed(h.env.Node) {
 			return false
@@ -159,6 +165,13 @@ func (h *Host) note(to base.NodeID, note *pb.Note) {
 	frame.Notes = append(frame.Notes, note)
 }
 
+func (h *Host) flushNotes() {
+	for _, n := range h.env.Out.Notes {
+		h.note(n.To, n.Note)
+	}
+	h.env.Out.Notes = nil
+}
+
 func (h *Host) flushPeers(out *Effects) {
 	h.beat()
 	box := &h.env.Out
@@ -190,9 +203,10 @@ func (h *Host) beat() {
 		return
 	}
 	ps.due = false
-	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull}
+	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull, DiskFree: h.diskFree}
 	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}
 	for _, p := range ps.inOrder {
 		h.note(p.id, note)
 	}
+	h.control.Receive(h.env.Node, note)
 }

@@ -17,9 +17,7 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 	p.heard, p.dead = h.env.Ticks, false
 	for _, note := range frame.Notes {
 		if beat := note.GetBeat(); beat != nil {
-			// A node that has just appeared should not have to wait a tick to hear of this one.
-			h.peers.due = h.peers.due || !p.Live
-			h.setCondition(&p.Condition, group.Condition{Live: true, Leaving: beat.GetLeaving(), DiskFull: beat.GetDiskFull()})
+			h.receiveBeat(p, beat)
 		}
 		h.receiveNote(from, note)
 	}
@@ -30,6 +28,16 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 			}
 		}
 	}
+}
+
+func (h *Host) receiveBeat(p *peer, beat *pb.Beat) {
+	if p.boot != 0 && beat.GetBoot() > p.boot {
+		h.each(func(s *slot) { s.NodeChanged(p.id, true) })
+	}
+	p.boot = max(p.boot, beat.GetBoot())
+	// A node that has just appeared should not have to wait a tick to hear of this one.
+	h.peers.due = h.peers.due || !p.Live
+	h.setCondition(p.id, &p.Condition, group.Condition{Live: true, Leaving: beat.GetLeaving(), DiskFull: beat.GetDiskFull()})
 }
 
 // introduces reports whether a message of this kind can be the first that a replica ever gets.
@@ -44,6 +52,14 @@ func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
 			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()))
 		} else if s := h.replicas.byGroup[base.GroupID(body.Order.GetShard())]; s != nil {
 			h.touch(s).Obey(body.Order)
+		}
+	case *pb.Note_MergeAsk:
+		if s := h.replicas.byGroup[base.GroupID(body.MergeAsk.GetMerge().GetRight().GetShard())]; s != nil {
+			h.touch(s).MergeAsked(from, body.MergeAsk)
+		}
+	case *pb.Note_MergeDone:
+		if s := h.replicas.byGroup[base.GroupID(body.MergeDone.GetMerge().GetLeft().GetShard())]; s != nil {
+			h.touch(s).MergeAnswered(from, body.MergeDone)
 		}
 	case *pb.Note_ReportsSeen:
 		h.reportsSeen(body.ReportsSeen)

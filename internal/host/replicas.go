@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/google/btree"
 
@@ -16,7 +17,7 @@ type slot struct {
 	// claim is the shard that the replica holds or is being given. It is zero for an empty one.
 	claim base.Descriptor
 	// These say which of the host's lists the slot is in.
-	touched, queued, unreported bool
+	touched, queued, awake, unreported bool
 }
 
 type replicas struct {
@@ -27,8 +28,9 @@ type replicas struct {
 	bySpan *btree.BTreeG[*slot]
 	// tombstones has, for each group that has left, the lowest replica that may still come here.
 	tombstones map[base.GroupID]base.ReplicaID
-	// touched need a Flush, and queued need one when the log writer is next free.
-	touched, queued []*slot
+	// touched need a Flush, and queued need one when the log writer is next free. Only awake
+	// get ticks.
+	touched, queued, awake []*slot
 }
 
 const treeDegree = 16
@@ -62,21 +64,20 @@ func (rs *replicas) owner(space base.SpaceID, position base.Position) (owner *sl
 	return owner
 }
 
-// overlapping returns a slot of another group whose claim overlaps d, or nil.
-func (rs *replicas) overlapping(d base.Descriptor) (other *slot) {
-	if s := rs.owner(d.Space.ID, d.Span.Start); s != nil && s.Group() != d.Group {
-		return s
+// overlapping returns the other groups' replicas whose claims overlap d.
+func (rs *replicas) overlapping(d base.Descriptor) (others []*group.Replica) {
+	from := at(d.Space.ID, d.Span.Start)
+	if s := rs.owner(d.Space.ID, d.Span.Start); s != nil {
+		from = s
 	}
-	rs.bySpan.AscendGreaterOrEqual(at(d.Space.ID, d.Span.Start), func(s *slot) bool {
-		if s.Group() == d.Group {
-			return true
+	rs.bySpan.AscendGreaterOrEqual(from, func(s *slot) bool {
+		overlaps := s.claim.Space.ID == d.Space.ID && s.claim.Span.Overlaps(d.Span)
+		if overlaps && s.Group() != d.Group {
+			others = append(others, s.Replica)
 		}
-		if s.claim.Space.ID == d.Space.ID && s.claim.Span.Overlaps(d.Span) {
-			other = s
-		}
-		return false
+		return overlaps
 	})
-	return other
+	return others
 }
 
 func (h *Host) add(r *group.Replica) *slot {
@@ -99,9 +100,7 @@ func (h *Host) index(s *slot) {
 	}
 	s.Reconsider()
 	h.collect(s, d, false)
-	if recorded, gone, ok := h.control.Shard(d.Group); ok {
-		h.collect(s, recorded, gone)
-	}
+	h.collectRecorded(s)
 }
 
 // claim records that s holds d's span. A group's start never changes, so it keeps its place.
@@ -127,6 +126,18 @@ func (h *Host) each(f func(*slot)) {
 	})
 }
 
+func (h *Host) tickReplicas() {
+	h.replicas.awake = slices.DeleteFunc(h.replicas.awake, func(s *slot) bool {
+		if s.awake = s.NeedsTicks(); !s.awake {
+			return true
+		}
+		if h.touch(s).Tick(); s.FrozenFor() != 0 {
+			h.collectRecorded(s)
+		}
+		return false
+	})
+}
+
 func (h *Host) flushReplicas() {
 	rs := &h.replicas
 	propose := h.writers.log == nil
@@ -145,6 +156,9 @@ func (h *Host) flushReplicas() {
 		s.Flush(propose)
 		if !propose && !s.queued && s.HasQueued() {
 			s.queued, rs.queued = true, append(rs.queued, s)
+		}
+		if !s.awake && s.NeedsTicks() {
+			s.awake, rs.awake = true, append(rs.awake, s)
 		}
 		if s.TakeChanged() {
 			h.report(s)

@@ -32,6 +32,9 @@ type Reservation struct {
 type snapshots struct {
 	sending  int
 	reserved []*Reservation
+	// waiting is how many of the wanted were left after the last look. They get another when that
+	// changes, or a tick, a send's end or a checkpoint sets it to zero.
+	waiting int
 }
 
 // overlapping reports whether a snapshot of d's group, or of any part of its span, is arriving.
@@ -45,23 +48,28 @@ func (ss *snapshots) overlapping(d base.Descriptor) bool {
 func (h *Host) flushSnapshots(out *Effects) {
 	ss, box := &h.snapshots, &h.env.Out
 	ss.reserved = slices.DeleteFunc(ss.reserved, func(r *Reservation) bool { return r.staged && !r.slot.Installing() })
-	if ss.sending >= h.tuning.Snapshots {
+	if ss.sending >= h.tuning.Snapshots || len(box.Snapshots) == ss.waiting {
 		return
 	}
 	box.Snapshots = slices.DeleteFunc(box.Snapshots, func(w group.SnapshotWanted) bool {
+		if ss.sending >= h.tuning.Snapshots {
+			return false
+		}
 		wanted, ready := w.Sendable()
-		if !ready || ss.sending >= h.tuning.Snapshots || !h.condition(w.To.Node).Live {
+		if !ready || !h.condition(w.To.Node).Live {
 			return !wanted
 		}
 		ss.sending++
 		out.Snapshots = append(out.Snapshots, SnapshotSend{w.Replica.Group(), w.Replica.Self(), w.To, w.Term})
 		return true
 	})
+	ss.waiting = len(box.Snapshots)
 }
 
 // SnapshotSent says how a send ended: with the applied index that was offered, or zero if it failed.
 func (h *Host) SnapshotSent(send SnapshotSend, index base.Index) {
 	h.snapshots.sending--
+	h.snapshots.waiting = 0
 	if s := h.replicas.byGroup[send.Group]; s != nil && s.Self() == send.From {
 		h.touch(s).SnapshotSent(send.To, send.Term, index)
 	}
@@ -85,7 +93,7 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 	case s == nil || !s.Wants(offer):
 		h.env.Logger.Debug("snapshot not needed", "shard", d.Group)
 		return nil, refusal.New(refusal.Conflict, "node %s has no use for this snapshot of shard %d", h.env.Name, d.Group)
-	case h.replicas.overlapping(d) != nil || h.snapshots.overlapping(d):
+	case h.snapshots.overlapping(d) || slices.ContainsFunc(h.replicas.overlapping(d), func(o *group.Replica) bool { return !o.AbsorbedBy(d) }):
 		h.env.Logger.Debug("snapshot would overlap", "shard", d.Group)
 		return nil, refusal.New(refusal.Conflict, "the snapshot of shard %d overlaps what node %s holds or is receiving", d.Group, h.env.Name)
 	case len(h.snapshots.reserved) >= h.tuning.Snapshots:

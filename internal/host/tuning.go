@@ -18,6 +18,8 @@ type Tuning struct {
 	SaveBytes int
 	// Snapshots bounds those being sent, and those being received.
 	Snapshots int
+	// Campaigns bounds the elections that a node starts in one tick for groups that were asleep.
+	Campaigns int
 }
 
 // DefaultTuning returns the settings of a real node.
@@ -26,10 +28,12 @@ func DefaultTuning() Tuning {
 		Tuning: group.Tuning{
 			Tick:               100 * time.Millisecond,
 			ElectionTicks:      10,
+			SleepTicks:         10,
 			ReplyLife:          10 * time.Minute,
 			PendingBytes:       16 << 20,
 			EntryBytes:         1 << 20,
 			ApplyBytes:         1 << 20,
+			NodeBacklogBytes:   128 << 20,
 			CacheBytes:         4 << 20,
 			CheckpointTicks:    50,
 			CheckpointBytes:    32 << 20,
@@ -45,5 +49,6 @@ func DefaultTuning() Tuning {
 		DirtyBytes:       128 << 20,
 		SaveBytes:        8 << 20,
 		Snapshots:        4,
+		Campaigns:        512,
 	}
 }

@@ -1,12 +1,18 @@
 package job
 
 import (
+	"sync/atomic"
+
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/raft"
 	sharddpb "github.com/shardd/shardd/proto"
 )
+
+// maxAnswerBytes is where a job stops answering reads. A small query can have a large answer, so the
+// budgets on requests do not bound those of one job, which are all in memory until it is done.
+const maxAnswerBytes = 2 * base.MaxResultsBytes
 
 // Run holds a shard's baton to apply entries and then answer reads, which thus see one view.
 type Run struct {
@@ -19,7 +25,11 @@ type Run struct {
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
+	begun   atomic.Bool
 }
+
+// Begun reports whether a worker has taken the job. It alone may be called while the job is out.
+func (j *Run) Begun() bool { return j.begun.Load() }
 
 // Read is a parcel of queries or a scan, and then its answer.
 type Read struct {
@@ -28,6 +38,8 @@ type Read struct {
 	Answer apply.Answer
 	// Page is nil if the shard does not own the scan's start.
 	Page *sharddpb.Page
+	// PutOff is set if the job had no room for the answer, and left the read for the next one.
+	PutOff bool
 }
 
 // Lane implements Job.
@@ -40,12 +52,19 @@ func (j *Run) Lane() Lane {
 
 // Run implements Job.
 func (j *Run) Run(d *disk.Disk) (err error) {
+	j.begun.Store(true)
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
+	answered := 0
 	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == ""; i++ {
-		if read := &j.Reads[i]; read.Parcel.GetScan() != nil {
+		switch read := &j.Reads[i]; {
+		case answered >= maxAnswerBytes:
+			read.PutOff = true
+		case read.Parcel.GetScan() != nil:
 			read.Page, err = j.Shard.Scan(d.State, read.Parcel.GetScan())
-		} else {
+			answered += read.Page.SizeVT()
+		default:
 			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries())
+			answered += len(read.Answer.Results)
 		}
 	}
 	return err

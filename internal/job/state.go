@@ -12,7 +12,7 @@ type Save struct {
 	Changes []*Change
 }
 
-// Change is one replica's part of a Save: a checkpoint, a creation, a split or a removal.
+// Change is one replica's part of a Save: a checkpoint, a creation, a split, a merge or a removal.
 type Change struct {
 	Group       base.GroupID
 	Checkpoints []*apply.Checkpoint
@@ -74,8 +74,10 @@ func (j *Save) Run(d *disk.Disk) error {
 type Install struct {
 	Stage *snapshot.Stage
 	Meta  apply.Meta
-	// Clear covers the snapshot's span and all that the replica held before.
+	// Clear covers the snapshot's span and all that the replica and the Absorbed held before.
 	Clear base.Span
+	// Absorbed is the groups that the shard has merged away, and that end here with this write.
+	Absorbed []base.GroupID
 	// Shard comes in with the snapshot's Meta, and gains its reply records.
 	Shard *apply.Shard
 }
@@ -85,7 +87,7 @@ func (*Install) Lane() Lane { return State }
 
 // Run implements Job.
 func (j *Install) Run(d *disk.Disk) error {
-	if err := j.Stage.Install(j.Clear); err != nil {
+	if err := j.Stage.Install(j.Clear, j.Absorbed...); err != nil {
 		return err
 	}
 	records, err := d.State.Records(j.Meta.Group)

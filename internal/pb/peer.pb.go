@@ -1349,7 +1349,10 @@ type Report struct {
 	// Set if one key draws most of the calls, so that no split would share them out.
 	HotKey []byte `protobuf:"bytes,11,opt,name=hot_key,json=hotKey,proto3,oneof" json:"hot_key,omitempty"`
 	// False until bytes has been measured under this leader, and for this span.
-	Measured      bool `protobuf:"varint,12,opt,name=measured,proto3" json:"measured,omitempty"`
+	Measured bool `protobuf:"varint,12,opt,name=measured,proto3" json:"measured,omitempty"`
+	// Those of behind that do not answer the leader, or are parked or shutting down. A node can be
+	// live to the controller and still be one.
+	Stuck         []uint64 `protobuf:"varint,13,rep,packed,name=stuck,proto3" json:"stuck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1466,6 +1469,13 @@ func (x *Report) GetMeasured() bool {
 		return x.Measured
 	}
 	return false
+}
+
+func (x *Report) GetStuck() []uint64 {
+	if x != nil {
+		return x.Stuck
+	}
+	return nil
 }
 
 // The controller's wish for one shard. It is repeated until reports show it fulfilled. All but
@@ -2126,7 +2136,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xfe\x02\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\x94\x03\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2141,7 +2151,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	" \x01(\x04R\n" +
 	"mergesOver\x12\x1c\n" +
 	"\ahot_key\x18\v \x01(\fH\x00R\x06hotKey\x88\x01\x01\x12\x1a\n" +
-	"\bmeasured\x18\f \x01(\bR\bmeasuredB\n" +
+	"\bmeasured\x18\f \x01(\bR\bmeasured\x12\x14\n" +
+	"\x05stuck\x18\r \x03(\x04R\x05stuckB\n" +
 	"\n" +
 	"\b_hot_key\"\xcd\x02\n" +
 	"\x05Order\x12\x14\n" +

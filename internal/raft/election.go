@@ -23,6 +23,7 @@ func (r *Raft) Campaign() {
 	if r.role == Leader || r.role == Candidate && !r.disk.promised() || !r.mayCampaign() {
 		return
 	}
+	r.Wake()
 	r.resetTimer()
 	r.role, r.leader, r.ballot = PreCandidate, base.Member{}, &ballot{}
 	r.canvass()
@@ -32,6 +33,7 @@ func (r *Raft) Campaign() {
 // ForgetLeader says that the leader's process is dead, so that pre-votes are granted at once.
 func (r *Raft) ForgetLeader() {
 	if r.role == Follower {
+		r.Wake()
 		r.leader = base.Member{}
 	}
 }
@@ -46,6 +48,9 @@ func (r *Raft) StepDown() {
 // SetPassive stops the replica from campaigning, or lets it again. It still votes and appends, and
 // a leader still leads.
 func (r *Raft) SetPassive(passive bool) {
+	if passive != r.passive {
+		r.Wake() // so that the leader hears of it
+	}
 	r.passive = passive
 	if passive && r.ballot != nil {
 		r.becomeFollower()
@@ -111,6 +116,7 @@ func (r *Raft) enterTerm(term base.Term) {
 }
 
 func (r *Raft) becomeFollower() {
+	r.Wake()
 	if r.role == Leader {
 		r.resetTimer()
 	}
@@ -127,7 +133,7 @@ func (r *Raft) heed(leader base.Member) bool {
 		r.leader = leader
 		r.reads.retry()
 	}
-	r.elapsed = 0
+	r.elapsed, r.roused = 0, false
 	return true
 }
 

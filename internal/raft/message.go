@@ -78,7 +78,11 @@ type Message struct {
 	Refused bool
 	// Transfer marks a request for a vote that the leader asked for, which overrides stickiness.
 	Transfer bool
-	Entries  []Entry
+	// Sleep marks a heartbeat that tells the follower to sleep, and a reply that says that it does.
+	Sleep bool
+	// Passive marks a heartbeat's reply from a replica that would not campaign.
+	Passive bool
+	Entries []Entry
 }
 
 // HardState is what a replica must remember across a restart, besides its log.

@@ -21,6 +21,8 @@ type leadership struct {
 	round        ReadID
 	reads        []pendingRead
 	heartbeatDue bool
+	// drowsy is set while heartbeats tell followers to sleep, and while the leader does.
+	drowsy bool
 
 	// These wait for Ready.
 	fetches   []Fetch
@@ -70,6 +72,9 @@ type peer struct {
 	// due asks for an append even if there is no entry to put in it.
 	due      bool
 	fetching bool
+	// asleep is set once it has said so to a drowsy leader.
+	asleep  bool
+	passive bool
 }
 
 func (p *peer) tick(electionTicks int) {
@@ -99,6 +104,8 @@ type Progress struct {
 	Active bool
 	// Replicating means that it is taking entries, not being probed or sent a snapshot.
 	Replicating bool
+	// Passive means that it would not take over: see SetPassive.
+	Passive bool
 }
 
 // Progress describes a member, which may be the leader itself. Only a leader knows.
@@ -110,7 +117,7 @@ func (r *Raft) Progress(m base.Member) (Progress, bool) {
 	if p == nil {
 		return Progress{}, false
 	}
-	return Progress{Match: p.match, Active: p.active(r.opts.ElectionTicks), Replicating: p.mode == replicating}, true
+	return Progress{Match: p.match, Active: p.active(r.opts.ElectionTicks), Replicating: p.mode == replicating, Passive: p.passive}, true
 }
 
 // Unreachable says that messages to node were lost, so that no more entries are sent after them.

@@ -31,6 +31,8 @@ type Options struct {
 	MaxUncommittedBytes int
 	// MaxBacklogBytes is how far a follower runs ahead of its own disk and applier.
 	MaxBacklogBytes int
+	// Congested allows no backlog at all. The caller sets it while all replicas together hold too much.
+	Congested bool
 	// Rand draws the election timeouts.
 	Rand *rand.Rand
 }
@@ -66,6 +68,8 @@ type Raft struct {
 	// elapsed counts the ticks since this replica heard its leader, voted or campaigned. It
 	// campaigns at timeout.
 	elapsed, timeout int
+	// roused is set from when a follower wakes until it hears its leader.
+	asleep, roused bool
 
 	follow following
 	ballot *ballot     // set while campaigning
@@ -98,10 +102,14 @@ func (r *Raft) settleIn() {
 // Tick tells the replica that one heartbeat interval has passed.
 func (r *Raft) Tick() {
 	r.log.shed()
+	if r.asleep {
+		return
+	}
 	r.reads.retry()
 	if r.role == Leader {
 		r.tickLeader()
 	} else {
+		r.rouseLeader()
 		r.tickElection()
 	}
 }
@@ -110,6 +118,9 @@ func (r *Raft) Tick() {
 func (r *Raft) Step(m Message) {
 	if m.To != r.self || m.From == r.self || !m.wellFormed() {
 		return
+	}
+	if !m.Sleep {
+		r.Wake()
 	}
 	switch {
 	// A pre-vote and its grant name a term that has not begun, so they move nobody's term.

@@ -56,6 +56,7 @@ func (r *Raft) ReadIndex(id ReadID) error {
 	if r.leader == (base.Member{}) {
 		return ErrNoLeader
 	}
+	r.Wake()
 	if !r.reads.waiting {
 		r.reads.oldest = id
 	}

@@ -32,6 +32,7 @@ func (r *Raft) admit(e Entry) error {
 }
 
 func (r *Raft) appendOwn(e Entry) base.Index {
+	r.Wake()
 	e.EntryID = EntryID{Index: r.log.last() + 1, Term: r.hard.Term}
 	r.log.append(e)
 	if e.Kind != EntryCommands {
@@ -87,6 +88,7 @@ func (r *Raft) sendHeartbeat(p *peer) {
 	if p.match >= r.log.base.Index {
 		m.Log = r.log.id(p.match)
 	}
+	m.Sleep = r.lead.drowsy && p.match == r.log.last()
 	r.send(m)
 }
 
@@ -122,6 +124,8 @@ func (r *Raft) onAppendRefused(p *peer, m *Message) {
 }
 
 func (r *Raft) onHeartbeatReply(p *peer, m *Message) {
+	p.passive = m.Passive
+	p.asleep = m.Sleep && r.lead.drowsy && m.Commit == r.log.last()
 	if m.Refused && p.mode != snapshotting {
 		// The follower's disk has lost what it acknowledged. It counts for nothing until it is refilled.
 		p.match = 0
@@ -194,7 +198,8 @@ func (r *Raft) agreeThrough(index base.Index) {
 // commit may need a later entry to get it.
 func (r *Raft) backlogged() bool {
 	l := &r.log
-	return l.bytes(l.applied, l.commit)+l.bytes(max(l.commit, l.synced), l.last()) > r.opts.MaxBacklogBytes
+	backlog := l.bytes(l.applied, l.commit) + l.bytes(max(l.commit, l.synced), l.last())
+	return backlog > r.opts.MaxBacklogBytes || backlog > 0 && r.opts.Congested
 }
 
 // refuse tells the leader of a missing entry. A backlogged follower puts that off, since the leader
@@ -215,5 +220,9 @@ func (r *Raft) onHeartbeat(m *Message) {
 	}
 	r.follow.floor = m.Floor
 	r.learnCommit(m.Commit)
-	r.send(Message{Kind: MsgHeartbeatReply, To: m.From, Read: m.Read, Refused: !intact})
+	reply := Message{Kind: MsgHeartbeatReply, To: m.From, Read: m.Read, Refused: !intact, Passive: r.passive}
+	if r.asleep = r.maySleep(m); r.asleep {
+		reply.Sleep, reply.Commit = true, r.log.commit
+	}
+	r.send(reply)
 }

@@ -31,6 +31,7 @@ func (r *Raft) Transfer(to base.Member) error {
 	case to == r.self:
 		r.lead.transfer = transfer{}
 	case to != r.lead.transfer.to:
+		r.Wake()
 		r.lead.transfer = transfer{to: to, ticksLeft: r.opts.ElectionTicks}
 	}
 	return nil

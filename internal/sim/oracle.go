@@ -65,6 +65,9 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		}
 		o.noOverlap(node)
 	case *job.Install:
+		for _, group := range j.Absorbed {
+			o.stored(node, group).state = apply.Meta{}
+		}
 		o.saved(node, j.Meta, d)
 		o.noOverlap(node)
 	case *job.Fetch:

@@ -55,10 +55,13 @@ func drawPlan(r *rand.Rand) plan {
 func drawTuning(r *rand.Rand) host.Tuning {
 	t := host.DefaultTuning()
 	t.ElectionTicks = pick(r, 3, 4, 6)
+	t.SleepTicks = pick(r, 0, 1, 3, t.SleepTicks)
+	t.Campaigns = pick(r, 1, t.Campaigns)
 	t.ReplyLife = pick(r, time.Second, 5*time.Second, t.ReplyLife)
 	t.PendingBytes = pick(r, 600, 4000, t.PendingBytes)
 	t.EntryBytes = pick(r, 1, t.EntryBytes)
 	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)
+	t.NodeBacklogBytes = pick(r, 500, t.NodeBacklogBytes, t.NodeBacklogBytes)
 	t.CacheBytes = pick(r, 0, 500, t.CacheBytes)
 	t.CheckpointTicks = pick(r, 1, 5, t.CheckpointTicks)
 	t.CheckpointBytes = pick(r, 400, 3000, t.CheckpointBytes)

@@ -9,7 +9,10 @@ import (
 const fixedSeeds = 120
 
 // foundBugs is each seed that has ever found a bug, with what that was.
-var foundBugs = map[Seed]string{}
+var foundBugs = map[Seed]string{
+	215: "a move to a node that can send but not receive never ended",
+	581: "the same, with two learners",
+}
 
 func check(t *testing.T, result Result) {
 	t.Helper()

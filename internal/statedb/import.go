@@ -83,17 +83,18 @@ func (m *Import) Finish() error {
 }
 
 // Install follows Finish. In one durable step it deletes all of span, which must cover the shard's,
-// and the group's reply records, and adds the contents and the state. It removes the files.
-func (m *Import) Install(span base.Span) error {
+// and the group's reply records, and adds the contents and the state. The absorbed groups lose
+// their state and get a tombstone for good. It removes the files.
+func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 	own, all := spanBounds(m.shard.Space.ID, m.shard.Span), spanBounds(m.shard.Space.ID, span)
 	var err error
 	switch {
 	case bytes.Compare(all.lower, own.lower) > 0 || bytes.Compare(all.upper, own.upper) < 0:
 		err = fmt.Errorf("cannot install shard %d, which spans %q, by clearing only %q", m.shard.Group, m.shard.Span, span)
 	case m.spilled:
-		err = m.ingest(bounds{all.lower, own.lower}, bounds{own.upper, all.upper})
+		err = m.ingest(absorbed, bounds{all.lower, own.lower}, bounds{own.upper, all.upper})
 	default:
-		err = m.commit(all)
+		err = m.commit(all, absorbed)
 	}
 	return errors.Join(err, m.Discard())
 }
@@ -113,7 +114,7 @@ func (m *Import) Discard() error {
 	return m.explain(failed)
 }
 
-func (m *Import) commit(all bounds) error {
+func (m *Import) commit(all bounds, absorbed []base.GroupID) error {
 	b := m.db.NewBatch()
 	b.deleteRange(all)
 	b.deleteRange(recordBounds(m.shard.Group))
@@ -121,11 +122,21 @@ func (m *Import) commit(all bounds) error {
 		b.putData(p.key, p.value, len(p.value))
 	}
 	b.PutState(m.state)
+	for _, group := range absorbed {
+		b.DeleteShard(group)
+		b.PutTombstone(group, base.NoMoreReplicas)
+	}
 	return b.Commit()
 }
 
-// ingest adds tables for the state and for the margins, which are to be left empty.
-func (m *Import) ingest(margins ...bounds) error {
+// ingest adds tables for the state, the absorbed groups' ends, and the margins, which are to be left empty.
+func (m *Import) ingest(absorbed []base.GroupID, margins ...bounds) error {
+	for _, group := range absorbed {
+		margins = append(margins, prefixBounds(stateKey(group)), recordBounds(group))
+		if err := m.addTable(appendID(nil, tombstonePrefix, group), binary.AppendUvarint(nil, uint64(base.NoMoreReplicas))); err != nil {
+			return m.explain(err)
+		}
+	}
 	for _, margin := range margins {
 		if margin.empty() {
 			continue
@@ -134,19 +145,23 @@ func (m *Import) ingest(margins ...bounds) error {
 			return m.explain(err)
 		}
 	}
-	key := stateKey(m.shard.Group)
 	state, err := m.state.MarshalVT()
 	if err == nil {
-		err = m.set(key, state)
-	}
-	if err == nil {
-		err = m.closeTable()
+		err = m.addTable(stateKey(m.shard.Group), state)
 	}
 	if err != nil {
 		return m.explain(err)
 	}
 	tables := m.files
 	return m.db.store.Ingest(tables, m.nextFile())
+}
+
+// addTable adds a table with one key in it.
+func (m *Import) addTable(key, value []byte) error {
+	if err := m.set(key, value); err != nil {
+		return err
+	}
+	return m.closeTable()
 }
 
 func (m *Import) add(key, value []byte) error {

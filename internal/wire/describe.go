@@ -30,6 +30,11 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 	case structural.GetSplit() != nil:
 		split := structural.GetSplit()
 		described.Kind, described.Summary = "split", fmt.Sprintf("shard %d starts at %.64q", split.GetRight(), split.GetAt())
+	case structural.GetMerge() != nil:
+		step := structural.GetMerge()
+		described.Kind, described.Summary = "merge", fmt.Sprintf("%s: shard %d absorbing shard %d, operation %d",
+			strings.ToLower(strings.TrimPrefix(step.GetStep().String(), "STEP_")),
+			step.GetMerge().GetLeft().GetShard(), step.GetMerge().GetRight().GetShard(), step.GetMerge().GetAttempt())
 	case structural.GetPin() != nil:
 		described.Kind, described.Summary = "verify", "replicas are compared here"
 	}

@@ -58,7 +58,9 @@ func (f Frame) Size() int {
 const (
 	flagRefused = 1 << iota
 	flagTransfer
-	knownFlags = flagRefused | flagTransfer
+	flagSleep
+	flagPassive
+	knownFlags = flagRefused | flagTransfer | flagSleep | flagPassive
 
 	minEntryBytes = 4
 )
@@ -71,6 +73,12 @@ func AppendEnvelope(dst []byte, e *Envelope) []byte {
 	}
 	if e.Transfer {
 		flags |= flagTransfer
+	}
+	if e.Passive {
+		flags |= flagPassive
+	}
+	if e.Sleep {
+		flags |= flagSleep
 	}
 	dst = append(binary.AppendUvarint(dst, uint64(e.Group)), byte(e.Kind), flags)
 	for _, number := range [...]uint64{
@@ -105,6 +113,7 @@ func (r *reader) envelope(from, to base.NodeID) Envelope {
 	e.Kind = raft.MessageKind(r.byte())
 	flags := r.byte()
 	e.Refused, e.Transfer = flags&flagRefused != 0, flags&flagTransfer != 0
+	e.Sleep, e.Passive = flags&flagSleep != 0, flags&flagPassive != 0
 	e.From = base.Member{Node: from, Replica: base.ReplicaID(r.uvarint())}
 	e.To = base.Member{Node: to, Replica: base.ReplicaID(r.uvarint())}
 	e.Term = base.Term(r.uvarint())

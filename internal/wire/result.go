@@ -32,8 +32,8 @@ const (
 	BadBirth
 	// Forgotten means that the command is numbered below its client's low-water mark.
 	Forgotten
-	// Again means that the receipt had no room for the result. A command has run, and its result
-	// is recorded; the client sends the call again.
+	// Again means that there was no room for the result. It promises nothing else, and the client
+	// sends the call again.
 	Again
 )
 

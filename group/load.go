@@ -1,0 +1,74 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+const (
+	// A few calls a tick are sampled, so the cost does not grow with the load. The latest
+	// maxSamples stand for the shard's calls, once there are minSamples.
+	samplesPerTick = 8
+	maxSamples     = 128
+	minSamples     = 16
+	// A cut is worth making only if its lighter side draws one call in minShare.
+	minShare = 5
+)
+
+// load is the positions of some recent calls.
+type load struct {
+	samples []base.Position
+	next    int
+	// taken counts the samples of the tick takenAt.
+	taken, takenAt int
+}
+
+// sample notes one of the calls of a parcel that has been answered.
+func (r *Replica) sample(q request, calls int) {
+	l := &r.figures.load
+	if l.takenAt != r.env.Ticks {
+		l.taken, l.takenAt = 0, r.env.Ticks
+	}
+	if l.taken == samplesPerTick || calls == 0 {
+		return
+	}
+	l.taken++
+	packed := q.parcel.GetQueries()
+	if q.writes() {
+		packed = q.parcel.GetCommands()
+	}
+	var call wire.Call
+	section := wire.ReadSection(packed)
+	for range 1 + r.env.Raft.Rand.IntN(calls) {
+		section.Next(&call)
+	}
+	if position := r.meta.Space.Position(string(call.Key)); !r.meta.Span.Contains(position) {
+		return
+	} else if len(l.samples) < maxSamples {
+		l.samples = append(l.samples, position)
+	} else {
+		l.samples[l.next], l.next = position, (l.next+1)%maxSamples
+	}
+}
+
+// halve returns the position that shares the calls out most evenly or, if none would share them,
+// the one that draws most of them. It returns neither while there are too few samples.
+func (l *load) halve() (cut base.Position, hot *base.Position) {
+	n := len(l.samples)
+	if n < minSamples {
+		return "", nil
+	}
+	sorted := slices.Sorted(slices.Values(l.samples))
+	lighter := 0
+	for i := 1; i < n; i++ {
+		if sorted[i] != sorted[i-1] && min(i, n-i) > lighter {
+			cut, lighter = sorted[i], min(i, n-i)
+		}
+	}
+	if lighter*minShare < n {
+		return "", &sorted[n/2]
+	}
+	return cut, nil
+}

@@ -1,0 +1,58 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// stir notes activity, which wakes the replica and puts off its next sleep.
+func (r *Replica) stir() {
+	r.stirred = r.env.Ticks
+	r.raft.Wake()
+}
+
+// lull lets a leader that has been idle put its group to sleep. The controller's never sleeps, since
+// every node's reports depend on its failover.
+func (r *Replica) lull() {
+	if r.seen.Role != raft.Leader || r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep() {
+		return
+	}
+	if r.env.Ticks-r.stirred < r.env.SleepTicks || r.pendingBytes > 0 || r.meta.Merging() || r.shouldHandOver() {
+		r.raft.Wake()
+		return
+	}
+	if r.raft.Lull(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live }); r.raft.Asleep() {
+		r.debug("asleep")
+	}
+}
+
+// fellAsleep follows a heartbeat that may have put a follower to sleep.
+func (r *Replica) fellAsleep(leader base.NodeID) {
+	if !r.env.Host.Condition(leader).Live {
+		r.raft.Wake() // the heartbeat came late, and no news of that node will follow
+	}
+	r.truncate()
+}
+
+// NeedsTicks reports whether the replica waits for any time to pass. One that does not costs nothing.
+func (r *Replica) NeedsTicks() bool {
+	status := r.raft.Status()
+	return r.removal == nil && (!r.raft.Asleep() || r.pendingBytes > 0 || r.running != nil || len(r.pins) > 0 ||
+		status.Commit != r.storage.saved.Applied.Index || r.meta.Merging() || r.figures.counting())
+}
+
+// NodeChanged says that a node's condition has changed, or that its process has restarted.
+func (r *Replica) NodeChanged(node base.NodeID, restarted bool) {
+	if _, member := r.raft.Config().On(node); !member && node != r.env.Node {
+		return
+	}
+	r.Reconsider()
+	switch status := r.raft.Status(); {
+	case status.Role == raft.Leader:
+		r.raft.Wake()
+	case status.Leader.Node == node && r.raft.Asleep() && (restarted || !r.env.Host.Condition(node).Live):
+		// The wait for a silent leader has been made already, by the node on all its groups' behalf.
+		r.debug("sleeping follower lost its leader")
+		r.hasten(node, r.env.ElectionTicks/2)
+	}
+}

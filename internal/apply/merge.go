@@ -1,0 +1,100 @@
+package apply
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// Attempt is one try at merging two neighbours.
+type Attempt struct {
+	ID          base.OpID
+	Left, Right Side
+}
+
+// Side is how one of the two shards stood when the attempt was planned.
+type Side struct {
+	Group  base.GroupID
+	Epoch  base.Epoch
+	Config base.Index
+}
+
+// AttemptOf is the inverse of Proto.
+func AttemptOf(p *pb.Merge) Attempt {
+	side := func(p *pb.Merge_Side) Side {
+		return Side{base.GroupID(p.GetShard()), base.Epoch(p.GetEpoch()), base.Index(p.GetConfigIndex())}
+	}
+	return Attempt{base.OpID(p.GetAttempt()), side(p.GetLeft()), side(p.GetRight())}
+}
+
+// Proto returns the form that is stored and sent.
+func (a Attempt) Proto() *pb.Merge {
+	side := func(s Side) *pb.Merge_Side {
+		return &pb.Merge_Side{Shard: uint64(s.Group), Epoch: uint64(s.Epoch), ConfigIndex: uint64(s.Config)}
+	}
+	return &pb.Merge{Attempt: uint64(a.ID), Left: side(a.Left), Right: side(a.Right)}
+}
+
+// Merging reports whether the shard is part of an attempt, and so takes no other structural change.
+func (m Meta) Merging() bool { return m.Phase != pb.Merging_PHASE_UNSPECIFIED }
+
+// Frozen reports whether the shard is the right half of an attempt. It then owns no key, and nothing
+// that a merge takes from it changes, so the left replicas all absorb the same.
+func (m Meta) Frozen() bool { return m.Phase == pb.Merging_PHASE_FROZEN }
+
+// Takes reports whether a step of an attempt would have an effect on the shard. One that comes late
+// or twice has none.
+func (m Meta) Takes(step pb.MergeStep_Step, a Attempt) bool {
+	fresh := !m.Merging() && a.ID > m.MergesOver
+	in := func(phase pb.Merging_Phase) bool { return m.Phase == phase && m.Attempt.ID == a.ID }
+	now := Side{m.Group, m.Epoch, m.Config.Index}
+	switch step {
+	case pb.MergeStep_STEP_BEGIN:
+		return fresh && a.Left == now && m.Config.Settled()
+	case pb.MergeStep_STEP_FREEZE:
+		return fresh && a.Right == now && m.Config.Settled()
+	case pb.MergeStep_STEP_COMMIT:
+		return in(pb.Merging_PHASE_BEGUN)
+	case pb.MergeStep_STEP_ABORT:
+		return fresh || in(pb.Merging_PHASE_BEGUN)
+	case pb.MergeStep_STEP_THAW:
+		return fresh || in(pb.Merging_PHASE_FROZEN)
+	case pb.MergeStep_STEP_FINISH:
+		return in(pb.Merging_PHASE_ABORTED)
+	default:
+		return false
+	}
+}
+
+// MergeStep applies a step's entry. A commit that the shard Takes goes to Absorb instead.
+func (s *Shard) MergeStep(entry raft.Entry, step pb.MergeStep_Step, a Attempt) {
+	s.Pass(entry)
+	switch m := &s.meta; {
+	case !m.Takes(step, a):
+	case step == pb.MergeStep_STEP_BEGIN:
+		m.Phase, m.Attempt = pb.Merging_PHASE_BEGUN, a
+	case step == pb.MergeStep_STEP_FREEZE:
+		m.Phase, m.Attempt = pb.Merging_PHASE_FROZEN, a
+	case step == pb.MergeStep_STEP_ABORT && m.Merging():
+		m.Phase = pb.Merging_PHASE_ABORTED
+	default:
+		m.endAttempt(a)
+	}
+}
+
+func (m *Meta) endAttempt(a Attempt) {
+	m.Phase, m.Attempt, m.MergesOver = pb.Merging_PHASE_UNSPECIFIED, Attempt{}, a.ID
+}
+
+// Absorb applies a merge's commit. right is frozen, so all its keys are in the state DB already.
+func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
+	s.Pass(entry)
+	m, other := &s.meta, right.meta
+	m.endAttempt(m.Attempt)
+	m.Span.End = other.Span.End
+	m.Epoch = max(m.Epoch, other.Epoch) + 1
+	m.Revision = max(m.Revision, other.Revision)
+	s.records.unite(&right.records)
+	m.Horizon = s.records.expire(max(m.Horizon, other.Horizon))
+	m.Time = max(m.Time, other.Time, m.Horizon)
+}

@@ -1,0 +1,56 @@
+package raft
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// A replica that sleeps ignores ticks: a leader sends no heartbeats, and a follower never times out.
+// No safety rests on that. Any request wakes it, as does any message that is not itself about sleep,
+// and the caller wakes it when the nodes that it depends on come or go.
+
+// Asleep reports whether the replica has no use for ticks.
+func (r *Raft) Asleep() bool { return r.asleep }
+
+// Lull takes an idle leader one step towards sleep. Its next heartbeats tell the followers to sleep,
+// and it follows once all that are live have said that they do, and so know the commit index.
+func (r *Raft) Lull(live func(base.NodeID) bool) {
+	l, c := r.lead, r.log.config()
+	if l == nil || r.asleep {
+		return
+	}
+	if r.log.applied < r.log.last() || !c.Settled() || l.transfer.active() || len(l.reads) > 0 || r.reads.waiting ||
+		!majority(c, func(m base.Member) bool { return live(m.Node) }) {
+		r.Wake()
+		return
+	}
+	l.drowsy = true
+	r.asleep = !slices.ContainsFunc(l.peers, func(p peer) bool { return !p.asleep && live(p.member.Node) })
+}
+
+// Wake starts the replica's timers again, and calls off any sleep that it was falling into.
+func (r *Raft) Wake() {
+	if l := r.lead; l != nil && l.drowsy {
+		l.drowsy = false
+		for i := range l.peers {
+			l.peers[i].asleep = false
+		}
+	} else if r.asleep {
+		r.roused = true
+	}
+	r.asleep = false
+}
+
+// rouseLeader has a follower that woke by itself ask for heartbeats, so that a leader that is only
+// asleep keeps its place.
+func (r *Raft) rouseLeader() {
+	if r.roused && r.role == Follower && r.leader != (base.Member{}) {
+		r.send(Message{Kind: MsgHeartbeatReply, To: r.leader})
+	}
+}
+
+// maySleep reports whether a heartbeat asks this follower to sleep, and leaves it nothing to wait for.
+func (r *Raft) maySleep(m *Message) bool {
+	return m.Sleep && m.Log == r.log.lastID() && r.log.commit == r.log.last() && r.install == notInstalling && !r.reads.waiting
+}
