@@ -284,8 +284,10 @@ type StatusResponse struct {
 	Problems []string `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The controller has as many voters as the number of nodes calls for.
 	ControllerSettled bool `protobuf:"varint,10,opt,name=controller_settled,json=controllerSettled,proto3" json:"controller_settled,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// What is worth knowing but is no fault, such as a hot key.
+	Notes         []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -386,6 +388,13 @@ func (x *StatusResponse) GetControllerSettled() bool {
 		return x.ControllerSettled
 	}
 	return false
+}
+
+func (x *StatusResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
 }
 
 type ListNodesRequest struct {
@@ -3027,7 +3036,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\afounded\x18\x02 \x01(\bR\afounded\"%\n" +
 	"\rStatusRequest\x12\x14\n" +
-	"\x05local\x18\x01 \x01(\bR\x05local\"\xca\x02\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\"\xe0\x02\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\ahealthy\x18\x02 \x01(\bR\ahealthy\x12\x12\n" +
@@ -3040,7 +3049,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x06shards\x18\b \x01(\rR\x06shards\x12\x1a\n" +
 	"\bproblems\x18\t \x03(\tR\bproblems\x12-\n" +
 	"\x12controller_settled\x18\n" +
-	" \x01(\bR\x11controllerSettled\"(\n" +
+	" \x01(\bR\x11controllerSettled\x12\x14\n" +
+	"\x05notes\x18\v \x03(\tR\x05notes\"(\n" +
 	"\x10ListNodesRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\"@\n" +
 	"\x11ListNodesResponse\x12+\n" +

@@ -22,6 +22,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What an operator has asked to be taken off the node.
+type NodeRow_Drain int32
+
+const (
+	NodeRow_DRAIN_UNSPECIFIED NodeRow_Drain = 0
+	NodeRow_DRAIN_LEADERS     NodeRow_Drain = 1
+	NodeRow_DRAIN_ALL         NodeRow_Drain = 2
+)
+
+// Enum value maps for NodeRow_Drain.
+var (
+	NodeRow_Drain_name = map[int32]string{
+		0: "DRAIN_UNSPECIFIED",
+		1: "DRAIN_LEADERS",
+		2: "DRAIN_ALL",
+	}
+	NodeRow_Drain_value = map[string]int32{
+		"DRAIN_UNSPECIFIED": 0,
+		"DRAIN_LEADERS":     1,
+		"DRAIN_ALL":         2,
+	}
+)
+
+func (x NodeRow_Drain) Enum() *NodeRow_Drain {
+	p := new(NodeRow_Drain)
+	*p = x
+	return p
+}
+
+func (x NodeRow_Drain) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeRow_Drain) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_peer_v1_controller_proto_enumTypes[0].Descriptor()
+}
+
+func (NodeRow_Drain) Type() protoreflect.EnumType {
+	return &file_shardd_peer_v1_controller_proto_enumTypes[0]
+}
+
+func (x NodeRow_Drain) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NodeRow_Drain.Descriptor instead.
+func (NodeRow_Drain) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // A row of the controller's tables. It replaces the row of the same kind and ID. None is ever
 // deleted, so the rows after a version are all that a copy needs to catch up.
 type Row struct {
@@ -35,6 +85,7 @@ type Row struct {
 	//	*Row_Space
 	//	*Row_Shard
 	//	*Row_Operation
+	//	*Row_Balancer
 	Kind          isRow_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -129,6 +180,15 @@ func (x *Row) GetOperation() *OperationRow {
 	return nil
 }
 
+func (x *Row) GetBalancer() *BalancerRow {
+	if x != nil {
+		if x, ok := x.Kind.(*Row_Balancer); ok {
+			return x.Balancer
+		}
+	}
+	return nil
+}
+
 type isRow_Kind interface {
 	isRow_Kind()
 }
@@ -153,6 +213,10 @@ type Row_Operation struct {
 	Operation *OperationRow `protobuf:"bytes,6,opt,name=operation,proto3,oneof"`
 }
 
+type Row_Balancer struct {
+	Balancer *BalancerRow `protobuf:"bytes,7,opt,name=balancer,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Kind() {}
 
 func (*Row_Node) isRow_Kind() {}
@@ -162,6 +226,8 @@ func (*Row_Space) isRow_Kind() {}
 func (*Row_Shard) isRow_Kind() {}
 
 func (*Row_Operation) isRow_Kind() {}
+
+func (*Row_Balancer) isRow_Kind() {}
 
 // The last ID of each kind that was given out.
 type CountersRow struct {
@@ -224,18 +290,76 @@ func (x *CountersRow) GetOperation() uint64 {
 	return 0
 }
 
+// What is absent has its default.
+type BalancerRow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	On            *bool                  `protobuf:"varint,1,opt,name=on,proto3,oneof" json:"on,omitempty"`
+	RepairAfterMs *uint64                `protobuf:"varint,2,opt,name=repair_after_ms,json=repairAfterMs,proto3,oneof" json:"repair_after_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BalancerRow) Reset() {
+	*x = BalancerRow{}
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BalancerRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BalancerRow) ProtoMessage() {}
+
+func (x *BalancerRow) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BalancerRow.ProtoReflect.Descriptor instead.
+func (*BalancerRow) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BalancerRow) GetOn() bool {
+	if x != nil && x.On != nil {
+		return *x.On
+	}
+	return false
+}
+
+func (x *BalancerRow) GetRepairAfterMs() uint64 {
+	if x != nil && x.RepairAfterMs != nil {
+		return *x.RepairAfterMs
+	}
+	return 0
+}
+
 type NodeRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *proto.Node            `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// Another node has taken its name. This is final.
-	Retired       bool `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	// It was removed, or another node has taken its name. This is final.
+	Retired bool          `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
+	Drain   NodeRow_Drain `protobuf:"varint,3,opt,name=drain,proto3,enum=shardd.peer.v1.NodeRow_Drain" json:"drain,omitempty"`
+	// The node that is to take its replicas, if one was named.
+	Replacement uint64 `protobuf:"varint,4,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	// It was retired at an operator's request.
+	Removed       bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeRow) Reset() {
 	*x = NodeRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[2]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -247,7 +371,7 @@ func (x *NodeRow) String() string {
 func (*NodeRow) ProtoMessage() {}
 
 func (x *NodeRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[2]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -260,7 +384,7 @@ func (x *NodeRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRow.ProtoReflect.Descriptor instead.
 func (*NodeRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{2}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeRow) GetNode() *proto.Node {
@@ -277,6 +401,27 @@ func (x *NodeRow) GetRetired() bool {
 	return false
 }
 
+func (x *NodeRow) GetDrain() NodeRow_Drain {
+	if x != nil {
+		return x.Drain
+	}
+	return NodeRow_DRAIN_UNSPECIFIED
+}
+
+func (x *NodeRow) GetReplacement() uint64 {
+	if x != nil {
+		return x.Replacement
+	}
+	return 0
+}
+
+func (x *NodeRow) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
 type SpaceRow struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Space    *proto.Space           `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
@@ -284,14 +429,18 @@ type SpaceRow struct {
 	// The first time and revision of the shards that it was made with.
 	Created int64 `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// It was dropped, and all its shards with it. This is final.
-	Gone          bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	Gone bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	// A threshold that is absent has its default.
+	SplitBytes    *uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3,oneof" json:"split_bytes,omitempty"`
+	MergeBytes    *uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
+	SplitRate     *uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SpaceRow) Reset() {
 	*x = SpaceRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -303,7 +452,7 @@ func (x *SpaceRow) String() string {
 func (*SpaceRow) ProtoMessage() {}
 
 func (x *SpaceRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -316,7 +465,7 @@ func (x *SpaceRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceRow.ProtoReflect.Descriptor instead.
 func (*SpaceRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SpaceRow) GetSpace() *proto.Space {
@@ -347,22 +496,47 @@ func (x *SpaceRow) GetGone() bool {
 	return false
 }
 
+func (x *SpaceRow) GetSplitBytes() uint64 {
+	if x != nil && x.SplitBytes != nil {
+		return *x.SplitBytes
+	}
+	return 0
+}
+
+func (x *SpaceRow) GetMergeBytes() uint64 {
+	if x != nil && x.MergeBytes != nil {
+		return *x.MergeBytes
+	}
+	return 0
+}
+
+func (x *SpaceRow) GetSplitRate() uint64 {
+	if x != nil && x.SplitRate != nil {
+		return *x.SplitRate
+	}
+	return 0
+}
+
 type ShardRow struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Space         uint64                 `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
-	Start         []byte                 `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	End           []byte                 `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Config        *proto.Config          `protobuf:"bytes,6,opt,name=config,proto3" json:"config,omitempty"`
-	Pinned        bool                   `protobuf:"varint,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Space  uint64                 `protobuf:"varint,2,opt,name=space,proto3" json:"space,omitempty"`
+	Start  []byte                 `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	End    []byte                 `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Epoch  uint64                 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Config *proto.Config          `protobuf:"bytes,6,opt,name=config,proto3" json:"config,omitempty"`
+	Pinned bool                   `protobuf:"varint,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// The boundary at start was set by hand.
+	FixedStart bool `protobuf:"varint,8,opt,name=fixed_start,json=fixedStart,proto3" json:"fixed_start,omitempty"`
+	// Its left neighbour has absorbed it. This is final.
+	Merged        bool `protobuf:"varint,9,opt,name=merged,proto3" json:"merged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShardRow) Reset() {
 	*x = ShardRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +548,7 @@ func (x *ShardRow) String() string {
 func (*ShardRow) ProtoMessage() {}
 
 func (x *ShardRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +561,7 @@ func (x *ShardRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRow.ProtoReflect.Descriptor instead.
 func (*ShardRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{4}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ShardRow) GetId() uint64 {
@@ -439,6 +613,20 @@ func (x *ShardRow) GetPinned() bool {
 	return false
 }
 
+func (x *ShardRow) GetFixedStart() bool {
+	if x != nil {
+		return x.FixedStart
+	}
+	return false
+}
+
+func (x *ShardRow) GetMerged() bool {
+	if x != nil {
+		return x.Merged
+	}
+	return false
+}
+
 type OperationRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The row's ID. A new operation takes the slot of one that ended long ago, which bounds the table.
@@ -450,19 +638,27 @@ type OperationRow struct {
 	Epoch uint64 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// and is cut here. Empty until the middle has been measured.
 	At []byte `protobuf:"bytes,6,opt,name=at,proto3" json:"at,omitempty"`
-	// The voters that a move is to end with,
+	// The voters that a move, or a merge's right shard, is to end with,
 	Voters []uint64 `protobuf:"varint,7,rep,packed,name=voters,proto3" json:"voters,omitempty"`
 	// unless this says why it is being undone.
 	Undoing string `protobuf:"bytes,8,opt,name=undoing,proto3" json:"undoing,omitempty"`
 	// The node that a transfer is to make leader.
-	Leader        uint64 `protobuf:"varint,9,opt,name=leader,proto3" json:"leader,omitempty"`
+	Leader uint64 `protobuf:"varint,9,opt,name=leader,proto3" json:"leader,omitempty"`
+	// The controller started it unasked.
+	Automatic bool `protobuf:"varint,10,opt,name=automatic,proto3" json:"automatic,omitempty"`
+	// A split is to halve the calls, not the data.
+	ByLoad bool `protobuf:"varint,11,opt,name=by_load,json=byLoad,proto3" json:"by_load,omitempty"`
+	// A merge's sides. Once they are here, it may have been ordered.
+	Merge *Merge `protobuf:"bytes,12,opt,name=merge,proto3" json:"merge,omitempty"`
+	// The node that is being drained or removed.
+	Node          uint64 `protobuf:"varint,13,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OperationRow) Reset() {
 	*x = OperationRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +670,7 @@ func (x *OperationRow) String() string {
 func (*OperationRow) ProtoMessage() {}
 
 func (x *OperationRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +683,7 @@ func (x *OperationRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperationRow.ProtoReflect.Descriptor instead.
 func (*OperationRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OperationRow) GetSlot() uint64 {
@@ -553,31 +749,81 @@ func (x *OperationRow) GetLeader() uint64 {
 	return 0
 }
 
+func (x *OperationRow) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
+func (x *OperationRow) GetByLoad() bool {
+	if x != nil {
+		return x.ByLoad
+	}
+	return false
+}
+
+func (x *OperationRow) GetMerge() *Merge {
+	if x != nil {
+		return x.Merge
+	}
+	return nil
+}
+
+func (x *OperationRow) GetNode() uint64 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
 var File_shardd_peer_v1_controller_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xb3\x02\n" +
+	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xee\x02\n" +
 	"\x03Row\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x129\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1b.shardd.peer.v1.CountersRowH\x00R\bcounters\x12-\n" +
 	"\x04node\x18\x03 \x01(\v2\x17.shardd.peer.v1.NodeRowH\x00R\x04node\x120\n" +
 	"\x05space\x18\x04 \x01(\v2\x18.shardd.peer.v1.SpaceRowH\x00R\x05space\x120\n" +
 	"\x05shard\x18\x05 \x01(\v2\x18.shardd.peer.v1.ShardRowH\x00R\x05shard\x12<\n" +
-	"\toperation\x18\x06 \x01(\v2\x1c.shardd.peer.v1.OperationRowH\x00R\toperationB\x06\n" +
+	"\toperation\x18\x06 \x01(\v2\x1c.shardd.peer.v1.OperationRowH\x00R\toperation\x129\n" +
+	"\bbalancer\x18\a \x01(\v2\x1b.shardd.peer.v1.BalancerRowH\x00R\bbalancerB\x06\n" +
 	"\x04kind\"W\n" +
 	"\vCountersRow\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x1c\n" +
-	"\toperation\x18\x03 \x01(\x04R\toperation\"H\n" +
+	"\toperation\x18\x03 \x01(\x04R\toperation\"j\n" +
+	"\vBalancerRow\x12\x13\n" +
+	"\x02on\x18\x01 \x01(\bH\x00R\x02on\x88\x01\x01\x12+\n" +
+	"\x0frepair_after_ms\x18\x02 \x01(\x04H\x01R\rrepairAfterMs\x88\x01\x01B\x05\n" +
+	"\x03_onB\x12\n" +
+	"\x10_repair_after_ms\"\xfb\x01\n" +
 	"\aNodeRow\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12\x18\n" +
-	"\aretired\x18\x02 \x01(\bR\aretired\"|\n" +
+	"\aretired\x18\x02 \x01(\bR\aretired\x123\n" +
+	"\x05drain\x18\x03 \x01(\x0e2\x1d.shardd.peer.v1.NodeRow.DrainR\x05drain\x12 \n" +
+	"\vreplacement\x18\x04 \x01(\x04R\vreplacement\x12\x18\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\"@\n" +
+	"\x05Drain\x12\x15\n" +
+	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
+	"\tDRAIN_ALL\x10\x02\"\x9b\x02\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x12\n" +
-	"\x04gone\x18\x04 \x01(\bR\x04gone\"\xb1\x01\n" +
+	"\x04gone\x18\x04 \x01(\bR\x04gone\x12$\n" +
+	"\vsplit_bytes\x18\x05 \x01(\x04H\x00R\n" +
+	"splitBytes\x88\x01\x01\x12$\n" +
+	"\vmerge_bytes\x18\x06 \x01(\x04H\x01R\n" +
+	"mergeBytes\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"split_rate\x18\a \x01(\x04H\x02R\tsplitRate\x88\x01\x01B\x0e\n" +
+	"\f_split_bytesB\x0e\n" +
+	"\f_merge_bytesB\r\n" +
+	"\v_split_rate\"\xea\x01\n" +
 	"\bShardRow\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05space\x18\x02 \x01(\x04R\x05space\x12\x14\n" +
@@ -585,7 +831,10 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\fR\x03end\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\x04R\x05epoch\x12)\n" +
 	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\x12\x16\n" +
-	"\x06pinned\x18\a \x01(\bR\x06pinned\"\xf5\x01\n" +
+	"\x06pinned\x18\a \x01(\bR\x06pinned\x12\x1f\n" +
+	"\vfixed_start\x18\b \x01(\bR\n" +
+	"fixedStart\x12\x16\n" +
+	"\x06merged\x18\t \x01(\bR\x06merged\"\xed\x02\n" +
 	"\fOperationRow\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12,\n" +
 	"\x06status\x18\x02 \x01(\v2\x14.shardd.v1.OperationR\x06status\x12\x1d\n" +
@@ -596,7 +845,12 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x02at\x18\x06 \x01(\fR\x02at\x12\x16\n" +
 	"\x06voters\x18\a \x03(\x04R\x06voters\x12\x18\n" +
 	"\aundoing\x18\b \x01(\tR\aundoing\x12\x16\n" +
-	"\x06leader\x18\t \x01(\x04R\x06leaderB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
+	"\x06leader\x18\t \x01(\x04R\x06leader\x12\x1c\n" +
+	"\tautomatic\x18\n" +
+	" \x01(\bR\tautomatic\x12\x17\n" +
+	"\aby_load\x18\v \x01(\bR\x06byLoad\x12+\n" +
+	"\x05merge\x18\f \x01(\v2\x15.shardd.peer.v1.MergeR\x05merge\x12\x12\n" +
+	"\x04node\x18\r \x01(\x04R\x04nodeB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
 
 var (
 	file_shardd_peer_v1_controller_proto_rawDescOnce sync.Once
@@ -610,34 +864,41 @@ func file_shardd_peer_v1_controller_proto_rawDescGZIP() []byte {
 	return file_shardd_peer_v1_controller_proto_rawDescData
 }
 
-var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_shardd_peer_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_shardd_peer_v1_controller_proto_goTypes = []any{
-	(*Row)(nil),             // 0: shardd.peer.v1.Row
-	(*CountersRow)(nil),     // 1: shardd.peer.v1.CountersRow
-	(*NodeRow)(nil),         // 2: shardd.peer.v1.NodeRow
-	(*SpaceRow)(nil),        // 3: shardd.peer.v1.SpaceRow
-	(*ShardRow)(nil),        // 4: shardd.peer.v1.ShardRow
-	(*OperationRow)(nil),    // 5: shardd.peer.v1.OperationRow
-	(*proto.Node)(nil),      // 6: shardd.v1.Node
-	(*proto.Space)(nil),     // 7: shardd.v1.Space
-	(*proto.Config)(nil),    // 8: shardd.v1.Config
-	(*proto.Operation)(nil), // 9: shardd.v1.Operation
+	(NodeRow_Drain)(0),      // 0: shardd.peer.v1.NodeRow.Drain
+	(*Row)(nil),             // 1: shardd.peer.v1.Row
+	(*CountersRow)(nil),     // 2: shardd.peer.v1.CountersRow
+	(*BalancerRow)(nil),     // 3: shardd.peer.v1.BalancerRow
+	(*NodeRow)(nil),         // 4: shardd.peer.v1.NodeRow
+	(*SpaceRow)(nil),        // 5: shardd.peer.v1.SpaceRow
+	(*ShardRow)(nil),        // 6: shardd.peer.v1.ShardRow
+	(*OperationRow)(nil),    // 7: shardd.peer.v1.OperationRow
+	(*proto.Node)(nil),      // 8: shardd.v1.Node
+	(*proto.Space)(nil),     // 9: shardd.v1.Space
+	(*proto.Config)(nil),    // 10: shardd.v1.Config
+	(*proto.Operation)(nil), // 11: shardd.v1.Operation
+	(*Merge)(nil),           // 12: shardd.peer.v1.Merge
 }
 var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
-	1, // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
-	2, // 1: shardd.peer.v1.Row.node:type_name -> shardd.peer.v1.NodeRow
-	3, // 2: shardd.peer.v1.Row.space:type_name -> shardd.peer.v1.SpaceRow
-	4, // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
-	5, // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
-	6, // 5: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
-	7, // 6: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
-	8, // 7: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
-	9, // 8: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
+	4,  // 1: shardd.peer.v1.Row.node:type_name -> shardd.peer.v1.NodeRow
+	5,  // 2: shardd.peer.v1.Row.space:type_name -> shardd.peer.v1.SpaceRow
+	6,  // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
+	7,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
+	3,  // 5: shardd.peer.v1.Row.balancer:type_name -> shardd.peer.v1.BalancerRow
+	8,  // 6: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
+	0,  // 7: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
+	9,  // 8: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
+	10, // 9: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
+	11, // 10: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
+	12, // 11: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_controller_proto_init() }
@@ -645,25 +906,30 @@ func file_shardd_peer_v1_controller_proto_init() {
 	if File_shardd_peer_v1_controller_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_peer_proto_init()
 	file_shardd_peer_v1_controller_proto_msgTypes[0].OneofWrappers = []any{
 		(*Row_Counters)(nil),
 		(*Row_Node)(nil),
 		(*Row_Space)(nil),
 		(*Row_Shard)(nil),
 		(*Row_Operation)(nil),
+		(*Row_Balancer)(nil),
 	}
+	file_shardd_peer_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
+	file_shardd_peer_v1_controller_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_controller_proto_rawDesc), len(file_shardd_peer_v1_controller_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   6,
+			NumEnums:      1,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_shardd_peer_v1_controller_proto_goTypes,
 		DependencyIndexes: file_shardd_peer_v1_controller_proto_depIdxs,
+		EnumInfos:         file_shardd_peer_v1_controller_proto_enumTypes,
 		MessageInfos:      file_shardd_peer_v1_controller_proto_msgTypes,
 	}.Build()
 	File_shardd_peer_v1_controller_proto = out.File
