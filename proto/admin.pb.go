@@ -21,6 +21,64 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ReplicaVerdict_Verdict int32
+
+const (
+	ReplicaVerdict_VERDICT_UNSPECIFIED ReplicaVerdict_Verdict = 0
+	ReplicaVerdict_VERDICT_SAME        ReplicaVerdict_Verdict = 1
+	// A majority of the replicas agree on something that this one has otherwise.
+	ReplicaVerdict_VERDICT_DIFFERS ReplicaVerdict_Verdict = 2
+	// It differs from another replica, and no majority says which is right.
+	ReplicaVerdict_VERDICT_DISPUTED ReplicaVerdict_Verdict = 3
+	// It could not be read to the end.
+	ReplicaVerdict_VERDICT_UNCHECKED ReplicaVerdict_Verdict = 4
+)
+
+// Enum value maps for ReplicaVerdict_Verdict.
+var (
+	ReplicaVerdict_Verdict_name = map[int32]string{
+		0: "VERDICT_UNSPECIFIED",
+		1: "VERDICT_SAME",
+		2: "VERDICT_DIFFERS",
+		3: "VERDICT_DISPUTED",
+		4: "VERDICT_UNCHECKED",
+	}
+	ReplicaVerdict_Verdict_value = map[string]int32{
+		"VERDICT_UNSPECIFIED": 0,
+		"VERDICT_SAME":        1,
+		"VERDICT_DIFFERS":     2,
+		"VERDICT_DISPUTED":    3,
+		"VERDICT_UNCHECKED":   4,
+	}
+)
+
+func (x ReplicaVerdict_Verdict) Enum() *ReplicaVerdict_Verdict {
+	p := new(ReplicaVerdict_Verdict)
+	*p = x
+	return p
+}
+
+func (x ReplicaVerdict_Verdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReplicaVerdict_Verdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (ReplicaVerdict_Verdict) Type() protoreflect.EnumType {
+	return &file_shardd_v1_admin_proto_enumTypes[0]
+}
+
+func (x ReplicaVerdict_Verdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReplicaVerdict_Verdict.Descriptor instead.
+func (ReplicaVerdict_Verdict) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28, 0}
+}
+
 type ChangeNodeRequest_Change int32
 
 const (
@@ -67,11 +125,11 @@ func (x ChangeNodeRequest_Change) String() string {
 }
 
 func (ChangeNodeRequest_Change) Descriptor() protoreflect.EnumDescriptor {
-	return file_shardd_v1_admin_proto_enumTypes[0].Descriptor()
+	return file_shardd_v1_admin_proto_enumTypes[1].Descriptor()
 }
 
 func (ChangeNodeRequest_Change) Type() protoreflect.EnumType {
-	return &file_shardd_v1_admin_proto_enumTypes[0]
+	return &file_shardd_v1_admin_proto_enumTypes[1]
 }
 
 func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
@@ -80,7 +138,7 @@ func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeNodeRequest_Change.Descriptor instead.
 func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type Operation_State int32
@@ -119,11 +177,11 @@ func (x Operation_State) String() string {
 }
 
 func (Operation_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_shardd_v1_admin_proto_enumTypes[1].Descriptor()
+	return file_shardd_v1_admin_proto_enumTypes[2].Descriptor()
 }
 
 func (Operation_State) Type() protoreflect.EnumType {
-	return &file_shardd_v1_admin_proto_enumTypes[1]
+	return &file_shardd_v1_admin_proto_enumTypes[2]
 }
 
 func (x Operation_State) Number() protoreflect.EnumNumber {
@@ -132,7 +190,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49, 0}
 }
 
 type InitRequest struct {
@@ -1768,6 +1826,268 @@ func (x *LogEntry) GetSummary() string {
 	return ""
 }
 
+type VerifyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyRequest) Reset() {
+	*x = VerifyRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyRequest) ProtoMessage() {}
+
+func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
+func (*VerifyRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *VerifyRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+type VerifyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many keys have been compared so far.
+	Keys          uint64        `protobuf:"varint,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	Result        *Verification `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyResponse) Reset() {
+	*x = VerifyResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyResponse) ProtoMessage() {}
+
+func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
+func (*VerifyResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *VerifyResponse) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *VerifyResponse) GetResult() *Verification {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type Verification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Space *Space                 `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	// The shard's span at index.
+	Start []byte `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	End   []byte `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	// Zero if nothing could be compared.
+	Index uint64 `protobuf:"varint,5,opt,name=index,proto3" json:"index,omitempty"`
+	Keys  uint64 `protobuf:"varint,6,opt,name=keys,proto3" json:"keys,omitempty"`
+	// By node name. The shard has passed only if every one is VERDICT_SAME.
+	Replicas      []*ReplicaVerdict `protobuf:"bytes,7,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verification) Reset() {
+	*x = Verification{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verification) ProtoMessage() {}
+
+func (x *Verification) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verification.ProtoReflect.Descriptor instead.
+func (*Verification) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Verification) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Verification) GetSpace() *Space {
+	if x != nil {
+		return x.Space
+	}
+	return nil
+}
+
+func (x *Verification) GetStart() []byte {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Verification) GetEnd() []byte {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+func (x *Verification) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Verification) GetKeys() uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *Verification) GetReplicas() []*ReplicaVerdict {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+type ReplicaVerdict struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Verdict ReplicaVerdict_Verdict `protobuf:"varint,2,opt,name=verdict,proto3,enum=shardd.v1.ReplicaVerdict_Verdict" json:"verdict,omitempty"`
+	// The first key that differs, in the space's order. Absent if the keys are all the same.
+	Key []byte `protobuf:"bytes,3,opt,name=key,proto3,oneof" json:"key,omitempty"`
+	// The first difference in words, or why it could not be read.
+	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplicaVerdict) Reset() {
+	*x = ReplicaVerdict{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicaVerdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicaVerdict) ProtoMessage() {}
+
+func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicaVerdict.ProtoReflect.Descriptor instead.
+func (*ReplicaVerdict) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ReplicaVerdict) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ReplicaVerdict) GetVerdict() ReplicaVerdict_Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return ReplicaVerdict_VERDICT_UNSPECIFIED
+}
+
+func (x *ReplicaVerdict) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *ReplicaVerdict) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 type SplitRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1786,7 +2106,7 @@ type SplitRequest struct {
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +2118,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +2131,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SplitRequest) GetRequestId() []byte {
@@ -1865,7 +2185,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2197,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2210,7 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SplitResponse) GetOperation() *Operation {
@@ -1912,7 +2232,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2244,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2257,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *MergeRequest) GetRequestId() []byte {
@@ -1970,7 +2290,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2302,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1995,7 +2315,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *MergeResponse) GetOperation() *Operation {
@@ -2021,7 +2341,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2353,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2366,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MoveRequest) GetRequestId() []byte {
@@ -2100,7 +2420,7 @@ type MoveResponse struct {
 
 func (x *MoveResponse) Reset() {
 	*x = MoveResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2432,7 @@ func (x *MoveResponse) String() string {
 func (*MoveResponse) ProtoMessage() {}
 
 func (x *MoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2125,7 +2445,7 @@ func (x *MoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
 func (*MoveResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *MoveResponse) GetOperation() *Operation {
@@ -2147,7 +2467,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2479,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2492,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TransferRequest) GetRequestId() []byte {
@@ -2212,7 +2532,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2224,7 +2544,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2237,7 +2557,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TransferResponse) GetOperation() *Operation {
@@ -2260,7 +2580,7 @@ type ChangeNodeRequest struct {
 
 func (x *ChangeNodeRequest) Reset() {
 	*x = ChangeNodeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2592,7 @@ func (x *ChangeNodeRequest) String() string {
 func (*ChangeNodeRequest) ProtoMessage() {}
 
 func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2605,7 @@ func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ChangeNodeRequest) GetRequestId() []byte {
@@ -2332,7 +2652,7 @@ type ChangeNodeResponse struct {
 
 func (x *ChangeNodeResponse) Reset() {
 	*x = ChangeNodeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2344,7 +2664,7 @@ func (x *ChangeNodeResponse) String() string {
 func (*ChangeNodeResponse) ProtoMessage() {}
 
 func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2357,7 +2677,7 @@ func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ChangeNodeResponse) GetOperation() *Operation {
@@ -2377,7 +2697,7 @@ type CancelOperationRequest struct {
 
 func (x *CancelOperationRequest) Reset() {
 	*x = CancelOperationRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2709,7 @@ func (x *CancelOperationRequest) String() string {
 func (*CancelOperationRequest) ProtoMessage() {}
 
 func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2722,7 @@ func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationRequest.ProtoReflect.Descriptor instead.
 func (*CancelOperationRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CancelOperationRequest) GetRequestId() []byte {
@@ -2429,7 +2749,7 @@ type CancelOperationResponse struct {
 
 func (x *CancelOperationResponse) Reset() {
 	*x = CancelOperationResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2761,7 @@ func (x *CancelOperationResponse) String() string {
 func (*CancelOperationResponse) ProtoMessage() {}
 
 func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2774,7 @@ func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationResponse.ProtoReflect.Descriptor instead.
 func (*CancelOperationResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CancelOperationResponse) GetOperation() *Operation {
@@ -2474,7 +2794,7 @@ type UnpinRequest struct {
 
 func (x *UnpinRequest) Reset() {
 	*x = UnpinRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +2806,7 @@ func (x *UnpinRequest) String() string {
 func (*UnpinRequest) ProtoMessage() {}
 
 func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +2819,7 @@ func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
 func (*UnpinRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *UnpinRequest) GetRequestId() []byte {
@@ -2525,7 +2845,7 @@ type UnpinResponse struct {
 
 func (x *UnpinResponse) Reset() {
 	*x = UnpinResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2537,7 +2857,7 @@ func (x *UnpinResponse) String() string {
 func (*UnpinResponse) ProtoMessage() {}
 
 func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2550,7 +2870,7 @@ func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
 func (*UnpinResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *UnpinResponse) GetOperation() *Operation {
@@ -2569,7 +2889,7 @@ type GetBalancerRequest struct {
 
 func (x *GetBalancerRequest) Reset() {
 	*x = GetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2581,7 +2901,7 @@ func (x *GetBalancerRequest) String() string {
 func (*GetBalancerRequest) ProtoMessage() {}
 
 func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2594,7 +2914,7 @@ func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*GetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *GetBalancerRequest) GetLocal() bool {
@@ -2617,7 +2937,7 @@ type GetBalancerResponse struct {
 
 func (x *GetBalancerResponse) Reset() {
 	*x = GetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +2949,7 @@ func (x *GetBalancerResponse) String() string {
 func (*GetBalancerResponse) ProtoMessage() {}
 
 func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +2962,7 @@ func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*GetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetBalancerResponse) GetOn() bool {
@@ -2678,7 +2998,7 @@ type SetBalancerRequest struct {
 
 func (x *SetBalancerRequest) Reset() {
 	*x = SetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +3010,7 @@ func (x *SetBalancerRequest) String() string {
 func (*SetBalancerRequest) ProtoMessage() {}
 
 func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +3023,7 @@ func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*SetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SetBalancerRequest) GetRequestId() []byte {
@@ -2736,7 +3056,7 @@ type SetBalancerResponse struct {
 
 func (x *SetBalancerResponse) Reset() {
 	*x = SetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2748,7 +3068,7 @@ func (x *SetBalancerResponse) String() string {
 func (*SetBalancerResponse) ProtoMessage() {}
 
 func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2761,7 +3081,7 @@ func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*SetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SetBalancerResponse) GetOperation() *Operation {
@@ -2782,7 +3102,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2794,7 +3114,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2807,7 +3127,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -2833,7 +3153,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2845,7 +3165,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2858,7 +3178,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -2900,7 +3220,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2912,7 +3232,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2925,7 +3245,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -3163,7 +3483,32 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tcommitted\x18\x04 \x01(\bR\tcommitted\x12\x18\n" +
-	"\asummary\x18\x05 \x01(\tR\asummary\"\xac\x01\n" +
+	"\asummary\x18\x05 \x01(\tR\asummary\"%\n" +
+	"\rVerifyRequest\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\"U\n" +
+	"\x0eVerifyResponse\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\x04R\x04keys\x12/\n" +
+	"\x06result\x18\x02 \x01(\v2\x17.shardd.v1.VerificationR\x06result\"\xd5\x01\n" +
+	"\fVerification\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12&\n" +
+	"\x05space\x18\x02 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\fR\x05start\x12\x10\n" +
+	"\x03end\x18\x04 \x01(\fR\x03end\x12\x14\n" +
+	"\x05index\x18\x05 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04keys\x18\x06 \x01(\x04R\x04keys\x125\n" +
+	"\breplicas\x18\a \x03(\v2\x19.shardd.v1.ReplicaVerdictR\breplicas\"\x90\x02\n" +
+	"\x0eReplicaVerdict\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12;\n" +
+	"\averdict\x18\x02 \x01(\x0e2!.shardd.v1.ReplicaVerdict.VerdictR\averdict\x12\x15\n" +
+	"\x03key\x18\x03 \x01(\fH\x00R\x03key\x88\x01\x01\x12\x16\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\"v\n" +
+	"\aVerdict\x12\x17\n" +
+	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fVERDICT_SAME\x10\x01\x12\x13\n" +
+	"\x0fVERDICT_DIFFERS\x10\x02\x12\x14\n" +
+	"\x10VERDICT_DISPUTED\x10\x03\x12\x15\n" +
+	"\x11VERDICT_UNCHECKED\x10\x04B\x06\n" +
+	"\x04_key\"\xac\x01\n" +
 	"\fSplitRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
@@ -3272,7 +3617,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\x95\v\n" +
+	"\fSTATE_FAILED\x10\x032\xd6\v\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
@@ -3285,7 +3630,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ListShards\x12\x1c.shardd.v1.ListShardsRequest\x1a\x1d.shardd.v1.ListShardsResponse\x12O\n" +
 	"\fListReplicas\x12\x1e.shardd.v1.ListReplicasRequest\x1a\x1f.shardd.v1.ListReplicasResponse\x12@\n" +
-	"\aReadLog\x12\x19.shardd.v1.ReadLogRequest\x1a\x1a.shardd.v1.ReadLogResponse\x12:\n" +
+	"\aReadLog\x12\x19.shardd.v1.ReadLogRequest\x1a\x1a.shardd.v1.ReadLogResponse\x12?\n" +
+	"\x06Verify\x12\x18.shardd.v1.VerifyRequest\x1a\x19.shardd.v1.VerifyResponse0\x01\x12:\n" +
 	"\x05Split\x12\x17.shardd.v1.SplitRequest\x1a\x18.shardd.v1.SplitResponse\x12:\n" +
 	"\x05Merge\x12\x17.shardd.v1.MergeRequest\x1a\x18.shardd.v1.MergeResponse\x127\n" +
 	"\x04Move\x12\x16.shardd.v1.MoveRequest\x1a\x17.shardd.v1.MoveResponse\x12C\n" +
@@ -3310,128 +3656,139 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_admin_proto_rawDescData
 }
 
-var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
 var file_shardd_v1_admin_proto_goTypes = []any{
-	(ChangeNodeRequest_Change)(0),   // 0: shardd.v1.ChangeNodeRequest.Change
-	(Operation_State)(0),            // 1: shardd.v1.Operation.State
-	(*InitRequest)(nil),             // 2: shardd.v1.InitRequest
-	(*InitResponse)(nil),            // 3: shardd.v1.InitResponse
-	(*StatusRequest)(nil),           // 4: shardd.v1.StatusRequest
-	(*StatusResponse)(nil),          // 5: shardd.v1.StatusResponse
-	(*ListNodesRequest)(nil),        // 6: shardd.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),       // 7: shardd.v1.ListNodesResponse
-	(*NodeStatus)(nil),              // 8: shardd.v1.NodeStatus
-	(*ListSpacesRequest)(nil),       // 9: shardd.v1.ListSpacesRequest
-	(*ListSpacesResponse)(nil),      // 10: shardd.v1.ListSpacesResponse
-	(*SpaceStatus)(nil),             // 11: shardd.v1.SpaceStatus
-	(*CreateSpaceRequest)(nil),      // 12: shardd.v1.CreateSpaceRequest
-	(*CreateSpaceResponse)(nil),     // 13: shardd.v1.CreateSpaceResponse
-	(*SetSpaceRequest)(nil),         // 14: shardd.v1.SetSpaceRequest
-	(*SetSpaceResponse)(nil),        // 15: shardd.v1.SetSpaceResponse
-	(*DropSpaceRequest)(nil),        // 16: shardd.v1.DropSpaceRequest
-	(*DropSpaceResponse)(nil),       // 17: shardd.v1.DropSpaceResponse
-	(*ListShardsRequest)(nil),       // 18: shardd.v1.ListShardsRequest
-	(*ListShardsResponse)(nil),      // 19: shardd.v1.ListShardsResponse
-	(*ShardStatus)(nil),             // 20: shardd.v1.ShardStatus
-	(*ListReplicasRequest)(nil),     // 21: shardd.v1.ListReplicasRequest
-	(*ListReplicasResponse)(nil),    // 22: shardd.v1.ListReplicasResponse
-	(*ReplicaStatus)(nil),           // 23: shardd.v1.ReplicaStatus
-	(*ReadLogRequest)(nil),          // 24: shardd.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 25: shardd.v1.ReadLogResponse
-	(*LogEntry)(nil),                // 26: shardd.v1.LogEntry
-	(*SplitRequest)(nil),            // 27: shardd.v1.SplitRequest
-	(*SplitResponse)(nil),           // 28: shardd.v1.SplitResponse
-	(*MergeRequest)(nil),            // 29: shardd.v1.MergeRequest
-	(*MergeResponse)(nil),           // 30: shardd.v1.MergeResponse
-	(*MoveRequest)(nil),             // 31: shardd.v1.MoveRequest
-	(*MoveResponse)(nil),            // 32: shardd.v1.MoveResponse
-	(*TransferRequest)(nil),         // 33: shardd.v1.TransferRequest
-	(*TransferResponse)(nil),        // 34: shardd.v1.TransferResponse
-	(*ChangeNodeRequest)(nil),       // 35: shardd.v1.ChangeNodeRequest
-	(*ChangeNodeResponse)(nil),      // 36: shardd.v1.ChangeNodeResponse
-	(*CancelOperationRequest)(nil),  // 37: shardd.v1.CancelOperationRequest
-	(*CancelOperationResponse)(nil), // 38: shardd.v1.CancelOperationResponse
-	(*UnpinRequest)(nil),            // 39: shardd.v1.UnpinRequest
-	(*UnpinResponse)(nil),           // 40: shardd.v1.UnpinResponse
-	(*GetBalancerRequest)(nil),      // 41: shardd.v1.GetBalancerRequest
-	(*GetBalancerResponse)(nil),     // 42: shardd.v1.GetBalancerResponse
-	(*SetBalancerRequest)(nil),      // 43: shardd.v1.SetBalancerRequest
-	(*SetBalancerResponse)(nil),     // 44: shardd.v1.SetBalancerResponse
-	(*ListOperationsRequest)(nil),   // 45: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil),  // 46: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),               // 47: shardd.v1.Operation
-	(*Node)(nil),                    // 48: shardd.v1.Node
-	(*Space)(nil),                   // 49: shardd.v1.Space
+	(ReplicaVerdict_Verdict)(0),     // 0: shardd.v1.ReplicaVerdict.Verdict
+	(ChangeNodeRequest_Change)(0),   // 1: shardd.v1.ChangeNodeRequest.Change
+	(Operation_State)(0),            // 2: shardd.v1.Operation.State
+	(*InitRequest)(nil),             // 3: shardd.v1.InitRequest
+	(*InitResponse)(nil),            // 4: shardd.v1.InitResponse
+	(*StatusRequest)(nil),           // 5: shardd.v1.StatusRequest
+	(*StatusResponse)(nil),          // 6: shardd.v1.StatusResponse
+	(*ListNodesRequest)(nil),        // 7: shardd.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 8: shardd.v1.ListNodesResponse
+	(*NodeStatus)(nil),              // 9: shardd.v1.NodeStatus
+	(*ListSpacesRequest)(nil),       // 10: shardd.v1.ListSpacesRequest
+	(*ListSpacesResponse)(nil),      // 11: shardd.v1.ListSpacesResponse
+	(*SpaceStatus)(nil),             // 12: shardd.v1.SpaceStatus
+	(*CreateSpaceRequest)(nil),      // 13: shardd.v1.CreateSpaceRequest
+	(*CreateSpaceResponse)(nil),     // 14: shardd.v1.CreateSpaceResponse
+	(*SetSpaceRequest)(nil),         // 15: shardd.v1.SetSpaceRequest
+	(*SetSpaceResponse)(nil),        // 16: shardd.v1.SetSpaceResponse
+	(*DropSpaceRequest)(nil),        // 17: shardd.v1.DropSpaceRequest
+	(*DropSpaceResponse)(nil),       // 18: shardd.v1.DropSpaceResponse
+	(*ListShardsRequest)(nil),       // 19: shardd.v1.ListShardsRequest
+	(*ListShardsResponse)(nil),      // 20: shardd.v1.ListShardsResponse
+	(*ShardStatus)(nil),             // 21: shardd.v1.ShardStatus
+	(*ListReplicasRequest)(nil),     // 22: shardd.v1.ListReplicasRequest
+	(*ListReplicasResponse)(nil),    // 23: shardd.v1.ListReplicasResponse
+	(*ReplicaStatus)(nil),           // 24: shardd.v1.ReplicaStatus
+	(*ReadLogRequest)(nil),          // 25: shardd.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 26: shardd.v1.ReadLogResponse
+	(*LogEntry)(nil),                // 27: shardd.v1.LogEntry
+	(*VerifyRequest)(nil),           // 28: shardd.v1.VerifyRequest
+	(*VerifyResponse)(nil),          // 29: shardd.v1.VerifyResponse
+	(*Verification)(nil),            // 30: shardd.v1.Verification
+	(*ReplicaVerdict)(nil),          // 31: shardd.v1.ReplicaVerdict
+	(*SplitRequest)(nil),            // 32: shardd.v1.SplitRequest
+	(*SplitResponse)(nil),           // 33: shardd.v1.SplitResponse
+	(*MergeRequest)(nil),            // 34: shardd.v1.MergeRequest
+	(*MergeResponse)(nil),           // 35: shardd.v1.MergeResponse
+	(*MoveRequest)(nil),             // 36: shardd.v1.MoveRequest
+	(*MoveResponse)(nil),            // 37: shardd.v1.MoveResponse
+	(*TransferRequest)(nil),         // 38: shardd.v1.TransferRequest
+	(*TransferResponse)(nil),        // 39: shardd.v1.TransferResponse
+	(*ChangeNodeRequest)(nil),       // 40: shardd.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),      // 41: shardd.v1.ChangeNodeResponse
+	(*CancelOperationRequest)(nil),  // 42: shardd.v1.CancelOperationRequest
+	(*CancelOperationResponse)(nil), // 43: shardd.v1.CancelOperationResponse
+	(*UnpinRequest)(nil),            // 44: shardd.v1.UnpinRequest
+	(*UnpinResponse)(nil),           // 45: shardd.v1.UnpinResponse
+	(*GetBalancerRequest)(nil),      // 46: shardd.v1.GetBalancerRequest
+	(*GetBalancerResponse)(nil),     // 47: shardd.v1.GetBalancerResponse
+	(*SetBalancerRequest)(nil),      // 48: shardd.v1.SetBalancerRequest
+	(*SetBalancerResponse)(nil),     // 49: shardd.v1.SetBalancerResponse
+	(*ListOperationsRequest)(nil),   // 50: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 51: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 52: shardd.v1.Operation
+	(*Node)(nil),                    // 53: shardd.v1.Node
+	(*Space)(nil),                   // 54: shardd.v1.Space
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
-	8,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	48, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
-	11, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	49, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	47, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	47, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
-	47, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	20, // 7: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	49, // 8: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
-	23, // 9: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	26, // 10: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
-	47, // 11: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	47, // 12: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
-	47, // 13: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	47, // 14: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
-	0,  // 15: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
-	47, // 16: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
-	47, // 17: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
-	47, // 18: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
-	47, // 19: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
-	47, // 20: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	1,  // 21: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	2,  // 22: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	4,  // 23: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	6,  // 24: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	9,  // 25: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	12, // 26: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	14, // 27: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	16, // 28: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	18, // 29: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	21, // 30: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	24, // 31: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	27, // 32: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	29, // 33: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	31, // 34: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	33, // 35: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	35, // 36: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	45, // 37: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	37, // 38: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	39, // 39: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	41, // 40: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	43, // 41: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	3,  // 42: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	5,  // 43: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	7,  // 44: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	10, // 45: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	13, // 46: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	15, // 47: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	17, // 48: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	19, // 49: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	22, // 50: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	25, // 51: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	28, // 52: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	30, // 53: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	32, // 54: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	34, // 55: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	36, // 56: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	46, // 57: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	38, // 58: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	40, // 59: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	42, // 60: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	44, // 61: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	42, // [42:62] is the sub-list for method output_type
-	22, // [22:42] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
+	53, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	12, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
+	54, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	52, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	52, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	52, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	21, // 7: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
+	54, // 8: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	24, // 9: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
+	27, // 10: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
+	30, // 11: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
+	54, // 12: shardd.v1.Verification.space:type_name -> shardd.v1.Space
+	31, // 13: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
+	0,  // 14: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
+	52, // 15: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	52, // 16: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	52, // 17: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	52, // 18: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	1,  // 19: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
+	52, // 20: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	52, // 21: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	52, // 22: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	52, // 23: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	52, // 24: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	2,  // 25: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	3,  // 26: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	5,  // 27: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	7,  // 28: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	10, // 29: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	13, // 30: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	15, // 31: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	17, // 32: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	19, // 33: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	22, // 34: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	25, // 35: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	28, // 36: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	32, // 37: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	34, // 38: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	36, // 39: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	38, // 40: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	40, // 41: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	50, // 42: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	42, // 43: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	44, // 44: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	46, // 45: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	48, // 46: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	4,  // 47: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 48: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 49: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	11, // 50: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	14, // 51: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	16, // 52: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	18, // 53: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	20, // 54: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	23, // 55: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	26, // 56: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	29, // 57: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	33, // 58: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	35, // 59: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	37, // 60: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	39, // 61: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	41, // 62: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	51, // 63: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	43, // 64: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	45, // 65: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	47, // 66: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	49, // 67: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	47, // [47:68] is the sub-list for method output_type
+	26, // [26:47] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -3443,15 +3800,16 @@ func file_shardd_v1_admin_proto_init() {
 	file_shardd_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[25].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[41].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[28].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[29].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[45].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   46,
+			NumEnums:      3,
+			NumMessages:   50,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	Admin_ListShards_FullMethodName      = "/shardd.v1.Admin/ListShards"
 	Admin_ListReplicas_FullMethodName    = "/shardd.v1.Admin/ListReplicas"
 	Admin_ReadLog_FullMethodName         = "/shardd.v1.Admin/ReadLog"
+	Admin_Verify_FullMethodName          = "/shardd.v1.Admin/Verify"
 	Admin_Split_FullMethodName           = "/shardd.v1.Admin/Split"
 	Admin_Merge_FullMethodName           = "/shardd.v1.Admin/Merge"
 	Admin_Move_FullMethodName            = "/shardd.v1.Admin/Move"
@@ -63,6 +64,9 @@ type AdminClient interface {
 	ListReplicas(ctx context.Context, in *ListReplicasRequest, opts ...grpc.CallOption) (*ListReplicasResponse, error)
 	// ReadLog returns a shard's latest entries, from its leader if it has one.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (*ReadLogResponse, error)
+	// Verify compares all of a shard's replicas at one index of its log. The node that is asked does
+	// the comparing. It reports its progress a few times a second, and the last response has the result.
+	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[VerifyResponse], error)
 	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error)
 	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error)
@@ -186,6 +190,25 @@ func (c *adminClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts ...g
 	return out, nil
 }
 
+func (c *adminClient) Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[VerifyResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[0], Admin_Verify_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[VerifyRequest, VerifyResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_VerifyClient = grpc.ServerStreamingClient[VerifyResponse]
+
 func (c *adminClient) Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SplitResponse)
@@ -308,6 +331,9 @@ type AdminServer interface {
 	ListReplicas(context.Context, *ListReplicasRequest) (*ListReplicasResponse, error)
 	// ReadLog returns a shard's latest entries, from its leader if it has one.
 	ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error)
+	// Verify compares all of a shard's replicas at one index of its log. The node that is asked does
+	// the comparing. It reports its progress a few times a second, and the last response has the result.
+	Verify(*VerifyRequest, grpc.ServerStreamingServer[VerifyResponse]) error
 	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(context.Context, *SplitRequest) (*SplitResponse, error)
 	Merge(context.Context, *MergeRequest) (*MergeResponse, error)
@@ -360,6 +386,9 @@ func (UnimplementedAdminServer) ListReplicas(context.Context, *ListReplicasReque
 }
 func (UnimplementedAdminServer) ReadLog(context.Context, *ReadLogRequest) (*ReadLogResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadLog not implemented")
+}
+func (UnimplementedAdminServer) Verify(*VerifyRequest, grpc.ServerStreamingServer[VerifyResponse]) error {
+	return status.Error(codes.Unimplemented, "method Verify not implemented")
 }
 func (UnimplementedAdminServer) Split(context.Context, *SplitRequest) (*SplitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Split not implemented")
@@ -591,6 +620,17 @@ func _Admin_ReadLog_Handler(srv interface{}, ctx context.Context, dec func(inter
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Admin_Verify_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(VerifyRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Verify(m, &grpc.GenericServerStream[VerifyRequest, VerifyResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_VerifyServer = grpc.ServerStreamingServer[VerifyResponse]
 
 func _Admin_Split_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SplitRequest)
@@ -860,6 +900,12 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_SetBalancer_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Verify",
+			Handler:       _Admin_Verify_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "shardd/v1/admin.proto",
 }

@@ -690,8 +690,9 @@ func (x *Route) GetLeader() uint64 {
 }
 
 type StreamRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Parcels       []*Parcel              `protobuf:"bytes,1,rep,name=parcels,proto3" json:"parcels,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 8,192. A request with more ends the stream.
+	Parcels       []*Parcel `protobuf:"bytes,1,rep,name=parcels,proto3" json:"parcels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -142,6 +142,61 @@ func (MergeStep_Step) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
 }
 
+type DigestRow_Kind int32
+
+const (
+	DigestRow_KIND_UNSPECIFIED DigestRow_Kind = 0
+	// Named by its position. The digest is of its fields.
+	DigestRow_KIND_KEY DigestRow_Kind = 1
+	// A reply record, named by its client's ID.
+	DigestRow_KIND_REPLIES DigestRow_Kind = 2
+	// The ShardState, which has no name.
+	DigestRow_KIND_STATE DigestRow_Kind = 3
+)
+
+// Enum value maps for DigestRow_Kind.
+var (
+	DigestRow_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_KEY",
+		2: "KIND_REPLIES",
+		3: "KIND_STATE",
+	}
+	DigestRow_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_KEY":         1,
+		"KIND_REPLIES":     2,
+		"KIND_STATE":       3,
+	}
+)
+
+func (x DigestRow_Kind) Enum() *DigestRow_Kind {
+	p := new(DigestRow_Kind)
+	*p = x
+	return p
+}
+
+func (x DigestRow_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DigestRow_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_peer_v1_peer_proto_enumTypes[2].Descriptor()
+}
+
+func (DigestRow_Kind) Type() protoreflect.EnumType {
+	return &file_shardd_peer_v1_peer_proto_enumTypes[2]
+}
+
+func (x DigestRow_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DigestRow_Kind.Descriptor instead.
+func (DigestRow_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15, 0}
+}
+
 type Accepted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -840,6 +895,276 @@ func (*Pin) Descriptor() ([]byte, []int) {
 	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
+type PinShardRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PinShardRequest) Reset() {
+	*x = PinShardRequest{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PinShardRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PinShardRequest) ProtoMessage() {}
+
+func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PinShardRequest.ProtoReflect.Descriptor instead.
+func (*PinShardRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PinShardRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+type PinShardResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Config        *proto.Config          `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PinShardResponse) Reset() {
+	*x = PinShardResponse{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PinShardResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PinShardResponse) ProtoMessage() {}
+
+func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PinShardResponse.ProtoReflect.Descriptor instead.
+func (*PinShardResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PinShardResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *PinShardResponse) GetConfig() *proto.Config {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+type DigestRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Index         uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DigestRequest) Reset() {
+	*x = DigestRequest{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DigestRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DigestRequest) ProtoMessage() {}
+
+func (x *DigestRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
+func (*DigestRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DigestRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *DigestRequest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+// Rows are in order of kind and then of name, across pages. A page may have none.
+type DigestPage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rows  []*DigestRow           `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Set on the last page, and only there.
+	State         *ShardState `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DigestPage) Reset() {
+	*x = DigestPage{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DigestPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DigestPage) ProtoMessage() {}
+
+func (x *DigestPage) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DigestPage.ProtoReflect.Descriptor instead.
+func (*DigestPage) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *DigestPage) GetRows() []*DigestRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *DigestPage) GetState() *ShardState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+type DigestRow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          DigestRow_Kind         `protobuf:"varint,1,opt,name=kind,proto3,enum=shardd.peer.v1.DigestRow_Kind" json:"kind,omitempty"`
+	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Revision      uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Digest        uint64                 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DigestRow) Reset() {
+	*x = DigestRow{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DigestRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DigestRow) ProtoMessage() {}
+
+func (x *DigestRow) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DigestRow.ProtoReflect.Descriptor instead.
+func (*DigestRow) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DigestRow) GetKind() DigestRow_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return DigestRow_KIND_UNSPECIFIED
+}
+
+func (x *DigestRow) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *DigestRow) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *DigestRow) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
 // Cuts a shard in two. It has no effect unless the shard is still at epoch.
 type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -853,7 +1178,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +1190,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +1203,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -924,7 +1249,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1261,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1274,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -1137,7 +1462,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1474,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1487,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -1220,7 +1545,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1557,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1570,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -1280,7 +1605,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1617,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1630,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -1359,7 +1684,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1696,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1709,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -1498,7 +1823,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1510,7 +1835,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1523,7 +1848,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -1649,7 +1974,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1986,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1999,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -1704,7 +2029,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +2041,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +2054,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -1756,7 +2081,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +2093,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +2106,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -1804,7 +2129,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +2141,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +2154,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -1869,7 +2194,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2206,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2219,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -1919,7 +2244,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2256,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2269,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -1986,7 +2311,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1998,7 +2323,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2428,30 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x121\n" +
 	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\b\n" +
 	"\x06change\"\x05\n" +
-	"\x03Pin\"C\n" +
+	"\x03Pin\"'\n" +
+	"\x0fPinShardRequest\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\"S\n" +
+	"\x10PinShardResponse\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12)\n" +
+	"\x06config\x18\x02 \x01(\v2\x11.shardd.v1.ConfigR\x06config\";\n" +
+	"\rDigestRequest\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\"m\n" +
+	"\n" +
+	"DigestPage\x12-\n" +
+	"\x04rows\x18\x01 \x03(\v2\x19.shardd.peer.v1.DigestRowR\x04rows\x120\n" +
+	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xd5\x01\n" +
+	"\tDigestRow\x122\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1e.shardd.peer.v1.DigestRow.KindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x16\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\"L\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bKIND_KEY\x10\x01\x12\x10\n" +
+	"\fKIND_REPLIES\x10\x02\x12\x0e\n" +
+	"\n" +
+	"KIND_STATE\x10\x03\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
@@ -2183,11 +2531,13 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
 	"\x04rows\x18\x03 \x03(\fR\x04rows\x12\x16\n" +
-	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xd5\x01\n" +
+	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xeb\x02\n" +
 	"\x04Peer\x12=\n" +
 	"\x06Frames\x12\x15.shardd.peer.v1.Frame\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
 	"\bSnapshot\x12\x1c.shardd.peer.v1.SnapshotPart\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
-	"\x06Gossip\x12\x1b.shardd.peer.v1.GossipBytes\x1a\x1b.shardd.peer.v1.GossipBytes(\x010\x01B-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
+	"\x06Gossip\x12\x1b.shardd.peer.v1.GossipBytes\x1a\x1b.shardd.peer.v1.GossipBytes(\x010\x01\x12M\n" +
+	"\bPinShard\x12\x1f.shardd.peer.v1.PinShardRequest\x1a .shardd.peer.v1.PinShardResponse\x12E\n" +
+	"\x06Digest\x12\x1d.shardd.peer.v1.DigestRequest\x1a\x1a.shardd.peer.v1.DigestPage0\x01B-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
 
 var (
 	file_shardd_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -2201,86 +2551,101 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_shardd_peer_v1_peer_proto_rawDescData
 }
 
-var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
-	(*Accepted)(nil),         // 2: shardd.peer.v1.Accepted
-	(*Frame)(nil),            // 3: shardd.peer.v1.Frame
-	(*GossipBytes)(nil),      // 4: shardd.peer.v1.GossipBytes
-	(*SnapshotPart)(nil),     // 5: shardd.peer.v1.SnapshotPart
-	(*SnapshotOffer)(nil),    // 6: shardd.peer.v1.SnapshotOffer
-	(*ShardState)(nil),       // 7: shardd.peer.v1.ShardState
-	(*Merging)(nil),          // 8: shardd.peer.v1.Merging
-	(*Merge)(nil),            // 9: shardd.peer.v1.Merge
-	(*MergeStep)(nil),        // 10: shardd.peer.v1.MergeStep
-	(*Structural)(nil),       // 11: shardd.peer.v1.Structural
-	(*Pin)(nil),              // 12: shardd.peer.v1.Pin
-	(*Split)(nil),            // 13: shardd.peer.v1.Split
-	(*Note)(nil),             // 14: shardd.peer.v1.Note
-	(*Beat)(nil),             // 15: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 16: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 17: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 18: shardd.peer.v1.Report
-	(*Order)(nil),            // 19: shardd.peer.v1.Order
-	(*Create)(nil),           // 20: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 21: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 22: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 23: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 24: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 25: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),       // 26: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),     // 27: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 28: shardd.v1.Descriptor
-	(*proto.Node)(nil),       // 29: shardd.v1.Node
+	(DigestRow_Kind)(0),      // 2: shardd.peer.v1.DigestRow.Kind
+	(*Accepted)(nil),         // 3: shardd.peer.v1.Accepted
+	(*Frame)(nil),            // 4: shardd.peer.v1.Frame
+	(*GossipBytes)(nil),      // 5: shardd.peer.v1.GossipBytes
+	(*SnapshotPart)(nil),     // 6: shardd.peer.v1.SnapshotPart
+	(*SnapshotOffer)(nil),    // 7: shardd.peer.v1.SnapshotOffer
+	(*ShardState)(nil),       // 8: shardd.peer.v1.ShardState
+	(*Merging)(nil),          // 9: shardd.peer.v1.Merging
+	(*Merge)(nil),            // 10: shardd.peer.v1.Merge
+	(*MergeStep)(nil),        // 11: shardd.peer.v1.MergeStep
+	(*Structural)(nil),       // 12: shardd.peer.v1.Structural
+	(*Pin)(nil),              // 13: shardd.peer.v1.Pin
+	(*PinShardRequest)(nil),  // 14: shardd.peer.v1.PinShardRequest
+	(*PinShardResponse)(nil), // 15: shardd.peer.v1.PinShardResponse
+	(*DigestRequest)(nil),    // 16: shardd.peer.v1.DigestRequest
+	(*DigestPage)(nil),       // 17: shardd.peer.v1.DigestPage
+	(*DigestRow)(nil),        // 18: shardd.peer.v1.DigestRow
+	(*Split)(nil),            // 19: shardd.peer.v1.Split
+	(*Note)(nil),             // 20: shardd.peer.v1.Note
+	(*Beat)(nil),             // 21: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 22: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 23: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 24: shardd.peer.v1.Report
+	(*Order)(nil),            // 25: shardd.peer.v1.Order
+	(*Create)(nil),           // 26: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 27: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 28: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 29: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 30: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 31: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),       // 32: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),     // 33: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 34: shardd.v1.Descriptor
+	(*proto.Config)(nil),     // 35: shardd.v1.Config
+	(*proto.Node)(nil),       // 36: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	14, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
-	6,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	27, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	27, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
-	7,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	28, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	8,  // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
+	20, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
+	33, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	33, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	8,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
+	34, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	9,  // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
 	0,  // 7: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	9,  // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	26, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	26, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	10, // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	32, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	32, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
 	1,  // 11: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	9,  // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	13, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	12, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	10, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	15, // 16: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	29, // 17: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	16, // 18: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	17, // 19: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	19, // 20: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	23, // 21: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	24, // 22: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	25, // 23: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	10, // 24: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	10, // 25: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	18, // 26: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	28, // 27: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	20, // 28: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	13, // 29: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	21, // 30: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	22, // 31: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	10, // 32: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	28, // 33: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	3,  // 34: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	5,  // 35: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	4,  // 36: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	2,  // 37: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	2,  // 38: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
-	4,  // 39: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	37, // [37:40] is the sub-list for method output_type
-	34, // [34:37] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	10, // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	19, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	13, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	11, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	35, // 16: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	18, // 17: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	8,  // 18: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 19: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	21, // 20: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	36, // 21: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	22, // 22: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	23, // 23: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	25, // 24: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	29, // 25: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	30, // 26: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	31, // 27: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	11, // 28: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	11, // 29: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	24, // 30: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	34, // 31: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	26, // 32: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	19, // 33: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	27, // 34: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	28, // 35: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	11, // 36: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	34, // 37: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 38: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 39: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 40: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	14, // 41: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	16, // 42: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	3,  // 43: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	3,  // 44: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
+	5,  // 45: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	15, // 46: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	17, // 47: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	43, // [43:48] is the sub-list for method output_type
+	38, // [38:43] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -2297,7 +2662,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Pin)(nil),
 		(*Structural_Merge)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[12].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[17].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -2309,8 +2674,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[16].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[17].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[21].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Reconfigure)(nil),
@@ -2323,8 +2688,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   25,
+			NumEnums:      3,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,8 @@ const (
 	Peer_Frames_FullMethodName   = "/shardd.peer.v1.Peer/Frames"
 	Peer_Snapshot_FullMethodName = "/shardd.peer.v1.Peer/Snapshot"
 	Peer_Gossip_FullMethodName   = "/shardd.peer.v1.Peer/Gossip"
+	Peer_PinShard_FullMethodName = "/shardd.peer.v1.Peer/PinShard"
+	Peer_Digest_FullMethodName   = "/shardd.peer.v1.Peer/Digest"
 )
 
 // PeerClient is the client API for Peer service.
@@ -37,6 +39,10 @@ type PeerClient interface {
 	Snapshot(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SnapshotPart, Accepted], error)
 	// Gossip carries memberlist's packets and streams.
 	Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GossipBytes, GossipBytes], error)
+	// PinShard has a shard's leader propose a Pin.
+	PinShard(ctx context.Context, in *PinShardRequest, opts ...grpc.CallOption) (*PinShardResponse, error)
+	// Digest describes all that the callee's replica held at a Pin. It can be asked once for each.
+	Digest(ctx context.Context, in *DigestRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DigestPage], error)
 }
 
 type peerClient struct {
@@ -86,6 +92,35 @@ func (c *peerClient) Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_GossipClient = grpc.BidiStreamingClient[GossipBytes, GossipBytes]
 
+func (c *peerClient) PinShard(ctx context.Context, in *PinShardRequest, opts ...grpc.CallOption) (*PinShardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PinShardResponse)
+	err := c.cc.Invoke(ctx, Peer_PinShard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerClient) Digest(ctx context.Context, in *DigestRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DigestPage], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Peer_ServiceDesc.Streams[3], Peer_Digest_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DigestRequest, DigestPage]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_DigestClient = grpc.ServerStreamingClient[DigestPage]
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
@@ -99,6 +134,10 @@ type PeerServer interface {
 	Snapshot(grpc.BidiStreamingServer[SnapshotPart, Accepted]) error
 	// Gossip carries memberlist's packets and streams.
 	Gossip(grpc.BidiStreamingServer[GossipBytes, GossipBytes]) error
+	// PinShard has a shard's leader propose a Pin.
+	PinShard(context.Context, *PinShardRequest) (*PinShardResponse, error)
+	// Digest describes all that the callee's replica held at a Pin. It can be asked once for each.
+	Digest(*DigestRequest, grpc.ServerStreamingServer[DigestPage]) error
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -117,6 +156,12 @@ func (UnimplementedPeerServer) Snapshot(grpc.BidiStreamingServer[SnapshotPart, A
 }
 func (UnimplementedPeerServer) Gossip(grpc.BidiStreamingServer[GossipBytes, GossipBytes]) error {
 	return status.Error(codes.Unimplemented, "method Gossip not implemented")
+}
+func (UnimplementedPeerServer) PinShard(context.Context, *PinShardRequest) (*PinShardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PinShard not implemented")
+}
+func (UnimplementedPeerServer) Digest(*DigestRequest, grpc.ServerStreamingServer[DigestPage]) error {
+	return status.Error(codes.Unimplemented, "method Digest not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -160,13 +205,47 @@ func _Peer_Gossip_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_GossipServer = grpc.BidiStreamingServer[GossipBytes, GossipBytes]
 
+func _Peer_PinShard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PinShardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).PinShard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_PinShard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).PinShard(ctx, req.(*PinShardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peer_Digest_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DigestRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PeerServer).Digest(m, &grpc.GenericServerStream[DigestRequest, DigestPage]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_DigestServer = grpc.ServerStreamingServer[DigestPage]
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var Peer_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "shardd.peer.v1.Peer",
 	HandlerType: (*PeerServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "PinShard",
+			Handler:    _Peer_PinShard_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Frames",
@@ -185,6 +264,11 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Peer_Gossip_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Digest",
+			Handler:       _Peer_Digest_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "shardd/peer/v1/peer.proto",
