@@ -56,6 +56,7 @@ func (o *operator) reshape(ctx context.Context, space string, until time.Time) e
 }
 
 // try allows a change to be refused or undone, as one for a dead node is. It must end, though.
+// A refusal after a lost attempt leaves the outcome unknown, and then Settle sees that it ends.
 func (o *operator) try(ctx context.Context, space string, c change) error {
 	key := []byte(randomPrefix(o.random))
 	var shards []*sharddpb.ShardStatus
@@ -77,8 +78,8 @@ func (o *operator) try(ctx context.Context, space string, c change) error {
 	switch err = o.cluster.Finish(ctx)(op, err); {
 	case err == nil:
 		o.done[c.name]++
-	case errors.Is(err, client.ErrNotApplied) && ctx.Err() == nil:
-		o.journal.Printf("no %s of shard %d: %v", c.name, shards[0].GetId(), err)
+	case (errors.Is(err, client.ErrNotApplied) || errors.Is(err, client.ErrUnknownOutcome)) && ctx.Err() == nil:
+		o.journal.Printf("a %s of shard %d failed: %v", c.name, shards[0].GetId(), err)
 	default:
 		return fmt.Errorf("a %s of shard %d did not end: %w", c.name, shards[0].GetId(), err)
 	}

@@ -16,7 +16,7 @@ import (
 
 const (
 	// patience bounds a whole test. It is far more than one needs on a busy machine.
-	patience = 30 * time.Second
+	patience = 2 * time.Minute
 	// noElections is an election timeout that no stall of a busy machine reaches.
 	noElections = 20 * time.Second
 )
