@@ -3,9 +3,11 @@ package shardctl
 import (
 	"fmt"
 	"iter"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,6 +59,8 @@ type fakeNode struct {
 	boot, serial  uint64
 	dead, leaving bool
 	gone          map[base.GroupID]bool
+	diskFull      bool
+	log           strings.Builder
 }
 
 // newCluster starts nodes n1, n2 and so on in the given zones, and waits for the controller's voters.
@@ -88,7 +92,7 @@ func (c *cluster) node(id base.NodeID) *fakeNode { return c.nodes[id-1] }
 func (n *fakeNode) start() {
 	n.dead, n.gone = false, map[base.GroupID]bool{}
 	n.boot++
-	n.Controller = New(Options{Self: n.self, Tick: 100 * time.Millisecond, ElectionTicks: electionTicks, Rand: n.cluster.rand}, n)
+	n.Controller = New(Options{Self: n.self, Tick: 100 * time.Millisecond, ElectionTicks: electionTicks, Rand: n.cluster.rand, Logger: slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{Level: slog.LevelError})), Balancing: Balancing{Off: true}}, n)
 }
 
 func (n *fakeNode) kill() {
@@ -238,11 +242,9 @@ func (c *cluster) tick() {
 			continue
 		}
 		n.Tick()
-		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.leadingTerm()), Boot: n.boot}
+		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.leadingTerm()), Boot: n.boot, DiskFull: n.diskFull}
 		for _, to := range c.nodes {
-			if to != n {
-				n.Send(to.id, &pb.Note{Body: &pb.Note_Beat{Beat: beat}})
-			}
+			n.Send(to.id, &pb.Note{Body: &pb.Note_Beat{Beat: beat}})
 		}
 		n.report(led[n.id]...)
 	}
@@ -317,6 +319,18 @@ func submit(n *fakeNode, req proto.Message, reply Reply) {
 		n.Move(req, reply)
 	case *sharddpb.TransferRequest:
 		n.Transfer(req, reply)
+	case *sharddpb.MergeRequest:
+		n.Merge(req, reply)
+	case *sharddpb.ChangeNodeRequest:
+		n.ChangeNode(req, reply)
+	case *sharddpb.CancelOperationRequest:
+		n.CancelOperation(req, reply)
+	case *sharddpb.UnpinRequest:
+		n.Unpin(req, reply)
+	case *sharddpb.SetSpaceRequest:
+		n.SetSpace(req, reply)
+	case *sharddpb.SetBalancerRequest:
+		n.SetBalancer(req, reply)
 	}
 }
 
@@ -329,7 +343,7 @@ func (c *cluster) ask(req proto.Message) (op *sharddpb.Operation, refused *refus
 }
 
 func passing(refused *refusal.Error) bool {
-	return slices.Contains([]refusal.Code{refusal.Unavailable, refusal.Uncertain, refusal.NotLeader}, refused.GetCode())
+	return slices.Contains([]refusal.Code{refusal.Unavailable, refusal.Uncertain, refusal.NotLeader, refusal.Busy}, refused.GetCode())
 }
 
 // begin starts an operation, retrying as a client would.

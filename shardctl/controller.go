@@ -22,8 +22,8 @@ type Host interface {
 	Live(node base.NodeID) bool
 	// Leaving reports whether a node is shutting down.
 	Leaving(node base.NodeID) bool
-	// Changed says that the copy of the layout took a newer descriptor, or that the shard's space
-	// was dropped. It is called inside Flush and Receive.
+	// Changed says that the copy of the layout took a newer descriptor, or that the shard is gone:
+	// merged away, or dropped with its space. It is called inside Flush and Receive.
 	Changed(d base.Descriptor, gone bool)
 }
 
@@ -36,6 +36,7 @@ type Options struct {
 	ElectionTicks int
 	Rand          *rand.Rand
 	Logger        *slog.Logger
+	Balancing     Balancing
 }
 
 // tick counts calls of Tick. Waits are measured in it, so a clock that jumps ends none early.
@@ -73,8 +74,9 @@ func New(opts Options, host Host) *Controller {
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
+	opts.Balancing = opts.Balancing.withDefaults()
 	c := &Controller{opts: opts, host: host, self: base.NodeID(opts.Self.GetId()), layout: newLayout()}
-	c.peers.byID = map[base.NodeID]*peer{}
+	c.peers.byID, c.peers.disks = map[base.NodeID]*peer{}, map[base.NodeID]disk{}
 	binary.LittleEndian.PutUint64(c.writer.client[:8], opts.Rand.Uint64())
 	binary.LittleEndian.PutUint64(c.writer.client[8:], opts.Rand.Uint64())
 	return c
@@ -153,5 +155,8 @@ func (c *Controller) leadingTerm() base.Term {
 
 // timeouts returns the length of n election timeouts.
 func (c *Controller) timeouts(n int) tick { return tick(n * c.opts.ElectionTicks) }
+
+// ticksIn returns the fewest ticks that last for d.
+func (c *Controller) ticksIn(d time.Duration) tick { return tick((d + c.opts.Tick - 1) / c.opts.Tick) }
 
 func (c *Controller) duration(t tick) time.Duration { return time.Duration(t) * c.opts.Tick }

@@ -50,7 +50,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
 	}
 	machine := cmp.Or(req.GetMachine(), defaultMachine)
-	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, len(c.layout.members)))
+	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, c.layout.inService()))
 	nodes := c.newPlacement(machine)
 	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
 		return operation{}, refused
@@ -67,7 +67,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 			Span:   base.Span{Start: start, End: end},
 			Epoch:  firstEpoch,
 			Config: firstConfig(nodes.next(replicas)),
-		}, false))
+		}, marks{fixedStart: start != ""}))
 		start = end
 	}
 	shards := len(bounds) + 1
@@ -131,21 +131,27 @@ func hashBound(hash uint64) base.Position {
 // checkNodes refuses a space for which too few usable nodes have the machine.
 func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.Error {
 	var known []string
-	having := 0
+	having, closed := 0, 0
 	for _, node := range c.layout.members {
 		known = append(known, node.GetMachines()...)
 		if runs(node, machine) {
 			having++
+			if c.checkIntake(node) != nil {
+				closed++
+			}
 		}
 	}
 	slices.Sort(known)
 	switch {
 	case replicas > base.MaxReplicas:
 		return refusal.New(refusal.Invalid, "a shard has at most %d replicas, not %d", base.MaxReplicas, replicas)
-	case len(c.layout.members) == 0 || (usable < having && c.fresh()):
+	case len(c.layout.members) == 0 || (usable < having-closed && c.fresh()):
 		return refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
 	case having == 0 || machine == machineName:
 		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q", quote(machine), slices.Compact(known))
+	case usable < replicas && closed > 0:
+		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d, leaving out %d that drain or have a full disk; start more nodes, or lower --replicas",
+			count(replicas, "live node"), machine, usable, closed)
 	case usable < replicas:
 		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d; start more nodes, or lower --replicas",
 			count(replicas, "live node"), machine, usable)

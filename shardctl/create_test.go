@@ -128,7 +128,7 @@ func TestLargestSpaceFitsOneWriteAndIsPaced(t *testing.T) {
 	bound := base.Position(make([]byte, maxBoundaryBytes/base.MaxInitialShards))
 	widest := shardRow(base.Descriptor{
 		Group: 1 << 34, Space: base.Space{ID: 1 << 27}, Span: base.Span{Start: bound, End: bound}, Epoch: firstEpoch, Config: firstConfig(voters),
-	}, false)
+	}, marks{})
 	widest.Version = 1 << 41
 	const framing, otherRows = 3, 4 << 10
 	if size := (widest.SizeVT()+framing)*base.MaxInitialShards + otherRows; size > base.MaxValueBytes {

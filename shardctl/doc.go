@@ -1,5 +1,5 @@
 // Package shardctl is the controller. It records the cluster's layout (nodes, spaces, shards and
-// operations) and carries operations through.
+// operations), carries operations through, and starts those that the planner calls for.
 //
 // The layout is stored by Machine, in a Raft group of its own. Every node has a Controller, which
 // keeps a copy of the layout and answers from it while that group is down. The Controller on the
@@ -15,6 +15,7 @@
 //   - A shard's own log decides its descriptor. The layout follows, and takes only newer ones.
 //   - An order follows from what is recorded, never from what is about to be. A new leader
 //     therefore knows every order that may still be on its way.
-//   - A shard has at most one running operation.
+//   - A shard has at most one running operation, and so has a node.
+//   - A shard that is gone, by a merge or a drop, keeps its row and never comes back.
 //   - Leaders, terms and load live in the leader's memory and never enter the log.
 package shardctl

@@ -17,8 +17,11 @@ type draft struct {
 	rows [][]byte
 	size int
 	// counters run ahead of the layout's, as do the slots that new operations have taken.
-	counters           counters
-	reused, freshSlots int
+	counters   counters
+	reused     [origins]int
+	freshSlots int
+	// trial says that it serves a dry run, and will not be written.
+	trial bool
 	// answers are owed to callers once the draft is written.
 	answers []answer
 }
@@ -55,9 +58,10 @@ func (d *draft) newShardID() base.GroupID {
 func (d *draft) start(op operation) {
 	d.counters.operation++
 	op.Status.Id, op.Status.Started = uint64(d.counters.operation), int64(d.now)
-	if table := &d.layout.operations; len(table.ended)-d.reused >= keptOperations {
-		op.Slot = table.ended[d.reused].GetSlot()
-		d.reused++
+	table, reused := &d.layout.operations, &d.reused[op.origin()]
+	if ended := table.ended[op.origin()]; len(ended)-*reused >= keptOperations {
+		op.Slot = ended[*reused].GetSlot()
+		*reused++
 	} else {
 		op.Slot = uint64(len(table.bySlot) + d.freshSlots)
 		d.freshSlots++

@@ -3,9 +3,9 @@ package shardctl
 import (
 	"fmt"
 
-	"github.com/shardd/shardd/internal/pb"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -22,7 +22,9 @@ func (c *Controller) planDrop(d *draft, name string) (operation, *refusal.Error)
 	if refused != nil {
 		return operation{}, refused
 	}
-	d.put(spaceRow(&pb.SpaceRow{Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Created: int64(in.created), Gone: true}))
+	dropped := proto.CloneOf(in.row)
+	dropped.Gone = true
+	d.put(spaceRow(dropped))
 	for _, op := range c.layout.operations.running {
 		if op.space() != in.ID {
 			continue
@@ -30,7 +32,7 @@ func (c *Controller) planDrop(d *draft, name string) (operation, *refusal.Error)
 		if c.splitOrdered(op) {
 			// The right half may exist already, and without a row nothing would prove it gone.
 			_, right := c.halves(op)
-			d.put(shardRow(right, false))
+			d.put(shardRow(right, marks{}))
 		}
 		d.update(op.failed(fmt.Sprintf("space %q was dropped", name)))
 	}

@@ -49,7 +49,13 @@ func (c *Controller) takePage(changes *pb.LayoutChanges) (bool, error) {
 	}
 	f.staged, c.dirty = nil, true
 	for _, s := range c.layout.advance(f.cursor, staged) {
-		c.host.Changed(s.Descriptor, s.space.gone)
+		c.host.Changed(s.Descriptor, s.gone())
+		if c.lead != nil && s.gone() {
+			delete(c.lead.watches, s.Group)
+		}
+	}
+	if c.Serving() {
+		c.observe(staged)
 	}
 	return true, nil
 }
@@ -82,9 +88,10 @@ func (c *Controller) finishQuery() {
 		f.stale, f.nextQuery = true, c.ticks+1
 	case f.cursor < changes.GetLatest():
 		f.stale = true
-	case c.lead != nil && !f.stale && f.cursor == c.layout.version:
+	case c.lead != nil && !c.lead.current && !f.stale && f.cursor == c.layout.version:
 		// The query began after the no-op was applied, so it saw every earlier leader's writes.
 		c.lead.current = true
+		c.recallChoices()
 	}
 }
 

@@ -24,6 +24,7 @@ type layout struct {
 	versions map[rowKey]uint64
 
 	counters counters
+	balancer *pb.BalancerRow
 
 	nodes map[base.NodeID]*pb.NodeRow
 	// members are the nodes that are not retired, by ID. The slice is replaced, never changed.
@@ -55,14 +56,32 @@ type space struct {
 	created  base.Time
 	// gone is the proof that all its shards' replicas may be deleted.
 	gone bool
-	// shards is ordered by start, which no change to a shard moves.
+	// row is nil for the controller's own space.
+	row *pb.SpaceRow
+	// shards is ordered by start, which no change to a shard moves. It leaves out those that
+	// were merged away.
 	shards *btree.BTreeG[*shard]
 }
 
 type shard struct {
 	base.Descriptor
-	space  *space
-	pinned bool
+	space *space
+	marks
+}
+
+// marks are what the layout knows of a shard that the shard itself does not.
+type marks struct {
+	// pinned says that it was moved by hand, and fixedStart that its start was set by hand.
+	pinned, fixedStart bool
+	// merged says that its left neighbour has absorbed it.
+	merged bool
+}
+
+func (s *shard) gone() bool { return s.merged || s.space.gone }
+
+func (s *shard) heldBy(node base.NodeID) bool {
+	_, holds := s.Config.On(node)
+	return holds
 }
 
 func newLayout() *layout {
@@ -106,6 +125,8 @@ func (l *layout) advance(version uint64, rows []row) []*shard {
 			}
 		case *pb.Row_Operation:
 			l.operations.put(operation{kind.Operation})
+		case *pb.Row_Balancer:
+			l.balancer = kind.Balancer
 		}
 	}
 	// Shards go last, because the row of a dropped space is later than those of its shards.
@@ -139,7 +160,7 @@ func (l *layout) putSpace(r *pb.SpaceRow) *space {
 		s = newSpace(wire.SpaceOf(r.GetSpace()))
 		l.spaces[id] = s
 	}
-	s.replicas, s.created, s.gone = int(r.GetReplicas()), base.Time(r.GetCreated()), r.GetGone()
+	s.row, s.replicas, s.created, s.gone = r, int(r.GetReplicas()), base.Time(r.GetCreated()), r.GetGone()
 	if !s.gone {
 		l.named[s.Name] = s
 	} else if l.named[s.Name] == s {
@@ -153,7 +174,8 @@ func (l *layout) putShard(r *pb.ShardRow) (s *shard, newer bool) {
 	if in == nil {
 		return nil, false
 	}
-	s = &shard{space: in, pinned: r.GetPinned(), Descriptor: base.Descriptor{
+	m := marks{pinned: r.GetPinned(), fixedStart: r.GetFixedStart(), merged: r.GetMerged()}
+	s = &shard{space: in, marks: m, Descriptor: base.Descriptor{
 		Group:  base.GroupID(r.GetId()),
 		Space:  in.Space,
 		Span:   base.Span{Start: base.Position(r.GetStart()), End: base.Position(r.GetEnd())},
@@ -162,8 +184,12 @@ func (l *layout) putShard(r *pb.ShardRow) (s *shard, newer bool) {
 	}}
 	old := l.shards[s.Group]
 	l.shards[s.Group] = s
-	in.shards.ReplaceOrInsert(s)
-	return s, old == nil || s.Newer(old.Descriptor)
+	if !s.merged {
+		in.shards.ReplaceOrInsert(s)
+	} else if listed, ok := in.shards.Get(s); ok && listed.Group == s.Group {
+		in.shards.Delete(s)
+	}
+	return s, old == nil || s.merged || s.Newer(old.Descriptor)
 }
 
 // changes returns the first page of the rows after since.
@@ -204,6 +230,15 @@ func (l *layout) userShards() iter.Seq[*shard] {
 					return
 				}
 			}
+		}
+	}
+}
+
+// allShards yields the controller's shard, once it is recorded, and then users' shards.
+func (l *layout) allShards() iter.Seq[*shard] {
+	return func(yield func(*shard) bool) {
+		if own := l.shards[base.ControllerGroup]; own == nil || yield(own) {
+			l.userShards()(yield)
 		}
 	}
 }

@@ -28,6 +28,8 @@ type leadership struct {
 	// unsettled holds the shards that have been reported with learners.
 	unsettled map[base.GroupID]struct{}
 	runs      map[base.OpID]*run
+
+	balancer balancer
 }
 
 // run is what the leader remembers about a running operation.
@@ -44,6 +46,10 @@ type run struct {
 	middle   base.Position
 	// reachable is when all the nodes that a move needs were last live.
 	reachable tick
+	// giveUp is when the step that follows a move stops waiting. It is zero until that step begins.
+	giveUp tick
+	// recount is when a drain next counts what its node holds.
+	recount tick
 }
 
 func newLeadership(term base.Term, now tick) *leadership {
@@ -55,11 +61,21 @@ func newLeadership(term base.Term, now tick) *leadership {
 		ahead:     map[base.GroupID]struct{}{},
 		unsettled: map[base.GroupID]struct{}{},
 		runs:      map[base.OpID]*run{},
+		balancer:  balancer{nodes: map[base.NodeID]vitals{}},
 	}
 }
 
 func (r *run) waiting(done int, format string, args ...any) {
 	r.done, r.step = done, fmt.Sprintf(format, args...)
+}
+
+// overdue starts the clock of the step that follows a move, if it is not running yet, and reports
+// whether it has run for so many election timeouts.
+func (c *Controller) overdue(r *run, timeouts int) bool {
+	if r.giveUp == 0 {
+		r.giveUp = c.ticks + c.timeouts(timeouts)
+	}
+	return c.ticks >= r.giveUp
 }
 
 // fresh reports whether this leader is too new to conclude that a silent node is dead.
@@ -86,11 +102,15 @@ func (c *Controller) decide() {
 }
 
 func (c *Controller) upkeep(d *draft) {
-	c.admitNodes(d)
+	if c.admitNodes(d); !d.empty() {
+		return // The end of a removal writes a node's row too.
+	}
 	c.recordDescriptors(d)
 	c.advanceOperations(d)
 	c.dropStrayLearners()
-	c.tendVoters(d)
+	if !c.tendVoters(d) {
+		c.balance(d)
+	}
 }
 
 func (c *Controller) advanceOperations(d *draft) {
@@ -105,10 +125,10 @@ func (c *Controller) advanceOperations(d *draft) {
 			r = &run{began: c.ticks, reachable: c.ticks, step: op.GetStatus().GetStep()}
 			c.lead.runs[op.id()] = r
 		}
-		if next := c.advance(op, r); next != op {
+		if next := c.advance(d, op, r); next != op {
 			if !next.running() {
 				status := next.GetStatus()
-				c.opts.Logger.Info("operation is ending", "operation", op.id(), "plan", status.GetPlan(), "error", status.GetError())
+				c.opts.Logger.Info("operation is ending", "operation", op.id(), "plan", status.GetPlan(), "reason", status.GetReason(), "error", status.GetError())
 			}
 			d.update(next)
 		}
@@ -116,7 +136,10 @@ func (c *Controller) advanceOperations(d *draft) {
 }
 
 // advance sends an operation's orders, and returns the row that is to replace it, or op itself.
-func (c *Controller) advance(op operation, r *run) operation {
+func (c *Controller) advance(d *draft, op operation, r *run) operation {
+	if next := c.giveWay(op); next != op {
+		return next
+	}
 	switch op.kind() {
 	case kindCreate:
 		return c.advanceCreate(op, r)
@@ -126,6 +149,10 @@ func (c *Controller) advance(op operation, r *run) operation {
 		return c.advanceMove(op, r)
 	case kindTransfer:
 		return c.advanceTransfer(op, r)
+	case kindMerge:
+		return c.advanceMerge(op, r)
+	case kindDrain, kindRemove, kindReplace:
+		return c.advanceDrain(d, op, r)
 	default:
 		r.waiting(0, "waiting for a controller leader whose build knows this kind of operation")
 		return op

@@ -7,12 +7,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// listedOperations is how many ended operations a listing shows. Older ones are found by ID.
+// listedOperations is how many ended operations of each origin a listing shows. Older ones are
+// found by ID.
 const listedOperations = 50
 
 // ListNodes lists the nodes that are not retired, by name.
@@ -24,7 +26,7 @@ func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
 		nodes = append(nodes, &sharddpb.NodeStatus{
 			Node:     proto.CloneOf(node),
 			Live:     c.host.Live(id),
-			State:    "active",
+			State:    c.nodeState(id, held[id]),
 			Replicas: uint32(held[id].replicas),
 			Leaders:  uint32(held[id].leaders),
 		})
@@ -33,11 +35,29 @@ func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
 	return &sharddpb.ListNodesResponse{Nodes: nodes}
 }
 
+func (c *Controller) nodeState(id base.NodeID, held holding) string {
+	l := c.layout
+	switch own := l.shards[base.ControllerGroup]; {
+	case !l.draining(id):
+		return "active"
+	case l.operations.changing(id).exists() || held.leaders > 0:
+		return "draining"
+	case l.drain(id) == pb.NodeRow_DRAIN_ALL && (held.replicas > 0 || own.heldBy(id)):
+		return "draining"
+	default:
+		return "drained"
+	}
+}
+
 // ListSpaces lists users' spaces, by name.
 func (c *Controller) ListSpaces() *sharddpb.ListSpacesResponse {
 	list := &sharddpb.ListSpacesResponse{}
 	for _, in := range c.layout.userSpaces() {
-		status := &sharddpb.SpaceStatus{Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shards.Len())}
+		limits := c.thresholds(in.row)
+		status := &sharddpb.SpaceStatus{
+			Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shards.Len()),
+			SplitBytes: limits.SplitBytes, MergeBytes: limits.MergeBytes, SplitRate: limits.SplitRate,
+		}
 		for s := range in.from("") {
 			status.Bytes += c.reportOf(s).GetBytes()
 		}
@@ -93,6 +113,7 @@ func (c *Controller) shardStatus(s *shard) *sharddpb.ShardStatus {
 	if leader := c.leaderOf(s); leader != 0 {
 		status.Leader = c.NodeName(leader)
 		status.ReadsPerSecond, status.WritesPerSecond = report.GetReadsPerSecond(), report.GetWritesPerSecond()
+		status.HotKey = slices.Clone(report.HotKey)
 	}
 	return status
 }
@@ -106,16 +127,18 @@ func (c *Controller) voterNames(s *shard) []string {
 func (c *Controller) ListOperations(req *sharddpb.ListOperationsRequest) (*sharddpb.ListOperationsResponse, *refusal.Error) {
 	table := &c.layout.operations
 	var ops []operation
-	switch id := base.OpID(req.GetId()); {
-	case id == 0:
-		ops = slices.Concat(table.running, table.ended[max(0, len(table.ended)-listedOperations):])
+	if id := base.OpID(req.GetId()); id != 0 {
+		op, refused := c.findOperation(id)
+		if refused != nil {
+			return nil, refused
+		}
+		ops = []operation{op}
+	} else {
+		ops = slices.Clone(table.running)
+		for _, ended := range table.ended {
+			ops = append(ops, ended[max(0, len(ended)-listedOperations):]...)
+		}
 		slices.SortFunc(ops, compareOperations)
-	case table.byID[id].exists():
-		ops = []operation{table.byID[id]}
-	case id <= c.layout.counters.operation:
-		return nil, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered", id, keptOperations)
-	default:
-		return nil, refusal.New(refusal.NotFound, "there is no operation %d; \"shardctl ops\" lists them", id)
 	}
 	list := &sharddpb.ListOperationsResponse{}
 	for _, op := range ops {

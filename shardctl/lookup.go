@@ -14,6 +14,9 @@ func (c *Controller) Version() uint64 { return c.layout.version }
 // Nodes returns the nodes that are registered and not retired, by ID. The caller must not change them.
 func (c *Controller) Nodes() []*sharddpb.Node { return c.layout.members }
 
+// Retired reports whether a node was removed, or lost its name to another. That is final.
+func (c *Controller) Retired(id base.NodeID) bool { return c.layout.retired(id) }
+
 // NodeName returns a name for any node, even one that the layout does not have.
 func (c *Controller) NodeName(id base.NodeID) string {
 	switch n := c.layout.nodes[id]; {
@@ -36,10 +39,10 @@ func (c *Controller) Space(name string) (base.Space, bool) {
 	return base.Space{}, false
 }
 
-// Shard returns a shard's recorded descriptor, and whether its space was dropped.
+// Shard returns a shard's recorded descriptor, and whether it was merged away or dropped.
 func (c *Controller) Shard(group base.GroupID) (d base.Descriptor, gone, ok bool) {
 	if s := c.layout.shards[group]; s != nil {
-		return s.Descriptor, s.space.gone, true
+		return s.Descriptor, s.gone(), true
 	}
 	return base.Descriptor{}, false, false
 }

@@ -37,6 +37,7 @@ var (
 		spaceTable:     machine.NewTable[uint64, uint64](Machine, "spaces"),
 		shardTable:     machine.NewTable[uint64, uint64](Machine, "shards"),
 		operationTable: machine.NewTable[uint64, uint64](Machine, "operations"),
+		balancerTable:  machine.NewTable[uint64, uint64](Machine, "balancer"),
 	}
 
 	_ = machine.NewCommand(Machine, writeCommand, writeRows)

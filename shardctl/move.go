@@ -32,7 +32,7 @@ func (c *Controller) Move(req *sharddpb.MoveRequest, reply Reply) {
 }
 
 func (c *Controller) planMove(d *draft, req *sharddpb.MoveRequest) (operation, *refusal.Error) {
-	s, refused := c.idleShard(base.GroupID(req.GetShard()))
+	s, refused := c.idleShard(d, base.GroupID(req.GetShard()))
 	if refused != nil {
 		return operation{}, refused
 	}
@@ -55,13 +55,29 @@ func (c *Controller) planMove(d *draft, req *sharddpb.MoveRequest) (operation, *
 		return operation{}, refused
 	}
 	if !s.pinned {
-		d.put(shardRow(s.Descriptor, true))
+		d.put(shardRow(s.Descriptor, marks{pinned: true, fixedStart: s.fixedStart}))
 	}
 	op := c.newMove(s, voters)
 	if sameNodes(voters, s.Config.Voters) && s.Config.Settled() {
 		return op.done(), nil
 	}
 	return op, nil
+}
+
+// Unpin lets the balancer move a shard again.
+func (c *Controller) Unpin(req *sharddpb.UnpinRequest, reply Reply) {
+	group := base.GroupID(req.GetShard())
+	c.enqueue(request{id: req.GetRequestId(), shard: group, reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
+		s, refused := c.findShard(group)
+		if refused != nil {
+			return operation{}, refused
+		}
+		if s.pinned {
+			d.put(shardRow(s.Descriptor, marks{fixedStart: s.fixedStart}))
+		}
+		c.watch(group).spared = 0
+		return newOperation(kindSet, s.Space, group, 1, "unpin "+shardText(s)).done(), nil
+	}})
 }
 
 func (c *Controller) newMove(s *shard, voters []base.NodeID) operation {
@@ -132,7 +148,7 @@ func (c *Controller) swappedVoters(s *shard, from, to string) ([]base.NodeID, *r
 func (c *Controller) checkVoters(s *shard, voters []base.NodeID) *refusal.Error {
 	if wanted := c.layout.votersWanted(); s.Group == base.ControllerGroup && len(voters) < wanted {
 		return refusal.New(refusal.Conflict, "with %s the controller keeps at least %s, so name that many",
-			count(len(c.layout.members), "node"), count(wanted, "voter"))
+			count(c.layout.inService(), "node"), count(wanted, "voter"))
 	}
 	if !majority(voters, c.host.Live) {
 		return refusal.New(refusal.Conflict, "too few of %s are live for shard %d to have a majority there; replace its dead replicas first", c.nameList(voters), s.Group)
@@ -141,52 +157,80 @@ func (c *Controller) checkVoters(s *shard, voters []base.NodeID) *refusal.Error 
 }
 
 func (c *Controller) advanceMove(op operation, r *run) operation {
-	s, voters := c.layout.shards[op.shard()], convertIDs[base.NodeID](op.GetVoters())
-	if reason := c.lost(s); reason != "" {
-		return op.failed(reason)
+	s, heir := c.layout.shards[op.shard()], base.NodeID(op.GetLeader())
+	if next, there := c.carry(op, r, s); !there {
+		return next
 	}
+	// A leader that leaves hands over to any voter, which may not be the one that was planned.
+	if heir == 0 || c.leaderOf(s) == heir || !c.usable(heir) || c.overdue(r, steerTimeouts) {
+		return op.done()
+	}
+	r.waiting(moveElecting, "waiting for %s to take over", c.NodeName(heir))
+	if !slices.Contains(c.reportOf(s).GetBehind(), uint64(heir)) {
+		c.orderTransfer(s, op.id(), heir)
+	}
+	return op
+}
+
+// carry takes s towards the operation's voters, or back if that is being undone. It returns the
+// row that is to replace op, or op itself, and whether s has settled there with a leader.
+func (c *Controller) carry(op operation, r *run, s *shard) (operation, bool) {
+	if reason := c.lost(s); reason != "" {
+		return op.failed(reason), false
+	}
+	voters := convertIDs[base.NodeID](op.GetVoters())
 	arrived := sameNodes(voters, s.Config.Voters)
 	switch {
 	case s.Config.Joint():
 		r.waiting(moveSwitching, "handing the vote to %s", c.nameList(voters))
 	case arrived && s.Config.Settled() && c.leaderOf(s) != 0:
-		return op.done()
+		return op, true
 	case arrived && s.Config.Settled():
 		r.waiting(moveElecting, "waiting for shard %d to have a leader", s.Group)
 	case arrived:
 		r.waiting(moveSwitching, "removing %s", c.nameList(nodesOf(s.Config.Learners)))
 		c.orderNoLearners(s, op.id())
-	case op.GetUndoing() == "":
-		return c.approach(op, r, s, voters)
+	case op.GetUndoing() == "" || !c.undoable(s, voters):
+		return c.approach(op, r, s, voters), false
 	case s.Config.Settled():
 		// An order still on its way can add learners, but none can make them voters: that takes
 		// an order for the configuration that has them.
-		return op.failed(fmt.Sprintf("%s, so shard %d stays on %s", op.GetUndoing(), s.Group, c.nameList(nodesOf(s.Config.Voters))))
+		return op.failed(fmt.Sprintf("%s, so shard %d stays on %s", op.GetUndoing(), s.Group, c.nameList(nodesOf(s.Config.Voters)))), false
 	default:
 		r.waiting(moveAdding, "undoing the move, because %s", op.GetUndoing())
 		c.orderNoLearners(s, op.id())
 	}
-	return op
+	return op, false
+}
+
+// undoable reports whether a move that is short of its joint configuration can be given up. One that
+// adds nobody has no step before that. Its order may still arrive, so it is given up only if it can
+// never commit.
+func (c *Controller) undoable(s *shard, voters []base.NodeID) bool {
+	return len(newcomers(s, voters)) > 0 || c.layout.beyondRepair(voters)
+}
+
+// newcomers returns those of voters that do not vote in s yet.
+func newcomers(s *shard, voters []base.NodeID) []base.NodeID {
+	present := nodesOf(s.Config.Voters)
+	return slices.DeleteFunc(slices.Clone(voters), func(id base.NodeID) bool { return slices.Contains(present, id) })
 }
 
 // approach takes a move up to its joint configuration, or decides to undo it.
 func (c *Controller) approach(op operation, r *run, s *shard, voters []base.NodeID) operation {
-	present := nodesOf(s.Config.Voters)
-	added := slices.DeleteFunc(slices.Clone(voters), func(id base.NodeID) bool { return slices.Contains(present, id) })
-	alive := func(id base.NodeID) bool { return c.host.Live(id) && !c.layout.retired(id) }
-	dead := slices.DeleteFunc(slices.Clone(added), alive)
-	if !majority(voters, alive) {
-		// A joint configuration with these voters would stop the shard.
-		dead = slices.DeleteFunc(slices.Clone(voters), alive)
+	added := newcomers(s, voters)
+	// A node that the controller hears may still be out of the shard's reach.
+	answers := func(id base.NodeID) bool {
+		return c.alive(id) && !slices.Contains(c.reportOf(s).GetStuck(), uint64(id))
 	}
-	// A move that adds nobody has no step before the joint one. Its order may still arrive, so it
-	// is given up only if it can never commit.
-	undoable := len(added) > 0 || c.layout.beyondRepair(voters)
+	dead := slices.DeleteFunc(slices.Clone(added), answers)
+	if !majority(voters, answers) {
+		// A joint configuration with these voters would stop the shard.
+		dead = slices.DeleteFunc(slices.Clone(voters), answers)
+	}
 	switch patience := c.timeouts(moveTimeouts); {
-	case len(dead) > 0 && undoable && c.ticks-r.reachable >= patience:
-		op = op.clone()
-		op.Undoing = fmt.Sprintf("%s did not answer for %v", c.nameList(dead), c.duration(patience))
-		return op
+	case len(dead) > 0 && c.undoable(s, voters) && c.ticks-r.reachable >= patience:
+		return op.undone(fmt.Sprintf("%s did not answer for %v", c.nameList(dead), c.duration(patience)))
 	case len(dead) > 0:
 		r.waiting(r.done, "waiting for %s to answer", c.nameList(dead))
 		return op

@@ -1,6 +1,7 @@
 package shardctl
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -16,12 +17,16 @@ type registration struct {
 	// term is that of the leader that was last asked, and next is when to ask it again.
 	term base.Term
 	next tick
-	// warned keeps a lasting problem to one line of the log.
-	warned bool
+	// warned and dismissed each keep a lasting problem to one line of the log.
+	warned, dismissed bool
 }
 
 func (c *Controller) register() {
 	r, recorded := &c.registration, c.layout.nodes[c.self]
+	if recorded.GetRetired() {
+		c.announceRetirement(recorded)
+		return
+	}
 	leader, term := c.Leader()
 	if leader == 0 || (term == r.term && c.ticks < r.next) {
 		return
@@ -29,16 +34,25 @@ func (c *Controller) register() {
 	r.term, r.next = term, c.ticks+repeatTicks
 	name := c.opts.Self.GetName()
 	if holder := c.layout.member(name); holder != nil && holder.GetId() != uint64(c.self) && !r.warned {
-		if recorded.GetRetired() {
-			r.warned = true
-			c.opts.Logger.Error("another node has replaced this one; stop it, and start it with an empty data directory and a new name", "name", name, "replacement", holder.GetAddress())
-		} else if c.host.Live(base.NodeID(holder.GetId())) {
+		if c.host.Live(base.NodeID(holder.GetId())) {
 			r.warned = true
 			c.opts.Logger.Error("a live node already has this name, so this one cannot join; stop that node, or start this one with an empty data directory and another name", "name", name, "holder", holder.GetAddress())
 		}
 	}
-	if !recorded.GetRetired() && !proto.Equal(recorded.GetNode(), c.opts.Self) {
+	if !proto.Equal(recorded.GetNode(), c.opts.Self) {
 		c.host.Send(leader, &pb.Note{Body: &pb.Note_Register{Register: c.opts.Self}})
+	}
+}
+
+func (c *Controller) announceRetirement(recorded *pb.NodeRow) {
+	if c.registration.dismissed {
+		return
+	}
+	c.registration.dismissed = true
+	if name := c.opts.Self.GetName(); recorded.GetRemoved() {
+		c.opts.Logger.Error("this node has been removed from the cluster; stop it, and empty its data directory before it joins again", "name", name)
+	} else {
+		c.opts.Logger.Error("another node has replaced this one; stop it, and start it with an empty data directory and a new name", "name", name, "replacement", c.layout.member(name).GetAddress())
 	}
 }
 
@@ -61,10 +75,12 @@ func (c *Controller) admitNodes(d *draft) {
 				continue
 			}
 			c.opts.Logger.Warn("retiring a node whose name a new one has taken", "name", node.GetName(), "old", holder.GetId(), "new", id)
-			d.put(nodeRow(&pb.NodeRow{Node: holder, Retired: true}))
+			former := proto.CloneOf(c.layout.nodes[base.NodeID(holder.GetId())])
+			former.Retired, former.Replacement = true, cmp.Or(former.GetReplacement(), uint64(id))
+			d.put(nodeRow(former))
 		}
 		taken[node.GetName()] = true
-		d.put(nodeRow(&pb.NodeRow{Node: node}))
+		d.put(nodeRow(&pb.NodeRow{Node: node, Drain: recorded.GetDrain(), Replacement: recorded.GetReplacement()}))
 	}
 	clear(c.lead.joining)
 }

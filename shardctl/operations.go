@@ -15,8 +15,10 @@ const (
 	// maxRunning bounds the operations that users have under way, so that a drop can end all of
 	// them in one write.
 	maxRunning = 256
-	// keptOperations is how many ended operations are remembered, for callers that wait for one or
-	// repeat its request.
+	// maxAutomatic is the same for those that the controller starts unasked.
+	maxAutomatic = 128
+	// keptOperations is how many ended operations of each origin are remembered, for callers that
+	// wait for one or repeat its request.
 	keptOperations = 1024
 )
 
@@ -27,6 +29,22 @@ const (
 	kindSplit    = "split"
 	kindMove     = "move"
 	kindTransfer = "transfer"
+	kindMerge    = "merge"
+	kindDrain    = "drain"
+	kindUndrain  = "undrain"
+	kindRemove   = "remove"
+	kindReplace  = "replace"
+	kindSet      = "set"
+)
+
+// origin is who started an operation. Each has its own bounds, so that a busy balancer can neither
+// keep an operator's operation from starting nor push it out of the list.
+type origin int
+
+const (
+	byOperator origin = iota
+	byController
+	origins
 )
 
 // operation is an operation's row. One that is in the layout is never changed, only replaced.
@@ -50,10 +68,31 @@ func (op operation) kind() string        { return op.GetStatus().GetKind() }
 func (op operation) space() base.SpaceID { return base.SpaceID(op.GetSpace()) }
 func (op operation) shard() base.GroupID { return base.GroupID(op.GetStatus().GetShard()) }
 func (op operation) right() base.GroupID { return base.GroupID(op.GetStatus().GetRight()) }
+func (op operation) node() base.NodeID   { return base.NodeID(op.GetNode()) }
 func (op operation) clone() operation    { return operation{proto.CloneOf(op.OperationRow)} }
 
 func (op operation) running() bool {
 	return op.GetStatus().GetState() == sharddpb.Operation_STATE_RUNNING
+}
+
+func (op operation) origin() origin {
+	if op.GetAutomatic() {
+		return byController
+	}
+	return byOperator
+}
+
+// automatic marks a new operation as the controller's own idea.
+func (op operation) automatic(reason string) operation {
+	op.Automatic, op.Status.Reason = true, reason
+	return op
+}
+
+// undone returns op as it is once it has begun to give up.
+func (op operation) undone(reason string) operation {
+	op = op.clone()
+	op.Undoing = reason
+	return op
 }
 
 // done returns op as it is once it has succeeded.
@@ -76,7 +115,8 @@ type operations struct {
 	byID      map[base.OpID]operation
 	byRequest map[string]operation
 	// running is ordered by ID, and ended by when they ended.
-	running, ended []operation
+	running []operation
+	ended   [origins][]operation
 }
 
 func newOperations() operations {
@@ -92,7 +132,7 @@ func (t *operations) put(op operation) {
 		t.byRequest[string(op.GetRequestId())] = op
 	}
 	if !op.running() {
-		t.ended = append(t.ended, op)
+		t.ended[op.origin()] = append(t.ended[op.origin()], op)
 		return
 	}
 	i, _ := slices.BinarySearchFunc(t.running, op, compareOperations)
@@ -104,7 +144,7 @@ func (t *operations) remove(op operation) {
 	if t.byRequest[string(op.GetRequestId())] == op {
 		delete(t.byRequest, string(op.GetRequestId()))
 	}
-	list := &t.ended
+	list := &t.ended[op.origin()]
 	if op.running() {
 		list = &t.running
 	}
@@ -112,7 +152,7 @@ func (t *operations) remove(op operation) {
 }
 
 // holding returns the running operation that has a shard to itself, if there is one. A create has
-// all the shards of its space, and a split has both halves.
+// all the shards of its space, and a split or a merge has both halves.
 func (t *operations) holding(group base.GroupID, in base.SpaceID) operation {
 	for _, op := range t.running {
 		if op.space() == in && (op.shard() == group || op.right() == group || op.kind() == kindCreate) {
@@ -120,6 +160,24 @@ func (t *operations) holding(group base.GroupID, in base.SpaceID) operation {
 		}
 	}
 	return operation{}
+}
+
+// changing returns the running operation that drains or removes a node, if there is one.
+func (t *operations) changing(node base.NodeID) operation {
+	if i := slices.IndexFunc(t.running, func(op operation) bool { return op.node() == node }); i >= 0 {
+		return t.running[i]
+	}
+	return operation{}
+}
+
+func (t *operations) countRunning(of origin) int {
+	n := 0
+	for _, op := range t.running {
+		if op.origin() == of {
+			n++
+		}
+	}
+	return n
 }
 
 func compareOperations(a, b operation) int { return cmp.Compare(a.id(), b.id()) }

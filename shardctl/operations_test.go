@@ -280,14 +280,14 @@ func TestEndedOperationsAreTrimmed(t *testing.T) {
 	}
 	c.pass(2)
 	for _, n := range c.nodes {
-		equal(t, "operations", len(n.layout.operations.byID), keptOperations)
+		equal(t, "operations", len(n.layout.operations.ended[byOperator]), keptOperations)
 		list, _ := n.ListOperations(&sharddpb.ListOperationsRequest{})
-		equal(t, "last listed", list.GetOperations()[listedOperations-1].GetId(), last.GetId())
+		equal(t, "last listed", list.GetOperations()[len(list.GetOperations())-1].GetId(), last.GetId())
 	}
 	if stored := c.store.fields.Len(); stored > 2*keptOperations+20 {
 		t.Fatalf("the machine holds %d fields", stored)
 	}
-	_, refused := c.leader().ListOperations(&sharddpb.ListOperationsRequest{Id: 1})
+	_, refused := c.leader().ListOperations(&sharddpb.ListOperationsRequest{Id: 10})
 	contains(t, refused.Error(), "has ended")
 	_, refused = c.leader().ListOperations(&sharddpb.ListOperationsRequest{Id: last.GetId() + 1})
 	contains(t, refused.Error(), "there is no operation")

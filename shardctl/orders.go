@@ -17,6 +17,8 @@ const (
 	wishVoters
 	wishNoLearners
 	wishTransfer
+	wishMerge
+	wishAbort
 )
 
 // orderKey tells a new order from a repeat.
@@ -79,7 +81,7 @@ func (c *Controller) dropStrayLearners() {
 			continue
 		}
 		s := c.layout.shards[group]
-		if s == nil || s.space.gone || len(s.Config.Learners) == 0 {
+		if s == nil || s.gone() || len(s.Config.Learners) == 0 {
 			delete(c.lead.unsettled, group)
 		} else if !c.layout.operations.holding(group, s.Space.ID).exists() {
 			c.orderNoLearners(s, 0)

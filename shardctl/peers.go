@@ -12,6 +12,14 @@ type peers struct {
 	byID map[base.NodeID]*peer
 	// claimants are those that say they lead the controller. There is seldom more than one.
 	claimants []*peer
+	// disks has this node's too.
+	disks map[base.NodeID]disk
+}
+
+type disk struct {
+	full bool
+	// free is zero if the node does not know.
+	free uint64
 }
 
 type peer struct {
@@ -23,6 +31,7 @@ type peer struct {
 }
 
 func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
+	c.peers.disks[from] = disk{beat.GetDiskFull(), beat.GetDiskFree()}
 	if from == c.self {
 		return
 	}
@@ -60,9 +69,14 @@ func (c *Controller) Leader() (base.NodeID, base.Term) {
 	return leader, term
 }
 
+// alive reports whether a node is live and still belongs to the cluster.
+func (c *Controller) alive(node base.NodeID) bool {
+	return c.host.Live(node) && !c.layout.retired(node)
+}
+
 // usable reports whether a node may be given replicas or leadership.
 func (c *Controller) usable(node base.NodeID) bool {
-	return c.host.Live(node) && !c.host.Leaving(node) && !c.layout.retired(node)
+	return c.alive(node) && !c.host.Leaving(node)
 }
 
 // majority reports whether more than half of nodes pass the test.

@@ -11,7 +11,7 @@ import (
 // shards share one load, and breaks ties by what the nodes hold of other spaces.
 type placement struct {
 	layout *layout
-	// candidates are the usable nodes that have the machine, by ID.
+	// candidates are the usable nodes that have the machine and take replicas, by ID.
 	candidates []*candidate
 }
 
@@ -19,6 +19,8 @@ type candidate struct {
 	id           base.NodeID
 	zone         string
 	placed, held holding
+	// shy is 1 if the node is to lead nothing, and otherwise 0.
+	shy int
 }
 
 // holding counts a node's share of users' shards.
@@ -27,8 +29,12 @@ type holding struct{ replicas, leaders int }
 func (c *Controller) newPlacement(machine string) *placement {
 	p := &placement{layout: c.layout}
 	for _, node := range c.layout.members {
-		if id := base.NodeID(node.GetId()); c.usable(id) && runs(node, machine) {
-			p.candidates = append(p.candidates, &candidate{id: id, zone: node.GetZone()})
+		if id := base.NodeID(node.GetId()); c.usable(id) && runs(node, machine) && c.checkIntake(node) == nil {
+			n := &candidate{id: id, zone: node.GetZone()}
+			if c.layout.draining(id) {
+				n.shy = 1
+			}
+			p.candidates = append(p.candidates, n)
 		}
 	}
 	return p
@@ -62,6 +68,7 @@ func (p *placement) count(held map[base.NodeID]holding) {
 func (p *placement) next(replicas int) []base.NodeID {
 	leader := slices.MinFunc(p.candidates, func(a, b *candidate) int {
 		return cmp.Or(
+			cmp.Compare(a.shy, b.shy),
 			cmp.Compare(a.placed.leaders, b.placed.leaders),
 			cmp.Compare(a.placed.replicas, b.placed.replicas),
 			cmp.Compare(a.held.leaders, b.held.leaders),

@@ -25,6 +25,8 @@ type watch struct {
 	orderedAt tick
 	// steerUntil is when a create stops trying to give the shard its planned leader.
 	steerUntil tick
+
+	history
 }
 
 func (c *Controller) watch(group base.GroupID) *watch {
@@ -54,6 +56,7 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 			}
 		}
 		if w.yieldsTo(from, reports, report) {
+			c.weigh(w, from, report)
 			w.take(from, reports, report, c.ticks)
 		}
 	}
@@ -102,10 +105,25 @@ func (c *Controller) leaderOf(s *shard) base.NodeID {
 		return 0
 	}
 	w := c.lead.watches[s.Group]
-	if _, holds := s.Config.On(w.from); !holds || !c.host.Live(w.from) || c.restarted(w) {
+	if !s.heldBy(w.from) || !c.host.Live(w.from) || c.restarted(w) {
 		return 0
 	}
 	return w.from
+}
+
+// hotKey returns the key that draws most of a shard's calls, if its leader says that one does.
+func (c *Controller) hotKey(s *shard) ([]byte, bool) {
+	if c.leaderOf(s) == 0 {
+		return nil, false
+	}
+	key := c.reportOf(s).HotKey
+	return key, key != nil
+}
+
+// unrecorded reports whether a shard may have a newer descriptor than the layout shows.
+func (c *Controller) unrecorded(s *shard) bool {
+	_, ahead := c.lead.ahead[s.Group]
+	return ahead
 }
 
 func (c *Controller) restarted(w *watch) bool {
@@ -130,29 +148,34 @@ func (c *Controller) leaderlessSince(s *shard) tick {
 // recordDescriptors brings the layout up to the reports. A shard stays in ahead until the layout
 // shows its descriptor, so a write that fails loses nothing.
 func (c *Controller) recordDescriptors(d *draft) {
-	splits := map[base.OpID]bool{}
+	recorded := map[base.OpID]bool{}
 	for _, group := range slices.Sorted(maps.Keys(c.lead.ahead)) {
 		if d.full() {
 			return
 		}
 		reported, s := c.watch(group).newest, c.layout.shards[group]
-		if s != nil && (s.space.gone || !reported.Newer(s.Descriptor)) {
+		if s != nil && (s.gone() || !reported.Newer(s.Descriptor)) {
 			delete(c.lead.ahead, group)
+			if s.gone() {
+				delete(c.lead.watches, group)
+			}
 			continue
 		}
 		op := c.layout.operations.holding(group, reported.Space.ID)
 		switch {
+		case recorded[op.id()]:
 		case c.splitApplied(op):
-			if !splits[op.id()] {
-				splits[op.id()] = true
-				c.recordHalves(d, op)
-			}
+			recorded[op.id()] = true
+			c.recordHalves(d, op)
+		case c.mergeApplied(op):
+			recorded[op.id()] = true
+			c.recordMerge(d, op)
 		case s != nil && reported.Span == s.Span:
 			reported.Space = s.Space
-			d.put(shardRow(reported, s.pinned))
+			d.put(shardRow(reported, s.marks))
 		case s == nil && group == base.ControllerGroup:
 			reported.Space = controllerSpace()
-			d.put(shardRow(reported, false))
+			d.put(shardRow(reported, marks{}))
 		default:
 			c.opts.Logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
 			delete(c.lead.ahead, group)

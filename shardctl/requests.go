@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -24,11 +25,11 @@ type Reply func(*sharddpb.Operation, *refusal.Error)
 // request is a change that waits for its turn to be decided.
 type request struct {
 	id []byte
-	// shard is the one shard that it touches, or zero if it concerns a whole space.
+	// shard is the one shard that it touches, or zero if it may touch more.
 	shard  base.GroupID
 	dryRun bool
 	// plan checks the request and returns its operation. It adds any other rows to the draft, but
-	// only if it does not refuse.
+	// only if it does not refuse. An operation that already has an ID is not started again.
 	plan  func(*draft) (operation, *refusal.Error)
 	reply Reply
 }
@@ -85,31 +86,46 @@ func (c *Controller) takeRequest(d *draft, r request) bool {
 	}
 	if r.dryRun {
 		d = c.newDraft()
+		d.trial = true
 	}
+	rows := len(d.rows)
 	op, refused := r.plan(d)
 	switch {
 	case refused != nil:
 		r.reply(nil, refused)
 		return false
 	case r.dryRun:
-		r.reply(&sharddpb.Operation{Kind: op.kind(), Space: op.Status.GetSpace(), Shard: uint64(op.shard()), Plan: op.Status.GetPlan(), Steps: op.Status.GetSteps()}, nil)
+		r.reply(op.preview(), nil)
+		return false
+	case op.id() == 0:
+		op.RequestId, op.Status.Reason = r.id, "at an operator's request"
+		d.start(op)
+	case len(d.rows) == rows:
+		r.reply(c.operationStatus(op), nil)
 		return false
 	}
-	op.RequestId = r.id
-	d.start(op)
 	d.answers = append(d.answers, answer{r.reply, op})
 	return true
 }
 
+// preview returns what a dry run shows of an operation.
+func (op operation) preview() *sharddpb.Operation {
+	status := op.GetStatus()
+	shown := &sharddpb.Operation{Kind: op.kind(), Space: status.GetSpace(), Shard: status.GetShard(), Plan: status.GetPlan(), Steps: status.GetSteps()}
+	if op.kind() == kindMerge {
+		shown.Right = status.GetRight()
+	}
+	return shown
+}
+
 func (c *Controller) checkRoom(d *draft) *refusal.Error {
-	if len(c.layout.operations.running)+len(d.answers) < maxRunning {
+	if c.layout.operations.countRunning(byOperator)+len(d.answers) < maxRunning {
 		return nil
 	}
 	return refusal.New(refusal.Busy, "%d operations are running, which is the limit; wait for some to end", maxRunning)
 }
 
-// idleShard returns a shard that no operation holds.
-func (c *Controller) idleShard(group base.GroupID) (*shard, *refusal.Error) {
+func (c *Controller) findShard(group base.GroupID) (*shard, *refusal.Error) {
 	s := c.layout.shards[group]
 	switch {
 	case s == nil && group == base.ControllerGroup:
@@ -118,8 +134,27 @@ func (c *Controller) idleShard(group base.GroupID) (*shard, *refusal.Error) {
 		return nil, refusal.New(refusal.NotFound, "there is no shard %d; \"shardctl shards\" lists them", group)
 	case s.space.gone:
 		return nil, refusal.New(refusal.NotFound, "shard %d was dropped with space %q", group, s.Space.Name)
+	case s.merged:
+		return nil, refusal.New(refusal.NotFound, "shard %d was merged into its left neighbour; \"shardctl shards %s\" lists those that remain", group, s.Space.Name)
 	}
-	if op := c.layout.operations.holding(group, s.Space.ID); op.exists() {
+	return s, nil
+}
+
+// idleShard returns a shard that no operation holds. If an automatic one does, it is asked to give
+// way, and the refusal is one that the caller retries.
+func (c *Controller) idleShard(d *draft, group base.GroupID) (*shard, *refusal.Error) {
+	s, refused := c.findShard(group)
+	if refused != nil {
+		return nil, refused
+	}
+	switch op := c.layout.operations.holding(group, s.Space.ID); {
+	case op.GetAutomatic():
+		if !d.trial {
+			c.claim(s)
+		}
+		return nil, refusal.New(refusal.Busy, "the balancer is working on shard %d, in operation %d (%s); try again shortly",
+			group, op.id(), op.GetStatus().GetPlan())
+	case op.exists():
 		return nil, refusal.New(refusal.Conflict, "shard %d is busy with operation %d (%s); wait for it with \"shardctl ops wait %d\"",
 			group, op.id(), op.GetStatus().GetPlan(), op.id())
 	}
@@ -163,6 +198,19 @@ func (c *Controller) checkTarget(s *shard, node *sharddpb.Node) *refusal.Error {
 		return refusal.New(refusal.Conflict, "node %q is dead or unreachable; start it, or choose a live node", node.GetName())
 	case c.host.Leaving(id):
 		return refusal.New(refusal.Conflict, "node %q is shutting down; choose a live node", node.GetName())
+	case !s.heldBy(id):
+		return c.checkIntake(node)
+	}
+	return nil
+}
+
+// checkIntake refuses a node that is to be given no more replicas.
+func (c *Controller) checkIntake(node *sharddpb.Node) *refusal.Error {
+	switch id := base.NodeID(node.GetId()); {
+	case c.layout.drain(id) == pb.NodeRow_DRAIN_ALL:
+		return refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no replicas; undrain it, or choose another node", node.GetName())
+	case c.peers.disks[id].full:
+		return refusal.New(refusal.Conflict, "the disk of node %q is full; free some space there, or choose another node", node.GetName())
 	}
 	return nil
 }

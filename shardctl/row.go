@@ -22,6 +22,7 @@ const (
 	spaceTable
 	shardTable
 	operationTable
+	balancerTable
 )
 
 type rowKey struct {
@@ -52,21 +53,25 @@ func decodeRow(encoded []byte) (row, error) {
 		r.key = rowKey{shardTable, kind.Shard.GetId()}
 	case *pb.Row_Operation:
 		r.key = rowKey{operationTable, kind.Operation.GetSlot()}
+	case *pb.Row_Balancer:
+		r.key = rowKey{table: balancerTable}
 	default:
 		return row{}, errors.New("this build does not know its kind")
 	}
 	return r, nil
 }
 
-func shardRow(d base.Descriptor, pinned bool) *pb.Row {
+func shardRow(d base.Descriptor, m marks) *pb.Row {
 	return &pb.Row{Kind: &pb.Row_Shard{Shard: &pb.ShardRow{
-		Id:     uint64(d.Group),
-		Space:  uint64(d.Space.ID),
-		Start:  []byte(d.Span.Start),
-		End:    []byte(d.Span.End),
-		Epoch:  uint64(d.Epoch),
-		Config: wire.ConfigProto(d.Config),
-		Pinned: pinned,
+		Id:         uint64(d.Group),
+		Space:      uint64(d.Space.ID),
+		Start:      []byte(d.Span.Start),
+		End:        []byte(d.Span.End),
+		Epoch:      uint64(d.Epoch),
+		Config:     wire.ConfigProto(d.Config),
+		Pinned:     m.pinned,
+		FixedStart: m.fixedStart,
+		Merged:     m.merged,
 	}}}
 }
 

@@ -32,7 +32,7 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 	if group == base.ControllerGroup {
 		return operation{}, refusal.New(refusal.Invalid, "shard %d is the controller's, and cannot be split", group)
 	}
-	s, refused := c.idleShard(group)
+	s, refused := c.idleShard(d, group)
 	if refused != nil {
 		return operation{}, refused
 	}
@@ -40,8 +40,11 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 		return operation{}, refusal.New(refusal.ConditionFailed, "shard %d is at epoch %d, not %d", group, s.Epoch, want)
 	}
 	var at base.Position
-	where := "the middle of its data"
+	where := middleText(req.GetByLoad())
 	if req.At != nil {
+		if req.GetByLoad() {
+			return operation{}, refusal.New(refusal.Invalid, "a split is either at a key or by load; give --at or --by, not both")
+		}
 		if at, refused = cutAt(s, req.GetAt()); refused != nil {
 			return operation{}, refused
 		}
@@ -50,9 +53,22 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 	if refused := c.checkLeader(s); refused != nil {
 		return operation{}, refused
 	}
-	op := newOperation(kindSplit, s.Space, group, splitSteps, fmt.Sprintf("split shard %d at %s", group, where))
-	op.Epoch, op.At, op.Status.Right = uint64(s.Epoch), []byte(at), uint64(d.newShardID())
+	op := newSplit(d, s, where)
+	op.At, op.ByLoad = []byte(at), req.GetByLoad()
 	return op, nil
+}
+
+func newSplit(d *draft, s *shard, where string) operation {
+	op := newOperation(kindSplit, s.Space, s.Group, splitSteps, fmt.Sprintf("split shard %d at %s", s.Group, where))
+	op.Epoch, op.Status.Right = uint64(s.Epoch), uint64(d.newShardID())
+	return op
+}
+
+func middleText(byLoad bool) string {
+	if byLoad {
+		return "the middle of its calls"
+	}
+	return "the middle of its data"
 }
 
 // cutAt returns the position of key, if a split there leaves two halves.
@@ -89,7 +105,7 @@ func (c *Controller) advanceSplit(op operation, r *run) operation {
 		}
 	default:
 		for _, half := range []*shard{s, c.layout.shards[op.right()]} {
-			if _, unrecorded := c.lead.ahead[half.Group]; unrecorded || c.leaderOf(half) == 0 {
+			if c.unrecorded(half) || c.leaderOf(half) == 0 {
 				r.waiting(splitElecting, "waiting for shard %d to have a leader", half.Group)
 				return op
 			}
@@ -108,21 +124,33 @@ func (c *Controller) measure(op operation, r *run, s *shard) operation {
 	if !r.measured {
 		r.waiting(splitMeasuring, "finding the middle of shard %d", s.Group)
 		if c.due(s, op.id(), wishMeasure) {
-			c.order(s, &pb.Order{Wish: &pb.Order_Measure{Measure: &pb.Measure{}}})
+			c.order(s, &pb.Order{Wish: &pb.Order_Measure{Measure: &pb.Measure{ByLoad: op.GetByLoad()}}})
 		}
 		return op
 	}
 	at := r.middle
-	if at == "" && s.Space.Hashed {
+	// The balancer would go on halving the hashes around one large key for ever.
+	if at == "" && s.Space.Hashed && !op.GetByLoad() && !op.GetAutomatic() {
 		at = middleHash(s.Span)
 	}
 	if !inside(s.Span, at) {
-		return op.failed(fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group))
+		return op.failed(c.whyNoMiddle(s, op.GetByLoad()))
 	}
 	op = op.clone()
 	op.At = []byte(at)
 	op.Status.Plan += ", " + boundText(s.Space, at)
 	return op
+}
+
+func (c *Controller) whyNoMiddle(s *shard, byLoad bool) string {
+	switch key, hot := c.hotKey(s); {
+	case !byLoad:
+		return fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group)
+	case hot:
+		return fmt.Sprintf("key %s draws most of the calls of shard %d, and a split never cuts a key", quote(key), s.Group)
+	default:
+		return fmt.Sprintf("shard %d has had too few calls, or calls to too few keys, for a split to share them out; split it by size, or give --at KEY", s.Group)
+	}
 }
 
 func (c *Controller) receiveMeasured(m *pb.Measured) {
@@ -131,7 +159,7 @@ func (c *Controller) receiveMeasured(m *pb.Measured) {
 		return
 	}
 	op := c.layout.operations.holding(s.Group, s.Space.ID)
-	if r := c.lead.runs[op.id()]; r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() {
+	if r := c.lead.runs[op.id()]; r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() && op.GetByLoad() == m.GetByLoad() {
 		r.measured, r.middle, c.dirty = true, base.Position(m.GetMiddle()), true
 	}
 }
@@ -177,10 +205,12 @@ func (c *Controller) halves(op operation) (left, right base.Descriptor) {
 // recordHalves writes both halves at once, whichever was reported, so that the map stays whole.
 func (c *Controller) recordHalves(d *draft, op operation) {
 	left, right := c.halves(op)
-	for _, half := range []base.Descriptor{left, right} {
+	parent := c.layout.shards[left.Group].marks
+	inherited := []marks{parent, {pinned: parent.pinned, fixedStart: !op.GetAutomatic()}}
+	for i, half := range []base.Descriptor{left, right} {
 		if reported := c.watch(half.Group).newest; reported.Span == half.Span && reported.Newer(half) {
 			half.Epoch, half.Config = reported.Epoch, reported.Config
 		}
-		d.put(shardRow(half, c.layout.shards[left.Group].pinned))
+		d.put(shardRow(half, inherited[i]))
 	}
 }

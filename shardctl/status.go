@@ -28,8 +28,9 @@ func (p *problems) add(format string, args ...any) {
 func (c *Controller) Status() *sharddpb.StatusResponse {
 	l := c.layout
 	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members)), ControllerSettled: l.votersSettled()}
-	// outages keep the cluster from being healthy, and flaws from being full. Notes do neither.
-	var outages, flaws, notes problems
+	// outages keep the cluster from being healthy, and flaws from being full. Absences and hot keys
+	// do neither.
+	var outages, flaws, absences, hotKeys problems
 
 	leader, _ := c.Leader()
 	if leader != 0 {
@@ -53,25 +54,32 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 		c.inspect(own, &outages, &flaws)
 		for s := range l.userShards() {
 			c.inspect(s, &outages, &flaws)
+			if voters := len(s.Config.Voters); voters != s.space.replicas && !s.pinned {
+				flaws.add("shard %d has %s, and space %q is set to %d", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
+			}
+			if key, hot := c.hotKey(s); hot {
+				hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out", quote(key), s.Space.Name, s.Group)
+			}
 		}
 	}
-	for _, in := range l.named {
+	for _, in := range l.named { // unordered: a sum
 		status.Shards += uint32(in.shards.Len())
 	}
 	for _, node := range l.members {
 		if c.host.Live(base.NodeID(node.GetId())) {
 			status.LiveNodes++
 		} else {
-			notes.add("node %s is not live", node.GetName())
+			absences.add("node %s is not live", node.GetName())
 		}
 	}
 
+	status.Notes = hotKeys.lines
 	status.Healthy = outages.total == 0
 	status.Full = status.GetHealthy() && flaws.total == 0
 	if !status.GetFull() {
-		lines := slices.Concat(outages.lines, notes.lines, flaws.lines)
+		lines := slices.Concat(outages.lines, absences.lines, flaws.lines)
 		status.Problems = lines[:min(len(lines), maxProblems)]
-		if more := outages.total + notes.total + flaws.total - maxProblems; more > 0 {
+		if more := outages.total + absences.total + flaws.total - maxProblems; more > 0 {
 			status.Problems = append(status.Problems, fmt.Sprintf("and %d more", more))
 		}
 	}
@@ -92,7 +100,7 @@ func (c *Controller) inspect(s *shard, outages, flaws *problems) {
 	for _, m := range s.Config.Voters {
 		switch {
 		case c.layout.retired(m.Node):
-			flaws.add("%s has lost its replica on %s; replace it with \"shardctl move\"", shardText(s), c.NodeName(m.Node))
+			flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", shardText(s), c.NodeName(m.Node))
 		case !c.host.Live(m.Node):
 			flaws.add("%s has a replica on %s, which is not live", shardText(s), c.NodeName(m.Node))
 		case slices.Contains(report.GetBehind(), uint64(m.Node)):

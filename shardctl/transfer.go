@@ -18,12 +18,12 @@ const transferTimeouts = 5
 func (c *Controller) Transfer(req *sharddpb.TransferRequest, reply Reply) {
 	c.enqueue(request{
 		id: req.GetRequestId(), shard: base.GroupID(req.GetShard()), dryRun: req.GetDryRun(), reply: reply,
-		plan: func(*draft) (operation, *refusal.Error) { return c.planTransfer(req) },
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planTransfer(d, req) },
 	})
 }
 
-func (c *Controller) planTransfer(req *sharddpb.TransferRequest) (operation, *refusal.Error) {
-	s, refused := c.idleShard(base.GroupID(req.GetShard()))
+func (c *Controller) planTransfer(d *draft, req *sharddpb.TransferRequest) (operation, *refusal.Error) {
+	s, refused := c.idleShard(d, base.GroupID(req.GetShard()))
 	if refused != nil {
 		return operation{}, refused
 	}
@@ -42,12 +42,20 @@ func (c *Controller) planTransfer(req *sharddpb.TransferRequest) (operation, *re
 	if refused := c.checkLeader(s); refused != nil {
 		return operation{}, refused
 	}
-	op := newOperation(kindTransfer, s.Space, s.Group, 1, fmt.Sprintf("make %s the leader of %s", node.GetName(), shardText(s)))
-	op.Leader = uint64(to)
+	op := c.newTransfer(s, to)
 	if c.leaderOf(s) == to {
 		return op.done(), nil
 	}
+	if c.layout.draining(to) {
+		return operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no leadership; undrain it, or choose another node", node.GetName())
+	}
 	return op, nil
+}
+
+func (c *Controller) newTransfer(s *shard, to base.NodeID) operation {
+	op := newOperation(kindTransfer, s.Space, s.Group, 1, fmt.Sprintf("make %s the leader of %s", c.NodeName(to), shardText(s)))
+	op.Leader = uint64(to)
+	return op
 }
 
 func (c *Controller) advanceTransfer(op operation, r *run) operation {

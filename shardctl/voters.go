@@ -1,9 +1,11 @@
 package shardctl
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 )
 
 // The controller has smallQuorum voters, or largeQuorum once there are that many nodes.
@@ -12,11 +14,24 @@ const (
 	largeQuorum = 5
 )
 
-func (l *layout) votersWanted() int {
-	if len(l.members) >= largeQuorum {
+func votersFor(nodes int) int {
+	if nodes >= largeQuorum {
 		return largeQuorum
 	}
-	return min(len(l.members), smallQuorum)
+	return min(nodes, smallQuorum)
+}
+
+func (l *layout) votersWanted() int { return votersFor(l.inService()) }
+
+// inService counts the nodes that are neither retired nor being emptied.
+func (l *layout) inService() int {
+	n := 0
+	for _, node := range l.members {
+		if l.drain(base.NodeID(node.GetId())) != pb.NodeRow_DRAIN_ALL {
+			n++
+		}
+	}
+	return n
 }
 
 // votersSettled reports whether the controller has the voters that the number of nodes calls for.
@@ -28,19 +43,23 @@ func (l *layout) votersSettled() bool {
 	return len(s.Config.Voters) >= l.votersWanted() && !slices.ContainsFunc(nodesOf(s.Config.Voters), l.retired)
 }
 
-// tendVoters starts a move that grows the controller's group or replaces its retired voters.
-func (c *Controller) tendVoters(d *draft) {
+// tendVoters starts a move that grows the controller's group or replaces its retired voters, and
+// reports whether it did. Unlike the balancer's care of that group, it cannot be turned off.
+func (c *Controller) tendVoters(d *draft) bool {
 	l := c.layout
 	s := l.shards[base.ControllerGroup]
-	if s == nil || s.Config.Joint() || l.votersSettled() || l.operations.holding(s.Group, s.Space.ID).exists() {
-		return
+	if s == nil || s.Config.Joint() || l.votersSettled() || l.operations.holding(s.Group, s.Space.ID).exists() || c.resting(s) {
+		return false
 	}
 	kept := slices.DeleteFunc(nodesOf(s.Config.Voters), l.retired)
 	voters := c.newPlacement(machineName).fill(kept, l.votersWanted())
 	if len(voters) == len(kept) && len(kept) < l.votersWanted() {
-		return // There is no live node to add.
+		return false // There is no live node to add.
 	}
-	if !sameNodes(voters, s.Config.Voters) && majority(voters, c.usable) {
-		d.start(c.newMove(s, voters))
+	if sameNodes(voters, s.Config.Voters) || !majority(voters, c.usable) {
+		return false
 	}
+	reason := fmt.Sprintf("to give the controller its %s", count(l.votersWanted(), "voter"))
+	d.start(c.newMove(s, voters).automatic(reason))
+	return true
 }

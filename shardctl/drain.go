@@ -1,0 +1,227 @@
+package shardctl
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// maxListedMoves bounds the moves that a dry run spells out.
+const maxListedMoves = 20
+
+func (l *layout) drain(id base.NodeID) pb.NodeRow_Drain { return l.nodes[id].GetDrain() }
+
+// draining reports whether a node is to lead nothing, whether or not it keeps its replicas.
+func (l *layout) draining(id base.NodeID) bool { return l.drain(id) != pb.NodeRow_DRAIN_UNSPECIFIED }
+
+// ChangeNode drains, undrains, removes or replaces a node. The operation only marks the node and
+// waits: the planner moves what it holds, even while the balancer is off. It takes the place of any
+// other that is running for that node.
+func (c *Controller) ChangeNode(req *sharddpb.ChangeNodeRequest, reply Reply) {
+	c.enqueue(request{
+		id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply,
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planChange(d, req) },
+	})
+}
+
+func (c *Controller) planChange(d *draft, req *sharddpb.ChangeNodeRequest) (operation, *refusal.Error) {
+	node, refused := c.findNode(strings.TrimSpace(req.GetName()))
+	if refused != nil {
+		return operation{}, refused
+	}
+	op, row, refused := c.newChange(node, req)
+	if refused != nil {
+		return operation{}, refused
+	}
+	earlier := c.layout.operations.changing(op.node())
+	if earlier.kind() == op.kind() && proto.Equal(row, c.layout.nodes[op.node()]) && !d.trial {
+		return earlier, nil
+	}
+	if op.kind() == kindUndrain {
+		op = op.done()
+	} else {
+		if refused := c.checkRoom(d); refused != nil {
+			return operation{}, refused
+		}
+		moves, refused := c.checkDrain(op, row)
+		if refused != nil {
+			return operation{}, refused
+		}
+		op.Status.Steps = uint32(c.remaining(op.node(), row.GetDrain()))
+		op.Status.Plan += ", which " + burdenText(int(op.Status.GetSteps()), row.GetDrain())
+		if d.trial {
+			op.Status.Plan += c.movesText(moves)
+		}
+	}
+	if earlier.exists() {
+		d.update(earlier.failed("an operator has since asked to " + op.GetStatus().GetPlan()))
+	}
+	d.put(nodeRow(row))
+	return op, nil
+}
+
+// newChange returns the operation that a request asks for, and the node's row once it has begun.
+func (c *Controller) newChange(node *sharddpb.Node, req *sharddpb.ChangeNodeRequest) (operation, *pb.NodeRow, *refusal.Error) {
+	row, name, heir := &pb.NodeRow{Node: node, Drain: pb.NodeRow_DRAIN_ALL}, node.GetName(), strings.TrimSpace(req.GetReplacement())
+	if (req.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE) != (heir != "") {
+		return operation{}, nil, refusal.New(refusal.Invalid, "replacing a node takes the name of its replacement, and no other change does")
+	}
+	var kind, plan string
+	switch req.GetChange() {
+	case sharddpb.ChangeNodeRequest_CHANGE_DRAIN:
+		kind, plan = kindDrain, "drain "+name
+	case sharddpb.ChangeNodeRequest_CHANGE_DRAIN_LEADERS:
+		kind, plan, row.Drain = kindDrain, "drain the leaderships of "+name, pb.NodeRow_DRAIN_LEADERS
+	case sharddpb.ChangeNodeRequest_CHANGE_UNDRAIN:
+		kind, plan, row.Drain = kindUndrain, "put "+name+" back in service", pb.NodeRow_DRAIN_UNSPECIFIED
+	case sharddpb.ChangeNodeRequest_CHANGE_REMOVE:
+		kind, plan = kindRemove, "remove "+name
+	case sharddpb.ChangeNodeRequest_CHANGE_REPLACE:
+		replacement, refused := c.findReplacement(node, heir)
+		if refused != nil {
+			return operation{}, nil, refused
+		}
+		kind, plan, row.Replacement = kindReplace, fmt.Sprintf("put %s in the place of %s", heir, name), replacement.GetId()
+	default:
+		return operation{}, nil, refusal.New(refusal.Invalid, "the request names no change that this build knows")
+	}
+	op := newOperation(kind, base.Space{}, 0, 1, plan)
+	op.Node = node.GetId()
+	return op, row, nil
+}
+
+// findReplacement returns the named node, if it can take everything that old holds.
+func (c *Controller) findReplacement(old *sharddpb.Node, name string) (*sharddpb.Node, *refusal.Error) {
+	node, refused := c.findNode(name)
+	switch {
+	case refused != nil:
+		return nil, refused
+	case node == old:
+		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself; a node that is wiped and started under its old name is refilled with no command", name)
+	}
+	for s := range c.layout.allShards() {
+		if s.heldBy(base.NodeID(old.GetId())) {
+			if refused := c.checkTarget(s, node); refused != nil {
+				return nil, refused
+			}
+		}
+	}
+	return node, c.checkIntake(node)
+}
+
+// checkDrain returns the moves that giving a node this row would take, or why they cannot be made.
+func (c *Controller) checkDrain(op operation, row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
+	id, plan := op.node(), op.GetStatus().GetPlan()
+	if c.layout.shards[base.ControllerGroup] == nil || c.fresh() {
+		return nil, refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
+	}
+	if c.layout.inService() == 1 && c.layout.drain(id) != pb.NodeRow_DRAIN_ALL {
+		return nil, refusal.New(refusal.Conflict, "cannot %s: it is the only node in service; start or undrain another first", plan)
+	}
+	nodes := maps.Clone(c.layout.nodes)
+	nodes[id] = row
+	moves, holds := planner.CheckDrain(&c.newSurvey(nodes).cluster, c.opts.Balancing.Limits, id)
+	if len(holds) > 0 {
+		return nil, refusal.New(refusal.Conflict, "cannot %s: %s; %s", plan, c.holdText(holds[0]), remedy(holds[0].Obstacle))
+	}
+	for _, move := range moves {
+		if !majority(move.Voters, c.alive) {
+			return nil, refusal.New(refusal.Conflict, "cannot %s: %s would be left on %s, too few of which are live for a majority; %s",
+				plan, shardText(c.layout.shards[move.Shard]), c.nameList(move.Voters), remedy(planner.NoMajority))
+		}
+	}
+	return moves, nil
+}
+
+func remedy(obstacle planner.Obstacle) string {
+	switch obstacle {
+	case planner.NoNode:
+		return "start another node, or lower the space's --replicas"
+	case planner.NoMachine:
+		return "start a node that has the machine"
+	case planner.NoRoom:
+		return "free some disk space, or start another node"
+	case planner.NoLeader:
+		return "give the shard another live replica on a node in service"
+	default:
+		return "bring the dead nodes back first"
+	}
+}
+
+func burdenText(n int, drain pb.NodeRow_Drain) string {
+	if drain == pb.NodeRow_DRAIN_LEADERS {
+		return "leads " + count(n, "shard")
+	}
+	return "holds " + count(n, "replica")
+}
+
+func (c *Controller) movesText(moves []planner.Move) string {
+	var text strings.Builder
+	for _, move := range moves[:min(len(moves), maxListedMoves)] {
+		if which := shardText(c.layout.shards[move.Shard]); move.To == 0 {
+			fmt.Fprintf(&text, "; %s does without it", which)
+		} else {
+			fmt.Fprintf(&text, "; %s goes to %s", which, c.NodeName(move.To))
+		}
+	}
+	if more := len(moves) - maxListedMoves; more > 0 {
+		fmt.Fprintf(&text, "; and %d more", more)
+	}
+	return text.String()
+}
+
+// remaining counts the shards, the controller's too, that keep a node from being drained.
+func (c *Controller) remaining(id base.NodeID, drain pb.NodeRow_Drain) int {
+	n := 0
+	for s := range c.layout.allShards() {
+		if !s.heldBy(id) {
+			continue
+		}
+		// A shard whose leader is not known yet may turn out to be led here.
+		leader := c.leaderOf(s)
+		if drain == pb.NodeRow_DRAIN_ALL || leader == id || (leader == 0 && c.ticks-c.leaderlessSince(s) < c.timeouts(electionGrace)) {
+			n++
+		}
+	}
+	return n
+}
+
+// expecting reports whether a running operation may yet give a node what it is being drained of.
+func (c *Controller) expecting(id base.NodeID, drain pb.NodeRow_Drain) bool {
+	return slices.ContainsFunc(c.layout.operations.running, func(op operation) bool {
+		return op.GetLeader() == uint64(id) || (drain == pb.NodeRow_DRAIN_ALL && slices.Contains(op.GetVoters(), uint64(id)))
+	})
+}
+
+func (c *Controller) advanceDrain(d *draft, op operation, r *run) operation {
+	if c.ticks < r.recount {
+		return op
+	}
+	r.recount = c.ticks + repeatTicks
+	id := op.node()
+	row := c.layout.nodes[id]
+	if n := c.remaining(id, row.GetDrain()); n > 0 || c.expecting(id, row.GetDrain()) {
+		r.waiting(max(0, int(op.GetStatus().GetSteps())-n), "%s still %s", c.NodeName(id), burdenText(n, row.GetDrain()))
+		for _, hold := range c.lead.balancer.holds {
+			if hold.Reason == planner.Draining || (hold.Reason == planner.Repair && !c.alive(id)) {
+				r.step += "; " + c.holdText(hold)
+			}
+		}
+		return op
+	}
+	if op.kind() != kindDrain && !row.GetRetired() {
+		row = proto.CloneOf(row)
+		row.Retired, row.Removed = true, true
+		d.put(nodeRow(row))
+	}
+	return op.done()
+}

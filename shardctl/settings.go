@@ -1,0 +1,167 @@
+package shardctl
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// mergeFraction is how many times smaller than a space's split size its merge size is, at the
+	// least, until an operator sets that.
+	mergeFraction = 8
+	// maxRepairAfter keeps the wait for a repair far from overflow.
+	maxRepairAfter = 365 * 24 * time.Hour
+)
+
+// Balancing tunes what the controller does unasked. A field that is zero takes its default. The
+// times are counted in ticks.
+type Balancing struct {
+	// Limits has the planner's defaults, except that SplitAfter is 30 seconds.
+	Limits planner.Limits
+
+	// Off and RepairAfter, 5 minutes, hold until an operator sets them.
+	Off         bool
+	RepairAfter time.Duration
+	// SplitBytes, 256 MiB, MergeBytes, 32 MiB, and SplitRate, 50,000 calls a second, hold for each
+	// space until an operator sets them.
+	SplitBytes, MergeBytes, SplitRate uint64
+
+	// HandsOff, 10 minutes, is how long an operator's transfer or cancellation is respected.
+	HandsOff time.Duration
+	// Backoff, 2 seconds, is the wait after an automatic operation's first failure.
+	Backoff time.Duration
+}
+
+func (b Balancing) withDefaults() Balancing {
+	b.Limits.MoveCooldown = cmp.Or(b.Limits.MoveCooldown, 10*time.Second)
+	b.Limits.SplitAfter = cmp.Or(b.Limits.SplitAfter, 30*time.Second)
+	b.Limits.MergeAfter = cmp.Or(b.Limits.MergeAfter, 30*time.Second)
+	b.RepairAfter = cmp.Or(b.RepairAfter, 5*time.Minute)
+	b.SplitBytes = cmp.Or(b.SplitBytes, 256<<20)
+	b.MergeBytes = cmp.Or(b.MergeBytes, 32<<20)
+	b.SplitRate = cmp.Or(b.SplitRate, 50_000)
+	b.HandsOff = cmp.Or(b.HandsOff, 10*time.Minute)
+	b.Backoff = cmp.Or(b.Backoff, 2*time.Second)
+	return b
+}
+
+func valueOr[T any](set *T, otherwise T) T {
+	if set != nil {
+		return *set
+	}
+	return otherwise
+}
+
+// thresholds returns a space with the thresholds of row, which is nil for the controller's own.
+func (c *Controller) thresholds(row *pb.SpaceRow) planner.Space {
+	if row == nil {
+		return planner.Space{}
+	}
+	defaults := &c.opts.Balancing
+	split := valueOr(row.SplitBytes, defaults.SplitBytes)
+	merge := defaults.MergeBytes
+	if row.SplitBytes != nil {
+		merge = min(merge, split/mergeFraction)
+	}
+	return planner.Space{SplitBytes: split, MergeBytes: valueOr(row.MergeBytes, merge), SplitRate: valueOr(row.SplitRate, defaults.SplitRate)}
+}
+
+// SetSpace changes a space's settings. The balancer then works towards them.
+func (c *Controller) SetSpace(req *sharddpb.SetSpaceRequest, reply Reply) {
+	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
+		return c.planSetSpace(d, req)
+	}})
+}
+
+func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (operation, *refusal.Error) {
+	in, refused := c.findSpace(req.GetName())
+	if refused != nil {
+		return operation{}, refused
+	}
+	row := proto.CloneOf(in.row)
+	proto.Merge(row, &pb.SpaceRow{Replicas: req.GetReplicas(), SplitBytes: req.SplitBytes, MergeBytes: req.MergeBytes, SplitRate: req.SplitRate})
+	replicas, limits := int(row.GetReplicas()), c.thresholds(row)
+	switch {
+	case req.Replicas != nil && req.GetReplicas() == 0:
+		refused = refusal.New(refusal.Invalid, "a shard needs at least 1 replica")
+	case limits.SplitBytes == 0:
+		refused = refusal.New(refusal.Invalid, "--split-bytes must be above zero; give a large size to put splits off")
+	case limits.MergeBytes > limits.SplitBytes/2:
+		refused = refusal.New(refusal.Invalid, "--merge-bytes (%d) must be at most half of --split-bytes (%d), or shards would split and merge in turn",
+			limits.MergeBytes, limits.SplitBytes)
+	case replicas > in.replicas:
+		refused = c.checkNodes(in.Machine, replicas, len(c.newPlacement(in.Machine).candidates))
+	}
+	if refused != nil {
+		return operation{}, refused
+	}
+	d.put(spaceRow(row))
+	plan := fmt.Sprintf("set space %q to %s, to split past %s or %s, and to merge under %s", in.Name,
+		count(replicas, "replica"), sizeText(limits.SplitBytes), rateText(limits.SplitRate), sizeText(limits.MergeBytes))
+	return newOperation(kindSet, in.Space, 0, 1, plan).done(), nil
+}
+
+func rateText(rate uint64) string {
+	if rate == 0 {
+		return "never by load"
+	}
+	return fmt.Sprintf("%d calls a second", rate)
+}
+
+// sizeText gives a size exactly, in the largest unit that allows that.
+func sizeText(size uint64) string {
+	unit := "bytes"
+	for larger := range strings.FieldsSeq("KiB MiB GiB TiB") {
+		if size == 0 || size%1024 != 0 {
+			break
+		}
+		size, unit = size/1024, larger
+	}
+	return fmt.Sprintf("%d %s", size, unit)
+}
+
+// balancerSettings returns what row says, with defaults for what it leaves out.
+func (c *Controller) balancerSettings(row *pb.BalancerRow) (on bool, repairAfter time.Duration) {
+	on, repairAfter = !c.opts.Balancing.Off, c.opts.Balancing.RepairAfter
+	if row == nil {
+		return on, repairAfter
+	}
+	if row.RepairAfterMs != nil {
+		repairAfter = time.Duration(row.GetRepairAfterMs()) * time.Millisecond
+	}
+	return valueOr(row.On, on), repairAfter
+}
+
+// GetBalancer returns the balancer's settings. Only the controller's leader knows what it is doing.
+func (c *Controller) GetBalancer() *sharddpb.GetBalancerResponse {
+	on, repairAfter := c.balancerSettings(c.layout.balancer)
+	return &sharddpb.GetBalancerResponse{On: on, RepairAfterMs: uint64(repairAfter.Milliseconds()), Activity: c.activity(on)}
+}
+
+// SetBalancer changes the balancer's settings. Operations that it has already started run on.
+func (c *Controller) SetBalancer(req *sharddpb.SetBalancerRequest, reply Reply) {
+	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
+		if req.GetRepairAfterMs() > uint64(maxRepairAfter.Milliseconds()) {
+			return operation{}, refusal.New(refusal.Invalid, "--repair-after is at most %v; turn the balancer off to stop repairs", maxRepairAfter)
+		}
+		row := &pb.BalancerRow{}
+		proto.Merge(row, c.layout.balancer)
+		proto.Merge(row, &pb.BalancerRow{On: req.On, RepairAfterMs: req.RepairAfterMs})
+		d.put(&pb.Row{Kind: &pb.Row_Balancer{Balancer: row}})
+		plan := "turn the balancer off"
+		if on, repairAfter := c.balancerSettings(row); on {
+			plan = fmt.Sprintf("have the balancer on, and repair after %v", repairAfter)
+		}
+		return newOperation(kindSet, base.Space{}, 0, 1, plan).done(), nil
+	}})
+}
