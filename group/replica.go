@@ -1,9 +1,6 @@
 package group
 
 import (
-	"context"
-	"log/slog"
-
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
@@ -213,11 +210,5 @@ func (r *Replica) drainCore() {
 
 // debug notes a rare step. The simulator counts these by their text.
 func (r *Replica) debug(event string, attrs ...any) {
-	if r.env.Logger.Enabled(context.Background(), slog.LevelDebug) {
-		r.logger().Debug(event, attrs...)
-	}
-}
-
-func (r *Replica) logger() *slog.Logger {
-	return r.env.Logger.With("shard", r.group, "term", r.seen.Term)
+	r.env.Logger.Debug(event, append(attrs, "shard", r.group, "term", r.seen.Term)...)
 }

@@ -122,7 +122,7 @@ func (r *Replica) watchHandler() {
 
 // park stops applying. The replica still votes and appends, but leads only until it can hand over.
 func (r *Replica) park(why string) {
-	r.logger().Error("replica parked", "why", why)
+	r.env.Logger.Error("replica parked", "shard", r.group, "why", why)
 	r.parked, r.figures.changed = why, true
 	r.refuseAll(r.whyParked())
 	r.Reconsider()

@@ -1,0 +1,180 @@
+package apply
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+const (
+	start     base.Time = 1_000_000_000
+	replyLife           = time.Minute
+)
+
+// action is one thing that the test machine's handler does. A call's argument is a list of them,
+// and its result is what they read.
+type action struct {
+	Do, Name, To, Value string
+	Descending          bool
+	Bytes               int
+}
+
+func perform(store hook.Store, argument []byte) wire.Result {
+	var actions []action
+	if err := json.Unmarshal(argument, &actions); err != nil {
+		return wire.Result{Status: wire.Invalid}
+	}
+	var out []byte
+	for _, a := range actions {
+		switch a.Do {
+		case "set":
+			store.Set(a.Name, []byte(a.Value+strings.Repeat("x", a.Bytes)))
+		case "delete":
+			store.Delete(a.Name)
+		case "clear":
+			store.DeleteKey()
+		case "get":
+			value, found := store.Get(a.Name)
+			out = fmt.Appendf(out, "%q,%v ", value, found)
+		case "revision":
+			out = fmt.Appendf(out, "@%d ", store.Revision())
+		case "range", "drain":
+			for name, value := range store.Range(a.Name, a.To, a.Descending) {
+				if out = fmt.Appendf(out, "%q=%q ", name, value); a.Do == "drain" {
+					store.Delete(name)
+				}
+			}
+		case "return":
+			out = make([]byte, a.Bytes)
+		case "fail":
+			return wire.Failure("", "failed")
+		case "panic":
+			panic(errors.New("boom"))
+		case "overrun and recover":
+			func() {
+				defer func() { _ = recover() }()
+				store.Set("big", make([]byte, base.MaxWriteBytes+1))
+			}()
+		}
+	}
+	return wire.Result{Value: out}
+}
+
+// rig is a shard on a state DB in memory, and a client of it.
+type rig struct {
+	*Shard
+	t      testing.TB
+	db     *statedb.DB
+	now    base.Time
+	client base.ClientID
+	seq    base.Seq
+}
+
+func newRig(t testing.TB, hashed bool) *rig {
+	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "d", Name: "n1", NewID: 1, Small: true})
+	must(t, err)
+	t.Cleanup(func() { must(t, d.Close()) })
+	machine := hook.NewMachine("m")
+	machine.Add(&hook.Operation{Name: "do", Run: perform})
+	machine.Add(&hook.Operation{Name: "ask", Query: true, Run: perform})
+	descriptor := base.Descriptor{Group: 2, Epoch: 1, Space: base.Space{ID: 2, Machine: "m", Hashed: hashed}}
+	return &rig{Shard: New(FirstMeta(descriptor, start), machine), t: t, db: d.State, now: start, client: base.ClientID{1}}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// command is a call as its client would repeat it.
+type command struct {
+	seq   base.Seq
+	birth base.Time
+	key   string
+	acts  []action
+}
+
+func (r *rig) command(key string, acts ...action) command {
+	r.seq++
+	return command{r.seq, r.now, key, acts}
+}
+
+func (r *rig) section(op string, lowWater base.Seq, commands ...command) []byte {
+	packed := wire.BeginSection(nil, r.client, lowWater)
+	for _, c := range commands {
+		argument, err := json.Marshal(c.acts)
+		must(r.t, err)
+		packed = wire.AppendCall(packed, c.seq, c.birth, op, c.key, argument)
+	}
+	return packed
+}
+
+func (r *rig) entry(kind raft.EntryKind, sections ...[]byte) raft.Entry {
+	commands := wire.Commands{Stamp: r.now, Horizon: r.now.Add(-replyLife), Sections: sections}
+	return raft.Entry{EntryID: raft.EntryID{Index: r.meta.Applied.Index + 1, Term: 2}, Kind: kind, Data: commands.Encode()}
+}
+
+// send applies one entry with these commands.
+func (r *rig) send(lowWater base.Seq, commands ...command) []wire.Result {
+	outcome, err := r.Apply(r.db, []raft.Entry{r.entry(raft.EntryCommands, r.section("do", lowWater, commands...))}, 1)
+	must(r.t, err)
+	return r.results(outcome.Answers[0].Sections[0].Results)
+}
+
+func (r *rig) do(key string, acts ...action) wire.Result {
+	c := r.command(key, acts...)
+	return r.send(c.seq, c)[0]
+}
+
+func (r *rig) ask(key string, acts ...action) wire.Result {
+	answer, err := r.Query(r.db, r.section("ask", 0, command{key: key, acts: acts}))
+	must(r.t, err)
+	return r.results(answer.Results)[0]
+}
+
+func (r *rig) results(packed []byte) (results []wire.Result) {
+	for len(packed) > 0 {
+		result, rest, err := wire.NextResult(packed)
+		must(r.t, err)
+		results, packed = append(results, result), rest
+	}
+	return results
+}
+
+func (r *rig) write(checkpoints ...*Checkpoint) {
+	batch := r.db.NewBatch()
+	for _, c := range checkpoints {
+		c.WriteTo(batch)
+	}
+	must(r.t, batch.Commit())
+}
+
+// restart checkpoints the shard, and loads it again from the state DB.
+func (r *rig) restart() {
+	r.write(r.Checkpoint())
+	records, err := r.db.Records(r.meta.Group)
+	must(r.t, err)
+	r.Shard = New(MetaOf(r.meta.Proto()), r.machine)
+	must(r.t, r.Load(records))
+}
+
+func (r *rig) want(got wire.Result, status wire.Status, text string) {
+	r.t.Helper()
+	if got.Status != status || !strings.Contains(string(got.Value), text) {
+		r.t.Fatalf("got status %d with %.200q, want status %d with %q", got.Status, got.Value, status, text)
+	}
+}
