@@ -11,7 +11,7 @@ import (
 
 const (
 	// warmTimeouts is how many election timeouts a new leader listens before it plans, and a node
-	// must stay live before it is given anything.
+	// that has come back must stay live before it is given anything.
 	warmTimeouts = 2
 	// replanTimeouts is how many election timeouts a plan stands if nothing seems to change. Slow
 	// drift, as of free disk space, is caught then.
@@ -36,6 +36,8 @@ type balancer struct {
 	nodes map[base.NodeID]vitals
 	// checked is when nodes was last brought up to date.
 	checked tick
+	// shunned holds the nodes to which moves have failed.
+	shunned map[base.NodeID]backoff
 }
 
 // vitals are what the balancer last saw of a node.
@@ -44,8 +46,9 @@ type vitals struct {
 	live  bool
 	since tick
 
-	health              planner.Health
-	warm, leaving, full bool
+	health planner.Health
+	// warming says that it has only just come back.
+	warming, leaving, full bool
 }
 
 // checkVitals looks at every node, once a tick.
@@ -58,12 +61,12 @@ func (c *Controller) checkVitals() {
 	for _, node := range c.layout.members {
 		id := base.NodeID(node.GetId())
 		old, seen := b.nodes[id]
-		now := vitals{live: c.host.Live(id), since: old.since, leaving: c.host.Leaving(id), full: c.peers.disks[id].full}
+		now := vitals{live: c.host.Live(id), since: old.since, warming: old.warming, leaving: c.host.Leaving(id), full: c.peers.disks[id].full}
 		if !seen || now.live != old.live {
-			now.since = c.ticks
+			now.since, now.warming = c.ticks, seen && now.live
 			b.nodes[id] = now
 		}
-		now.health, now.warm = c.health(id), now.live && c.ticks-now.since >= c.timeouts(warmTimeouts)
+		now.health, now.warming = c.health(id), now.warming && c.ticks-now.since < c.timeouts(warmTimeouts)
 		if now != old {
 			b.nodes[id], b.stirred = now, true
 		}
@@ -108,9 +111,11 @@ func (c *Controller) balance(d *draft) {
 	}
 	b, v := &c.lead.balancer, c.newSurvey(c.layout.nodes)
 	for i := range v.cluster.Nodes {
-		if n := &v.cluster.Nodes[i]; n.Health == planner.Live && !b.nodes[n.ID].warm {
+		n := &v.cluster.Nodes[i]
+		if n.Health == planner.Live && b.nodes[n.ID].warming {
 			n.Health = planner.Down
 		}
+		n.Leaving = n.Leaving || v.before(b.shunned[n.ID].until)
 	}
 	limits := c.opts.Balancing.Limits
 	if limits.ActionsPerRound == 0 || limits.ActionsPerRound > room {

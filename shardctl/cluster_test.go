@@ -234,8 +234,10 @@ func (c *cluster) tick() {
 	led := map[base.NodeID][]*fakeGroup{}
 	for _, id := range slices.Sorted(maps.Keys(c.groups)) {
 		g := c.groups[id]
-		c.tickGroup(g)
-		led[g.leader] = append(led[g.leader], g)
+		if g != nil {
+			c.tickGroup(g)
+			led[g.leader] = append(led[g.leader], g)
+		}
 	}
 	for _, n := range c.nodes {
 		if n.dead {

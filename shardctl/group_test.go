@@ -18,6 +18,16 @@ type fakeGroup struct {
 	measured byte
 	// leaderless stops elections, copying keeps learners behind, and stubborn ignores transfers.
 	leaderless, copying, stubborn bool
+
+	// merging is the attempt that has begun. It commits at the next tick, unless stalled is set.
+	merging    *pb.Merge
+	stalled    bool
+	mergesOver uint64
+
+	bytes  uint64
+	rate   float64
+	hotKey []byte
+	stuck  []uint64
 }
 
 func (c *cluster) live(id base.NodeID) bool { return !c.node(id).dead }
@@ -37,7 +47,35 @@ func (c *cluster) tickGroup(g *fakeGroup) {
 	} else if g.Config.Joint() {
 		g.Config.Outgoing = nil
 		g.Config.Index++
+	} else if g.merging != nil && !g.stalled {
+		c.commitMerge(g)
 	}
+}
+
+func (g *fakeGroup) is(side *pb.Merge_Side) bool {
+	return g != nil && g.Config.Settled() && uint64(g.Epoch) == side.GetEpoch() && uint64(g.Config.Index) == side.GetConfigIndex()
+}
+
+func (c *cluster) stepMerge(g *fakeGroup, step *pb.MergeStep) {
+	switch merge := step.GetMerge(); {
+	case merge.GetAttempt() <= g.mergesOver:
+	case step.GetStep() == pb.MergeStep_STEP_ABORT:
+		g.merging, g.mergesOver = nil, merge.GetAttempt()
+	case g.is(merge.GetLeft()):
+		g.merging = merge
+	}
+}
+
+func (c *cluster) commitMerge(g *fakeGroup) {
+	right := c.groups[base.GroupID(g.merging.GetRight().GetShard())]
+	if right.is(g.merging.GetRight()) {
+		if !sameNodes(nodesOf(g.Config.Voters), right.Config.Voters) || g.Span.End != right.Span.Start {
+			c.t.Fatalf("told to merge %+v and %+v", g.Descriptor, right.Descriptor)
+		}
+		g.Epoch, g.Span.End, g.bytes = max(g.Epoch, right.Epoch)+1, right.Span.End, g.bytes+right.bytes
+		delete(c.groups, right.Group)
+	}
+	g.merging, g.mergesOver = nil, g.merging.GetAttempt()
 }
 
 func (c *cluster) lead(g *fakeGroup, leader base.NodeID) {
@@ -55,7 +93,10 @@ func (n *fakeNode) reports(groups ...*fakeGroup) *pb.Note {
 	n.serial++
 	batch := &pb.Reports{Serial: n.serial, Boot: n.boot}
 	for _, g := range groups {
-		report := &pb.Report{Shard: wire.DescriptorProto(g.Descriptor), Term: uint64(g.term), Leading: g.leader == n.id, Bytes: 100}
+		report := &pb.Report{
+			Shard: wire.DescriptorProto(g.Descriptor), Term: uint64(g.term), Leading: g.leader == n.id, MergesOver: g.mergesOver,
+			Bytes: g.bytes, Measured: true, WritesPerSecond: g.rate, HotKey: g.hotKey, Stuck: g.stuck,
+		}
 		for _, m := range g.Config.Members() {
 			if !n.Live(m.Node) || (g.copying && !g.Config.Votes(m)) {
 				report.Behind = append(report.Behind, uint64(m.Node))
@@ -76,7 +117,7 @@ func (n *fakeNode) obey(order *pb.Order) {
 	c, group := n.cluster, base.GroupID(order.GetShard())
 	g := c.groups[group]
 	if create := order.GetCreate(); create != nil && g == nil {
-		g = &fakeGroup{Descriptor: wire.DescriptorOf(create.GetShard()), term: base.InitialTerm}
+		g = &fakeGroup{Descriptor: wire.DescriptorOf(create.GetShard()), term: base.InitialTerm, bytes: 100}
 		c.groups[group] = g
 	}
 	if order.GetCreate() != nil && g.term == base.InitialTerm && g.Config.Voters[0].Node == n.id && c.quorate(g) {
@@ -87,8 +128,8 @@ func (n *fakeNode) obey(order *pb.Order) {
 	}
 	switch wish := order.GetWish().(type) {
 	case *pb.Order_Measure:
-		measured := &pb.Measured{Shard: uint64(group), Epoch: uint64(g.Epoch)}
-		if g.measured++; g.keys != "" {
+		measured := &pb.Measured{Shard: uint64(group), Epoch: uint64(g.Epoch), ByLoad: wish.Measure.GetByLoad()}
+		if g.measured++; g.keys != "" && (!measured.GetByLoad() || (g.rate > 0 && g.hotKey == nil)) {
 			measured.Middle = append([]byte(g.keys), g.measured)
 		}
 		if to, _ := n.Leader(); to != 0 {
@@ -96,6 +137,8 @@ func (n *fakeNode) obey(order *pb.Order) {
 		}
 	case *pb.Order_Split:
 		c.split(g, wish.Split)
+	case *pb.Order_Merge:
+		c.stepMerge(g, wish.Merge)
 	case *pb.Order_Reconfigure:
 		c.reconfigure(g, wish.Reconfigure)
 	case *pb.Order_Transfer:
@@ -107,11 +150,12 @@ func (n *fakeNode) obey(order *pb.Order) {
 }
 
 func (c *cluster) split(g *fakeGroup, split *pb.Split) {
-	if base.Epoch(split.GetEpoch()) != g.Epoch || !g.Config.Settled() {
+	if base.Epoch(split.GetEpoch()) != g.Epoch || !g.Config.Settled() || g.merging != nil {
 		return
 	}
 	g.Epoch++
-	right := &fakeGroup{Descriptor: g.Descriptor, term: base.InitialTerm}
+	g.bytes, g.rate = g.bytes/2, g.rate/2
+	right := &fakeGroup{Descriptor: g.Descriptor, term: base.InitialTerm, bytes: g.bytes, rate: g.rate}
 	right.Group, right.Config.Index = base.GroupID(split.GetRight()), base.InitialIndex
 	g.Span.End, right.Span.Start = base.Position(split.GetAt()), base.Position(split.GetAt())
 	c.groups[right.Group] = right
@@ -119,7 +163,7 @@ func (c *cluster) split(g *fakeGroup, split *pb.Split) {
 
 func (c *cluster) reconfigure(g *fakeGroup, step *pb.Reconfigure) {
 	next := g.Config
-	if base.Index(step.GetConfigIndex()) != next.Index || next.Joint() {
+	if base.Index(step.GetConfigIndex()) != next.Index || next.Joint() || g.merging != nil {
 		return
 	}
 	var voters, learners []base.Member

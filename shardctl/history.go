@@ -2,6 +2,7 @@ package shardctl
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -14,6 +15,9 @@ const (
 	// because a repair may be waiting behind one.
 	maxMoveDoublings   = 5
 	maxResizeDoublings = 8
+	// shunFactor makes a node wait longer than the shard that failed to move there, so that the next
+	// attempt goes elsewhere.
+	shunFactor = 4
 
 	// drift is the fraction by which a shard's size or rate must change to be worth a new plan, and
 	// rateNoise the calls a second that never are.
@@ -35,9 +39,10 @@ type history struct {
 
 	// moved is when a move or transfer last ended, or zero.
 	moved tick
-	// Until claimed an operator is waiting for the shard, and until spared it counts as pinned.
-	claimed, spared  tick
-	moving, resizing backoff
+	// Until claimed an operator is waiting for the shard. Until spared its leader is an operator's
+	// choice, and until vetoed so are its nodes.
+	claimed, spared, vetoed tick
+	moving, resizing        backoff
 }
 
 // streak times a condition that has held without a break.
@@ -92,7 +97,8 @@ func (c *Controller) observe(rows []row) {
 
 // remember notes how an operation has just ended.
 func (c *Controller) remember(op operation) {
-	if s := c.layout.shards[op.shard()]; s == nil || s.gone() {
+	s := c.layout.shards[op.shard()]
+	if s == nil || s.gone() {
 		return
 	}
 	w, first := c.watch(op.shard()), c.ticksIn(c.opts.Balancing.Backoff)
@@ -101,10 +107,26 @@ func (c *Controller) remember(op operation) {
 	case kindMove, kindTransfer:
 		w.moved = c.ticks
 		w.moving.note(failed, c.ticks, first, maxMoveDoublings)
+		c.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
 	case kindSplit, kindMerge:
 		w.resizing.note(failed, c.ticks, first, maxResizeDoublings)
 	}
 	c.respect(op, 0)
+}
+
+// judgeTargets shuns the nodes that a failed move was to add, and forgives those that s now reaches.
+// A node that the controller hears and shards cannot reach would otherwise stay the best choice.
+func (c *Controller) judgeTargets(op operation, s *shard, failed bool) {
+	shunned := c.lead.balancer.shunned
+	for _, id := range convertIDs[base.NodeID](op.GetVoters()) {
+		if failed && !s.heldBy(id) {
+			wait := shunned[id]
+			wait.note(true, c.ticks, shunFactor*c.ticksIn(c.opts.Balancing.Backoff), maxMoveDoublings)
+			shunned[id] = wait
+		} else if !failed && s.heldBy(id) && !slices.Contains(c.reportOf(s).GetBehind(), uint64(id)) {
+			delete(shunned, id)
+		}
+	}
 }
 
 // respect keeps the balancer from undoing what an operator chose in an operation that ended age ago.
@@ -113,7 +135,9 @@ func (c *Controller) respect(op operation, age time.Duration) {
 	switch vetoed := op.GetAutomatic() && op.GetUndoing() == cancelled; {
 	case vetoed && op.right() != 0:
 		c.watch(op.shard()).resizing.until = until
-	case vetoed, op.kind() == kindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
+	case vetoed:
+		c.watch(op.shard()).vetoed = until
+	case op.kind() == kindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
 		c.watch(op.shard()).spared = until
 	}
 }

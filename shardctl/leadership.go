@@ -61,7 +61,7 @@ func newLeadership(term base.Term, now tick) *leadership {
 		ahead:     map[base.GroupID]struct{}{},
 		unsettled: map[base.GroupID]struct{}{},
 		runs:      map[base.OpID]*run{},
-		balancer:  balancer{nodes: map[base.NodeID]vitals{}},
+		balancer:  balancer{nodes: map[base.NodeID]vitals{}, shunned: map[base.NodeID]backoff{}},
 	}
 }
 

@@ -75,7 +75,8 @@ func (c *Controller) Unpin(req *sharddpb.UnpinRequest, reply Reply) {
 		if s.pinned {
 			d.put(shardRow(s.Descriptor, marks{fixedStart: s.fixedStart}))
 		}
-		c.watch(group).spared = 0
+		w := c.watch(group)
+		w.spared, w.vetoed = 0, 0
 		return newOperation(kindSet, s.Space, group, 1, "unpin "+shardText(s)).done(), nil
 	}})
 }

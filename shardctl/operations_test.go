@@ -28,6 +28,14 @@ func (c *cluster) checkRecorded() {
 	}
 }
 
+// failOver kills the controller's leader, and starts it again once another has taken over.
+func (c *cluster) failOver() {
+	victim := c.leader()
+	victim.kill()
+	c.leader()
+	victim.start()
+}
+
 func TestOperationsOutliveTheLeaderAtEveryStep(t *testing.T) {
 	id := []byte("once")
 	for name, test := range map[string]struct {
@@ -41,12 +49,25 @@ func TestOperationsOutliveTheLeaderAtEveryStep(t *testing.T) {
 			equal(c.t, "voters", c.shards("s")[0].GetVoters(), []string{"n3", "n4"})
 		}},
 		"transfer": {&transferReq{RequestId: id, Shard: first, To: "n3"}, func(c *cluster) { equal(c.t, "leader", c.groups[first].leader, 3) }},
+		"remove": {&nodeReq{RequestId: id, Name: "n1", Change: remove}, func(c *cluster) {
+			equal(c.t, "voters", c.shards("s")[0].GetVoters(), []string{"n2", "n3", "n4"})
+			equal(c.t, "retired", c.leader().Retired(1), true)
+		}},
+		"drain": {&nodeReq{RequestId: id, Name: "n2", Change: drain}, func(c *cluster) {
+			equal(c.t, "states", c.states(), "active drained active active")
+			equal(c.t, "controller", c.leader().Status().GetControllerVoters(), []string{"n1", "n3", "n4"})
+		}},
 		"controller": {&moveReq{RequestId: id, Shard: 1, From: "n1", To: "n4"}, func(c *cluster) {
 			equal(c.t, "voters", c.leader().Status().GetControllerVoters(), []string{"n2", "n3", "n4"})
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for steps, ended := 0, false; !ended; steps++ {
+			// A node's change is a run of moves, whose every step has a case of its own.
+			stride := 1
+			if _, long := test.req.(*nodeReq); long {
+				stride = 5
+			}
+			for steps, ended := 0, false; !ended; steps += stride {
 				c := withSpace(t, 4)
 				c.rand = rand.New(rand.NewPCG(uint64(steps), 0))
 				c.groups[first].keys = "m"
@@ -55,12 +76,9 @@ func TestOperationsOutliveTheLeaderAtEveryStep(t *testing.T) {
 				for range steps {
 					c.step()
 				}
-				victim := c.leader()
-				op := victim.layout.operations.byID[next]
+				op := c.leader().layout.operations.byID[next]
 				ended = op.exists() && !op.running()
-				victim.kill()
-				c.leader()
-				victim.start()
+				c.failOver()
 
 				equal(t, fmt.Sprintf("operation, after a kill at step %d", steps), base.OpID(c.do(test.req).GetId()), next)
 				c.pass(2)
@@ -82,7 +100,9 @@ func TestOperationsEndOnAnUnreliableNetwork(t *testing.T) {
 			for range 60 {
 				shards := c.shards("s")
 				s := shards[c.rand.IntN(len(shards))]
-				c.groups[base.GroupID(s.GetId())].keys = base.Position(s.GetStart())
+				if g := c.groups[base.GroupID(s.GetId())]; g != nil {
+					g.keys = base.Position(s.GetStart())
+				}
 				target := []uint64{s.GetId(), s.GetId(), 1}[c.rand.IntN(3)]
 				submit(c.leader(), []proto.Message{
 					&splitReq{Shard: s.GetId()},
@@ -92,7 +112,9 @@ func TestOperationsEndOnAnUnreliableNetwork(t *testing.T) {
 					&transferReq{Shard: target, To: name()},
 					&createReq{Name: name(), Hash: 2},
 					&dropReq{Name: name()},
-				}[c.rand.IntN(7)], func(op *sharddpb.Operation, _ *refusal.Error) {
+					&mergeReq{Shard: s.GetId()},
+					&cancelReq{Id: uint64(c.leader().layout.counters.operation)},
+				}[c.rand.IntN(9)], func(op *sharddpb.Operation, _ *refusal.Error) {
 					if op != nil {
 						started = append(started, op)
 					}

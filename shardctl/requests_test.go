@@ -20,6 +20,12 @@ type (
 	splitReq    = sharddpb.SplitRequest
 	moveReq     = sharddpb.MoveRequest
 	transferReq = sharddpb.TransferRequest
+	mergeReq    = sharddpb.MergeRequest
+	nodeReq     = sharddpb.ChangeNodeRequest
+	cancelReq   = sharddpb.CancelOperationRequest
+	unpinReq    = sharddpb.UnpinRequest
+	setReq      = sharddpb.SetSpaceRequest
+	balancerReq = sharddpb.SetBalancerRequest
 )
 
 // first is the first shard that a user makes.
@@ -73,6 +79,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 	c.do(&dropReq{Name: "old"})
 	c.node(5).kill()
 	c.node(6).leaving = true
+	c.pass(1)
 	long := bytes.Repeat([]byte("k"), base.MaxKeyBytes+1)
 	var heavy [][]byte
 	for i := range 200 {
@@ -130,6 +137,31 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		{&transferReq{Shard: first, To: "n9"}, refusal.NotFound, `no node "n9"`},
 		{&transferReq{Shard: first, To: "n4"}, refusal.Conflict, "holds no replica"},
 		{&transferReq{Shard: 1, To: "n5"}, refusal.Conflict, "is dead"},
+		{&splitReq{Shard: first, At: []byte("c"), ByLoad: true}, refusal.Invalid, "not both"},
+		{&mergeReq{Shard: 1}, refusal.Invalid, "the controller's"},
+		{&mergeReq{Shard: 3}, refusal.Conflict, "no right neighbour"},
+		{&mergeReq{Shard: 4}, refusal.NotFound, "dropped"},
+		{&mergeReq{Shard: 99}, refusal.NotFound, "no shard 99"},
+		{&unpinReq{Shard: 99}, refusal.NotFound, "no shard 99"},
+		{&cancelReq{}, refusal.NotFound, "no operation 0"},
+		{&cancelReq{Id: 99}, refusal.NotFound, "no operation 99"},
+		{&cancelReq{Id: 1}, refusal.Conflict, "already ended"},
+		{&setReq{Name: "old"}, refusal.NotFound, `no space "old"`},
+		{&setReq{Name: "s", Replicas: proto.Uint32(0)}, refusal.Invalid, "at least 1 replica"},
+		{&setReq{Name: "s", Replicas: proto.Uint32(5)}, refusal.Conflict, "needs 5 live nodes"},
+		{&setReq{Name: "s", Replicas: proto.Uint32(10)}, refusal.Invalid, "at most 9"},
+		{&setReq{Name: "s", SplitBytes: proto.Uint64(0)}, refusal.Invalid, "above zero"},
+		{&setReq{Name: "s", MergeBytes: proto.Uint64(129 << 20)}, refusal.Invalid, "at most half"},
+		{&setReq{Name: "s", SplitBytes: proto.Uint64(100), MergeBytes: proto.Uint64(51)}, refusal.Invalid, "at most half"},
+		{&balancerReq{RepairAfterMs: proto.Uint64(1 << 63)}, refusal.Invalid, "at most"},
+		{&nodeReq{Name: "n9", Change: drain}, refusal.NotFound, `no node "n9"`},
+		{&nodeReq{Name: "n1"}, refusal.Invalid, "no change"},
+		{&nodeReq{Name: "n1", Change: replace}, refusal.Invalid, "its replacement"},
+		{&nodeReq{Name: "n1", Change: drain, Replacement: "n4"}, refusal.Invalid, "its replacement"},
+		{&nodeReq{Name: "n1", Change: replace, Replacement: "n1"}, refusal.Invalid, "cannot replace itself"},
+		{&nodeReq{Name: "n1", Change: replace, Replacement: "n9"}, refusal.NotFound, `no node "n9"`},
+		{&nodeReq{Name: "n1", Change: replace, Replacement: "n5"}, refusal.Conflict, "is dead"},
+		{&nodeReq{Name: "n1", Change: replace, Replacement: "bare"}, refusal.Conflict, "lacks machine"},
 	} {
 		c.refuses(test.req, test.code, test.says)
 	}

@@ -98,7 +98,7 @@ func (v *survey) describe(s *shard, in *planner.Space) planner.Shard {
 		ID: s.Group, Voters: nodesOf(s.Config.Voters), Leader: leader,
 		Bytes: w.bytes, Measured: known && w.report.GetMeasured(), Rate: w.rate, HotKey: known && w.report.HotKey != nil,
 		Indivisible: v.before(w.resizing.until),
-		Pinned:      s.pinned || (v.before(w.spared) && len(s.Config.Voters) == in.Replicas),
+		Pinned:      s.pinned || v.before(w.vetoed) || (v.before(w.spared) && len(s.Config.Voters) == in.Replicas),
 		Busy:        v.before(max(w.claimed, w.moving.until)) || op.exists() || v.creating[s.Space.ID] || !s.Config.Settled() || w.newest.Newer(s.Descriptor),
 		SinceResize: v.duration(v.ticks - w.resized),
 		SinceMove:   planner.Never,
