@@ -52,7 +52,7 @@ func (c *Controller) planChange(d *draft, req *sharddpb.ChangeNodeRequest) (oper
 		if refused := c.checkRoom(d); refused != nil {
 			return operation{}, refused
 		}
-		moves, refused := c.checkDrain(op, row)
+		moves, refused := c.checkDrain(row)
 		if refused != nil {
 			return operation{}, refused
 		}
@@ -119,24 +119,24 @@ func (c *Controller) findReplacement(old *sharddpb.Node, name string) (*sharddpb
 }
 
 // checkDrain returns the moves that giving a node this row would take, or why they cannot be made.
-func (c *Controller) checkDrain(op operation, row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
-	id, plan := op.node(), op.GetStatus().GetPlan()
+func (c *Controller) checkDrain(row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
+	id := base.NodeID(row.GetNode().GetId())
 	if c.layout.shards[base.ControllerGroup] == nil || c.fresh() {
 		return nil, refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
 	}
 	if c.layout.inService() == 1 && c.layout.drain(id) != pb.NodeRow_DRAIN_ALL {
-		return nil, refusal.New(refusal.Conflict, "cannot %s: it is the only node in service; start or undrain another first", plan)
+		return nil, refusal.New(refusal.Conflict, "node %q is the only node in service; start or undrain another first", row.GetNode().GetName())
 	}
 	nodes := maps.Clone(c.layout.nodes)
 	nodes[id] = row
 	moves, holds := planner.CheckDrain(&c.newSurvey(nodes).cluster, c.opts.Balancing.Limits, id)
 	if len(holds) > 0 {
-		return nil, refusal.New(refusal.Conflict, "cannot %s: %s; %s", plan, c.holdText(holds[0]), remedy(holds[0].Obstacle))
+		return nil, refusal.New(refusal.Conflict, "%s; %s", c.holdText(holds[0]), remedy(holds[0].Obstacle))
 	}
 	for _, move := range moves {
 		if !majority(move.Voters, c.alive) {
-			return nil, refusal.New(refusal.Conflict, "cannot %s: %s would be left on %s, too few of which are live for a majority; %s",
-				plan, shardText(c.layout.shards[move.Shard]), c.nameList(move.Voters), remedy(planner.NoMajority))
+			return nil, refusal.New(refusal.Conflict, "%s would be left on %s, too few of which are live for a majority; %s",
+				shardText(c.layout.shards[move.Shard]), c.nameList(move.Voters), remedy(planner.NoMajority))
 		}
 	}
 	return moves, nil

@@ -100,7 +100,7 @@ func TestChangeThatCannotEndIsRefused(t *testing.T) {
 		c.refuses(req, refusal.Conflict, says)
 		equal(t, "version", c.leader().Version(), before)
 	}
-	refuses(&nodeReq{Name: "n3", Change: drain}, "cannot drain n3: for shard 2, no other live node")
+	refuses(&nodeReq{Name: "n3", Change: drain}, "for shard 2, no other live node")
 	refuses(&nodeReq{Name: "n3", Change: remove, DryRun: true}, "start another node")
 	c.add("bare", "")
 	c.settle()
