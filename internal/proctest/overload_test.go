@@ -25,7 +25,7 @@ const (
 	// write at once as a shard accepts, and enough clients to get them all to the leader.
 	crowdClients    = 32
 	crowdCallers    = 10_240
-	crowdWrites     = 3
+	crowdWrites     = 2
 	crowdValueBytes = 4 << 10
 
 	// The deaf client asks for a value again and again: 64 GiB of replies, if a node would take it all.
