@@ -110,6 +110,9 @@ func (r *Replica) Step(m raft.Message) {
 	if r.removal != nil || r.lacksRoomFor(m) {
 		return
 	}
+	if r.shard == nil {
+		r.stir()
+	}
 	if r.raft.Step(m); m.Sleep && m.Kind == raft.MsgHeartbeat {
 		r.fellAsleep(m.From.Node)
 	}

@@ -36,6 +36,10 @@ func (r *Replica) fellAsleep(leader base.NodeID) {
 
 // NeedsTicks reports whether the replica waits for any time to pass. One that does not costs nothing.
 func (r *Replica) NeedsTicks() bool {
+	if r.shard == nil {
+		// It cannot campaign, so its only timer is that of its loyalty to a leader.
+		return r.removal == nil && r.env.Ticks-r.stirred <= 2*r.env.ElectionTicks
+	}
 	status := r.raft.Status()
 	return r.removal == nil && (!r.raft.Asleep() || r.pendingBytes > 0 || r.running != nil || len(r.pins) > 0 ||
 		status.Commit != r.storage.saved.Applied.Index || r.meta.Merging() || r.figures.counting())

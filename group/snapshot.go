@@ -45,6 +45,7 @@ func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index)
 // Wants reports whether the replica has a use for the offered snapshot. One whose handler hangs has
 // none, since its applier cannot be drained.
 func (r *Replica) Wants(offer Offer) bool {
+	r.stir()
 	return r.removal == nil && !r.hung() && r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied)
 }
 

@@ -4,11 +4,13 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/shardctl"
 )
 
 // Tuning is a node's timeouts and budgets. Nodes need not agree on any of it.
 type Tuning struct {
 	group.Tuning
+	Balancing shardctl.Balancing
 
 	// These are the consensus core's budgets, for each group: see raft.Options.
 	AppendBytes, InflightBytes, UncommittedBytes, BacklogBytes int

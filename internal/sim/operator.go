@@ -13,7 +13,7 @@ import (
 // maxShards stops splits, so that a run stays quick.
 const maxShards = 6
 
-// operator makes the space, and then asks for splits, moves and transfers until the storm ends.
+// operator makes the space, and then asks for changes of every kind until the storm ends.
 type operator struct {
 	*world
 	requests uint64
@@ -100,9 +100,12 @@ func (o *operator) start() {
 		if o.calm {
 			return
 		}
-		if o.chance(0.05) {
+		switch roll := o.rand.IntN(20); {
+		case roll == 0:
 			o.churnSpace()
-		} else {
+		case roll < 5:
+			o.ask(o.steer, nil)
+		default:
 			o.ask(o.change, nil)
 		}
 		o.start()
@@ -128,18 +131,20 @@ func (o *operator) change(c *shardctl.Controller, id []byte, reply shardctl.Repl
 		o.fail("the controller lists no shards")
 	}
 	shard := pick(o.rand, shards...).GetId()
-	roll := o.rand.IntN(10)
-	if roll >= 3 && o.chance(0.15) {
+	roll := o.rand.IntN(12)
+	if roll >= 6 && o.chance(0.15) {
 		shard = uint64(base.ControllerGroup)
 	}
 	switch {
 	case roll < 3 && len(shards) < maxShards:
-		request := &sharddpb.SplitRequest{RequestId: id, Shard: shard}
-		if o.chance(0.5) {
+		request := &sharddpb.SplitRequest{RequestId: id, Shard: shard, ByLoad: o.chance(0.2)}
+		if !request.ByLoad && o.chance(0.5) {
 			request.At = []byte(keyName(o.rand.IntN(o.keys)))
 		}
 		c.Split(request, reply)
-	case roll < 8:
+	case roll < 6:
+		c.Merge(&sharddpb.MergeRequest{RequestId: id, Shard: shard}, reply)
+	case roll < 10:
 		request := &sharddpb.MoveRequest{RequestId: id, Shard: shard}
 		for _, place := range o.rand.Perm(len(o.nodes))[:o.someCount()] {
 			request.Replicas = append(request.Replicas, o.nodes[place].name)
@@ -150,68 +155,31 @@ func (o *operator) change(c *shardctl.Controller, id []byte, reply shardctl.Repl
 	}
 }
 
+// steer changes what the balancer works towards, or stops something that is under way.
+func (o *operator) steer(c *shardctl.Controller, id []byte, reply shardctl.Reply) {
+	running := slices.DeleteFunc(operations(c), ended)
+	switch roll := o.rand.IntN(8); {
+	case roll < 3 && len(running) > 0:
+		c.CancelOperation(&sharddpb.CancelOperationRequest{RequestId: id, Id: pick(o.rand, running...).GetId()}, reply)
+	case roll < 4:
+		c.Unpin(&sharddpb.UnpinRequest{RequestId: id, Shard: 1 + o.rand.Uint64N(uint64(o.oracle.lastGroup))}, reply)
+	case roll < 5:
+		c.SetSpace(&sharddpb.SetSpaceRequest{RequestId: id, Name: spaceName, Replicas: new(uint32(o.someCount()))}, reply)
+	default:
+		request := &sharddpb.ChangeNodeRequest{RequestId: id, Name: pick(o.rand, o.nodes...).name}
+		request.Change = sharddpb.ChangeNodeRequest_Change(1 + o.rand.Int32N(int32(sharddpb.ChangeNodeRequest_CHANGE_REPLACE)))
+		if request.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE {
+			request.Replacement = pick(o.rand, o.nodes...).name
+		}
+		c.ChangeNode(request, reply)
+	}
+}
+
+func ended(op *sharddpb.Operation) bool { return op.GetState() != sharddpb.Operation_STATE_RUNNING }
+
 func operations(c *shardctl.Controller) []*sharddpb.Operation {
 	list, _ := c.ListOperations(&sharddpb.ListOperationsRequest{})
 	return list.GetOperations()
-}
-
-// idle reports whether every operation has ended and every shard has a leader.
-func (o *operator) idle() bool {
-	c := o.leader()
-	return c != nil && c.Status().GetHealthy() && !slices.ContainsFunc(operations(c), func(op *sharddpb.Operation) bool {
-		return op.GetState() == sharddpb.Operation_STATE_RUNNING
-	})
-}
-
-// compareReplicas has every replica of every shard store one index, at which the oracle compares them.
-func (o *operator) compareReplicas() {
-	o.within("settle the controller", func() bool { return o.idle() && (o.wiped || o.leader().Status().GetFull()) })
-	for _, op := range operations(o.leader()) {
-		o.reach(op.GetKind() + " " + op.GetState().String())
-	}
-	list, _ := o.leader().ListShards(&sharddpb.ListShardsRequest{})
-	pins := []*pin{{group: base.ControllerGroup}}
-	for _, shard := range list.GetShards() {
-		pins = append(pins, &pin{group: base.GroupID(shard.GetId())})
-	}
-	o.within("compare all replicas", func() bool {
-		pins = slices.DeleteFunc(pins, o.advancePin)
-		return len(pins) == 0
-	})
-}
-
-// pin is the comparison of one shard's replicas.
-type pin struct {
-	group   base.GroupID
-	index   base.Index
-	waiting []base.Member
-}
-
-// advancePin reports whether every replica has shown its view.
-func (o *operator) advancePin(p *pin) bool {
-	for _, n := range o.nodes {
-		if status, ok := n.life.host.Replica(p.group); p.index == 0 && ok && status.GetRole() == "leader" {
-			n.do(n.life, func() {
-				index, config, _ := n.life.host.Pin(p.group)
-				p.index, p.waiting = index, config.Members()
-			})
-		}
-	}
-	p.waiting = slices.DeleteFunc(p.waiting, func(m base.Member) bool {
-		n := o.byID(m.Node)
-		if n == nil {
-			return true
-		}
-		view, why := n.life.host.TakePin(p.group, p.index)
-		if why != nil && why.GetCode() != refusal.Busy {
-			p.index = 0
-		}
-		if why == nil {
-			o.must(view.Close())
-		}
-		return why == nil
-	})
-	return p.index != 0 && len(p.waiting) == 0
 }
 
 func (o *operator) describe() {

@@ -17,6 +17,9 @@ type oracle struct {
 	// disks is what each node has made durable, by group.
 	disks map[base.NodeID]map[base.GroupID]*stored
 
+	// stirs counts the Raft messages and writes of users' shards.
+	stirs int
+
 	// running is the shard whose job is being run. If abandoned, its replica has been deleted under
 	// it, and nothing that the job does is used.
 	running    apply.Meta
@@ -29,6 +32,12 @@ func newOracle(w *world) oracle {
 	return oracle{
 		w: w, groups: map[base.GroupID]*groupFacts{}, disks: map[base.NodeID]map[base.GroupID]*stored{},
 		executions: map[callID]execution{}, keys: map[string]keyFacts{},
+	}
+}
+
+func (o *oracle) stir(group base.GroupID) {
+	if group != base.ControllerGroup {
+		o.stirs++
 	}
 }
 
@@ -45,6 +54,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 	switch j := done.(type) {
 	case *job.Append:
 		for _, write := range j.Writes {
+			o.stir(write.Group)
 			o.written(node, write)
 		}
 	case *job.Run:
@@ -56,6 +66,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		}
 	case *job.Save:
 		for _, change := range j.Changes {
+			o.stir(change.Group)
 			for _, checkpoint := range change.Checkpoints {
 				o.saved(node, checkpoint.Meta, d)
 			}

@@ -154,6 +154,7 @@ func (o *oracle) written(node base.NodeID, write logdb.Write) {
 
 // sent checks that a message promises nothing that its sender's disk does not hold.
 func (o *oracle) sent(m *wire.Envelope) {
+	o.stir(m.Group)
 	s := o.stored(m.From.Node, m.Group)
 	if m.Kind != raft.MsgPreVote && m.Kind != raft.MsgPreVoteReply && m.Term > s.hard.Term {
 		o.w.fail("node %d spoke in term %d of shard %d before that was durable", m.From.Node, m.Term, m.Group)

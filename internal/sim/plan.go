@@ -5,11 +5,13 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/shardctl"
 )
 
 // plan is what a seed draws before its run starts.
 type plan struct {
-	nodes int
+	nodes, zones int
 	// sturdy runs keep every group on three voters or more, so that any one node can be lost.
 	sturdy bool
 	tuning host.Tuning
@@ -30,6 +32,7 @@ type plan struct {
 func drawPlan(r *rand.Rand) plan {
 	p := plan{
 		nodes:       pick(r, 1, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7),
+		zones:       pick(r, 1, 1, 2, 3),
 		tuning:      drawTuning(r),
 		clients:     1 + r.IntN(3),
 		workers:     2 + r.IntN(5),
@@ -76,7 +79,22 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.DirtyBytes = pick(r, 600, t.DirtyBytes, t.DirtyBytes)
 	t.SaveBytes = pick(r, 1, t.SaveBytes)
 	t.Snapshots = pick(r, 1, t.Snapshots)
+	t.Balancing = drawBalancing(r)
 	return t
+}
+
+// drawBalancing has the balancer act within seconds, on a few hundred bytes.
+func drawBalancing(r *rand.Rand) shardctl.Balancing {
+	splitBytes := pick[uint64](r, 200, 500, 1<<20)
+	return shardctl.Balancing{
+		Off: r.IntN(3) == 0, RepairAfter: pick[time.Duration](r, 1, 3) * time.Second,
+		SplitBytes: splitBytes, MergeBytes: splitBytes / pick[uint64](r, 2, 8), SplitRate: pick[uint64](r, 20, 50_000),
+		HandsOff: 2 * time.Second, Backoff: 50 * time.Millisecond,
+		Limits: planner.Limits{
+			MovesPerNode: pick(r, 1, 4), MinBytes: pick[uint64](r, 200, 1<<20), MinRate: pick[float64](r, 20, 500),
+			MoveCooldown: time.Second, SplitAfter: time.Second, MergeAfter: time.Second,
+		},
+	}
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }

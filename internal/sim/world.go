@@ -115,12 +115,13 @@ func (w *world) play() {
 	if w.sturdy {
 		w.say("only one node stays faulty")
 		mend := w.leaveOneFaulty()
-		w.expectProgress("with one node faulty")
+		w.expectProgress("with one node faulty", false)
 		mend()
 	}
 	w.say("no node is faulty")
-	w.expectProgress("with no faults")
+	w.expectProgress("with no faults", true)
 	w.stopWorkers()
+	w.operator.expectRest()
 	w.operator.compareReplicas()
 	w.checkHistory()
 }
@@ -139,9 +140,10 @@ func (w *world) within(goal string, done func() bool) {
 	}
 }
 
-func (w *world) expectProgress(when string) {
+// expectProgress counts drains only if told to: the faulty node may be the only one with room.
+func (w *world) expectProgress(when string, drains bool) {
 	w.within("write and read every key "+when, w.probeKeys())
-	w.within("end every operation "+when, w.operator.idle)
+	w.within("end every operation "+when, w.operator.caughtUp(drains))
 }
 
 // about returns a time that is mean on average, and now and then several times that.
