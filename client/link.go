@@ -88,7 +88,7 @@ func (k *link) send(ctx context.Context, s stream) {
 	k.drain(ctx, func(parcels []*sharddpb.Parcel) bool {
 		for len(parcels) > 0 {
 			count, size := 0, 0
-			for count < len(parcels) && size < maxRequestBytes {
+			for count < min(len(parcels), base.MaxRequestParcels) && size < maxRequestBytes {
 				size += parcels[count].SizeVT()
 				count++
 			}

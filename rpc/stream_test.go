@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -37,12 +39,14 @@ func openStream(t *testing.T, to *stub) testStream {
 // send sends count parcels, each made from its ID.
 func (s testStream) send(count uint64, parcel func(id uint64) *sharddpb.Parcel) {
 	s.t.Helper()
-	var request sharddpb.StreamRequest
+	var parcels []*sharddpb.Parcel
 	for id := range count {
-		request.Parcels = append(request.Parcels, parcel(id))
+		parcels = append(parcels, parcel(id))
 	}
-	if err := s.Send(&request); err != nil {
-		s.t.Fatal(err)
+	for some := range slices.Chunk(parcels, base.MaxRequestParcels) {
+		if err := s.Send(&sharddpb.StreamRequest{Parcels: some}); err != nil {
+			s.t.Fatal(err)
+		}
 	}
 }
 

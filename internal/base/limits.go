@@ -23,6 +23,8 @@ const (
 	MaxParcelBytes = MaxValueBytes + 64<<10
 	// MaxParcelCalls bounds the calls in a parcel.
 	MaxParcelCalls = 4096
+	// MaxRequestParcels bounds the parcels in one message of a stream.
+	MaxRequestParcels = 8192
 	// MaxResultsBytes is the size past which a receipt takes no more results. The calls left over
 	// are answered with wire.Again.
 	MaxResultsBytes = 4 << 20

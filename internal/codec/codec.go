@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
+
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 // Codec encodes protobuf with a message's generated vtprotobuf methods if it has them, and by
@@ -72,6 +74,11 @@ func (c Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	buffer := data.MaterializeToBuffer(c.pool())
 	defer buffer.Free()
 	switch m := v.(type) {
+	case *sharddpb.StreamRequest:
+		if err := checkParcels(buffer.ReadOnlyData()); err != nil {
+			return err
+		}
+		return m.UnmarshalVT(buffer.ReadOnlyData())
 	case generated:
 		return m.UnmarshalVT(buffer.ReadOnlyData())
 	case proto.Message:
