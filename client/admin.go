@@ -16,8 +16,8 @@ import (
 
 // Admin inspects and changes a cluster. Its methods retry, on any node, until their context ends.
 //
-// CreateSpace, DropSpace, Split, Move and Transfer start an operation and return it; Wait follows
-// it to its end. Each starts at most one operation, however often it has to retry, and fails with
+// The methods that change something start an operation and return it; Wait follows it to its
+// end. Each starts at most one operation, however often it has to retry, and fails with
 // either ErrNotApplied or ErrUnknownOutcome. Requests are not changed, and need no RequestId.
 type Admin struct{ client *Client }
 
@@ -108,6 +108,13 @@ func (a *Admin) Split(ctx context.Context, request *sharddpb.SplitRequest) (*sha
 	request = copyOf(request)
 	identify(&request.RequestId)
 	return start(ctx, a, sharddpb.AdminClient.Split, request, request.DryRun)
+}
+
+// Merge starts to make a shard absorb its right neighbour.
+func (a *Admin) Merge(ctx context.Context, request *sharddpb.MergeRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Merge, request, request.DryRun)
 }
 
 // Move starts to change which nodes hold a shard.

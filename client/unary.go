@@ -21,6 +21,8 @@ const (
 type errand struct {
 	// once forbids another attempt after one that may have been carried out.
 	once bool
+	// long lifts the time limit on an attempt. The connection's pings still find a node that is gone.
+	long bool
 	// founding allows a node that has no cluster.
 	founding bool
 	// here makes it a failure that the node asked does not hold or lead the shard.
@@ -103,7 +105,7 @@ func (c *Client) try(ctx context.Context, e errand, address string, doublings in
 	case !p.initialised() && !e.founding:
 		return false, errUninitialised(address)
 	}
-	if !e.once {
+	if !e.once && !e.long {
 		ctx, cancel = context.WithTimeout(ctx, attemptTimeout<<doublings)
 		defer cancel()
 	}

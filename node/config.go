@@ -47,6 +47,8 @@ type Config struct {
 	ElectionTimeout time.Duration
 	// HeartbeatInterval is a tenth of ElectionTimeout if zero.
 	HeartbeatInterval time.Duration
+	// NoSleep keeps the shards that this node leads sending heartbeats while they are idle.
+	NoSleep bool
 
 	// Machines are those that the node can run, besides kv. One that is named "kv" replaces it.
 	Machines []*machine.Machine

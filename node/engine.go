@@ -58,6 +58,7 @@ func startEngine(n *Node) (*engine, error) {
 	tuning := host.DefaultTuning()
 	tuning.Tick = n.config.HeartbeatInterval
 	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
+	tuning.NoSleep = n.config.NoSleep
 	e := &engine{
 		cluster:         n.disk.Identity().Cluster,
 		machines:        n.machines,
@@ -79,7 +80,7 @@ func startEngine(n *Node) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, e.host, n.disk.Addresses()); err != nil {
+	if e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses()); err != nil {
 		return nil, err
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
@@ -89,6 +90,11 @@ func startEngine(n *Node) (*engine, error) {
 	e.looper.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
 	return e, nil
 }
+
+// receiver is the host as the transport sees it.
+type receiver struct{ *host.Host }
+
+func (r receiver) Retired(node base.NodeID) bool { return r.Controller().Retired(node) }
 
 func (e *engine) backend(call func(context.Context, string, machine.Request) ([]byte, error)) *rpc.Backend {
 	return &rpc.Backend{

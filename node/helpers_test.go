@@ -168,9 +168,12 @@ func (c *cluster) admin() *client.Admin {
 	panic("no node runs")
 }
 
+// init founds the cluster with its balancer off, so that shards stay where a test finds them.
 func (c *cluster) init() string {
 	c.t.Helper()
-	return must(c.admin().Init(c.ctx, len(c.nodes)))(c.t).GetCluster()
+	id := must(c.admin().Init(c.ctx, len(c.nodes)))(c.t).GetCluster()
+	must(c.admin().SetBalancer(c.ctx, &sharddpb.SetBalancerRequest{On: new(false)}))(c.t)
+	return id
 }
 
 func (c *cluster) finish(op *sharddpb.Operation, err error) {

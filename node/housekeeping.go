@@ -50,6 +50,7 @@ func (e *engine) watchFreeSpace() {
 		// Some file systems cannot say. One that is broken fails the next write.
 		return
 	}
+	e.loop.Post(func() { e.host.SetDiskFree(free) })
 	was := e.diskFull.Load()
 	full := isFull(was, free)
 	if full == was {

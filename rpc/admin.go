@@ -67,6 +67,12 @@ func (s adminService) ListOperations(ctx context.Context, request *sharddpb.List
 	})
 }
 
+func (s adminService) GetBalancer(ctx context.Context, request *sharddpb.GetBalancerRequest) (*sharddpb.GetBalancerResponse, error) {
+	return read(ctx, s.Server, request, func(c *shardctl.Controller) (*sharddpb.GetBalancerResponse, *refusal.Error) {
+		return c.GetBalancer(), nil
+	})
+}
+
 func (s adminService) CreateSpace(ctx context.Context, request *sharddpb.CreateSpaceRequest) (*sharddpb.CreateSpaceResponse, error) {
 	return change(ctx, s.Server, request, (*shardctl.Controller).CreateSpace, func(op *sharddpb.Operation) *sharddpb.CreateSpaceResponse {
 		return &sharddpb.CreateSpaceResponse{Operation: op}
@@ -94,6 +100,42 @@ func (s adminService) Move(ctx context.Context, request *sharddpb.MoveRequest) (
 func (s adminService) Transfer(ctx context.Context, request *sharddpb.TransferRequest) (*sharddpb.TransferResponse, error) {
 	return change(ctx, s.Server, request, (*shardctl.Controller).Transfer, func(op *sharddpb.Operation) *sharddpb.TransferResponse {
 		return &sharddpb.TransferResponse{Operation: op}
+	})
+}
+
+func (s adminService) SetSpace(ctx context.Context, request *sharddpb.SetSpaceRequest) (*sharddpb.SetSpaceResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).SetSpace, func(op *sharddpb.Operation) *sharddpb.SetSpaceResponse {
+		return &sharddpb.SetSpaceResponse{Operation: op}
+	})
+}
+
+func (s adminService) Merge(ctx context.Context, request *sharddpb.MergeRequest) (*sharddpb.MergeResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).Merge, func(op *sharddpb.Operation) *sharddpb.MergeResponse {
+		return &sharddpb.MergeResponse{Operation: op}
+	})
+}
+
+func (s adminService) ChangeNode(ctx context.Context, request *sharddpb.ChangeNodeRequest) (*sharddpb.ChangeNodeResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).ChangeNode, func(op *sharddpb.Operation) *sharddpb.ChangeNodeResponse {
+		return &sharddpb.ChangeNodeResponse{Operation: op}
+	})
+}
+
+func (s adminService) CancelOperation(ctx context.Context, request *sharddpb.CancelOperationRequest) (*sharddpb.CancelOperationResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).CancelOperation, func(op *sharddpb.Operation) *sharddpb.CancelOperationResponse {
+		return &sharddpb.CancelOperationResponse{Operation: op}
+	})
+}
+
+func (s adminService) Unpin(ctx context.Context, request *sharddpb.UnpinRequest) (*sharddpb.UnpinResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).Unpin, func(op *sharddpb.Operation) *sharddpb.UnpinResponse {
+		return &sharddpb.UnpinResponse{Operation: op}
+	})
+}
+
+func (s adminService) SetBalancer(ctx context.Context, request *sharddpb.SetBalancerRequest) (*sharddpb.SetBalancerResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).SetBalancer, func(op *sharddpb.Operation) *sharddpb.SetBalancerResponse {
+		return &sharddpb.SetBalancerResponse{Operation: op}
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // Joiner gets an empty node into a cluster. Its methods are called from any goroutine.
@@ -31,6 +32,8 @@ type Host interface {
 	Locate(request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, *refusal.Error)
 	Replica(group base.GroupID) (*sharddpb.ReplicaStatus, bool)
 	ReadLog(group base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error))
+	Pin(group base.GroupID) (base.Index, base.Config, *refusal.Error)
+	TakePin(group base.GroupID, index base.Index) (*snapshot.Source, *refusal.Error)
 	Controller() *shardctl.Controller
 }
 

@@ -54,7 +54,7 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 	}
 	operation := backend.Machines[runs].Operation([]byte(request.GetOperation()))
 	if operation == nil {
-		unknown := refusal.New(refusal.UnknownOperation, "machine %q has no command or query %.128q", runs, request.GetOperation())
+		unknown := refusal.New(refusal.UnknownOperation, "machine %q has no command or query %.128q; %s", runs, request.GetOperation(), backend.Machines[runs].Offers())
 		unknown.Operation = text(request.GetOperation())
 		return nil, unknown
 	}
@@ -145,7 +145,7 @@ func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Oper
 		call.Argument, err = convert(operation.ArgumentFromJSON, []byte("null"))
 	}
 	if err != nil {
-		return call, refusal.New(refusal.Invalid, "the argument of %q does not decode: %s", operation.Name, text(err.Error()))
+		return call, refusal.New(refusal.Invalid, "%s", text(err.Error()))
 	}
 	if size := len(call.Argument); size > base.MaxValueBytes {
 		return call, refusal.New(refusal.Invalid, "the argument has %d bytes, and the limit is %d", size, base.MaxValueBytes)

@@ -25,11 +25,35 @@ const (
 // Greeted records a node of this cluster that has just answered Hello.
 func (p *Peers) Greeted(node *sharddpb.Node) { p.learn(card{node: node}, fromItself) }
 
-// Registered records the nodes as the layout has them.
+// Registered records the nodes as the layout has them, and notices those that it has retired. It is
+// called on the loop.
 func (p *Peers) Registered(nodes []*sharddpb.Node) {
 	for _, node := range nodes {
 		p.learn(card{node: node}, fromLayout)
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for id, peer := range p.peers {
+		peer.retired = p.receiver.Retired(id)
+	}
+}
+
+// meet runs on the loop. Gossip forgets nobody, so a node may be retired before it is first heard of.
+func (p *Peers) meet(peer *peer) {
+	if !p.receiver.Retired(peer.id) {
+		p.receiver.Meet(peer.id)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	peer.retired = true
+}
+
+// shunned reports whether a node is not to be dialled now.
+func (p *Peers) shunned(peer *peer) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return peer.retired && peer.inbound == 0
 }
 
 func (p *Peers) learn(news card, from source) {
@@ -42,7 +66,7 @@ func (p *Peers) learn(news card, from source) {
 	peer := p.peerLocked(id)
 	old := peer.card
 	if old.node == nil {
-		p.loop.Post(func() { p.receiver.Meet(id) })
+		p.loop.Post(func() { p.meet(peer) })
 	}
 	best, other := old.node, news.node
 	if peer.believes(news, from) {
@@ -85,7 +109,7 @@ func (p *Peers) Nodes() []*sharddpb.Node {
 	nodes := []*sharddpb.Node{p.self.Node}
 	p.mu.Lock()
 	for _, peer := range p.peers {
-		if peer.card.node != nil && !peer.displaced {
+		if peer.card.node != nil && !peer.displaced && !peer.retired {
 			nodes = append(nodes, peer.card.node)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,6 +41,8 @@ type stub struct {
 	stalled sync.Mutex
 	// results is what every parcel is answered with.
 	results []byte
+	// retired is the ID of the one node that has left the cluster, if any has.
+	retired atomic.Uint64
 
 	mu        sync.Mutex
 	log       strings.Builder
@@ -113,6 +116,8 @@ func (s *stub) Receive(_ base.NodeID, frame wire.Frame) {
 func (s *stub) Meet(node base.NodeID)         { s.tell("met", node) }
 func (s *stub) Disconnected(node base.NodeID) { s.tell("disconnected", node) }
 func (s *stub) Refused(node base.NodeID)      { s.tell("refused", node) }
+
+func (s *stub) Retired(node base.NodeID) bool { return s.retired.Load() == uint64(node) }
 
 func (s *stub) tell(what string, node base.NodeID) {
 	s.mu.Lock()

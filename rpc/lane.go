@@ -25,7 +25,8 @@ const (
 	// calls its peers, which ends their waits, so the longest is rarely felt.
 	minRedialWait = time.Millisecond
 	maxRedialWait = 500 * time.Millisecond
-	// displacedRedialWait applies while another node has the address, which seldom ends soon.
+	// displacedRedialWait applies while another node has the address, which seldom ends soon. It
+	// also paces the emptying of a retired node's queue.
 	displacedRedialWait = 5 * time.Second
 )
 
@@ -66,7 +67,9 @@ func (l *lane) run() {
 	for l.peers.ctx.Err() == nil {
 		address, located := l.peers.address(l.peer.id)
 		accepted, err := false, errNoAddress
-		if address != "" {
+		if l.peers.shunned(l.peer) {
+			err, wait = errRetired, displacedRedialWait
+		} else if address != "" {
 			accepted, err = l.serve(located, address)
 		}
 		l.setState(nil, err)
@@ -96,7 +99,10 @@ func (l *lane) run() {
 	}
 }
 
-var errNoAddress = errors.New("its address is not known")
+var (
+	errNoAddress = errors.New("its address is not known")
+	errRetired   = errors.New("it has left the cluster")
+)
 
 // serve connects, and sends frames until the stream breaks.
 func (l *lane) serve(ctx context.Context, address string) (accepted bool, err error) {

@@ -22,6 +22,8 @@ type Receiver interface {
 	// Refused says that node's process is gone: its address refuses connections or is another
 	// node's, and all that it sent has been received.
 	Refused(node base.NodeID)
+	// Retired reports whether node has left the cluster for good.
+	Retired(node base.NodeID) bool
 }
 
 // Peers is a node's connections to the rest of its cluster, and its knowledge of where they are.
@@ -60,6 +62,9 @@ type peer struct {
 	inbound int
 	// displaced means that another node answered at its address.
 	displaced bool
+	// retired means that it has left the cluster. It is no longer listed, and is dialled only while
+	// it calls this node, which is how one that still runs learns that it has left.
+	retired bool
 }
 
 // NewPeers starts gossiping, and dialling the nodes at the addresses that an earlier run saved.

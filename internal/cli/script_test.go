@@ -23,6 +23,7 @@ import (
 	"github.com/shardd/shardd/examples/bank"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/cli/ctl"
+	"github.com/shardd/shardd/machine"
 )
 
 const (
@@ -39,8 +40,20 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"shardd":   func() { shardd.Main() },
 		"bankd":    func() { shardd.Main(bank.Machine) },
+		"moodyd":   func() { shardd.Main(moody()) },
 		"shardctl": func() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) },
 	})
+}
+
+// moody returns a machine that breaks the rules: what it stores depends on its node's $MOOD.
+func moody() *machine.Machine {
+	m := machine.New("moody")
+	mood := machine.NewValue[string](m, "mood")
+	machine.NewCommand(m, "sulk", func(tx *machine.Tx, _ struct{}) (bool, error) {
+		mood.Set(tx, "feeling "+os.Getenv("MOOD"))
+		return true, nil
+	})
+	return m
 }
 
 // TestScripts runs the transcripts in testdata. In each, $A1 to $A6 are free loopback addresses,

@@ -88,7 +88,7 @@ func vetOperation(machine *hook.Machine, name []byte, query bool) *refusal.Error
 	if query {
 		kind = "query"
 	}
-	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q", machine.Name(), kind, name)
+	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q; %s", machine.Name(), kind, name, machine.Offers())
 	why.Operation = strings.ToValidUTF8(string(name[:min(len(name), base.MaxNameBytes)]), "?")
 	return why
 }

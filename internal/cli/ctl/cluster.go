@@ -119,6 +119,7 @@ type statusView struct {
 	LiveNodes  uint32         `json:"live_nodes"`
 	Shards     uint32         `json:"shards"`
 	Problems   []string       `json:"problems"`
+	Notes      []string       `json:"notes"`
 }
 
 type controllerView struct {
@@ -131,7 +132,7 @@ func (o output) printStatus(status *sharddpb.StatusResponse) error {
 		Cluster: status.GetCluster(), Healthy: status.GetHealthy(), Full: status.GetFull(),
 		Controller: controllerView{status.GetControllerLeader(), neverNull(status.GetControllerVoters())},
 		Nodes:      status.GetNodes(), LiveNodes: status.GetLiveNodes(), Shards: status.GetShards(),
-		Problems: neverNull(status.GetProblems()),
+		Problems: neverNull(status.GetProblems()), Notes: neverNull(status.GetNotes()),
 	}
 	if o.json {
 		return writeJSON(o.stdout, v)
@@ -144,6 +145,9 @@ func (o output) printStatus(status *sharddpb.StatusResponse) error {
 	t.add("shards", v.Shards)
 	for _, problem := range v.Problems {
 		t.add("problem", problem)
+	}
+	for _, note := range v.Notes {
+		t.add("note", note)
 	}
 	return t.flush()
 }

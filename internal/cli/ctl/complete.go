@@ -45,11 +45,15 @@ func (g *globals) ask(cmd *cobra.Command, words lister) []string {
 
 // completeFirst completes a command's first argument.
 func (g *globals) completeFirst(words lister) cobra.CompletionFunc {
+	return onlyFirst(g.completer(words))
+}
+
+func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return g.completer(words)(cmd, args, typed)
+		return complete(cmd, args, typed)
 	}
 }
 

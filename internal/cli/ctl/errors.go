@@ -23,7 +23,7 @@ func explain(err error) error {
 		return cli.Exitf(cli.Declined, "%w", err)
 	}
 	if refusedAs(err, refusal.UnknownOperation) {
-		return advise(err, "Use the name that the machine gives to NewCommand or NewQuery, and check that every node runs a build that has it.")
+		return advise(err, "Use one of those names or, if it is new, check that every node runs a build that has it.")
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return advise(err, "Check 'shardctl status', or allow longer with --timeout.")

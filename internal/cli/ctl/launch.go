@@ -61,12 +61,13 @@ func (s *session) follow(ctx context.Context, goal string, op *sharddpb.Operatio
 		}
 	}
 	view := viewOperation(op)
-	if view.Right != 0 {
+	if view.Kind == "split" {
 		return s.result(view, "done: %s; the halves are shards %d and %d", view.Plan, view.Left, view.Right)
 	}
 	return s.result(view, "done: %s", view.Plan)
 }
 
+// await returns op as it ended. It does so with an error too, if op failed.
 func (s *session) await(ctx context.Context, goal string, op *sharddpb.Operation) (*sharddpb.Operation, error) {
 	bar := s.startProgress(goal)
 	defer bar.stop()
@@ -89,7 +90,7 @@ func (s *session) await(ctx context.Context, goal string, op *sharddpb.Operation
 		case err == nil:
 			return ended, nil
 		case !expired:
-			return nil, cannot(err, "%s", goal)
+			return ended, cannot(err, "%s", goal)
 		}
 		answers := s.answers(ctx)
 		if ctx.Err() != nil {

@@ -18,7 +18,7 @@ func (g *globals) opsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ops",
 		Short:   "List the operations that are running, and the latest that ended",
-		Example: "  shardctl ops\n  shardctl ops wait 7",
+		Example: "  shardctl ops\n  shardctl ops wait 7\n  shardctl ops cancel 7",
 		Args:    cli.NoSubcommand,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return g.run(cmd, func(ctx context.Context, s *session) error {
@@ -45,8 +45,51 @@ func (g *globals) opsCommand() *cobra.Command {
 				return s.follow(ctx, fmt.Sprintf("finish operation %d", id), &sharddpb.Operation{Id: id})
 			})
 		},
-	})
+	}, g.opsCancelCommand())
 	return cmd
+}
+
+func (g *globals) opsCancelCommand() *cobra.Command {
+	var how launch
+	cmd := &cobra.Command{
+		Use:   "cancel ID",
+		Short: "Give an operation up; exit 1 if it is too late for that",
+		Long: `Give an operation up, and wait until it has been undone. A drain leaves the replicas that it has
+already moved where they are, and puts the node back in service.`,
+		Example:           "  shardctl ops cancel 7",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(operationIDs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, err := parseID(args[0], "an operation's", "ops")
+			if err != nil {
+				return err
+			}
+			return g.runLong(cmd, func(ctx context.Context, s *session) error { return s.cancel(ctx, id, how.noWait) })
+		},
+	}
+	how.addNoWait(cmd)
+	return cmd
+}
+
+func (s *session) cancel(ctx context.Context, id uint64, noWait bool) error {
+	goal := fmt.Sprintf("cancel operation %d", id)
+	asking, stop := s.request(ctx)
+	defer stop()
+	op, err := s.admin.Cancel(asking, id)
+	switch {
+	case err != nil:
+		return cannot(err, "%s", goal)
+	case noWait:
+		return s.result(viewOperation(op), "%d", id)
+	}
+	switch op, err = s.await(ctx, goal, op); op.GetState() {
+	case sharddpb.Operation_STATE_FAILED:
+		return s.result(viewOperation(op), "cancelled: %s", op.GetPlan())
+	case sharddpb.Operation_STATE_DONE:
+		return fmt.Errorf("cannot %s: it was too late, and the operation (%s) is done", goal, op.GetPlan())
+	default:
+		return err
+	}
 }
 
 type operationView struct {
@@ -55,10 +98,11 @@ type operationView struct {
 	State string `json:"state"`
 	Space string `json:"space"`
 	Shard uint64 `json:"shard"`
-	// Left and Right are a split's halves.
+	// Left and Right are a split's halves, or the shards of a merge.
 	Left    uint64    `json:"left,omitempty"`
 	Right   uint64    `json:"right,omitempty"`
 	Plan    string    `json:"plan"`
+	Reason  string    `json:"reason"`
 	Step    string    `json:"step"`
 	Error   string    `json:"error"`
 	Started time.Time `json:"started,omitzero"`
@@ -69,10 +113,10 @@ func viewOperation(op *sharddpb.Operation) operationView {
 	v := operationView{
 		Op: op.GetId(), Kind: op.GetKind(), Space: op.GetSpace(), Shard: op.GetShard(), Right: op.GetRight(),
 		State: strings.ToLower(strings.TrimPrefix(op.GetState().String(), "STATE_")),
-		Plan:  op.GetPlan(), Step: op.GetStep(), Error: op.GetError(),
+		Plan:  op.GetPlan(), Reason: op.GetReason(), Step: op.GetStep(), Error: op.GetError(),
 		Started: moment(op.GetStarted()), Ended: moment(op.GetEnded()),
 	}
-	if v.Kind == "split" {
+	if v.Right != 0 {
 		v.Left = v.Shard
 	}
 	return v
@@ -85,12 +129,12 @@ func moment(micros int64) time.Time {
 	return base.Time(micros).Std()
 }
 
-const operationColumns = "ID STATE STARTED TOOK PLAN DETAIL"
+const operationColumns = "ID STATE STARTED TOOK PLAN REASON DETAIL"
 
 func (v operationView) cells() []any {
 	took := ""
 	if !v.Ended.IsZero() {
 		took = v.Ended.Sub(v.Started).Round(time.Millisecond).String()
 	}
-	return []any{v.Op, v.State, v.Started.Format(time.RFC3339), took, v.Plan, cmp.Or(v.Error, v.Step)}
+	return []any{v.Op, v.State, v.Started.Format(time.RFC3339), took, v.Plan, v.Reason, cmp.Or(v.Error, v.Step)}
 }

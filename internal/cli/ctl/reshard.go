@@ -20,6 +20,7 @@ func (g *globals) splitCommand() *cobra.Command {
 	var (
 		req sharddpb.SplitRequest
 		at  string
+		by  = cli.NewChoice("size", "load")
 		how launch
 	)
 	cmd := &cobra.Command{
@@ -27,7 +28,7 @@ func (g *globals) splitCommand() *cobra.Command {
 		Short: "Cut a shard in two, while it serves",
 		Long: `Cut a shard in two, while it serves. The left half keeps the ID, and both halves stay on the
 same nodes, so no data is copied.` + operationHelp,
-		Example:           "  shardctl split 2          # at the middle of its data\n  shardctl split 2 --at m --if-epoch 1",
+		Example:           "  shardctl split 2          # at the middle of its data\n  shardctl split 2 --by load\n  shardctl split 2 --at m --if-epoch 1",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -38,9 +39,12 @@ same nodes, so no data is copied.` + operationHelp,
 				return cli.Usagef("--if-epoch must be 1 or more; 'shardctl shards' shows each shard's epoch")
 			}
 			if cmd.Flags().Changed("at") {
+				if cmd.Flags().Changed("by") {
+					return cli.Usagef("give --at or --by, not both: --by chooses the key")
+				}
 				req.At = []byte(at)
 			}
-			req.DryRun = how.dryRun
+			req.ByLoad, req.DryRun = by.String() == "load", how.dryRun
 			return g.runLong(cmd, how.action(fmt.Sprintf("split shard %d", req.GetShard()),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Split(ctx, &req)
@@ -49,6 +53,33 @@ same nodes, so no data is copied.` + operationHelp,
 	}
 	cmd.Flags().StringVar(&at, "at", "", "the right half's first `KEY` (default: the middle of the data)")
 	cmd.Flags().Uint64Var(&req.IfEpoch, "if-epoch", 0, "exit 4 unless the shard's epoch is `E`, so that a repeat cannot split twice")
+	cmd.Flags().Var(by, "by", "cut at the key that halves the shard's data, or its recent calls")
+	how.addFlags(cmd)
+	cli.CompleteFlag(cmd, "by", by.Complete)
+	return cmd
+}
+
+func (g *globals) mergeCommand() *cobra.Command {
+	var how launch
+	cmd := &cobra.Command{
+		Use:   "merge SHARD",
+		Short: "Make a shard absorb its right neighbour",
+		Long: `Make a shard absorb its right neighbour, which is first moved to the same nodes. Every replica of
+both must be live. Calls to the neighbour's keys wait while the two are joined.` + operationHelp,
+		Example:           "  shardctl merge 2\n  shardctl merge 2 --dry-run",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(shardIDs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			shard, err := parseShard(args[0])
+			if err != nil {
+				return err
+			}
+			return g.runLong(cmd, how.action(fmt.Sprintf("merge shard %d", shard),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.Merge(ctx, &sharddpb.MergeRequest{Shard: shard, DryRun: how.dryRun})
+				}))
+		},
+	}
 	how.addFlags(cmd)
 	return cmd
 }
@@ -63,7 +94,7 @@ func (g *globals) moveCommand() *cobra.Command {
 		Use:   "move SHARD",
 		Short: "Move a shard's replicas to other nodes, while it serves",
 		Long: `Move a shard's replicas to other nodes, while it serves. New replicas catch up before they vote.
-Give either --replicas, or --from and --to.` + operationHelp,
+Give either --replicas, or --from and --to. The balancer then leaves it there until 'shardctl unpin'.` + operationHelp,
 		Example:           "  shardctl move 2 --from n1 --to n4\n  shardctl move 2 --replicas n3,n4,n5 --dry-run",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),

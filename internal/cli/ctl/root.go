@@ -57,9 +57,10 @@ Exit codes:
 	}
 	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
 		g.callCommand(), g.benchCommand())
-	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.spaceCommand(), g.opsCommand())
+	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
+		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
-		g.moveCommand(), g.transferCommand())
+		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand())
 	return root
 }
 

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"math"
@@ -20,7 +21,8 @@ func (g *globals) shardsCommand() *cobra.Command {
 		Long: `List shards in key order.
 
 A shard holds the keys from START up to, but not including, END. A hashed space's bounds are
-hashes, in hex. Sizes and rates are estimates, about a second old.`,
+hashes, in hex. Sizes and rates are estimates, about a second old. HOT-KEY is a key that draws most
+of a busy shard's calls, which no split can share out.`,
 		Example:           "  shardctl shards\n  shardctl shards users --key alice",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
@@ -65,8 +67,11 @@ type shardView struct {
 	ReadsPerSecond  float64  `json:"reads_per_second"`
 	WritesPerSecond float64  `json:"writes_per_second"`
 	Pinned          bool     `json:"pinned"`
+	HotKey          *string  `json:"hot_key,omitempty"`
+	HotKeyBase64    []byte   `json:"hot_key_base64,omitempty"`
 
 	start, end []byte
+	hotKey     string
 }
 
 func viewShard(s *sharddpb.ShardStatus) shardView {
@@ -82,15 +87,19 @@ func viewShard(s *sharddpb.ShardStatus) shardView {
 	}
 	v.Start, v.StartBase64 = textOrBase64(v.start)
 	v.End, v.EndBase64 = textOrBase64(v.end)
+	if s.HotKey != nil {
+		v.HotKey, v.HotKeyBase64 = textOrBase64(s.GetHotKey())
+		v.hotKey = cmp.Or(boundCell(s.GetHotKey()), `""`)
+	}
 	return v
 }
 
-const shardColumns = "ID SPACE START END EPOCH LEADER VOTERS LEARNERS SIZE READS/S WRITES/S PINNED"
+const shardColumns = "ID SPACE START END EPOCH LEADER VOTERS LEARNERS SIZE READS/S WRITES/S PINNED HOT-KEY"
 
 func (v shardView) cells() []any {
 	return []any{
 		v.ID, v.Space, boundCell(v.start), boundCell(v.end), v.Epoch, v.Leader, v.Voters, v.Learners,
-		byteSize(v.Bytes), int64(math.Round(v.ReadsPerSecond)), int64(math.Round(v.WritesPerSecond)), yesNo(v.Pinned),
+		byteSize(v.Bytes), int64(math.Round(v.ReadsPerSecond)), int64(math.Round(v.WritesPerSecond)), yesNo(v.Pinned), v.hotKey,
 	}
 }
 

@@ -1,8 +1,10 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +17,9 @@ func (g *globals) spaceCommand() *cobra.Command {
 	return cli.Group(&cobra.Command{
 		Use:        "space",
 		SuggestFor: []string{"spaces"},
-		Short:      "Create, list and drop spaces",
-		Long:       "Create, list and drop spaces. A space is a named set of keys served by one machine.",
-	}, g.spaceCreateCommand(), g.spaceListCommand(), g.spaceDropCommand())
+		Short:      "Create, list, change and drop spaces",
+		Long:       "Create, list, change and drop spaces. A space is a named set of keys served by one machine.",
+	}, g.spaceCreateCommand(), g.spaceListCommand(), g.spaceSetCommand(), g.spaceDropCommand())
 }
 
 func (g *globals) spaceCreateCommand() *cobra.Command {
@@ -68,6 +70,63 @@ evenly whatever they look like, and gives up their order.`,
 	return cmd
 }
 
+func (g *globals) spaceSetCommand() *cobra.Command {
+	var (
+		replicas               uint32
+		splitBytes, mergeBytes cli.Size
+		splitRate              uint64
+	)
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Change a space's number of replicas, or when its shards split and merge",
+		Long: `Change a space's number of replicas, or when its shards split and merge.
+
+What is not given stays as it is. The command returns once the settings are recorded, and the
+balancer then works towards them.`,
+		Example: `  shardctl space set users --replicas 5 && shardctl status --wait --full --timeout 10m
+  shardctl space set users --split-bytes 1GiB --merge-bytes 128MiB`,
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(spaceNames),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			req := &sharddpb.SetSpaceRequest{
+				Name:       args[0],
+				Replicas:   ifGiven(cmd, "replicas", replicas),
+				SplitBytes: ifGiven(cmd, "split-bytes", splitBytes.Bytes),
+				MergeBytes: ifGiven(cmd, "merge-bytes", mergeBytes.Bytes),
+				SplitRate:  ifGiven(cmd, "split-rate", splitRate),
+			}
+			switch {
+			case req.Replicas == nil && cmp.Or(req.SplitBytes, req.MergeBytes, req.SplitRate) == nil:
+				return cli.Usagef("say what to change: --replicas, --split-bytes, --merge-bytes or --split-rate")
+			case req.Replicas != nil && replicas == 0:
+				return cli.Usagef("--replicas must be 1 or more")
+			case req.SplitBytes != nil && splitBytes.Bytes == 0:
+				return cli.Usagef("--split-bytes must be above zero; give a large size to put splits off")
+			case splitRate > math.MaxUint32:
+				return cli.Usagef("--split-rate is at most %d; 0 turns splits by load off", uint64(math.MaxUint32))
+			}
+			return g.run(cmd, new(launch).action(fmt.Sprintf("change space %q", req.GetName()),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.SetSpace(ctx, req)
+				}))
+		},
+	}
+	flags := cmd.Flags()
+	flags.Uint32Var(&replicas, "replicas", 0, "keep each shard on `N` nodes")
+	flags.Var(&splitBytes, "split-bytes", "split a shard that grows past this size (256MiB in a new space)")
+	flags.Var(&mergeBytes, "merge-bytes", "merge cold neighbours that are under this size together, or never if 0 (32MiB in a new space)")
+	flags.Uint64Var(&splitRate, "split-rate", 0, "split a shard that stays above `N` calls a second, or never if 0 (50000 in a new space)")
+	return cmd
+}
+
+// ifGiven returns a flag's value, or nil if the flag was left out.
+func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
+	if cmd.Flags().Changed(flag) {
+		return &value
+	}
+	return nil
+}
+
 func (g *globals) spaceDropCommand() *cobra.Command {
 	var (
 		yes bool
@@ -116,13 +175,16 @@ func (g *globals) spaceListCommand() *cobra.Command {
 const noSpaces = "There are no spaces. 'shardctl space create NAME' makes one."
 
 type spaceView struct {
-	ID       uint64 `json:"id"`
-	Name     string `json:"name"`
-	Machine  string `json:"machine"`
-	Hashed   bool   `json:"hashed"`
-	Replicas uint32 `json:"replicas"`
-	Shards   uint32 `json:"shards"`
-	Bytes    uint64 `json:"bytes"`
+	ID         uint64 `json:"id"`
+	Name       string `json:"name"`
+	Machine    string `json:"machine"`
+	Hashed     bool   `json:"hashed"`
+	Replicas   uint32 `json:"replicas"`
+	Shards     uint32 `json:"shards"`
+	Bytes      uint64 `json:"bytes"`
+	SplitBytes uint64 `json:"split_bytes"`
+	MergeBytes uint64 `json:"merge_bytes"`
+	SplitRate  uint64 `json:"split_rate"`
 }
 
 func viewSpace(status *sharddpb.SpaceStatus) spaceView {
@@ -130,15 +192,16 @@ func viewSpace(status *sharddpb.SpaceStatus) spaceView {
 	return spaceView{
 		ID: s.GetId(), Name: s.GetName(), Machine: s.GetMachine(), Hashed: s.GetHashed(),
 		Replicas: status.GetReplicas(), Shards: status.GetShards(), Bytes: status.GetBytes(),
+		SplitBytes: status.GetSplitBytes(), MergeBytes: status.GetMergeBytes(), SplitRate: status.GetSplitRate(),
 	}
 }
 
-const spaceColumns = "NAME MACHINE KIND REPLICAS SHARDS SIZE"
+const spaceColumns = "NAME MACHINE KIND REPLICAS SHARDS SIZE SPLIT-BYTES MERGE-BYTES SPLIT-RATE"
 
 func (v spaceView) cells() []any {
 	kind := "range"
 	if v.Hashed {
 		kind = "hashed"
 	}
-	return []any{v.Name, v.Machine, kind, v.Replicas, v.Shards, byteSize(v.Bytes)}
+	return []any{v.Name, v.Machine, kind, v.Replicas, v.Shards, byteSize(v.Bytes), byteSize(v.SplitBytes), byteSize(v.MergeBytes), v.SplitRate}
 }

@@ -63,6 +63,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
+	flags.BoolVar(&config.NoSleep, "no-sleep", false, "keep idle shards that this node leads sending heartbeats")
 	flags.Var(logFormat, "log-format", "the format of the log on standard error")
 	cli.BindEnvironment(flags, "SHARDD")
 	cli.CompleteFlag(cmd, "data", completeDirectory)

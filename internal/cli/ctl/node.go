@@ -1,0 +1,78 @@
+package ctl
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/cli"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+func (g *globals) nodeCommand() *cobra.Command {
+	drain := g.changeNode(&cobra.Command{
+		Use:   "drain NAME",
+		Short: "Move a node's replicas elsewhere, and give it no more",
+		Long: `Move a node's replicas elsewhere, pinned ones too, and give it no more until 'node undrain'.
+This works while the balancer is off.` + operationHelp,
+		Example: "  shardctl node drain n2 --dry-run\n  shardctl node drain n2 --leaders-only   # before a restart",
+	}, sharddpb.ChangeNodeRequest_CHANGE_DRAIN)
+
+	undrain := g.changeNode(&cobra.Command{
+		Use:     "undrain NAME",
+		Short:   "Let a node take replicas and leaderships again",
+		Example: "  shardctl node undrain n2",
+	}, sharddpb.ChangeNodeRequest_CHANGE_UNDRAIN)
+
+	remove := g.changeNode(&cobra.Command{
+		Use:        "remove NAME",
+		SuggestFor: []string{"delete", "drop", "rm"},
+		Short:      "Drain a node, live or dead, and take it out of the cluster",
+		Long: `Drain a node, live or dead, and take it out of the cluster. Its data directory can never join
+again.` + operationHelp,
+		Example: "  shardctl node remove n2",
+	}, sharddpb.ChangeNodeRequest_CHANGE_REMOVE)
+
+	replace := g.changeNode(&cobra.Command{
+		Use:     "replace OLD NEW",
+		Short:   "Remove a node, moving its replicas to another",
+		Long:    "Remove the node OLD, live or dead, moving its replicas to NEW, which must have joined." + operationHelp,
+		Example: "  shardctl node replace n2 n5",
+	}, sharddpb.ChangeNodeRequest_CHANGE_REPLACE)
+	replace.ValidArgsFunction = g.completer(nodeNames)
+
+	return cli.Group(&cobra.Command{
+		Use:   "node",
+		Short: "Drain, remove and replace nodes",
+		Long:  "Drain, remove and replace nodes. To add one, start it with the cluster's --join list.\n'shardctl nodes' lists them.",
+	}, drain, undrain, remove, replace)
+}
+
+// changeNode completes a command whose arguments are a node and perhaps its replacement.
+func (g *globals) changeNode(cmd *cobra.Command, change sharddpb.ChangeNodeRequest_Change) *cobra.Command {
+	var (
+		how         launch
+		leadersOnly bool
+	)
+	how.addFlags(cmd)
+	if change == sharddpb.ChangeNodeRequest_CHANGE_DRAIN {
+		cmd.Flags().BoolVar(&leadersOnly, "leaders-only", false, "move only its leaderships, and no data")
+	}
+	cmd.Args, cmd.ValidArgsFunction = cli.ArgsFromUse, g.completeFirst(nodeNames)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req := &sharddpb.ChangeNodeRequest{Name: args[0], Change: change, DryRun: how.dryRun}
+		if leadersOnly {
+			req.Change = sharddpb.ChangeNodeRequest_CHANGE_DRAIN_LEADERS
+		}
+		if len(args) > 1 {
+			req.Replacement = args[1]
+		}
+		return g.runLong(cmd, how.action(fmt.Sprintf("%s node %q", cmd.Name(), req.GetName()),
+			func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+				return admin.ChangeNode(ctx, req)
+			}))
+	}
+	return cmd
+}

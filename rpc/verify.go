@@ -1,0 +1,216 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	verifyProgressInterval = 250 * time.Millisecond
+	// verifyTimeouts is how many election timeouts a shard gets to find a leader, and then a replica
+	// to reach the pin. It is well inside the time for which replicas keep a view.
+	verifyTimeouts = 10
+	// maxPins bounds the entries that one comparison adds to a log.
+	maxPins = 5
+
+	minVerifyWait = 2 * time.Millisecond
+	maxVerifyWait = 200 * time.Millisecond
+)
+
+func (s adminService) Verify(request *sharddpb.VerifyRequest, stream grpc.ServerStreamingServer[sharddpb.VerifyResponse]) error {
+	backend, err := s.member()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	v := &verifier{Backend: backend, group: base.GroupID(request.GetShard())}
+	if err := v.lookUp(ctx); err != nil {
+		return err
+	}
+	var result *sharddpb.Verification
+	ended := s.spawn(func() (err error) {
+		result, err = v.run(ctx)
+		return err
+	})
+	progress := time.NewTicker(verifyProgressInterval)
+	defer progress.Stop()
+	for {
+		select {
+		case <-progress.C:
+			if err := stream.Send(&sharddpb.VerifyResponse{Keys: v.keys.Load()}); err != nil {
+				return err
+			}
+		case err := <-ended:
+			if err != nil {
+				return err
+			}
+			return stream.Send(&sharddpb.VerifyResponse{Keys: result.GetKeys(), Result: result})
+		case <-s.stopping:
+			return s.shuttingDown()
+		}
+	}
+}
+
+// verifier compares the replicas of one shard.
+type verifier struct {
+	*Backend
+	group base.GroupID
+	// shard is as this node's copy of the layout has it.
+	shard base.Descriptor
+	keys  atomic.Uint64
+}
+
+func (v *verifier) lookUp(ctx context.Context) error {
+	shard, err := ask(ctx, v.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
+		controller := v.Host.Controller()
+		switch shard, gone, ok := controller.Shard(v.group); {
+		case ok && !gone:
+			answer(shard, nil)
+		case gone, controller.Serving():
+			answer(shard, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", v.group))
+		default:
+			answer(shard, refusal.New(refusal.Unavailable, "node %s does not know shard %d: try another", v.Peers.self.Node.GetName(), v.group))
+		}
+	})
+	v.shard = shard
+	return err
+}
+
+// run fails only if the shard is gone or the caller is. Replicas that cannot be read are a result.
+func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
+	for pins := 1; ; pins++ {
+		var pin *pb.PinShardResponse
+		err := v.persist(ctx, func() (again bool, err error) {
+			if err := v.lookUp(ctx); err != nil {
+				return false, err
+			}
+			pin, err = v.pin(ctx)
+			return err != nil, err
+		})
+		if hasCode(err, refusal.NotFound) {
+			return nil, err
+		} else if err != nil {
+			return v.unpinned(err), ctx.Err()
+		}
+		witnesses := v.summon(ctx, pin)
+		// A replica misses a pin when a snapshot takes it past the entry, when the entry is lost in
+		// an election, or when a move adds or removes it just then.
+		again := pins < maxPins && slices.ContainsFunc(witnesses, func(w *witness) bool {
+			return hasCode(w.failure, refusal.Conflict) || hasCode(w.failure, refusal.WrongShard)
+		})
+		if !again {
+			compare(v.shard.Space, witnesses, &v.keys)
+		}
+		for _, w := range witnesses {
+			w.dismiss()
+		}
+		if !again || !pause(ctx, maxVerifyWait) {
+			return v.result(pin.GetIndex(), witnesses), ctx.Err()
+		}
+	}
+}
+
+// persist repeats an attempt that asks for it, for a bounded time, and returns its last error.
+func (v *verifier) persist(ctx context.Context, attempt func() (again bool, err error)) error {
+	deadline := time.Now().Add(verifyTimeouts * v.ElectionTimeout)
+	for wait := minVerifyWait; ; wait = min(2*wait, maxVerifyWait) {
+		if again, err := attempt(); !again || time.Now().After(deadline) || !pause(ctx, wait) {
+			return err
+		}
+	}
+}
+
+// pin looks for the leader among the shard's members and the nodes that they name.
+func (v *verifier) pin(ctx context.Context) (*pb.PinShardResponse, error) {
+	var nodes, asked []base.NodeID
+	for _, m := range v.shard.Config.Members() {
+		nodes = append(nodes, m.Node)
+	}
+	if self := v.Peers.self.id(); slices.Contains(nodes, self) {
+		nodes = slices.Insert(nodes, 0, self) // It knows the leader, and costs no wait on a silent node.
+	}
+	for len(nodes) > 0 {
+		node := nodes[0]
+		if nodes = nodes[1:]; slices.Contains(asked, node) {
+			continue
+		}
+		asked = append(asked, node)
+		pin, err := v.pinOn(ctx, node, v.group)
+		if err == nil || hasCode(err, refusal.Busy) {
+			return pin, err
+		}
+		if refused := refusal.From(err); refused != nil && refused.GetLeader() != 0 {
+			nodes = slices.Insert(nodes, 0, base.NodeID(refused.GetLeader()))
+		}
+	}
+	return nil, fmt.Errorf("shard %d has no leader that can be reached: see `shardctl replicas %[1]d`", v.group)
+}
+
+// summon returns a witness for each replica, with its first page or the reason why it has none.
+func (v *verifier) summon(ctx context.Context, pin *pb.PinShardResponse) []*witness {
+	request := &pb.DigestRequest{Shard: uint64(v.group), Index: pin.GetIndex()}
+	var witnesses []*witness
+	var opening sync.WaitGroup
+	for _, member := range wire.ConfigOf(pin.GetConfig()).Members() {
+		w := &witness{node: v.Peers.name(member.Node)}
+		witnesses = append(witnesses, w)
+		opening.Go(func() {
+			w.failure = v.persist(ctx, func() (again bool, err error) {
+				w.dismiss()
+				w.pages, w.failure = v.digestsOn(ctx, member.Node, request)
+				w.peek()
+				return hasCode(w.failure, refusal.Busy), w.failure
+			})
+		})
+	}
+	opening.Wait()
+	sortByNode(witnesses)
+	return witnesses
+}
+
+func (w *witness) dismiss() {
+	if w.pages.close != nil {
+		w.pages.close()
+	}
+}
+
+func sortByNode(witnesses []*witness) {
+	slices.SortFunc(witnesses, func(a, b *witness) int { return cmp.Compare(a.node, b.node) })
+}
+
+// unpinned is the result for a shard whose replicas could not be brought to one index.
+func (v *verifier) unpinned(why error) *sharddpb.Verification {
+	var witnesses []*witness
+	for _, member := range v.shard.Config.Members() {
+		witnesses = append(witnesses, &witness{node: v.Peers.name(member.Node), failure: why})
+	}
+	sortByNode(witnesses)
+	return v.result(0, witnesses)
+}
+
+func (v *verifier) result(index uint64, witnesses []*witness) *sharddpb.Verification {
+	result := &sharddpb.Verification{Shard: uint64(v.group), Index: index, Keys: v.keys.Load()}
+	shard := wire.DescriptorProto(v.shard)
+	for _, w := range witnesses {
+		result.Replicas = append(result.Replicas, w.verdict())
+		if w.state != nil {
+			shard = w.state.GetShard()
+		}
+	}
+	result.Space, result.Start, result.End = shard.GetSpace(), shard.GetStart(), shard.GetEnd()
+	return result
+}

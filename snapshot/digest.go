@@ -1,0 +1,104 @@
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// A page ends at either bound. The first limits its memory, and the second the time that it takes.
+const (
+	maxPageRows      = 1024
+	maxPageReadBytes = 1 << 20
+)
+
+// Digests describes a view by one row for each key and reply record, and one for the shard's state.
+// Equal contents give equal rows, however they were stored.
+type Digests struct {
+	source *Source
+	rows   digester
+	ended  bool
+}
+
+// Digests reads the view as rows, in place of chunks. The caller still closes s.
+func (s *Source) Digests() *Digests {
+	return &Digests{source: s, rows: digester{fields: xxhash.New()}}
+}
+
+// Next returns the next page, or io.EOF after the last, which has the state.
+func (d *Digests) Next() (*pb.DigestPage, error) {
+	if d.source.closed {
+		return nil, fs.ErrClosed
+	}
+	if d.ended {
+		return nil, io.EOF
+	}
+	d.rows.done, d.rows.readBytes = nil, 0
+	drained, err := d.source.export.Fill(&d.rows)
+	if err != nil {
+		return nil, err
+	}
+	if !drained {
+		return &pb.DigestPage{Rows: d.rows.done}, nil
+	}
+	state, err := d.source.State().MarshalVT()
+	if err != nil {
+		return nil, fmt.Errorf("encode the shard's state: %w", err)
+	}
+	d.rows.add(pb.DigestRow_KIND_STATE, nil, state)
+	d.ended = true
+	return &pb.DigestPage{Rows: d.rows.done, State: d.source.State()}, nil
+}
+
+// digester is the statedb.Sink that makes rows.
+type digester struct {
+	done      []*pb.DigestRow
+	readBytes int
+	// key is the row whose fields are being read, which may take many pages.
+	key    *pb.DigestRow
+	fields *xxhash.Digest
+}
+
+func (d *digester) Full() bool { return len(d.done) >= maxPageRows || d.readBytes >= maxPageReadBytes }
+
+func (d *digester) Key(position base.Position, revision base.Revision) {
+	d.endKey()
+	d.key = &pb.DigestRow{Kind: pb.DigestRow_KIND_KEY, Name: []byte(position), Revision: uint64(revision)}
+	d.readBytes += len(position)
+}
+
+func (d *digester) Field(name, value []byte) {
+	for _, part := range [...][]byte{name, value} {
+		// The lengths keep bytes that moved from a name to a value from hashing the same.
+		var length [4]byte
+		binary.LittleEndian.PutUint32(length[:], uint32(len(part)))
+		_, _ = d.fields.Write(length[:]) // A hash's Write never fails.
+		_, _ = d.fields.Write(part)
+		d.readBytes += len(length) + len(part)
+	}
+}
+
+func (d *digester) Record(client base.ClientID, data []byte) {
+	d.add(pb.DigestRow_KIND_REPLIES, client[:], data)
+}
+
+func (d *digester) add(kind pb.DigestRow_Kind, name, data []byte) {
+	d.endKey()
+	d.done = append(d.done, &pb.DigestRow{Kind: kind, Name: bytes.Clone(name), Digest: xxhash.Sum64(data)})
+	d.readBytes += len(data)
+}
+
+func (d *digester) endKey() {
+	if d.key != nil {
+		d.key.Digest = d.fields.Sum64()
+		d.done, d.key = append(d.done, d.key), nil
+		d.fields.Reset()
+	}
+}
