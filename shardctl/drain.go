@@ -133,6 +133,11 @@ func (c *Controller) checkDrain(row *pb.NodeRow) ([]planner.Move, *refusal.Error
 	if len(holds) > 0 {
 		return nil, refusal.New(refusal.Conflict, "%s; %s", c.holdText(holds[0]), remedy(holds[0].Obstacle))
 	}
+	if row.GetDrain() == pb.NodeRow_DRAIN_ALL {
+		if refused := c.checkSpare(row.GetNode()); refused != nil {
+			return nil, refused
+		}
+	}
 	for _, move := range moves {
 		if !majority(move.Voters, c.alive) {
 			return nil, refusal.New(refusal.Conflict, "%s would be left on %s, too few of which are live for a majority; %s",
@@ -140,6 +145,25 @@ func (c *Controller) checkDrain(row *pb.NodeRow) ([]planner.Move, *refusal.Error
 		}
 	}
 	return moves, nil
+}
+
+// checkSpare refuses to take a node out of service if a space would be left with fewer nodes than
+// replicas. Its shards may do without the node for now, being pinned or short, but not for good.
+func (c *Controller) checkSpare(leaving *sharddpb.Node) *refusal.Error {
+	for _, name := range slices.Sorted(maps.Keys(c.layout.named)) { // unordered: sorted here
+		in, left := c.layout.named[name], 0
+		for _, node := range c.layout.members {
+			if node.GetId() != leaving.GetId() && c.layout.drain(base.NodeID(node.GetId())) != pb.NodeRow_DRAIN_ALL &&
+				slices.Contains(node.GetMachines(), in.Machine) {
+				left++
+			}
+		}
+		if left < in.replicas && slices.Contains(leaving.GetMachines(), in.Machine) {
+			return refusal.New(refusal.Conflict, "space %q keeps %s of each shard, and would be left with %s; %s",
+				name, count(in.replicas, "replica"), count(left, "node"), remedy(planner.NoNode))
+		}
+	}
+	return nil
 }
 
 func remedy(obstacle planner.Obstacle) string {

@@ -67,6 +67,13 @@ func TestDrainAndUndrain(t *testing.T) {
 	c.do(&moveReq{Shard: first, From: "n2", To: "n1"})
 }
 
+func TestANodeThatASpaceWillNeedIsNotRemoved(t *testing.T) {
+	c := withShards(t, 4, 1)
+	c.do(&createReq{Name: "wide", Replicas: 4})
+	c.do(&moveReq{Shard: c.shards("wide")[0].GetId(), Replicas: []string{"n1", "n2", "n3"}})
+	c.refuses(&nodeReq{Name: "n4", Change: remove}, refusal.Conflict, `space "wide" keeps 4 replicas of each shard, and would be left with 3 nodes`)
+}
+
 func TestDrainOfLeadersOnly(t *testing.T) {
 	c := withShards(t, 3, 6)
 	c.do(&nodeReq{Name: "n1", Change: drainLeaders})
