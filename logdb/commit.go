@@ -49,7 +49,15 @@ func (db *DB) Commit(writes []Write) error {
 			return db.store.Fail(fmt.Errorf("writing the log of group %d: %w", writes[i].Group, err))
 		}
 	}
-	return db.store.Commit(c.batch)
+	if err := db.store.Commit(c.batch); err != nil {
+		return err
+	}
+	for i := range writes {
+		if w := &writes[i]; w.Delete {
+			db.store.Reclaim(appendKey(nil, w.Group, 0), appendKey(nil, w.Group+1, 0))
+		}
+	}
+	return nil
 }
 
 // commit fills a batch. It ignores the errors of the batch's methods: only an indexed batch has any.

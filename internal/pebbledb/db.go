@@ -23,6 +23,9 @@ type DB struct {
 	fault   fault
 	// commits rises only after a commit is durable.
 	commits atomic.Uint64
+
+	wals      walFS
+	reclaimer reclaimer
 }
 
 // Commits returns how many commits are durable.
@@ -142,6 +145,7 @@ func (db *DB) count(outcome error) error {
 // Close closes the DB, whose iterators and snapshots must be closed already. It returns the DB's
 // first failure, if there was one.
 func (db *DB) Close() error {
+	db.reclaimer.close()
 	if err := db.Pebble.Close(); err != nil {
 		return db.Fail(fmt.Errorf("closing %q: %w", db.dir, err))
 	}

@@ -2,6 +2,7 @@ package pebbledb
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -77,12 +78,16 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 		_ = db.Close() // It can only repeat err.
 		return nil, err
 	}
+	if !o.Small {
+		db.reclaimer.ctx, db.reclaimer.stop = context.WithCancel(context.Background())
+	}
 	return db, nil
 }
 
 func (db *DB) configure(o Options) {
 	p := db.options
-	p.FS = &fuse{FS: o.FS, dir: o.Dir, fault: &db.fault}
+	db.wals.fuse = &fuse{FS: o.FS, dir: o.Dir, fault: &db.fault}
+	p.FS = &db.wals
 	p.Logger = logger{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), dir: o.Dir, fault: &db.fault}
 	p.Merger = ledgerMerger()
 	// This format's WAL records how far it was synced, which tells damage from a torn tail.
@@ -99,6 +104,7 @@ func (db *DB) configure(o Options) {
 			db.fault.set(Explain(o.Dir, err))
 		}
 	}
+	p.EventListener.WALCreated = func(info pebble.WALCreateInfo) { db.wals.latest.Store(uint64(info.FileNum)) }
 	p.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) {
 		db.fault.set(Damaged(info.Path, info.Details))
 	}

@@ -23,6 +23,8 @@ type Batch struct {
 	stored     *pebble.Iterator
 	tombstones map[base.GroupID]base.ReplicaID
 	sampled    []sampled
+	// removed is what to reclaim after the commit.
+	removed []bounds
 	// key and number are scratch space.
 	key    []byte
 	number [binary.MaxVarintLen64]byte
@@ -93,13 +95,13 @@ func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
 
 // DeleteSpan deletes every key in span.
 func (b *Batch) DeleteSpan(space base.SpaceID, span base.Span) {
-	b.deleteRange(spanBounds(space, span))
+	b.remove(spanBounds(space, span))
 }
 
 // DeleteShard deletes the group's state and reply records, and leaves its keys.
 func (b *Batch) DeleteShard(group base.GroupID) {
 	b.note(b.batch.Delete(stateKey(group), nil))
-	b.deleteRange(recordBounds(group))
+	b.remove(recordBounds(group))
 }
 
 // PutTombstone records that the group's replicas below next never live here again. A tombstone
@@ -131,13 +133,26 @@ func (b *Batch) Commit() error {
 	}
 	// First, because the commit may itself cause the flush that resets the sample.
 	b.db.unflushed.add(b.sampled)
-	return b.db.store.Commit(b.batch)
+	if err := b.db.store.Commit(b.batch); err != nil {
+		return err
+	}
+	for _, r := range b.removed {
+		b.db.store.Reclaim(r.lower, r.upper)
+	}
+	return nil
 }
 
 func (b *Batch) putData(key, value []byte, logicalBytes int) {
 	b.note(b.batch.Set(key, value, nil))
 	if s, ok := draw(key, logicalBytes); ok {
 		b.sampled = append(b.sampled, s)
+	}
+}
+
+func (b *Batch) remove(r bounds) {
+	if !r.empty() {
+		b.deleteRange(r)
+		b.removed = append(b.removed, r)
 	}
 }
 
