@@ -17,6 +17,7 @@ import (
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // stopTimeout bounds the wait for jobs that are running when the node stops. Go cannot end a
@@ -36,6 +37,7 @@ type engine struct {
 	loop            *loop
 	lanes           [job.Lanes]*jobQueue
 	diskFull        atomic.Bool
+	transfers       transfers
 	stopNode        func(error)
 
 	// active ends when the engine is to start nothing more. The loop then only takes back what
@@ -84,6 +86,7 @@ func startEngine(n *Node) (*engine, error) {
 		return nil, err
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
+	e.transfers.receiver, e.transfers.epoch = snapshot.NewReceiver(e.reserveSnapshot, e.electionTimeout), time.Now()
 	e.startLanes()
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
@@ -113,6 +116,7 @@ func (e *engine) flush() {
 	for _, j := range e.effects.Jobs {
 		e.lanes[j.Lane()].push(j)
 	}
+	e.transfers.jobs.Add(uint64(len(e.effects.Jobs)))
 	// The goroutine woken last runs first, and a follower has the longer way to go.
 	for _, send := range e.effects.Sends {
 		e.peers.Send(send.To, send.Lane, send.Frame)

@@ -45,8 +45,8 @@ type Backend struct {
 	Machines hook.Machines
 	// Call runs a call through the node's own routing client.
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
-	// StageSnapshot takes in an offered snapshot. Asking for the first chunk accepts the offer.
-	StageSnapshot func(offer *pb.SnapshotOffer, next Chunks) error
+	// StageSnapshot takes in one stream of a snapshot. It calls accept before next, or refuses.
+	StageSnapshot func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error
 	// ElectionTimeout is the measure of how long another node is waited for.
 	ElectionTimeout time.Duration
 }

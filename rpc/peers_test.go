@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/snapshot"
 )
 
 func (s *stub) awaitInOrder(t *testing.T, count int) {
@@ -193,9 +194,12 @@ func TestSnapshotStream(t *testing.T) {
 	a, b := startStub(t, 1), startStub(t, 2)
 	staged, broken := make(chan string, 1), errors.New("unreadable")
 	backend := *b.backend
-	backend.StageSnapshot = func(offer *pb.SnapshotOffer, next Chunks) error {
+	backend.StageSnapshot = func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error {
 		if offer.GetTerm() == 0 {
 			return refusal.New(refusal.Conflict, "not wanted")
+		}
+		if err := accept(1); err != nil {
+			return err
 		}
 		var all []byte
 		for {
@@ -213,7 +217,11 @@ func TestSnapshotStream(t *testing.T) {
 	connect(t, a, b)
 	send := func(term uint64, last error, chunks ...string) error {
 		offer := &pb.SnapshotOffer{Term: term, From: &sharddpb.Member{Node: 1}, To: &sharddpb.Member{Node: 2}, State: &pb.ShardState{Shard: &sharddpb.Descriptor{}}}
-		return a.peers.SendSnapshot(t.Context(), offer, func() (chunk []byte, _ error) {
+		skip := func(first snapshot.ChunkNumber) error {
+			chunks = chunks[first:]
+			return nil
+		}
+		return a.peers.SendSnapshot(t.Context(), offer, skip, func() (chunk []byte, _ error) {
 			if len(chunks) == 0 {
 				return nil, last
 			}
@@ -221,13 +229,17 @@ func TestSnapshotStream(t *testing.T) {
 			return chunk, nil
 		})
 	}
-	if err := send(1, io.EOF, "ab", "cd"); err != nil || <-staged != "abcd" {
+	if err := send(1, io.EOF, "had", "ab", "cd"); err != nil || <-staged != "abcd" {
 		t.Errorf("a whole snapshot: %v", err)
 	}
-	if err := send(0, broken); !hasCode(err, refusal.Conflict) {
+	if err := send(0, broken); !hasCode(err, refusal.Conflict) || errors.Is(err, ErrSnapshotCut) {
 		t.Errorf("a refused offer: %v", err)
 	}
-	if err := send(1, broken, "ab"); !errors.Is(err, broken) || <-staged != "abandoned" {
+	if err := send(1, broken, "had", "ab"); !errors.Is(err, broken) || errors.Is(err, ErrSnapshotCut) || <-staged != "abandoned" {
 		t.Errorf("a snapshot that was cut short: %v", err)
+	}
+	b.stop()
+	if err := send(1, io.EOF); err == nil || errors.Is(err, ErrSnapshotCut) {
+		t.Errorf("a snapshot for a dead process: %v", err)
 	}
 }

@@ -3,14 +3,15 @@ package rpc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"syscall"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/snapshot"
 )
 
 const (
@@ -21,7 +22,14 @@ const (
 	snapshotFinish = time.Minute
 )
 
+// ErrSnapshotCut means that a snapshot's connection failed, and that the receiver may still have what
+// got through.
+var ErrSnapshotCut = errors.New("the snapshot was cut off")
+
 var errSnapshotSilent = errors.New("the other end of the snapshot went silent")
+
+// Accept agrees to a snapshot's offer, from its chunk first on.
+type Accept func(first snapshot.ChunkNumber) error
 
 // Chunks returns a snapshot's next chunk, and io.EOF after the last.
 type Chunks func() ([]byte, error)
@@ -29,7 +37,31 @@ type Chunks func() ([]byte, error)
 // SendSnapshot offers a snapshot and, if it is accepted, streams it. It returns nil once the
 // receiver has staged it all. It opens a connection of its own, since streams share their
 // connection's window.
-func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, next Chunks) error {
+func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accepted Accept, next Chunks) error {
+	var own error
+	err := p.sendSnapshot(ctx, offer, func(first snapshot.ChunkNumber) error {
+		own = accepted(first)
+		return own
+	}, func() (chunk []byte, _ error) {
+		chunk, own = next()
+		return chunk, own
+	})
+	if err == nil || own != nil && !errors.Is(own, io.EOF) || ctx.Err() != nil || isFinal(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrSnapshotCut, err)
+}
+
+// isFinal reports whether err shows that the receiver holds nothing of the snapshot: it has said
+// no, or its process is dead.
+func isFinal(err error) bool {
+	if refused := refusal.From(err); refused != nil {
+		return refused.GetCode() != refusal.Unavailable
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
+}
+
+func (p *Peers) sendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accepted Accept, next Chunks) error {
 	to := base.NodeID(offer.GetTo().GetNode())
 	address, _ := p.address(to)
 	if address == "" {
@@ -47,7 +79,7 @@ func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, next 
 
 	stream, err := pb.NewPeerClient(conn).Snapshot(p.self.calling(ctx, p.cluster, to))
 	if err == nil {
-		err = streamSnapshot(stream, offer, next, silence)
+		err = streamSnapshot(stream, offer, accepted, next, silence)
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -55,12 +87,16 @@ func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, next 
 	return err
 }
 
-func streamSnapshot(stream grpc.BidiStreamingClient[pb.SnapshotPart, pb.Accepted], offer *pb.SnapshotOffer, next Chunks, silence *time.Timer) error {
+func streamSnapshot(stream pb.Peer_SnapshotClient, offer *pb.SnapshotOffer, accepted Accept, next Chunks, silence *time.Timer) error {
 	// When Send fails with io.EOF, the stream has ended and Recv says why.
 	if err := stream.Send(&pb.SnapshotPart{Part: &pb.SnapshotPart_Offer{Offer: offer}}); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if _, err := stream.Recv(); err != nil {
+	answer, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if err := accepted(snapshot.ChunkNumber(answer.GetFirstChunk())); err != nil {
 		return err
 	}
 	for {
@@ -89,7 +125,7 @@ func streamSnapshot(stream grpc.BidiStreamingClient[pb.SnapshotPart, pb.Accepted
 	}
 }
 
-func (s peerService) Snapshot(stream grpc.BidiStreamingServer[pb.SnapshotPart, pb.Accepted]) error {
+func (s peerService) Snapshot(stream pb.Peer_SnapshotServer) error {
 	backend, from, err := s.caller(stream.Context())
 	if err != nil {
 		return err
@@ -111,14 +147,10 @@ func (s peerService) Snapshot(stream grpc.BidiStreamingServer[pb.SnapshotPart, p
 		if offer.GetState().GetShard() == nil || offer.GetFrom().GetNode() != from.node.GetId() || offer.GetTo().GetNode() != s.self.Node.GetId() {
 			return refusal.New(refusal.Invalid, "a snapshot must begin with an offer of a shard, from the calling node to this one")
 		}
-		accepted := false
-		return backend.StageSnapshot(offer, func() ([]byte, error) {
-			if !accepted {
-				accepted = true
-				if err := stream.Send(&pb.Accepted{}); err != nil {
-					return nil, errConnectionLost
-				}
-			}
+		accept := func(first snapshot.ChunkNumber) error {
+			return stream.Send(&pb.SnapshotAccepted{FirstChunk: uint64(first)})
+		}
+		return backend.StageSnapshot(offer, accept, func() ([]byte, error) {
 			part, err := receive()
 			return part.GetChunk(), err
 		})

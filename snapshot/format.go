@@ -21,6 +21,9 @@ import (
 // ID, applied index and term, and then the rest of the chunk, so that a chunk fits one offer only.
 const FormatVersion = 1
 
+// ChunkNumber is a chunk's place in its snapshot.
+type ChunkNumber uint64
+
 // ErrCorrupt marks a fault in what was sent, and not in the receiver's disk.
 var ErrCorrupt = errors.New("corrupt snapshot")
 
@@ -65,8 +68,8 @@ func checksum(state *pb.ShardState, body []byte) uint64 {
 	return digest.Sum64()
 }
 
-func encodeChunk(state *pb.ShardState, number uint64, last bool, payload []byte) []byte {
-	chunk := binary.LittleEndian.AppendUint64(make([]byte, 0, chunkHeaderBytes+len(payload)+checksumBytes), number)
+func encodeChunk(state *pb.ShardState, number ChunkNumber, last bool, payload []byte) []byte {
+	chunk := binary.LittleEndian.AppendUint64(make([]byte, 0, chunkHeaderBytes+len(payload)+checksumBytes), uint64(number))
 	var flag byte
 	if last {
 		flag = 1
@@ -75,12 +78,12 @@ func encodeChunk(state *pb.ShardState, number uint64, last bool, payload []byte)
 	return binary.LittleEndian.AppendUint64(chunk, checksum(state, chunk))
 }
 
-func decodeChunk(state *pb.ShardState, number uint64, chunk []byte) (payload []byte, last bool, err error) {
+func decodeChunk(state *pb.ShardState, number ChunkNumber, chunk []byte) (payload []byte, last bool, err error) {
 	end := len(chunk) - checksumBytes
 	if end < chunkHeaderBytes || binary.LittleEndian.Uint64(chunk[end:]) != checksum(state, chunk[:end]) {
 		return nil, false, corruptf("chunk %d fails its checksum", number)
 	}
-	if got := binary.LittleEndian.Uint64(chunk); got != number {
+	if got := ChunkNumber(binary.LittleEndian.Uint64(chunk)); got != number {
 		return nil, false, corruptf("chunk %d came in place of chunk %d", got, number)
 	}
 	flag := chunk[chunkHeaderBytes-1]

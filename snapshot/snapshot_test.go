@@ -259,7 +259,7 @@ func TestCorruptSnapshotChangesNothing(t *testing.T) {
 		"repeated chunk":     slices.Concat(good[:9], good[8:]),
 		"cut stream":         good[:last],
 		"no chunks":          nil,
-		"chunk after last":   append(good[:last+1:last+1], encodeChunk(shardState(9), uint64(last+1), true, nil)),
+		"chunk after last":   append(good[:last+1:last+1], encodeChunk(shardState(9), ChunkNumber(last+1), true, nil)),
 		"another offer":      {encodeChunk(shardState(8), 0, true, nil)},
 		"cut record":         stream(key("e")[:12]),
 		"oversized record":   stream([]byte{byte(kindField), 255, 255, 255, 255, 255, 255, 255, 255}),

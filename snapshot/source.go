@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -15,14 +16,29 @@ import (
 // ErrNoShard means that the node holds no state for the group.
 var ErrNoShard = statedb.ErrNoShard
 
+// maxMarks is well above the chunks that a connection can have in flight, and so lose.
+const maxMarks = 64
+
 // Source makes the chunks of one snapshot.
 type Source struct {
 	export *statedb.Export
 	stream stream
-	number uint64
-	// drained is set once the export has nothing more, and ended once the last chunk is out.
-	drained, ended bool
-	closed         bool
+	// number is the next chunk's, and made is the most that it has been. chunks is how many there
+	// are in all, and zero until that is known.
+	number, made, chunks ChunkNumber
+	// taken is the bytes that have left the stream.
+	taken int64
+	// marks is the start of the stream, and then the latest places that it was filled from. They let
+	// lost chunks be read again, so that none has to be kept.
+	marks []mark
+	// drained is set once the export has nothing more.
+	drained, closed bool
+}
+
+// mark is the export's cursor at an offset in the stream.
+type mark struct {
+	offset int64
+	cursor statedb.Cursor
 }
 
 // Open takes a view of the group's shard, to be cut into chunks that carry chunkBytes each.
@@ -34,7 +50,7 @@ func Open(db *statedb.DB, group base.GroupID, chunkBytes int) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{export: export, stream: stream{chunkBytes: chunkBytes}}, nil
+	return &Source{export: export, stream: stream{chunkBytes: chunkBytes}, marks: []mark{{0, export.Cursor()}}}, nil
 }
 
 // State returns the state to offer, which the caller must not change.
@@ -45,20 +61,63 @@ func (s *Source) Next() ([]byte, error) {
 	if s.closed {
 		return nil, fs.ErrClosed
 	}
-	if s.ended {
+	if s.chunks > 0 && s.number == s.chunks {
 		return nil, io.EOF
 	}
+	payload, err := s.take(s.stream.chunkBytes)
+	if err != nil {
+		return nil, err
+	}
+	s.number++
+	s.made = max(s.made, s.number)
+	if s.drained && s.stream.unsent.Len() == 0 {
+		s.chunks = s.number
+	}
+	return encodeChunk(s.State(), s.number-1, s.number == s.chunks, payload), nil
+}
+
+// seek makes number the next chunk. All before it must have been made.
+func (s *Source) seek(number ChunkNumber) error {
+	switch {
+	case s.closed:
+		return fs.ErrClosed
+	case number > s.made:
+		return corruptf("the receiver claims %d chunks, and only %d were sent", number, s.made)
+	case number == s.number:
+		return nil
+	}
+	offset := int64(number) * int64(s.stream.chunkBytes)
+	s.marks = slices.DeleteFunc(s.marks, func(m mark) bool { return m.offset > offset })
+	from := s.marks[len(s.marks)-1]
+	s.export.Return(from.cursor)
+	s.stream.unsent.Reset()
+	s.number, s.taken, s.drained = number, from.offset, false
+	for s.taken < offset {
+		// The stream ends short of offset if the receiver has every chunk.
+		if skipped, err := s.take(int(min(offset-s.taken, int64(s.stream.chunkBytes)))); len(skipped) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// take returns the stream's next n bytes, which is at most a chunk's, or fewer at its end.
+func (s *Source) take(n int) ([]byte, error) {
 	if !s.drained && !s.stream.Full() {
+		if offset := s.taken + int64(s.stream.unsent.Len()); offset > s.marks[len(s.marks)-1].offset {
+			if s.marks = append(s.marks, mark{offset, s.export.Cursor()}); len(s.marks) > maxMarks {
+				s.marks = slices.Delete(s.marks, 1, 2)
+			}
+		}
 		drained, err := s.export.Fill(&s.stream)
 		if err != nil {
 			return nil, err
 		}
 		s.drained = drained
 	}
-	payload := s.stream.unsent.Next(s.stream.chunkBytes)
-	s.ended = s.drained && s.stream.unsent.Len() == 0
-	s.number++
-	return encodeChunk(s.State(), s.number-1, s.ended, payload), nil
+	taken := s.stream.unsent.Next(n)
+	s.taken += int64(len(taken))
+	return taken, nil
 }
 
 // Close releases the view. It may be called again.

@@ -24,7 +24,7 @@ type Stage struct {
 	shard    base.Descriptor
 	contents *statedb.Import
 
-	number uint64
+	number ChunkNumber
 	// partial is the start of a record whose end is in a later chunk.
 	partial bytes.Buffer
 	// previous is the kind of the last record, and names holds the last name of each kind.

@@ -74,7 +74,7 @@ func (x Merging_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Merging_Phase.Descriptor instead.
 func (Merging_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type MergeStep_Step int32
@@ -139,7 +139,7 @@ func (x MergeStep_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MergeStep_Step.Descriptor instead.
 func (MergeStep_Step) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type DigestRow_Kind int32
@@ -194,7 +194,7 @@ func (x DigestRow_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DigestRow_Kind.Descriptor instead.
 func (DigestRow_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16, 0}
 }
 
 type Accepted struct {
@@ -418,8 +418,11 @@ type SnapshotOffer struct {
 	From          *proto.Member          `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	To            *proto.Member          `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	// The sender's term as leader.
-	Term          uint64      `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
-	State         *ShardState `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	Term  uint64      `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	State *ShardState `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	// Tells this transfer from the sender's others. A stream that resumes one repeats its offer.
+	Transfer      uint64 `protobuf:"varint,6,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Resumes       bool   `protobuf:"varint,7,opt,name=resumes,proto3" json:"resumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -489,6 +492,65 @@ func (x *SnapshotOffer) GetState() *ShardState {
 	return nil
 }
 
+func (x *SnapshotOffer) GetTransfer() uint64 {
+	if x != nil {
+		return x.Transfer
+	}
+	return 0
+}
+
+func (x *SnapshotOffer) GetResumes() bool {
+	if x != nil {
+		return x.Resumes
+	}
+	return false
+}
+
+type SnapshotAccepted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The receiver already has the chunks before this one.
+	FirstChunk    uint64 `protobuf:"varint,1,opt,name=first_chunk,json=firstChunk,proto3" json:"first_chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotAccepted) Reset() {
+	*x = SnapshotAccepted{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotAccepted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotAccepted) ProtoMessage() {}
+
+func (x *SnapshotAccepted) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotAccepted.ProtoReflect.Descriptor instead.
+func (*SnapshotAccepted) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SnapshotAccepted) GetFirstChunk() uint64 {
+	if x != nil {
+		return x.FirstChunk
+	}
+	return 0
+}
+
 // All of a replica's applied state but its keys and reply records.
 type ShardState struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -508,7 +570,7 @@ type ShardState struct {
 
 func (x *ShardState) Reset() {
 	*x = ShardState{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +582,7 @@ func (x *ShardState) String() string {
 func (*ShardState) ProtoMessage() {}
 
 func (x *ShardState) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +595,7 @@ func (x *ShardState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardState.ProtoReflect.Descriptor instead.
 func (*ShardState) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShardState) GetShard() *proto.Descriptor {
@@ -602,7 +664,7 @@ type Merging struct {
 
 func (x *Merging) Reset() {
 	*x = Merging{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +676,7 @@ func (x *Merging) String() string {
 func (*Merging) ProtoMessage() {}
 
 func (x *Merging) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +689,7 @@ func (x *Merging) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merging.ProtoReflect.Descriptor instead.
 func (*Merging) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Merging) GetPhase() Merging_Phase {
@@ -658,7 +720,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +732,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +745,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Merge) GetAttempt() uint64 {
@@ -717,7 +779,7 @@ type MergeStep struct {
 
 func (x *MergeStep) Reset() {
 	*x = MergeStep{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +791,7 @@ func (x *MergeStep) String() string {
 func (*MergeStep) ProtoMessage() {}
 
 func (x *MergeStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +804,7 @@ func (x *MergeStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeStep.ProtoReflect.Descriptor instead.
 func (*MergeStep) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MergeStep) GetStep() MergeStep_Step {
@@ -774,7 +836,7 @@ type Structural struct {
 
 func (x *Structural) Reset() {
 	*x = Structural{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +848,7 @@ func (x *Structural) String() string {
 func (*Structural) ProtoMessage() {}
 
 func (x *Structural) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +861,7 @@ func (x *Structural) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Structural.ProtoReflect.Descriptor instead.
 func (*Structural) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Structural) GetChange() isStructural_Change {
@@ -867,7 +929,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +941,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +954,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 type PinShardRequest struct {
@@ -904,7 +966,7 @@ type PinShardRequest struct {
 
 func (x *PinShardRequest) Reset() {
 	*x = PinShardRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -916,7 +978,7 @@ func (x *PinShardRequest) String() string {
 func (*PinShardRequest) ProtoMessage() {}
 
 func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -929,7 +991,7 @@ func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardRequest.ProtoReflect.Descriptor instead.
 func (*PinShardRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PinShardRequest) GetShard() uint64 {
@@ -949,7 +1011,7 @@ type PinShardResponse struct {
 
 func (x *PinShardResponse) Reset() {
 	*x = PinShardResponse{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1023,7 @@ func (x *PinShardResponse) String() string {
 func (*PinShardResponse) ProtoMessage() {}
 
 func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1036,7 @@ func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardResponse.ProtoReflect.Descriptor instead.
 func (*PinShardResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PinShardResponse) GetIndex() uint64 {
@@ -1001,7 +1063,7 @@ type DigestRequest struct {
 
 func (x *DigestRequest) Reset() {
 	*x = DigestRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1075,7 @@ func (x *DigestRequest) String() string {
 func (*DigestRequest) ProtoMessage() {}
 
 func (x *DigestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1088,7 @@ func (x *DigestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
 func (*DigestRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DigestRequest) GetShard() uint64 {
@@ -1055,7 +1117,7 @@ type DigestPage struct {
 
 func (x *DigestPage) Reset() {
 	*x = DigestPage{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1129,7 @@ func (x *DigestPage) String() string {
 func (*DigestPage) ProtoMessage() {}
 
 func (x *DigestPage) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1142,7 @@ func (x *DigestPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestPage.ProtoReflect.Descriptor instead.
 func (*DigestPage) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DigestPage) GetRows() []*DigestRow {
@@ -1109,7 +1171,7 @@ type DigestRow struct {
 
 func (x *DigestRow) Reset() {
 	*x = DigestRow{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1183,7 @@ func (x *DigestRow) String() string {
 func (*DigestRow) ProtoMessage() {}
 
 func (x *DigestRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1196,7 @@ func (x *DigestRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRow.ProtoReflect.Descriptor instead.
 func (*DigestRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DigestRow) GetKind() DigestRow_Kind {
@@ -1178,7 +1240,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1252,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1265,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -1249,7 +1311,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1323,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1336,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -1462,7 +1524,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1474,7 +1536,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1549,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -1545,7 +1607,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1619,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1632,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -1605,7 +1667,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1617,7 +1679,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1630,7 +1692,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -1684,7 +1746,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1758,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1771,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -1823,7 +1885,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1897,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1910,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -1974,7 +2036,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2048,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2061,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -2029,7 +2091,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2103,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2116,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -2081,7 +2143,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2155,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2168,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -2129,7 +2191,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2203,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2216,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -2194,7 +2256,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2268,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2281,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -2244,7 +2306,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2256,7 +2318,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2269,7 +2331,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -2311,7 +2373,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2385,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2398,7 @@ func (x *Merge_Side) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge_Side.ProtoReflect.Descriptor instead.
 func (*Merge_Side) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *Merge_Side) GetShard() uint64 {
@@ -2375,13 +2437,18 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\fSnapshotPart\x125\n" +
 	"\x05offer\x18\x01 \x01(\v2\x1d.shardd.peer.v1.SnapshotOfferH\x00R\x05offer\x12\x16\n" +
 	"\x05chunk\x18\x02 \x01(\fH\x00R\x05chunkB\x06\n" +
-	"\x04part\"\xc6\x01\n" +
+	"\x04part\"\xfc\x01\n" +
 	"\rSnapshotOffer\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12%\n" +
 	"\x04from\x18\x02 \x01(\v2\x11.shardd.v1.MemberR\x04from\x12!\n" +
 	"\x02to\x18\x03 \x01(\v2\x11.shardd.v1.MemberR\x02to\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x120\n" +
-	"\x05state\x18\x05 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\x9f\x02\n" +
+	"\x05state\x18\x05 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\x12\x1a\n" +
+	"\btransfer\x18\x06 \x01(\x04R\btransfer\x12\x18\n" +
+	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
+	"\x10SnapshotAccepted\x12\x1f\n" +
+	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
+	"firstChunk\"\x9f\x02\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2531,10 +2598,10 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
 	"\x04rows\x18\x03 \x03(\fR\x04rows\x12\x16\n" +
-	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xeb\x02\n" +
+	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xf3\x02\n" +
 	"\x04Peer\x12=\n" +
-	"\x06Frames\x12\x15.shardd.peer.v1.Frame\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
-	"\bSnapshot\x12\x1c.shardd.peer.v1.SnapshotPart\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12F\n" +
+	"\x06Frames\x12\x15.shardd.peer.v1.Frame\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12N\n" +
+	"\bSnapshot\x12\x1c.shardd.peer.v1.SnapshotPart\x1a .shardd.peer.v1.SnapshotAccepted(\x010\x01\x12F\n" +
 	"\x06Gossip\x12\x1b.shardd.peer.v1.GossipBytes\x1a\x1b.shardd.peer.v1.GossipBytes(\x010\x01\x12M\n" +
 	"\bPinShard\x12\x1f.shardd.peer.v1.PinShardRequest\x1a .shardd.peer.v1.PinShardResponse\x12E\n" +
 	"\x06Digest\x12\x1d.shardd.peer.v1.DigestRequest\x1a\x1a.shardd.peer.v1.DigestPage0\x01B-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
@@ -2552,7 +2619,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
@@ -2562,85 +2629,86 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*GossipBytes)(nil),      // 5: shardd.peer.v1.GossipBytes
 	(*SnapshotPart)(nil),     // 6: shardd.peer.v1.SnapshotPart
 	(*SnapshotOffer)(nil),    // 7: shardd.peer.v1.SnapshotOffer
-	(*ShardState)(nil),       // 8: shardd.peer.v1.ShardState
-	(*Merging)(nil),          // 9: shardd.peer.v1.Merging
-	(*Merge)(nil),            // 10: shardd.peer.v1.Merge
-	(*MergeStep)(nil),        // 11: shardd.peer.v1.MergeStep
-	(*Structural)(nil),       // 12: shardd.peer.v1.Structural
-	(*Pin)(nil),              // 13: shardd.peer.v1.Pin
-	(*PinShardRequest)(nil),  // 14: shardd.peer.v1.PinShardRequest
-	(*PinShardResponse)(nil), // 15: shardd.peer.v1.PinShardResponse
-	(*DigestRequest)(nil),    // 16: shardd.peer.v1.DigestRequest
-	(*DigestPage)(nil),       // 17: shardd.peer.v1.DigestPage
-	(*DigestRow)(nil),        // 18: shardd.peer.v1.DigestRow
-	(*Split)(nil),            // 19: shardd.peer.v1.Split
-	(*Note)(nil),             // 20: shardd.peer.v1.Note
-	(*Beat)(nil),             // 21: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 22: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 23: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 24: shardd.peer.v1.Report
-	(*Order)(nil),            // 25: shardd.peer.v1.Order
-	(*Create)(nil),           // 26: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 27: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 28: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 29: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 30: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 31: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),       // 32: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),     // 33: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 34: shardd.v1.Descriptor
-	(*proto.Config)(nil),     // 35: shardd.v1.Config
-	(*proto.Node)(nil),       // 36: shardd.v1.Node
+	(*SnapshotAccepted)(nil), // 8: shardd.peer.v1.SnapshotAccepted
+	(*ShardState)(nil),       // 9: shardd.peer.v1.ShardState
+	(*Merging)(nil),          // 10: shardd.peer.v1.Merging
+	(*Merge)(nil),            // 11: shardd.peer.v1.Merge
+	(*MergeStep)(nil),        // 12: shardd.peer.v1.MergeStep
+	(*Structural)(nil),       // 13: shardd.peer.v1.Structural
+	(*Pin)(nil),              // 14: shardd.peer.v1.Pin
+	(*PinShardRequest)(nil),  // 15: shardd.peer.v1.PinShardRequest
+	(*PinShardResponse)(nil), // 16: shardd.peer.v1.PinShardResponse
+	(*DigestRequest)(nil),    // 17: shardd.peer.v1.DigestRequest
+	(*DigestPage)(nil),       // 18: shardd.peer.v1.DigestPage
+	(*DigestRow)(nil),        // 19: shardd.peer.v1.DigestRow
+	(*Split)(nil),            // 20: shardd.peer.v1.Split
+	(*Note)(nil),             // 21: shardd.peer.v1.Note
+	(*Beat)(nil),             // 22: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 23: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 24: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 25: shardd.peer.v1.Report
+	(*Order)(nil),            // 26: shardd.peer.v1.Order
+	(*Create)(nil),           // 27: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 28: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 29: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 30: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 31: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 32: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),       // 33: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),     // 34: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 35: shardd.v1.Descriptor
+	(*proto.Config)(nil),     // 36: shardd.v1.Config
+	(*proto.Node)(nil),       // 37: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	20, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	21, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	33, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	33, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
-	8,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	34, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	9,  // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
+	34, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	34, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
+	35, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	10, // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
 	0,  // 7: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	10, // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	32, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	32, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	11, // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	33, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	33, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
 	1,  // 11: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	10, // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	19, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	13, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	11, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	35, // 16: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	18, // 17: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	8,  // 18: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	11, // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	20, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	14, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	12, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	36, // 16: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	19, // 17: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 18: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
 	2,  // 19: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	21, // 20: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	36, // 21: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	22, // 22: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	23, // 23: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	25, // 24: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	29, // 25: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	30, // 26: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	31, // 27: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	11, // 28: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	11, // 29: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	24, // 30: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	34, // 31: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	26, // 32: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	19, // 33: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	27, // 34: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	28, // 35: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	11, // 36: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	34, // 37: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	22, // 20: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	37, // 21: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	23, // 22: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	24, // 23: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	26, // 24: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	30, // 25: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	31, // 26: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	32, // 27: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	12, // 28: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	12, // 29: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	25, // 30: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	35, // 31: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	27, // 32: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	20, // 33: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	28, // 34: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	29, // 35: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	12, // 36: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	35, // 37: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
 	4,  // 38: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
 	6,  // 39: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
 	5,  // 40: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	14, // 41: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	16, // 42: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	15, // 41: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	17, // 42: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
 	3,  // 43: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	3,  // 44: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.Accepted
+	8,  // 44: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
 	5,  // 45: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	15, // 46: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	17, // 47: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	16, // 46: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	18, // 47: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
 	43, // [43:48] is the sub-list for method output_type
 	38, // [38:43] is the sub-list for method input_type
 	38, // [38:38] is the sub-list for extension type_name
@@ -2657,12 +2725,12 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[9].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[10].OneofWrappers = []any{
 		(*Structural_Split)(nil),
 		(*Structural_Pin)(nil),
 		(*Structural_Merge)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[17].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[18].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -2674,8 +2742,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[21].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Reconfigure)(nil),
@@ -2689,7 +2757,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

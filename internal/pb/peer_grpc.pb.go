@@ -36,7 +36,7 @@ type PeerClient interface {
 	Frames(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Accepted], error)
 	// Snapshot carries an offer and, once that is accepted, its chunks. The stream ends with OK
 	// when all are staged.
-	Snapshot(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SnapshotPart, Accepted], error)
+	Snapshot(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SnapshotPart, SnapshotAccepted], error)
 	// Gossip carries memberlist's packets and streams.
 	Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GossipBytes, GossipBytes], error)
 	// PinShard has a shard's leader propose a Pin.
@@ -66,18 +66,18 @@ func (c *peerClient) Frames(ctx context.Context, opts ...grpc.CallOption) (grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_FramesClient = grpc.BidiStreamingClient[Frame, Accepted]
 
-func (c *peerClient) Snapshot(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SnapshotPart, Accepted], error) {
+func (c *peerClient) Snapshot(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SnapshotPart, SnapshotAccepted], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Peer_ServiceDesc.Streams[1], Peer_Snapshot_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[SnapshotPart, Accepted]{ClientStream: stream}
+	x := &grpc.GenericClientStream[SnapshotPart, SnapshotAccepted]{ClientStream: stream}
 	return x, nil
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Peer_SnapshotClient = grpc.BidiStreamingClient[SnapshotPart, Accepted]
+type Peer_SnapshotClient = grpc.BidiStreamingClient[SnapshotPart, SnapshotAccepted]
 
 func (c *peerClient) Gossip(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[GossipBytes, GossipBytes], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -131,7 +131,7 @@ type PeerServer interface {
 	Frames(grpc.BidiStreamingServer[Frame, Accepted]) error
 	// Snapshot carries an offer and, once that is accepted, its chunks. The stream ends with OK
 	// when all are staged.
-	Snapshot(grpc.BidiStreamingServer[SnapshotPart, Accepted]) error
+	Snapshot(grpc.BidiStreamingServer[SnapshotPart, SnapshotAccepted]) error
 	// Gossip carries memberlist's packets and streams.
 	Gossip(grpc.BidiStreamingServer[GossipBytes, GossipBytes]) error
 	// PinShard has a shard's leader propose a Pin.
@@ -151,7 +151,7 @@ type UnimplementedPeerServer struct{}
 func (UnimplementedPeerServer) Frames(grpc.BidiStreamingServer[Frame, Accepted]) error {
 	return status.Error(codes.Unimplemented, "method Frames not implemented")
 }
-func (UnimplementedPeerServer) Snapshot(grpc.BidiStreamingServer[SnapshotPart, Accepted]) error {
+func (UnimplementedPeerServer) Snapshot(grpc.BidiStreamingServer[SnapshotPart, SnapshotAccepted]) error {
 	return status.Error(codes.Unimplemented, "method Snapshot not implemented")
 }
 func (UnimplementedPeerServer) Gossip(grpc.BidiStreamingServer[GossipBytes, GossipBytes]) error {
@@ -192,11 +192,11 @@ func _Peer_Frames_Handler(srv interface{}, stream grpc.ServerStream) error {
 type Peer_FramesServer = grpc.BidiStreamingServer[Frame, Accepted]
 
 func _Peer_Snapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(PeerServer).Snapshot(&grpc.GenericServerStream[SnapshotPart, Accepted]{ServerStream: stream})
+	return srv.(PeerServer).Snapshot(&grpc.GenericServerStream[SnapshotPart, SnapshotAccepted]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Peer_SnapshotServer = grpc.BidiStreamingServer[SnapshotPart, Accepted]
+type Peer_SnapshotServer = grpc.BidiStreamingServer[SnapshotPart, SnapshotAccepted]
 
 func _Peer_Gossip_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PeerServer).Gossip(&grpc.GenericServerStream[GossipBytes, GossipBytes]{ServerStream: stream})

@@ -46,6 +46,8 @@ type life struct {
 	flushDue bool
 	// held is what must be let go before the disk can close. Each may be called twice.
 	held []func() error
+
+	transfers transfers
 }
 
 // wallClock is a clock that is off, and runs fast or slow.

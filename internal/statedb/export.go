@@ -30,6 +30,11 @@ type Export struct {
 	db    *DB
 	view  *pebble.Snapshot
 	state *pb.ShardState
+	at    Cursor
+}
+
+// Cursor is how far an Export has got.
+type Cursor struct {
 	// data and records are what is left to read.
 	data, records bounds
 	// key is the bound of the last head that was read.
@@ -38,7 +43,7 @@ type Export struct {
 
 // Export starts reading the group's shard.
 func (db *DB) Export(group base.GroupID) (*Export, error) {
-	e := &Export{db: db, view: db.store.Pebble.NewSnapshot(), records: recordBounds(group)}
+	e := &Export{db: db, view: db.store.Pebble.NewSnapshot()}
 	value, found, err := db.store.Get(e.view, stateKey(group))
 	if err == nil && !found {
 		err = ErrNoShard
@@ -50,7 +55,7 @@ func (db *DB) Export(group base.GroupID) (*Export, error) {
 		return nil, errors.Join(err, e.Close())
 	}
 	shard := wire.DescriptorOf(e.state.GetShard())
-	e.data = spanBounds(shard.Space.ID, shard.Span)
+	e.at = Cursor{data: spanBounds(shard.Space.ID, shard.Span), records: recordBounds(group)}
 	return e, nil
 }
 
@@ -60,10 +65,22 @@ func (e *Export) State() *pb.ShardState { return e.state }
 // Fill passes the next contents to sink until it is full, and reports whether all have been passed.
 // No iterator stays open between calls, since it would pin the memtables of its time.
 func (e *Export) Fill(sink Sink) (done bool, err error) {
-	if err = e.drain(&e.data, sink, e.passData); err == nil && e.data.empty() {
-		err = e.drain(&e.records, sink, passRecord)
+	if err = e.drain(&e.at.data, sink, e.passData); err == nil && e.at.data.empty() {
+		err = e.drain(&e.at.records, sink, passRecord)
 	}
-	return e.data.empty() && e.records.empty(), err
+	return e.at.data.empty() && e.at.records.empty(), err
+}
+
+// Cursor returns where the next Fill would start.
+func (e *Export) Cursor() Cursor { return e.at.clone() }
+
+// Return goes back, or forward, to one of this export's cursors.
+func (e *Export) Return(to Cursor) { e.at = to.clone() }
+
+// clone leaves the bounds shared, since they are replaced and never changed.
+func (c Cursor) clone() Cursor {
+	c.key = bytes.Clone(c.key)
+	return c
 }
 
 // Close must be called once.
@@ -95,10 +112,10 @@ func (e *Export) passData(sink Sink, key, value []byte) error {
 		return err
 	case k.head:
 		revision, err := decodeNumber[base.Revision](key, value)
-		e.key = append(e.key[:0], k.bound...)
+		e.at.key = append(e.at.key[:0], k.bound...)
 		sink.Key(k.position(), revision)
 		return err
-	case !bytes.Equal(k.bound, e.key):
+	case !bytes.Equal(k.bound, e.at.key):
 		return malformed(key) // It has no head, and would pass for a field of the key before.
 	default:
 		sink.Field(k.field, value)

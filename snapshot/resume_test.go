@@ -1,0 +1,198 @@
+package snapshot
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+func TestSourceMakesAnyEarlierChunkAgain(t *testing.T) {
+	from := newStore(t)
+	from.fill(9, "defg", 40)
+	for seed, chunkBytes := range []int{1, 7, 100, 1000, 1 << 20} {
+		source := from.source(chunkBytes)
+		want := chunks(t, source)
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		for _, at := range append(random.Perm(len(want))[:min(len(want), 20)], len(want), 0, len(want), len(want)-1) {
+			must(t, source.seek(ChunkNumber(at)))
+			for end := min(at+2*maxMarks, len(want)); at <= end; at++ {
+				got, err := source.Next()
+				if at == len(want) && !errors.Is(err, io.EOF) || at < len(want) && !bytes.Equal(got, want[at]) {
+					t.Fatalf("with chunks of %d bytes, chunk %d of %d differs: %v", chunkBytes, at, len(want), err)
+				}
+			}
+			if len(source.marks) > maxMarks {
+				t.Fatalf("it keeps %d marks", len(source.marks))
+			}
+		}
+		if err := source.seek(ChunkNumber(len(want) + 1)); !errors.Is(err, ErrCorrupt) {
+			t.Errorf("seeking past the end: %v", err)
+		}
+	}
+}
+
+// dock is a receiving node with room for two snapshots.
+type dock struct {
+	*Receiver
+	store
+	reserved int
+	staged   *Stage
+}
+
+func newDock(t *testing.T) *dock {
+	d, count := &dock{store: newStore(t)}, 0
+	d.Receiver = NewReceiver(func(offer *pb.SnapshotOffer) (Landing, error) {
+		if d.reserved == 2 {
+			return Landing{}, refusal.New(refusal.Busy, "no room")
+		}
+		d.reserved++
+		count++
+		stage := d.stage(fmt.Sprint(count), offer.GetState())
+		t.Cleanup(func() { must(t, stage.Discard()) })
+		return Landing{stage, func() { d.staged = stage }, func() { d.reserved-- }}, nil
+	}, time.Second)
+	return d
+}
+
+func (d *dock) accept(offer *pb.SnapshotOffer) *Stream {
+	d.t.Helper()
+	stream, err := d.Accept(offer)
+	must(d.t, err)
+	return stream
+}
+
+func TestTransferGoesOnWhereEachStreamWasCut(t *testing.T) {
+	from, to := newStore(t), newDock(t)
+	from.fill(9, "defg", 40)
+	want, source := from.shard(), from.source(100)
+	sender := NewSender(source, &pb.SnapshotOffer{Transfer: 1}, time.Second)
+	from.fill(10, "dh", 3)
+
+	var old *Stream
+	for added := 0; to.staged == nil; {
+		stream := to.accept(sender.Offer())
+		if stream.First() != ChunkNumber(added) {
+			t.Fatalf("it asks for chunk %d after %d", stream.First(), added)
+		}
+		if old != nil {
+			// The receiver learns only now that the last stream is dead.
+			if err := old.Add(nil); refusal.From(err) == nil {
+				t.Fatalf("the old stream got %v", err)
+			}
+			old.Cut()
+			old.Abandon()
+		}
+		must(t, sender.Accepted(stream.First()))
+		for sent := range 9 {
+			chunk, err := source.Next()
+			if arrives := sent < 5; arrives && errors.Is(err, io.EOF) {
+				must(t, stream.Finish())
+				break
+			} else if arrives {
+				must(t, errors.Join(err, stream.Add(chunk)))
+				added++
+			}
+		}
+		if _, resume := sender.Cut(time.Duration(added) * time.Hour); !resume {
+			t.Fatal("the sender gave up on a transfer that makes progress")
+		}
+		old = stream
+	}
+	must(t, to.staged.Install(base.Span{Start: "d", End: "p"}))
+	if got := to.shard(); !slices.Equal(got, want) || to.reserved != 1 {
+		t.Errorf("with %d reservations, got\n%q\nwant\n%q", to.reserved, got, want)
+	}
+}
+
+func TestSenderGivesUp(t *testing.T) {
+	from := newStore(t)
+	from.fill(9, "d", 1)
+	sender := NewSender(from.source(100), &pb.SnapshotOffer{}, time.Second)
+	if _, resume := sender.Cut(0); resume {
+		t.Error("it resumes what was never accepted")
+	}
+	must(t, sender.Accepted(0))
+	var now time.Duration
+	for wait, resume := sender.Cut(now); resume; wait, resume = sender.Cut(now) {
+		now += wait
+	}
+	if now != resumeTimeouts*time.Second {
+		t.Errorf("it tried for %v", now)
+	}
+	for range maxStalls {
+		must(t, sender.Accepted(0))
+	}
+	if _, resume := sender.Cut(now); resume {
+		t.Error("it goes on opening streams that carry nothing")
+	}
+}
+
+func TestWhichTransfersGiveWay(t *testing.T) {
+	offer := func(id base.GroupID, term uint64, start, end base.Position) *pb.SnapshotOffer {
+		shard := base.Descriptor{Group: id, Space: base.Space{ID: space}, Span: base.Span{Start: start, End: end}}
+		return &pb.SnapshotOffer{Term: term, Transfer: term, State: &pb.ShardState{Shard: wire.DescriptorProto(shard)}}
+	}
+	for name, c := range map[string]struct {
+		cut, full, expired bool
+		fresh              *pb.SnapshotOffer
+		kept               bool
+	}{
+		"cut, and the shard is offered again":  {cut: true, fresh: offer(7, 4, "d", "p")},
+		"cut, and part of its span is offered": {cut: true, fresh: offer(8, 4, "k", "p")},
+		"cut, and its place is needed":         {cut: true, full: true, fresh: offer(8, 4, "p", "q")},
+		"cut, and its time is up":              {cut: true, expired: true, fresh: offer(8, 4, "p", "q")},
+		"cut, and in nobody's way":             {cut: true, fresh: offer(8, 4, "p", "q"), kept: true},
+		"open, and a new leader offers":        {fresh: offer(7, 6, "d", "p")},
+		"open, and an old leader offers":       {fresh: offer(7, 4, "d", "p"), kept: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			to, first := newDock(t), offer(7, 5, "d", "p")
+			stream := to.accept(first)
+			if c.full {
+				to.accept(offer(9, 5, "x", "y"))
+			}
+			if c.cut {
+				stream.Cut()
+			}
+			if c.expired {
+				stream.Abandon()
+			}
+			to.accept(c.fresh)
+			first.Resumes = true
+			if _, err := to.Accept(first); (err == nil) != c.kept {
+				t.Errorf("resuming gave %v", err)
+			}
+		})
+	}
+}
+
+func TestPaceLeavesHalfToABusyNodeAndTakesAllOfAnIdleOne(t *testing.T) {
+	const chunk, span = 300 * time.Microsecond, 10 * time.Second
+	for _, c := range []struct {
+		transfers, workPerSecond int
+		share                    float64
+	}{{1, 0, 1}, {1, 10, 1}, {1, 1000, 0.5}, {4, 1000, 0.5}} {
+		var pace Pace
+		var worked time.Duration
+		for ready := make([]time.Duration, c.transfers); ready[0] < span; slices.Sort(ready) {
+			now := ready[0] + chunk
+			ready[0] = now + pace.Rest(ready[0], now, uint64(now.Seconds()*float64(c.workPerSecond)))
+			if now > span/2 {
+				worked += chunk
+			}
+		}
+		if share := float64(worked) / float64(span/2); share < c.share-0.01 || share > c.share+0.01 {
+			t.Errorf("%+v: transfers had %.2f of the time", c, share)
+		}
+	}
+}
