@@ -226,6 +226,27 @@ func (c *Controller) expecting(id base.NodeID, drain pb.NodeRow_Drain) bool {
 	})
 }
 
+// recheckDrain says why a drain that was possible no longer is, so that it does not run for ever. It
+// looks only when the planner has long been held back with every node up, so waiting will not help.
+func (c *Controller) recheckDrain(row *pb.NodeRow, r *run) *refusal.Error {
+	held := slices.ContainsFunc(c.lead.balancer.holds, func(h planner.Hold) bool { return h.Reason == planner.Draining })
+	if !held || slices.ContainsFunc(c.layout.members, func(n *sharddpb.Node) bool { return !c.alive(base.NodeID(n.GetId())) }) {
+		r.giveUp = 0
+		return nil
+	}
+	if r.giveUp != 0 && c.ticks < r.giveUp {
+		return nil
+	}
+	due := r.giveUp != 0
+	if r.giveUp = c.ticks + c.timeouts(moveTimeouts); !due || row.GetRetired() {
+		return nil
+	}
+	if _, refused := c.checkDrain(row); refused != nil && refused.GetCode() == refusal.Conflict {
+		return refused
+	}
+	return nil
+}
+
 func (c *Controller) advanceDrain(d *draft, op operation, r *run) operation {
 	if c.ticks < r.recount {
 		return op
@@ -234,6 +255,10 @@ func (c *Controller) advanceDrain(d *draft, op operation, r *run) operation {
 	id := op.node()
 	row := c.layout.nodes[id]
 	if n := c.remaining(id, row.GetDrain()); n > 0 || c.expecting(id, row.GetDrain()) {
+		if refused := c.recheckDrain(row, r); refused != nil {
+			d.put(nodeRow(&pb.NodeRow{Node: row.GetNode()}))
+			return op.failed(fmt.Sprintf("%v; %s is in service again", refused, c.NodeName(id)))
+		}
 		r.waiting(max(0, int(op.GetStatus().GetSteps())-n), "%s still %s", c.NodeName(id), burdenText(n, row.GetDrain()))
 		for _, hold := range c.lead.balancer.holds {
 			if hold.Reason == planner.Draining || (hold.Reason == planner.Repair && !c.alive(id)) {

@@ -46,7 +46,8 @@ type run struct {
 	middle   base.Position
 	// reachable is when all the nodes that a move needs were last live.
 	reachable tick
-	// giveUp is when the step that follows a move stops waiting. It is zero until that step begins.
+	// giveUp is when the step that follows a move, or a drain that is held back, stops waiting. It is
+	// zero until that begins.
 	giveUp tick
 	// recount is when a drain next counts what its node holds.
 	recount tick

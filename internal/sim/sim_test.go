@@ -11,6 +11,7 @@ const fixedSeeds = 120
 // foundBugs is each seed that has ever found a bug, with what that was.
 var foundBugs = map[Seed]string{
 	52:  "a node was removed although a space needed it",
+	146: "a drain that had become impossible never ended",
 	215: "a move to a node that can send but not receive never ended",
 	581: "the same, with two learners",
 }
