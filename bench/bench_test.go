@@ -147,8 +147,8 @@ func TestAFailedCallFailsTheRunOfAClientThatRetries(t *testing.T) {
 }
 
 func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
-	opts, all := mustParse(t, "-rows", "writes,reads,kill"), results{}
-	writes, reads, kill := opts.rows[0], opts.rows[1], opts.rows[2]
+	opts, all := mustParse(t, "-rows", "writes,reads,kill,split,idle,move-large"), results{}
+	writes, reads, kill, split, idle, move := opts.rows[0], opts.rows[1], opts.rows[2], opts.rows[3], opts.rows[4], opts.rows[5]
 	for _, calls := range []uint64{900_000, 60_000, 10} {
 		all.add(writes, sharddSystem{}, measurement{calls: calls, elapsed: time.Second}, nil)
 	}
@@ -157,11 +157,20 @@ func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
 	all.add(reads, sharddSystem{}, measurement{calls: 1, elapsed: time.Second}, nil)
 	all.add(kill, sharddSystem{}, measurement{pause: 2 * time.Second, elapsed: time.Second}, nil)
 	all.add(kill, etcdSystem{}, measurement{pause: time.Second, elapsed: time.Second}, nil)
+	all.add(split, sharddSystem{}, measurement{pause: 200 * time.Millisecond, elapsed: time.Second}, nil)
+	all.add(idle, sharddSystem{}, measurement{usage: usage{serverCPU: 30 * time.Millisecond}, elapsed: time.Second, created: time.Second}, nil)
+	all.add(idle, natsSystem{}, measurement{elapsed: time.Second, created: 20 * time.Second}, nil)
+	all.add(move, sharddSystem{}, measurement{calls: 400, elapsed: 4 * time.Second, movedMiB: 1024, diskRate: 512, rateBefore: 250}, nil)
 	got := report(opts, "a test", all)
 	for _, want := range []string{
-		"| writes | calls/s | 60k | 9600 | 6.25× | at least 5× etcd | yes |",
-		"| linearizable reads | calls/s | failed |  |  | at least 5× etcd |  |",
-		"| longest pause | 2000 ms | 1000 ms | 2× | at most 1× etcd | **no** |",
+		"| writes | calls/s | 60k | 9600 | 6.25× |  |  | at least 5× etcd | yes | at least 15× etcd and at least 2.5× nats |  |",
+		"| linearizable reads | calls/s | failed |  |  |  |  | at least 5× etcd |  |",
+		"| longest pause | 2000 ms | 1000 ms | 2× |  |  | at most 1× etcd | **no** | at most 0.2× etcd | **no** |",
+		"| 200 ms |  |  |  |  | at most 1s | yes | at most 0.15× etcd's failover | **no** |",
+		"| cores a server | 0.01 |  |  | 0 |  |  |  | at most 0.02 | yes |",
+		"| time to create | 1 s |  |  | 20 s | 0.05× |  |  | at most 1× nats | yes |",
+		"| 0.5× |  |  |  |  |  |  | at least a third | yes |",
+		"| 0.4× |  |  |  |  |  |  | at least half | **no** |",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
@@ -169,9 +178,13 @@ func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
 	}
 }
 
-func TestEtcdsServerIsTheVersionReported(t *testing.T) {
-	pinned, err := os.ReadFile("peers/etcd/go.mod")
-	if want := "go.etcd.io/etcd/server/v3 v" + version.Version; err != nil || !bytes.Contains(pinned, []byte(want)) {
-		t.Errorf("peers/etcd/go.mod lacks %q: %v", want, err)
+func TestPeersAreTheVersionsReported(t *testing.T) {
+	for path, want := range map[string]string{
+		"peers/etcd/go.mod": "go.etcd.io/etcd/server/v3 v" + version.Version,
+		"peers/nats/go.mod": "github.com/nats-io/nats-server/v2 " + natsVersion,
+	} {
+		if pinned, err := os.ReadFile(path); err != nil || !bytes.Contains(pinned, []byte(want)) {
+			t.Errorf("%s lacks %q: %v", path, want, err)
+		}
 	}
 }

@@ -6,6 +6,20 @@ import (
 	"time"
 )
 
+// pollPeriod is how often a cluster is asked whether it is ready.
+const pollPeriod = 50 * time.Millisecond
+
+// poll repeats try, giving it timeout each time, until it succeeds or ctx ends.
+func poll(ctx context.Context, timeout time.Duration, try func(context.Context) error) error {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		err := try(attempt)
+		if cancel(); err == nil || sleep(ctx, pollPeriod) != nil {
+			return err
+		}
+	}
+}
+
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):

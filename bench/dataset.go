@@ -14,6 +14,8 @@ import (
 
 const (
 	valueBytes = 128
+	// loadPrefix starts the keys that the load uses.
+	loadPrefix = "key-"
 	// readBackKeys is how many keys are checked after a run.
 	readBackKeys = 2000
 	// sideWorkers is the calls outstanding in work that is not measured.

@@ -5,15 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/version"
 	etcd "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 )
-
-// etcdPoll is how often a starting cluster is asked for its leader.
-const etcdPoll = 100 * time.Millisecond
 
 type etcdSystem struct{}
 
@@ -105,7 +101,7 @@ func (c *etcdCluster) findLeader(ctx context.Context) (int, error) {
 				return i, nil
 			}
 		}
-		if err := sleep(ctx, etcdPoll); err != nil {
+		if err := sleep(ctx, pollPeriod); err != nil {
 			return 0, fmt.Errorf("waiting for a leader: %w", err)
 		}
 	}

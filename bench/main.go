@@ -8,7 +8,7 @@
 //	go run . -rows writes,reads -systems shardd -runs 1 -duration 10s
 //
 // To add a peer, implement system and cluster, pin its server in a module under peers/, and add it
-// to allSystems.
+// to allSystems and to the rows that it runs.
 package main
 
 import (
@@ -35,6 +35,7 @@ type options struct {
 
 	warmUp, duration time.Duration
 	keys, workers    int
+	idleShards       int
 	// A move's memory is flat if it is the same for the large shard and the small one.
 	smallShardMiB, largeShardMiB int
 }
@@ -58,7 +59,7 @@ func main() {
 func parseOptions(flags *flag.FlagSet, args []string) (*options, error) {
 	opts := &options{warmUp: 3 * time.Second}
 	rowID := func(r row) string { return r.id }
-	quick := flags.Bool("quick", false, "one short run of each row, with small shards to move: under five minutes")
+	quick := flags.Bool("quick", false, "one short run of each row, with small shards to move and fewer idle ones: under five minutes")
 	rows := flags.String("rows", names(allRows(opts), rowID), "the workloads to run")
 	systems := flags.String("systems", names(allSystems(), system.name), "the systems to run")
 	flags.IntVar(&opts.runs, "runs", 3, "runs of each workload; the median is reported")
@@ -66,12 +67,13 @@ func parseOptions(flags *flag.FlagSet, args []string) (*options, error) {
 	flags.IntVar(&opts.keys, "keys", 100_000, "distinct keys")
 	flags.IntVar(&opts.workers, "clients", 1024, "calls outstanding")
 	flags.IntVar(&opts.largeShardMiB, "move-mib", 1024, "size of the large shard to move; the small one is a quarter of it")
+	flags.IntVar(&opts.idleShards, "idle-shards", 10_000, "idle shards; a peer gets a tenth as many")
 	flags.StringVar(&opts.dir, "dir", filepath.Join("..", "bin", "bench"), "where servers and their data go: the disk to measure, not a tmpfs")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
 	if *quick {
-		opts.runs, opts.warmUp, opts.duration, opts.largeShardMiB = 1, time.Second, 4*time.Second, 128
+		opts.runs, opts.warmUp, opts.duration, opts.largeShardMiB, opts.idleShards = 1, time.Second, 4*time.Second, 128, 1000
 		if err := flags.Parse(args); err != nil { // again, so that a flag that was given wins
 			return nil, err
 		}
@@ -81,6 +83,8 @@ func parseOptions(flags *flag.FlagSet, args []string) (*options, error) {
 		return nil, fmt.Errorf("unexpected argument %q: quote a list that has spaces in it", flags.Arg(0))
 	case opts.runs < 1 || opts.duration <= 0 || opts.workers < 1 || opts.largeShardMiB < 4:
 		return nil, errors.New("-runs, -duration and -clients must be above zero, and -move-mib at least 4")
+	case opts.idleShards < peerIdleShare:
+		return nil, fmt.Errorf("-idle-shards must be at least %d", peerIdleShare)
 	case opts.keys < opts.workers:
 		return nil, errors.New("-keys must be at least -clients, since each client has keys of its own")
 	}
@@ -120,6 +124,9 @@ func run(ctx context.Context, opts *options) error {
 		return err
 	}
 	for _, s := range opts.systems {
+		if !slices.ContainsFunc(opts.rows, func(r row) bool { return r.runsOn(s) }) {
+			continue
+		}
 		log.Printf("building %s", s.name())
 		if err := s.build(ctx, binaryPath(opts, s)); err != nil {
 			return fmt.Errorf("building %s: %w", s.name(), err)
@@ -131,7 +138,7 @@ func run(ctx context.Context, opts *options) error {
 		// The systems take turns, so that a change in the machine's speed falls on all of them.
 		for i := range opts.runs {
 			for _, s := range opts.systems {
-				if r.reshards && s.name() != subject || ctx.Err() != nil {
+				if !r.runsOn(s) || ctx.Err() != nil {
 					continue
 				}
 				label := fmt.Sprintf("%s on %s, run %d of %d", r.id, s.name(), i+1, opts.runs)
@@ -141,7 +148,7 @@ func run(ctx context.Context, opts *options) error {
 					log.Printf("%s: failed: %v", label, err)
 					failures = append(failures, fmt.Errorf("%s: %w", label, err))
 				} else {
-					log.Printf("%s: %s", label, r.headline.show(m))
+					log.Printf("%s: %s", label, r.goals[0].metric.show(m))
 				}
 			}
 		}

@@ -14,6 +14,12 @@ outstanding. Rates are measured for %v after %v of warm-up. A sample is read bac
 The longest pause is the longest that a successful call took, or that no call succeeded for. Peak
 memory is the most that any one server had resident. Time is how long the other figures were taken
 over: for a split or a move, how long it took.
+
+Idle shards hold a few keys, and are watched once they have been left alone for %v. Then all servers
+are killed, and the time to restart runs from starting them until every shard has a leader.
+
+A large shard is moved while the load runs on the hashed shards, and takes a write itself every
+10 ms. The disk's rate is that of one file of the shard's size, synced after each MiB, just before.
 `
 
 // report is the results in Markdown.
@@ -22,40 +28,46 @@ func report(opts *options, hardware string, all results) string {
 	fmt.Fprintf(&out, "Measured on %s.\n\n", hardware)
 	writeTable(&out, summary(opts, all))
 	writeTable(&out, details(opts, all))
-	fmt.Fprintf(&out, method+"\n", opts.runs, defaultShards, opts.keys, valueBytes, opts.workers, opts.duration, opts.warmUp)
+	fmt.Fprintf(&out, method+"\n", opts.runs, defaultShards, opts.keys, valueBytes, opts.workers, opts.duration, opts.warmUp, idleWarmUps*opts.warmUp)
 	for _, s := range opts.systems {
 		fmt.Fprintf(&out, "- %s: %s\n", s.name(), s.settings())
 	}
 	return out.String()
 }
 
-// summary has each row's headline, the subject's ratio to each peer, and the target.
+// summary has each row's main figures, the subject's ratio to each peer, and the targets.
 func summary(opts *options, all results) [][]string {
 	peers := slices.DeleteFunc(slices.Clone(opts.systems), func(s system) bool { return s.name() == subject })
 	header := []string{"Workload", "Measure", subject}
 	for _, peer := range peers {
 		header = append(header, peer.name(), subject+" ÷ "+peer.name())
 	}
-	table := [][]string{append(header, "Target", "Met")}
+	table := [][]string{append(header, "First version", "Met", "Tuned", "Met")}
 	for _, r := range opts.rows {
-		line := []string{r.title, r.headline.title, all.show(r.headline, cell{r.id, subject})}
-		for _, peer := range peers {
-			var times string
-			if ratio, known := all.ratio(r.headline, cell{r.id, subject}, cell{r.id, peer.name()}); known {
-				times = rounded(ratio) + "×"
+		at := cell{r.id, subject}
+		for _, g := range r.goals {
+			line := []string{r.title, g.metric.title, all.show(g.metric, at)}
+			for _, peer := range peers {
+				var times string
+				if ratio, known := all.ratio(g.metric, at, cell{r.id, peer.name()}); known {
+					times = rounded(ratio) + "×"
+				}
+				line = append(line, all.show(g.metric, cell{r.id, peer.name()}), times)
 			}
-			line = append(line, all.show(r.headline, cell{r.id, peer.name()}), times)
+			for _, t := range []target{g.first, g.tuned} {
+				line = append(line, t.text, t.verdict(all, g.metric, at))
+			}
+			table = append(table, line)
 		}
-		table = append(table, append(line, r.target.text, verdict(all, r)))
 	}
 	return table
 }
 
-func verdict(all results, r row) string {
-	if r.target.met == nil {
+func (t target) verdict(all results, f metric, at cell) string {
+	if t.met == nil {
 		return ""
 	}
-	switch met, known := r.target.met(all, r); {
+	switch met, known := t.met(all, f, at); {
 	case !known:
 		return ""
 	case met:
@@ -74,7 +86,7 @@ func details(opts *options, all results) [][]string {
 	for _, r := range opts.rows {
 		for _, s := range opts.systems {
 			at := cell{r.id, s.name()}
-			if _, ran := all[at]; !ran {
+			if _, ran := all[at]; !ran || r.idleShards > 0 {
 				continue
 			}
 			line := []string{r.title, s.name()}

@@ -23,6 +23,14 @@ var (
 	peakMemory = metric{"peak memory", " MiB", func(m measurement) float64 { return float64(m.peakMemory) / mebibyte }}
 	elapsed    = metric{"time", " s", func(m measurement) float64 { return m.elapsed.Seconds() }}
 	failed     = metric{"failed calls", "", func(m measurement) float64 { return float64(m.failed) }}
+
+	idleCores = metric{"cores a server", "", func(m measurement) float64 { return m.serverCPU.Seconds() / replicas / m.elapsed.Seconds() }}
+	created   = metric{"time to create", " s", func(m measurement) float64 { return m.created.Seconds() }}
+	restarted = metric{"time to restart", " s", func(m measurement) float64 { return m.restarted.Seconds() }}
+
+	moveRate  = metric{"rate of the move", " MiB/s", func(m measurement) float64 { return float64(m.movedMiB) / m.elapsed.Seconds() }}
+	diskShare = metric{"that ÷ the disk's rate", "×", func(m measurement) float64 { return moveRate.of(m) / m.diskRate }}
+	rateKept  = metric{"other shards' rate ÷ before", "×", func(m measurement) float64 { return rate.of(m) / m.rateBefore }}
 )
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -17,58 +18,75 @@ const (
 // row is a workload, and what shardd should achieve on it.
 type row struct {
 	id, title string
-	shape     shape
-	workers   int
-	reads     bool
-	// ballastMiB is data written before the load starts.
-	ballastMiB int
+	// peers is the systems that run it beside the subject.
+	peers   []string
+	shape   shape
+	workers int
+	reads   bool
 	// disturb, if set, is run under load, and is what is measured.
 	disturb func(context.Context, cluster) error
-	// reshards marks a row whose disturbance needs a resharder, which only the subject is.
-	reshards bool
+	// idleShards, if set, is how many shards to make and leave alone, in place of a load.
+	idleShards int
 
-	headline metric
-	target   target
+	goals []goal
 }
 
-// target is a bound on a row's headline. met reports false for known if a run that it needs is absent.
-type target struct {
-	text string
-	met  func(results, row) (met, known bool)
-}
+func (r row) runsOn(s system) bool { return s.name() == subject || slices.Contains(r.peers, s.name()) }
 
 func allRows(opts *options) []row {
-	hashed, n := shape{shards: defaultShards}, opts.workers
-	faulty := shape{shards: defaultShards, faulty: true}
-	shardMove := func(id string, mib int, target target) row {
+	n := opts.workers
+	etcdOnly, allPeers := []string{baseline}, []string{baseline, jetStream}
+	hashed, faulty := shape{shards: defaultShards}, shape{shards: defaultShards, faulty: true}
+	shortPause := []goal{{pause, pauseWithin(time.Second), atMostTimesCell(0.15, cell{"kill", baseline}, baseline+"'s failover")}}
+	shardMove := func(id string, mib int, goals ...goal) row {
 		return row{
-			id: id, title: fmt.Sprintf("moving a %d MiB shard under load", mib), shape: shape{shards: 1, spare: true},
-			workers: n, ballastMiB: mib, disturb: move, reshards: true, headline: peakMemory, target: target,
+			id: id, title: fmt.Sprintf("moving a %d MiB shard under load", mib), workers: n, disturb: move, goals: goals,
+			shape: shape{shards: defaultShards, fixed: true, spare: true, ballastMiB: mib},
 		}
 	}
 	return []row{
-		{id: "writes", title: "writes", shape: hashed, workers: n, headline: rate, target: timesBaseline(5)},
-		{id: "one-shard", title: "writes, one shard", shape: shape{shards: 1}, workers: n, headline: rate, target: timesBaseline(5)},
-		{id: "one-outstanding", title: "writes, one outstanding", shape: hashed, workers: 1, headline: p50, target: noWorse()},
-		{id: "reads", title: "linearizable reads", shape: hashed, workers: n, reads: true, headline: rate, target: timesBaseline(5)},
+		{id: "writes", title: "writes", peers: allPeers, shape: hashed, workers: n, goals: []goal{
+			{rate, atLeastTimes(5, baseline), both(atLeastTimes(15, baseline), atLeastTimes(2.5, jetStream))},
+			{metric: p99, tuned: atMostTimes(0.25, baseline)},
+		}},
 		{
-			id: "kill", title: "`kill -9` of a leader's node", shape: faulty, workers: n,
-			disturb: stopLeader(os.Kill), headline: pause, target: noWorse(),
+			id: "one-shard", title: "writes, one shard", peers: etcdOnly, shape: shape{shards: 1, fixed: true}, workers: n,
+			goals: []goal{{rate, atLeastTimes(5, baseline), atLeastTimes(15, baseline)}},
 		},
 		{
-			id: "sigterm", title: "SIGTERM of a leader's node", shape: faulty, workers: n,
-			disturb: stopLeader(syscall.SIGTERM), headline: pause, target: pauseWithin(time.Second),
+			id: "one-outstanding", title: "writes, one outstanding", peers: etcdOnly, shape: hashed, workers: 1,
+			goals: []goal{{p50, atMostTimes(1, baseline), atMostTimes(0.7, baseline)}},
 		},
 		{
-			id: "split", title: "a split", shape: hashed, workers: n,
-			disturb: split, reshards: true, headline: pause, target: pauseWithin(time.Second),
+			id: "reads", title: "linearizable reads", peers: etcdOnly, shape: hashed, workers: n, reads: true,
+			goals: []goal{{rate, atLeastTimes(5, baseline), atLeastTimes(12, baseline)}},
 		},
 		{
-			id: "move", title: "a move", shape: shape{shards: defaultShards, spare: true}, workers: n,
-			disturb: move, reshards: true, headline: pause, target: pauseWithin(time.Second),
+			id: "kill", title: "`kill -9` of a leader's node", peers: allPeers, shape: faulty, workers: n,
+			disturb: stopLeader(os.Kill), goals: []goal{{pause, atMostTimes(1, baseline), atMostTimes(0.2, baseline)}},
 		},
-		shardMove("move-small", opts.smallShardMiB, target{}),
-		shardMove("move-large", opts.largeShardMiB, flatAgainst("move-small")),
+		{
+			id: "sigterm", title: "SIGTERM of a leader's node", peers: allPeers, shape: faulty, workers: n,
+			disturb: stopLeader(syscall.SIGTERM), goals: shortPause,
+		},
+		{id: "split", title: "a split", shape: shape{shards: defaultShards, fixed: true}, workers: n, disturb: split, goals: shortPause},
+		{id: "move", title: "a move", shape: shape{shards: defaultShards, fixed: true, spare: true}, workers: n, disturb: move, goals: shortPause},
+		{
+			id: "idle", title: fmt.Sprintf("%d idle shards (%s: %d)", opts.idleShards, jetStream, opts.idleShards/peerIdleShare),
+			peers: []string{jetStream}, shape: shape{fixed: true}, idleShards: opts.idleShards, goals: []goal{
+				{metric: idleCores, tuned: atMost(0.02, "0.02")},
+				{metric: peakMemory, tuned: atMost(300, "300 MiB")},
+				{metric: created, tuned: atMostTimes(1, jetStream)},
+				{metric: restarted, tuned: atMostTimes(1, jetStream)},
+			},
+		},
+		shardMove("move-small", opts.smallShardMiB, goal{metric: peakMemory}),
+		shardMove("move-large", opts.largeShardMiB,
+			goal{metric: peakMemory, first: atMostTimesCell(flatMemory, cell{"move-small", subject}, "the smaller shard's")},
+			goal{metric: moveRate},
+			goal{metric: diskShare, tuned: atLeast(1.0/3, "a third")},
+			goal{metric: rateKept, tuned: atLeast(0.5, "half")},
+		),
 	}
 }
 
@@ -83,32 +101,4 @@ func stopLeader(signal os.Signal) func(context.Context, cluster) error {
 		}
 		return leader.stop(ctx, signal)
 	}
-}
-
-func timesBaseline(times float64) target {
-	return target{fmt.Sprintf("at least %g× %s", times, baseline), func(all results, r row) (bool, bool) {
-		ratio, known := all.ratio(r.headline, cell{r.id, subject}, cell{r.id, baseline})
-		return ratio >= times, known
-	}}
-}
-
-func noWorse() target {
-	return target{"at most 1× " + baseline, func(all results, r row) (bool, bool) {
-		ratio, known := all.ratio(r.headline, cell{r.id, subject}, cell{r.id, baseline})
-		return ratio <= 1, known
-	}}
-}
-
-func pauseWithin(limit time.Duration) target {
-	return target{"at most " + limit.String(), func(all results, r row) (bool, bool) {
-		longest, known := all.median(pause, cell{r.id, subject})
-		return longest <= milliseconds(limit), known
-	}}
-}
-
-func flatAgainst(smaller string) target {
-	return target{fmt.Sprintf("flat: at most %g× the smaller shard's", flatMemory), func(all results, r row) (bool, bool) {
-		ratio, known := all.ratio(r.headline, cell{r.id, subject}, cell{smaller, subject})
-		return ratio <= flatMemory, known
-	}}
 }

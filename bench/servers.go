@@ -24,6 +24,7 @@ type servers struct {
 
 type server struct {
 	name     string
+	args     []string
 	process  *os.Process
 	signaled atomic.Bool
 	exited   chan struct{}
@@ -35,7 +36,7 @@ func (s *servers) dataDir(name string) string { return filepath.Join(s.dir, name
 
 // launch starts a server, with its output in a file beside its data.
 func (s *servers) launch(name string, args ...string) error {
-	output, err := os.Create(s.dataDir(name) + ".log")
+	output, err := os.OpenFile(s.dataDir(name)+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (s *servers) launch(name string, args ...string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	started := &server{name: name, process: cmd.Process, exited: make(chan struct{})}
+	started := &server{name: name, args: args, process: cmd.Process, exited: make(chan struct{})}
 	s.all = append(s.all, started)
 	go func() {
 		defer close(started.exited)
@@ -70,15 +71,34 @@ func (s *servers) named(name string) (*server, error) {
 	return nil, fmt.Errorf("no server is named %q", name)
 }
 
-// close kills the servers that are left, waits for them, and removes their data but not their logs.
-func (s *servers) close() error {
+// kill kills the servers that are left, and waits for them.
+func (s *servers) kill() {
 	for _, running := range s.all {
 		running.signaled.Store(true)
 		_ = running.process.Kill() // it may have exited already
 	}
 	for _, running := range s.all {
 		<-running.exited
-		if err := os.RemoveAll(s.dataDir(running.name)); err != nil {
+	}
+}
+
+// relaunch follows kill, and starts each server again on its data.
+func (s *servers) relaunch() error {
+	killed := s.all
+	s.all = nil
+	for _, old := range killed {
+		if err := s.launch(old.name, old.args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close kills the servers, and removes their data but not their logs.
+func (s *servers) close() error {
+	s.kill()
+	for _, killed := range s.all {
+		if err := os.RemoveAll(s.dataDir(killed.name)); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,12 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-const spaceName = "bench"
+const (
+	loadSpace    = "bench"
+	ballastSpace = "ballast"
+	// neverSplitBytes is a size that no shard reaches.
+	neverSplitBytes uint64 = 1 << 50
+)
 
 type sharddSystem struct{}
 
@@ -21,7 +26,9 @@ func (sharddSystem) retries() bool { return true }
 
 func (sharddSystem) settings() string {
 	return "this checkout, with its defaults and the built-in kv machine. Commands apply exactly once. " +
-		"A move adds a fourth server, and takes a shard off its leader's."
+		"A move adds a fourth server, and takes a shard off its leader's. " +
+		"The rows for one shard, a split, idle shards and moves need a fixed layout, so their spaces are set never to split or merge " +
+		"by themselves. The moves also turn the balancer off, or it would fill the fourth server first."
 }
 
 func (sharddSystem) build(ctx context.Context, path string) error {
@@ -49,8 +56,11 @@ func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (c
 	if err != nil {
 		return nil, err
 	}
-	c := &sharddCluster{Client: conn, servers: servers, store: kv.NewStore(conn.Space(spaceName))}
-	if err := c.createSpace(ctx, nodes, shape.shards); err != nil {
+	c := &sharddCluster{
+		Client: conn, servers: servers, shape: shape,
+		load: kv.NewStore(conn.Space(loadSpace)), ballast: kv.NewStore(conn.Space(ballastSpace)),
+	}
+	if err := c.prepare(ctx, nodes); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -58,24 +68,74 @@ func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (c
 
 type sharddCluster struct {
 	*client.Client
-	servers *servers
-	store   *kv.Store
+	servers       *servers
+	shape         shape
+	load, ballast *kv.Store
 }
 
-func (c *sharddCluster) createSpace(ctx context.Context, nodes, shards int) error {
+func (c *sharddCluster) prepare(ctx context.Context, nodes int) error {
 	if _, err := c.Admin().Init(ctx, nodes); err != nil {
 		return err
 	}
-	return await(ctx, c, c.Admin().CreateSpace, &sharddpb.CreateSpaceRequest{Name: spaceName, Replicas: replicas, Hash: uint32(shards)})
+	if c.shape.spare {
+		if err := await(ctx, c, c.Admin().SetBalancer, &sharddpb.SetBalancerRequest{On: new(false)}); err != nil {
+			return err
+		}
+	}
+	if c.shape.ballastMiB > 0 {
+		if err := c.createSpace(ctx, ballastSpace, 1); err != nil {
+			return err
+		}
+	}
+	if c.shape.shards == 0 {
+		return nil
+	}
+	return c.create(ctx, c.shape.shards)
+}
+
+func (c *sharddCluster) create(ctx context.Context, shards int) error {
+	return c.createSpace(ctx, loadSpace, shards)
+}
+
+func (c *sharddCluster) createSpace(ctx context.Context, name string, shards int) error {
+	creation, err := c.Admin().CreateSpace(ctx, &sharddpb.CreateSpaceRequest{Name: name, Replicas: replicas, Hash: uint32(shards)})
+	if err == nil && c.shape.fixed {
+		// Before the wait, or the first of many empty shards could merge while the last are being made.
+		err = await(ctx, c, c.Admin().SetSpace, &sharddpb.SetSpaceRequest{
+			Name: name, SplitBytes: new(neverSplitBytes), SplitRate: new(uint64(0)), MergeBytes: new(uint64(0)),
+		})
+	}
+	if err == nil {
+		_, err = c.Admin().Wait(ctx, creation.Id, nil)
+	}
+	return err
+}
+
+// awaitLeaders can trust the controller, which keeps what it knows of leaders only in memory.
+func (c *sharddCluster) awaitLeaders(ctx context.Context) error {
+	return poll(ctx, startTimeout, func(ctx context.Context) error {
+		status, err := c.Admin().Status(ctx)
+		if err == nil && !status.Healthy {
+			err = errors.New(strings.Join(status.Problems, "; "))
+		}
+		return err
+	})
+}
+
+func (c *sharddCluster) storeOf(key string) *kv.Store {
+	if c.shape.ballastMiB > 0 && !strings.HasPrefix(key, loadPrefix) {
+		return c.ballast
+	}
+	return c.load
 }
 
 func (c *sharddCluster) put(ctx context.Context, key string, value []byte) error {
-	_, err := c.store.Put(ctx, key, value)
+	_, err := c.storeOf(key).Put(ctx, key, value)
 	return err
 }
 
 func (c *sharddCluster) get(ctx context.Context, key string) ([]byte, error) {
-	entry, err := c.store.Get(ctx, key)
+	entry, err := c.storeOf(key).Get(ctx, key)
 	return entry.Value, err
 }
 
@@ -109,7 +169,11 @@ func (c *sharddCluster) move(ctx context.Context) error {
 }
 
 func (c *sharddCluster) firstShard(ctx context.Context) (*sharddpb.ShardStatus, error) {
-	shards, err := c.Admin().Shards(ctx, &sharddpb.ListShardsRequest{Space: spaceName})
+	space := loadSpace
+	if c.shape.ballastMiB > 0 {
+		space = ballastSpace
+	}
+	shards, err := c.Admin().Shards(ctx, &sharddpb.ListShardsRequest{Space: space})
 	if err != nil {
 		return nil, err
 	}

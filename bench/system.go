@@ -7,13 +7,14 @@ import (
 )
 
 // subject is the system that the others are compared with, and baseline is the peer that its
-// targets are stated against.
+// targets are mostly stated against.
 const (
-	subject  = "shardd"
-	baseline = "etcd"
+	subject   = "shardd"
+	baseline  = "etcd"
+	jetStream = "nats"
 )
 
-func allSystems() []system { return []system{sharddSystem{}, etcdSystem{}} }
+func allSystems() []system { return []system{sharddSystem{}, etcdSystem{}, natsSystem{}} }
 
 // system is a replicated store that can be measured.
 type system interface {
@@ -31,10 +32,15 @@ type system interface {
 
 // shape is the cluster that a workload needs. It always keeps three replicas.
 type shape struct {
-	// shards is how many hashed shards to make, in a system that has shards.
+	// shards is how many hashed shards to make, in a system that has shards. Zero leaves that to a sharder.
 	shards int
-	// spare adds a fourth server, for a replica to move to.
+	// fixed says that the system must not split or merge shards by itself.
+	fixed bool
+	// spare adds a fourth server, for a replica to move to, and keeps the system from filling it.
 	spare bool
+	// ballastMiB adds a shard of that size, which counts as the first. It holds every key that is
+	// not the load's, so the probes write to it.
+	ballastMiB int
 	// faulty says that a server will stop, so the client must know of the others.
 	faulty bool
 }
@@ -54,6 +60,14 @@ type cluster interface {
 type resharder interface {
 	split(ctx context.Context) error
 	move(ctx context.Context) error
+}
+
+// sharder is a cluster that can have many shards.
+type sharder interface {
+	// create returns once each shard has a leader.
+	create(ctx context.Context, shards int) error
+	// awaitLeaders follows a restart, and returns once each shard has a leader again.
+	awaitLeaders(ctx context.Context) error
 }
 
 // goBuild builds a command with the versions that its own module, in dir, has chosen.

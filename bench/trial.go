@@ -26,6 +26,11 @@ type measurement struct {
 	elapsed         time.Duration
 	p50, p99, pause time.Duration
 	usage
+	// created and restarted are how long idle shards took until each had a leader.
+	created, restarted time.Duration
+	// For the move of a large shard: its size, the disk's MiB a second, and the calls a second before.
+	movedMiB             int
+	diskRate, rateBefore float64
 }
 
 // runTrial runs one row once, on a new cluster. If it fails, the servers' logs are kept.
@@ -59,6 +64,13 @@ type trial struct {
 }
 
 func (t *trial) run(ctx context.Context) (m measurement, err error) {
+	var diskRate float64
+	ballastMiB := t.row.shape.ballastMiB
+	if ballastMiB > 0 {
+		if diskRate, err = syncedWriteRate(t.servers.dir, ballastMiB); err != nil {
+			return m, fmt.Errorf("measuring the disk: %w", err)
+		}
+	}
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	t.cluster, err = t.system.start(starting, t.servers, t.row.shape)
 	cancel()
@@ -66,9 +78,12 @@ func (t *trial) run(ctx context.Context) (m measurement, err error) {
 		return m, fmt.Errorf("starting: %w", err)
 	}
 	defer t.cluster.Close()
+	if t.row.idleShards > 0 {
+		return t.runIdle(ctx)
+	}
 
-	data := newDataset("key-", t.opts.keys, valueBytes)
-	ballast := newDataset("big-", t.row.ballastMiB*(mebibyte/ballastValueBytes), ballastValueBytes)
+	data := newDataset(loadPrefix, t.opts.keys, valueBytes)
+	ballast := newDataset("big-", ballastMiB*(mebibyte/ballastValueBytes), ballastValueBytes)
 	call, filled := data.write, ballast
 	if t.row.reads {
 		call, filled = data.read, data
@@ -79,7 +94,8 @@ func (t *trial) run(ctx context.Context) (m measurement, err error) {
 	if m, err = t.measure(ctx, call); err != nil {
 		return m, err
 	}
-	if t.row.ballastMiB > 0 {
+	if ballastMiB > 0 {
+		m.movedMiB, m.diskRate = ballastMiB, diskRate
 		err = ballast.readBack(ctx, t.cluster)
 	}
 	return m, errors.Join(err, data.readBack(ctx, t.cluster))
@@ -90,14 +106,20 @@ func (t *trial) measure(ctx context.Context, call access) (measurement, error) {
 	disturbed := t.row.disturb != nil
 	load := startLoad(ctx, t.cluster, t.opts.keys, t.row.workers, call, disturbed)
 	warmUp := load.tally.Load()
-	if err := sleep(ctx, t.opts.warmUp); err != nil {
+	err := sleep(ctx, t.opts.warmUp)
+	var rateBefore float64
+	if err == nil && t.row.shape.ballastMiB > 0 {
+		start, calls := time.Now(), warmUp.succeeded()
+		err = sleep(ctx, t.opts.duration)
+		rateBefore = float64(warmUp.succeeded()-calls) / time.Since(start).Seconds()
+	}
+	if err != nil {
 		load.stop()
 		return measurement{}, err
 	}
 
 	stopWatching := watchUsage(t.servers)
 	start, tally := time.Now(), load.newTally()
-	var err error
 	if disturbed {
 		err = t.row.disturb(ctx, t.cluster)
 	} else {
@@ -106,7 +128,7 @@ func (t *trial) measure(ctx context.Context, call access) (measurement, error) {
 	if err == nil && t.row.shape.faulty {
 		err = awaitRecovery(ctx, tally)
 	}
-	m := measurement{elapsed: time.Since(start), calls: tally.succeeded(), usage: stopWatching()}
+	m := measurement{elapsed: time.Since(start), calls: tally.succeeded(), usage: stopWatching(), rateBefore: rateBefore}
 	if err == nil && disturbed {
 		err = sleep(ctx, settleTime)
 	}
