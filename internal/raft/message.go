@@ -80,7 +80,7 @@ type Message struct {
 	Transfer bool
 	// Sleep marks a heartbeat that tells the follower to sleep, and a reply that says that it does.
 	Sleep bool
-	// Passive marks a heartbeat's reply from a replica that would not campaign.
+	// Passive marks an acknowledgement or a heartbeat's reply from a replica that would not campaign.
 	Passive bool
 	Entries []Entry
 }

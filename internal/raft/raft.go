@@ -195,6 +195,7 @@ func (r *Raft) fromFollower(m *Message) {
 	case m.Refused:
 		r.onAppendRefused(p, m)
 	default:
+		p.passive = m.Passive // with the match, or a parked learner would look fit to promote for a tick
 		r.onAppendAccepted(p, m.Log.Index)
 	}
 }

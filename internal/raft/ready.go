@@ -119,7 +119,7 @@ func (r *Raft) Ready(out *Ready) {
 func (r *Raft) acknowledge() {
 	if r.follow.ackDue && r.disk.promised() {
 		r.follow.ackDue = false
-		r.send(Message{Kind: MsgAppendReply, To: r.leader, Log: EntryID{Index: min(r.follow.matched, r.log.synced)}})
+		r.send(Message{Kind: MsgAppendReply, To: r.leader, Log: EntryID{Index: min(r.follow.matched, r.log.synced)}, Passive: r.passive})
 	}
 }
 
