@@ -162,6 +162,13 @@ func (s *script) runOn(r *replica, command string, args []string) {
 		r.StepDown()
 	case "passive", "active":
 		r.SetPassive(command == "passive")
+	case "lull":
+		dead := s.members(args...)
+		r.Lull(func(node base.NodeID) bool {
+			return !slices.ContainsFunc(dead, func(m base.Member) bool { return m.Node == node })
+		})
+	case "wake":
+		r.Wake()
 	case "transfer":
 		err = r.Transfer(s.members(args...)[0])
 	case "unreachable":
@@ -343,6 +350,8 @@ func describe(m raft.Message) string {
 		text += fmt.Sprintf(" match=%d", m.Log.Index)
 	case m.Refused:
 		text += " refused"
+	case m.Sleep:
+		text += " sleep"
 	}
 	return text
 }
@@ -356,6 +365,9 @@ func (s *script) status(r *replica) {
 	text := fmt.Sprintf("%s %-13s term=%d last=%d commit=%d", name(r.id), st.Role, st.Term, st.Last, st.Commit)
 	if st.Applied != st.Commit {
 		text += fmt.Sprintf(" applied=%d", st.Applied)
+	}
+	if r.Asleep() {
+		text += " asleep"
 	}
 	if st.Transferring {
 		text += " transferring"

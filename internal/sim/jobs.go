@@ -24,7 +24,7 @@ func (n *node) jobTime(j job.Job) time.Duration {
 func (n *node) runJob(l *life, j job.Job) {
 	switch {
 	case n.life != l:
-	case l.pauses > 0 || n.hung > 0 && writes(j):
+	case l.pauses > 0 || n.hung > 0 && writes(j) || n.delays != nil && n.delays(j):
 		n.after(n.tuning.Tick/2, func() { n.runJob(l, j) })
 	case !n.springs(j, false):
 		n.oracle.before(n.id, j)
@@ -36,7 +36,9 @@ func (n *node) runJob(l *life, j job.Job) {
 				}
 			}
 		}
-		n.oracle.after(n.id, j, l.disk)
+		if run, ok := j.(*job.Run); !ok || !n.outdated || run.Outcome.Parked == "" {
+			n.oracle.after(n.id, j, l.disk)
+		}
 		if !n.springs(j, true) {
 			n.after(n.jobTime(j), func() { n.do(l, func() { l.host.Done(j) }) })
 		}

@@ -14,6 +14,8 @@ type network struct {
 	links [][]link
 	// These are the chances for each frame between peers.
 	loss, duplication, reordering float64
+	// tap, if set, sees each frame as it arrives, and may take things out of it.
+	tap func(from, to base.NodeID, frame *wire.Frame)
 }
 
 // link is one direction between two places.
@@ -90,8 +92,11 @@ func (n *node) deliver(from, to base.NodeID, data []byte) {
 	n.must(packed.UnmarshalVT(data))
 	messages, err := wire.DecodeEnvelopes(packed.GetMessages(), from, to)
 	n.must(err)
-	l := receiver.life
-	receiver.do(l, func() { l.host.Receive(from, wire.Frame{Messages: messages, Notes: packed.GetNotes()}) })
+	l, frame := receiver.life, wire.Frame{Messages: messages, Notes: packed.GetNotes()}
+	if tap := n.network.tap; tap != nil {
+		tap(from, to, &frame)
+	}
+	receiver.do(l, func() { l.host.Receive(from, frame) })
 }
 
 // bounce tells n that nothing listens for a node, if that is so and it can find out. The news may be

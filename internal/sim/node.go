@@ -33,6 +33,10 @@ type node struct {
 	full     bool
 	// trap, if set, says whether to crash at a job: before it runs, or after and before it is Done.
 	trap func(j job.Job, ran bool) bool
+	// delays, if set, says whether a job must wait before it runs.
+	delays func(j job.Job) bool
+	// outdated is set if the node's build lacks a command, so that parking is no failure.
+	outdated bool
 }
 
 // life is one run of a node's process.
@@ -71,7 +75,7 @@ func newNode(w *world, place int) *node {
 }
 
 func (n *node) describeSelf() *sharddpb.Node {
-	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.name, Machines: []string{machineName}}
+	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.name, Zone: fmt.Sprint(n.place % max(n.zones, 1)), Machines: []string{machineName}}
 }
 
 // byID returns the node that now has this ID. One that was wiped has none.

@@ -1,0 +1,83 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+func TestOldMessagesOfAReplicaThatMovedAwayAndBackCountForNothing(t *testing.T) {
+	tell(t, 4, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		group := s.space()[0]
+		old := s.member(n3, group)
+		past := s.watch(func(p packet) bool { return p.Group == group && (p.From == old || p.To == old) })
+		s.lead(group, n3)
+		s.add(low)
+		s.lead(group, n1)
+		s.succeeds(s.move(group, n1, n2, s.nodes[3]))
+		s.within("delete the old replica", s.tidy)
+		s.lift(past)
+		s.restart(n3)
+		s.replay(past)
+		s.expect(s.status(n3, group) == nil, "the old replica came back")
+
+		s.succeeds(s.move(group, n1, n2, n3))
+		s.expect(s.member(n3, group) != old && s.leader(group) == n1, "n3 has its old ID, or n1 does not lead")
+		s.shun(n2, group)
+		s.shun(n3, group)
+		before, elections := s.status(n3, group), s.elections(group)
+		read := s.submitRead(n1, group, low)
+		s.replay(past)
+		s.pass(s.electionTimeout() / 2)
+		after := s.status(n3, group)
+		s.expect(read.receipt == nil, "the old replica made a quorum: %v", read.receipt)
+		s.expect(after.GetReplica() == before.GetReplica() && after.GetTerm() == before.GetTerm() && after.GetLast() == before.GetLast() &&
+			s.elections(group) == elections, "n3 went from %v to %v", before, after)
+	})
+}
+
+// TestControllersLeaderDiesAtEachStepOfEachOperation takes a step to be a write to the controller's log.
+func TestControllersLeaderDiesAtEachStepOfEachOperation(t *testing.T) {
+	logged := func(j job.Job, _ bool) bool {
+		return j.Lane() == job.Log && concerns(j, func(group base.GroupID) bool { return group == base.ControllerGroup })
+	}
+	tell(t, 4, nil, func(s *story) {
+		group := s.space()[0]
+		eachMoment(t, 6, func(moment int) (came bool) {
+			interrupt := func(start func() uint64) *sharddpb.Operation {
+				s.add(high)
+				s.within("settle", func() bool { return s.operator.idle() && s.tidy() })
+				f := s.crashAt(moment, s.operator.serving(), logged)
+				id := start()
+				s.passTimeouts(1)
+				s.endFaults()
+				for _, n := range s.nodes {
+					n.trap = nil
+				}
+				came = came || f.blown
+				return s.outcome(id)
+			}
+			here, there := s.nodes[:3], s.nodes[1:]
+			if moment%2 == 0 {
+				here, there = there, here
+			}
+			interrupt(func() uint64 { return s.split(group, middle) })
+			s.expect(len(s.shards()) == 2, "the split failed")
+			interrupt(func() uint64 { return s.move(group, there...) })
+			s.expect(s.holds(there[0], group) && s.holds(there[2], group), "the move from %s failed", here[0].name)
+			interrupt(func() uint64 {
+				if s.leader(group) == there[1] {
+					return s.transfer(group, there[2])
+				}
+				return s.transfer(group, there[1])
+			})
+			if op := interrupt(func() uint64 { return s.merge(group) }); op.GetState() != sharddpb.Operation_STATE_DONE {
+				s.succeeds(s.merge(group))
+			}
+			return came
+		})
+	})
+}
