@@ -106,16 +106,16 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 		return operation{}, refused
 	}
 	d.put(spaceRow(row))
-	plan := fmt.Sprintf("set space %q to %s, to split past %s or %s, and to merge under %s", in.Name,
+	plan := fmt.Sprintf("set space %q to %s, to split past %s%s, and to merge under %s", in.Name,
 		count(replicas, "replica"), sizeText(limits.SplitBytes), rateText(limits.SplitRate), sizeText(limits.MergeBytes))
 	return newOperation(kindSet, in.Space, 0, 1, plan).done(), nil
 }
 
 func rateText(rate uint64) string {
 	if rate == 0 {
-		return "never by load"
+		return " but never by load"
 	}
-	return fmt.Sprintf("%d calls a second", rate)
+	return fmt.Sprintf(" or %d calls a second", rate)
 }
 
 // sizeText gives a size exactly, in the largest unit that allows that.
@@ -158,8 +158,9 @@ func (c *Controller) SetBalancer(req *sharddpb.SetBalancerRequest, reply Reply) 
 		proto.Merge(row, c.layout.balancer)
 		proto.Merge(row, &pb.BalancerRow{On: req.On, RepairAfterMs: req.RepairAfterMs})
 		d.put(&pb.Row{Kind: &pb.Row_Balancer{Balancer: row}})
-		plan := "turn the balancer off"
-		if on, repairAfter := c.balancerSettings(row); on {
+		on, repairAfter := c.balancerSettings(row)
+		plan := fmt.Sprintf("have the balancer off; when on, it repairs after %v", repairAfter)
+		if on {
 			plan = fmt.Sprintf("have the balancer on, and repair after %v", repairAfter)
 		}
 		return newOperation(kindSet, base.Space{}, 0, 1, plan).done(), nil
