@@ -161,11 +161,11 @@ func (n *node) pause() {
 // jumpClock moves a node's or a client's clock for good, often by more than a reply lives.
 func (n *node) jumpClock() {
 	clock := pick(n.rand, &n.wall, &pick(n.rand, n.clients...).wall)
-	clock.offset += pick[time.Duration](n.rand, -1, 1) * n.about(pick(n.rand, time.Second, 2*n.tuning.ReplyLife))
+	clock.offset += time.Duration(pick(n.rand, -1, 1)) * n.about(pick(n.rand, time.Second, 2*n.tuning.ReplyLife))
 }
 
 func (n *node) slowDisk() {
-	n.slowness = 1 + n.about(n.electionTimeout()/2)/n.syncTime
+	n.slowness = 1 + int(n.about(n.electionTimeout()/2)/n.syncTime)
 	n.lasts(func() { n.slowness = 1 })
 }
 

@@ -37,13 +37,13 @@ func drawPlan(r *rand.Rand) plan {
 		clients:     1 + r.IntN(3),
 		workers:     2 + r.IntN(5),
 		keys:        2 + r.IntN(10),
-		think:       pick[time.Duration](r, 20, 60, 150) * time.Millisecond,
-		patience:    pick[time.Duration](r, 300, 2000, 6000) * time.Millisecond,
-		storm:       pick[time.Duration](r, 4, 6, 10) * time.Second,
-		faultEvery:  pick[time.Duration](r, 150, 400, 1000) * time.Millisecond,
-		changeEvery: pick[time.Duration](r, 100, 300, 900) * time.Millisecond,
-		latency:     pick[time.Duration](r, 100, 2000, 15000) * time.Microsecond,
-		syncTime:    pick[time.Duration](r, 200, 3000, 20000) * time.Microsecond,
+		think:       time.Duration(pick(r, 20, 60, 150)) * time.Millisecond,
+		patience:    time.Duration(pick(r, 300, 2000, 6000)) * time.Millisecond,
+		storm:       time.Duration(pick(r, 4, 6, 10)) * time.Second,
+		faultEvery:  time.Duration(pick(r, 150, 400, 1000)) * time.Millisecond,
+		changeEvery: time.Duration(pick(r, 100, 300, 900)) * time.Millisecond,
+		latency:     time.Duration(pick(r, 100, 2000, 15000)) * time.Microsecond,
+		syncTime:    time.Duration(pick(r, 200, 3000, 20000)) * time.Microsecond,
 	}
 	p.sturdy = p.nodes >= 3 && r.IntN(4) > 0
 	for _, f := range faults() {
@@ -87,7 +87,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 func drawBalancing(r *rand.Rand) shardctl.Balancing {
 	splitBytes := pick[uint64](r, 200, 500, 1<<20)
 	return shardctl.Balancing{
-		Off: r.IntN(3) == 0, RepairAfter: pick[time.Duration](r, 1, 3) * time.Second,
+		Off: r.IntN(3) == 0, RepairAfter: time.Duration(pick(r, 1, 3)) * time.Second,
 		SplitBytes: splitBytes, MergeBytes: splitBytes / pick[uint64](r, 2, 8), SplitRate: pick[uint64](r, 20, 50_000),
 		HandsOff: 2 * time.Second, Backoff: 50 * time.Millisecond,
 		Limits: planner.Limits{
