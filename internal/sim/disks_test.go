@@ -22,7 +22,7 @@ type fuse struct {
 // nodes. The victims crash with it.
 func (s *story) crashAt(moment int, watched []*node, chosen func(j job.Job, ran bool) bool, victims ...*node) *fuse {
 	f := &fuse{left: moment}
-	s.calm = false
+	s.calm = false // traps spring only in a storm
 	for _, n := range watched {
 		n.trap = func(j job.Job, ran bool) bool {
 			if !writes(j) || !chosen(j, ran) {

@@ -60,14 +60,11 @@ func TestControllersLeaderDiesAtEachStepOfEachOperation(t *testing.T) {
 				came = came || f.blown
 				return s.outcome(id)
 			}
-			here, there := s.nodes[:3], s.nodes[1:]
-			if moment%2 == 0 {
-				here, there = there, here
-			}
+			there := s.nodes[moment%2:][:3]
 			interrupt(func() uint64 { return s.split(group, middle) })
 			s.expect(len(s.shards()) == 2, "the split failed")
 			interrupt(func() uint64 { return s.move(group, there...) })
-			s.expect(s.holds(there[0], group) && s.holds(there[2], group), "the move from %s failed", here[0].name)
+			s.expect(s.holds(there[0], group) && s.holds(there[2], group), "the move failed")
 			interrupt(func() uint64 {
 				if s.leader(group) == there[1] {
 					return s.transfer(group, there[2])

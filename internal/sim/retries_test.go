@@ -59,7 +59,9 @@ func TestWriteOverwrittenOnItsLeaderIsNeverCalledNotApplied(t *testing.T) {
 		// The entry reaches only n2. Then n3 wins, and its no-op reaches only n1.
 		candidate := n3
 		s.hold(func(p packet) bool { return p.Group == group && p.Kind == raft.MsgPreVote && p.from != candidate })
-		first := s.hold(func(p packet) bool { return p.Group == group && p.from == n1 && p.to != n2 && p.Kind != raft.MsgAppendReply })
+		first := s.hold(func(p packet) bool {
+			return p.Group == group && p.from == n1 && p.to != n2 && p.Kind != raft.MsgAppendReply
+		})
 		s.hold(func(p packet) bool { return p.Group == group && p.from == n3 && p.to != n1 && p.Kind == raft.MsgAppend })
 		command := s.pack(opAdd, low, 1, 1)
 		answer := s.submitCommand(n1, group, command)

@@ -71,13 +71,14 @@ func TestLeaderStaysAwakeForAFollowerThatIsBehind(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		_, _, n3 := s.three()
 		group := s.space()[0]
-		appends := s.hold(func(p packet) bool { return p.Group == group && p.to == n3 && p.Kind == raft.MsgAppend })
+		// Its node goes on beating, and nothing from its replica keeps the leader awake.
+		shunned := s.shun(n3, group)
 		s.add(low)
-		canvassing := s.watch(func(p packet) bool { return p.Group == group && p.Kind == raft.MsgPreVote })
+		slept := s.reached["asleep"]
 		s.passTimeouts(6)
 		s.expect(!s.caughtUp(n3, group), "n3 is not behind")
-		s.expect(len(canvassing.caught) == 0, "the leader fell silent, and n3 campaigned")
-		s.lift(appends)
+		s.expect(s.reached["asleep"] == slept, "the leader slept")
+		s.lift(shunned)
 		s.until("catch up with no request", func() bool { return s.caughtUp(n3, group) })
 		s.fallAsleep(group)
 	})
@@ -126,7 +127,7 @@ func TestSleepingLeaderKeepsItsPlaceWhenOneFollowerLosesIt(t *testing.T) {
 func TestFlappingNodeCatchesUpAmongSleepingGroupsWithNoStormOfElections(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		_, _, n3 := s.three()
-		groups := s.createSpace(3, boundaries(90)...)
+		groups := s.createSpace(3, boundaries(300)...)
 		s.fallAsleep(groups...)
 		led := slices.DeleteFunc(slices.Clone(groups), func(group base.GroupID) bool { return s.leader(group) != n3 })
 		before := s.elections(groups...)

@@ -42,11 +42,12 @@ func TestVoteInAChildsElectionBeforeTheSplitStands(t *testing.T) {
 		_, n2, n3 := s.three()
 		parent := s.space()[0]
 		behind := s.shun(n3, parent)
+		s.hold(func(p packet) bool { return p.Group > parent && p.Kind == raft.MsgVote && p.to == n2 }) // n3 must decide it
 		child := base.GroupID(s.succeeds(s.split(parent, middle)).GetRight())
 		vote := s.onDisk(n3, child).hard
 		s.expect(vote.Vote != 0 && !s.holds(n3, child), "n3 did not vote ahead of the split")
 
-		s.hold(func(p packet) bool { return p.Group == child && p.touches(n3) })
+		s.shun(n3, child)
 		s.restart(n3)
 		s.lift(behind)
 		s.until("apply the split", func() bool { return s.holds(n3, child) })
