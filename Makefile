@@ -36,6 +36,11 @@ sim:
 	go build -o bin/ ./internal/sim/cmd/sim
 	bin/sim -seed $(SEED) -seeds $(SEEDS) -traces bin
 
+# Plants protocol bugs one at a time, and expects a test to catch each. ONLY=name,name picks some.
+mutants:
+	go build -o bin/ ./internal/mutants
+	bin/mutants -only '$(ONLY)'
+
 # Runs real processes under faults for DURATION, at up to RATE calls a second if that is not 0.
 # The seed is a random one unless SEED is given.
 DURATION ?= 1m
