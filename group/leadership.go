@@ -17,7 +17,9 @@ type steering struct {
 	// restUntil is the tick before which it tries no more. Commands wait during a handover, so
 	// they need a turn between two that fail.
 	restUntil int
-	drive     drive
+	// begun is the entry with which it last began a merge.
+	begun base.Index
+	drive drive
 }
 
 // Reconsider says that this node's condition, or a peer's, has changed.
@@ -26,8 +28,13 @@ func (r *Replica) Reconsider() {
 	r.noRoom = r.checkDisks()
 }
 
-// StepDown gives up leadership with no successor, for a node that cannot write its log.
-func (r *Replica) StepDown() { r.raft.StepDown() }
+// StepDown gives up leadership with no successor, for a node that cannot write its log. A leader
+// that sleeps has nothing to write, and could not tell its followers.
+func (r *Replica) StepDown() {
+	if !r.raft.Asleep() {
+		r.raft.StepDown()
+	}
+}
 
 // steer takes a leader's next step in a handover, a merge or a move.
 func (r *Replica) steer() {

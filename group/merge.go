@@ -40,10 +40,21 @@ func mergeStep(step pb.MergeStep_Step, a apply.Attempt) *pb.MergeStep {
 }
 
 func (r *Replica) proposeMergeStep(step pb.MergeStep_Step, a apply.Attempt) {
-	if r.seen.Established && r.meta.Takes(step, a) &&
-		r.proposeStructural(&pb.Structural{Change: &pb.Structural_Merge{Merge: mergeStep(step, a)}}) != 0 {
-		r.debug("proposed merge "+step.String(), "attempt", a.ID)
+	if !r.seen.Established || !r.meta.Takes(step, a) {
+		return
 	}
+	if index := r.proposeStructural(&pb.Structural{Change: &pb.Structural_Merge{Merge: mergeStep(step, a)}}); index != 0 {
+		r.debug("proposed merge "+step.String(), "attempt", a.ID)
+		if step == pb.MergeStep_STEP_BEGIN {
+			r.steering.begun = index
+		}
+	}
+}
+
+// deciding reports whether a left leader is between begin and its decision. Commands wait meanwhile:
+// one that parked the shard there would leave the right one frozen.
+func (r *Replica) deciding() bool {
+	return r.steering.begun > r.meta.Applied.Index || r.meta.Phase == pb.Merging_PHASE_BEGUN
 }
 
 // obeyMerge begins only while every replica holds state. One that did not could later be given state

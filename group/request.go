@@ -44,6 +44,8 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 			r.meta.Space.Name, r.meta.Space.Machine, parcel.GetMachine()))
 	case r.parked != "":
 		r.refuse(q, r.whyParked())
+	case r.meta.Frozen() && r.seen.Role != raft.Leader:
+		r.refuse(q, r.notLeader()) // it may be cut off, and the shard long since thawed
 	case r.meta.Frozen():
 		r.debug("frozen shard refused a call")
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d is being merged into shard %d", r.group, r.FrozenFor()))

@@ -61,6 +61,9 @@ func startEngine(n *Node) (*engine, error) {
 	tuning.Tick = n.config.HeartbeatInterval
 	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
 	tuning.NoSleep = n.config.NoSleep
+	if hook.Hasty(n.running) {
+		tuning.Balancing = host.HastyBalancing()
+	}
 	e := &engine{
 		cluster:         n.disk.Identity().Cluster,
 		machines:        n.machines,

@@ -37,20 +37,20 @@ func (j *joiner) Init(ctx context.Context, passed bool) (*sharddpb.InitResponse,
 	if response, err := j.existing(greetings); response != nil || err != nil {
 		return response, err
 	}
-	switch first := greetings[0]; {
-	case j.isSelf(first):
-		return j.found(ctx, greeter)
-	case first.Err != nil:
-		return nil, silent(first)
-	default:
-		response, err := greeter.PassInit(ctx, first)
-		if err == nil {
-			// The caller will ask this node next, so it should be a member by then. If this fails,
-			// run tries again.
-			_, _ = j.adopt(greet(ctx, greeter, base.ClusterID{}))
-		}
-		return response, err
+	// The first node's list may be shorter than this one's.
+	if err := j.allAnswered(greetings); err != nil {
+		return nil, err
 	}
+	if j.isSelf(greetings[0]) {
+		return j.found(ctx, greeter)
+	}
+	response, err := greeter.PassInit(ctx, greetings[0])
+	if err == nil {
+		// The caller will ask this node next, so it should be a member by then. If this fails,
+		// run tries again.
+		_, _ = j.adopt(greet(ctx, greeter, base.ClusterID{}))
+	}
+	return response, err
 }
 
 // found founds a cluster once every listed node has answered that it is empty.
@@ -71,8 +71,8 @@ func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.Ini
 		if response, err := j.existing(greetings); response != nil || err != nil {
 			return response, err
 		}
-		if i := slices.IndexFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil && !j.isSelf(g) }); i >= 0 {
-			return nil, silent(greetings[i])
+		if err := j.allAnswered(greetings); err != nil {
+			return nil, err
 		}
 		if !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Founding && !j.isSelf(g) }) {
 			var cluster base.ClusterID
@@ -101,6 +101,11 @@ func (j *joiner) existing(greetings []rpc.Greeting) (*sharddpb.InitResponse, err
 	return &sharddpb.InitResponse{Cluster: e.cluster.String()}, nil
 }
 
-func silent(g rpc.Greeting) error {
+func (j *joiner) allAnswered(greetings []rpc.Greeting) error {
+	i := slices.IndexFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil && !j.isSelf(g) })
+	if i < 0 {
+		return nil
+	}
+	g := greetings[i]
 	return refusal.New(refusal.Unavailable, "a cluster is founded only when every node on the --join list has answered that it is empty, and %s has not (%v): start it, or take it off the lists", g.Address, g.Err)
 }

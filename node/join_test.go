@@ -75,6 +75,16 @@ func TestInitWaitsForEveryListedNode(t *testing.T) {
 	c.init()
 }
 
+func TestInitWaitsForNodesThatOnlyTheAskedNodeLists(t *testing.T) {
+	c := plan(t, 3)
+	c.configs[0].Join = nil
+	c.start(0)
+	c.start(1)
+	_, err := c.rawInit(1)
+	wantCode(t, err, refusal.Unavailable)
+	wantError(t, err, c.configs[2].Listen)
+}
+
 func TestInitAfterARestartOrAWipeFoundsNothing(t *testing.T) {
 	c := plan(t, 3)
 	c.startAll()

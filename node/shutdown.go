@@ -32,6 +32,7 @@ func (n *Node) supervise() {
 		n.server.Drain(ctx)
 		cancel()
 	}
+	n.server.Refuse()
 	if n.client != nil {
 		_ = n.client.Close() // Its user may have closed it already.
 	}

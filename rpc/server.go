@@ -108,6 +108,9 @@ func (s *Server) Drain(ctx context.Context) {
 	}
 }
 
+// Refuse ends every wait for room, which a node whose storage has failed will never make.
+func (s *Server) Refuse() { s.stop() }
+
 // Stop closes the port and ends every call. Replies that are on their way out get up to grace to
 // leave. When it returns, nothing more is posted to the loop from here.
 func (s *Server) Stop(grace time.Duration) {

@@ -129,7 +129,9 @@ func (h *Host) appended() {
 func (h *Host) saved(save *job.Save) {
 	h.writers.state, h.snapshots.waiting = nil, 0
 	if h.env.DirtyBytes > h.env.MaxDirtyBytes {
-		h.each(func(*slot) {}) // any of them may be waiting for the memory that this frees
+		for _, s := range h.replicas.awake {
+			h.touch(s) // it may be waiting for the memory that this frees
+		}
 	}
 	for _, change := range save.Changes {
 		s := h.touch(h.replicas.byGroup[change.Group])

@@ -46,10 +46,12 @@ func (h *Host) space(name string) (space base.Space, known bool) {
 	if space, known = h.control.Space(name); known {
 		return space, space.ID != base.ControllerSpace
 	}
-	h.replicas.bySpan.Descend(func(s *slot) bool {
-		space, known = s.claim.Space, s.claim.Space.Name == name && s.claim.Space.ID != base.ControllerSpace && s.serves()
-		return !known
-	})
+	// One replica of each space will do. A later space of the name takes the place of an earlier.
+	for s := h.replicas.firstAfter(base.ControllerSpace); s != nil; s = h.replicas.firstAfter(s.claim.Space.ID) {
+		if s.claim.Space.Name == name {
+			space, known = s.claim.Space, true
+		}
+	}
 	return space, known
 }
 

@@ -22,8 +22,8 @@ type peer struct {
 	group.Condition
 	// heard is the tick of its last frame, or of meeting it.
 	heard int
-	// dead is set from a refused connection until it is heard again.
-	dead bool
+	// lost is set from a broken connection, and dead from a refused one, until it is heard again.
+	lost, dead bool
 	// boot counts the starts of its process.
 	boot uint64
 	out  [wire.Lanes]wire.Frame
@@ -77,7 +77,8 @@ func (h *Host) setCondition(node base.NodeID, of *group.Condition, to group.Cond
 
 // Disconnected says that frames for node may have been lost.
 func (h *Host) Disconnected(node base.NodeID) {
-	if p := h.peers.byID[node]; p == nil || !p.dead {
+	if p := h.peers.byID[node]; p != nil && !p.lost {
+		p.lost = true
 		h.each(func(s *slot) { s.Unreachable(node) })
 	}
 }

@@ -14,7 +14,7 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 		return
 	}
 	p := h.peer(from)
-	p.heard, p.dead = h.env.Ticks, false
+	p.heard, p.lost, p.dead = h.env.Ticks, false, false
 	for _, note := range frame.Notes {
 		if beat := note.GetBeat(); beat != nil {
 			h.receiveBeat(p, beat)

@@ -64,6 +64,17 @@ func (rs *replicas) owner(space base.SpaceID, position base.Position) (owner *sl
 	return owner
 }
 
+// firstAfter returns the first slot that serves a space with a higher ID, or nil.
+func (rs *replicas) firstAfter(space base.SpaceID) (first *slot) {
+	rs.bySpan.AscendGreaterOrEqual(at(space+1, ""), func(s *slot) bool {
+		if s.serves() {
+			first = s
+		}
+		return first == nil
+	})
+	return first
+}
+
 // overlapping returns the other groups' replicas whose claims overlap d.
 func (rs *replicas) overlapping(d base.Descriptor) (others []*group.Replica) {
 	from := at(d.Space.ID, d.Span.Start)

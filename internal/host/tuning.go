@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/planner"
 	"github.com/shardd/shardd/shardctl"
 )
 
@@ -52,5 +53,14 @@ func DefaultTuning() Tuning {
 		SaveBytes:        8 << 20,
 		Snapshots:        4,
 		Campaigns:        512,
+	}
+}
+
+// HastyBalancing returns waits that are short enough for a test of real processes.
+func HastyBalancing() shardctl.Balancing {
+	return shardctl.Balancing{
+		Limits:   planner.Limits{MoveCooldown: time.Second, SplitAfter: 2 * time.Second, MergeAfter: 2 * time.Second},
+		HandsOff: 5 * time.Second,
+		Backoff:  500 * time.Millisecond,
 	}
 }

@@ -20,8 +20,10 @@ func (r *Raft) Lull(live func(base.NodeID) bool) {
 	if l == nil || r.asleep {
 		return
 	}
+	// A leader that cannot hear is about to step down, and must leave its followers awake.
+	answers := func(m base.Member) bool { return m == r.self || live(m.Node) && l.peer(m).silent <= overdueTicks }
 	if r.log.applied < r.log.last() || !c.Settled() || l.transfer.active() || len(l.reads) > 0 || r.reads.waiting ||
-		!majority(c, func(m base.Member) bool { return live(m.Node) }) {
+		!majority(c, answers) {
 		r.Wake()
 		return
 	}
@@ -46,7 +48,7 @@ func (r *Raft) Wake() {
 // asleep keeps its place.
 func (r *Raft) rouseLeader() {
 	if r.roused && r.role == Follower && r.leader != (base.Member{}) {
-		r.send(Message{Kind: MsgHeartbeatReply, To: r.leader})
+		r.send(Message{Kind: MsgHeartbeatReply, To: r.leader, Passive: r.passive})
 	}
 }
 

@@ -16,7 +16,7 @@ func writes(j job.Job) bool { return j.Lane() == job.Log || j.Lane() == job.Stat
 
 func (n *node) jobTime(j job.Job) time.Duration {
 	if writes(j) {
-		return n.about(n.syncTime*n.slowness) / 2
+		return n.about(n.syncTime*time.Duration(n.slowness)) / 2
 	}
 	return n.about(n.syncTime) / 4
 }

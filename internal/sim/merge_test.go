@@ -185,3 +185,33 @@ func TestOldReportDoesNotBringBackAMergedShard(t *testing.T) {
 		s.expect(slices.Equal(s.shards(), []base.GroupID{left}), "the shards are %v", s.shards())
 	})
 }
+
+func TestFrozenReplicaThatIsCutOffSendsClientsElsewhere(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		left, right := s.twoShards()
+		s.lead(left, n2)
+		s.add(high)
+		s.hold(func(p packet) bool { return p.from == n1 && p.note.GetMergeDone() != nil })
+		s.merge(left)
+		s.until("freeze", func() bool { return s.frozen(n1, right) })
+		mend := s.cutOff(n1, n2, n3)
+		s.expect(s.add(high) == 2 && s.frozen(n1, right), "the client did not get past the frozen replica")
+		mend()
+	})
+}
+
+func TestLeftShardTakesNoCommandUntilItHasDecided(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, _, _ := s.three()
+		left, _ := s.twoShards()
+		id := s.merge(left)
+		s.until("propose to begin", func() bool { return s.reached["proposed merge STEP_BEGIN"] > 0 })
+		command := s.pack(opAdd, low, 1, 1)
+		answer := s.submitCommand(n1, left, command)
+		s.until("run the command", func() bool { return s.ran(command.id) })
+		s.arose("merged")
+		s.expect(string(s.resultOf(answer).Value) == "1", "the command that waited was not answered")
+		s.succeeds(id)
+	})
+}

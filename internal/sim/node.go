@@ -28,7 +28,7 @@ type node struct {
 	wall     wallClock
 
 	// slowness multiplies the time of a sync. No sync ends while hung is above zero.
-	slowness time.Duration
+	slowness int
 	hung     int
 	full     bool
 	// trap, if set, says whether to crash at a job: before it runs, or after and before it is Done.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 )
@@ -162,5 +163,18 @@ func TestIdleGroupWhoseLeaderIsRemovedOrLeavesElectsUnasked(t *testing.T) {
 		s.pass(s.electionTimeout() / 2)
 		s.expect(s.leader(group) != nil && s.leader(group) != heir, "a node that is leaving did not hand over")
 		s.restart(heir)
+	})
+}
+
+func TestLeaderThatCannotHearDoesNotPutItsFollowersToSleep(t *testing.T) {
+	tell(t, 3, func(t *host.Tuning) { t.ElectionTicks, t.SleepTicks = 10, 5 }, func(s *story) {
+		n1, _, _ := s.three()
+		group := s.space()[0]
+		s.add(low)
+		mend := n1.isolate(true, false)
+		lullabies := s.watch(func(p packet) bool { return p.Group == group && p.from == n1 && p.Sleep })
+		s.until("elect another", func() bool { return s.leader(group) != nil && s.leader(group) != n1 })
+		s.expect(len(lullabies.caught) == 0, "the deaf leader told its followers to sleep")
+		mend()
 	})
 }
