@@ -141,6 +141,27 @@ func TestUninitialisedClusterFailsAtOnceAndWorksOnceFounded(t *testing.T) {
 	f.put(patient(t), c, "x")
 }
 
+func TestFoundedClusterIsWaitedForWhenOnlyAWipedNodeAnswers(t *testing.T) {
+	f := newCluster(t, 1, func(f *fakeCluster) { f.id = nil })
+	c := f.dial(1)
+	f.with(func() {
+		f.id = clusterID('a')
+		f.call = func(uint64, *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
+			return &sharddpb.CallResponse{}, nil
+		}
+	})
+	// Like Init, this shows the client its cluster without going through the router.
+	if _, err := c.Space("s").CallJSON(patient(t), "k", "op", []byte("1"), machine.Linearizable); err != nil {
+		t.Fatal(err)
+	}
+	f.with(func() { f.id = nil })
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if _, err := c.Space("s").Call(ctx, command("x")); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the call did not wait for the cluster: %v", err)
+	}
+}
+
 func TestAnotherClusterOnTheSamePortIsRefused(t *testing.T) {
 	f := newCluster(t, 1)
 	c := f.dial(1)

@@ -65,11 +65,15 @@ func startLoop(life context.Context, d *directory, local *hook.Local) *loop {
 		links:     map[base.NodeID]*link{},
 		started:   time.Now(),
 	}
-	for _, node := range d.members() {
-		l.router.Meet(node)
-	}
+	l.meetMembers()
 	l.tasks.Go(l.run)
 	return l
+}
+
+func (l *loop) meetMembers() {
+	for _, node := range l.directory.members() {
+		l.router.Meet(node)
+	}
 }
 
 // wait returns once life has ended, and all the loop's goroutines with it.
@@ -166,7 +170,11 @@ func (l *loop) transmit() {
 	for _, locate := range l.effects.Locates {
 		l.tasks.Go(func() {
 			if answer, err := l.locate(locate); err != nil {
-				l.post(func() { l.router.LocateFailed(locate.ID, err) })
+				l.post(func() {
+					// A router that knows no node takes a wiped one to mean that there is no cluster.
+					l.meetMembers()
+					l.router.LocateFailed(locate.ID, err)
+				})
 			} else {
 				l.post(func() { l.router.Located(locate.ID, answer) })
 			}
