@@ -11,7 +11,7 @@ import (
 func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 	const space = "accounts"
 	r := newRig(t, 4, time.Second)
-	d := r.startDepositors(r.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "bank"}))
+	d := r.startDepositors(r.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "bank"}), bankTeller, shortRest)
 	key := accountName(accounts - 1)
 
 	t.Log("split at a key, then in the middle of the right half")
@@ -50,7 +50,7 @@ func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 
 func TestSIGTERMHandsLeadershipOverAndExitsZero(t *testing.T) {
 	r := newRig(t, 3, noElections)
-	d := r.startDepositors(r.createSpace(&sharddpb.CreateSpaceRequest{Name: "accounts", Machine: "bank"}))
+	d := r.startDepositors(r.createSpace(&sharddpb.CreateSpaceRequest{Name: "accounts", Machine: "bank"}), bankTeller, shortRest)
 	// Followers also elect at once when their leader's port closes. But one replica of two cannot
 	// even raise its term alone, so for this shard a new term proves a handover.
 	r.createSpace(&sharddpb.CreateSpaceRequest{Name: "pair", Replicas: 2})

@@ -18,7 +18,7 @@ type Daemon string
 const (
 	// Bankd is the bank example, as a user builds it.
 	Bankd Daemon = "github.com/shardd/shardd/examples/bank/bankd"
-	// Faultd is Bankd that also obeys Node.Cut and Node.Delay.
+	// Faultd is Bankd that also obeys Node.Cut and Node.Delay, and whose balancer is in a hurry.
 	Faultd Daemon = "github.com/shardd/shardd/internal/proctest/faultd"
 )
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -49,12 +50,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) found(ctx context.Context) (err error) {
-	for i := range c.options.Nodes {
-		port, release, err := reservePort()
-		if err != nil {
-			return fmt.Errorf("cannot find a free port: %w", err)
+	for range c.options.Nodes {
+		if _, err := c.Add(); err != nil {
+			return err
 		}
-		c.Nodes = append(c.Nodes, &Node{Name: fmt.Sprint("n", i+1), Address: fmt.Sprint("127.0.0.1:", port), cluster: c, releasePort: release})
 	}
 	if err := c.Restore(ctx); err != nil {
 		return err
@@ -64,6 +63,17 @@ func (c *Cluster) found(ctx context.Context) (err error) {
 	}
 	_, err = c.Client.Admin().Init(ctx, len(c.Nodes))
 	return err
+}
+
+// Add makes another node, which is down. It joins the cluster when it is started.
+func (c *Cluster) Add() (*Node, error) {
+	port, release, err := reservePort()
+	if err != nil {
+		return nil, fmt.Errorf("cannot find a free port: %w", err)
+	}
+	n := &Node{Name: fmt.Sprint("n", len(c.Nodes)+1), Address: fmt.Sprint("127.0.0.1:", port), cluster: c, releasePort: release}
+	c.Nodes = append(c.Nodes, n)
+	return n, nil
 }
 
 // Close kills the nodes, and returns Err. It leaves their files.
@@ -145,16 +155,42 @@ func (c *Cluster) Finish(ctx context.Context) func(*sharddpb.Operation, error) e
 	}
 }
 
-// Settle waits until no operation is running, every node is live, and every shard has a leader and
-// all its replicas, caught up.
+// OperationsAfter returns, in order, the operations after the given one that the controller still
+// remembers. It asks for each by its ID, since a listing has only the latest few. All must have ended.
+func (c *Cluster) OperationsAfter(ctx context.Context, after uint64) ([]*sharddpb.Operation, error) {
+	admin := c.Client.Admin()
+	listed, err := admin.Operations(ctx)
+	if err != nil {
+		return nil, err
+	}
+	latest := after
+	for _, op := range listed {
+		latest = max(latest, op.GetId())
+	}
+	var operations []*sharddpb.Operation
+	for id := after + 1; id <= latest; id++ {
+		// One that failed comes with an error, and so does one that is forgotten.
+		op, err := admin.Wait(ctx, id, nil)
+		if op != nil {
+			operations = append(operations, op)
+		} else if refusal.From(err).GetCode() != refusal.NotFound {
+			return nil, err
+		}
+	}
+	return operations, nil
+}
+
+// Settle waits until no operation is running, every node that is not Down is live, and every shard has
+// a leader and all its replicas, caught up.
 func (c *Cluster) Settle(ctx context.Context) error {
 	admin := c.Client.Admin()
+	up := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.state == Down })
 	return Await(ctx, "the cluster to settle", func() error {
 		status, err := admin.Status(ctx)
 		if err != nil {
 			return err
 		}
-		if !status.GetFull() || status.GetLiveNodes() < status.GetNodes() {
+		if !status.GetFull() || int(status.GetLiveNodes()) != len(up) {
 			return fmt.Errorf("%d nodes are live: %s", status.GetLiveNodes(), strings.Join(status.GetProblems(), "; "))
 		}
 		operations, err := admin.Operations(ctx)

@@ -9,22 +9,41 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/examples/bank"
+	"github.com/shardd/shardd/machine/kv"
 )
 
 const (
 	accounts            = 24
 	depositorsByAccount = 4
-	// thinkTime leaves the nodes some of a small machine.
-	thinkTime = 2 * time.Millisecond
+	// A depositor's rest between calls leaves the nodes some of a small machine. A long one leaves
+	// enough for several clusters.
+	shortRest = 2 * time.Millisecond
+	longRest  = 150 * time.Millisecond
 )
 
 func accountName(i int) string { return fmt.Sprintf("account-%02d", i) }
+
+// A teller adds an amount to an account, and returns the balance. An amount of zero only asks for it.
+type teller func(ctx context.Context, space *client.Space, account string, amount int64) (int64, error)
+
+func bankTeller(ctx context.Context, space *client.Space, account string, amount int64) (int64, error) {
+	if amount == 0 {
+		return bank.Balance.Call(ctx, space, account, struct{}{})
+	}
+	return bank.Deposit.Call(ctx, space, account, amount)
+}
+
+func kvTeller(ctx context.Context, space *client.Space, account string, amount int64) (int64, error) {
+	return kv.NewStore(space).Incr(ctx, account, amount)
+}
 
 // depositors pay 1 into each account again and again, with all the time that the test has. So any
 // call that fails is a failure of the test.
 type depositors struct {
 	*rig
 	space    *client.Space
+	teller   teller
+	rest     time.Duration
 	stopping atomic.Bool
 	running  sync.WaitGroup
 	accounts [accounts]account
@@ -50,8 +69,8 @@ func (a *account) acknowledged() int64 {
 	return int64(len(a.balances))
 }
 
-func (r *rig) startDepositors(space *client.Space) *depositors {
-	d := &depositors{rig: r, space: space}
+func (r *rig) startDepositors(space *client.Space, teller teller, rest time.Duration) *depositors {
+	d := &depositors{rig: r, space: space, teller: teller, rest: rest}
 	for i := range d.accounts {
 		d.accounts[i].balances = map[int64]bool{}
 		for range depositorsByAccount {
@@ -64,8 +83,8 @@ func (r *rig) startDepositors(space *client.Space) *depositors {
 }
 
 func (d *depositors) deposit(name string, a *account) {
-	for ; !d.stopping.Load(); time.Sleep(thinkTime) {
-		balance, err := bank.Deposit.Call(d.ctx, d.space, name, 1)
+	for ; !d.stopping.Load(); time.Sleep(d.rest) {
+		balance, err := d.teller(d.ctx, d.space, name, 1)
 		if err == nil && !a.acknowledge(balance) {
 			err = fmt.Errorf("an earlier one returned %d too, so one of them was lost", balance)
 		}
@@ -105,7 +124,7 @@ func (d *depositors) audit(space string) {
 	defer auditor.Close()
 	var total int64
 	for i := range d.accounts {
-		balance, err := bank.Balance.Call(d.ctx, auditor.Space(space), accountName(i), struct{}{})
+		balance, err := d.teller(d.ctx, auditor.Space(space), accountName(i), 0)
 		d.must(err)
 		if want := d.accounts[i].acknowledged(); balance != want {
 			d.t.Errorf("%s holds %d after %d acknowledged deposits of 1", accountName(i), balance, want)

@@ -60,6 +60,20 @@ func (n *Node) spawn() (err error) {
 	return err
 }
 
+// Start starts the node if it is down, and returns once it listens.
+func (n *Node) Start(ctx context.Context) error {
+	if err := n.spawn(); err != nil {
+		return fmt.Errorf("cannot start node %s: %w", n.Name, err)
+	}
+	return n.awaitPort(ctx)
+}
+
+// Wipe kills the node and deletes its data, as if its disk had been replaced.
+func (n *Node) Wipe() error {
+	n.Kill()
+	return os.RemoveAll(n.dataDir())
+}
+
 // awaitPort returns once the node listens, by when it also handles SIGTERM.
 func (n *Node) awaitPort(ctx context.Context) error {
 	return Await(ctx, n.Name+" to listen", func() error {

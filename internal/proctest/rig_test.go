@@ -21,8 +21,8 @@ const (
 	noElections = 20 * time.Second
 )
 
-// bankd builds the daemon for the first test that needs it.
-var bankd func() (string, error)
+// These build a daemon for the first test that needs it.
+var bankd, faultd func() (string, error)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "proctest")
@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	bankd = sync.OnceValues(func() (string, error) { return Bankd.Build(context.Background(), dir) })
+	faultd = sync.OnceValues(func() (string, error) { return Faultd.Build(context.Background(), dir) })
 	m.Run()
 }
 
@@ -42,10 +43,18 @@ type rig struct {
 	admin *client.Admin
 }
 
+// newRig starts a cluster in which nothing moves by itself.
 func newRig(t *testing.T, nodes int, electionTimeout time.Duration) *rig {
 	t.Helper()
+	r := startRig(t, bankd, nodes, electionTimeout)
+	r.finish(r.admin.SetBalancer(r.ctx, &sharddpb.SetBalancerRequest{On: new(false)}))
+	return r
+}
+
+func startRig(t *testing.T, build func() (string, error), nodes int, electionTimeout time.Duration) *rig {
+	t.Helper()
 	r := &rig{t: t}
-	binary, err := bankd()
+	binary, err := build()
 	r.must(err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)

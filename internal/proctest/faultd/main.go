@@ -5,6 +5,8 @@
 //	delay ADDRESS DURATION
 //	heal
 //
+// Its balancer waits seconds where a real one waits tens of them.
+//
 // It exits when its input ends, so that it does not outlive the test.
 package main
 
@@ -35,7 +37,7 @@ func main() {
 		log.Fatal("standard input has ended")
 	}()
 	root := daemon.Command("faultd", []*machine.Machine{bank.Machine})
-	root.SetContext(hook.WithFaults(context.Background(), faults))
+	root.SetContext(hook.WithFaults(hook.WithHaste(context.Background()), faults))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }
 
