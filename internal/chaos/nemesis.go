@@ -27,6 +27,7 @@ type scene struct {
 func faults() []fault {
 	return []fault{
 		{"kill one", func(s scene) error { s.nodes[0].Kill(); return nil }},
+		{"kill one for long", func(s scene) error { s.nodes[0].Kill(); return sleep(s.ctx, repairAfter+maxFault) }},
 		{"kill all", func(s scene) error { s.cluster.KillAll(); return nil }},
 		{"terminate one", func(s scene) error { return s.nodes[0].Terminate(s.ctx) }},
 		{"pause one", func(s scene) error { s.nodes[0].Pause(); return nil }},
@@ -105,6 +106,21 @@ func (n *nemesis) strike(ctx context.Context, until time.Time) error {
 		}
 	}
 	return n.restore(ctx)
+}
+
+// wipe gives a node an empty disk, and starts it under its old name. It first waits for every shard
+// and the controller to be at full strength, so that it takes at most one copy of anything.
+func (n *nemesis) wipe(ctx context.Context) error {
+	if err := n.cluster.Settle(ctx); err != nil {
+		return err
+	}
+	victim := shuffled(n.random, n.running())[0]
+	n.journal.Printf("wipe one: %s", victim.Name)
+	if err := victim.Wipe(); err != nil {
+		return err
+	}
+	n.dealt["wipe one"]++
+	return victim.Start(ctx)
 }
 
 func (n *nemesis) restore(ctx context.Context) error {

@@ -31,6 +31,9 @@ const (
 	// roundsPerSpace bounds the shards, the data and the ledger.
 	roundsPerSpace = 5
 
+	// repairAfter is shorter than many faults.
+	repairAfter = electionTimeout
+
 	// journalName is the file that says when each fault and operation began.
 	journalName = "journal.log"
 )
@@ -53,8 +56,11 @@ type Tally struct {
 	Rounds int
 	// Deposits and Reads were acknowledged. NotApplied and Unknown are the other deposits.
 	Deposits, Reads, NotApplied, Unknown int64
-	// Faults were injected and Operations succeeded. Both are by name.
-	Faults, Operations map[string]int
+	// Faults were injected and Operations succeeded, as did the balancer's, which are Automatic. All
+	// are by name.
+	Faults, Operations, Automatic map[string]int
+	// Wakings are the calls that the idle space answered, and Verified the shards that were compared.
+	Wakings, Verified int
 }
 
 func (t Tally) String() string {
@@ -64,23 +70,27 @@ func (t Tally) String() string {
 		}
 		return total
 	}
-	return fmt.Sprintf("%d deposits (and %d not applied, %d unknown), %d reads, %d faults, %d operations",
-		t.Deposits, t.NotApplied, t.Unknown, t.Reads, sum(t.Faults), sum(t.Operations))
+	return fmt.Sprintf("%d deposits (and %d not applied, %d unknown), %d reads, %d wakings, %d faults, %d operations, %d automatic, %d shards verified",
+		t.Deposits, t.NotApplied, t.Unknown, t.Reads, t.Wakings, sum(t.Faults), sum(t.Operations), sum(t.Automatic), t.Verified)
 }
 
 type run struct {
 	Options
-	cluster  *proctest.Cluster
-	clients  []*client.Client
-	limiter  *rate.Limiter
-	random   *rand.Rand
-	journal  *log.Logger
-	nemesis  *nemesis
-	operator *operator
+	cluster   *proctest.Cluster
+	clients   []*client.Client
+	limiter   *rate.Limiter
+	random    *rand.Rand
+	journal   *log.Logger
+	nemesis   *nemesis
+	operator  *operator
+	sleepers  *sleepers
+	inspector *proctest.Inspector
 
 	space  string
 	ledger ledger
 	tally  Tally
+	// counted is the latest operation that the tally covers.
+	counted uint64
 }
 
 // Run builds the daemon, and plays rounds on a new cluster until one fails or the time is up.
@@ -107,6 +117,9 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 		defer c.Close()
 		r.clients = append(r.clients, c)
 	}
+	if err := r.sleepers.create(ctx, cluster); err != nil {
+		return Tally{}, err
+	}
 	for left := options.Duration; left > 0; left -= roundTime {
 		if err := r.playRound(ctx, min(left, roundTime)); err != nil {
 			return r.tally, fmt.Errorf("round %d: %w", r.tally.Rounds+1, err)
@@ -132,13 +145,15 @@ func newRun(options Options, cluster *proctest.Cluster, journal *log.Logger) *ru
 		Options: options, cluster: cluster, journal: journal,
 		limiter: rate.NewLimiter(rate.Inf, callers),
 		random:  rand.New(rand.NewPCG(options.Seed, 0)),
-		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}},
+		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}, Automatic: map[string]int{}},
 	}
 	if options.Rate > 0 {
 		r.limiter.SetLimit(rate.Limit(options.Rate))
 	}
 	r.nemesis = &nemesis{cluster: cluster, random: r.fork(), journal: journal, dealt: r.tally.Faults}
 	r.operator = &operator{cluster: cluster, admin: cluster.Client.Admin(), random: r.fork(), journal: journal, done: r.tally.Operations}
+	r.sleepers = &sleepers{space: cluster.Client.Space(idleSpace), random: r.fork()}
+	r.inspector = cluster.NewInspector()
 	return r
 }
 
@@ -162,5 +177,5 @@ func (r *run) replaceSpace(ctx context.Context) error {
 	if err := finish(admin.CreateSpace(ctx, request)); err != nil {
 		return fmt.Errorf("cannot create space %q: %w", r.space, err)
 	}
-	return nil
+	return finish(admin.SetSpace(ctx, thresholds(r.space, 0)))
 }

@@ -23,7 +23,7 @@ func TestOneRoundOfFaults(t *testing.T) {
 		t.Fatalf("%v\n%s\nThe nodes' logs and data are in %s\nFor the same faults again: make chaos SEED=%d DURATION=%v RATE=%d",
 			err, journal, dir, options.Seed, options.Duration, options.Rate)
 	}
-	if len(tally.Faults) == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
+	if len(tally.Faults) == 0 || len(tally.Automatic) == 0 || tally.Verified == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
 		t.Errorf("seed %d put too little to the test: %v", options.Seed, tally)
 	}
 	if err := os.RemoveAll(dir); err != nil {

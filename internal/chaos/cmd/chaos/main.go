@@ -55,7 +55,7 @@ func run(options chaos.Options) (err error) {
 		return fmt.Errorf("%w\nThe journal of faults, and the nodes' logs and data, are in %s\nFor the same faults again: make chaos SEED=%d DURATION=%v RATE=%d",
 			err, options.Dir, options.Seed, options.Duration, options.Rate)
 	}
-	for _, counts := range []map[string]int{tally.Faults, tally.Operations} {
+	for _, counts := range []map[string]int{tally.Faults, tally.Operations, tally.Automatic} {
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
 			fmt.Printf("%6d  %s\n", counts[name], name)
 		}
