@@ -18,8 +18,8 @@ type storage struct {
 	saving *job.Change
 	// structural is set while saving is more than a checkpoint. The baton then goes with it.
 	structural *structural
-	// dirtySince is one more than the tick when apply first passed the last checkpoint, or zero.
-	dirtySince int
+	// dueAt is the tick of the next checkpoint, or zero if apply has not passed the last one.
+	dueAt int
 	// dirtyBytes is the replica's share of Env.DirtyBytes, apart from saving.
 	dirtyBytes int
 	// thaw is set until the shard has been told that its checkpoint is saved.
@@ -57,7 +57,7 @@ func (r *Replica) checkpointDue() bool {
 	if applied == s.saved.Applied.Index {
 		return false
 	}
-	return r.env.Ticks-s.dirtySince >= r.env.CheckpointTicks ||
+	return r.env.Ticks >= s.dueAt || r.raft.Asleep() ||
 		r.meta.Newer(s.saved.Descriptor) || // a learner's snapshot must name the learner
 		r.figures.middleAfter > s.saved.Applied.Index ||
 		s.dirtyBytes >= r.env.CheckpointBytes ||
@@ -68,7 +68,7 @@ func (r *Replica) checkpointDue() bool {
 // save sends a change to the state DB, with all that was dirty in it.
 func (r *Replica) save(change *job.Change) {
 	change.Group = r.group
-	r.storage.saving, r.storage.dirtySince = change, 0
+	r.storage.saving, r.storage.dueAt = change, 0
 	r.setDirtyBytes(0)
 	r.env.DirtyBytes += change.Bytes()
 	r.env.Out.Changes = append(r.env.Out.Changes, change)

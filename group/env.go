@@ -36,8 +36,8 @@ type Tuning struct {
 	// CacheBytes bounds the applied entries that stay in memory for slow followers.
 	CacheBytes int
 
-	// A checkpoint is due after CheckpointTicks, or CheckpointBytes of log or of dirty keys.
-	// Together they bound what a restart replays.
+	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of log or of dirty keys, and
+	// when the group sleeps. Together they bound what a restart replays.
 	CheckpointTicks int
 	CheckpointBytes int
 

@@ -83,7 +83,7 @@ func (r *Replica) newShard(meta apply.Meta) *apply.Shard {
 // adopt takes on state that the state DB holds in full.
 func (r *Replica) adopt(shard *apply.Shard) {
 	r.shard, r.meta = shard, shard.Meta()
-	r.storage.saved, r.storage.dirtySince = r.meta, 0
+	r.storage.saved, r.storage.dueAt = r.meta, 0
 	r.account()
 	r.figures.stale = true
 	if r.env.Machines[r.meta.Space.Machine] == nil {

@@ -83,8 +83,9 @@ func (r *Replica) show() {
 	}
 	r.raft.Applied(r.meta.Applied.Index)
 	r.raft.Evict(r.env.CacheBytes)
-	if r.storage.dirtySince == 0 {
-		r.storage.dirtySince = r.env.Ticks + 1
+	if r.storage.dueAt == 0 {
+		// Shards that all checkpointed together would stall the node's calls.
+		r.storage.dueAt = r.env.Ticks + 1 + r.env.CheckpointTicks - r.env.Raft.Rand.IntN(r.env.CheckpointTicks/2+1)
 	}
 	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver {
 		r.figures.changed = true

@@ -102,6 +102,7 @@ func (r *Replica) finishStructural(done *structural, change *job.Change) {
 		return
 	}
 	r.show()
+	r.storage.dueAt = 0
 	r.answerProposals(nil, r.meta.Applied.Index)
 	if change.Pinned != nil {
 		r.keepPin(change.Pinned)

@@ -8,9 +8,12 @@ import (
 )
 
 const (
-	// memTableBytes is large so that most entries are truncated before a flush, and never written
-	// a second time. Pebble starts small and doubles, so an idle node does not pay for it.
-	memTableBytes = 64 << 20
+	// Under load entries outlive any memtable, so a larger one saves no flush and only touches more
+	// fresh memory. Pebble starts small and doubles, so an idle node does not pay for it.
+	memTableBytes = 16 << 20
+	// With this threshold Pebble lets half as many flushes gather before it compacts them. By then
+	// most of their entries are truncated, and are dropped rather than written again.
+	compactionThreshold = 64
 	// Entries are seldom read back, and then once and in order: little cache, large blocks.
 	cacheBytes = 8 << 20
 	blockBytes = 64 << 10
@@ -29,7 +32,10 @@ type DB struct {
 
 // Open opens the log DB.
 func Open(o pebbledb.Options) (*DB, error) {
-	tuning := &pebble.Options{MemTableSize: memTableBytes, CacheSize: cacheBytes, LBaseMaxBytes: 4 * memTableBytes}
+	tuning := &pebble.Options{
+		MemTableSize: memTableBytes, CacheSize: cacheBytes,
+		L0CompactionThreshold: compactionThreshold, LBaseMaxBytes: compactionThreshold * memTableBytes,
+	}
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes
 	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })

@@ -49,8 +49,8 @@ func DefaultOptions(random *rand.Rand) Options {
 		LocateTimeout: time.Second,
 		ParcelCalls:   1024,
 		ParcelBytes:   256 << 10,
-		// Enough for one batch to be synced while the next travels and the last is applied.
-		ShardParcels: 4,
+		// One batch is synced while the next travels. More would only make each smaller.
+		ShardParcels: 2,
 		ShardBytes:   4 << 20,
 		// Several times a shard's share, so that a few stuck shards leave room for the rest.
 		NodeParcels: 1024,
