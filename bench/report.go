@@ -20,6 +20,7 @@ are killed, and the time to restart runs from starting them until every shard ha
 
 A large shard is moved while the load runs on the hashed shards, and takes a write itself every
 10 ms. The disk's rate is that of one file of the shard's size, synced after each MiB, just before.
+Memory is watched from the start of the move for at least as long as a rate is.
 `
 
 // report is the results in Markdown.

@@ -129,7 +129,12 @@ func (t *trial) measure(ctx context.Context, call access) (measurement, error) {
 		err = awaitRecovery(ctx, tally)
 	}
 	m := measurement{elapsed: time.Since(start), calls: tally.succeeded(), usage: stopWatching(), rateBefore: rateBefore}
-	if err == nil && disturbed {
+	if err == nil && t.row.shape.ballastMiB > 0 {
+		// The load alone fills caches as time passes, so moves of any size are watched for as long.
+		stopWatching = watchUsage(t.servers)
+		err = sleep(ctx, max(settleTime, t.opts.duration-m.elapsed))
+		m.peakMemory = max(m.peakMemory, stopWatching().peakMemory)
+	} else if err == nil && disturbed {
 		err = sleep(ctx, settleTime)
 	}
 	load.stop()

@@ -38,7 +38,7 @@ func DefaultTuning() Tuning {
 			ApplyBytes:         1 << 20,
 			NodeBacklogBytes:   128 << 20,
 			CacheBytes:         4 << 20,
-			CheckpointTicks: 200,
+			CheckpointTicks:    200,
 			CheckpointBytes:    32 << 20,
 			LogBytes:           64 << 20,
 			CatchUpBytes:       4 << 30,
