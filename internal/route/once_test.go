@@ -88,7 +88,7 @@ func TestGivingUpInFlightIsUnknownOnlyForACommand(t *testing.T) {
 }
 
 func TestLowWaterWaitsForTheOldestCommand(t *testing.T) {
-	g := warmRig(t)
+	g := warmRig(t, func(o *Options) { o.ShardParcels = 3 })
 	oldest := g.incr("a")
 	g.sent(1)
 	g.incr("b")
