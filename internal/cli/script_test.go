@@ -63,8 +63,9 @@ func TestScripts(t *testing.T) {
 	block.Store(rand.Int64N(portBlocks))
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
-		// A serve that wrongly starts would otherwise hold the test until go test gives up.
-		Deadline: time.Now().Add(3 * patience),
+		// A serve that wrongly starts would otherwise hold the test until go test gives up. This one
+		// deadline is for all the scripts, most of which wait their turn.
+		Deadline: time.Now().Add(9 * patience),
 		Setup: func(env *testscript.Env) error {
 			port, err := freePorts(&block)
 			for i := range scriptPorts {
