@@ -5,8 +5,9 @@ import (
 	"testing"
 )
 
-// fixedSeeds is how many seeds, from 1, every test run plays.
-const fixedSeeds = 120
+// fixedSeeds is how many seeds, from 1, every test run plays. A short run is for the race detector,
+// which slows the simulator tenfold and has only Pebble's goroutines to watch.
+const fixedSeeds, shortSeeds = 120, 3
 
 // foundBugs is each seed that has ever found a bug, with what that was.
 var foundBugs = map[Seed]string{
@@ -27,7 +28,7 @@ func TestFixedSeeds(t *testing.T) {
 	t.Parallel()
 	last := Seed(fixedSeeds)
 	if testing.Short() {
-		last /= 10
+		last = shortSeeds
 	}
 	for seed := Seed(1); seed <= last && !t.Failed(); seed++ {
 		check(t, Run(seed, nil))
@@ -43,6 +44,9 @@ func TestSeedsThatFoundBugs(t *testing.T) {
 
 func TestASeedGivesOneTrace(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("plays many seeds twice")
+	}
 	seen := map[uint64]Seed{}
 	for seed := Seed(1001); seed <= 1006; seed++ {
 		quiet, read := Run(seed, nil), Run(seed, io.Discard)
