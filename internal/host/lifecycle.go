@@ -41,7 +41,9 @@ func (h *Host) create(d base.Descriptor, now base.Time) {
 // collect removes a replica if d, which is committed, or the end of its group proves that it must go.
 func (h *Host) collect(s *slot, d base.Descriptor, gone bool) {
 	if left := h.replicas.byGroup[s.FrozenFor()]; gone && left != nil && left.Needs(s.Replica) {
-		return // each tick looks again
+		s.spared = true
+		h.touch(s)
+		return
 	}
 	if gone || d.Config.Removed(s.Self()) {
 		h.touch(s).Remove(gone)

@@ -16,9 +16,13 @@ type slot struct {
 	*group.Replica
 	// claim is the shard that the replica holds or is being given. It is zero for an empty one.
 	claim base.Descriptor
+	// spared is set if its group is gone, but a merge may still need it. Each tick looks again.
+	spared bool
 	// These say which of the host's lists the slot is in.
 	touched, queued, awake, unreported bool
 }
+
+func (s *slot) needsTicks() bool { return s.NeedsTicks() || s.spared && !s.Removing() }
 
 type replicas struct {
 	byGroup map[base.GroupID]*slot
@@ -139,10 +143,10 @@ func (h *Host) each(f func(*slot)) {
 
 func (h *Host) tickReplicas() {
 	h.replicas.awake = slices.DeleteFunc(h.replicas.awake, func(s *slot) bool {
-		if s.awake = s.NeedsTicks(); !s.awake {
+		if s.awake = s.needsTicks(); !s.awake {
 			return true
 		}
-		if h.touch(s).Tick(); s.FrozenFor() != 0 {
+		if h.touch(s).Tick(); s.spared {
 			h.collectRecorded(s)
 		}
 		return false
@@ -168,7 +172,7 @@ func (h *Host) flushReplicas() {
 		if !propose && !s.queued && s.HasQueued() {
 			s.queued, rs.queued = true, append(rs.queued, s)
 		}
-		if !s.awake && s.NeedsTicks() {
+		if !s.awake && s.needsTicks() {
 			s.awake, rs.awake = true, append(rs.awake, s)
 		}
 		if s.TakeChanged() {

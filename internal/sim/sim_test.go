@@ -11,10 +11,11 @@ const fixedSeeds, shortSeeds = 120, 3
 
 // foundBugs is each seed that has ever found a bug, with what that was.
 var foundBugs = map[Seed]string{
-	52:  "a node was removed although a space needed it",
-	146: "a drain that had become impossible never ended",
-	215: "a move to a node that can send but not receive never ended",
-	581: "the same, with two learners",
+	52:     "a node was removed although a space needed it",
+	146:    "a drain that had become impossible never ended",
+	215:    "a move to a node that can send but not receive never ended",
+	109001: "a frozen replica that thawed after its space was dropped was never deleted",
+	581:    "the same, with two learners",
 }
 
 func check(t *testing.T, result Result) {
