@@ -30,6 +30,8 @@ const (
 	Read_READ_LINEARIZABLE Read = 1
 	Read_READ_LOG          Read = 2
 	Read_READ_STALE        Read = 3
+	// Linearizable with no round trip while the leader holds a lease. The cluster must have opted in.
+	Read_READ_LEASE Read = 4
 )
 
 // Enum value maps for Read.
@@ -39,12 +41,14 @@ var (
 		1: "READ_LINEARIZABLE",
 		2: "READ_LOG",
 		3: "READ_STALE",
+		4: "READ_LEASE",
 	}
 	Read_value = map[string]int32{
 		"READ_UNSPECIFIED":  0,
 		"READ_LINEARIZABLE": 1,
 		"READ_LOG":          2,
 		"READ_STALE":        3,
+		"READ_LEASE":        4,
 	}
 )
 
@@ -1175,13 +1179,15 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\arefusal\x18\x02 \x01(\v2\x12.shardd.v1.RefusalR\arefusal\x12\x18\n" +
 	"\aresults\x18\x03 \x01(\fR\aresults\x12#\n" +
 	"\x04page\x18\x04 \x01(\v2\x0f.shardd.v1.PageR\x04page\x12(\n" +
-	"\x06routes\x18\x05 \x03(\v2\x10.shardd.v1.RouteR\x06routes*Q\n" +
+	"\x06routes\x18\x05 \x03(\v2\x10.shardd.v1.RouteR\x06routes*a\n" +
 	"\x04Read\x12\x14\n" +
 	"\x10READ_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11READ_LINEARIZABLE\x10\x01\x12\f\n" +
 	"\bREAD_LOG\x10\x02\x12\x0e\n" +
 	"\n" +
-	"READ_STALE\x10\x032\xfd\x01\n" +
+	"READ_STALE\x10\x03\x12\x0e\n" +
+	"\n" +
+	"READ_LEASE\x10\x042\xfd\x01\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
 	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12=\n" +
