@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -110,30 +111,8 @@ func (s *session) awaitStatus(ctx context.Context, good func(*sharddpb.StatusRes
 	return status, err
 }
 
-type statusView struct {
-	Cluster    string         `json:"cluster"`
-	Healthy    bool           `json:"healthy"`
-	Full       bool           `json:"full"`
-	Controller controllerView `json:"controller"`
-	Nodes      uint32         `json:"nodes"`
-	LiveNodes  uint32         `json:"live_nodes"`
-	Shards     uint32         `json:"shards"`
-	Problems   []string       `json:"problems"`
-	Notes      []string       `json:"notes"`
-}
-
-type controllerView struct {
-	Leader string   `json:"leader"`
-	Voters []string `json:"voters"`
-}
-
 func (o output) printStatus(status *sharddpb.StatusResponse) error {
-	v := statusView{
-		Cluster: status.GetCluster(), Healthy: status.GetHealthy(), Full: status.GetFull(),
-		Controller: controllerView{status.GetControllerLeader(), neverNull(status.GetControllerVoters())},
-		Nodes:      status.GetNodes(), LiveNodes: status.GetLiveNodes(), Shards: status.GetShards(),
-		Problems: neverNull(status.GetProblems()), Notes: neverNull(status.GetNotes()),
-	}
+	v := view.OfStatus(status)
 	if o.json {
 		return writeJSON(o.stdout, v)
 	}
@@ -170,26 +149,9 @@ func (g *globals) nodesCommand() *cobra.Command {
 	}
 }
 
-type nodeView struct {
-	ID       uint64   `json:"id"`
-	Name     string   `json:"name"`
-	Address  string   `json:"address"`
-	Zone     string   `json:"zone"`
-	Live     bool     `json:"live"`
-	State    string   `json:"state"`
-	Replicas uint32   `json:"replicas"`
-	Leaders  uint32   `json:"leaders"`
-	Machines []string `json:"machines"`
-}
+type nodeView view.Node
 
-func viewNode(status *sharddpb.NodeStatus) nodeView {
-	n := status.GetNode()
-	return nodeView{
-		ID: n.GetId(), Name: n.GetName(), Address: n.GetAddress(), Zone: n.GetZone(),
-		Live: status.GetLive(), State: status.GetState(), Replicas: status.GetReplicas(),
-		Leaders: status.GetLeaders(), Machines: neverNull(n.GetMachines()),
-	}
-}
+func viewNode(status *sharddpb.NodeStatus) nodeView { return nodeView(view.OfNode(status)) }
 
 const nodeColumns = "NAME ADDRESS ZONE LIVE STATE REPLICAS LEADERS MACHINES"
 

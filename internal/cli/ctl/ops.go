@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -92,42 +91,9 @@ func (s *session) cancel(ctx context.Context, id uint64, noWait bool) error {
 	}
 }
 
-type operationView struct {
-	Op    uint64 `json:"op"`
-	Kind  string `json:"kind"`
-	State string `json:"state"`
-	Space string `json:"space"`
-	Shard uint64 `json:"shard"`
-	// Left and Right are a split's halves, or the shards of a merge.
-	Left    uint64    `json:"left,omitempty"`
-	Right   uint64    `json:"right,omitempty"`
-	Plan    string    `json:"plan"`
-	Reason  string    `json:"reason"`
-	Step    string    `json:"step"`
-	Error   string    `json:"error"`
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"ended,omitzero"`
-}
+type operationView view.Operation
 
-func viewOperation(op *sharddpb.Operation) operationView {
-	v := operationView{
-		Op: op.GetId(), Kind: op.GetKind(), Space: op.GetSpace(), Shard: op.GetShard(), Right: op.GetRight(),
-		State: strings.ToLower(strings.TrimPrefix(op.GetState().String(), "STATE_")),
-		Plan:  op.GetPlan(), Reason: op.GetReason(), Step: op.GetStep(), Error: op.GetError(),
-		Started: moment(op.GetStarted()), Ended: moment(op.GetEnded()),
-	}
-	if v.Right != 0 {
-		v.Left = v.Shard
-	}
-	return v
-}
-
-func moment(micros int64) time.Time {
-	if micros == 0 {
-		return time.Time{}
-	}
-	return base.Time(micros).Std()
-}
+func viewOperation(op *sharddpb.Operation) operationView { return operationView(view.OfOperation(op)) }
 
 const operationColumns = "ID STATE STARTED TOOK PLAN REASON DETAIL"
 

@@ -3,16 +3,15 @@ package ctl
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 )
 
 // output prints a command's results, in the format that was asked for.
@@ -49,23 +48,16 @@ func (o output) note(format string, args ...any) {
 	_, _ = fmt.Fprintln(o.stderr, cli.Escape(fmt.Sprintf(format, args...)))
 }
 
-// writeJSON writes view on one line.
-func writeJSON(w io.Writer, view any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(view)
-}
+// writeJSON writes v on one line.
+func writeJSON(w io.Writer, v any) error { return view.Write(w, v) }
 
 // row is a view that can also be a line of a table.
 type row interface{ cells() []any }
 
 // list prints items as a JSON array, or as a table with these columns. In place of an empty table
 // it notes ifEmpty.
-func list[T any, R row](o output, items []T, view func(T) R, columns, ifEmpty string) error {
-	views := make([]R, len(items))
-	for i, item := range items {
-		views[i] = view(item)
-	}
+func list[T any, R row](o output, items []T, of func(T) R, columns, ifEmpty string) error {
+	views := view.List(items, of)
 	if o.json {
 		return writeJSON(o.stdout, views)
 	}
@@ -115,17 +107,7 @@ func (t *table) flush() error {
 	return t.out.Flush()
 }
 
-// textOrBase64 fills a JSON field and its _base64 twin. Exactly one of them is not nil, since a
-// JSON string can hold only UTF-8.
-func textOrBase64(b []byte) (*string, []byte) {
-	if utf8.Valid(b) {
-		return new(string(b)), nil
-	}
-	return nil, b
-}
-
-// neverNull makes an empty list print as [].
-func neverNull(names []string) []string { return append([]string{}, names...) }
+func textOrBase64(b []byte) (*string, []byte) { return view.TextOrBase64(b) }
 
 func yesNo(b bool) string {
 	if b {

@@ -3,13 +3,13 @@ package ctl
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"math"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -50,57 +50,29 @@ of a busy shard's calls, which no split can share out.`,
 	return cmd
 }
 
-type shardView struct {
-	ID              uint64   `json:"id"`
-	Space           string   `json:"space"`
-	Start           *string  `json:"start,omitempty"`
-	StartBase64     []byte   `json:"start_base64,omitempty"`
-	End             *string  `json:"end,omitempty"`
-	EndBase64       []byte   `json:"end_base64,omitempty"`
-	Epoch           uint64   `json:"epoch"`
-	Leader          string   `json:"leader"`
-	Voters          []string `json:"voters"`
-	Learners        []string `json:"learners"`
-	Term            uint64   `json:"term"`
-	Commit          uint64   `json:"commit"`
-	Bytes           uint64   `json:"bytes"`
-	ReadsPerSecond  float64  `json:"reads_per_second"`
-	WritesPerSecond float64  `json:"writes_per_second"`
-	Pinned          bool     `json:"pinned"`
-	HotKey          *string  `json:"hot_key,omitempty"`
-	HotKeyBase64    []byte   `json:"hot_key_base64,omitempty"`
+type shardView view.Shard
 
-	start, end []byte
-	hotKey     string
-}
-
-func viewShard(s *sharddpb.ShardStatus) shardView {
-	v := shardView{
-		ID: s.GetId(), Space: s.GetSpace().GetName(), Epoch: s.GetEpoch(), Leader: s.GetLeader(),
-		Voters: neverNull(s.GetVoters()), Learners: neverNull(s.GetLearners()),
-		Term: s.GetTerm(), Commit: s.GetCommit(), Bytes: s.GetBytes(), Pinned: s.GetPinned(),
-		ReadsPerSecond: s.GetReadsPerSecond(), WritesPerSecond: s.GetWritesPerSecond(),
-		start: s.GetStart(), end: s.GetEnd(),
-	}
-	if s.GetSpace().GetHashed() {
-		v.start, v.end = hex.AppendEncode(nil, v.start), hex.AppendEncode(nil, v.end)
-	}
-	v.Start, v.StartBase64 = textOrBase64(v.start)
-	v.End, v.EndBase64 = textOrBase64(v.end)
-	if s.HotKey != nil {
-		v.HotKey, v.HotKeyBase64 = textOrBase64(s.GetHotKey())
-		v.hotKey = cmp.Or(boundCell(s.GetHotKey()), `""`)
-	}
-	return v
-}
+func viewShard(s *sharddpb.ShardStatus) shardView { return shardView(view.OfShard(s)) }
 
 const shardColumns = "ID SPACE START END EPOCH LEADER VOTERS LEARNERS SIZE READS/S WRITES/S PINNED HOT-KEY"
 
 func (v shardView) cells() []any {
-	return []any{
-		v.ID, v.Space, boundCell(v.start), boundCell(v.end), v.Epoch, v.Leader, v.Voters, v.Learners,
-		byteSize(v.Bytes), int64(math.Round(v.ReadsPerSecond)), int64(math.Round(v.WritesPerSecond)), yesNo(v.Pinned), v.hotKey,
+	hotKey := keyCell(v.HotKey, v.HotKeyBase64)
+	if v.HotKey != nil {
+		hotKey = cmp.Or(hotKey, `""`)
 	}
+	return []any{
+		v.ID, v.Space, keyCell(v.Start, v.StartBase64), keyCell(v.End, v.EndBase64), v.Epoch, v.Leader, v.Voters, v.Learners,
+		byteSize(v.Bytes), int64(math.Round(v.ReadsPerSecond)), int64(math.Round(v.WritesPerSecond)), yesNo(v.Pinned), hotKey,
+	}
+}
+
+// keyCell shows whichever of a JSON field and its _base64 twin is set.
+func keyCell(text *string, raw []byte) string {
+	if text != nil {
+		raw = []byte(*text)
+	}
+	return boundCell(raw)
 }
 
 // boundCell keeps the key "-" apart from an open bound, which a table shows as a dash.
@@ -139,24 +111,9 @@ func (g *globals) replicasCommand() *cobra.Command {
 	}
 }
 
-type replicaView struct {
-	Node    string `json:"node"`
-	Replica uint64 `json:"replica"`
-	Role    string `json:"role"`
-	Term    uint64 `json:"term"`
-	First   uint64 `json:"first"`
-	Last    uint64 `json:"last"`
-	Commit  uint64 `json:"commit"`
-	Applied uint64 `json:"applied"`
-	Problem string `json:"problem"`
-}
+type replicaView view.Replica
 
-func viewReplica(r *sharddpb.ReplicaStatus) replicaView {
-	return replicaView{
-		Node: r.GetNode(), Replica: r.GetReplica(), Role: r.GetRole(), Term: r.GetTerm(), First: r.GetFirst(),
-		Last: r.GetLast(), Commit: r.GetCommit(), Applied: r.GetApplied(), Problem: r.GetProblem(),
-	}
-}
+func viewReplica(r *sharddpb.ReplicaStatus) replicaView { return replicaView(view.OfReplica(r)) }
 
 const replicaColumns = "NODE REPLICA ROLE TERM FIRST LAST COMMIT APPLIED PROBLEM"
 
