@@ -129,6 +129,9 @@ func (r *Replica) park(why string) {
 	r.Reconsider()
 }
 
+// Parked reports whether the replica has stopped applying.
+func (r *Replica) Parked() bool { return r.parked != "" }
+
 func (r *Replica) unpark() {
 	r.parked, r.figures.changed = "", r.figures.changed || r.parked != ""
 	r.Reconsider()

@@ -20,6 +20,7 @@ type watch struct {
 	boot, serial uint64
 	// resigned is when a leader last said that it had stopped.
 	resigned tick
+	parkings map[base.NodeID]parking
 
 	ordered   orderKey
 	orderedAt tick
@@ -55,6 +56,7 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 				c.lead.unsettled[d.Group] = struct{}{}
 			}
 		}
+		w.noteParking(from, reports, d, report.GetParked())
 		if w.yieldsTo(from, reports, report) {
 			c.weigh(w, from, report)
 			w.take(from, reports, report, c.ticks)

@@ -8,8 +8,13 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// maxProblems bounds the problems that a status spells out.
-const maxProblems = 20
+const (
+	// maxProblems bounds the problems that a status spells out.
+	maxProblems = 20
+	// maxParked bounds those that are parked replicas. They come first, since they may be the cause
+	// of the others.
+	maxParked = maxProblems / 2
+)
 
 // problems collects the first few complaints and counts the rest.
 type problems struct {
@@ -28,9 +33,9 @@ func (p *problems) add(format string, args ...any) {
 func (c *Controller) Status() *sharddpb.StatusResponse {
 	l := c.layout
 	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members)), ControllerSettled: l.votersSettled()}
-	// outages keep the cluster from being healthy, and flaws from being full. Absences and hot keys
-	// do neither.
-	var outages, flaws, absences, hotKeys problems
+	// outages keep the cluster from being healthy, and parked replicas and flaws from being full.
+	// Absences and hot keys do neither.
+	var outages, parked, flaws, absences, hotKeys problems
 
 	leader, _ := c.Leader()
 	if leader != 0 {
@@ -51,9 +56,9 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 		if !status.GetControllerSettled() {
 			flaws.add("the controller does not have its %s yet", count(l.votersWanted(), "voter"))
 		}
-		c.inspect(own, &outages, &flaws)
+		c.inspect(own, &outages, &parked, &flaws)
 		for s := range l.userShards() {
-			c.inspect(s, &outages, &flaws)
+			c.inspect(s, &outages, &parked, &flaws)
 			if voters := len(s.Config.Voters); voters != s.space.replicas && !s.pinned {
 				flaws.add("shard %d has %s, and space %q is set to %d", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
 			}
@@ -75,24 +80,30 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 
 	status.Notes = hotKeys.lines
 	status.Healthy = outages.total == 0
-	status.Full = status.GetHealthy() && flaws.total == 0
+	status.Full = status.GetHealthy() && parked.total+flaws.total == 0
 	if !status.GetFull() {
-		lines := slices.Concat(outages.lines, absences.lines, flaws.lines)
+		lines := slices.Concat(parked.lines[:min(len(parked.lines), maxParked)], outages.lines, absences.lines, flaws.lines)
 		status.Problems = lines[:min(len(lines), maxProblems)]
-		if more := outages.total + absences.total + flaws.total - maxProblems; more > 0 {
+		if more := outages.total + parked.total + absences.total + flaws.total - len(status.GetProblems()); more > 0 {
 			status.Problems = append(status.Problems, fmt.Sprintf("and %d more", more))
 		}
 	}
 	return status
 }
 
-func (c *Controller) inspect(s *shard, outages, flaws *problems) {
-	report := c.reportOf(s)
-	if c.leaderOf(s) == 0 {
+func (c *Controller) inspect(s *shard, outages, parked, flaws *problems) {
+	report, leader := c.reportOf(s), c.leaderOf(s)
+	if leader == 0 {
 		outages.add("%s has no leader", shardText(s))
 	}
-	if parked := report.GetParked(); parked != "" {
-		flaws.add("a replica of %s is parked on %s: %q", shardText(s), c.NodeName(c.lead.watches[s.Group].from), parked)
+	for _, m := range s.Config.Members() {
+		switch why := c.whyParked(s, m); {
+		case why == "":
+		case m.Node == leader:
+			outages.add("%s serves nothing, since its leader is parked on %s: %s", shardText(s), c.NodeName(m.Node), why)
+		default:
+			parked.add("a replica of %s is parked on %s: %s", shardText(s), c.NodeName(m.Node), why)
+		}
 	}
 	if !s.Config.Settled() {
 		flaws.add("%s is changing its replicas", shardText(s))
@@ -103,7 +114,7 @@ func (c *Controller) inspect(s *shard, outages, flaws *problems) {
 			flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", shardText(s), c.NodeName(m.Node))
 		case !c.host.Live(m.Node):
 			flaws.add("%s has a replica on %s, which is not live", shardText(s), c.NodeName(m.Node))
-		case slices.Contains(report.GetBehind(), uint64(m.Node)):
+		case slices.Contains(report.GetBehind(), uint64(m.Node)) && c.whyParked(s, m) == "":
 			flaws.add("%s has a replica on %s that has not caught up", shardText(s), c.NodeName(m.Node))
 		}
 	}

@@ -45,7 +45,7 @@ func (h *Host) flushReports() {
 	if term != rs.term {
 		rs.term = term
 		h.replicas.inOrder.Ascend(func(s *slot) bool {
-			if s.Status().Established {
+			if s.Status().Established || s.Parked() {
 				h.report(s)
 			}
 			return true

@@ -1594,7 +1594,8 @@ func (x *Beat) GetDiskFree() uint64 {
 	return 0
 }
 
-// Tells the controller's leader about shards that the sender leads, or has stopped leading.
+// Tells the controller's leader about shards that the sender leads or has stopped leading, and about
+// its replicas that park or resume.
 type Reports struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Rises with each Reports of one boot.

@@ -1,0 +1,43 @@
+package shardctl
+
+import (
+	"cmp"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+)
+
+// parking is what one node last said of its own replica, whether or not that leads.
+type parking struct {
+	replica      base.ReplicaID
+	boot, serial uint64
+	// why is empty if the replica is not parked.
+	why string
+}
+
+// noteParking takes a report from any replica. Reports overtake each other, so one that says that
+// all is well is kept too.
+func (w *watch) noteParking(from base.NodeID, batch *pb.Reports, d base.Descriptor, why string) {
+	last := w.parkings[from]
+	if cmp.Or(cmp.Compare(batch.GetBoot(), last.boot), cmp.Compare(batch.GetSerial(), last.serial)) < 0 {
+		return
+	}
+	if w.parkings == nil {
+		w.parkings = map[base.NodeID]parking{}
+	}
+	self, _ := d.Config.On(from)
+	w.parkings[from] = parking{self.Replica, batch.GetBoot(), batch.GetSerial(), why}
+}
+
+// whyParked returns why a replica is parked, or "". What a node said before it restarted is void.
+func (c *Controller) whyParked(s *shard, m base.Member) string {
+	w := c.lead.watches[s.Group]
+	if w == nil || !c.host.Live(m.Node) {
+		return ""
+	}
+	said, p := w.parkings[m.Node], c.peers.byID[m.Node]
+	if said.replica != m.Replica || p != nil && p.boot > said.boot {
+		return ""
+	}
+	return said.why
+}
