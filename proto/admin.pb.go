@@ -76,7 +76,7 @@ func (x ReplicaVerdict_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReplicaVerdict_Verdict.Descriptor instead.
 func (ReplicaVerdict_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29, 0}
 }
 
 type ChangeNodeRequest_Change int32
@@ -138,7 +138,7 @@ func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeNodeRequest_Change.Descriptor instead.
 func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38, 0}
 }
 
 type Operation_State int32
@@ -190,7 +190,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50, 0}
 }
 
 type InitRequest struct {
@@ -1162,6 +1162,50 @@ func (x *DropSpaceResponse) GetOperation() *Operation {
 	return nil
 }
 
+type RestoreResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreResponse) Reset() {
+	*x = RestoreResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreResponse) ProtoMessage() {}
+
+func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
+func (*RestoreResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RestoreResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
 type ListShardsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -1175,7 +1219,7 @@ type ListShardsRequest struct {
 
 func (x *ListShardsRequest) Reset() {
 	*x = ListShardsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1231,7 @@ func (x *ListShardsRequest) String() string {
 func (*ListShardsRequest) ProtoMessage() {}
 
 func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1244,7 @@ func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsRequest.ProtoReflect.Descriptor instead.
 func (*ListShardsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListShardsRequest) GetLocal() bool {
@@ -1234,7 +1278,7 @@ type ListShardsResponse struct {
 
 func (x *ListShardsResponse) Reset() {
 	*x = ListShardsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1290,7 @@ func (x *ListShardsResponse) String() string {
 func (*ListShardsResponse) ProtoMessage() {}
 
 func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1303,7 @@ func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsResponse.ProtoReflect.Descriptor instead.
 func (*ListShardsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListShardsResponse) GetShards() []*ShardStatus {
@@ -1296,7 +1340,7 @@ type ShardStatus struct {
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1352,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1365,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ShardStatus) GetId() uint64 {
@@ -1439,7 +1483,7 @@ type ListReplicasRequest struct {
 
 func (x *ListReplicasRequest) Reset() {
 	*x = ListReplicasRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1495,7 @@ func (x *ListReplicasRequest) String() string {
 func (*ListReplicasRequest) ProtoMessage() {}
 
 func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1508,7 @@ func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasRequest.ProtoReflect.Descriptor instead.
 func (*ListReplicasRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListReplicasRequest) GetLocal() bool {
@@ -1490,7 +1534,7 @@ type ListReplicasResponse struct {
 
 func (x *ListReplicasResponse) Reset() {
 	*x = ListReplicasResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1546,7 @@ func (x *ListReplicasResponse) String() string {
 func (*ListReplicasResponse) ProtoMessage() {}
 
 func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1559,7 @@ func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasResponse.ProtoReflect.Descriptor instead.
 func (*ListReplicasResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListReplicasResponse) GetReplicas() []*ReplicaStatus {
@@ -1544,7 +1588,7 @@ type ReplicaStatus struct {
 
 func (x *ReplicaStatus) Reset() {
 	*x = ReplicaStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1600,7 @@ func (x *ReplicaStatus) String() string {
 func (*ReplicaStatus) ProtoMessage() {}
 
 func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1613,7 @@ func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaStatus.ProtoReflect.Descriptor instead.
 func (*ReplicaStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReplicaStatus) GetNode() string {
@@ -1647,7 +1691,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1703,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1716,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadLogRequest) GetLocal() bool {
@@ -1706,7 +1750,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1762,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1775,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadLogResponse) GetNode() string {
@@ -1763,7 +1807,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1819,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1832,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LogEntry) GetIndex() uint64 {
@@ -1835,7 +1879,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +1891,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +1904,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *VerifyRequest) GetShard() uint64 {
@@ -1881,7 +1925,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +1937,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +1950,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *VerifyResponse) GetKeys() uint64 {
@@ -1941,7 +1985,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +1997,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2010,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Verification) GetShard() uint64 {
@@ -2032,7 +2076,7 @@ type ReplicaVerdict struct {
 
 func (x *ReplicaVerdict) Reset() {
 	*x = ReplicaVerdict{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2088,7 @@ func (x *ReplicaVerdict) String() string {
 func (*ReplicaVerdict) ProtoMessage() {}
 
 func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2057,7 +2101,7 @@ func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaVerdict.ProtoReflect.Descriptor instead.
 func (*ReplicaVerdict) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReplicaVerdict) GetNode() string {
@@ -2106,7 +2150,7 @@ type SplitRequest struct {
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2162,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2175,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SplitRequest) GetRequestId() []byte {
@@ -2185,7 +2229,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2241,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2254,7 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SplitResponse) GetOperation() *Operation {
@@ -2232,7 +2276,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +2288,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +2301,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *MergeRequest) GetRequestId() []byte {
@@ -2290,7 +2334,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2346,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2359,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MergeResponse) GetOperation() *Operation {
@@ -2341,7 +2385,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2353,7 +2397,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2366,7 +2410,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *MoveRequest) GetRequestId() []byte {
@@ -2420,7 +2464,7 @@ type MoveResponse struct {
 
 func (x *MoveResponse) Reset() {
 	*x = MoveResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2432,7 +2476,7 @@ func (x *MoveResponse) String() string {
 func (*MoveResponse) ProtoMessage() {}
 
 func (x *MoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2445,7 +2489,7 @@ func (x *MoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
 func (*MoveResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *MoveResponse) GetOperation() *Operation {
@@ -2467,7 +2511,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2479,7 +2523,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2492,7 +2536,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TransferRequest) GetRequestId() []byte {
@@ -2532,7 +2576,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2588,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2601,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TransferResponse) GetOperation() *Operation {
@@ -2580,7 +2624,7 @@ type ChangeNodeRequest struct {
 
 func (x *ChangeNodeRequest) Reset() {
 	*x = ChangeNodeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2592,7 +2636,7 @@ func (x *ChangeNodeRequest) String() string {
 func (*ChangeNodeRequest) ProtoMessage() {}
 
 func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2605,7 +2649,7 @@ func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ChangeNodeRequest) GetRequestId() []byte {
@@ -2652,7 +2696,7 @@ type ChangeNodeResponse struct {
 
 func (x *ChangeNodeResponse) Reset() {
 	*x = ChangeNodeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2664,7 +2708,7 @@ func (x *ChangeNodeResponse) String() string {
 func (*ChangeNodeResponse) ProtoMessage() {}
 
 func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2677,7 +2721,7 @@ func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ChangeNodeResponse) GetOperation() *Operation {
@@ -2697,7 +2741,7 @@ type CancelOperationRequest struct {
 
 func (x *CancelOperationRequest) Reset() {
 	*x = CancelOperationRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2709,7 +2753,7 @@ func (x *CancelOperationRequest) String() string {
 func (*CancelOperationRequest) ProtoMessage() {}
 
 func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2722,7 +2766,7 @@ func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationRequest.ProtoReflect.Descriptor instead.
 func (*CancelOperationRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *CancelOperationRequest) GetRequestId() []byte {
@@ -2749,7 +2793,7 @@ type CancelOperationResponse struct {
 
 func (x *CancelOperationResponse) Reset() {
 	*x = CancelOperationResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2761,7 +2805,7 @@ func (x *CancelOperationResponse) String() string {
 func (*CancelOperationResponse) ProtoMessage() {}
 
 func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2774,7 +2818,7 @@ func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationResponse.ProtoReflect.Descriptor instead.
 func (*CancelOperationResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *CancelOperationResponse) GetOperation() *Operation {
@@ -2794,7 +2838,7 @@ type UnpinRequest struct {
 
 func (x *UnpinRequest) Reset() {
 	*x = UnpinRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2806,7 +2850,7 @@ func (x *UnpinRequest) String() string {
 func (*UnpinRequest) ProtoMessage() {}
 
 func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2819,7 +2863,7 @@ func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
 func (*UnpinRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *UnpinRequest) GetRequestId() []byte {
@@ -2845,7 +2889,7 @@ type UnpinResponse struct {
 
 func (x *UnpinResponse) Reset() {
 	*x = UnpinResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2857,7 +2901,7 @@ func (x *UnpinResponse) String() string {
 func (*UnpinResponse) ProtoMessage() {}
 
 func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2870,7 +2914,7 @@ func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
 func (*UnpinResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *UnpinResponse) GetOperation() *Operation {
@@ -2889,7 +2933,7 @@ type GetBalancerRequest struct {
 
 func (x *GetBalancerRequest) Reset() {
 	*x = GetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +2945,7 @@ func (x *GetBalancerRequest) String() string {
 func (*GetBalancerRequest) ProtoMessage() {}
 
 func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +2958,7 @@ func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*GetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetBalancerRequest) GetLocal() bool {
@@ -2937,7 +2981,7 @@ type GetBalancerResponse struct {
 
 func (x *GetBalancerResponse) Reset() {
 	*x = GetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2949,7 +2993,7 @@ func (x *GetBalancerResponse) String() string {
 func (*GetBalancerResponse) ProtoMessage() {}
 
 func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2962,7 +3006,7 @@ func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*GetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetBalancerResponse) GetOn() bool {
@@ -2998,7 +3042,7 @@ type SetBalancerRequest struct {
 
 func (x *SetBalancerRequest) Reset() {
 	*x = SetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3010,7 +3054,7 @@ func (x *SetBalancerRequest) String() string {
 func (*SetBalancerRequest) ProtoMessage() {}
 
 func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3023,7 +3067,7 @@ func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*SetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SetBalancerRequest) GetRequestId() []byte {
@@ -3056,7 +3100,7 @@ type SetBalancerResponse struct {
 
 func (x *SetBalancerResponse) Reset() {
 	*x = SetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3068,7 +3112,7 @@ func (x *SetBalancerResponse) String() string {
 func (*SetBalancerResponse) ProtoMessage() {}
 
 func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3081,7 +3125,7 @@ func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*SetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SetBalancerResponse) GetOperation() *Operation {
@@ -3102,7 +3146,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3114,7 +3158,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3127,7 +3171,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -3153,7 +3197,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3165,7 +3209,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3178,7 +3222,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -3194,7 +3238,7 @@ type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// "create", "drop", "split", "merge", "move", "transfer", "drain", "undrain", "remove", "replace",
-	// or "set" for a change of settings, which is done at once.
+	// "restore", or "set" for a change of settings, which is done at once.
 	Kind  string          `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	State Operation_State `protobuf:"varint,3,opt,name=state,proto3,enum=shardd.v1.Operation_State" json:"state,omitempty"`
 	Space string          `protobuf:"bytes,4,opt,name=space,proto3" json:"space,omitempty"`
@@ -3220,7 +3264,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3232,7 +3276,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3245,7 +3289,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -3350,7 +3394,7 @@ var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\r\n" +
+	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x15shardd/v1/types.proto\"\r\n" +
 	"\vInitRequest\"B\n" +
 	"\fInitResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
@@ -3429,6 +3473,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"G\n" +
 	"\x11DropSpaceResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"E\n" +
+	"\x0fRestoreResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"^\n" +
 	"\x11ListShardsRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x14\n" +
@@ -3617,7 +3663,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\xd6\v\n" +
+	"\fSTATE_FAILED\x10\x032\xe9\r\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
@@ -3639,7 +3685,11 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ChangeNode\x12\x1c.shardd.v1.ChangeNodeRequest\x1a\x1d.shardd.v1.ChangeNodeResponse\x12U\n" +
 	"\x0eListOperations\x12 .shardd.v1.ListOperationsRequest\x1a!.shardd.v1.ListOperationsResponse\x12X\n" +
-	"\x0fCancelOperation\x12!.shardd.v1.CancelOperationRequest\x1a\".shardd.v1.CancelOperationResponse\x12:\n" +
+	"\x0fCancelOperation\x12!.shardd.v1.CancelOperationRequest\x1a\".shardd.v1.CancelOperationResponse\x12U\n" +
+	"\x0eListBlueprints\x12 .shardd.v1.ListBlueprintsRequest\x1a!.shardd.v1.ListBlueprintsResponse\x12?\n" +
+	"\x06Export\x12\x18.shardd.v1.ExportRequest\x1a\x19.shardd.v1.ExportResponse0\x01\x12@\n" +
+	"\aRestore\x12\x19.shardd.v1.RestoreRequest\x1a\x1a.shardd.v1.RestoreResponse\x127\n" +
+	"\x04Load\x12\x16.shardd.v1.LoadRequest\x1a\x17.shardd.v1.LoadResponse\x12:\n" +
 	"\x05Unpin\x12\x17.shardd.v1.UnpinRequest\x1a\x18.shardd.v1.UnpinResponse\x12L\n" +
 	"\vGetBalancer\x12\x1d.shardd.v1.GetBalancerRequest\x1a\x1e.shardd.v1.GetBalancerResponse\x12L\n" +
 	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
@@ -3657,7 +3707,7 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 50)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_shardd_v1_admin_proto_goTypes = []any{
 	(ReplicaVerdict_Verdict)(0),     // 0: shardd.v1.ReplicaVerdict.Verdict
 	(ChangeNodeRequest_Change)(0),   // 1: shardd.v1.ChangeNodeRequest.Change
@@ -3678,117 +3728,134 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*SetSpaceResponse)(nil),        // 16: shardd.v1.SetSpaceResponse
 	(*DropSpaceRequest)(nil),        // 17: shardd.v1.DropSpaceRequest
 	(*DropSpaceResponse)(nil),       // 18: shardd.v1.DropSpaceResponse
-	(*ListShardsRequest)(nil),       // 19: shardd.v1.ListShardsRequest
-	(*ListShardsResponse)(nil),      // 20: shardd.v1.ListShardsResponse
-	(*ShardStatus)(nil),             // 21: shardd.v1.ShardStatus
-	(*ListReplicasRequest)(nil),     // 22: shardd.v1.ListReplicasRequest
-	(*ListReplicasResponse)(nil),    // 23: shardd.v1.ListReplicasResponse
-	(*ReplicaStatus)(nil),           // 24: shardd.v1.ReplicaStatus
-	(*ReadLogRequest)(nil),          // 25: shardd.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 26: shardd.v1.ReadLogResponse
-	(*LogEntry)(nil),                // 27: shardd.v1.LogEntry
-	(*VerifyRequest)(nil),           // 28: shardd.v1.VerifyRequest
-	(*VerifyResponse)(nil),          // 29: shardd.v1.VerifyResponse
-	(*Verification)(nil),            // 30: shardd.v1.Verification
-	(*ReplicaVerdict)(nil),          // 31: shardd.v1.ReplicaVerdict
-	(*SplitRequest)(nil),            // 32: shardd.v1.SplitRequest
-	(*SplitResponse)(nil),           // 33: shardd.v1.SplitResponse
-	(*MergeRequest)(nil),            // 34: shardd.v1.MergeRequest
-	(*MergeResponse)(nil),           // 35: shardd.v1.MergeResponse
-	(*MoveRequest)(nil),             // 36: shardd.v1.MoveRequest
-	(*MoveResponse)(nil),            // 37: shardd.v1.MoveResponse
-	(*TransferRequest)(nil),         // 38: shardd.v1.TransferRequest
-	(*TransferResponse)(nil),        // 39: shardd.v1.TransferResponse
-	(*ChangeNodeRequest)(nil),       // 40: shardd.v1.ChangeNodeRequest
-	(*ChangeNodeResponse)(nil),      // 41: shardd.v1.ChangeNodeResponse
-	(*CancelOperationRequest)(nil),  // 42: shardd.v1.CancelOperationRequest
-	(*CancelOperationResponse)(nil), // 43: shardd.v1.CancelOperationResponse
-	(*UnpinRequest)(nil),            // 44: shardd.v1.UnpinRequest
-	(*UnpinResponse)(nil),           // 45: shardd.v1.UnpinResponse
-	(*GetBalancerRequest)(nil),      // 46: shardd.v1.GetBalancerRequest
-	(*GetBalancerResponse)(nil),     // 47: shardd.v1.GetBalancerResponse
-	(*SetBalancerRequest)(nil),      // 48: shardd.v1.SetBalancerRequest
-	(*SetBalancerResponse)(nil),     // 49: shardd.v1.SetBalancerResponse
-	(*ListOperationsRequest)(nil),   // 50: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil),  // 51: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),               // 52: shardd.v1.Operation
-	(*Node)(nil),                    // 53: shardd.v1.Node
-	(*Space)(nil),                   // 54: shardd.v1.Space
+	(*RestoreResponse)(nil),         // 19: shardd.v1.RestoreResponse
+	(*ListShardsRequest)(nil),       // 20: shardd.v1.ListShardsRequest
+	(*ListShardsResponse)(nil),      // 21: shardd.v1.ListShardsResponse
+	(*ShardStatus)(nil),             // 22: shardd.v1.ShardStatus
+	(*ListReplicasRequest)(nil),     // 23: shardd.v1.ListReplicasRequest
+	(*ListReplicasResponse)(nil),    // 24: shardd.v1.ListReplicasResponse
+	(*ReplicaStatus)(nil),           // 25: shardd.v1.ReplicaStatus
+	(*ReadLogRequest)(nil),          // 26: shardd.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 27: shardd.v1.ReadLogResponse
+	(*LogEntry)(nil),                // 28: shardd.v1.LogEntry
+	(*VerifyRequest)(nil),           // 29: shardd.v1.VerifyRequest
+	(*VerifyResponse)(nil),          // 30: shardd.v1.VerifyResponse
+	(*Verification)(nil),            // 31: shardd.v1.Verification
+	(*ReplicaVerdict)(nil),          // 32: shardd.v1.ReplicaVerdict
+	(*SplitRequest)(nil),            // 33: shardd.v1.SplitRequest
+	(*SplitResponse)(nil),           // 34: shardd.v1.SplitResponse
+	(*MergeRequest)(nil),            // 35: shardd.v1.MergeRequest
+	(*MergeResponse)(nil),           // 36: shardd.v1.MergeResponse
+	(*MoveRequest)(nil),             // 37: shardd.v1.MoveRequest
+	(*MoveResponse)(nil),            // 38: shardd.v1.MoveResponse
+	(*TransferRequest)(nil),         // 39: shardd.v1.TransferRequest
+	(*TransferResponse)(nil),        // 40: shardd.v1.TransferResponse
+	(*ChangeNodeRequest)(nil),       // 41: shardd.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),      // 42: shardd.v1.ChangeNodeResponse
+	(*CancelOperationRequest)(nil),  // 43: shardd.v1.CancelOperationRequest
+	(*CancelOperationResponse)(nil), // 44: shardd.v1.CancelOperationResponse
+	(*UnpinRequest)(nil),            // 45: shardd.v1.UnpinRequest
+	(*UnpinResponse)(nil),           // 46: shardd.v1.UnpinResponse
+	(*GetBalancerRequest)(nil),      // 47: shardd.v1.GetBalancerRequest
+	(*GetBalancerResponse)(nil),     // 48: shardd.v1.GetBalancerResponse
+	(*SetBalancerRequest)(nil),      // 49: shardd.v1.SetBalancerRequest
+	(*SetBalancerResponse)(nil),     // 50: shardd.v1.SetBalancerResponse
+	(*ListOperationsRequest)(nil),   // 51: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 52: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 53: shardd.v1.Operation
+	(*Node)(nil),                    // 54: shardd.v1.Node
+	(*Space)(nil),                   // 55: shardd.v1.Space
+	(*ListBlueprintsRequest)(nil),   // 56: shardd.v1.ListBlueprintsRequest
+	(*ExportRequest)(nil),           // 57: shardd.v1.ExportRequest
+	(*RestoreRequest)(nil),          // 58: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),             // 59: shardd.v1.LoadRequest
+	(*ListBlueprintsResponse)(nil),  // 60: shardd.v1.ListBlueprintsResponse
+	(*ExportResponse)(nil),          // 61: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 62: shardd.v1.LoadResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	53, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	54, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
 	12, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	54, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	52, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	52, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
-	52, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	21, // 7: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	54, // 8: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
-	24, // 9: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	27, // 10: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
-	30, // 11: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
-	54, // 12: shardd.v1.Verification.space:type_name -> shardd.v1.Space
-	31, // 13: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
-	0,  // 14: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
-	52, // 15: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	52, // 16: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
-	52, // 17: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	52, // 18: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
-	1,  // 19: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
-	52, // 20: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
-	52, // 21: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
-	52, // 22: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
-	52, // 23: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
-	52, // 24: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	2,  // 25: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	3,  // 26: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	5,  // 27: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	7,  // 28: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	10, // 29: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	13, // 30: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	15, // 31: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	17, // 32: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	19, // 33: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	22, // 34: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	25, // 35: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	28, // 36: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
-	32, // 37: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	34, // 38: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	36, // 39: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	38, // 40: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	40, // 41: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	50, // 42: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	42, // 43: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	44, // 44: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	46, // 45: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	48, // 46: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	4,  // 47: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 48: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 49: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	11, // 50: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	14, // 51: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	16, // 52: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	18, // 53: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	20, // 54: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	23, // 55: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	26, // 56: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	29, // 57: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	33, // 58: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	35, // 59: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	37, // 60: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	39, // 61: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	41, // 62: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	51, // 63: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	43, // 64: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	45, // 65: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	47, // 66: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	49, // 67: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	47, // [47:68] is the sub-list for method output_type
-	26, // [26:47] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	55, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	53, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	53, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	53, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	53, // 7: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
+	22, // 8: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
+	55, // 9: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	25, // 10: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
+	28, // 11: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
+	31, // 12: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
+	55, // 13: shardd.v1.Verification.space:type_name -> shardd.v1.Space
+	32, // 14: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
+	0,  // 15: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
+	53, // 16: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	53, // 17: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	53, // 18: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	53, // 19: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	1,  // 20: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
+	53, // 21: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	53, // 22: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	53, // 23: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	53, // 24: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	53, // 25: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	2,  // 26: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	3,  // 27: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	5,  // 28: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	7,  // 29: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	10, // 30: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	13, // 31: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	15, // 32: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	17, // 33: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	20, // 34: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	23, // 35: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	26, // 36: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	29, // 37: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	33, // 38: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	35, // 39: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	37, // 40: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	39, // 41: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	41, // 42: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	51, // 43: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	43, // 44: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	56, // 45: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
+	57, // 46: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
+	58, // 47: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
+	59, // 48: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
+	45, // 49: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	47, // 50: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	49, // 51: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	4,  // 52: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 53: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 54: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	11, // 55: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	14, // 56: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	16, // 57: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	18, // 58: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	21, // 59: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	24, // 60: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	27, // 61: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	30, // 62: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	34, // 63: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	36, // 64: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	38, // 65: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	40, // 66: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	42, // 67: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	52, // 68: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	44, // 69: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	60, // 70: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	61, // 71: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	19, // 72: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	62, // 73: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	46, // 74: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	48, // 75: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	50, // 76: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	52, // [52:77] is the sub-list for method output_type
+	27, // [27:52] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -3796,20 +3863,21 @@ func file_shardd_v1_admin_proto_init() {
 	if File_shardd_v1_admin_proto != nil {
 		return
 	}
+	file_shardd_v1_backup_proto_init()
 	file_shardd_v1_types_proto_init()
 	file_shardd_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[18].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[28].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[17].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[19].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[29].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[45].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[30].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[46].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   50,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -37,6 +37,10 @@ const (
 	Admin_ChangeNode_FullMethodName      = "/shardd.v1.Admin/ChangeNode"
 	Admin_ListOperations_FullMethodName  = "/shardd.v1.Admin/ListOperations"
 	Admin_CancelOperation_FullMethodName = "/shardd.v1.Admin/CancelOperation"
+	Admin_ListBlueprints_FullMethodName  = "/shardd.v1.Admin/ListBlueprints"
+	Admin_Export_FullMethodName          = "/shardd.v1.Admin/Export"
+	Admin_Restore_FullMethodName         = "/shardd.v1.Admin/Restore"
+	Admin_Load_FullMethodName            = "/shardd.v1.Admin/Load"
 	Admin_Unpin_FullMethodName           = "/shardd.v1.Admin/Unpin"
 	Admin_GetBalancer_FullMethodName     = "/shardd.v1.Admin/GetBalancer"
 	Admin_SetBalancer_FullMethodName     = "/shardd.v1.Admin/SetBalancer"
@@ -76,6 +80,16 @@ type AdminClient interface {
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
 	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
 	CancelOperation(ctx context.Context, in *CancelOperationRequest, opts ...grpc.CallOption) (*CancelOperationResponse, error)
+	// ListBlueprints describes spaces for a backup.
+	ListBlueprints(ctx context.Context, in *ListBlueprintsRequest, opts ...grpc.CallOption) (*ListBlueprintsResponse, error)
+	// Export reads a shard from a position to its end, as it is at one moment during the call. Only
+	// the shard's leader serves it.
+	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
+	// Restore starts an operation that makes hidden spaces, waits until Load has filled all their
+	// shards, and then shows them together.
+	Restore(ctx context.Context, in *RestoreRequest, opts ...grpc.CallOption) (*RestoreResponse, error)
+	// Load returns once a batch is stored. Only the shard's leader takes one.
+	Load(ctx context.Context, in *LoadRequest, opts ...grpc.CallOption) (*LoadResponse, error)
 	// Unpin lets the balancer move a shard again.
 	Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error)
 	GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error)
@@ -279,6 +293,55 @@ func (c *adminClient) CancelOperation(ctx context.Context, in *CancelOperationRe
 	return out, nil
 }
 
+func (c *adminClient) ListBlueprints(ctx context.Context, in *ListBlueprintsRequest, opts ...grpc.CallOption) (*ListBlueprintsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBlueprintsResponse)
+	err := c.cc.Invoke(ctx, Admin_ListBlueprints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_Export_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportRequest, ExportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportClient = grpc.ServerStreamingClient[ExportResponse]
+
+func (c *adminClient) Restore(ctx context.Context, in *RestoreRequest, opts ...grpc.CallOption) (*RestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreResponse)
+	err := c.cc.Invoke(ctx, Admin_Restore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Load(ctx context.Context, in *LoadRequest, opts ...grpc.CallOption) (*LoadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LoadResponse)
+	err := c.cc.Invoke(ctx, Admin_Load_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(UnpinResponse)
@@ -343,6 +406,16 @@ type AdminServer interface {
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
 	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
 	CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error)
+	// ListBlueprints describes spaces for a backup.
+	ListBlueprints(context.Context, *ListBlueprintsRequest) (*ListBlueprintsResponse, error)
+	// Export reads a shard from a position to its end, as it is at one moment during the call. Only
+	// the shard's leader serves it.
+	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
+	// Restore starts an operation that makes hidden spaces, waits until Load has filled all their
+	// shards, and then shows them together.
+	Restore(context.Context, *RestoreRequest) (*RestoreResponse, error)
+	// Load returns once a batch is stored. Only the shard's leader takes one.
+	Load(context.Context, *LoadRequest) (*LoadResponse, error)
 	// Unpin lets the balancer move a shard again.
 	Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error)
 	GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error)
@@ -410,6 +483,18 @@ func (UnimplementedAdminServer) ListOperations(context.Context, *ListOperationsR
 }
 func (UnimplementedAdminServer) CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelOperation not implemented")
+}
+func (UnimplementedAdminServer) ListBlueprints(context.Context, *ListBlueprintsRequest) (*ListBlueprintsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBlueprints not implemented")
+}
+func (UnimplementedAdminServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
+	return status.Error(codes.Unimplemented, "method Export not implemented")
+}
+func (UnimplementedAdminServer) Restore(context.Context, *RestoreRequest) (*RestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Restore not implemented")
+}
+func (UnimplementedAdminServer) Load(context.Context, *LoadRequest) (*LoadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Load not implemented")
 }
 func (UnimplementedAdminServer) Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Unpin not implemented")
@@ -758,6 +843,71 @@ func _Admin_CancelOperation_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ListBlueprints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBlueprintsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListBlueprints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListBlueprints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListBlueprints(ctx, req.(*ListBlueprintsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Export_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Export(m, &grpc.GenericServerStream[ExportRequest, ExportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_ExportServer = grpc.ServerStreamingServer[ExportResponse]
+
+func _Admin_Restore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Restore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Restore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Restore(ctx, req.(*RestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Load_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LoadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Load(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Load_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Load(ctx, req.(*LoadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Unpin_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(UnpinRequest)
 	if err := dec(in); err != nil {
@@ -888,6 +1038,18 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_CancelOperation_Handler,
 		},
 		{
+			MethodName: "ListBlueprints",
+			Handler:    _Admin_ListBlueprints_Handler,
+		},
+		{
+			MethodName: "Restore",
+			Handler:    _Admin_Restore_Handler,
+		},
+		{
+			MethodName: "Load",
+			Handler:    _Admin_Load_Handler,
+		},
+		{
 			MethodName: "Unpin",
 			Handler:    _Admin_Unpin_Handler,
 		},
@@ -904,6 +1066,11 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Verify",
 			Handler:       _Admin_Verify_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Export",
+			Handler:       _Admin_Export_Handler,
 			ServerStreams: true,
 		},
 	},

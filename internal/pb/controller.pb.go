@@ -430,6 +430,8 @@ type SpaceRow struct {
 	Created int64 `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
 	// It was dropped, and all its shards with it. This is final.
 	Gone bool `protobuf:"varint,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	// It is being restored, and is not whole yet.
+	Hidden bool `protobuf:"varint,11,opt,name=hidden,proto3" json:"hidden,omitempty"`
 	// A threshold that is absent has its default.
 	SplitBytes    *uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3,oneof" json:"split_bytes,omitempty"`
 	MergeBytes    *uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
@@ -492,6 +494,13 @@ func (x *SpaceRow) GetCreated() int64 {
 func (x *SpaceRow) GetGone() bool {
 	if x != nil {
 		return x.Gone
+	}
+	return false
+}
+
+func (x *SpaceRow) GetHidden() bool {
+	if x != nil {
+		return x.Hidden
 	}
 	return false
 }
@@ -634,6 +643,9 @@ type OperationRow struct {
 	Status    *proto.Operation `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
 	RequestId []byte           `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Space     uint64           `protobuf:"varint,4,opt,name=space,proto3" json:"space,omitempty"`
+	// A restore's spaces. Their shards' IDs run on from first_shard, one for each of its steps.
+	Spaces     []uint64 `protobuf:"varint,18,rep,packed,name=spaces,proto3" json:"spaces,omitempty"`
+	FirstShard uint64   `protobuf:"varint,19,opt,name=first_shard,json=firstShard,proto3" json:"first_shard,omitempty"`
 	// A split's parent has this epoch,
 	Epoch uint64 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// and is cut here. Empty until the middle has been measured.
@@ -710,6 +722,20 @@ func (x *OperationRow) GetRequestId() []byte {
 func (x *OperationRow) GetSpace() uint64 {
 	if x != nil {
 		return x.Space
+	}
+	return 0
+}
+
+func (x *OperationRow) GetSpaces() []uint64 {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *OperationRow) GetFirstShard() uint64 {
+	if x != nil {
+		return x.FirstShard
 	}
 	return 0
 }
@@ -809,12 +835,13 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
-	"\tDRAIN_ALL\x10\x02\"\x9b\x02\n" +
+	"\tDRAIN_ALL\x10\x02\"\xb3\x02\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\x03R\acreated\x12\x12\n" +
-	"\x04gone\x18\x04 \x01(\bR\x04gone\x12$\n" +
+	"\x04gone\x18\x04 \x01(\bR\x04gone\x12\x16\n" +
+	"\x06hidden\x18\v \x01(\bR\x06hidden\x12$\n" +
 	"\vsplit_bytes\x18\x05 \x01(\x04H\x00R\n" +
 	"splitBytes\x88\x01\x01\x12$\n" +
 	"\vmerge_bytes\x18\x06 \x01(\x04H\x01R\n" +
@@ -834,13 +861,16 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x06pinned\x18\a \x01(\bR\x06pinned\x12\x1f\n" +
 	"\vfixed_start\x18\b \x01(\bR\n" +
 	"fixedStart\x12\x16\n" +
-	"\x06merged\x18\t \x01(\bR\x06merged\"\xed\x02\n" +
+	"\x06merged\x18\t \x01(\bR\x06merged\"\xa6\x03\n" +
 	"\fOperationRow\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12,\n" +
 	"\x06status\x18\x02 \x01(\v2\x14.shardd.v1.OperationR\x06status\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\fR\trequestId\x12\x14\n" +
-	"\x05space\x18\x04 \x01(\x04R\x05space\x12\x14\n" +
+	"\x05space\x18\x04 \x01(\x04R\x05space\x12\x16\n" +
+	"\x06spaces\x18\x12 \x03(\x04R\x06spaces\x12\x1f\n" +
+	"\vfirst_shard\x18\x13 \x01(\x04R\n" +
+	"firstShard\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x06 \x01(\fR\x02at\x12\x16\n" +
 	"\x06voters\x18\a \x03(\x04R\x06voters\x12\x18\n" +

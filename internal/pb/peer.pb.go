@@ -74,7 +74,7 @@ func (x Merging_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Merging_Phase.Descriptor instead.
 func (Merging_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type MergeStep_Step int32
@@ -139,7 +139,7 @@ func (x MergeStep_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MergeStep_Step.Descriptor instead.
 func (MergeStep_Step) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type DigestRow_Kind int32
@@ -194,7 +194,7 @@ func (x DigestRow_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DigestRow_Kind.Descriptor instead.
 func (DigestRow_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19, 0}
 }
 
 type Accepted struct {
@@ -560,6 +560,8 @@ type ShardState struct {
 	Revision     uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	Time         int64                  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
 	Horizon      int64                  `protobuf:"varint,6,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// Set until a restored shard is opened.
+	Loading *Loading `protobuf:"bytes,14,opt,name=loading,proto3" json:"loading,omitempty"`
 	// The attempt to merge that the shard is part of, if any.
 	Merging *Merging `protobuf:"bytes,7,opt,name=merging,proto3" json:"merging,omitempty"`
 	// Every attempt to merge up to this one is over, as far as this shard is concerned.
@@ -640,6 +642,13 @@ func (x *ShardState) GetHorizon() int64 {
 	return 0
 }
 
+func (x *ShardState) GetLoading() *Loading {
+	if x != nil {
+		return x.Loading
+	}
+	return nil
+}
+
 func (x *ShardState) GetMerging() *Merging {
 	if x != nil {
 		return x.Merging
@@ -654,6 +663,176 @@ func (x *ShardState) GetMergesOver() uint64 {
 	return 0
 }
 
+// How far a restore has filled a shard, which meanwhile takes no calls and fires no timers.
+type Loading struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many loads it has stored.
+	Loads uint64 `protobuf:"varint,1,opt,name=loads,proto3" json:"loads,omitempty"`
+	// The last is among them.
+	Whole         bool `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loading) Reset() {
+	*x = Loading{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loading) ProtoMessage() {}
+
+func (x *Loading) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loading.ProtoReflect.Descriptor instead.
+func (*Loading) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Loading) GetLoads() uint64 {
+	if x != nil {
+		return x.Loads
+	}
+	return 0
+}
+
+func (x *Loading) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+// Stores a batch of a backup. It has no effect unless the shard has stored just those before it.
+type Load struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// An encoded shardd.v1.Batch.
+	Batch         []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time          int64  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Last          bool   `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Load) Reset() {
+	*x = Load{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Load) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Load) ProtoMessage() {}
+
+func (x *Load) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Load.ProtoReflect.Descriptor instead.
+func (*Load) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Load) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Load) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Load) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Load) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Load) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+// Puts a restored shard in service. It has no effect unless the shard is whole.
+type Open struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Open) Reset() {
+	*x = Open{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Open) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Open) ProtoMessage() {}
+
+func (x *Open) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Open.ProtoReflect.Descriptor instead.
+func (*Open) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
 type Merging struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Phase         Merging_Phase          `protobuf:"varint,1,opt,name=phase,proto3,enum=shardd.peer.v1.Merging_Phase" json:"phase,omitempty"`
@@ -664,7 +843,7 @@ type Merging struct {
 
 func (x *Merging) Reset() {
 	*x = Merging{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +855,7 @@ func (x *Merging) String() string {
 func (*Merging) ProtoMessage() {}
 
 func (x *Merging) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +868,7 @@ func (x *Merging) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merging.ProtoReflect.Descriptor instead.
 func (*Merging) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Merging) GetPhase() Merging_Phase {
@@ -720,7 +899,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +911,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +924,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Merge) GetAttempt() uint64 {
@@ -779,7 +958,7 @@ type MergeStep struct {
 
 func (x *MergeStep) Reset() {
 	*x = MergeStep{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +970,7 @@ func (x *MergeStep) String() string {
 func (*MergeStep) ProtoMessage() {}
 
 func (x *MergeStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +983,7 @@ func (x *MergeStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeStep.ProtoReflect.Descriptor instead.
 func (*MergeStep) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MergeStep) GetStep() MergeStep_Step {
@@ -827,6 +1006,8 @@ type Structural struct {
 	// Types that are valid to be assigned to Change:
 	//
 	//	*Structural_Split
+	//	*Structural_Load
+	//	*Structural_Open
 	//	*Structural_Pin
 	//	*Structural_Merge
 	Change        isStructural_Change `protobuf_oneof:"change"`
@@ -836,7 +1017,7 @@ type Structural struct {
 
 func (x *Structural) Reset() {
 	*x = Structural{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1029,7 @@ func (x *Structural) String() string {
 func (*Structural) ProtoMessage() {}
 
 func (x *Structural) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1042,7 @@ func (x *Structural) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Structural.ProtoReflect.Descriptor instead.
 func (*Structural) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Structural) GetChange() isStructural_Change {
@@ -875,6 +1056,24 @@ func (x *Structural) GetSplit() *Split {
 	if x != nil {
 		if x, ok := x.Change.(*Structural_Split); ok {
 			return x.Split
+		}
+	}
+	return nil
+}
+
+func (x *Structural) GetLoad() *Load {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Load); ok {
+			return x.Load
+		}
+	}
+	return nil
+}
+
+func (x *Structural) GetOpen() *Open {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Open); ok {
+			return x.Open
 		}
 	}
 	return nil
@@ -906,6 +1105,14 @@ type Structural_Split struct {
 	Split *Split `protobuf:"bytes,1,opt,name=split,proto3,oneof"`
 }
 
+type Structural_Load struct {
+	Load *Load `protobuf:"bytes,8,opt,name=load,proto3,oneof"`
+}
+
+type Structural_Open struct {
+	Open *Open `protobuf:"bytes,9,opt,name=open,proto3,oneof"`
+}
+
 type Structural_Pin struct {
 	Pin *Pin `protobuf:"bytes,2,opt,name=pin,proto3,oneof"`
 }
@@ -915,6 +1122,10 @@ type Structural_Merge struct {
 }
 
 func (*Structural_Split) isStructural_Change() {}
+
+func (*Structural_Load) isStructural_Change() {}
+
+func (*Structural_Open) isStructural_Change() {}
 
 func (*Structural_Pin) isStructural_Change() {}
 
@@ -929,7 +1140,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1152,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1165,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 type PinShardRequest struct {
@@ -966,7 +1177,7 @@ type PinShardRequest struct {
 
 func (x *PinShardRequest) Reset() {
 	*x = PinShardRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1189,7 @@ func (x *PinShardRequest) String() string {
 func (*PinShardRequest) ProtoMessage() {}
 
 func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1202,7 @@ func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardRequest.ProtoReflect.Descriptor instead.
 func (*PinShardRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PinShardRequest) GetShard() uint64 {
@@ -1011,7 +1222,7 @@ type PinShardResponse struct {
 
 func (x *PinShardResponse) Reset() {
 	*x = PinShardResponse{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1234,7 @@ func (x *PinShardResponse) String() string {
 func (*PinShardResponse) ProtoMessage() {}
 
 func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1247,7 @@ func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardResponse.ProtoReflect.Descriptor instead.
 func (*PinShardResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PinShardResponse) GetIndex() uint64 {
@@ -1063,7 +1274,7 @@ type DigestRequest struct {
 
 func (x *DigestRequest) Reset() {
 	*x = DigestRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1286,7 @@ func (x *DigestRequest) String() string {
 func (*DigestRequest) ProtoMessage() {}
 
 func (x *DigestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1299,7 @@ func (x *DigestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
 func (*DigestRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DigestRequest) GetShard() uint64 {
@@ -1117,7 +1328,7 @@ type DigestPage struct {
 
 func (x *DigestPage) Reset() {
 	*x = DigestPage{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1340,7 @@ func (x *DigestPage) String() string {
 func (*DigestPage) ProtoMessage() {}
 
 func (x *DigestPage) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1353,7 @@ func (x *DigestPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestPage.ProtoReflect.Descriptor instead.
 func (*DigestPage) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DigestPage) GetRows() []*DigestRow {
@@ -1171,7 +1382,7 @@ type DigestRow struct {
 
 func (x *DigestRow) Reset() {
 	*x = DigestRow{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1394,7 @@ func (x *DigestRow) String() string {
 func (*DigestRow) ProtoMessage() {}
 
 func (x *DigestRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1407,7 @@ func (x *DigestRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRow.ProtoReflect.Descriptor instead.
 func (*DigestRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DigestRow) GetKind() DigestRow_Kind {
@@ -1240,7 +1451,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1463,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1476,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -1311,7 +1522,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1534,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1547,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -1524,7 +1735,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1747,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1760,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -1608,7 +1819,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1620,7 +1831,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1633,7 +1844,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -1668,7 +1879,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1891,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1904,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -1733,7 +1944,8 @@ type Report struct {
 	// Why the sender's replica is parked, if it is.
 	Parked string `protobuf:"bytes,9,opt,name=parked,proto3" json:"parked,omitempty"`
 	// As in ShardState. An attempt up to merges_over that left the epoch as it was has been aborted.
-	MergesOver uint64 `protobuf:"varint,10,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
+	MergesOver uint64   `protobuf:"varint,10,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
+	Loading    *Loading `protobuf:"bytes,18,opt,name=loading,proto3" json:"loading,omitempty"`
 	// Set if one key draws most of the calls, so that no split would share them out.
 	HotKey []byte `protobuf:"bytes,11,opt,name=hot_key,json=hotKey,proto3,oneof" json:"hot_key,omitempty"`
 	// False until bytes has been measured under this leader, and for this span.
@@ -1747,7 +1959,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1971,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1984,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -1845,6 +2057,13 @@ func (x *Report) GetMergesOver() uint64 {
 	return 0
 }
 
+func (x *Report) GetLoading() *Loading {
+	if x != nil {
+		return x.Loading
+	}
+	return nil
+}
+
 func (x *Report) GetHotKey() []byte {
 	if x != nil {
 		return x.HotKey
@@ -1875,6 +2094,7 @@ type Order struct {
 	//
 	//	*Order_Create
 	//	*Order_Split
+	//	*Order_Open
 	//	*Order_Reconfigure
 	//	*Order_Transfer
 	//	*Order_Measure
@@ -1886,7 +2106,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2118,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2131,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -1941,6 +2161,15 @@ func (x *Order) GetSplit() *Split {
 	if x != nil {
 		if x, ok := x.Wish.(*Order_Split); ok {
 			return x.Split
+		}
+	}
+	return nil
+}
+
+func (x *Order) GetOpen() *Open {
+	if x != nil {
+		if x, ok := x.Wish.(*Order_Open); ok {
+			return x.Open
 		}
 	}
 	return nil
@@ -1994,6 +2223,10 @@ type Order_Split struct {
 	Split *Split `protobuf:"bytes,3,opt,name=split,proto3,oneof"`
 }
 
+type Order_Open struct {
+	Open *Open `protobuf:"bytes,11,opt,name=open,proto3,oneof"`
+}
+
 type Order_Reconfigure struct {
 	Reconfigure *Reconfigure `protobuf:"bytes,4,opt,name=reconfigure,proto3,oneof"`
 }
@@ -2017,6 +2250,8 @@ func (*Order_Create) isOrder_Wish() {}
 
 func (*Order_Split) isOrder_Wish() {}
 
+func (*Order_Open) isOrder_Wish() {}
+
 func (*Order_Reconfigure) isOrder_Wish() {}
 
 func (*Order_Transfer) isOrder_Wish() {}
@@ -2029,6 +2264,8 @@ func (*Order_Merge) isOrder_Wish() {}
 type Create struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard *proto.Descriptor      `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// The shard is to be filled from a backup.
+	Closed bool `protobuf:"varint,6,opt,name=closed,proto3" json:"closed,omitempty"`
 	// The shard's first time and revision.
 	Time          int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2037,7 +2274,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2049,7 +2286,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2062,7 +2299,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -2070,6 +2307,13 @@ func (x *Create) GetShard() *proto.Descriptor {
 		return x.Shard
 	}
 	return nil
+}
+
+func (x *Create) GetClosed() bool {
+	if x != nil {
+		return x.Closed
+	}
+	return false
 }
 
 func (x *Create) GetTime() int64 {
@@ -2092,7 +2336,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2348,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2117,7 +2361,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -2144,7 +2388,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2400,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2413,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -2192,7 +2436,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2448,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2461,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -2257,7 +2501,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2513,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2526,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -2307,7 +2551,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2319,7 +2563,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2332,7 +2576,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -2374,7 +2618,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2630,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2643,7 @@ func (x *Merge_Side) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge_Side.ProtoReflect.Descriptor instead.
 func (*Merge_Side) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{8, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *Merge_Side) GetShard() uint64 {
@@ -2449,7 +2693,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\x9f\x02\n" +
+	"firstChunk\"\xd2\x02\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2458,9 +2702,20 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x18\n" +
 	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\x121\n" +
+	"\aloading\x18\x0e \x01(\v2\x17.shardd.peer.v1.LoadingR\aloading\x121\n" +
 	"\amerging\x18\a \x01(\v2\x17.shardd.peer.v1.MergingR\amerging\x12\x1f\n" +
 	"\vmerges_over\x18\b \x01(\x04R\n" +
-	"mergesOver\"\xc1\x01\n" +
+	"mergesOver\"5\n" +
+	"\aLoading\x12\x14\n" +
+	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +
+	"\x04Load\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x14\n" +
+	"\x05batch\x18\x02 \x01(\fR\x05batch\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\bR\x04last\"\x06\n" +
+	"\x04Open\"\xc1\x01\n" +
 	"\aMerging\x123\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1d.shardd.peer.v1.Merging.PhaseR\x05phase\x12+\n" +
 	"\x05merge\x18\x02 \x01(\v2\x15.shardd.peer.v1.MergeR\x05merge\"T\n" +
@@ -2489,10 +2744,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\xa1\x01\n" +
+	"\tSTEP_THAW\x10\x06\"\xf9\x01\n" +
 	"\n" +
 	"Structural\x12-\n" +
-	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12'\n" +
+	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
+	"\x04load\x18\b \x01(\v2\x14.shardd.peer.v1.LoadH\x00R\x04load\x12*\n" +
+	"\x04open\x18\t \x01(\v2\x14.shardd.peer.v1.OpenH\x00R\x04open\x12'\n" +
 	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x121\n" +
 	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\b\n" +
 	"\x06change\"\x05\n" +
@@ -2552,7 +2809,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\x94\x03\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xc7\x03\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2565,23 +2822,26 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06parked\x18\t \x01(\tR\x06parked\x12\x1f\n" +
 	"\vmerges_over\x18\n" +
 	" \x01(\x04R\n" +
-	"mergesOver\x12\x1c\n" +
+	"mergesOver\x121\n" +
+	"\aloading\x18\x12 \x01(\v2\x17.shardd.peer.v1.LoadingR\aloading\x12\x1c\n" +
 	"\ahot_key\x18\v \x01(\fH\x00R\x06hotKey\x88\x01\x01\x12\x1a\n" +
 	"\bmeasured\x18\f \x01(\bR\bmeasured\x12\x14\n" +
 	"\x05stuck\x18\r \x03(\x04R\x05stuckB\n" +
 	"\n" +
-	"\b_hot_key\"\xcd\x02\n" +
+	"\b_hot_key\"\xf9\x02\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
-	"\x05split\x18\x03 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12?\n" +
+	"\x05split\x18\x03 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
+	"\x04open\x18\v \x01(\v2\x14.shardd.peer.v1.OpenH\x00R\x04open\x12?\n" +
 	"\vreconfigure\x18\x04 \x01(\v2\x1b.shardd.peer.v1.ReconfigureH\x00R\vreconfigure\x12\x1c\n" +
 	"\btransfer\x18\x05 \x01(\x04H\x00R\btransfer\x123\n" +
 	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
 	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\x06\n" +
-	"\x04wish\"I\n" +
+	"\x04wish\"a\n" +
 	"\x06Create\x12+\n" +
-	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
+	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
+	"\x06closed\x18\x06 \x01(\bR\x06closed\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\"F\n" +
 	"\vReconfigure\x12!\n" +
 	"\fconfig_index\x18\x01 \x01(\x04R\vconfigIndex\x12\x14\n" +
@@ -2620,7 +2880,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
@@ -2632,89 +2892,97 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*SnapshotOffer)(nil),    // 7: shardd.peer.v1.SnapshotOffer
 	(*SnapshotAccepted)(nil), // 8: shardd.peer.v1.SnapshotAccepted
 	(*ShardState)(nil),       // 9: shardd.peer.v1.ShardState
-	(*Merging)(nil),          // 10: shardd.peer.v1.Merging
-	(*Merge)(nil),            // 11: shardd.peer.v1.Merge
-	(*MergeStep)(nil),        // 12: shardd.peer.v1.MergeStep
-	(*Structural)(nil),       // 13: shardd.peer.v1.Structural
-	(*Pin)(nil),              // 14: shardd.peer.v1.Pin
-	(*PinShardRequest)(nil),  // 15: shardd.peer.v1.PinShardRequest
-	(*PinShardResponse)(nil), // 16: shardd.peer.v1.PinShardResponse
-	(*DigestRequest)(nil),    // 17: shardd.peer.v1.DigestRequest
-	(*DigestPage)(nil),       // 18: shardd.peer.v1.DigestPage
-	(*DigestRow)(nil),        // 19: shardd.peer.v1.DigestRow
-	(*Split)(nil),            // 20: shardd.peer.v1.Split
-	(*Note)(nil),             // 21: shardd.peer.v1.Note
-	(*Beat)(nil),             // 22: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 23: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 24: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 25: shardd.peer.v1.Report
-	(*Order)(nil),            // 26: shardd.peer.v1.Order
-	(*Create)(nil),           // 27: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 28: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 29: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 30: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 31: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 32: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),       // 33: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),     // 34: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 35: shardd.v1.Descriptor
-	(*proto.Config)(nil),     // 36: shardd.v1.Config
-	(*proto.Node)(nil),       // 37: shardd.v1.Node
+	(*Loading)(nil),          // 10: shardd.peer.v1.Loading
+	(*Load)(nil),             // 11: shardd.peer.v1.Load
+	(*Open)(nil),             // 12: shardd.peer.v1.Open
+	(*Merging)(nil),          // 13: shardd.peer.v1.Merging
+	(*Merge)(nil),            // 14: shardd.peer.v1.Merge
+	(*MergeStep)(nil),        // 15: shardd.peer.v1.MergeStep
+	(*Structural)(nil),       // 16: shardd.peer.v1.Structural
+	(*Pin)(nil),              // 17: shardd.peer.v1.Pin
+	(*PinShardRequest)(nil),  // 18: shardd.peer.v1.PinShardRequest
+	(*PinShardResponse)(nil), // 19: shardd.peer.v1.PinShardResponse
+	(*DigestRequest)(nil),    // 20: shardd.peer.v1.DigestRequest
+	(*DigestPage)(nil),       // 21: shardd.peer.v1.DigestPage
+	(*DigestRow)(nil),        // 22: shardd.peer.v1.DigestRow
+	(*Split)(nil),            // 23: shardd.peer.v1.Split
+	(*Note)(nil),             // 24: shardd.peer.v1.Note
+	(*Beat)(nil),             // 25: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 26: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 27: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 28: shardd.peer.v1.Report
+	(*Order)(nil),            // 29: shardd.peer.v1.Order
+	(*Create)(nil),           // 30: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 31: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 32: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 33: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 34: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 35: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),       // 36: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),     // 37: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 38: shardd.v1.Descriptor
+	(*proto.Config)(nil),     // 39: shardd.v1.Config
+	(*proto.Node)(nil),       // 40: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	21, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	24, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	34, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	34, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	37, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	37, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	35, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	10, // 6: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
-	0,  // 7: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	11, // 8: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	33, // 9: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	33, // 10: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
-	1,  // 11: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	11, // 12: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	20, // 13: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	14, // 14: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	12, // 15: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	36, // 16: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	19, // 17: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 18: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 19: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	22, // 20: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	37, // 21: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	23, // 22: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	24, // 23: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	26, // 24: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	30, // 25: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	31, // 26: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	32, // 27: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	12, // 28: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	12, // 29: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	25, // 30: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	35, // 31: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	27, // 32: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	20, // 33: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	28, // 34: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	29, // 35: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	12, // 36: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	35, // 37: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 38: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 39: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 40: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	15, // 41: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	17, // 42: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	3,  // 43: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 44: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 45: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	16, // 46: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	18, // 47: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	43, // [43:48] is the sub-list for method output_type
-	38, // [38:43] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	38, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	10, // 6: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
+	13, // 7: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
+	0,  // 8: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
+	14, // 9: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	36, // 10: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	36, // 11: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	1,  // 12: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
+	14, // 13: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	23, // 14: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	11, // 15: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
+	12, // 16: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
+	17, // 17: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	15, // 18: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	39, // 19: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	22, // 20: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 21: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 22: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	25, // 23: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	40, // 24: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	26, // 25: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	27, // 26: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	29, // 27: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	33, // 28: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	34, // 29: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	35, // 30: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 31: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 32: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	28, // 33: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	38, // 34: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 35: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	30, // 36: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	23, // 37: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 38: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	31, // 39: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	32, // 40: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 41: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	38, // 42: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 43: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 44: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 45: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 46: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 47: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	3,  // 48: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 49: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 50: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 51: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 52: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	48, // [48:53] is the sub-list for method output_type
+	43, // [43:48] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -2726,12 +2994,14 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[10].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[13].OneofWrappers = []any{
 		(*Structural_Split)(nil),
+		(*Structural_Load)(nil),
+		(*Structural_Open)(nil),
 		(*Structural_Pin)(nil),
 		(*Structural_Merge)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[18].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[21].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -2743,10 +3013,11 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[25].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
+		(*Order_Open)(nil),
 		(*Order_Reconfigure)(nil),
 		(*Order_Transfer)(nil),
 		(*Order_Measure)(nil),
@@ -2758,7 +3029,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   31,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
