@@ -1,0 +1,110 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// maxFileBytes is room for a bundle of several hundred authorities.
+const maxFileBytes = 1 << 20
+
+const certificateBlock = "CERTIFICATE"
+
+// file is the text of a PEM file.
+type file struct {
+	path string
+	text []byte
+}
+
+func readFile(dir, name string) (file, error) {
+	path := filepath.Join(dir, name)
+	// Opening a pipe would wait for a writer.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return file{}, fmt.Errorf("%s is not a file", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return file{}, err
+	}
+	defer func() { _ = f.Close() }() // It was only read.
+	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return file{}, fmt.Errorf("%s has more than %d bytes, which is the limit", path, maxFileBytes)
+	}
+	return file{path, bytes.ReplaceAll(text, []byte("\uFEFF"), nil)}, err
+}
+
+// files is one reading of a certificate directory.
+type files struct{ ca, cert, key file }
+
+func readFiles(dir string) (f files, err error) {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return f, fmt.Errorf("%s is not a directory: give the one that holds %s, %s and %s", dir, caFile, certFile, keyFile)
+	}
+	if f.ca, err = readFile(dir, caFile); err == nil {
+		if f.cert, err = readFile(dir, certFile); err == nil {
+			f.key, err = readFile(dir, keyFile)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: a certificate directory holds %s, %s and %s, as `shardctl certs node` and `shardctl certs client` write them", err, caFile, certFile, keyFile)
+	}
+	return f, err
+}
+
+func (f files) equal(other files) bool {
+	return bytes.Equal(f.ca.text, other.ca.text) && bytes.Equal(f.cert.text, other.cert.text) && bytes.Equal(f.key.text, other.key.text)
+}
+
+// certificates returns at least one. It refuses a file in which a block is cut short, which the PEM
+// decoder would skip: half of a bundle must not pass for the whole.
+func (f file) certificates() ([]*x509.Certificate, error) {
+	var certs []*x509.Certificate
+	blocks := 0
+	for block, rest := pem.Decode(f.text); block != nil; block, rest = pem.Decode(rest) {
+		blocks++
+		if block.Type != certificateBlock {
+			continue
+		}
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("%s holds a certificate that cannot be read: %w", f.path, err)
+		}
+		certs = append(certs, cert)
+	}
+	switch {
+	case blocks != bytes.Count(f.text, []byte("-----BEGIN")):
+		return nil, fmt.Errorf("%s is cut short or damaged: copy it again", f.path)
+	case len(certs) == 0:
+		return nil, fmt.Errorf("%s holds no certificate in PEM form, which starts with -----BEGIN CERTIFICATE-----", f.path)
+	}
+	return certs, nil
+}
+
+// pairWith joins a chain, leaf first, to the private key in f.
+func (f file) pairWith(chain ...*x509.Certificate) (tls.Certificate, error) {
+	if bytes.Contains(f.text, []byte("ENCRYPTED PRIVATE KEY")) || bytes.Contains(f.text, []byte("4,ENCRYPTED")) {
+		return tls.Certificate{}, fmt.Errorf("%s has a passphrase: write it without one, with `openssl pkey`", f.path)
+	}
+	var text []byte
+	for _, cert := range chain {
+		text = append(text, encode(certificateBlock, cert.Raw)...)
+	}
+	pair, err := tls.X509KeyPair(text, f.text)
+	if err != nil {
+		return pair, fmt.Errorf("%s is not the key of %s: %w", f.path, describe(chain[0]), err)
+	}
+	return pair, nil
+}
+
+func encode(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
