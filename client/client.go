@@ -23,6 +23,9 @@ type Config struct {
 	// holds itself. This is for looking into a node: calls are not batched, and a command whose
 	// answer is lost is not retried.
 	Node string
+	// Certs is a directory with ca.crt, tls.crt and tls.key, for a cluster that uses TLS. It is read
+	// again for each connection, so the files can be renewed in place.
+	Certs string
 }
 
 // Client is a connection to one cluster: the first that it reaches. It refuses to talk to another.
@@ -39,7 +42,8 @@ type Client struct {
 }
 
 // Dial returns a client as soon as one endpoint answers, even if its cluster is not yet initialised.
-// Since a cluster may be starting, it keeps trying until ctx ends. ctx does not limit the client's life.
+// Since a cluster may be starting, it keeps trying until ctx ends, unless certificates stand in the
+// way at every endpoint that is up. ctx does not limit the client's life.
 func Dial(ctx context.Context, config Config) (*Client, error) {
 	endpoints, err := parseEndpoints(config.Endpoints)
 	if err != nil {
@@ -49,7 +53,11 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if local == nil {
 		local = &hook.Local{}
 	}
-	c := &Client{directory: newDirectory(endpoints, local.Dial)}
+	dialer, err := newDialer(config, local)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{directory: newDirectory(endpoints, dialer)}
 	if c.only, err = c.directory.contact(ctx, strings.TrimSpace(config.Node)); err != nil {
 		c.directory.close()
 		return nil, err

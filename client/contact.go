@@ -1,14 +1,20 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
+
+// refusedPatience is how long the other endpoints get to answer, once certificates have stood in
+// the way at one. The fault may be that node's alone.
+const refusedPatience = 3 * time.Second
 
 // greeting is how one hello to an endpoint went.
 type greeting struct {
@@ -31,7 +37,11 @@ func (d *directory) contact(ctx context.Context, name string) (*sharddpb.Node, e
 		causes[i] = fmt.Errorf("%s does not answer", address)
 	}
 	heard := map[int]bool{}
-	var unknown error
+	var (
+		unknown error
+		// impatience starts when a certificate is first refused.
+		impatience <-chan time.Time
+	)
 	for unknown == nil || len(heard) < len(d.endpoints) {
 		select {
 		case <-ctx.Done():
@@ -39,10 +49,18 @@ func (d *directory) contact(ctx context.Context, name string) (*sharddpb.Node, e
 				return nil, unknown
 			}
 			return nil, fmt.Errorf("no shardd node answers: %w (%w)", causes, ended(ctx))
+		case <-impatience:
+			return nil, cmp.Or(unknown, error(causes))
 		case g := <-greetings:
 			heard[g.endpoint] = true
 			if g.err != nil {
 				causes[g.endpoint] = g.err
+				if !slices.ContainsFunc(causes, func(err error) bool { return codeOf(err) != refusal.Unauthenticated }) {
+					return nil, causes
+				}
+				if impatience == nil && codeOf(g.err) == refusal.Unauthenticated {
+					impatience = time.After(refusedPatience)
+				}
 				continue
 			}
 			if name == "" {

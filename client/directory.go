@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strconv"
 	"sync"
@@ -24,6 +23,7 @@ import (
 // connections. It is safe for concurrent use.
 type directory struct {
 	endpoints []string
+	dialer    *dialer
 	options   []grpc.DialOption
 
 	mu sync.Mutex
@@ -56,15 +56,16 @@ type peer struct {
 
 func (p peer) initialised() bool { return len(p.hello.GetCluster()) > 0 }
 
-func newDirectory(endpoints []string, dial func(context.Context, string) (net.Conn, error)) *directory {
+func newDirectory(endpoints []string, dialer *dialer) *directory {
 	d := &directory{
 		endpoints: endpoints,
+		dialer:    dialer,
 		options:   codec.DialOptions(),
 		nodes:     map[base.NodeID]*entry{},
 		conns:     map[string]*grpc.ClientConn{},
 	}
-	if dial != nil {
-		d.options = append(d.options, grpc.WithContextDialer(dial))
+	if dialer.open != nil {
+		d.options = append(d.options, grpc.WithContextDialer(dialer.dial))
 	}
 	return d
 }
@@ -108,7 +109,7 @@ func (d *directory) greet(ctx context.Context, address string) (peer, error) {
 	}
 	hello, err := sharddpb.NewDataClient(conn).Hello(ctx, &sharddpb.HelloRequest{})
 	if err != nil {
-		err = explain(address, err)
+		err = d.dialer.explain(address, err)
 	} else {
 		err = d.admit(address, hello)
 	}

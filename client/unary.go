@@ -64,7 +64,7 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 				return uncertain, err
 			case code == refusal.Uninitialised:
 				uninitialised = err
-			case code == refusal.Foreign:
+			case code == refusal.Foreign, code == refusal.Unauthenticated:
 				foreign++
 			case sent:
 				answered = err
@@ -118,7 +118,7 @@ func (c *Client) try(ctx context.Context, e errand, address string, doublings in
 // final reports whether a refusal would be the same later, and from any node.
 func (e errand) final(code refusal.Code) bool {
 	switch code {
-	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull:
+	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull, refusal.Denied:
 		return true
 	case refusal.NotLeader, refusal.WrongShard:
 		return e.here

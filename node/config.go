@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
@@ -38,8 +39,11 @@ type Config struct {
 	Join []string
 	// Zone names the node's failure domain. A shard's replicas are spread over zones.
 	Zone string
-	// Insecure allows addresses other than loopback. Traffic is neither encrypted nor
-	// authenticated, so anyone who can reach the port can read and change everything.
+	// Certs is a directory with ca.crt, tls.crt and tls.key. It turns on mutual TLS and roles. The
+	// certificate has the role node and names the advertised host. The files can be renewed in place.
+	Certs string
+	// Insecure allows addresses other than loopback without Certs. Traffic is neither encrypted
+	// nor authenticated, so anyone who can reach the port can read and change everything.
 	Insecure bool
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced: one second, or ten
@@ -77,6 +81,9 @@ func (c Config) checked() (Config, error) {
 	}
 	if c.Data == "" {
 		return c, errors.New("the node has no data directory: give it one with --data")
+	}
+	if c.Certs != "" && c.Insecure {
+		return c, errors.New("--certs turns TLS on, and --insecure does without it: give only one")
 	}
 	return c, cmp.Or(checkName("node name", c.Name), checkName("zone", c.Zone), c.checkAddresses(), c.checkTimes())
 }
@@ -154,8 +161,8 @@ func (c *Config) checkAddress(what, address string) (host string, port uint64, e
 	if err != nil || len(host) > maxHostBytes || strings.ContainsFunc(host, odd) {
 		return "", 0, fmt.Errorf("the %s address %q is not a host and port, such as %s", what, address, defaultListen)
 	}
-	if !c.Insecure && !isLoopback(host) {
-		return "", 0, fmt.Errorf("the %s address %q is not loopback, and traffic is neither encrypted nor authenticated: on a network that you trust, allow it with --insecure", what, address)
+	if c.Certs == "" && !c.Insecure && !isLoopback(host) {
+		return "", 0, fmt.Errorf("the %s address %q is not loopback, and traffic is neither encrypted nor authenticated: give certificates with --certs or, on a network that you trust, allow it with --insecure", what, address)
 	}
 	return host, port, nil
 }
@@ -169,6 +176,15 @@ func isWildcard(host string) bool {
 func isLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+// certificates loads Certs. It returns nil if there are none.
+func (c Config) certificates() (*certs.Store, error) {
+	if c.Certs == "" {
+		return nil, nil
+	}
+	host, _, _ := net.SplitHostPort(cmp.Or(c.Advertise, c.Listen))
+	return certs.OpenNode(c.Certs, host, c.Logger.With("node", c.Name))
 }
 
 func (c Config) machines() (hook.Machines, error) {

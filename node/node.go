@@ -84,6 +84,10 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	certificates, err := config.certificates()
+	if err != nil {
+		return nil, nil, err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, nil, fmt.Errorf("the port of %s is in use: stop what holds it, or choose another with --listen: %w", config.Listen, syscall.EADDRINUSE)
@@ -108,6 +112,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 			Machines: slices.Sorted(maps.Keys(machines)),
 		},
 		Boot:   store.Identity().Boot,
+		Certs:  certificates,
 		Faults: hook.FaultsFrom(ctx),
 		Logger: logger,
 	}

@@ -51,6 +51,10 @@ const (
 	Refusal_CODE_FOREIGN Refusal_Code = 12
 	// The node's disk is too full to take writes.
 	Refusal_CODE_DISK_FULL Refusal_Code = 13
+	// The connection has no TLS, or no certificate that the other end accepts.
+	Refusal_CODE_UNAUTHENTICATED Refusal_Code = 14
+	// The role of the caller's certificate does not allow the request.
+	Refusal_CODE_DENIED Refusal_Code = 15
 )
 
 // Enum value maps for Refusal_Code.
@@ -70,6 +74,8 @@ var (
 		11: "CODE_UNINITIALISED",
 		12: "CODE_FOREIGN",
 		13: "CODE_DISK_FULL",
+		14: "CODE_UNAUTHENTICATED",
+		15: "CODE_DENIED",
 	}
 	Refusal_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":       0,
@@ -86,6 +92,8 @@ var (
 		"CODE_UNINITIALISED":     11,
 		"CODE_FOREIGN":           12,
 		"CODE_DISK_FULL":         13,
+		"CODE_UNAUTHENTICATED":   14,
+		"CODE_DENIED":            15,
 	}
 )
 
@@ -585,12 +593,12 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x1a\n" +
-	"\bmachines\x18\x05 \x03(\tR\bmachines\"\xb7\x03\n" +
+	"\bmachines\x18\x05 \x03(\tR\bmachines\"\xe2\x03\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.shardd.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\x04R\x06leader\x12\x1c\n" +
-	"\toperation\x18\x04 \x01(\tR\toperation\"\xae\x02\n" +
+	"\toperation\x18\x04 \x01(\tR\toperation\"\xd9\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCODE_NOT_LEADER\x10\x01\x12\x14\n" +
@@ -606,7 +614,9 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x12\x16\n" +
 	"\x12CODE_UNINITIALISED\x10\v\x12\x10\n" +
 	"\fCODE_FOREIGN\x10\f\x12\x12\n" +
-	"\x0eCODE_DISK_FULL\x10\rB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
+	"\x0eCODE_DISK_FULL\x10\r\x12\x18\n" +
+	"\x14CODE_UNAUTHENTICATED\x10\x0e\x12\x0f\n" +
+	"\vCODE_DENIED\x10\x0fB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (
 	file_shardd_v1_types_proto_rawDescOnce sync.Once

@@ -58,6 +58,11 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 		unknown.Operation = text(request.GetOperation())
 		return nil, unknown
 	}
+	if !operation.Query {
+		if denied := s.self.mayCommand(ctx); denied != nil {
+			return nil, denied
+		}
+	}
 	call, err := decodeCall(request, runs, operation)
 	if err != nil {
 		return nil, err

@@ -8,14 +8,25 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/codec"
+	"github.com/shardd/shardd/internal/refusal"
 )
 
 // dialTimeout bounds one attempt to connect, and then the wait for the other end to accept.
 const dialTimeout = 5 * time.Second
 
-// Dial opens a TCP connection that is subject to the node's injected faults.
+// Dial opens a connection to a node, with TLS if this one has certificates. It is subject to the
+// node's injected faults.
 func (s Self) Dial(ctx context.Context, address string) (net.Conn, error) {
+	socket, err := s.dialTCP(ctx, address)
+	if err != nil || s.Certs == nil {
+		return socket, err
+	}
+	return s.Certs.Secure(ctx, socket, address)
+}
+
+func (s Self) dialTCP(ctx context.Context, address string) (net.Conn, error) {
 	if s.Faults != nil {
 		return dialFaulty(ctx, s.Faults, address)
 	}
@@ -60,6 +71,12 @@ func (s Self) connect(ctx context.Context, address string) (*connection, error) 
 func (c *connection) close() {
 	_ = c.socket.Close()
 	_ = c.Close()
+}
+
+// distrusted reports whether a connection or call failed because one end does not accept the other's
+// certificate. That says nothing of whether the other end is alive.
+func distrusted(err error) bool {
+	return errors.Is(err, certs.ErrMismatch) || hasCode(err, refusal.Unauthenticated) || hasCode(err, refusal.Denied)
 }
 
 // pause waits for d, and reports whether ctx is still live.

@@ -44,7 +44,7 @@ func forward[Response any](ctx context.Context, peers *Peers, to base.NodeID, ti
 		var none Response
 		return none, unreachable(peers.name(to), err)
 	}
-	response, err := call(peers.self.calling(ctx, peers.cluster, to), conn)
+	response, err := call(peers.self.onBehalf(peers.self.calling(ctx, peers.cluster, to)), conn)
 	return response, relay(peers.name(to), err, does)
 }
 
@@ -61,8 +61,8 @@ func relay(node string, err error, does effect) error {
 	switch {
 	case refused == nil && does == changing:
 		return refusal.New(refusal.Uncertain, "the request was passed to node %s, and its reply was lost: %s", node, status.Convert(err).Message())
-	case refused == nil, refused.GetCode() == refusal.Foreign, refused.GetCode() == refusal.Uninitialised:
-		// Passed on as they are, the last two would be taken to describe this node.
+	case refused == nil, refused.GetCode() == refusal.Foreign, refused.GetCode() == refusal.Uninitialised, refused.GetCode() == refusal.Unauthenticated:
+		// Passed on as they are, the last three would be taken to describe this node.
 		return unreachable(node, err)
 	}
 	return refused

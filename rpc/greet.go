@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -31,11 +32,13 @@ type Greeter struct {
 	self      Self
 	addresses []string
 	conns     []*connection
+	// warnings go by an address's place in the list, since its node is not known.
+	warnings warnings
 }
 
 // NewGreeter returns a Greeter for addresses. The caller closes it.
 func NewGreeter(self Self, addresses []string) *Greeter {
-	return &Greeter{self: self, addresses: addresses, conns: make([]*connection, len(addresses))}
+	return &Greeter{self: self, addresses: addresses, conns: make([]*connection, len(addresses)), warnings: warnings{logger: self.Logger}}
 }
 
 // Greet asks all the addresses at once, and returns what they said in the order of the list. own is
@@ -48,6 +51,9 @@ func (g *Greeter) Greet(ctx context.Context, own base.ClusterID) []Greeting {
 			greeting, err := g.greet(ctx, i, own)
 			if err != nil {
 				g.hangUp(i)
+			}
+			if distrusted(err) {
+				g.warnings.warn(base.NodeID(i), "no secure connection to a node on the --join list", "address", address, "reason", err.Error())
 			}
 			greeting.Address, greeting.Err = address, err
 			greetings[i] = greeting
@@ -67,7 +73,9 @@ func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greetin
 	}
 	data := sharddpb.NewDataClient(g.conns[i])
 	hello, err := data.Hello(ctx, &sharddpb.HelloRequest{})
-	if err != nil {
+	if refused := refusal.From(err); refused != nil {
+		return Greeting{}, refused
+	} else if err != nil {
 		return Greeting{}, errors.New(status.Convert(err).Message())
 	}
 	if version := hello.GetProtocolVersion(); version != wire.ProtocolVersion {

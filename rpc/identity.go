@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -23,6 +24,8 @@ type Self struct {
 	Node *sharddpb.Node
 	// Boot rises each time that the node starts.
 	Boot uint64
+	// Certs is nil unless the cluster uses TLS.
+	Certs *certs.Store
 	// Faults is nil unless failures are being injected.
 	Faults *hook.Faults
 	Logger *slog.Logger

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -82,6 +83,8 @@ func (l *lane) run() {
 			continue
 		case errors.Is(err, syscall.ECONNREFUSED):
 			l.reportRefusal(false)
+		case distrusted(err):
+			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
 		case hasCode(err, refusal.Foreign):
 			l.peers.warnings.warn(l.peer.id, "another node answers at a peer's address",
 				"peer", l.peers.name(l.peer.id), "address", address, "cluster", l.peers.cluster.String(), "answer", refusal.From(err).GetMessage())

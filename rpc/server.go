@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/tap"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/codec"
@@ -70,7 +72,11 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.stopping = s.ctx.Done()
-	s.grpc = grpc.NewServer(append(codec.ServerOptions(),
+	options := codec.ServerOptions()
+	if self.Certs != nil {
+		options = append(options, grpc.Creds(serverCredentials{credentials.NewTLS(nil), s}), grpc.InTapHandle(s.tap))
+	}
+	s.grpc = grpc.NewServer(append(options,
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -135,6 +141,11 @@ func (s *Server) spawn(f func() error) <-chan error {
 	result := make(chan error, 1)
 	s.workers.Go(func() { result <- f() })
 	return result
+}
+
+// tap sees every call's headers, so a caller who is refused has cost no goroutine and no message.
+func (s *Server) tap(ctx context.Context, call *tap.Info) (context.Context, error) {
+	return ctx, s.Authorize(ctx, call.FullMethodName)
 }
 
 func (s *Server) interceptUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

@@ -77,6 +77,8 @@ type clientStream struct {
 	stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]
 	budget *semaphore.Weighted
 	filled signal
+	// readOnly is the answer to commands, if the client's role allows none.
+	readOnly *refusal.Error
 
 	mu       sync.Mutex
 	receipts []*sharddpb.Receipt
@@ -89,6 +91,7 @@ type clientStream struct {
 
 func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
 	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: newSignal()}
+	c.readOnly = s.self.mayCommand(stream.Context())
 	defer c.close()
 	ended := s.spawn(c.read)
 	var response sharddpb.StreamResponse
@@ -148,6 +151,11 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		weight := weigh(parcel.SizeVT())
 		if err := acquire(c.budget, weight); err != nil {
 			return err
+		}
+		// Vet sees to it that a parcel's other fields name only queries.
+		if c.readOnly != nil && len(parcel.GetCommands()) > 0 {
+			c.deliver(refuseParcel(parcel, c.readOnly), weight, reading)
+			continue
 		}
 		if _, refused := c.server.vet(parcel); refused != nil {
 			c.deliver(refuseParcel(parcel, refused), weight, reading)

@@ -29,6 +29,8 @@ const (
 	Uninitialised    = sharddpb.Refusal_CODE_UNINITIALISED
 	Foreign          = sharddpb.Refusal_CODE_FOREIGN
 	DiskFull         = sharddpb.Refusal_CODE_DISK_FULL
+	Unauthenticated  = sharddpb.Refusal_CODE_UNAUTHENTICATED
+	Denied           = sharddpb.Refusal_CODE_DENIED
 )
 
 // Error is a refusal.
@@ -73,6 +75,10 @@ func grpcCode(code Code) codes.Code {
 		return codes.FailedPrecondition
 	case Busy, DiskFull:
 		return codes.ResourceExhausted
+	case Unauthenticated:
+		return codes.Unauthenticated
+	case Denied:
+		return codes.PermissionDenied
 	case Uncertain:
 		return codes.Unknown
 	default:

@@ -48,7 +48,7 @@ func (r *Router) refused(p *parcel, why *refusal.Error, learnt bool) {
 		hint = l.shard.leader
 	}
 	switch why.GetCode() {
-	case refusal.Invalid:
+	case refusal.Invalid, refusal.Denied:
 		r.failAll(p, why)
 	case refusal.UnknownOperation:
 		r.failOperation(p, why)

@@ -15,6 +15,7 @@ type globals struct {
 	timeout   cli.Duration
 	format    *cli.Choice
 	node      string
+	certs     string
 }
 
 // Command returns shardctl's command tree.
@@ -44,8 +45,10 @@ Exit codes:
 	flags.Var(&g.timeout, "timeout", "give up after this long; long commands have no limit unless it is given")
 	flags.VarP(g.format, "output", "o", "the format of results")
 	flags.StringVar(&g.node, "node", "", "ask the node of this `NAME` alone")
+	flags.StringVar(&g.certs, "certs", "", "connect over TLS, with ca.crt, tls.crt and tls.key from `DIR`")
 	cli.BindEnvironment(flags, "SHARDCTL")
 	cli.CompleteFlag(root, "output", g.format.Complete)
+	cli.CompleteFlag(root, "certs", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	cli.CompleteFlag(root, "node", g.completer(nodeNames))
 
 	section := func(title string, commands ...*cobra.Command) {

@@ -64,7 +64,7 @@ func (g *globals) config() client.Config {
 	if len(endpoints) == 0 {
 		endpoints = []string{cli.Loopback(cli.DefaultPort)}
 	}
-	return client.Config{Endpoints: endpoints, Node: g.node}
+	return client.Config{Endpoints: endpoints, Node: g.node, Certs: g.certs}
 }
 
 // request bounds one request.

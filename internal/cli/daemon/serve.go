@@ -33,10 +33,10 @@ leadership over and exits 0. The log goes to standard error.`,
   %[1]s serve --name n1 --data data/n1
   shardctl init
 
-  # Each of three hosts on a trusted network, with its own name and address
-  %[1]s serve --name n1 --data /var/lib/shardd --listen 10.0.0.1:7401 --insecure \
+  # Each of three hosts, with its own name, address and certificate
+  %[1]s serve --name n1 --data /var/lib/shardd --listen 10.0.0.1:7401 --certs certs/n1 \
       --join 10.0.0.1:7401,10.0.0.2:7401,10.0.0.3:7401
-  shardctl --endpoints 10.0.0.1:7401 init --nodes 3`, program),
+  shardctl --endpoints 10.0.0.1:7401 --certs certs/admin init --nodes 3`, program),
 		Args: cli.ArgsFromUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
@@ -44,6 +44,10 @@ leadership over and exits 0. The log goes to standard error.`,
 				return cli.Usagef("the node needs a name that no other node has: give --name or set SHARDD_NAME")
 			case config.Data == "":
 				return cli.Usagef("the node needs a directory for its data: give --data or set SHARDD_DATA")
+			case config.Certs != "" && config.Insecure:
+				return cli.Usagef("--certs turns TLS on, and --insecure does without it: give only one")
+			case config.Certs == "" && cmd.Flags().Changed("certs"):
+				return cli.Usagef("--certs is empty: give a directory, or leave it out to do without TLS")
 			}
 			config.Join = join.List
 			config.ElectionTimeout, config.HeartbeatInterval = election.Duration, heartbeat.Duration
@@ -60,6 +64,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST:PORT` that others dial, if it is not --listen")
 	flags.Var(&join, "join", "the addresses `A,B,C` of the cluster's first nodes")
 	flags.StringVar(&config.Zone, "zone", "", "the node's rack or availability `ZONE`")
+	flags.StringVar(&config.Certs, "certs", "", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
@@ -67,6 +72,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.Var(logFormat, "log-format", "the format of the log on standard error")
 	cli.BindEnvironment(flags, "SHARDD")
 	cli.CompleteFlag(cmd, "data", completeDirectory)
+	cli.CompleteFlag(cmd, "certs", completeDirectory)
 	cli.CompleteFlag(cmd, "log-dir", completeDirectory)
 	cli.CompleteFlag(cmd, "log-format", logFormat.Complete)
 	return cmd

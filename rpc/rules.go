@@ -1,0 +1,57 @@
+package rpc
+
+import (
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/pb"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// leastRole is the table of who may call what. A method that is not in it gets zero, and under TLS
+// nobody may call it.
+func leastRole(method string) certs.Role {
+	switch method {
+	// Call and Stream carry commands too, and ask mayCommand about each.
+	case sharddpb.Data_Hello_FullMethodName,
+		sharddpb.Data_Locate_FullMethodName,
+		sharddpb.Data_Call_FullMethodName,
+		sharddpb.Data_Stream_FullMethodName,
+		sharddpb.Admin_Status_FullMethodName,
+		sharddpb.Admin_ListNodes_FullMethodName,
+		sharddpb.Admin_ListSpaces_FullMethodName,
+		sharddpb.Admin_ListShards_FullMethodName,
+		sharddpb.Admin_ListReplicas_FullMethodName,
+		sharddpb.Admin_ListOperations_FullMethodName,
+		sharddpb.Admin_GetBalancer_FullMethodName,
+		grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName,
+		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName:
+		return certs.Read
+
+	// A log shows arguments that no query need reveal, and Verify writes to logs.
+	case sharddpb.Admin_ReadLog_FullMethodName,
+		sharddpb.Admin_Verify_FullMethodName,
+		sharddpb.Admin_Init_FullMethodName,
+		sharddpb.Admin_CreateSpace_FullMethodName,
+		sharddpb.Admin_SetSpace_FullMethodName,
+		sharddpb.Admin_DropSpace_FullMethodName,
+		sharddpb.Admin_Split_FullMethodName,
+		sharddpb.Admin_Merge_FullMethodName,
+		sharddpb.Admin_Move_FullMethodName,
+		sharddpb.Admin_Transfer_FullMethodName,
+		sharddpb.Admin_ChangeNode_FullMethodName,
+		sharddpb.Admin_CancelOperation_FullMethodName,
+		sharddpb.Admin_Unpin_FullMethodName,
+		sharddpb.Admin_SetBalancer_FullMethodName:
+		return certs.Admin
+
+	case pb.Peer_Frames_FullMethodName,
+		pb.Peer_Snapshot_FullMethodName,
+		pb.Peer_Gossip_FullMethodName,
+		pb.Peer_PinShard_FullMethodName,
+		pb.Peer_Digest_FullMethodName:
+		return certs.Node
+	}
+	return 0
+}
