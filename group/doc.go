@@ -5,7 +5,7 @@
 // replicas share. What concerns more than one replica is the host's business.
 //
 // These always hold:
-//   - Every parcel that is submitted gets exactly one receipt.
+//   - Every parcel that is submitted gets exactly one receipt, and a watch that is held one more.
 //   - The applied state is held by the replica or by one job, never both.
 //   - A replica has at most one change on its way to the state DB.
 //   - The log is truncated only up to what the state DB holds.

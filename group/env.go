@@ -27,6 +27,8 @@ type Tuning struct {
 
 	// PendingBytes bounds the parcels that a replica has taken and not yet answered.
 	PendingBytes int
+	// WatchBytes bounds the watches that all replicas together hold.
+	WatchBytes int
 	// EntryBytes is where a leader ends one entry and starts the next.
 	EntryBytes int
 	// ApplyBytes bounds the entries of one job, so that shards take turns.
@@ -74,6 +76,7 @@ type Env struct {
 	Out          Outbox
 	ready        raft.Ready
 	backlogBytes int
+	watchBytes   int
 }
 
 // Host is what a replica may ask about the world around it.

@@ -18,8 +18,9 @@ type steering struct {
 	// they need a turn between two that fail.
 	restUntil int
 	// begun is the entry with which it last began a merge.
-	begun base.Index
-	drive drive
+	begun  base.Index
+	drive  drive
+	firing firing
 }
 
 // Reconsider says that this node's condition, or a peer's, has changed.

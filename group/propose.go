@@ -28,12 +28,12 @@ type proposal struct {
 }
 
 // HasQueued reports whether Flush has something to propose.
-func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 }
+func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 || r.mustFire() }
 
 // propose turns the queue into entries. What the core will not take yet, during a transfer or with
 // too much uncommitted, stays queued until it does or the leadership ends.
 func (r *Replica) propose() {
-	for p := &r.proposals; len(p.queued) > 0 && !r.raft.Status().Transferring && !r.deciding(); {
+	for p := &r.proposals; r.HasQueued() && !r.raft.Status().Transferring && !r.deciding(); {
 		commands := wire.Commands{Stamp: r.env.Now, Horizon: r.env.Now.Add(-r.env.ReplyLife)}
 		taken := 0
 		for bytes := 0; taken < len(p.queued) && bytes < r.env.EntryBytes; taken++ {
@@ -48,6 +48,9 @@ func (r *Replica) propose() {
 				r.debug("too much uncommitted")
 			}
 			return
+		}
+		if r.mustFire() {
+			r.steering.firing = firing{entry: index}
 		}
 		p.logged = append(p.logged, proposal{raft.EntryID{Index: index, Term: r.seen.Term}, slices.Clone(p.queued[:taken])})
 		p.queued, p.waited = slices.Delete(p.queued, 0, taken), 0

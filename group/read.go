@@ -83,6 +83,8 @@ func (r *Replica) answerRead(q request, done job.Read) {
 	case done.PutOff:
 		r.reads.confirmed = slices.Insert(r.reads.confirmed, r.reads.putOff, r.newRead(q))
 		r.reads.putOff++
+	case q.parcel.GetWatch() != nil:
+		r.watched(q, done.Watched)
 	case q.parcel.GetScan() == nil:
 		r.figures.reads += done.Answer.Calls
 		r.answer(q, done.Answer)

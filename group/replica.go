@@ -37,6 +37,7 @@ type Replica struct {
 	backlogBytes int
 	proposals    proposals
 	reads        reads
+	watches      watches
 	storage      storage
 	steering     steering
 	haste        haste
@@ -180,6 +181,7 @@ func (r *Replica) noticeLeadership() {
 	r.refuseUnconfirmedReads()
 	if was.Role == raft.Leader {
 		r.abandonProposals(now.Commit)
+		r.refuseWatches(r.notLeader())
 		r.steering = steering{}
 		r.figures.changed = true
 	}

@@ -21,18 +21,25 @@ const waitTimeouts = 2
 const requestOverhead = 256
 
 func (q request) size() int {
-	return requestOverhead + len(q.parcel.GetCommands()) + len(q.parcel.GetQueries()) + len(q.parcel.GetScan().GetArgument())
+	p := q.parcel
+	return requestOverhead + len(p.GetCommands()) + len(p.GetQueries()) + len(p.GetScan().GetArgument()) + len(p.GetWatch().GetKey())
 }
 
 func (q request) writes() bool { return len(q.parcel.GetCommands()) > 0 }
 
-// Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once.
+// Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once. It calls
+// it again to end a watch that it has held.
 func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 	q := request{parcel, reply}
 	busy := r.pendingBytes > 0 && r.pendingBytes+q.size() > r.env.PendingBytes
 	r.pendingBytes += q.size()
 	// The status is brought up to date first, so that the request is tied to the right term.
 	r.noticeLeadership()
+	if parcel.GetWatch().GetCancel() {
+		r.cancelWatch(parcel.GetWatch())
+		r.send(q, &sharddpb.Receipt{})
+		return
+	}
 	if q.writes() || parcel.GetRead() != sharddpb.Read_READ_STALE {
 		r.stir()
 	}
@@ -52,7 +59,9 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 	case busy:
 		r.debug("pushed back")
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d has more calls waiting than its budget allows", r.group))
-	case !q.writes() && parcel.GetRead() == sharddpb.Read_READ_STALE:
+	case parcel.GetWatch() != nil && r.seen.Role != raft.Leader:
+		r.refuse(q, r.notLeader())
+	case parcel.GetWatch() != nil, !q.writes() && parcel.GetRead() == sharddpb.Read_READ_STALE:
 		r.awaitApply(q, 0)
 	case !q.writes() && parcel.GetRead() != sharddpb.Read_READ_LOG:
 		r.awaitConfirmation(q)
@@ -81,12 +90,14 @@ func (r *Replica) answer(q request, answer apply.Answer) {
 	r.send(q, receipt)
 }
 
-func (r *Replica) refuse(q request, why *refusal.Error) {
+func (r *Replica) refuse(q request, why *refusal.Error) { r.send(q, r.refusing(why)) }
+
+func (r *Replica) refusing(why *refusal.Error) *sharddpb.Receipt {
 	receipt := &sharddpb.Receipt{Refusal: why.Refusal}
 	if code := why.GetCode(); code == refusal.NotLeader || code == refusal.WrongShard {
 		receipt.Routes = r.env.Host.Routes(r.group)
 	}
-	r.send(q, receipt)
+	return receipt
 }
 
 // refuseAll answers every request, for a replica that will answer no more.
@@ -94,6 +105,7 @@ func (r *Replica) refuseAll(why *refusal.Error) {
 	r.refuseQueued(why)
 	r.abandonProposals(0)
 	r.refuseReads(why)
+	r.refuseWatches(why)
 }
 
 func (r *Replica) notLeader() *refusal.Error {

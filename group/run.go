@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
 )
 
 // hungTimeouts is how many election timeouts a job may hold the baton before the replica parks.
@@ -50,7 +51,10 @@ func (r *Replica) startRun() {
 	if len(entries) == 0 && len(reads) == 0 {
 		return
 	}
-	run := &job.Run{Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(), Reads: reads}
+	run := &job.Run{
+		Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
+		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),
+	}
 	r.running = &running{job: run, reads: requests, started: r.env.Ticks}
 	r.env.Out.Jobs = append(r.env.Out.Jobs, run)
 }
@@ -62,6 +66,10 @@ func (r *Replica) Ran(run *job.Run) {
 	}
 	r.show()
 	r.answerProposals(run.Outcome.Answers, r.meta.Applied.Index)
+	r.wakeWatches(run.Outcome.Changed)
+	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {
+		r.env.Logger.Warn("a timer's handler failed, and the timer is spent", "shard", r.group, "key", m.Key, "timer", m.Timer, "why", m.Why)
+	}
 	if run.Outcome.Parked != "" {
 		r.park(run.Outcome.Parked)
 	} else if r.running.hung {
@@ -92,6 +100,7 @@ func (r *Replica) show() {
 	}
 	if r.meta.Epoch != was.Epoch {
 		r.figures.load = load{}
+		r.refuseWatches(refusal.New(refusal.WrongShard, "shard %d has been split or merged", r.group))
 	}
 }
 

@@ -210,9 +210,11 @@ type CallRequest struct {
 	// If set, the space must be served by this machine.
 	Machine string `protobuf:"bytes,7,opt,name=machine,proto3" json:"machine,omitempty"`
 	// Answer a query from this node's own replica, or refuse it.
-	Local         bool `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Local bool `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
+	// A command that repeats this for the same key within 24 hours gets the first one's result.
+	IdempotencyKey string `protobuf:"bytes,9,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CallRequest) Reset() {
@@ -310,6 +312,13 @@ func (x *CallRequest) GetLocal() bool {
 		return x.Local
 	}
 	return false
+}
+
+func (x *CallRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 type isCallRequest_Argument interface {
@@ -782,7 +791,8 @@ func (x *StreamResponse) GetReceipts() []*Receipt {
 	return nil
 }
 
-// Calls of one kind for one shard. Each parcel gets one receipt, in no particular order.
+// Calls of one kind for one shard. Each parcel gets one receipt, in no particular order, and a
+// watch that is held gets a second.
 type Parcel struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -790,10 +800,11 @@ type Parcel struct {
 	Machine string                 `protobuf:"bytes,3,opt,name=machine,proto3" json:"machine,omitempty"`
 	// For queries and scans.
 	Read Read `protobuf:"varint,4,opt,name=read,proto3,enum=shardd.v1.Read" json:"read,omitempty"`
-	// Exactly one of these three is set. The first two are packed sections.
+	// Exactly one of these four is set. The first two are packed sections.
 	Commands      []byte `protobuf:"bytes,5,opt,name=commands,proto3" json:"commands,omitempty"`
 	Queries       []byte `protobuf:"bytes,6,opt,name=queries,proto3" json:"queries,omitempty"`
 	Scan          *Scan  `protobuf:"bytes,7,opt,name=scan,proto3" json:"scan,omitempty"`
+	Watch         *Watch `protobuf:"bytes,8,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -877,6 +888,94 @@ func (x *Parcel) GetScan() *Scan {
 	return nil
 }
 
+func (x *Parcel) GetWatch() *Watch {
+	if x != nil {
+		return x.Watch
+	}
+	return nil
+}
+
+// Asks a shard's leader to answer once a key has left a revision. It follows a call whose handler
+// chose to wait.
+type Watch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Key      []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Revision uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// When to answer anyway. At most ten minutes.
+	WaitUs uint64 `protobuf:"varint,3,opt,name=wait_us,json=waitUs,proto3" json:"wait_us,omitempty"`
+	// Drawn at random, to name the watch.
+	Token uint64 `protobuf:"fixed64,4,opt,name=token,proto3" json:"token,omitempty"`
+	// Ends the watch with this key and token, if there is one, in place of starting one.
+	Cancel        bool `protobuf:"varint,5,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Watch) Reset() {
+	*x = Watch{}
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Watch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Watch) ProtoMessage() {}
+
+func (x *Watch) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Watch.ProtoReflect.Descriptor instead.
+func (*Watch) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Watch) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Watch) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Watch) GetWaitUs() uint64 {
+	if x != nil {
+		return x.WaitUs
+	}
+	return 0
+}
+
+func (x *Watch) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Watch) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
 // Asks for one page of a shard's keys, in order of position.
 type Scan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -896,7 +995,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +1007,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1020,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Scan) GetFrom() []byte {
@@ -979,7 +1078,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1090,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1103,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Page) GetKeys() [][]byte {
@@ -1037,14 +1136,16 @@ type Receipt struct {
 	Results []byte `protobuf:"bytes,3,opt,name=results,proto3" json:"results,omitempty"`
 	Page    *Page  `protobuf:"bytes,4,opt,name=page,proto3" json:"page,omitempty"`
 	// What the node knows of the shard, if the parcel or one of its calls was misrouted.
-	Routes        []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
+	Routes []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
+	// The watch is being held. A second receipt with the same ID ends it.
+	Held          bool `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1157,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1170,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Receipt) GetId() uint64 {
@@ -1107,6 +1208,13 @@ func (x *Receipt) GetRoutes() []*Route {
 	return nil
 }
 
+func (x *Receipt) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
 var File_shardd_v1_data_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_data_proto_rawDesc = "" +
@@ -1118,7 +1226,7 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\acluster\x18\x02 \x01(\fR\acluster\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12%\n" +
 	"\x05nodes\x18\x04 \x03(\v2\x0f.shardd.v1.NodeR\x05nodes\x12\x1a\n" +
-	"\bfounding\x18\x05 \x01(\bR\bfounding\"\xe6\x01\n" +
+	"\bfounding\x18\x05 \x01(\bR\bfounding\"\x8f\x02\n" +
 	"\vCallRequest\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\tR\x05space\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1c\n" +
@@ -1127,7 +1235,8 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x04json\x18\x05 \x01(\tH\x00R\x04json\x12#\n" +
 	"\x04read\x18\x06 \x01(\x0e2\x0f.shardd.v1.ReadR\x04read\x12\x18\n" +
 	"\amachine\x18\a \x01(\tR\amachine\x12\x14\n" +
-	"\x05local\x18\b \x01(\bR\x05localB\n" +
+	"\x05local\x18\b \x01(\bR\x05local\x12'\n" +
+	"\x0fidempotency_key\x18\t \x01(\tR\x0eidempotencyKeyB\n" +
 	"\n" +
 	"\bargument\"{\n" +
 	"\fCallResponse\x12\x1a\n" +
@@ -1154,7 +1263,7 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\rStreamRequest\x12+\n" +
 	"\aparcels\x18\x01 \x03(\v2\x11.shardd.v1.ParcelR\aparcels\"@\n" +
 	"\x0eStreamResponse\x12.\n" +
-	"\breceipts\x18\x01 \x03(\v2\x12.shardd.v1.ReceiptR\breceipts\"\xc8\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x12.shardd.v1.ReceiptR\breceipts\"\xf0\x01\n" +
 	"\x06Parcel\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x18\n" +
@@ -1162,7 +1271,14 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x04read\x18\x04 \x01(\x0e2\x0f.shardd.v1.ReadR\x04read\x12\x1a\n" +
 	"\bcommands\x18\x05 \x01(\fR\bcommands\x12\x18\n" +
 	"\aqueries\x18\x06 \x01(\fR\aqueries\x12#\n" +
-	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\"\xa0\x01\n" +
+	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\x12&\n" +
+	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"|\n" +
+	"\x05Watch\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x17\n" +
+	"\await_us\x18\x03 \x01(\x04R\x06waitUs\x12\x14\n" +
+	"\x05token\x18\x04 \x01(\x06R\x05token\x12\x16\n" +
+	"\x06cancel\x18\x05 \x01(\bR\x06cancel\"\xa0\x01\n" +
 	"\x04Scan\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x1b\n" +
 	"\tkey_start\x18\x02 \x01(\fR\bkeyStart\x12\x17\n" +
@@ -1173,13 +1289,14 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x04Page\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
 	"\aresults\x18\x02 \x01(\fR\aresults\x12\x12\n" +
-	"\x04next\x18\x03 \x01(\fR\x04next\"\xb0\x01\n" +
+	"\x04next\x18\x03 \x01(\fR\x04next\"\xc4\x01\n" +
 	"\aReceipt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\arefusal\x18\x02 \x01(\v2\x12.shardd.v1.RefusalR\arefusal\x12\x18\n" +
 	"\aresults\x18\x03 \x01(\fR\aresults\x12#\n" +
 	"\x04page\x18\x04 \x01(\v2\x0f.shardd.v1.PageR\x04page\x12(\n" +
-	"\x06routes\x18\x05 \x03(\v2\x10.shardd.v1.RouteR\x06routes*a\n" +
+	"\x06routes\x18\x05 \x03(\v2\x10.shardd.v1.RouteR\x06routes\x12\x12\n" +
+	"\x04held\x18\x06 \x01(\bR\x04held*a\n" +
 	"\x04Read\x12\x14\n" +
 	"\x10READ_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11READ_LINEARIZABLE\x10\x01\x12\f\n" +
@@ -1207,7 +1324,7 @@ func file_shardd_v1_data_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_data_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_shardd_v1_data_proto_goTypes = []any{
 	(Read)(0),              // 0: shardd.v1.Read
 	(*HelloRequest)(nil),   // 1: shardd.v1.HelloRequest
@@ -1221,41 +1338,43 @@ var file_shardd_v1_data_proto_goTypes = []any{
 	(*StreamRequest)(nil),  // 9: shardd.v1.StreamRequest
 	(*StreamResponse)(nil), // 10: shardd.v1.StreamResponse
 	(*Parcel)(nil),         // 11: shardd.v1.Parcel
-	(*Scan)(nil),           // 12: shardd.v1.Scan
-	(*Page)(nil),           // 13: shardd.v1.Page
-	(*Receipt)(nil),        // 14: shardd.v1.Receipt
-	(*Node)(nil),           // 15: shardd.v1.Node
-	(*Descriptor)(nil),     // 16: shardd.v1.Descriptor
-	(*Refusal)(nil),        // 17: shardd.v1.Refusal
+	(*Watch)(nil),          // 12: shardd.v1.Watch
+	(*Scan)(nil),           // 13: shardd.v1.Scan
+	(*Page)(nil),           // 14: shardd.v1.Page
+	(*Receipt)(nil),        // 15: shardd.v1.Receipt
+	(*Node)(nil),           // 16: shardd.v1.Node
+	(*Descriptor)(nil),     // 17: shardd.v1.Descriptor
+	(*Refusal)(nil),        // 18: shardd.v1.Refusal
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
-	15, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
-	15, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
+	16, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
+	16, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
 	0,  // 2: shardd.v1.CallRequest.read:type_name -> shardd.v1.Read
 	5,  // 3: shardd.v1.CallResponse.error:type_name -> shardd.v1.MachineError
 	8,  // 4: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
-	15, // 5: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
-	16, // 6: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
+	16, // 5: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
+	17, // 6: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
 	11, // 7: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
-	14, // 8: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
+	15, // 8: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
 	0,  // 9: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
-	12, // 10: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
-	17, // 11: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
-	13, // 12: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
-	8,  // 13: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
-	1,  // 14: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
-	3,  // 15: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
-	6,  // 16: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	9,  // 17: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 18: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 19: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 20: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	10, // 21: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	18, // [18:22] is the sub-list for method output_type
-	14, // [14:18] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	13, // 10: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
+	12, // 11: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
+	18, // 12: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
+	14, // 13: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
+	8,  // 14: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
+	1,  // 15: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
+	3,  // 16: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
+	6,  // 17: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	9,  // 18: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 19: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 20: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 21: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	10, // 22: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	19, // [19:23] is the sub-list for method output_type
+	15, // [15:19] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_data_proto_init() }
@@ -1283,7 +1402,7 @@ func file_shardd_v1_data_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_data_proto_rawDesc), len(file_shardd_v1_data_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

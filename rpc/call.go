@@ -237,6 +237,8 @@ func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Reque
 		return nil, &hook.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
 	case wire.Invalid:
 		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
+	case wire.Waiting:
+		return nil, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do when one node alone is asked")
 	default:
 		return nil, refusal.New(refusal.WrongShard, "node %s's replica of shard %d does not own that key: try again", s.self.Node.GetName(), shard)
 	}

@@ -124,8 +124,14 @@ func (w *witness) contrast(place *pb.DigestRow, others []*witness) string {
 		nodes = append(nodes, other.node)
 	}
 	there, other, subject := strings.Join(nodes, ", "), others[0], "the key"
-	if place.GetKind() == pb.DigestRow_KIND_REPLIES {
+	switch place.GetKind() {
+	case pb.DigestRow_KIND_TIMER:
+		subject = fmt.Sprintf("the timer stored as %q", place.GetName())
+	case pb.DigestRow_KIND_MEMO:
+		subject = fmt.Sprintf("the idempotency key stored as %q", place.GetName())
+	case pb.DigestRow_KIND_REPLIES:
 		subject = fmt.Sprintf("the record of replies to client %x", place.GetName())
+	default:
 	}
 	switch {
 	case place.GetKind() == pb.DigestRow_KIND_STATE:

@@ -63,11 +63,19 @@ func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) 
 	s.unanswered.Add(1)
 	backend.Loop.Post(func() {
 		backend.Host.Submit(parcel, func(receipt *sharddpb.Receipt) {
-			s.parcelBudget.Release(weight)
 			reply(receipt)
-			s.unanswered.Add(-1)
+			s.answered(&weight)
 		})
 	})
+}
+
+// answered gives a parcel's share of the node's budget back. A watch's second receipt finds none left.
+func (s *Server) answered(weight *int64) {
+	if *weight > 0 {
+		s.parcelBudget.Release(*weight)
+		s.unanswered.Add(-1)
+	}
+	*weight = 0
 }
 
 // clientStream is one client's stream: a goroutine reads parcels and hands them to the loop, and
@@ -184,9 +192,8 @@ func (c *clientStream) post(batch []submission) {
 		for _, next := range batch {
 			weight, does := next.weight, effect(len(next.parcel.GetCommands()) > 0)
 			backend.Host.Submit(next.parcel, func(receipt *sharddpb.Receipt) {
-				s.parcelBudget.Release(weight)
 				c.deliver(receipt, weight, does)
-				s.unanswered.Add(-1)
+				s.answered(&weight)
 			})
 		}
 	})
@@ -201,7 +208,7 @@ func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does eff
 		c.mu.Unlock()
 		return
 	}
-	if size > weight && c.unsentBytes > 0 && (c.unsentBytes >= maxStreamBytes || c.server.unsentBytes.Load() >= maxNodeBytes) {
+	if size > max(weight, parcelOverhead) && c.unsentBytes > 0 && (c.unsentBytes >= maxStreamBytes || c.server.unsentBytes.Load() >= maxNodeBytes) {
 		code := refusal.Busy
 		if does == changing {
 			code = refusal.Uncertain

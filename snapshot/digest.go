@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/statedb"
 )
 
 // A page ends at either bound. The first limits its memory, and the second the time that it takes.
@@ -19,7 +20,7 @@ const (
 	maxPageReadBytes = 1 << 20
 )
 
-// Digests describes a view by one row for each key and reply record, and one for the shard's state.
+// Digests describes a view by one row for each key, timer, memo and reply record, and one for the shard's state.
 // Equal contents give equal rows, however they were stored.
 type Digests struct {
 	source *Source
@@ -83,6 +84,14 @@ func (d *digester) Field(name, value []byte) {
 		_, _ = d.fields.Write(part)
 		d.readBytes += len(length) + len(part)
 	}
+}
+
+func (d *digester) Annex(a statedb.Annex) {
+	kind := pb.DigestRow_KIND_TIMER
+	if a.Kind == statedb.Memo {
+		kind = pb.DigestRow_KIND_MEMO
+	}
+	d.add(kind, a.AppendName(nil), a.AppendValue(nil))
 }
 
 func (d *digester) Record(client base.ClientID, data []byte) {

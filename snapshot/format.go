@@ -34,7 +34,11 @@ const (
 	kindKey recordKind = iota + 1
 	// kindField is a field of the last key. A key's fields come in order.
 	kindField
-	// kindReply has a client's ID for its name. These come in order, after all keys.
+	// kindTimer and kindMemo are packed by statedb.Annex. From here on, each kind comes in order,
+	// after all of the kinds before it.
+	kindTimer
+	kindMemo
+	// kindReply has a client's ID for its name.
 	kindReply
 )
 

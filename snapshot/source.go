@@ -148,6 +148,14 @@ func (s *stream) Field(name, value []byte) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindField, name, value))
 }
 
+func (s *stream) Annex(a statedb.Annex) {
+	kind := kindTimer
+	if a.Kind == statedb.Memo {
+		kind = kindMemo
+	}
+	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kind, a.AppendName(nil), a.AppendValue(nil)))
+}
+
 func (s *stream) Record(client base.ClientID, data []byte) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindReply, client[:], data))
 }

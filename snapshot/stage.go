@@ -134,6 +134,10 @@ func (s *Stage) take(r record) error {
 			return corruptf("the key at %.64q is malformed", position)
 		}
 		return s.contents.Key(position, base.Revision(binary.LittleEndian.Uint64(r.value)))
+	case kindTimer:
+		return s.takeAnnex(statedb.Timer, r)
+	case kindMemo:
+		return s.takeAnnex(statedb.Memo, r)
 	case kindReply:
 		if len(r.name) != len(base.ClientID{}) {
 			return corruptf("a client's ID has %d bytes", len(r.name))
@@ -144,16 +148,24 @@ func (s *Stage) take(r record) error {
 	}
 }
 
+func (s *Stage) takeAnnex(kind statedb.AnnexKind, r record) error {
+	a, ok := kind.Unpack(r.name, r.value)
+	if !ok || !s.shard.Span.Contains(a.Position) || s.shard.Space.Hashed && len(a.Position) < base.HashBytes {
+		return corruptf("the timer or memo %.64q is malformed, or outside the shard", r.name)
+	}
+	return s.contents.Annex(a)
+}
+
 // follows reports whether r may come after the records so far.
 func (s *Stage) follows(r record) bool {
 	rises := func() bool { return bytes.Compare(r.name, s.names[r.kind]) > 0 }
 	switch r.kind {
 	case kindKey:
-		return s.previous == 0 || s.previous != kindReply && rises()
+		return s.previous == 0 || s.previous <= kindField && rises()
 	case kindField:
 		return s.previous == kindKey || s.previous == kindField && rises()
-	case kindReply:
-		return s.previous != kindReply || rises()
+	case kindTimer, kindMemo, kindReply:
+		return s.previous < r.kind || s.previous == r.kind && rises()
 	default:
 		return false
 	}

@@ -15,11 +15,12 @@ type Checkpoint struct {
 	keys layer
 	// records has nil data for a record that expired.
 	records []statedb.Record
+	sweep   *statedb.Sweep
 }
 
 // Checkpoint takes what has changed since the last one, which must have been Saved.
 func (s *Shard) Checkpoint() *Checkpoint {
-	c := &Checkpoint{Meta: s.meta, keys: s.dirty}
+	c := &Checkpoint{Meta: s.meta, keys: s.dirty, sweep: s.sweep}
 	s.saving, s.dirty = s.dirty, layer{}
 	for client := range s.records.unsaved {
 		stored := statedb.Record{Client: client}
@@ -52,6 +53,7 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 	for _, p := range changes {
 		p.writeTo(batch, statedb.Key{Space: c.Meta.Space.ID, Position: p.position})
 	}
+	c.writeAnnexes(batch)
 	for _, r := range c.records {
 		if r.Data == nil {
 			batch.DeleteRecord(c.Meta.Group, r.Client)
@@ -60,6 +62,18 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 		}
 	}
 	batch.PutState(c.Meta.Proto())
+}
+
+// minSwept is how many memos every checkpoint looks at. Looking at two more for each that it adds
+// keeps the lapsed ones in proportion to the rest.
+const minSwept = 1024
+
+func (c *Checkpoint) writeAnnexes(batch *statedb.Batch) {
+	space := c.Meta.Space
+	batch.SweepMemos(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.annexes), c.sweep)
+	for id, a := range c.keys.annexes {
+		batch.PutAnnex(space.ID, statedb.Annex{Kind: id.kind, Position: space.Position(id.key), Name: id.name, Time: a.time, Value: a.value})
+	}
 }
 
 func (c *change) writeTo(batch *statedb.Batch, key statedb.Key) {

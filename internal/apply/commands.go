@@ -35,6 +35,10 @@ type Outcome struct {
 	Answers []Answers
 	// Parked says why this build cannot apply the next entry, if it cannot.
 	Parked string
+	// Changed is the watched keys that were written. They are watched no more.
+	Changed []string
+	// Misfired is the last timer whose handler failed, if any did.
+	Misfired *Misfire
 }
 
 // Apply runs entries, none of them structural, and returns the answers to those from answerFrom
@@ -49,6 +53,9 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 		case raft.EntryConfig:
 			s.meta.Config = *entry.Config
 		case raft.EntryCommands:
+			if err := s.loadTimers(db); err != nil {
+				return Outcome{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+			}
 			commands, err := s.runnable(entry.Data)
 			if err != nil {
 				outcome.Parked = fmt.Sprintf("entry %d: %v", entry.Index, err)
@@ -67,6 +74,7 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 			return outcome, nil
 		}
 		s.meta.Applied = entry.EntryID
+		outcome.Changed, outcome.Misfired = t.changed, t.misfired
 	}
 	return outcome, nil
 }
@@ -97,13 +105,14 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 			return commands, err
 		}
 	}
-	return commands, nil
+	return commands, s.lackedTimer()
 }
 
 func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 	if !s.meta.Frozen() {
 		s.meta.Time = max(s.meta.Time, commands.Stamp)
 		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
+		s.fireTimers(t)
 	}
 	// A birth may lie as far ahead as the horizon lies behind, which bounds a record's life.
 	latestBirth := s.meta.Time + (commands.Stamp - commands.Horizon)
@@ -130,7 +139,11 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {
 			op = s.operation(call.Operation, op)
-			result = t.run(op, call.Argument)
+			if s.fireTimersOf(t); len(call.IdempotencyKey) == 0 {
+				result = t.run(op, call.Argument)
+			} else {
+				result = t.runOnce(op, &call)
+			}
 			if r == nil {
 				r = s.records.add(section.Client, wire.Record{})
 			}

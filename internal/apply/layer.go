@@ -1,6 +1,9 @@
 package apply
 
-import "github.com/shardd/shardd/internal/base"
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/statedb"
+)
 
 // change is what has been done to one key since the level beneath it.
 type change struct {
@@ -18,8 +21,34 @@ const changeOverhead = 128
 
 // layer is the changes to a shard's keys since a checkpoint.
 type layer struct {
-	keys  map[string]*change
-	bytes int
+	keys    map[string]*change
+	annexes map[annexID]annex
+	bytes   int
+}
+
+// annexID names one of a key's timers or memos.
+type annexID struct {
+	kind      statedb.AnnexKind
+	key, name string
+}
+
+// annex is the rest of a statedb.Annex. The zero value deletes it.
+type annex struct {
+	time  base.Time
+	value []byte
+}
+
+func (l *layer) annex(id annexID, a annex) {
+	if l.annexes == nil {
+		l.annexes = map[annexID]annex{}
+	}
+	if old, found := l.annexes[id]; found {
+		l.bytes -= len(old.value)
+	} else {
+		l.bytes += changeOverhead + len(id.key) + len(id.name)
+	}
+	l.annexes[id] = a
+	l.bytes += len(a.value)
 }
 
 // absorb adds a finished command's writes.

@@ -94,6 +94,10 @@ func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	m.Span.End = other.Span.End
 	m.Epoch = max(m.Epoch, other.Epoch) + 1
 	m.Revision = max(m.Revision, other.Revision)
+	m.Version = max(m.Version, other.Version)
+	if s.timers = nil; m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
+		m.NextTimer = other.NextTimer
+	}
 	s.records.unite(&right.records)
 	m.Horizon = s.records.expire(max(m.Horizon, other.Horizon))
 	m.Time = max(m.Time, other.Time, m.Horizon)

@@ -7,7 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Meta is all of a shard's state but its keys and reply records.
+// Meta is all of a shard's state but its keys, timers, memos and reply records.
 type Meta struct {
 	base.Descriptor
 	Applied raft.EntryID
@@ -16,6 +16,10 @@ type Meta struct {
 	Time     base.Time
 	// Horizon is the birth time before which commands are refused, and their records forgotten.
 	Horizon base.Time
+	// Version is that of the machine. It never goes back either.
+	Version base.Version
+	// NextTimer is a time before which no timer is due, or zero if there are none.
+	NextTimer base.Time
 	// Phase and Attempt are the merge that the shard is part of, if any. Every attempt up to
 	// MergesOver has ended.
 	Phase      pb.Merging_Phase
@@ -31,6 +35,7 @@ func FirstMeta(d base.Descriptor, now base.Time) Meta {
 		Applied:    raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm},
 		Revision:   base.Revision(now),
 		Time:       now,
+		Version:    base.FirstVersion,
 	}
 }
 
@@ -42,6 +47,8 @@ func MetaOf(p *pb.ShardState) Meta {
 		Revision:   base.Revision(p.GetRevision()),
 		Time:       base.Time(p.GetTime()),
 		Horizon:    base.Time(p.GetHorizon()),
+		Version:    base.Version(p.GetVersion()),
+		NextTimer:  base.Time(p.GetNextTimer()),
 		Phase:      p.GetMerging().GetPhase(),
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
 		MergesOver: base.OpID(p.GetMergesOver()),
@@ -57,6 +64,8 @@ func (m Meta) Proto() *pb.ShardState {
 		Revision:     uint64(m.Revision),
 		Time:         int64(m.Time),
 		Horizon:      int64(m.Horizon),
+		Version:      uint32(m.Version),
+		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 	}
 	if m.Merging() {

@@ -113,7 +113,7 @@ func TestLayersActLikeAMap(t *testing.T) {
 
 func (r *rig) scan(scan *sharddpb.Scan) (keys []string) {
 	for {
-		page, err := r.Scan(r.db, scan)
+		page, err := r.Scan(r.db, scan, 0)
 		must(r.t, err)
 		for _, key := range page.GetKeys() {
 			keys = append(keys, string(key))

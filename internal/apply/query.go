@@ -9,12 +9,13 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Query answers a section of queries that the node has vetted. An error is a storage fault.
-func (s *Shard) Query(db *statedb.DB, packed []byte) (Answer, error) {
+// Query answers a section of queries that the node has vetted, at the node's time. An error is a
+// storage fault.
+func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, error) {
 	var answer Answer
 	var op *hook.Operation
 	var call wire.Call
-	t := &tx{shard: s, db: db}
+	t := &tx{shard: s, db: db, clock: now}
 	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
 		switch {
 		case !t.begin(call.Key):

@@ -141,7 +141,7 @@ func (r *rig) do(key string, acts ...action) wire.Result {
 }
 
 func (r *rig) ask(key string, acts ...action) wire.Result {
-	answer, err := r.Query(r.db, r.section("ask", 0, command{key: key, acts: acts}))
+	answer, err := r.Query(r.db, r.section("ask", 0, command{key: key, acts: acts}), 0)
 	must(r.t, err)
 	return r.results(answer.Results)[0]
 }

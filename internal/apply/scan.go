@@ -18,7 +18,7 @@ const (
 
 // Scan returns one page of a scan that the node has vetted, or nil if the shard does not own its
 // start. An error is a storage fault.
-func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan) (*sharddpb.Page, error) {
+func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*sharddpb.Page, error) {
 	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
 	if !s.meta.Span.Contains(span.Start) || s.meta.Frozen() {
 		return nil, nil
@@ -39,7 +39,7 @@ func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan) (*sharddpb.Page, error
 		page.Next = []byte(next)
 	}
 	if err == nil {
-		err = s.fill(db, page, scan, wanted, positions)
+		err = s.fill(&tx{shard: s, db: db, clock: now}, page, scan, wanted, positions)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("shard %d: %w", s.meta.Group, err)
@@ -48,9 +48,8 @@ func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan) (*sharddpb.Page, error
 }
 
 // fill adds the wanted keys among positions to page, and ends it early if it gets full.
-func (s *Shard) fill(db *statedb.DB, page *sharddpb.Page, scan *sharddpb.Scan, wanted base.Span, positions []base.Position) error {
+func (s *Shard) fill(t *tx, page *sharddpb.Page, scan *sharddpb.Scan, wanted base.Span, positions []base.Position) error {
 	op := s.operation([]byte(scan.GetOperation()), nil)
-	t := &tx{shard: s, db: db}
 	keyBytes := 0
 	for _, position := range positions {
 		if limit := int(scan.GetLimit()); limit > 0 && len(page.Keys) == limit || keyBytes+len(page.Results) > maxPageBytes {

@@ -17,11 +17,16 @@ type Shard struct {
 	// dirty is what changed since the last Checkpoint. saving is what that took: it shadows the
 	// state DB until Saved, so reads are right whether or not the write has landed.
 	dirty, saving layer
+	timers        *timers
+	// sweep belongs to whoever writes the shard's checkpoints.
+	sweep *statedb.Sweep
+	// watched is the keys that calls are waiting for here.
+	watched map[string]struct{}
 }
 
 // New returns a shard with no reply records. machine may be nil, and then no command applies.
 func New(meta Meta, machine *hook.Machine) *Shard {
-	return &Shard{meta: meta, machine: machine}
+	return &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
 }
 
 // Load gives a new shard the reply records that were stored with its Meta.

@@ -28,6 +28,7 @@ func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
 		return nil
 	}
 	s.meta.Epoch++
+	s.timers = nil
 	right := New(s.meta, s.machine)
 	right.records = s.records.clone()
 	right.meta.Group = base.GroupID(split.GetRight())

@@ -22,6 +22,8 @@ const maxErrorBytes = 4 << 10
 type tx struct {
 	shard *Shard
 	db    *statedb.DB
+	// clock is the node's time, for queries. Commands leave it zero.
+	clock base.Time
 
 	key      []byte
 	position []byte
@@ -29,6 +31,11 @@ type tx struct {
 	writes   change
 	written  int
 	deleted  bool
+	timers   []timer
+
+	// These gather over all calls, for the Outcome.
+	changed  []string
+	misfired *Misfire
 
 	// levels is the key's changes, newest first, once a read has needed them.
 	levels []*change
@@ -58,10 +65,16 @@ func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 	if t.invalid != "" {
 		result = wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "%s: %s", op.Name, t.invalid)}
 	}
+	if result.Status == wire.Waiting {
+		result = t.waited(result.Until())
+	}
 	if result.Status == wire.OK && (t.writes.cleared || !t.writes.fields.empty()) {
 		t.keep()
 	}
-	t.writes.cleared = false
+	if result.Status == wire.OK {
+		t.keepTimers()
+	}
+	t.writes.cleared, t.timers = false, t.timers[:0]
 	t.writes.fields.reset()
 	return result
 }
@@ -87,6 +100,7 @@ func (t *tx) keep() {
 		})
 	}
 	t.shard.dirty.absorb(t.key, &t.writes)
+	t.noticeChange()
 }
 
 func (t *tx) stored() statedb.Key {
@@ -122,16 +136,21 @@ func (t *tx) refuse(format string, args ...any) {
 }
 
 func (t *tx) Key() string                 { return string(t.key) }
-func (t *tx) Now() base.Time              { return t.shard.meta.Time }
+func (t *tx) Now() base.Time              { return max(t.shard.meta.Time, t.clock) }
+func (t *tx) Version() base.Version       { return t.shard.meta.Version }
 func (t *tx) NextRevision() base.Revision { return t.shard.meta.Revision + 1 }
 
 func (t *tx) Revision() base.Revision {
-	if earlier := t.changes()[1:]; len(earlier) > 0 {
-		return earlier[0].revision
-	}
-	revision, err := t.db.Revision(t.stored())
+	revision, err := t.revision()
 	t.check(err)
 	return revision
+}
+
+func (t *tx) revision() (base.Revision, error) {
+	if earlier := t.changes()[1:]; len(earlier) > 0 {
+		return earlier[0].revision, nil
+	}
+	return t.db.Revision(t.stored())
 }
 
 func (t *tx) Get(name string) ([]byte, bool) {
@@ -211,7 +230,7 @@ func (t *tx) Delete(name string) {
 func (t *tx) DeleteKey() {
 	t.mustBeCommand()
 	t.writes.fields.reset()
-	t.writes.cleared, t.deleted = true, true
+	t.writes.cleared, t.deleted, t.timers = true, true, t.timers[:0]
 }
 
 func (t *tx) write(f field) {

@@ -28,6 +28,8 @@ type (
 	Epoch uint64
 	// Revision counts a shard's writes.
 	Revision uint64
+	// Version is a machine's version, from FirstVersion.
+	Version uint32
 	// Seq numbers the commands sent under one ClientID, from 1.
 	Seq uint64
 
@@ -51,6 +53,9 @@ const (
 	ControllerGroup GroupID = 1
 	// ControllerSpace is the space that ControllerGroup serves. Users never see it.
 	ControllerSpace SpaceID = 1
+
+	// FirstVersion is that of a machine that names none.
+	FirstVersion Version = 1
 
 	// InitialIndex is where a new shard's state stands. It is above zero so that no log reaches
 	// back to a replica with no state, which is therefore always offered a snapshot.

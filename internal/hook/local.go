@@ -13,7 +13,7 @@ type Local struct {
 	// Node is the node whose parcels go to Submit.
 	Node base.NodeID
 	// Submit hands a parcel to the node, which may keep it. It may block, but not past the node's
-	// own stop. reply is called at most once, on any goroutine, and does not block.
+	// own stop. reply is called once for each receipt, on any goroutine, and does not block.
 	Submit func(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 	// Dial opens the client's connections. If it is nil they are plain TCP.
 	Dial func(ctx context.Context, address string) (net.Conn, error)

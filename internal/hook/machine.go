@@ -14,8 +14,10 @@ import (
 // remembers why, so a handler that recovers gains nothing.
 type Store interface {
 	Key() string
-	// Now is the shard's time.
+	// Now is the shard's time or, in a query, the node's if that is later.
 	Now() base.Time
+	// Version is the version of the machine that is in force in the shard.
+	Version() base.Version
 	// Revision is that of the key's last write before this call, or zero if it has no fields.
 	Revision() base.Revision
 	// NextRevision is what the key's revision will be if this command writes.
@@ -30,15 +32,28 @@ type Store interface {
 	// Set keeps value, which the caller must not change afterwards.
 	Set(field string, value []byte)
 	Delete(field string)
+	// DeleteKey deletes the key's fields and cancels its timers.
 	DeleteKey()
+
+	// SetTimer sets or moves one of the key's timers. A time that has come means as soon as the
+	// shard's time moves on. Timers neither make a key exist nor change its revision.
+	SetTimer(name string, at base.Time)
+	// CancelTimer reads nothing from disk.
+	CancelTimer(name string)
 }
 
-// Operation is a command or a query, with its types erased.
+// Expiry is the timer that every machine has, and that deletes its key. No other can have its name.
+const Expiry = "(expiry)"
+
+// Operation is a command, a query or a timer's handler, with its types erased.
 type Operation struct {
 	Name  string
 	Query bool
+	// Since is the version of the machine that added it, or zero for one that every version has.
+	Since base.Version
 	// Run decodes argument, which it neither changes nor keeps, and calls the handler. It returns
-	// wire.OK, wire.Failed or wire.Invalid, and lets panics through. The engine keeps the result.
+	// wire.OK, wire.Failed, wire.Invalid or wire.Waiting, and lets panics through. The engine keeps
+	// the result.
 	Run func(store Store, argument []byte) wire.Result
 	// ArgumentFromJSON and ResultToJSON serve callers that lack the machine's Go types.
 	ArgumentFromJSON func(text []byte) ([]byte, error)
@@ -52,7 +67,9 @@ type Machines map[string]*Machine
 // users do not. It is filled in during package initialisation, and only read afterwards.
 type Machine struct {
 	name       string
+	version    base.Version
 	operations map[string]*Operation
+	timers     map[string]*Operation
 	claimed    map[claim]bool
 }
 
@@ -60,11 +77,30 @@ type claim struct{ kind, name string }
 
 // NewMachine returns a machine with no operations.
 func NewMachine(name string) *Machine {
-	return &Machine{name: name, operations: map[string]*Operation{}, claimed: map[claim]bool{}}
+	expire := &Operation{Name: Expiry, Run: func(store Store, _ []byte) wire.Result {
+		store.DeleteKey()
+		return wire.Result{}
+	}}
+	return &Machine{
+		name: name, version: base.FirstVersion,
+		operations: map[string]*Operation{}, timers: map[string]*Operation{Expiry: expire}, claimed: map[claim]bool{},
+	}
 }
 
 // Name returns the name that spaces know the machine by.
 func (m *Machine) Name() string { return m.name }
+
+// Version returns the highest version that this build can run.
+func (m *Machine) Version() base.Version { return m.version }
+
+// SetVersion changes what Version returns.
+func (m *Machine) SetVersion(v base.Version) { m.version = v }
+
+// AddTimer registers a timer's handler. It is run with no argument, once its timer has been unset.
+func (m *Machine) AddTimer(op *Operation) { m.timers[op.Name] = op }
+
+// Timer returns the handler of the timer of that name, or nil.
+func (m *Machine) Timer(name string) *Operation { return m.timers[name] }
 
 // Add registers op.
 func (m *Machine) Add(op *Operation) { m.operations[op.Name] = op }

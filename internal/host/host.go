@@ -36,6 +36,7 @@ type Host struct {
 	env    group.Env
 
 	replicas  replicas
+	alarms    alarms
 	peers     peers
 	writers   writers
 	snapshots snapshots
@@ -77,6 +78,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 		},
 	}
 	h.replicas = newReplicas(contents.Tombstones)
+	h.alarms = newAlarms()
 	h.peers.byID = map[base.NodeID]*peer{}
 	h.control.Controller = shardctl.New(shardctl.Options{
 		Self: config.Self, Cluster: config.Identity.Cluster, Tick: t.Tick, ElectionTicks: t.ElectionTicks,
@@ -103,6 +105,7 @@ func (h *Host) Controller() *shardctl.Controller { return h.control.Controller }
 // Tick says that one heartbeat interval has passed.
 func (h *Host) Tick() {
 	h.env.Ticks++
+	h.alarms.ticked = true
 	h.env.Campaigns = h.tuning.Campaigns
 	h.snapshots.waiting = 0
 	h.watchWriters()
@@ -112,7 +115,7 @@ func (h *Host) Tick() {
 	h.control.Tick()
 }
 
-// Submit takes a parcel that has passed Vet, and calls reply once, perhaps at once.
+// Submit takes a parcel that has passed Vet, and calls reply as group.Replica.Submit does.
 func (h *Host) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 	id := base.GroupID(parcel.GetShard())
 	switch s := h.replicas.byGroup[id]; {
@@ -133,6 +136,7 @@ func (h *Host) Flush(now base.Time, out *Effects) {
 	clear(out.Sends)
 	clear(out.Jobs)
 	*out = Effects{out.Sends[:0], out.Jobs[:0], out.Snapshots[:0]}
+	h.ringAlarms()
 	for again := true; again; again = len(h.replicas.touched)+len(h.control.inbox) > 0 {
 		h.flushController()
 		h.flushReplicas()

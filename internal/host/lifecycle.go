@@ -62,6 +62,7 @@ func (h *Host) forget(id base.GroupID) {
 	h.replicas.tombstones[id] = max(h.replicas.tombstones[id], s.DeleteLog())
 	delete(h.replicas.byGroup, s.Group())
 	h.replicas.inOrder.Delete(s)
+	h.alarms.slots.Delete(s)
 	if s.claim.Group != 0 {
 		h.replicas.bySpan.Delete(s)
 	}

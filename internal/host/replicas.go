@@ -18,6 +18,8 @@ type slot struct {
 	claim base.Descriptor
 	// spared is set if its group is gone, but a merge may still need it. Each tick looks again.
 	spared bool
+	// alarm is its place among the host's alarms, or zero.
+	alarm base.Time
 	// These say which of the host's lists the slot is in.
 	touched, queued, awake, unreported bool
 }
@@ -169,6 +171,7 @@ func (h *Host) flushReplicas() {
 			continue
 		}
 		s.Flush(propose)
+		h.alarms.set(s)
 		if !propose && !s.queued && s.HasQueued() {
 			s.queued, rs.queued = true, append(rs.queued, s)
 		}

@@ -34,6 +34,7 @@ func DefaultTuning() Tuning {
 			SleepTicks:         10,
 			ReplyLife:          10 * time.Minute,
 			PendingBytes:       16 << 20,
+			WatchBytes:         128 << 20,
 			EntryBytes:         1 << 20,
 			ApplyBytes:         1 << 20,
 			NodeBacklogBytes:   128 << 20,

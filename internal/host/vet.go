@@ -1,6 +1,7 @@
 package host
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
@@ -23,14 +24,32 @@ func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
 		return refusal.New(refusal.Unavailable, "the build on node %s lacks machine %.128q", h.env.Name, parcel.GetMachine())
 	case !knownRead:
 		return refusal.New(refusal.Invalid, "node %s does not know read mode %d", h.env.Name, parcel.GetRead())
-	case len(commands) > 0 && len(queries) == 0 && scan == nil:
+	case !exactlyOne(len(commands) > 0, len(queries) > 0, scan != nil, parcel.GetWatch() != nil):
+		return refusal.New(refusal.Invalid, "a parcel must hold exactly one of commands, queries, a scan and a watch")
+	case len(commands) > 0:
 		return vetSection(machine, commands, false)
-	case len(commands) == 0 && len(queries) > 0 && scan == nil:
+	case len(queries) > 0:
 		return vetSection(machine, queries, true)
-	case len(commands) == 0 && len(queries) == 0 && scan != nil:
+	case scan != nil:
 		return vetScan(machine, scan)
 	default:
-		return refusal.New(refusal.Invalid, "a parcel must hold exactly one of commands, queries and a scan")
+		return vetWatch(parcel.GetWatch())
+	}
+}
+
+func exactlyOne(set ...bool) bool {
+	first := slices.Index(set, true)
+	return first >= 0 && !slices.Contains(set[first+1:], true)
+}
+
+func vetWatch(watch *sharddpb.Watch) *refusal.Error {
+	switch {
+	case len(watch.GetKey()) > base.MaxKeyBytes:
+		return overLimit("key", len(watch.GetKey()), base.MaxKeyBytes)
+	case watch.GetWaitUs() > uint64(wire.MaxWait.Microseconds()):
+		return refusal.New(refusal.Invalid, "the watch is to last longer than the limit of %s", wire.MaxWait)
+	default:
+		return nil
 	}
 }
 
@@ -55,6 +74,8 @@ func vetSection(machine *hook.Machine, packed []byte, query bool) *refusal.Error
 			return overLimit("key", len(call.Key), base.MaxKeyBytes)
 		case len(call.Argument) > base.MaxValueBytes:
 			return overLimit("argument", len(call.Argument), base.MaxValueBytes)
+		case len(call.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
+			return overLimit("idempotency key", len(call.IdempotencyKey), base.MaxIdempotencyKeyBytes)
 		case !query && call.Seq < section.LowWater:
 			return refusal.New(refusal.Invalid, "command %d is below its own section's low-water mark, %d", call.Seq, section.LowWater)
 		}

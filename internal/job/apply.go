@@ -22,6 +22,10 @@ type Run struct {
 	// AnswerFrom is the first entry that a client waits for, or zero.
 	AnswerFrom base.Index
 	Reads      []Read
+	// Now is the node's time, for queries.
+	Now base.Time
+	// Unwatch is the keys that no call waits for any more.
+	Unwatch []string
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
@@ -31,13 +35,14 @@ type Run struct {
 // Begun reports whether a worker has taken the job. It alone may be called while the job is out.
 func (j *Run) Begun() bool { return j.begun.Load() }
 
-// Read is a parcel of queries or a scan, and then its answer.
+// Read is a parcel of queries, a scan or a watch, and then its answer.
 type Read struct {
 	Parcel *sharddpb.Parcel
 
 	Answer apply.Answer
 	// Page is nil if the shard does not own the scan's start.
-	Page *sharddpb.Page
+	Page    *sharddpb.Page
+	Watched apply.Watched
 	// PutOff is set if the job had no room for the answer, and left the read for the next one.
 	PutOff bool
 }
@@ -53,6 +58,9 @@ func (j *Run) Lane() Lane {
 // Run implements Job.
 func (j *Run) Run(d *disk.Disk) (err error) {
 	j.begun.Store(true)
+	for _, key := range j.Unwatch {
+		j.Shard.Unwatch(key)
+	}
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
 	answered := 0
 	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == ""; i++ {
@@ -60,10 +68,13 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		case answered >= maxAnswerBytes:
 			read.PutOff = true
 		case read.Parcel.GetScan() != nil:
-			read.Page, err = j.Shard.Scan(d.State, read.Parcel.GetScan())
+			read.Page, err = j.Shard.Scan(d.State, read.Parcel.GetScan(), j.Now)
 			answered += read.Page.SizeVT()
+		case read.Parcel.GetWatch() != nil:
+			watch := read.Parcel.GetWatch()
+			read.Watched, err = j.Shard.Watch(d.State, watch.GetKey(), base.Revision(watch.GetRevision()))
 		default:
-			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries())
+			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries(), j.Now)
 			answered += len(read.Answer.Results)
 		}
 	}

@@ -155,3 +155,7 @@ func (s *store) DeleteKey() {
 	clear(s.fields)
 	s.wrote = true
 }
+
+func (*store) Version() base.Version      { return base.FirstVersion }
+func (*store) SetTimer(string, base.Time) { panic("a space in memory has no timers") }
+func (*store) CancelTimer(string)         {}

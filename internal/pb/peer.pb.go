@@ -148,10 +148,13 @@ const (
 	DigestRow_KIND_UNSPECIFIED DigestRow_Kind = 0
 	// Named by its position. The digest is of its fields.
 	DigestRow_KIND_KEY DigestRow_Kind = 1
+	// These two are named as in a snapshot.
+	DigestRow_KIND_TIMER DigestRow_Kind = 2
+	DigestRow_KIND_MEMO  DigestRow_Kind = 3
 	// A reply record, named by its client's ID.
-	DigestRow_KIND_REPLIES DigestRow_Kind = 2
+	DigestRow_KIND_REPLIES DigestRow_Kind = 4
 	// The ShardState, which has no name.
-	DigestRow_KIND_STATE DigestRow_Kind = 3
+	DigestRow_KIND_STATE DigestRow_Kind = 5
 )
 
 // Enum value maps for DigestRow_Kind.
@@ -159,14 +162,18 @@ var (
 	DigestRow_Kind_name = map[int32]string{
 		0: "KIND_UNSPECIFIED",
 		1: "KIND_KEY",
-		2: "KIND_REPLIES",
-		3: "KIND_STATE",
+		2: "KIND_TIMER",
+		3: "KIND_MEMO",
+		4: "KIND_REPLIES",
+		5: "KIND_STATE",
 	}
 	DigestRow_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
 		"KIND_KEY":         1,
-		"KIND_REPLIES":     2,
-		"KIND_STATE":       3,
+		"KIND_TIMER":       2,
+		"KIND_MEMO":        3,
+		"KIND_REPLIES":     4,
+		"KIND_STATE":       5,
 	}
 )
 
@@ -565,7 +572,11 @@ type ShardState struct {
 	// The attempt to merge that the shard is part of, if any.
 	Merging *Merging `protobuf:"bytes,7,opt,name=merging,proto3" json:"merging,omitempty"`
 	// Every attempt to merge up to this one is over, as far as this shard is concerned.
-	MergesOver    uint64 `protobuf:"varint,8,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
+	MergesOver uint64 `protobuf:"varint,8,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
+	// The version of the machine that is in force.
+	Version uint32 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	// No timer of the shard is due before this time. Zero if it has none.
+	NextTimer     int64 `protobuf:"varint,10,opt,name=next_timer,json=nextTimer,proto3" json:"next_timer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -659,6 +670,20 @@ func (x *ShardState) GetMerging() *Merging {
 func (x *ShardState) GetMergesOver() uint64 {
 	if x != nil {
 		return x.MergesOver
+	}
+	return 0
+}
+
+func (x *ShardState) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ShardState) GetNextTimer() int64 {
+	if x != nil {
+		return x.NextTimer
 	}
 	return 0
 }
@@ -2693,7 +2718,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xd2\x02\n" +
+	"firstChunk\"\x8b\x03\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2705,7 +2730,11 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aloading\x18\x0e \x01(\v2\x17.shardd.peer.v1.LoadingR\aloading\x121\n" +
 	"\amerging\x18\a \x01(\v2\x17.shardd.peer.v1.MergingR\amerging\x12\x1f\n" +
 	"\vmerges_over\x18\b \x01(\x04R\n" +
-	"mergesOver\"5\n" +
+	"mergesOver\x12\x18\n" +
+	"\aversion\x18\t \x01(\rR\aversion\x12\x1d\n" +
+	"\n" +
+	"next_timer\x18\n" +
+	" \x01(\x03R\tnextTimer\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +
@@ -2765,18 +2794,21 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"DigestPage\x12-\n" +
 	"\x04rows\x18\x01 \x03(\v2\x19.shardd.peer.v1.DigestRowR\x04rows\x120\n" +
-	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xd5\x01\n" +
+	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xf4\x01\n" +
 	"\tDigestRow\x122\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1e.shardd.peer.v1.DigestRow.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\x06R\x06digest\"L\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\"k\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
-	"\bKIND_KEY\x10\x01\x12\x10\n" +
-	"\fKIND_REPLIES\x10\x02\x12\x0e\n" +
+	"\bKIND_KEY\x10\x01\x12\x0e\n" +
 	"\n" +
-	"KIND_STATE\x10\x03\"C\n" +
+	"KIND_TIMER\x10\x02\x12\r\n" +
+	"\tKIND_MEMO\x10\x03\x12\x10\n" +
+	"\fKIND_REPLIES\x10\x04\x12\x0e\n" +
+	"\n" +
+	"KIND_STATE\x10\x05\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +

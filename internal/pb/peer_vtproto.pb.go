@@ -412,6 +412,16 @@ func (m *ShardState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x72
 	}
+	if m.NextTimer != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.NextTimer))
+		i--
+		dAtA[i] = 0x50
+	}
+	if m.Version != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Version))
+		i--
+		dAtA[i] = 0x48
+	}
 	if m.MergesOver != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MergesOver))
 		i--
@@ -2565,6 +2575,12 @@ func (m *ShardState) SizeVT() (n int) {
 	if m.MergesOver != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.MergesOver))
 	}
+	if m.Version != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Version))
+	}
+	if m.NextTimer != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.NextTimer))
+	}
 	if m.Loading != nil {
 		l = m.Loading.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -4313,6 +4329,44 @@ func (m *ShardState) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.MergesOver |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Version", wireType)
+			}
+			m.Version = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Version |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NextTimer", wireType)
+			}
+			m.NextTimer = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.NextTimer |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -36,6 +36,8 @@ type Request struct {
 	Operation string
 	Key       string
 	Argument  []byte
+	// IdempotencyKey, if not empty, is for a Command.
+	IdempotencyKey string
 	// Read is for a Query or a Page.
 	Read sharddpb.Read
 	Scan *Scan
@@ -83,6 +85,9 @@ type progress struct {
 	lostAt  int
 	located bool
 
+	// wait is set while the call waits for its key.
+	wait *wait
+
 	// cause is why the last attempt failed.
 	cause error
 }
@@ -106,6 +111,8 @@ func (q *Request) Check() error {
 		return refusal.New(refusal.Invalid, "the key is %d bytes, over the limit of %d", key, base.MaxKeyBytes)
 	case len(q.Argument) > base.MaxValueBytes:
 		return refusal.New(refusal.Invalid, "the argument is %d bytes, over the limit of %d", len(q.Argument), base.MaxValueBytes)
+	case len(q.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
+		return refusal.New(refusal.Invalid, "the idempotency key is %d bytes, over the limit of %d", len(q.IdempotencyKey), base.MaxIdempotencyKeyBytes)
 	case q.Read < sharddpb.Read_READ_UNSPECIFIED || q.Read > sharddpb.Read_READ_STALE:
 		return refusal.New(refusal.Invalid, "unknown read mode: use linearizable, log or stale")
 	}
@@ -145,7 +152,7 @@ func Failed(uncertain bool, cause error) error {
 	return fmt.Errorf("%w: %w", hook.ErrNotApplied, cause)
 }
 
-// recorded reports whether status is an outcome, which every attempt gets alike.
+// recorded reports whether status is an outcome other than a wait, which every attempt gets alike.
 func recorded(status wire.Status) bool { return status <= wire.Invalid }
 
 // outcomeOf unpacks a recorded result. It copies, so that a kept value does not pin its receipt.
@@ -158,6 +165,8 @@ func outcomeOf(machine string, result wire.Result) Outcome {
 		return Outcome{Err: &hook.Failure{Machine: machine, Name: name, Message: text}}
 	case wire.Panicked:
 		return Outcome{Err: &hook.Failure{Machine: machine, Message: string(result.Value), Panicked: true}}
+	case wire.Waiting:
+		return Outcome{Err: Failed(false, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do in a scan"))}
 	default:
 		return Outcome{Err: Failed(false, refusal.New(refusal.Invalid, "%s", result.Value))}
 	}

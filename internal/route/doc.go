@@ -17,6 +17,7 @@
 //     changes only while no attempt is uncertain.
 //   - A command fails with hook.ErrNotApplied only if every attempt was unsent or refused, and one
 //     with an uncertain attempt never goes to a later space of the same name.
+//   - A call whose handler waits starts again as a new command, once its key changes or its time comes.
 //   - A query never fails with hook.ErrUnknownOutcome.
 //   - Cached shards do not overlap, and one is replaced only by a newer descriptor.
 package route

@@ -24,11 +24,14 @@ const (
 	logReads
 	linearizableReads
 	staleReads
+	watches
 	laneKinds
 )
 
-func laneOf(q *Request) laneKind {
-	switch {
+func laneOf(c *Call) laneKind {
+	switch q := &c.Request; {
+	case c.wait != nil:
+		return watches
 	case q.Kind == Command:
 		return commands
 	case q.Read == sharddpb.Read_READ_LOG:
@@ -72,7 +75,8 @@ func (l *lane) open(opts *Options) bool {
 	if l.queue.empty() || l.restEnds != 0 {
 		return false
 	}
-	return l.parcels == 0 || !l.failing() && l.parcels < opts.ShardParcels && l.bytes < opts.ShardBytes
+	// A watch has a parcel to itself, so holding it back would form no batch.
+	return l.parcels == 0 || !l.failing() && (l.parcels < opts.ShardParcels || l.kind == watches) && l.bytes < opts.ShardBytes
 }
 
 func (r *Router) schedule(l *lane) {

@@ -32,6 +32,10 @@ type node struct {
 	parcels, bytes int
 	blocked        []*lane
 
+	// held counts the watches that it holds, and watchedBy is the lane of the latest.
+	held      int
+	watchedBy *lane
+
 	// quietSince is when the node last answered a parcel, or had none to answer.
 	quietSince time.Duration
 	// patience is how long it may stay quiet.
@@ -97,6 +101,7 @@ func (r *Router) Broken(id base.NodeID, cause error) {
 	for _, p := range r.inFlight(func(p *parcel) bool { return p.node.id == id }) {
 		r.giveUp(p, cause)
 	}
+	r.rewatch(r.node(id), cause)
 }
 
 // Unsent reports that the stream to a node could not be opened. The driver vouches that no parcel
@@ -136,6 +141,7 @@ func (r *Router) sweep() {
 			n.quietSince, n.patience = now, min(2*n.patience, r.opts.MaxSilence)
 			r.out.Hangups = append(r.out.Hangups, Hangup{Node: n.id, Cause: n.cause})
 		}
+		r.sound(n)
 	}
 	overdue := func(p *parcel) bool { return now-p.sent >= parcelPatience*p.node.patience }
 	for _, p := range r.inFlight(overdue) {

@@ -12,7 +12,7 @@ import (
 // The most that packing adds to a section, and to each call in it.
 const (
 	sectionOverhead = len(base.ClientID{}) + binary.MaxVarintLen64
-	callOverhead    = binary.MaxVarintLen64 + 8 + 3*binary.MaxVarintLen32
+	callOverhead    = binary.MaxVarintLen64 + 8 + 4*binary.MaxVarintLen32
 )
 
 // parcel is one attempt at some calls, from when it is sent until its fate is known or given up on.
@@ -29,20 +29,33 @@ type parcel struct {
 
 // send makes one parcel from the front of l's queue.
 func (r *Router) send(l *lane, n *node) {
-	r.lastID++
-	p := &parcel{id: r.lastID, lane: l, node: n, round: l.round, sent: r.now.Elapsed}
-	s, first := l.shard, l.queue.head
-	message := &sharddpb.Parcel{Id: p.id, Shard: uint64(s.Group), Machine: s.Space.Machine}
-	switch first.Request.Kind {
-	case Command:
+	p, message := r.newParcel(l, n)
+	switch first := l.queue.head; {
+	case l.kind == watches:
+		message.Watch = r.packWatch(p)
+	case first.Request.Kind == Command:
 		message.Commands = r.packCommands(p)
-	case Query:
+	case first.Request.Kind == Query:
 		message.Read, message.Queries = first.Request.Read, r.packQueries(p)
 	default:
 		r.fill(p, func(c *Call) bool { return c == first })
-		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(s.Space, r.opts.PageKeys)
+		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(l.shard.Space, r.opts.PageKeys)
 	}
+	r.launch(p, message)
+}
 
+func (r *Router) newParcel(l *lane, n *node) (*parcel, *sharddpb.Parcel) {
+	r.lastID++
+	return &parcel{id: r.lastID, lane: l, node: n, round: l.round, sent: r.now.Elapsed}, l.shard.message(r.lastID)
+}
+
+func (s *shard) message(id uint64) *sharddpb.Parcel {
+	return &sharddpb.Parcel{Id: id, Shard: uint64(s.Group), Machine: s.Space.Machine}
+}
+
+// launch sends p, and takes its share of the budgets.
+func (r *Router) launch(p *parcel, message *sharddpb.Parcel) {
+	l, n := p.lane, p.node
 	r.parcels[p.id] = p
 	l.parcels++
 	l.bytes += p.bytes
@@ -62,7 +75,7 @@ func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
 		if !belongs(c) {
 			continue
 		}
-		more := callOverhead + len(c.Request.Operation) + len(c.Request.Key) + len(c.Request.Argument)
+		more := callOverhead + len(c.Request.Operation) + len(c.Request.Key) + len(c.Request.Argument) + len(c.Request.IdempotencyKey)
 		if count > 0 && size+more > min(r.opts.ParcelBytes, base.MaxParcelBytes) {
 			break
 		}
@@ -72,12 +85,17 @@ func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
 	for c := q.head; len(p.calls) < count; {
 		next := c.next
 		if belongs(c) {
-			q.remove(c)
-			c.parcel, c.slot = p, len(p.calls)
-			p.calls = append(p.calls, c)
+			p.take(c)
 		}
 		c = next
 	}
+}
+
+// take moves c from the lane's queue to p.
+func (p *parcel) take(c *Call) {
+	p.lane.queue.remove(c)
+	c.parcel, c.slot = p, len(p.calls)
+	p.calls = append(p.calls, c)
 }
 
 // packCommands packs commands of one session: that of the first in the queue.
@@ -102,7 +120,7 @@ func (r *Router) packCommands(p *parcel) []byte {
 			c.birth = r.now.Wall.Add(s.skew)
 		}
 		c.sentTo = s.Space.ID
-		section = wire.AppendCall(section, c.seq, c.birth, c.Request.Operation, c.Request.Key, c.Request.Argument)
+		section = wire.AppendIdempotentCall(section, c.seq, c.birth, c.Request.Operation, c.Request.Key, c.Request.Argument, c.Request.IdempotencyKey)
 	}
 	return section
 }

@@ -17,10 +17,14 @@ const diskFullRetries = 6
 // Receipt takes a node's answer to a parcel. One that comes after the parcel was given up on is ignored.
 func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 	p := r.parcels[receipt.GetId()]
-	if p == nil {
+	if p != nil {
+		r.land(p)
+		if receipt.GetRefusal() == nil {
+			p.node.took(r.now.Elapsed-p.sent, &r.opts)
+		}
+	} else if p = r.takeHeld(receipt.GetId()); p == nil {
 		return
 	}
-	r.land(p)
 	p.node.quietSince = r.now.Elapsed
 	s := p.lane.shard
 	learnt := len(receipt.GetRoutes()) > 0 && !s.retired && r.learn(s.space, receipt.GetRoutes())
@@ -28,7 +32,10 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 		r.refused(p, &refusal.Error{Refusal: refused}, learnt)
 		return
 	}
-	p.node.took(r.now.Elapsed-p.sent, &r.opts)
+	if p.lane.kind == watches {
+		r.watched(p, receipt.GetHeld())
+		return
+	}
 	if c := p.calls[0]; c != nil && c.Request.Kind == Page {
 		p.lane.served(p.node.id)
 		if err := c.Request.TakePage(s.Space, receipt.GetPage()); err != nil {
@@ -116,6 +123,8 @@ func (r *Router) results(p *parcel, packed []byte) {
 			r.fail(c, fmt.Errorf("the answer from %s: %w", p.node, err))
 		case recorded(result.Status):
 			r.finish(c, outcomeOf(p.lane.shard.Space.Machine, result))
+		case result.Status == wire.Waiting:
+			r.beginWait(c, result)
 		default:
 			if err := r.unrecorded(c, result); err != nil {
 				setback = err

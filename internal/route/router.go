@@ -31,7 +31,9 @@ type Router struct {
 	// ready holds lanes that may have something to send, and resting those that wait to retry.
 	ready, resting []*lane
 	parcels        map[uint64]*parcel
-	locates        []*locate
+	// held is the watches that nodes have taken, and that count against no budget here.
+	held    map[uint64]*parcel
+	locates []*locate
 	// lastID numbers parcels and locates.
 	lastID uint64
 
@@ -99,6 +101,7 @@ func New(opts Options) *Router {
 		spaces:   map[string]*space{},
 		nodeByID: map[base.NodeID]*node{},
 		parcels:  map[uint64]*parcel{},
+		held:     map[uint64]*parcel{},
 	}
 }
 
@@ -118,6 +121,8 @@ func (r *Router) Flush(out *Effects) {
 	wake := r.search()
 	if len(r.parcels)+len(r.locates) > 0 {
 		r.sweepAt.setBy(r.now.Elapsed + min(r.opts.Silence, r.opts.LocateTimeout)/sweepsPerTimeout)
+	} else if len(r.held) > 0 {
+		r.sweepAt.setBy(r.now.Elapsed + r.opts.Silence)
 	}
 	wake.setBy(time.Duration(r.sweepAt))
 	wake.setBy(time.Duration(r.restEnds))
@@ -150,7 +155,9 @@ func (r *Router) Start(c *Call) {
 func (r *Router) Abandon(c *Call, reason error) {
 	switch {
 	case c.parcel != nil:
-		c.mayHaveRun()
+		if c.mayHaveRun(); c.wait != nil {
+			r.cancelWatch(c)
+		}
 		if c.cause == nil {
 			c.cause = refusal.New(refusal.Unavailable, "%s has not answered for %s", c.parcel.node, c.parcel.lane.shard)
 		}
@@ -167,8 +174,10 @@ func (r *Router) Abandon(c *Call, reason error) {
 // Close abandons every call. The driver flushes once more, for Effects.Finished alone.
 func (r *Router) Close(reason error) {
 	var calls []*Call
-	for _, id := range slices.Sorted(maps.Keys(r.parcels)) {
-		calls = append(calls, r.parcels[id].calls...)
+	for _, parcels := range [...]map[uint64]*parcel{r.parcels, r.held} {
+		for _, id := range slices.Sorted(maps.Keys(parcels)) {
+			calls = append(calls, parcels[id].calls...)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.spaces)) {
 		sp := r.spaces[name]
@@ -213,7 +222,7 @@ func (r *Router) place(c *Call, push func(*queue, *Call)) {
 		r.lose(sp, c)
 		return
 	}
-	l := &s.lanes[laneOf(&c.Request)]
+	l := &s.lanes[laneOf(c)]
 	push(&l.queue, c)
 	r.schedule(l)
 }
@@ -254,7 +263,7 @@ func (c *Call) detach() {
 
 // mayHaveRun records that the attempt in c's parcel was not refused.
 func (c *Call) mayHaveRun() {
-	if c.Request.Kind == Command {
+	if c.Request.Kind == Command && c.wait == nil {
 		c.uncertain = true
 	}
 }

@@ -65,7 +65,7 @@ func (q *Request) TakePage(space base.Space, page *sharddpb.Page) error {
 			continue
 		}
 		result, rest, err := wire.NextResult(packed)
-		if err != nil || !recorded(result.Status) {
+		if err != nil || !recorded(result.Status) && result.Status != wire.Waiting {
 			return fmt.Errorf("the node's page has no result for key %q: %w", key, wire.ErrMalformed)
 		}
 		outcome := outcomeOf(space.Machine, result)

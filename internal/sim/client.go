@@ -127,7 +127,7 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 		if answered {
 			c.fail("a parcel got two receipts")
 		}
-		answered = true
+		answered = !receipt.GetHeld()
 		c.noteReceipt(id, parcel, receipt)
 		if c.carries(id, s, from, c.place) {
 			c.after(c.inOrder(from, c.place, wire.Bulk), func() {

@@ -93,9 +93,11 @@ func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
 	b.note(b.batch.Delete(b.key, nil))
 }
 
-// DeleteSpan deletes every key in span.
+// DeleteSpan deletes every key, timer and memo in span.
 func (b *Batch) DeleteSpan(space base.SpaceID, span base.Span) {
-	b.remove(spanBounds(space, span))
+	for _, r := range spanRanges(space, span) {
+		b.remove(r)
+	}
 }
 
 // DeleteShard deletes the group's state and reply records, and leaves its keys.

@@ -14,11 +14,12 @@ import (
 // ErrNoShard means that the DB holds no state for a group.
 var ErrNoShard = errors.New("this node holds no state for the shard")
 
-// Sink takes a shard's contents in order: each key followed by its fields, then the reply records.
-// Slices are good only during the call.
+// Sink takes a shard's contents in order: each key followed by its fields, then the timers, the
+// memos that have not lapsed, and the reply records. Slices are good only during the call.
 type Sink interface {
 	Key(position base.Position, revision base.Revision)
 	Field(name, value []byte)
+	Annex(Annex)
 	Record(client base.ClientID, data []byte)
 	// Full reports whether the sink wants a pause.
 	Full() bool
@@ -35,8 +36,8 @@ type Export struct {
 
 // Cursor is how far an Export has got.
 type Cursor struct {
-	// data and records are what is left to read.
-	data, records bounds
+	// These are what is left to read.
+	data, timers, memos, records bounds
 	// key is the bound of the last head that was read.
 	key []byte
 }
@@ -55,7 +56,8 @@ func (db *DB) Export(group base.GroupID) (*Export, error) {
 		return nil, errors.Join(err, e.Close())
 	}
 	shard := wire.DescriptorOf(e.state.GetShard())
-	e.at = Cursor{data: spanBounds(shard.Space.ID, shard.Span), records: recordBounds(group)}
+	own := spanRanges(shard.Space.ID, shard.Span)
+	e.at = Cursor{data: own[0], timers: own[1], memos: own[2], records: recordBounds(group)}
 	return e, nil
 }
 
@@ -65,10 +67,15 @@ func (e *Export) State() *pb.ShardState { return e.state }
 // Fill passes the next contents to sink until it is full, and reports whether all have been passed.
 // No iterator stays open between calls, since it would pin the memtables of its time.
 func (e *Export) Fill(sink Sink) (done bool, err error) {
-	if err = e.drain(&e.at.data, sink, e.passData); err == nil && e.at.data.empty() {
-		err = e.drain(&e.at.records, sink, passRecord)
+	for _, part := range [...]struct {
+		left *bounds
+		pass func(sink Sink, key, value []byte) error
+	}{{&e.at.data, e.passData}, {&e.at.timers, e.passAnnex}, {&e.at.memos, e.passAnnex}, {&e.at.records, passRecord}} {
+		if err := e.drain(part.left, sink, part.pass); err != nil || !part.left.empty() {
+			return false, err
+		}
 	}
-	return e.at.data.empty() && e.at.records.empty(), err
+	return true, nil
 }
 
 // Cursor returns where the next Fill would start.
@@ -121,6 +128,14 @@ func (e *Export) passData(sink Sink, key, value []byte) error {
 		sink.Field(k.field, value)
 		return nil
 	}
+}
+
+func (e *Export) passAnnex(sink Sink, key, value []byte) error {
+	a, err := decodeAnnex(key, value)
+	if err == nil && (a.Kind == Timer || a.Time > base.Time(e.state.GetTime())) {
+		sink.Annex(a)
+	}
+	return err
 }
 
 func passRecord(sink Sink, key, value []byte) error {

@@ -37,7 +37,7 @@ type Import struct {
 	// table, if not nil, is being written. It is to cover the start of ranges[0].
 	table      *sstable.Writer
 	tableBytes int
-	// ranges is what no finished table covers yet: the span, then the reply records.
+	// ranges is what no finished table covers yet: the span's keys, timers and memos, then the reply records.
 	ranges []bounds
 }
 
@@ -48,10 +48,8 @@ type pair struct {
 // NewImport starts an import of the shard that state describes. Its files' names start with path.
 func (db *DB) NewImport(path string, state *pb.ShardState) *Import {
 	shard := wire.DescriptorOf(state.GetShard())
-	return &Import{
-		db: db, path: path, state: state, shard: shard,
-		ranges: []bounds{spanBounds(shard.Space.ID, shard.Span), recordBounds(shard.Group)},
-	}
+	own := spanRanges(shard.Space.ID, shard.Span)
+	return &Import{db: db, path: path, state: state, shard: shard, ranges: append(own[:], recordBounds(shard.Group))}
 }
 
 // Key adds a key's head.
@@ -64,6 +62,12 @@ func (m *Import) Key(position base.Position, revision base.Revision) error {
 func (m *Import) Field(name, value []byte) error {
 	m.key = append(append(append(m.key[:0], m.head[:len(m.head)-1]...), markField), name...)
 	return m.explain(m.add(m.key, value))
+}
+
+// Annex adds a timer or a memo.
+func (m *Import) Annex(a Annex) error {
+	m.key = a.appendKey(m.key[:0], m.shard.Space.ID)
+	return m.explain(m.add(m.key, a.AppendValue(nil)))
 }
 
 // Record adds a reply record.
@@ -86,15 +90,19 @@ func (m *Import) Finish() error {
 // and the group's reply records, and adds the contents and the state. The absorbed groups lose
 // their state and get a tombstone for good. It removes the files.
 func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
-	own, all := spanBounds(m.shard.Space.ID, m.shard.Span), spanBounds(m.shard.Space.ID, span)
+	own, all := spanRanges(m.shard.Space.ID, m.shard.Span), spanRanges(m.shard.Space.ID, span)
 	var err error
 	switch {
-	case bytes.Compare(all.lower, own.lower) > 0 || bytes.Compare(all.upper, own.upper) < 0:
+	case bytes.Compare(all[0].lower, own[0].lower) > 0 || bytes.Compare(all[0].upper, own[0].upper) < 0:
 		err = fmt.Errorf("cannot install shard %d, which spans %q, by clearing only %q", m.shard.Group, m.shard.Span, span)
 	case m.spilled:
-		err = m.ingest(absorbed, bounds{all.lower, own.lower}, bounds{own.upper, all.upper})
+		var margins []bounds
+		for i := range all {
+			margins = append(margins, bounds{all[i].lower, own[i].lower}, bounds{own[i].upper, all[i].upper})
+		}
+		err = m.ingest(absorbed, margins)
 	default:
-		err = m.commit(all, absorbed)
+		err = m.commit(all[:], absorbed)
 	}
 	return errors.Join(err, m.Discard())
 }
@@ -114,10 +122,11 @@ func (m *Import) Discard() error {
 	return m.explain(failed)
 }
 
-func (m *Import) commit(all bounds, absorbed []base.GroupID) error {
+func (m *Import) commit(all []bounds, absorbed []base.GroupID) error {
 	b := m.db.NewBatch()
-	b.deleteRange(all)
-	b.deleteRange(recordBounds(m.shard.Group))
+	for _, r := range append(all, recordBounds(m.shard.Group)) {
+		b.deleteRange(r)
+	}
 	for _, p := range m.held {
 		b.putData(p.key, p.value, len(p.value))
 	}
@@ -130,7 +139,7 @@ func (m *Import) commit(all bounds, absorbed []base.GroupID) error {
 }
 
 // ingest adds tables for the state, the absorbed groups' ends, and the margins, which are to be left empty.
-func (m *Import) ingest(absorbed []base.GroupID, margins ...bounds) error {
+func (m *Import) ingest(absorbed []base.GroupID, margins []bounds) error {
 	for _, group := range absorbed {
 		margins = append(margins, prefixBounds(stateKey(group)), recordBounds(group))
 		if err := m.addTable(appendID(nil, tombstonePrefix, group), binary.AppendUvarint(nil, uint64(base.NoMoreReplicas))); err != nil {
@@ -184,9 +193,10 @@ func (m *Import) add(key, value []byte) error {
 
 func (m *Import) write(key, value []byte) error {
 	var err error
-	if r := &m.ranges[0]; bytes.Compare(key, r.upper) >= 0 {
+	for err == nil && bytes.Compare(key, m.ranges[0].upper) >= 0 {
 		err = m.endRange()
-	} else if m.tableBytes >= m.db.limits.importTable {
+	}
+	if r := &m.ranges[0]; err == nil && m.tableBytes >= m.db.limits.importTable {
 		covered := bounds{r.lower, bytes.Clone(key)}
 		r.lower, err = covered.upper, m.endTable(covered)
 	}

@@ -13,6 +13,8 @@ import (
 //
 //	'd' space[8] position 0 1         a key's head: its revision, as a uvarint
 //	'd' space[8] position 0 2 field   a field's value
+//	'e' space[8] position 0 2 name    a timer: when it is due[8]
+//	'm' space[8] position 0 2 name    a memo: when it lapses[8], and its value
 //	'r' group[8] client[16]           a reply record
 //	's' group[8]                      a pb.ShardState
 //	't' group[8]                      a tombstone: a replica ID, as a uvarint
@@ -23,6 +25,8 @@ const formatVersion = 1
 
 const (
 	dataPrefix      = 'd'
+	timerPrefix     = 'e'
+	memoPrefix      = 'm'
 	recordPrefix    = 'r'
 	statePrefix     = 's'
 	tombstonePrefix = 't'
@@ -57,8 +61,11 @@ func appendID[ID ~uint64](dst []byte, prefix byte, id ID) []byte {
 
 // appendBound appends what sorts after all of the lower keys, and before all of k.
 func appendBound(dst []byte, k Key) []byte {
-	dst = appendID(dst, dataPrefix, k.Space)
-	for rest := string(k.Position); ; {
+	return appendPosition(appendID(dst, dataPrefix, k.Space), k.Position)
+}
+
+func appendPosition(dst []byte, position base.Position) []byte {
+	for rest := string(position); ; {
 		before, after, zero := strings.Cut(rest, "\x00")
 		if dst = append(dst, before...); !zero {
 			return dst
@@ -101,6 +108,11 @@ func spanBounds(space base.SpaceID, span base.Span) bounds {
 	return b
 }
 
+// spanRanges returns all that belongs to span, in order: its keys, timers and memos.
+func spanRanges(space base.SpaceID, span base.Span) [3]bounds {
+	return [...]bounds{spanBounds(space, span), Timer.bounds(space, span), Memo.bounds(space, span)}
+}
+
 // dataKey is a decoded data key. Its slices alias the encoded one.
 type dataKey struct {
 	// bound is the part before the mark, which a key's head and fields share.
@@ -128,8 +140,10 @@ func decodeDataKey(key []byte) (dataKey, error) {
 	return dataKey{}, malformed(key)
 }
 
-func (k dataKey) position() base.Position {
-	return base.Position(strings.ReplaceAll(string(k.bound[idKeyBytes:]), "\x00\xff", "\x00"))
+func (k dataKey) position() base.Position { return unescape(string(k.bound[idKeyBytes:])) }
+
+func unescape(stored string) base.Position {
+	return base.Position(strings.ReplaceAll(stored, "\x00\xff", "\x00"))
 }
 
 // end returns what sorts after the key's last field, and before the next key.

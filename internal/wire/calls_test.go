@@ -50,7 +50,7 @@ func FuzzSection(f *testing.F) {
 		}
 		again := BeginSection(nil, section.Client, section.LowWater)
 		for _, c := range calls {
-			again = AppendCall(again, c.Seq, c.Birth, string(c.Operation), string(c.Key), c.Argument)
+			again = AppendIdempotentCall(again, c.Seq, c.Birth, string(c.Operation), string(c.Key), c.Argument, string(c.IdempotencyKey))
 		}
 		if got, _ := read(again); !reflect.DeepEqual(got, calls) {
 			t.Errorf("%+v came back as %+v", calls, got)

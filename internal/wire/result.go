@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 )
@@ -21,6 +22,9 @@ const (
 	// Invalid carries, as text, why the call cannot run: its argument does not decode, or it
 	// passed a limit. It wrote nothing.
 	Invalid
+	// Waiting means that the handler wants to be run again, as a new call, once its key has changed
+	// or a time has come. It wrote nothing. A handler returns Wait, and a client gets Waited.
+	Waiting
 )
 
 // These say nothing about the command's earlier attempts, and are not recorded.
@@ -78,4 +82,30 @@ func BirthRefusal(shardTime base.Time) Result {
 func (r Result) ShardTime() base.Time {
 	in := reader{rest: r.Value}
 	return base.Time(in.fixed64())
+}
+
+// Wait is what a handler returns to wait for its key, until a time if that is not zero.
+func Wait(until base.Time) Result {
+	return Result{Status: Waiting, Value: binary.LittleEndian.AppendUint64(nil, uint64(until))}
+}
+
+// Until unpacks a result made by Wait.
+func (r Result) Until() base.Time { return r.ShardTime() }
+
+// MaxWait is the longest that a call waits before its handler is run again. It bounds how long a
+// node holds a wait for a client that has gone.
+const MaxWait = 10 * time.Minute
+
+// Waited is a Wait as the client gets it: the revision that the handler saw, and for how long to
+// wait, which does not depend on the client's clock.
+func Waited(seen base.Revision, wait time.Duration) Result {
+	value := binary.AppendUvarint(nil, uint64(seen))
+	return Result{Status: Waiting, Value: binary.AppendUvarint(value, uint64(wait.Microseconds()))}
+}
+
+// Waited unpacks a result made by Waited.
+func (r Result) Waited() (seen base.Revision, wait time.Duration) {
+	in := reader{rest: r.Value}
+	seen = base.Revision(in.uvarint())
+	return seen, time.Duration(min(in.uvarint(), uint64(MaxWait.Microseconds()))) * time.Microsecond
 }

@@ -10,7 +10,7 @@ import (
 // a section of commands reaches the log as it is:
 //
 //	section = client[16] low-water call*
-//	call    = seq birth[8] operation key argument
+//	call    = seq birth[8] operation key argument idempotency-key
 //
 // Numbers are uvarints, and byte strings have their length before them. Queries leave the client,
 // low-water mark, seq and birth zero.
@@ -22,6 +22,8 @@ type Call struct {
 	Operation []byte
 	Key       []byte
 	Argument  []byte
+	// IdempotencyKey is empty if the call has none.
+	IdempotencyKey []byte
 }
 
 // BeginSection appends a section's header. lowWater is the lowest Seq that the client still waits for.
@@ -31,9 +33,15 @@ func BeginSection(dst []byte, client base.ClientID, lowWater base.Seq) []byte {
 
 // AppendCall adds a call to the section in dst.
 func AppendCall(dst []byte, seq base.Seq, birth base.Time, operation, key string, argument []byte) []byte {
+	return AppendIdempotentCall(dst, seq, birth, operation, key, argument, "")
+}
+
+// AppendIdempotentCall is AppendCall for a command that may have an idempotency key.
+func AppendIdempotentCall(dst []byte, seq base.Seq, birth base.Time, operation, key string, argument []byte, idempotencyKey string) []byte {
 	dst = binary.AppendUvarint(dst, uint64(seq))
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(birth))
-	return appendBytes(appendBytes(appendBytes(dst, operation), key), argument)
+	dst = appendBytes(appendBytes(appendBytes(dst, operation), key), argument)
+	return appendBytes(dst, idempotencyKey)
 }
 
 // Section reads a section's calls in order.
@@ -61,6 +69,7 @@ func (s *Section) Next(c *Call) bool {
 	c.Operation = s.r.bytes()
 	c.Key = s.r.bytes()
 	c.Argument = s.r.bytes()
+	c.IdempotencyKey = s.r.bytes()
 	return !s.r.bad
 }
 

@@ -1,0 +1,70 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// waited turns a handler's Wait into what its client needs. The caller checks t.fault.
+func (t *tx) waited(until base.Time) wire.Result {
+	wait := wire.MaxWait
+	if now := t.Now(); until != 0 && until < now.Add(wait) {
+		wait = time.Duration(max(until, now)-now) * time.Microsecond
+	}
+	seen, err := t.revision()
+	t.fault = errors.Join(t.fault, err)
+	return wire.Waited(seen, wait)
+}
+
+// Watched is what came of a Watch.
+type Watched uint8
+
+const (
+	// NotOwned means that the key is another shard's.
+	NotOwned Watched = iota
+	// Changed means that the key has left the revision already.
+	Changed
+	// Held means that the key's next change will be in an Outcome.
+	Held
+)
+
+// Watch asks to hear when a key leaves the revision that a handler saw. It is no part of the
+// replicated state. An error is a storage fault.
+func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision) (Watched, error) {
+	t := &tx{shard: s, db: db}
+	if !t.begin(key) {
+		return NotOwned, nil
+	}
+	revision, err := t.revision()
+	if err != nil {
+		return NotOwned, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+	}
+	if revision != seen {
+		return Changed, nil
+	}
+	if s.watched == nil {
+		s.watched = map[string]struct{}{}
+	}
+	s.watched[string(key)] = struct{}{}
+	return Held, nil
+}
+
+// Unwatch undoes Watch.
+func (s *Shard) Unwatch(key string) {
+	if delete(s.watched, key); len(s.watched) == 0 {
+		s.watched = nil
+	}
+}
+
+// noticeChange follows a write to the key.
+func (t *tx) noticeChange() {
+	if _, watched := t.shard.watched[string(t.key)]; watched {
+		t.changed = append(t.changed, string(t.key))
+		t.shard.Unwatch(string(t.key))
+	}
+}

@@ -1,0 +1,44 @@
+package host
+
+import (
+	"cmp"
+
+	"github.com/google/btree"
+)
+
+// alarms is the replicas that wait for a time on the wall clock, soonest first. Until then a tick
+// costs one look at the first of them.
+type alarms struct {
+	slots *btree.BTreeG[*slot]
+	// ticked is set from a tick until the next Flush, which knows the time.
+	ticked bool
+}
+
+func newAlarms() alarms {
+	return alarms{slots: btree.NewG(treeDegree, func(a, b *slot) bool {
+		return cmp.Or(cmp.Compare(a.alarm, b.alarm), cmp.Compare(a.Group(), b.Group())) < 0
+	})}
+}
+
+// set follows a change to the replica.
+func (as *alarms) set(s *slot) {
+	if alarm := s.Alarm(); alarm != s.alarm {
+		as.slots.Delete(s)
+		if s.alarm = alarm; alarm != 0 {
+			as.slots.ReplaceOrInsert(s)
+		}
+	}
+}
+
+func (h *Host) ringAlarms() {
+	if !h.alarms.ticked {
+		return
+	}
+	h.alarms.ticked = false
+	h.alarms.slots.Ascend(func(s *slot) bool {
+		if s.alarm <= h.env.Now {
+			h.touch(s).Ring()
+		}
+		return s.alarm <= h.env.Now
+	})
+}
