@@ -126,7 +126,7 @@ func TestMistakesFailAtOnce(t *testing.T) {
 	wantError(t, err, client.ErrNotApplied, `there is no space "nope"`)
 	_, err = c.Space("s").Call(patient(t), machine.Request{Machine: "bank", Operation: "deposit"})
 	wantError(t, err, client.ErrNotApplied, `served by machine "echo", not "bank"`)
-	_, err = c.Space("s").CallJSON(patient(t), "k", "op", []byte("\xff"), machine.Linearizable)
+	_, err = c.Space("s").CallJSON(patient(t), "k", "op", []byte("\xff"))
 	wantError(t, err, client.ErrNotApplied, "not UTF-8")
 }
 
@@ -151,7 +151,7 @@ func TestFoundedClusterIsWaitedForWhenOnlyAWipedNodeAnswers(t *testing.T) {
 		}
 	})
 	// Like Init, this shows the client its cluster without going through the router.
-	if _, err := c.Space("s").CallJSON(patient(t), "k", "op", []byte("1"), machine.Linearizable); err != nil {
+	if _, err := c.Space("s").CallJSON(patient(t), "k", "op", []byte("1")); err != nil {
 		t.Fatal(err)
 	}
 	f.with(func() { f.id = nil })
@@ -256,7 +256,7 @@ func TestCallJSONRepeatsOnlyWhatWasRefused(t *testing.T) {
 	space := f.dial(1).Space("s")
 	call := func(arg string, failures ...error) ([]byte, error) {
 		f.with(func() { script = failures })
-		return space.CallJSON(patient(t), "k", "op", []byte(arg), machine.Linearizable)
+		return space.CallJSON(patient(t), "k", "op", []byte(arg))
 	}
 	if result, err := call("7", refusal.New(refusal.Busy, "busy")); err != nil || string(result) != "7" {
 		t.Errorf("got %q and error %v, want 7", result, err)

@@ -30,7 +30,9 @@ type SpaceInfo struct {
 // Call runs a command or a query, and returns its encoded result. It retries until ctx ends, which
 // may be never. Once it has returned, the caller may reuse req.Argument.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	request := route.Request{Space: s.name, Machine: req.Machine, Operation: req.Operation, Key: req.Key, Argument: req.Argument}
+	request := route.Request{
+		Space: s.name, Machine: req.Machine, Operation: req.Operation, Key: req.Key, Argument: req.Argument, IdempotencyKey: req.IdempotencyKey,
+	}
 	if req.Query {
 		request.Kind, request.Read = route.Query, readMode(req.Read)
 	}
@@ -44,11 +46,17 @@ func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 }
 
 // CallJSON runs a command or a query for a caller that lacks the machine's Go types: a node turns
-// the argument from JSON, and the result into it. arg may be empty, and read applies only to a query.
+// the argument from JSON, and the result into it. arg may be empty.
 //
 // The node retries on the caller's behalf. If its answer is lost the error is ErrUnknownOutcome,
 // since the client cannot tell whether op is a command.
-func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, read machine.Consistency) ([]byte, error) {
+func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
+	var options hook.Options
+	for _, opt := range opts {
+		if err := options.Apply(hook.Option(opt)); err != nil {
+			return nil, route.Failed(false, err)
+		}
+	}
 	if err := checkJSON(arg); err != nil {
 		return nil, route.Failed(false, err)
 	}
@@ -56,7 +64,9 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, read m
 	if len(arg) > 0 {
 		message.Argument = &sharddpb.CallRequest_Json{Json: string(arg)}
 	}
-	request := route.Request{Space: s.name, Operation: op, Key: key, Read: readMode(read)}
+	request := route.Request{
+		Space: s.name, Operation: op, Key: key, Read: readMode(machine.Consistency(options.Read)), IdempotencyKey: options.IdempotencyKey,
+	}
 	response, err := s.callUnary(ctx, &request, message)
 	if err != nil {
 		return nil, err
@@ -84,6 +94,7 @@ func (s *Space) callUnary(ctx context.Context, request *route.Request, message *
 	}
 	message.Space, message.Machine, message.Operation = request.Space, request.Machine, request.Operation
 	message.Key, message.Read, message.Local = []byte(request.Key), request.Read, s.client.only != nil
+	message.IdempotencyKey = request.IdempotencyKey
 
 	command := request.Kind == route.Command
 	var response *sharddpb.CallResponse
@@ -126,6 +137,8 @@ func readMode(read machine.Consistency) sharddpb.Read {
 		return sharddpb.Read_READ_LINEARIZABLE
 	case machine.Log:
 		return sharddpb.Read_READ_LOG
+	case machine.Lease:
+		return sharddpb.Read_READ_LEASE
 	case machine.Stale:
 		return sharddpb.Read_READ_STALE
 	default:

@@ -3,6 +3,8 @@ package machine
 import (
 	"context"
 	"fmt"
+
+	"github.com/shardd/shardd/internal/hook"
 )
 
 // Caller carries calls to a space. A client's Space is one; wrap it for tracing, or replace it in a
@@ -20,6 +22,8 @@ type Request struct {
 	// Query tells a query from a command. Read applies only to a query.
 	Query bool
 	Read  Consistency
+	// IdempotencyKey is empty unless a command was given one.
+	IdempotencyKey string
 }
 
 // Consistency is how current a query's answer must be.
@@ -32,6 +36,9 @@ const (
 	Log
 	// Stale sees what some replica has applied, however old. It works without a majority.
 	Stale
+	// Lease promises what Linearizable does with no round trip between nodes, so long as their clocks
+	// run at nearly the same rate. The cluster must have opted in.
+	Lease
 )
 
 func (c Consistency) String() string {
@@ -42,15 +49,22 @@ func (c Consistency) String() string {
 		return "log"
 	case Stale:
 		return "stale"
+	case Lease:
+		return "lease"
 	default:
 		return fmt.Sprintf("Consistency(%d)", uint8(c))
 	}
 }
 
-// Option adjusts one call.
-type Option struct {
-	read Consistency
-}
+// Option adjusts one call. Of two of the same kind, the later counts.
+type Option hook.Option
 
 // Read sets a query's consistency. It has no effect on a command, which always goes through the log.
-func Read(c Consistency) Option { return Option{read: c} }
+func Read(c Consistency) Option { return Option(hook.ReadOption(uint8(c))) }
+
+// IdempotencyKey makes a command safe to repeat, from any caller, for 24 hours: a later call on the
+// same key with the same idempotency key does not run, and gets the first one's result. If its
+// operation or argument differs, it is refused.
+//
+// An idempotency key is 1 to 256 bytes of UTF-8. A query takes none.
+func IdempotencyKey(key string) Option { return Option(hook.IdempotencyOption(key)) }

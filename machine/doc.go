@@ -23,6 +23,11 @@
 // Go map. An error or a panic undoes the command's writes and becomes its result. Whatever a handler
 // is given or reads is its own copy, and whatever it writes is copied at once.
 //
+// # Time and waiting
+//
+// A handler that cannot answer yet returns [View.Wait] or [Tx.Wait], and runs again when its key
+// changes. A [Timer] runs a handler at a set time, and [Tx.ExpireAt] deletes a key at one.
+//
 // # Encoding
 //
 // Arguments, results and fields are encoded by their type:

@@ -38,9 +38,12 @@ func (e *Error) With(detail string) error {
 	return &detailed
 }
 
-// failed packs a handler's error. Another machine's error loses its name, which could otherwise
-// pass for one of this machine's.
+// failed packs a handler's error, which may be a Wait. Another machine's error loses its name, which
+// could otherwise pass for one of this machine's.
 func (m *Machine) failed(err error) wire.Result {
+	if w, ok := errors.AsType[waiting](err); ok {
+		return wire.Wait(w.until)
+	}
 	var declared *Error
 	if errors.As(err, &declared) && declared.failure.Machine == m.Name() {
 		return wire.Failure(declared.failure.Name, err.Error())

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -8,17 +9,20 @@ import (
 	"github.com/shardd/shardd/internal/hook"
 )
 
-// Machine is a named set of commands, queries, fields and errors. Register all of them from one
-// goroutine before a node is given the machine, as package-level variables do.
+// Machine is a named set of commands, queries, fields, timers and errors. Register all of them from
+// one goroutine before a node is given the machine, as package-level variables do.
 type Machine hook.Machine
 
 // New returns an empty machine. It panics on a bad name: the name of a machine, an operation or a
-// field is 1 to 128 ASCII letters, digits, '_', '-' and '.'.
-func New(name string) *Machine {
-	if err := checkName(name); err != nil {
+// field is 1 to 128 ASCII letters, digits, '_', '-' and '.'. It also panics on a [Version] below 1.
+func New(name string, settings ...Setting) *Machine {
+	version, err := versionOf(settings)
+	if err = cmp.Or(checkName(name), err); err != nil {
 		panic(fmt.Sprintf("machine: cannot make machine %q: %v", name, err))
 	}
-	return (*Machine)(hook.NewMachine(name))
+	m := hook.NewMachine(name)
+	m.SetVersion(version)
+	return (*Machine)(m)
 }
 
 // Name returns the name that spaces know the machine by.
@@ -51,7 +55,7 @@ func (r registration) checkName() {
 	}
 }
 
-// claim takes the name among the machine's operations, fields or errors.
+// claim takes the name among the machine's operations, fields, timers or errors.
 func (r registration) claim(among string) {
 	if !r.machine.engine().Claim(among, r.name) {
 		r.refuse("the name is taken by another %s", among)

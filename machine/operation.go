@@ -15,16 +15,16 @@ type Command[A, R any] struct {
 }
 
 // NewCommand registers a command. It panics if the name is bad or belongs to another command or
-// query, or if A or R cannot be encoded.
-func NewCommand[A, R any](m *Machine, name string, handler func(tx *Tx, arg A) (R, error)) *Command[A, R] {
+// query, if A or R cannot be encoded, or if [Since] is above the machine's version.
+func NewCommand[A, R any](m *Machine, name string, handler func(tx *Tx, arg A) (R, error), traits ...Trait) *Command[A, R] {
 	r := register(m, "command", name)
 	if handler == nil {
 		r.refuse("its handler is nil")
 	}
 	c := &Command[A, R]{}
-	c.op.register(r, false, func(store hook.Store, arg A) (R, error) {
+	c.op.register(r, false, traits, func(store hook.Store, arg A) (R, error) {
 		// A Tx is never reused, so that one kept by its handler cannot reach a later call's key.
-		tx := &Tx{View{machine: m, store: store}}
+		tx := &Tx{view: View{machine: m, store: store}}
 		defer tx.view.close()
 		return handler(tx, arg)
 	})
@@ -42,14 +42,14 @@ type Query[A, R any] struct {
 }
 
 // NewQuery registers a query. It panics if the name is bad or belongs to another command or query,
-// or if A or R cannot be encoded.
-func NewQuery[A, R any](m *Machine, name string, handler func(v *View, arg A) (R, error)) *Query[A, R] {
+// if A or R cannot be encoded, or if [Since] is above the machine's version.
+func NewQuery[A, R any](m *Machine, name string, handler func(v *View, arg A) (R, error), traits ...Trait) *Query[A, R] {
 	r := register(m, "query", name)
 	if handler == nil {
 		r.refuse("its handler is nil")
 	}
 	q := &Query[A, R]{}
-	q.op.register(r, true, func(store hook.Store, arg A) (R, error) {
+	q.op.register(r, true, traits, func(store hook.Store, arg A) (R, error) {
 		view := &View{machine: m, store: store}
 		defer view.close()
 		return handler(view, arg)
@@ -74,7 +74,7 @@ type operation[A, R any] struct {
 	handle   func(hook.Store, A) (R, error)
 }
 
-func (o *operation[A, R]) register(r registration, query bool, handle func(hook.Store, A) (R, error)) {
+func (o *operation[A, R]) register(r registration, query bool, traits []Trait, handle func(hook.Store, A) (R, error)) {
 	r.checkName()
 	*o = operation[A, R]{
 		machine:  r.machine,
@@ -84,10 +84,12 @@ func (o *operation[A, R]) register(r registration, query bool, handle func(hook.
 		result:   mustCodec[R](r, "its result"),
 		handle:   handle,
 	}
+	since := r.since(traits)
 	r.claim("operation")
 	r.machine.engine().Add(&hook.Operation{
 		Name:             r.name,
 		Query:            query,
+		Since:            since,
 		Run:              o.run,
 		ArgumentFromJSON: o.argumentFromJSON,
 		ResultToJSON:     o.resultToJSON,
@@ -164,14 +166,21 @@ func (o *operation[A, R]) call(ctx context.Context, caller Caller, key string, a
 
 // request returns a Request that lacks only its key.
 func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
-	req := Request{Machine: o.machine.Name(), Operation: o.name, Query: o.query}
-	if o.query {
-		for _, opt := range opts {
-			req.Read = opt.read
+	var options hook.Options
+	for _, opt := range opts {
+		if err := options.Apply(hook.Option(opt)); err != nil {
+			return Request{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
 		}
 	}
-	if req.Read > Stale {
-		return Request{}, fmt.Errorf("%w: %v is not Linearizable, Log or Stale", hook.ErrNotApplied, req.Read)
+	req := Request{Machine: o.machine.Name(), Operation: o.name, Query: o.query, IdempotencyKey: options.IdempotencyKey}
+	if o.query {
+		req.Read = Consistency(options.Read)
+	}
+	switch {
+	case req.Read > Lease:
+		return Request{}, fmt.Errorf("%w: %v is not Linearizable, Lease, Log or Stale", hook.ErrNotApplied, req.Read)
+	case o.query && req.IdempotencyKey != "":
+		return Request{}, fmt.Errorf("%w: %q is a query, and only a command takes an idempotency key", hook.ErrNotApplied, o.name)
 	}
 	var err error
 	if req.Argument, err = o.argument.encode(arg); err != nil {

@@ -22,8 +22,7 @@ type View struct {
 // Key returns the key that the call names.
 func (v *View) Key() string { return v.open().Key() }
 
-// Now returns the shard's time, in UTC. It never goes back, and every replica gives a command the
-// same one.
+// Now returns the later of the shard's time and the clock of the node that answers, in UTC.
 func (v *View) Now() time.Time { return v.open().Now().Std() }
 
 // Revision returns the revision of the key's last write, or zero if the key has no fields.
@@ -56,7 +55,8 @@ func (v *View) close() { v.store = nil }
 // Tx is one key as a command sees it. Reads see the command's own writes, which take effect together
 // if the handler returns no error. It is valid until the handler returns, on the handler's goroutine.
 type Tx struct {
-	view View
+	view   View
+	firing *Timer // nil in a command
 }
 
 // Key returns the key that the call names.
@@ -73,7 +73,7 @@ func (tx *Tx) Revision() uint64 { return tx.view.Revision() }
 // the key has had, even before a deletion, so it can serve as a fencing token.
 func (tx *Tx) NextRevision() uint64 { return uint64(tx.view.open().NextRevision()) }
 
-// DeleteKey deletes all of the key's values and tables.
+// DeleteKey deletes all of the key's values and tables, and cancels its timers and its expiry.
 func (tx *Tx) DeleteKey() { tx.view.open().DeleteKey() }
 
 func (tx *Tx) reader() *View { return &tx.view }

@@ -130,11 +130,16 @@ func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest
 
 func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Operation) (machine.Request, error) {
 	call := machine.Request{Machine: runs, Operation: operation.Name, Key: string(request.GetKey()), Query: operation.Query}
+	if call.IdempotencyKey = request.GetIdempotencyKey(); call.Query && call.IdempotencyKey != "" {
+		return call, refusal.New(refusal.Invalid, "%q is a query, and only a command takes an idempotency key", operation.Name)
+	}
 	switch request.GetRead() {
 	case sharddpb.Read_READ_UNSPECIFIED, sharddpb.Read_READ_LINEARIZABLE:
 		call.Read = machine.Linearizable
 	case sharddpb.Read_READ_LOG:
 		call.Read = machine.Log
+	case sharddpb.Read_READ_LEASE:
+		call.Read = machine.Lease
 	case sharddpb.Read_READ_STALE:
 		call.Read = machine.Stale
 	default:

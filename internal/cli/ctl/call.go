@@ -8,25 +8,30 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/machine"
 )
 
 func (g *globals) callCommand() *cobra.Command {
 	var raw bool
+	var idempotencyKey string
 	cmd := &cobra.Command{
 		Use:   "call SPACE KEY OP [JSON]",
 		Short: "Run any machine's command or query, and print its result as JSON",
 		Long: `Run any machine's command or query on a key, and print its result as JSON.
 
 The argument is JSON, if the operation takes one. - reads it from standard input. The machine's
-own error exits 4.`,
+own error exits 4. An operation that waits does so until --timeout.`,
 		Example: `  shardctl call bank alice deposit 50
   shardctl call bank alice balance --read stale
-  shardctl call orders 17 add '{"item": "tea", "count": 2}'`,
+  shardctl call orders 17 add '{"item": "tea", "count": 2}'
+  shardctl call bank alice deposit 50 --idempotency-key order-17   # safe to repeat`,
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 	}
 	mode := addReadMode(cmd)
 	addRaw(cmd, &raw)
+	cmd.Flags().StringVar(&idempotencyKey, "idempotency-key", "", "for 24 hours, a command repeated with this `K` gets the first result and does not run")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		space, key, op := args[0], args[1], args[2]
 		var argument []byte
@@ -38,8 +43,16 @@ own error exits 4.`,
 				return cli.Usagef(`the argument is not JSON: %w; text needs quotes of its own inside the shell's, as in '"hello"'`, err)
 			}
 		}
+		opts := []machine.Option{machine.Read(mode.consistency())}
+		if cmd.Flags().Changed("idempotency-key") {
+			once := machine.IdempotencyKey(idempotencyKey)
+			if err := new(hook.Options).Apply(hook.Option(once)); err != nil {
+				return cli.Usagef("%w", err)
+			}
+			opts = append(opts, once)
+		}
 		return g.run(cmd, func(ctx context.Context, s *session) error {
-			result, err := s.client.Space(space).CallJSON(ctx, key, op, argument, mode.consistency())
+			result, err := s.client.Space(space).CallJSON(ctx, key, op, argument, opts...)
 			if err != nil {
 				return cannot(err, "run %q on %s", op, keyIn(space, key))
 			}
