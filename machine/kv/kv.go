@@ -1,5 +1,5 @@
-// Package kv is the built-in key-value machine: get, put, delete, increment, and compare on
-// revision. Keys and values are any bytes. It is written with the public SDK alone.
+// Package kv is the built-in key-value machine: get, put, delete, increment, compare on revision,
+// expiry and watch. Keys and values are any bytes. It is written with the public SDK alone.
 //
 // Go programs use a [Store]. Callers that speak JSON, such as `shardctl call` and grpcurl, use:
 //
@@ -7,9 +7,13 @@
 //	get        none                               {"value": "hello", "revision": 7}
 //	put        "hello"                            the new revision
 //	put_if     {"value": "hello", "revision": 7}  the new revision
+//	put_ttl    {"value": "hello", "ttl": "10s"}   the new revision
 //	delete     none                               {}
 //	delete_if  the revision                       {}
 //	incr       the amount                         the new number
+//	watch      the revision last seen             as get, once the key is at another
+//
+// put_ttl may also have a "revision", as in put_if. To watch, an absent key is at revision 0.
 //
 // A value that is not UTF-8 is {"base64": "..."} as the argument of put, and goes under
 // "value_base64" in place of "value" elsewhere.
@@ -18,6 +22,7 @@ package kv
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/shardd/shardd/machine"
 )
@@ -39,6 +44,8 @@ var (
 	ErrOverflow = machine.NewError(Machine, "increment overflows a 64-bit integer")
 	// ErrTooLarge means that a value is over MaxValueBytes.
 	ErrTooLarge = machine.NewError(Machine, "value too large")
+	// ErrTTL means that a time to live is not from MinTTL to MaxTTL.
+	ErrTTL = machine.NewError(Machine, "invalid TTL")
 )
 
 // A value is held as a string, which cannot change and so is stored without a second copy.
@@ -46,8 +53,10 @@ var stored = machine.NewValue[string](Machine, "v")
 
 var (
 	getQuery        = machine.NewQuery(Machine, "get", get)
+	watchQuery      = machine.NewQuery(Machine, "watch", watch)
 	putCommand      = machine.NewCommand(Machine, "put", put)
 	putIfCommand    = machine.NewCommand(Machine, "put_if", putIf)
+	putTTLCommand   = machine.NewCommand(Machine, "put_ttl", putTTL)
 	deleteCommand   = machine.NewCommand(Machine, "delete", remove)
 	deleteIfCommand = machine.NewCommand(Machine, "delete_if", removeIf)
 	incrCommand     = machine.NewCommand(Machine, "incr", incr)
@@ -67,6 +76,7 @@ func put(tx *machine.Tx, value string) (uint64, error) {
 		return 0, err
 	}
 	stored.Set(tx, value)
+	tx.ExpireAt(time.Time{})
 	return tx.NextRevision(), nil
 }
 

@@ -142,6 +142,7 @@ type blindStore struct {
 }
 
 func (s *blindStore) Set(_ string, value []byte)  { s.value = value }
+func (s *blindStore) CancelTimer(string)          {}
 func (s *blindStore) NextRevision() base.Revision { return 1 << 50 }
 
 func TestPutIsBlindAndAllocatesLittle(t *testing.T) {

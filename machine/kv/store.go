@@ -32,39 +32,40 @@ func (s *Store) Get(ctx context.Context, key string, opts ...machine.Option) (En
 	return Entry{Key: key, Value: found.value, Revision: found.revision}, nil
 }
 
-// Put sets the key's value, and returns its new revision.
-func (s *Store) Put(ctx context.Context, key string, value []byte) (uint64, error) {
+// Put sets the key's value, and returns its new revision. It clears any TTL.
+func (s *Store) Put(ctx context.Context, key string, value []byte, opts ...machine.Option) (uint64, error) {
 	if err := checkSize(len(value)); err != nil {
 		return 0, err
 	}
-	return putCommand.Call(ctx, s.caller, key, string(value))
+	return putCommand.Call(ctx, s.caller, key, string(value), opts...)
 }
 
 // PutIf is Put if the key is at revision, and otherwise fails with ErrRevision. Revision zero means
 // that the key must not exist.
-func (s *Store) PutIf(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+func (s *Store) PutIf(ctx context.Context, key string, value []byte, revision uint64, opts ...machine.Option) (uint64, error) {
 	if err := checkSize(len(value)); err != nil {
 		return 0, err
 	}
-	return putIfCommand.Call(ctx, s.caller, key, versioned{value: value, revision: revision})
+	return putIfCommand.Call(ctx, s.caller, key, versioned{value: value, revision: revision}, opts...)
 }
 
 // Delete removes the key, or fails with ErrNotFound.
-func (s *Store) Delete(ctx context.Context, key string) error {
-	_, err := deleteCommand.Call(ctx, s.caller, key, struct{}{})
+func (s *Store) Delete(ctx context.Context, key string, opts ...machine.Option) error {
+	_, err := deleteCommand.Call(ctx, s.caller, key, struct{}{}, opts...)
 	return err
 }
 
 // DeleteIf is Delete, but fails with ErrRevision if the key exists at another revision.
-func (s *Store) DeleteIf(ctx context.Context, key string, revision uint64) error {
-	_, err := deleteIfCommand.Call(ctx, s.caller, key, revision)
+func (s *Store) DeleteIf(ctx context.Context, key string, revision uint64, opts ...machine.Option) error {
+	_, err := deleteIfCommand.Call(ctx, s.caller, key, revision, opts...)
 	return err
 }
 
 // Incr adds by to the number that the key holds as decimal text, and returns the sum. A key that
-// does not exist counts as zero. It fails with ErrNotNumber or ErrOverflow.
-func (s *Store) Incr(ctx context.Context, key string, by int64) (int64, error) {
-	return incrCommand.Call(ctx, s.caller, key, by)
+// does not exist counts as zero, and one with a TTL keeps it. It fails with ErrNotNumber or
+// ErrOverflow.
+func (s *Store) Incr(ctx context.Context, key string, by int64, opts ...machine.Option) (int64, error) {
+	return incrCommand.Call(ctx, s.caller, key, by, opts...)
 }
 
 // Scan yields the entries of keys, as [machine.Query.Scan] does.

@@ -37,6 +37,21 @@ type versionedJSON struct {
 	Revision *uint64 `json:"revision"`
 }
 
+// value returns the value, and whether it was given in exactly one form.
+func (j versionedJSON) value() ([]byte, bool) {
+	if j.Value != nil {
+		return []byte(*j.Value), j.Base64 == nil
+	}
+	return j.Base64, j.Base64 != nil
+}
+
+func decodeStrictly[T any](text []byte) (in T, _ error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&in)
+	return in, err
+}
+
 func (v *versioned) MarshalJSON() ([]byte, error) {
 	if utf8.Valid(v.value) {
 		return json.Marshal(versionedJSON{Value: new(string(v.value)), Revision: &v.revision})
@@ -45,18 +60,14 @@ func (v *versioned) MarshalJSON() ([]byte, error) {
 }
 
 func (v *versioned) UnmarshalJSON(text []byte) error {
-	var in versionedJSON
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&in); err != nil {
+	in, err := decodeStrictly[versionedJSON](text)
+	if err != nil {
 		return err
 	}
-	if in.Revision == nil || (in.Value == nil) == (in.Base64 == nil) {
+	value, ok := in.value()
+	if in.Revision == nil || !ok {
 		return errors.New(`give "revision", and either "value" or "value_base64"`)
 	}
-	v.revision, v.value = *in.Revision, in.Base64
-	if in.Value != nil {
-		v.value = []byte(*in.Value)
-	}
+	v.revision, v.value = *in.Revision, value
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -55,6 +56,7 @@ func (s *session) kvFailure(ctx context.Context, err error, verb, space, key str
 
 func (g *globals) putCommand() *cobra.Command {
 	var ifRevision uint64
+	var ttl cli.Duration
 	cmd := &cobra.Command{
 		Use:        "put SPACE KEY VALUE",
 		SuggestFor: []string{"set"},
@@ -62,21 +64,30 @@ func (g *globals) putCommand() *cobra.Command {
 		Long:       "Set a key's value, in a space of the kv machine. A VALUE of - reads standard input, byte for byte.",
 		Example: `  shardctl put kv greeting hello
   shardctl put kv logo - < logo.png
-  shardctl put kv owner alice --if-revision 0   # only if the key does not exist`,
+  shardctl put kv owner alice --if-revision 0   # only if the key does not exist
+  shardctl put kv session abc --ttl 30m`,
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			space, key := args[0], args[1]
+			if err := checkTTL(ttl, kv.MinTTL, kv.MaxTTL); err != nil {
+				return err
+			}
 			value, err := readArgument(cmd, args[2], "a value", kv.MaxValueBytes)
 			if err != nil {
 				return err
 			}
 			return g.run(cmd, func(ctx context.Context, s *session) (err error) {
 				var revision uint64
-				if cmd.Flags().Changed("if-revision") {
-					revision, err = s.store(space).PutIf(ctx, key, value, ifRevision)
-				} else {
-					revision, err = s.store(space).Put(ctx, key, value)
+				switch store, compare := s.store(space), cmd.Flags().Changed("if-revision"); {
+				case compare && ttl.Duration != 0:
+					revision, err = store.PutIfTTL(ctx, key, value, ifRevision, ttl.Duration)
+				case compare:
+					revision, err = store.PutIf(ctx, key, value, ifRevision)
+				case ttl.Duration != 0:
+					revision, err = store.PutTTL(ctx, key, value, ttl.Duration)
+				default:
+					revision, err = store.Put(ctx, key, value)
 				}
 				if err != nil {
 					return s.kvFailure(ctx, err, "put", space, key)
@@ -86,7 +97,16 @@ func (g *globals) putCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Uint64Var(&ifRevision, "if-revision", 0, "exit 4 unless the key's revision is `R`; 0 means that it must not exist")
+	cmd.Flags().Var(&ttl, "ttl", "delete the key after this long; a put without it clears the key's TTL")
 	return cmd
+}
+
+// checkTTL checks a --ttl flag, if it has a value.
+func checkTTL(ttl cli.Duration, least, most time.Duration) error {
+	if ttl.Duration != 0 && (ttl.Duration < least || ttl.Duration > most) {
+		return cli.Usagef("--ttl must be from %v to %.0fh, not %v", least, most.Hours(), ttl.Duration)
+	}
+	return nil
 }
 
 func (g *globals) getCommand() *cobra.Command {
