@@ -10,16 +10,31 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
+// InitOption is a choice that is made when a cluster is founded, and for good.
+type InitOption struct{ set func(*sharddpb.InitRequest) }
+
+// Leases says whether the cluster allows lease reads. They trust the rate of the nodes' clocks, and
+// failover waits for leases to run out. The default is not to.
+func Leases(on bool) InitOption {
+	return InitOption{func(request *sharddpb.InitRequest) { request.Leases = on }}
+}
+
 // Init founds the cluster, unless it exists. It then waits until it has that many nodes, which may
-// be zero, and the controller has all its voters.
+// be zero, and the controller has all its voters. It fails if the cluster exists with other options.
 //
 // If only the wait fails, Init returns the response too. The error is then ErrUnknownOutcome if
 // this call may have founded the cluster, and otherwise ErrNotApplied.
-func (a *Admin) Init(ctx context.Context, nodes int) (*sharddpb.InitResponse, error) {
+func (a *Admin) Init(ctx context.Context, nodes int, options ...InitOption) (*sharddpb.InitResponse, error) {
 	if nodes < 0 {
 		return nil, route.Failed(false, refusal.New(refusal.Invalid, "the number of nodes is %d, and cannot be negative", nodes))
 	}
-	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Init, &sharddpb.InitRequest{})
+	request := &sharddpb.InitRequest{}
+	for _, option := range options {
+		if option.set != nil {
+			option.set(request)
+		}
+	}
+	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Init, request)
 	if err != nil {
 		return nil, route.Failed(uncertain, err)
 	}

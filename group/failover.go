@@ -8,6 +8,7 @@ import (
 
 // haste is a follower's early campaigning, when its leader is known to be gone. Followers take turns
 // in order of rank, so that votes do not split. A pre-vote comes first, so a mistake deposes nobody.
+// With leases on, the turns start when the promise to that leader has run out.
 type haste struct {
 	// ticks is how much longer it lasts, and turn counts down to the next campaign.
 	ticks, turn int
@@ -34,7 +35,10 @@ func (r *Replica) hasten(leader base.NodeID, delay int) {
 		return
 	}
 	r.haste = haste{ticks: r.env.ElectionTicks, turn: rank + delay, term: r.raft.Status().Term, capped: delay > 0}
-	if rank == 0 {
+	if r.raft.Bound() {
+		r.debug("election waits for a promise")
+		r.haste.turn++ // the first in rank has to wait for a tick too
+	} else if rank == 0 {
 		r.haste.turn = 0
 		r.campaignInHaste()
 	}
@@ -58,6 +62,9 @@ func (r *Replica) tickHaste() {
 		return
 	}
 	status := r.raft.Status()
+	if r.raft.Bound() && status.Leader.Node == 0 {
+		return
+	}
 	h.ticks--
 	switch {
 	case status.Leader.Node != 0:

@@ -92,7 +92,7 @@ func (r *Replica) answerRead(q request, done job.Read) {
 		r.refuse(q, refusal.New(refusal.WrongShard, "shard %d does not own the start of the scan", r.group))
 	default:
 		r.figures.reads += len(done.Page.GetKeys())
-		r.send(q, &sharddpb.Receipt{Page: done.Page})
+		r.send(q, &sharddpb.Receipt{Page: done.Page, Routes: r.directions(q)})
 	}
 }
 

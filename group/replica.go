@@ -163,6 +163,7 @@ func (r *Replica) Flush(propose bool) {
 	if propose {
 		r.propose()
 	}
+	r.confirmByLease()
 	r.askForReads()
 	r.drainCore()
 	r.checkpoint()

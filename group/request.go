@@ -82,7 +82,7 @@ func (r *Replica) send(q request, receipt *sharddpb.Receipt) {
 
 func (r *Replica) answer(q request, answer apply.Answer) {
 	r.sample(q, answer.Calls)
-	receipt := &sharddpb.Receipt{Results: answer.Results}
+	receipt := &sharddpb.Receipt{Results: answer.Results, Routes: r.directions(q)}
 	if answer.Misrouted {
 		r.debug("misrouted call")
 		receipt.Routes = r.env.Host.Routes(r.group)

@@ -39,6 +39,7 @@ type engine struct {
 	diskFull        atomic.Bool
 	transfers       transfers
 	stopNode        func(error)
+	started         time.Time
 
 	// active ends when the engine is to start nothing more. The loop then only takes back what
 	// it has handed out, so it outlives the workers.
@@ -73,6 +74,7 @@ func startEngine(n *Node) (*engine, error) {
 		disk:            n.disk,
 		loop:            newLoop(),
 		stopNode:        n.fail,
+		started:         time.Now(),
 	}
 	e.host, err = host.New(host.Config{
 		Self:     n.self.Node,
@@ -115,7 +117,8 @@ func (e *engine) flush() {
 	if e.active.Err() != nil {
 		return
 	}
-	e.host.Flush(base.TimeOf(time.Now()), &e.effects)
+	now := time.Now()
+	e.host.Flush(host.Clock{Wall: base.TimeOf(now), Uptime: now.Sub(e.started)}, &e.effects)
 	for _, j := range e.effects.Jobs {
 		e.lanes[j.Lane()].push(j)
 	}

@@ -24,17 +24,17 @@ func (j *joiner) Founding() bool { return j.founding.Load() }
 
 // Init founds a cluster, unless this node or one on its list belongs to one. Every node passes the
 // request to the first on its list, so that one node decides.
-func (j *joiner) Init(ctx context.Context, passed bool) (*sharddpb.InitResponse, error) {
+func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed bool) (*sharddpb.InitResponse, error) {
 	if e := j.node.member(); e != nil {
-		return &sharddpb.InitResponse{Cluster: e.cluster.String()}, nil
+		return answerInit(request, e.cluster, false)
 	}
 	greeter := j.greeter()
 	defer greeter.Close()
 	if passed || len(j.node.config.Join) == 0 {
-		return j.found(ctx, greeter)
+		return j.found(ctx, request, greeter)
 	}
 	greetings := greet(ctx, greeter, base.ClusterID{})
-	if response, err := j.existing(greetings); response != nil || err != nil {
+	if response, err := j.existing(request, greetings); response != nil || err != nil {
 		return response, err
 	}
 	// The first node's list may be shorter than this one's.
@@ -42,9 +42,9 @@ func (j *joiner) Init(ctx context.Context, passed bool) (*sharddpb.InitResponse,
 		return nil, err
 	}
 	if j.isSelf(greetings[0]) {
-		return j.found(ctx, greeter)
+		return j.found(ctx, request, greeter)
 	}
-	response, err := greeter.PassInit(ctx, greetings[0])
+	response, err := greeter.PassInit(ctx, greetings[0], request)
 	if err == nil {
 		// The caller will ask this node next, so it should be a member by then. If this fails,
 		// run tries again.
@@ -57,7 +57,7 @@ func (j *joiner) Init(ctx context.Context, passed bool) (*sharddpb.InitResponse,
 //
 // Nodes whose lists start differently can both get here. Each claims before it asks, and the claim
 // shows in its hello, so at least one of two that list each other sees the other's and steps back.
-func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.InitResponse, error) {
+func (j *joiner) found(ctx context.Context, request *sharddpb.InitRequest, greeter *rpc.Greeter) (*sharddpb.InitResponse, error) {
 	select {
 	case j.initTurn <- struct{}{}:
 		defer func() { <-j.initTurn }()
@@ -68,7 +68,7 @@ func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.Ini
 	for range maxFoundAttempts {
 		j.founding.Store(true)
 		greetings := greet(ctx, greeter, base.ClusterID{})
-		if response, err := j.existing(greetings); response != nil || err != nil {
+		if response, err := j.existing(request, greetings); response != nil || err != nil {
 			return response, err
 		}
 		if err := j.allAnswered(greetings); err != nil {
@@ -77,11 +77,12 @@ func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.Ini
 		if !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Founding && !j.isSelf(g) }) {
 			var cluster base.ClusterID
 			cryptorand.Read(cluster[:])
+			cluster = cluster.WithLeases(request.GetLeases())
 			e, err := j.enter(cluster, true, greetings)
 			if err != nil {
 				return nil, err
 			}
-			return &sharddpb.InitResponse{Cluster: e.cluster.String(), Founded: e.cluster == cluster}, nil
+			return answerInit(request, e.cluster, e.cluster == cluster)
 		}
 		j.founding.Store(false)
 		time.Sleep(rand.N(rivalWait))
@@ -90,7 +91,7 @@ func (j *joiner) found(ctx context.Context, greeter *rpc.Greeter) (*sharddpb.Ini
 }
 
 // existing answers Init if there is a cluster already, and otherwise returns nil.
-func (j *joiner) existing(greetings []rpc.Greeting) (*sharddpb.InitResponse, error) {
+func (j *joiner) existing(request *sharddpb.InitRequest, greetings []rpc.Greeting) (*sharddpb.InitResponse, error) {
 	e := j.node.member()
 	if e == nil {
 		var err error
@@ -98,7 +99,19 @@ func (j *joiner) existing(greetings []rpc.Greeting) (*sharddpb.InitResponse, err
 			return nil, err
 		}
 	}
-	return &sharddpb.InitResponse{Cluster: e.cluster.String()}, nil
+	return answerInit(request, e.cluster, false)
+}
+
+// answerInit refuses a request for a cluster other than the one that there is.
+func answerInit(request *sharddpb.InitRequest, cluster base.ClusterID, founded bool) (*sharddpb.InitResponse, error) {
+	switch {
+	case request.GetLeases() == cluster.Leases():
+		return &sharddpb.InitResponse{Cluster: cluster.String(), Founded: founded}, nil
+	case cluster.Leases():
+		return nil, refusal.New(refusal.Conflict, "cluster %s was founded with leases, and that cannot be changed: add --leases", cluster)
+	default:
+		return nil, refusal.New(refusal.Conflict, "cluster %s was founded without leases, and that cannot be changed: leave --leases out, or found a new cluster", cluster)
+	}
 }
 
 func (j *joiner) allAnswered(greetings []rpc.Greeting) error {

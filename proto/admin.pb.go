@@ -194,7 +194,9 @@ func (Operation_State) EnumDescriptor() ([]byte, []int) {
 }
 
 type InitRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Allow lease reads. It is fixed at founding, and a request that differs later is refused.
+	Leases        bool `protobuf:"varint,1,opt,name=leases,proto3" json:"leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,13 @@ func (x *InitRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use InitRequest.ProtoReflect.Descriptor instead.
 func (*InitRequest) Descriptor() ([]byte, []int) {
 	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *InitRequest) GetLeases() bool {
+	if x != nil {
+		return x.Leases
+	}
+	return false
 }
 
 type InitResponse struct {
@@ -3394,8 +3403,9 @@ var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x15shardd/v1/types.proto\"\r\n" +
-	"\vInitRequest\"B\n" +
+	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x15shardd/v1/types.proto\"%\n" +
+	"\vInitRequest\x12\x16\n" +
+	"\x06leases\x18\x01 \x01(\bR\x06leases\"B\n" +
 	"\fInitResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\afounded\x18\x02 \x01(\bR\afounded\"%\n" +

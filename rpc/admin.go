@@ -17,8 +17,8 @@ type adminService struct {
 	*Server
 }
 
-func (s adminService) Init(ctx context.Context, _ *sharddpb.InitRequest) (*sharddpb.InitResponse, error) {
-	return s.joiner.Init(ctx, forwarded(ctx))
+func (s adminService) Init(ctx context.Context, request *sharddpb.InitRequest) (*sharddpb.InitResponse, error) {
+	return s.joiner.Init(ctx, request, forwarded(ctx))
 }
 
 // Status falls back on this node's own knowledge, because it is needed most when things are broken.

@@ -17,7 +17,7 @@ import (
 // Joiner gets an empty node into a cluster. Its methods are called from any goroutine.
 type Joiner interface {
 	// Init founds a cluster unless there is one. passed means that another node passed it on.
-	Init(ctx context.Context, passed bool) (*sharddpb.InitResponse, error)
+	Init(ctx context.Context, request *sharddpb.InitRequest, passed bool) (*sharddpb.InitResponse, error)
 	// Founding reports whether the node is about to found a cluster. Once it has founded one, this
 	// stays true until the server has its Backend.
 	Founding() bool

@@ -94,14 +94,14 @@ func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greetin
 }
 
 // PassInit passes Init to the node that gave a greeting, which does not pass it further.
-func (g *Greeter) PassInit(ctx context.Context, to Greeting) (*sharddpb.InitResponse, error) {
+func (g *Greeter) PassInit(ctx context.Context, to Greeting, request *sharddpb.InitRequest) (*sharddpb.InitResponse, error) {
 	conn, err := g.self.connect(ctx, to.Address)
 	if err != nil {
 		return nil, unreachable(to.Node.GetName(), err)
 	}
 	defer conn.close()
 	ctx = g.self.calling(ctx, base.ClusterID{}, base.NodeID(to.Node.GetId()))
-	response, err := sharddpb.NewAdminClient(conn).Init(ctx, &sharddpb.InitRequest{})
+	response, err := sharddpb.NewAdminClient(conn).Init(ctx, request)
 	return response, relay(to.Node.GetName(), err, changing)
 }
 

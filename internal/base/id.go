@@ -33,7 +33,8 @@ type (
 	// Seq numbers the commands sent under one ClientID, from 1.
 	Seq uint64
 
-	// ClusterID is drawn at random when a cluster is founded. The zero value is no cluster.
+	// ClusterID is drawn at random when a cluster is founded, but for the bit that Leases reads.
+	// The zero value is no cluster.
 	ClusterID [16]byte
 	// ClientID is drawn at random by a client, and names its reply record in a shard.
 	ClientID [16]byte
@@ -68,6 +69,18 @@ func (c ClusterID) String() string { return hex.EncodeToString(c[:]) }
 
 // IsZero reports whether c names no cluster.
 func (c ClusterID) IsZero() bool { return c == ClusterID{} }
+
+// Leases reports whether the cluster was founded with leases on. Nodes store the ID before they vote
+// and talk only to those that have the same, so no two can differ on this.
+func (c ClusterID) Leases() bool { return c[len(c)-1]&1 != 0 }
+
+// WithLeases returns c with leases on or off.
+func (c ClusterID) WithLeases(on bool) ClusterID {
+	if on != c.Leases() {
+		c[len(c)-1] ^= 1
+	}
+	return c
+}
 
 // TimeOf converts a wall-clock reading.
 func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }

@@ -72,7 +72,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 		Tuning: t.Tuning, Node: config.Identity.Node, Name: config.Self.GetName(),
 		Machines: machines, Logger: config.Logger, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
 		Raft: raft.Options{
-			ElectionTicks: t.ElectionTicks, Rand: config.Rand,
+			ElectionTicks: t.ElectionTicks, Leases: config.Identity.Cluster.Leases(), Rand: config.Rand,
 			MaxAppendBytes: t.AppendBytes, MaxInflightBytes: t.InflightBytes,
 			MaxUncommittedBytes: t.UncommittedBytes, MaxBacklogBytes: t.BacklogBytes,
 		},
@@ -131,8 +131,8 @@ func (h *Host) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 }
 
 // Flush acts on the events since the last one. It resets out, and fills it.
-func (h *Host) Flush(now base.Time, out *Effects) {
-	h.env.Now = now
+func (h *Host) Flush(now Clock, out *Effects) {
+	h.env.Now, h.env.Raft.Uptime = now.Wall, now.Uptime
 	clear(out.Sends)
 	clear(out.Jobs)
 	*out = Effects{out.Sends[:0], out.Jobs[:0], out.Snapshots[:0]}

@@ -24,6 +24,8 @@ func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
 		return refusal.New(refusal.Unavailable, "the build on node %s lacks machine %.128q", h.env.Name, parcel.GetMachine())
 	case !knownRead:
 		return refusal.New(refusal.Invalid, "node %s does not know read mode %d", h.env.Name, parcel.GetRead())
+	case parcel.GetRead() == sharddpb.Read_READ_LEASE && !h.env.Raft.Leases:
+		return refusal.New(refusal.Invalid, "lease reads need a cluster that was founded with \"shardctl init --leases\", and this one was not; use a linearizable read")
 	case !exactlyOne(len(commands) > 0, len(queries) > 0, scan != nil, parcel.GetWatch() != nil):
 		return refusal.New(refusal.Invalid, "a parcel must hold exactly one of commands, queries, a scan and a watch")
 	case len(commands) > 0:

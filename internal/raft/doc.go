@@ -1,6 +1,6 @@
 // Package raft is the consensus core: one replica of one group, as the Raft paper and Ongaro's
 // thesis describe it, with pre-vote, check-quorum, learners, joint consensus, leadership transfer,
-// snapshots and ReadIndex.
+// snapshots, ReadIndex and leases.
 //
 // It starts no goroutine and touches no clock, socket or file, and it is not safe for concurrent
 // use. Events go in through [Raft.Tick], [Raft.Step], [Raft.Propose] and their like; effects come

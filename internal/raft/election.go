@@ -18,19 +18,24 @@ type ballot struct {
 }
 
 // Campaign starts a pre-vote now, unless the replica leads, may not campaign, or is a candidate
-// that has yet to send its requests.
+// that has yet to send its requests. One that is Bound starts at the first tick after that ends.
 func (r *Raft) Campaign() {
 	if r.role == Leader || r.role == Candidate && !r.disk.promised() || !r.mayCampaign() {
 		return
 	}
 	r.Wake()
+	if r.Bound() {
+		r.elapsed = r.timeout
+		return
+	}
 	r.resetTimer()
 	r.role, r.leader, r.ballot = PreCandidate, base.Member{}, &ballot{}
 	r.canvass()
 	r.count(r.self, true)
 }
 
-// ForgetLeader says that the leader's process is dead, so that pre-votes are granted at once.
+// ForgetLeader says that the leader's process is dead, so that pre-votes are granted at once. It
+// ends no promise, since the news may be wrong.
 func (r *Raft) ForgetLeader() {
 	if r.role == Follower {
 		r.Wake()
@@ -103,7 +108,7 @@ func (r *Raft) hearsQuorum() bool {
 
 // hasLiveLeader is stickiness: a replica that hears a leader helps nobody to depose it (thesis 4.2.3).
 func (r *Raft) hasLiveLeader() bool {
-	return r.role == Leader || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
+	return r.role == Leader || r.Bound() || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
 }
 
 // enterTerm moves to a later term, as a follower. All that was owed to the last term's leader and

@@ -21,6 +21,8 @@ type leadership struct {
 	round        ReadID
 	reads        []pendingRead
 	heartbeatDue bool
+	// dropped is the last round that gives no lease.
+	dropped ReadID
 	// drowsy is set while heartbeats tell followers to sleep, and while the leader does.
 	drowsy bool
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 )
@@ -33,6 +34,11 @@ type Options struct {
 	MaxBacklogBytes int
 	// Congested allows no backlog at all. The caller sets it while all replicas together hold too much.
 	Congested bool
+	// Leases must be the same on all of a group's replicas, for all their lives.
+	Leases bool
+	// Uptime is a monotonic clock, which only leases use. Before each Ready, the caller sets it to
+	// a reading that is later than every event so far.
+	Uptime time.Duration
 	// Rand draws the election timeouts.
 	Rand *rand.Rand
 }
@@ -70,6 +76,8 @@ type Raft struct {
 	elapsed, timeout int
 	// roused is set from when a follower wakes until it hears its leader.
 	asleep, roused bool
+	// promise outlasts the leader and the term that it was made to.
+	promise promise
 
 	follow following
 	ballot *ballot     // set while campaigning
@@ -84,6 +92,9 @@ type Raft struct {
 func New(opts *Options, self base.Member, config base.Config, stored Stored) *Raft {
 	r := &Raft{opts: opts, self: self, hard: stored.Hard, log: loadLog(config, stored)}
 	r.follow.matched = r.log.commit
+	if stored.Hard.Term != 0 {
+		r.makePromise() // it may have made one just before it stopped
+	}
 	r.resetTimer()
 	r.settleIn()
 	return r

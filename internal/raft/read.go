@@ -90,11 +90,12 @@ func (r *Raft) queueRead(from base.Member, id ReadID) {
 }
 
 // heartbeat sends the tick's heartbeats, and begins a round among the voters if a read needs one.
+// With leases on, each tick begins one too.
 func (r *Raft) heartbeat() {
 	l := r.lead
 	newRound := len(l.reads) > 0 && l.reads[len(l.reads)-1].round > l.round
-	if newRound {
-		l.round++
+	if newRound || l.heartbeatDue && r.opts.Leases {
+		l.round = r.nextRound()
 		r.releaseReads() // a sole voter is its own quorum
 	}
 	for i := range l.peers {
@@ -105,19 +106,23 @@ func (r *Raft) heartbeat() {
 	l.heartbeatDue = false
 }
 
+// answeredRound returns the last round that a quorum has answered.
+func (r *Raft) answeredRound() ReadID {
+	return agreed(r.log.config(), func(m base.Member) ReadID {
+		if m == r.self {
+			return r.lead.round
+		}
+		return r.lead.peer(m).round
+	})
+}
+
 // releaseReads answers the requests whose round a quorum has answered.
 func (r *Raft) releaseReads() {
 	l := r.lead
 	if len(l.reads) == 0 {
 		return
 	}
-	round := agreed(r.log.config(), func(m base.Member) ReadID {
-		if m == r.self {
-			return l.round
-		}
-		return l.peer(m).round
-	})
-	n := 0
+	round, n := r.answeredRound(), 0
 	for ; n < len(l.reads) && l.reads[n].round <= round && l.reads[n].index <= r.log.commit; n++ {
 		if read := l.reads[n]; read.from == r.self {
 			r.reads.confirm(read.id, read.index)

@@ -93,6 +93,7 @@ func (r *Raft) clearOutbox() {
 // and heartbeats are made here, so that many proposals and reads share one message.
 func (r *Raft) Ready(out *Ready) {
 	*out = Ready{Messages: out.Messages[:0], Reads: out.Reads[:0], Fetches: out.Fetches[:0], Snapshots: out.Snapshots[:0]}
+	r.datePromise()
 	r.requestReads()
 	if l := r.lead; l != nil {
 		r.replicate()

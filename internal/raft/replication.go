@@ -214,6 +214,7 @@ func (r *Raft) refuse() {
 }
 
 func (r *Raft) onHeartbeat(m *Message) {
+	r.makePromise()
 	intact := r.log.matches(m.Log)
 	if intact {
 		r.follow.matched = max(r.follow.matched, m.Log.Index)

@@ -35,6 +35,7 @@ func (r *Raft) Lull(live func(base.NodeID) bool) {
 func (r *Raft) Wake() {
 	if l := r.lead; l != nil && l.drowsy {
 		l.drowsy = false
+		l.dropLease()
 		for i := range l.peers {
 			l.peers[i].asleep = false
 		}

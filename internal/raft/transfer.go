@@ -43,6 +43,7 @@ func (r *Raft) handOver() {
 	t, last := &r.lead.transfer, r.log.last()
 	if t.active() && !t.told && r.lead.peer(t.to).match == last && r.log.commit == last {
 		t.told = true
+		r.lead.renounceLeases()
 		r.send(Message{Kind: MsgTimeoutNow, To: t.to})
 	}
 }

@@ -113,8 +113,8 @@ func (q *Request) Check() error {
 		return refusal.New(refusal.Invalid, "the argument is %d bytes, over the limit of %d", len(q.Argument), base.MaxValueBytes)
 	case len(q.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
 		return refusal.New(refusal.Invalid, "the idempotency key is %d bytes, over the limit of %d", len(q.IdempotencyKey), base.MaxIdempotencyKeyBytes)
-	case q.Read < sharddpb.Read_READ_UNSPECIFIED || q.Read > sharddpb.Read_READ_STALE:
-		return refusal.New(refusal.Invalid, "unknown read mode: use linearizable, log or stale")
+	case q.Read < sharddpb.Read_READ_UNSPECIFIED || q.Read > sharddpb.Read_READ_LEASE:
+		return refusal.New(refusal.Invalid, "unknown read mode: use linearizable, lease, log or stale")
 	}
 	return nil
 }

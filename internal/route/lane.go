@@ -23,6 +23,7 @@ const (
 	commands laneKind = iota
 	logReads
 	linearizableReads
+	leaseReads
 	staleReads
 	watches
 	laneKinds
@@ -36,6 +37,8 @@ func laneOf(c *Call) laneKind {
 		return commands
 	case q.Read == sharddpb.Read_READ_LOG:
 		return logReads
+	case q.Read == sharddpb.Read_READ_LEASE:
+		return leaseReads
 	case q.Read == sharddpb.Read_READ_STALE:
 		return staleReads
 	default:
@@ -155,6 +158,17 @@ func (l *lane) served(by base.NodeID) {
 	l.failures, l.hops, l.queue.cause = 0, 0, nil
 	if l.kind == commands || l.kind == logReads {
 		l.shard.ledBy(by)
+	}
+}
+
+// seekLease turns lease reads to the leader that an answer names. A follower serves them too, but
+// only after a round trip.
+func (l *lane) seekLease(routes []*sharddpb.Route) {
+	if l.kind != leaseReads || len(routes) == 0 || base.GroupID(routes[0].GetShard().GetShard()) != l.shard.Group {
+		return
+	}
+	if leader := base.NodeID(routes[0].GetLeader()); slices.Contains(l.shard.replicas, leader) {
+		l.target = leader
 	}
 }
 

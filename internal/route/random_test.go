@@ -149,7 +149,7 @@ func (w *world) step() {
 func (w *world) call() {
 	c := &Call{Request: Request{Space: "s", Operation: "op", Key: w.anyKey(), Argument: fmt.Append(nil, len(w.calls))}}
 	if w.random.IntN(4) == 0 {
-		c.Request.Kind, c.Request.Read = Query, sharddpb.Read(w.random.IntN(4))
+		c.Request.Kind, c.Request.Read = Query, sharddpb.Read(w.random.IntN(len(sharddpb.Read_name)))
 	}
 	w.calls = append(w.calls, c)
 	w.Start(c)

@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -44,6 +45,7 @@ type life struct {
 	disk    *disk.Disk
 	host    *host.Host
 	effects host.Effects
+	started time.Duration
 	// While pauses is above zero, events wait in backlog.
 	pauses   int
 	backlog  []func()
@@ -64,8 +66,10 @@ func (c wallClock) at(now time.Duration) base.Time {
 	return epoch.Add(c.offset + time.Duration(float64(now)*c.rate))
 }
 
+// newClock often drifts by all that leases allow.
 func (w *world) newClock() wallClock {
-	return wallClock{offset: w.about(20 * time.Millisecond), rate: 0.95 + w.rand.Float64()/10}
+	drift := max(-1, min(1, 4*w.rand.Float64()-2))
+	return wallClock{offset: w.about(20 * time.Millisecond), rate: 1 + drift*raft.MaxDrift}
 }
 
 func newNode(w *world, place int) *node {
@@ -99,10 +103,10 @@ func (n *node) start() {
 	n.say("%s starts", n.name)
 	d, err := disk.Open(disk.Options{FS: n.fs, Dir: "data", Name: n.name, NewID: n.id, Small: true})
 	n.must(err)
-	l := &life{disk: d}
+	l := &life{disk: d, started: n.now}
 	n.life = l
 	if d.Identity().Cluster.IsZero() {
-		n.must(d.Bind(base.ClusterID{1}, n.id == 1))
+		n.must(d.Bind(base.ClusterID{1}.WithLeases(n.leases), n.id == 1))
 	}
 	contents, err := d.Load()
 	n.must(err)
@@ -190,7 +194,8 @@ func (n *node) flush(l *life) {
 		l.backlog = append(l.backlog, func() {})
 		return
 	}
-	l.host.Flush(n.wall.at(n.now), &l.effects)
+	uptime := time.Duration(float64(n.now-l.started) * n.wall.rate)
+	l.host.Flush(host.Clock{Wall: n.wall.at(n.now), Uptime: uptime}, &l.effects)
 	for _, j := range l.effects.Jobs {
 		n.startJob(l, j)
 	}

@@ -28,6 +28,7 @@ func RarePaths() []string {
 		"crash in a split",
 		"crash in an install",
 		"create STATE_DONE",
+		"election waits for a promise",
 		"entries fetched from disk",
 		"entry overwritten",
 		"frame duplicated",

@@ -14,6 +14,7 @@ type plan struct {
 	nodes, zones int
 	// sturdy runs keep every group on three voters or more, so that any one node can be lost.
 	sturdy bool
+	leases bool
 	tuning host.Tuning
 
 	clients, workers, keys int
@@ -51,6 +52,7 @@ func drawPlan(r *rand.Rand) plan {
 			p.faults = append(p.faults, f)
 		}
 	}
+	p.leases = r.IntN(2) == 0
 	return p
 }
 

@@ -52,6 +52,9 @@ func (w *world) work(c *client) {
 	default:
 		read := pick(w.rand, sharddpb.Read_READ_LINEARIZABLE, sharddpb.Read_READ_LINEARIZABLE, sharddpb.Read_READ_LINEARIZABLE,
 			sharddpb.Read_READ_LOG, sharddpb.Read_READ_STALE)
+		if w.leases && w.chance(0.6) {
+			read = sharddpb.Read_READ_LEASE
+		}
 		c.query(keyName(i), read, w.patience, next)
 	}
 }

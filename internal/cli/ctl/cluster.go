@@ -21,12 +21,14 @@ const statusPoll = 50 * time.Millisecond
 
 func (g *globals) initCommand() *cobra.Command {
 	var nodes int
+	var leases bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Found the cluster",
 		Long: `Found the cluster, once every node in the --join list is running.
 
-It returns when the controller has all its voters. Repeating it changes nothing and exits 0.`,
+It returns when the controller has all its voters. Repeating it changes nothing and exits 0.
+Only the first init decides on --leases, and one that differs later is refused.`,
 		Example: "  shardctl init --nodes 3",
 		Args:    cli.ArgsFromUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -34,7 +36,7 @@ It returns when the controller has all its voters. Repeating it changes nothing 
 				return cli.Usagef("--nodes must be 1 or more, not %d", nodes)
 			}
 			return g.run(cmd, func(ctx context.Context, s *session) error {
-				reply, err := s.admin.Init(ctx, nodes)
+				reply, err := s.admin.Init(ctx, nodes, client.Leases(leases))
 				if errors.Is(err, client.ErrUnknownOutcome) {
 					return cli.Exitf(cli.UnknownOutcome, "cannot finish init: %w\nIt is safe to run init again, with a longer --timeout if need be.", err)
 				}
@@ -53,6 +55,7 @@ It returns when the controller has all its voters. Repeating it changes nothing 
 		},
 	}
 	cmd.Flags().IntVar(&nodes, "nodes", 0, "return only once `N` nodes have joined")
+	cmd.Flags().BoolVar(&leases, "leases", false, "allow lease reads, which trust clocks to keep their rate within 5%")
 	return cmd
 }
 

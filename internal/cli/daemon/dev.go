@@ -31,6 +31,7 @@ const (
 type devOptions struct {
 	nodes, port int
 	data        string
+	leases      bool
 	machines    []*machine.Machine
 }
 
@@ -58,6 +59,7 @@ prompt or piped in, inject faults:
 	cmd.Flags().IntVar(&opts.nodes, "nodes", 3, "run `N` nodes; a kept cluster comes back with as many as it had")
 	cmd.Flags().StringVar(&opts.data, "data", "", "keep the cluster in `DIR`, and resume the one that is there")
 	cmd.Flags().IntVar(&opts.port, "port", cli.DefaultPort, "the first node's `PORT`")
+	cmd.Flags().BoolVar(&opts.leases, "leases", false, "allow lease reads; a kept cluster must be given the same again")
 	cli.CompleteFlag(cmd, "data", completeDirectory)
 	return cmd
 }
@@ -94,7 +96,7 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 	if err := c.startAll(cmd.Context()); err != nil {
 		return err
 	}
-	spaces, err := makeReady(ctx, c.addresses())
+	spaces, err := makeReady(ctx, c.addresses(), client.Leases(opts.leases))
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -110,7 +112,7 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 
 // makeReady founds the cluster if it is new, gives each machine a space unless one has its name,
 // and waits until every shard has a leader. It returns the machines' spaces.
-func makeReady(ctx context.Context, addresses []string) (_ []*sharddpb.Space, err error) {
+func makeReady(ctx context.Context, addresses []string, leases client.InitOption) (_ []*sharddpb.Space, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	c, err := client.Dial(ctx, client.Config{Endpoints: addresses})
@@ -119,7 +121,7 @@ func makeReady(ctx context.Context, addresses []string) (_ []*sharddpb.Space, er
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	admin := c.Admin()
-	if _, err := admin.Init(ctx, len(addresses)); err != nil {
+	if _, err := admin.Init(ctx, len(addresses), leases); err != nil {
 		return nil, err
 	}
 	spaces, err := makeSpaces(ctx, admin)

@@ -1,0 +1,42 @@
+package group
+
+import (
+	"slices"
+
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+func (q request) wantsLease() bool {
+	return !q.writes() && q.parcel.GetRead() == sharddpb.Read_READ_LEASE
+}
+
+// confirmByLease spares lease reads their round trip, if this replica holds a lease. Otherwise they
+// go the way of any linearizable read. It belongs in Flush, whose clock was read after they arrived:
+// in Submit, the reading may be from before a pause.
+//
+// A lease vouches only for the index. The reads still wait for it to be applied, and so meet any
+// split or freeze that has taken their keys away.
+func (r *Replica) confirmByLease() {
+	if len(r.reads.unconfirmed) == 0 {
+		return
+	}
+	index, held := r.raft.Lease()
+	if !held {
+		return
+	}
+	r.reads.unconfirmed = slices.DeleteFunc(r.reads.unconfirmed, func(w read) bool {
+		if w.wantsLease() {
+			w.index = index
+			r.reads.confirmed = append(r.reads.confirmed, w)
+		}
+		return w.wantsLease()
+	})
+}
+
+// directions tells the sender of a lease read where the lease is, if it came to a follower.
+func (r *Replica) directions(q request) []*sharddpb.Route {
+	if !q.wantsLease() || r.seen.Leader == r.self {
+		return nil
+	}
+	return r.env.Host.Routes(r.group)
+}
