@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
+	"github.com/shardd/shardd/machine/lock"
 )
 
 // Config describes a node. Name and Data are required.
@@ -54,7 +55,7 @@ type Config struct {
 	// NoSleep keeps the shards that this node leads sending heartbeats while they are idle.
 	NoSleep bool
 
-	// Machines are those that the node can run, besides kv. One that is named "kv" replaces it.
+	// Machines are those that the node can run, besides kv and lock. One of either name replaces that.
 	Machines []*machine.Machine
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
@@ -202,8 +203,10 @@ func (c Config) machines() (hook.Machines, error) {
 		}
 		machines[m.Name()] = m
 	}
-	if builtin := (*hook.Machine)(kv.Machine); machines[builtin.Name()] == nil {
-		machines[builtin.Name()] = builtin
+	for _, builtin := range []*machine.Machine{kv.Machine, lock.Machine} {
+		if machines[builtin.Name()] == nil {
+			machines[builtin.Name()] = (*hook.Machine)(builtin)
+		}
 	}
 	return machines, nil
 }

@@ -29,8 +29,8 @@ func TestPackagesKeepToTheirSide(t *testing.T) {
 		packages, mustNotLink []string
 		because               string
 	}{
-		{[]string{"./client", "./internal/route", "./machine", "./machine/kv", "./proto"}, engine, "a client program links no part of a server"},
-		{[]string{"./machine", "./machine/kv"}, []string{"./client"}, "a machine works through any Caller"},
+		{[]string{"./client", "./internal/route", "./machine", "./machine/kv", "./machine/lock", "./proto"}, engine, "a client program links no part of a server"},
+		{[]string{"./machine", "./machine/kv", "./machine/lock"}, []string{"./client"}, "a machine works through any Caller"},
 		{[]string{"./internal/raft"}, append([]string{"./machine", "./proto", pebble}, above...), "the core knows neither storage nor the network"},
 		{[]string{"./logdb", "./snapshot", "./internal/statedb", "./internal/disk"}, append([]string{"./group", "./shardctl"}, above...), "storage makes no decisions"},
 		{[]string{"./group", "./shardctl", "./internal/apply", "./internal/job"}, above, "the host drives them, not they the host"},
@@ -54,7 +54,7 @@ func TestPackagesKeepToTheirSide(t *testing.T) {
 
 func TestBuiltInMachinesAndExamplesUseOnlyTheOfferedAPI(t *testing.T) {
 	offered := []string{"./machine", "./client", "./node", "./proto", "./examples"}
-	for name, p := range list(t, "./machine/kv", "./examples/...") {
+	for name, p := range list(t, "./machine/kv", "./machine/lock", "./examples/...") {
 		for _, path := range p.Imports {
 			isOffered := path == module || slices.ContainsFunc(offered, func(tree string) bool { return within(short(path), tree) })
 			if within(path, module) && !isOffered {

@@ -25,7 +25,6 @@ const (
 	// readyTimeout bounds founding the cluster and making its spaces, which takes about a second.
 	readyTimeout = time.Minute
 	readyPoll    = 25 * time.Millisecond
-	builtInSpace = "kv"
 )
 
 type devOptions struct {
@@ -177,9 +176,12 @@ func welcome(c *cluster, spaces []*sharddpb.Space, opts devOptions, temporary bo
 	for _, space := range spaces {
 		name := space.GetName()
 		names = append(names, name)
-		if space.GetMachine() == builtInSpace {
+		switch space.GetMachine() {
+		case "kv":
 			tries = append(tries, "shardctl put "+name+" greeting hello", "shardctl get "+name+" greeting")
-		} else {
+		case "lock":
+			tries = append(tries, "shardctl lock run "+name+" report -- sleep 5")
+		default:
 			tries = append(tries, "shardctl call "+name+" KEY OPERATION JSON")
 		}
 	}
