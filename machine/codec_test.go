@@ -14,29 +14,30 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/memspace"
 	"github.com/shardd/shardd/machine"
+	"github.com/shardd/shardd/machine/machinetest"
 )
 
 // echo is a machine whose one query returns its argument.
 type echo[T any] struct {
 	t     *testing.T
-	space *memspace.Space
+	space *machinetest.Space
 	query *machine.Query[T, T]
 }
 
 func newEcho[T any](t *testing.T) echo[T] {
 	m := machine.New("m")
-	return echo[T]{t, memspace.New(m), machine.NewQuery(m, "echo", func(_ *machine.View, v T) (T, error) { return v, nil })}
+	return echo[T]{t, machinetest.New(t, m), machine.NewQuery(m, "echo", func(_ *machine.View, v T) (T, error) { return v, nil })}
 }
 
 func (e echo[T]) raw(argument string) (string, error) {
-	result, err := e.space.Call(e.t.Context(), machine.Request{Operation: "echo", Argument: []byte(argument)})
+	result, err := e.space.Call(e.t.Context(), machine.Request{Operation: "echo", Query: true, Argument: []byte(argument)})
 	return string(result), err
 }
 
 func (e echo[T]) json(text string) (string, error) {
-	return e.space.CallJSON(e.t.Context(), "k", "echo", text)
+	result, err := e.space.CallJSON(e.t.Context(), "k", "echo", []byte(text))
+	return string(result), err
 }
 
 func roundTrip[T any](t *testing.T, v T) {
@@ -145,7 +146,7 @@ func TestAStoredStructMayLoseAField(t *testing.T) {
 	r := newRig(t)
 	v := machine.NewValue[point](r.m, "v")
 	r.do(func(tx *machine.Tx) { v.Set(tx, point{}) })
-	r.space.Fields("k")["v"] = []byte(`{"X":1,"Z":3}`)
+	r.plant("v", `{"X":1,"Z":3}`)
 	r.do(func(tx *machine.Tx) { equal(t, v.Get(tx), point{X: 1}) })
 }
 

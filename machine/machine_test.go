@@ -5,16 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/memspace"
+	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
+	"github.com/shardd/shardd/machine/machinetest"
 )
 
 type none = struct{}
@@ -23,14 +24,35 @@ type none = struct{}
 type rig struct {
 	t       *testing.T
 	m       *machine.Machine
-	space   *memspace.Space
+	space   *machinetest.Space
 	command *machine.Command[none, none]
 	handler func(*machine.Tx) error
 }
 
+// raw runs f on the rig's key, beneath the SDK.
+func (r *rig) raw(f func(hook.Store)) {
+	r.t.Helper()
+	(*hook.Machine)(r.m).Add(&hook.Operation{Name: "raw", Run: func(store hook.Store, _ []byte) wire.Result {
+		f(store)
+		return wire.Result{Status: wire.OK}
+	}})
+	if _, err := r.space.Call(r.t.Context(), machine.Request{Operation: "raw", Key: "k"}); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) plant(field, value string) {
+	r.raw(func(store hook.Store) { store.Set(field, []byte(value)) })
+}
+
+func (r *rig) fields() (fields map[string][]byte) {
+	r.raw(func(store hook.Store) { fields = maps.Collect(store.Range("", "", false)) })
+	return fields
+}
+
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, m: machine.New("test")}
-	r.space = memspace.New(r.m)
+	r.space = machinetest.New(t, r.m)
 	r.command = machine.NewCommand(r.m, "run", func(tx *machine.Tx, _ none) (none, error) { return none{}, r.handler(tx) })
 	return r
 }
@@ -139,14 +161,14 @@ func TestAValueIsUnsetEmptyOrSet(t *testing.T) {
 func TestATxShowsItsKeyTimeAndRevisions(t *testing.T) {
 	r := newRig(t)
 	v := machine.NewValue[int](r.m, "v")
-	now := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	r.space.Time = base.TimeOf(now)
+	now := time.Date(2030, 1, 1, 3, 0, 0, 0, time.UTC)
+	r.space.Advance(3 * time.Hour)
 	r.do(func(tx *machine.Tx) { v.Set(tx, 1) })
 	r.do(func(tx *machine.Tx) {
 		equal(t, []any{tx.Key(), tx.Now(), tx.Revision(), tx.NextRevision()}, []any{"k", now, uint64(1), uint64(2)})
 		tx.DeleteKey()
 	})
-	equal(t, len(r.space.Fields("k")), 0)
+	equal(t, len(r.fields()), 0)
 }
 
 func TestAHandlerCannotChangeTheEnginesBytes(t *testing.T) {
@@ -169,7 +191,7 @@ func TestAHandlerCannotChangeTheEnginesBytes(t *testing.T) {
 	kept[2] = 'X'
 	equal(t, err, nil)
 	equal(t, string(argument)+" "+string(result), "abc Xbc")
-	equal(t, r.space.Fields("k"), map[string][]byte{"v": []byte("abc"), "t\x00a": []byte("abc")})
+	equal(t, r.fields(), map[string][]byte{"v": []byte("abc"), "t\x00a": []byte("abc")})
 }
 
 func TestMisuseIsNamed(t *testing.T) {
@@ -196,7 +218,7 @@ func TestMisuseIsNamed(t *testing.T) {
 
 	wantError(t, r.try(func(tx *machine.Tx) error { new(machine.Value[int]).Get(tx); return nil }), machine.ErrPanicked, "NewValue")
 	wantError(t, r.try(func(tx *machine.Tx) error { v.Set(tx, 1/v.Get(tx)); return nil }), machine.ErrPanicked, `"v" cannot be encoded`)
-	r.space.Fields("k")["v"] = []byte(`"text"`)
+	r.plant("v", `"text"`)
 	wantError(t, r.try(func(tx *machine.Tx) error { v.Get(tx); return nil }), machine.ErrPanicked, "has its type changed?")
 }
 
@@ -227,7 +249,7 @@ func TestCallBuildsItsRequestAndClassifiesItsFailures(t *testing.T) {
 
 func TestScanGoesOnAfterOneKeysErrorAndEndsAfterItsOwn(t *testing.T) {
 	m := machine.New("m")
-	v, errOdd, space := machine.NewValue[int](m, "v"), machine.NewError(m, "odd"), memspace.New(m)
+	v, errOdd, space := machine.NewValue[int](m, "v"), machine.NewError(m, "odd"), machinetest.New(t, m)
 	set := machine.NewCommand(m, "set", func(tx *machine.Tx, n int) (none, error) { v.Set(tx, n); return none{}, nil })
 	times := machine.NewQuery(m, "times", func(view *machine.View, by int) (int, error) {
 		if v.Get(view)%2 == 1 {
@@ -247,7 +269,7 @@ func TestScanGoesOnAfterOneKeysErrorAndEndsAfterItsOwn(t *testing.T) {
 			cancel()
 		}
 	}
-	if want := []string{"{b1 0} odd", "{b2 20} <nil>", "{ 0} context canceled"}; !slices.Equal(got, want) {
+	if want := []string{"{b1 0} odd", "{b2 20} <nil>", "{ 0} not applied: context canceled"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

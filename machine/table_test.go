@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shardd/shardd/internal/memspace"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -72,22 +71,17 @@ func TestATableCanChangeDuringAWalk(t *testing.T) {
 		}
 	})
 	// The stored form is a format: data outlives the build that wrote it.
-	equal(t, r.space.Fields("k"), map[string][]byte{"t\x00\x81\x03": []byte("xxx")})
+	equal(t, r.fields(), map[string][]byte{"t\x00\x81\x03": []byte("xxx")})
 }
 
 // walkAs reads stored field names through a table keyed by K.
 func walkAs[K machine.TableKey](t *testing.T, stored string) ([]K, error) {
-	m := machine.New("m")
-	table, space := machine.NewTable[K, int](m, "t"), memspace.New(m)
-	mark := machine.NewValue[int](m, "mark")
-	walk := machine.NewCommand(m, "walk", func(tx *machine.Tx, _ none) ([]K, error) {
-		mark.Set(tx, 1)
-		return keysOf(table.Ascend(tx)), nil
-	})
-	_, err := walk.Call(t.Context(), space, "k", none{})
-	equal(t, err, nil)
-	space.Fields("k")["t\x00"+stored] = []byte("0")
-	return walk.Call(t.Context(), space, "k", none{})
+	r := newRig(t)
+	table := machine.NewTable[K, int](r.m, "t")
+	r.plant("t\x00"+stored, "0")
+	var keys []K
+	err := r.try(func(tx *machine.Tx) error { keys = keysOf(table.Ascend(tx)); return nil })
+	return keys, err
 }
 
 func TestAKeyThatItsTypeCannotHoldIsNamed(t *testing.T) {

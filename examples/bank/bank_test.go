@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/examples/bank"
-	"github.com/shardd/shardd/internal/memspace"
+	"github.com/shardd/shardd/machine/machinetest"
 )
 
 func TestARefusedDepositLeavesTheBalance(t *testing.T) {
-	accounts := memspace.New(bank.Machine)
+	accounts := machinetest.New(t, bank.Machine)
 	for _, step := range []struct {
 		amount, balance int64
 		err             error

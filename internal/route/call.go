@@ -155,8 +155,8 @@ func Failed(uncertain bool, cause error) error {
 // recorded reports whether status is an outcome other than a wait, which every attempt gets alike.
 func recorded(status wire.Status) bool { return status <= wire.Invalid }
 
-// outcomeOf unpacks a recorded result. It copies, so that a kept value does not pin its receipt.
-func outcomeOf(machine string, result wire.Result) Outcome {
+// OutcomeOf unpacks a recorded result. It copies, so that a kept value does not pin its receipt.
+func OutcomeOf(machine string, result wire.Result) Outcome {
 	switch result.Status {
 	case wire.OK:
 		return Outcome{Result: bytes.Clone(result.Value)}

@@ -123,7 +123,7 @@ func (r *Router) results(p *parcel, packed []byte) {
 			c.mayHaveRun()
 			r.fail(c, fmt.Errorf("the answer from %s: %w", p.node, err))
 		case recorded(result.Status):
-			r.finish(c, outcomeOf(p.lane.shard.Space.Machine, result))
+			r.finish(c, OutcomeOf(p.lane.shard.Space.Machine, result))
 		case result.Status == wire.Waiting:
 			r.beginWait(c, result)
 		default:

@@ -68,7 +68,7 @@ func (q *Request) TakePage(space base.Space, page *sharddpb.Page) error {
 		if err != nil || !recorded(result.Status) && result.Status != wire.Waiting {
 			return fmt.Errorf("the node's page has no result for key %q: %w", key, wire.ErrMalformed)
 		}
-		outcome := outcomeOf(space.Machine, result)
+		outcome := OutcomeOf(space.Machine, result)
 		rows[i].Result, rows[i].Err, packed = outcome.Result, outcome.Err, rest
 	}
 	s.Rows, s.Done, s.space, s.next = rows, next == "", space.ID, next

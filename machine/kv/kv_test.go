@@ -10,9 +10,9 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/memspace"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
+	"github.com/shardd/shardd/machine/machinetest"
 )
 
 // outcome is a call's two results, so that one line can check them.
@@ -43,7 +43,7 @@ func is(t *testing.T, err, want error) {
 }
 
 func TestPutGetDelete(t *testing.T) {
-	ctx, s := t.Context(), kv.NewStore(memspace.New(kv.Machine))
+	ctx, s := t.Context(), kv.NewStore(machinetest.New(t, kv.Machine))
 	call(s.Get(ctx, "k")).fails(t, kv.ErrNotFound)
 	call(s.Put(ctx, "k", []byte{0xff, 0})).gives(t, 1)
 	call(s.Get(ctx, "k")).gives(t, kv.Entry{Key: "k", Value: []byte{0xff, 0}, Revision: 1})
@@ -55,7 +55,7 @@ func TestPutGetDelete(t *testing.T) {
 }
 
 func TestCompareOnRevision(t *testing.T) {
-	ctx, s := t.Context(), kv.NewStore(memspace.New(kv.Machine))
+	ctx, s := t.Context(), kv.NewStore(machinetest.New(t, kv.Machine))
 	call(s.PutIf(ctx, "k", []byte("a"), 1)).fails(t, kv.ErrRevision)
 	call(s.PutIf(ctx, "k", []byte("b"), 0)).gives(t, 1)
 	call(s.PutIf(ctx, "k", []byte("c"), 0)).fails(t, kv.ErrRevision)
@@ -69,7 +69,7 @@ func TestCompareOnRevision(t *testing.T) {
 }
 
 func TestIncr(t *testing.T) {
-	ctx, s := t.Context(), kv.NewStore(memspace.New(kv.Machine))
+	ctx, s := t.Context(), kv.NewStore(machinetest.New(t, kv.Machine))
 	call(s.Incr(ctx, "n", -2)).gives(t, -2)
 	call(s.Incr(ctx, "n", math.MinInt64)).fails(t, kv.ErrOverflow)
 	call(s.Incr(ctx, "n", 0)).gives(t, -2)
@@ -81,11 +81,11 @@ func TestIncr(t *testing.T) {
 }
 
 func TestTheLargestValueFitsInAResult(t *testing.T) {
-	space := memspace.New(kv.Machine)
+	space := machinetest.New(t, kv.Machine)
 	ctx, s := t.Context(), kv.NewStore(space)
 	tooLarge := bytes.Repeat([]byte{0xff}, kv.MaxValueBytes+1)
 	call(s.PutIf(ctx, "k", tooLarge[1:], 0)).gives(t, 1)
-	if result, err := space.Call(ctx, machine.Request{Operation: "get", Key: "k", Argument: []byte("{}")}); err != nil || len(result) > base.MaxValueBytes {
+	if result, err := space.Call(ctx, machine.Request{Operation: "get", Query: true, Key: "k", Argument: []byte("{}")}); err != nil || len(result) > base.MaxValueBytes {
 		t.Errorf("got %d bytes, %v", len(result), err)
 	}
 	call(s.Put(ctx, "k", tooLarge)).fails(t, kv.ErrTooLarge)
@@ -95,7 +95,7 @@ func TestTheLargestValueFitsInAResult(t *testing.T) {
 }
 
 func TestScanSkipsAKeyDeletedMeanwhile(t *testing.T) {
-	space := memspace.New(kv.Machine)
+	space := machinetest.New(t, kv.Machine)
 	ctx, s := t.Context(), kv.NewStore(space)
 	for i, key := range []string{"a1", "a2", "a3", "b"} {
 		call(s.Put(ctx, key, []byte(key))).gives(t, uint64(i+1))
@@ -111,7 +111,7 @@ func TestScanSkipsAKeyDeletedMeanwhile(t *testing.T) {
 }
 
 func TestEveryOperationWorksInJSON(t *testing.T) {
-	space := memspace.New(kv.Machine)
+	space := machinetest.New(t, kv.Machine)
 	for _, step := range [][3]string{
 		{"put", `"hello"`, `1`},
 		{"get", ``, `{"value":"hello","revision":1}`},
@@ -125,10 +125,14 @@ func TestEveryOperationWorksInJSON(t *testing.T) {
 		{"delete", ``, `{}`},
 		{"incr", `5`, `5`},
 		{"put", `{"base64": "/w=="}`, `6`},
+		{"put_ttl", `{"value": "x", "ttl": "10s", "revision": 6}`, `7`},
+		{"put_ttl", `{"value": "x", "ttl": 10}`, `error: ttl`},
+		{"put_ttl", `{"value": "x", "ttl": "-1s"}`, `error: invalid TTL: -1s is not from 1ms to 10 years`},
+		{"watch", `6`, `{"value":"x","revision":7}`},
 	} {
-		got, err := space.CallJSON(t.Context(), "k", step[0], step[1])
+		got, err := space.CallJSON(t.Context(), "k", step[0], []byte(step[1]))
 		if text, fails := strings.CutPrefix(step[2], "error: "); !fails {
-			call(got, err).gives(t, text)
+			call(string(got), err).gives(t, text)
 		} else if err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("%s %s: got error %v, want %q", step[0], step[1], err, text)
 		}

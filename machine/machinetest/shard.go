@@ -1,0 +1,154 @@
+package machinetest
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+const (
+	// replyLife is how long the shard keeps replies. No call here is ever retried.
+	replyLife = time.Minute
+	// checkpointBytes bounds the write-back layer, all of which each page of a scan looks through.
+	checkpointBytes = 32 << 10
+)
+
+// shard is the engine's applied state over a disk in memory, with no Raft: each command is an entry
+// that has committed already.
+type shard struct {
+	*apply.Shard
+	t       testing.TB
+	machine *hook.Machine
+	disk    *disk.Disk
+	now     base.Time
+	seq     base.Seq
+	// changed is the keys that were written while a call waited for them.
+	changed []string
+}
+
+func openShard(t testing.TB, m *hook.Machine) (*shard, error) {
+	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "machinetest", Name: "machinetest", NewID: 1, Small: true})
+	if err != nil {
+		return nil, err
+	}
+	now := base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
+	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name()}
+	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1, Epoch: 1, Space: space}, now)
+	meta.Revision, meta.Version = 0, m.Version()
+	return &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}, nil
+}
+
+func (s *shard) operation(name string) (*hook.Operation, error) {
+	if op := s.machine.Operation([]byte(name)); op != nil {
+		return op, nil
+	}
+	return nil, fmt.Errorf("machine %q has no command or query %q; %s", s.machine.Name(), name, s.machine.Offers())
+}
+
+// vet addresses request to the shard, and refuses what a client or a node would.
+func (s *shard) vet(request *route.Request) error {
+	space := s.Meta().Space
+	request.Space = space.Name
+	if err := request.Check(); err != nil {
+		return err
+	}
+	if err := request.Fits(space); err != nil || request.Operation == "" {
+		return err
+	}
+	op, err := s.operation(request.Operation)
+	if err == nil && op.Query != (request.Kind != route.Command) {
+		return fmt.Errorf("%q was called as the wrong kind of operation; %s", op.Name, s.machine.Offers())
+	}
+	return err
+}
+
+// run runs a command or a query once. If that waits, its key's next change will be in s.changed.
+func (s *shard) run(request *route.Request) (wire.Result, error) {
+	s.seq++
+	section := wire.AppendIdempotentCall(wire.BeginSection(nil, base.ClientID{1}, s.seq),
+		s.seq, s.now, request.Operation, request.Key, request.Argument, request.IdempotencyKey)
+	answer, err := s.answer(request.Kind, section)
+	if err != nil {
+		return wire.Result{}, err
+	}
+	result, _, err := wire.NextResult(answer.Results)
+	if err == nil && result.Status == wire.Waiting {
+		seen, _ := result.Waited()
+		_, err = s.Watch(s.disk.State, []byte(request.Key), seen)
+	}
+	return result, err
+}
+
+func (s *shard) answer(kind route.Kind, section []byte) (apply.Answer, error) {
+	if kind == route.Query {
+		return s.Query(s.disk.State, section, s.now)
+	}
+	answers, err := s.commit(section)
+	if err != nil {
+		return apply.Answer{}, err
+	}
+	return answers[0], nil
+}
+
+// fireTimers commits empty entries, as a leader does, until no timer is due.
+func (s *shard) fireTimers() {
+	for more := true; more; more = s.Meta().TimersOverdue() {
+		if _, err := s.commit(); err != nil {
+			s.t.Errorf("machinetest: %v", err)
+			return
+		}
+	}
+}
+
+func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
+	id := s.Meta().Applied
+	id.Index++
+	commands := wire.Commands{Stamp: s.now, Horizon: s.now.Add(-replyLife), Sections: sections}
+	outcome, err := s.Apply(s.disk.State, []raft.Entry{{EntryID: id, Kind: raft.EntryCommands, Data: commands.Encode()}}, id.Index)
+	if err != nil {
+		return nil, err
+	}
+	if outcome.Parked != "" {
+		return nil, fmt.Errorf("the shard cannot apply %s", outcome.Parked)
+	}
+	if m := outcome.Misfired; m != nil {
+		s.t.Logf("machinetest: timer %q of key %q failed: %v", m.Timer, m.Key, m.Why)
+	}
+	s.changed = append(s.changed, outcome.Changed...)
+	return outcome.Answers[0].Sections, s.checkpoint()
+}
+
+func (s *shard) checkpoint() error {
+	if s.DirtyBytes() < checkpointBytes {
+		return nil
+	}
+	batch := s.disk.State.NewBatch()
+	s.Checkpoint().WriteTo(batch)
+	defer s.Saved()
+	return batch.Commit()
+}
+
+func (s *shard) takeChanged() (changed []string) {
+	changed, s.changed = s.changed, nil
+	return changed
+}
+
+// page moves request's scan on by one key.
+func (s *shard) page(request *route.Request) error {
+	space := s.Meta().Space
+	page, err := s.Scan(s.disk.State, request.AskPage(space, 1), s.now)
+	if err != nil {
+		return err
+	}
+	return request.TakePage(space, page)
+}
