@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ type action struct {
 	Do, Name, To, Value string
 	Descending          bool
 	Bytes               int
+	After               time.Duration
 }
 
 func perform(store hook.Store, argument []byte) wire.Result {
@@ -56,6 +58,12 @@ func perform(store hook.Store, argument []byte) wire.Result {
 					store.Delete(name)
 				}
 			}
+		case "timer":
+			store.SetTimer(a.Name, store.Now().Add(a.After))
+		case "cancel":
+			store.CancelTimer(a.Name)
+		case "wait":
+			return wire.Wait(store.Now().Add(a.After))
 		case "return":
 			out = make([]byte, a.Bytes)
 		case "fail":
@@ -72,6 +80,19 @@ func perform(store hook.Store, argument []byte) wire.Result {
 	return wire.Result{Value: out}
 }
 
+// tick counts its runs in the field "ticks", and sets itself again at once if the field "again" is set.
+func tick(store hook.Store, _ []byte) wire.Result {
+	ticks, _ := store.Get("ticks")
+	store.Set("ticks", append(slices.Clone(ticks), '|'))
+	if _, again := store.Get("again"); again {
+		store.SetTimer("tick", store.Now())
+	}
+	if _, fails := store.Get("fails"); fails {
+		return wire.Failure("", "failed")
+	}
+	return wire.Result{}
+}
+
 // rig is a shard on a state DB in memory, and a client of it.
 type rig struct {
 	*Shard
@@ -80,6 +101,8 @@ type rig struct {
 	now    base.Time
 	client base.ClientID
 	seq    base.Seq
+	// once is the idempotency key of the commands that are sent.
+	once string
 }
 
 func newRig(t testing.TB, hashed bool) *rig {
@@ -89,6 +112,7 @@ func newRig(t testing.TB, hashed bool) *rig {
 	machine := hook.NewMachine("m")
 	machine.Add(&hook.Operation{Name: "do", Run: perform})
 	machine.Add(&hook.Operation{Name: "ask", Query: true, Run: perform})
+	machine.AddTimer(&hook.Operation{Name: "tick", Run: tick})
 	descriptor := base.Descriptor{Group: 2, Epoch: 1, Space: base.Space{ID: 2, Machine: "m", Hashed: hashed}}
 	return &rig{Shard: New(FirstMeta(descriptor, start), machine), t: t, db: d.State, now: start, client: base.ClientID{1}}
 }
@@ -118,7 +142,7 @@ func (r *rig) section(op string, lowWater base.Seq, commands ...command) []byte 
 	for _, c := range commands {
 		argument, err := json.Marshal(c.acts)
 		must(r.t, err)
-		packed = wire.AppendCall(packed, c.seq, c.birth, op, c.key, argument)
+		packed = wire.AppendIdempotentCall(packed, c.seq, c.birth, op, c.key, argument, r.once)
 	}
 	return packed
 }

@@ -66,5 +66,6 @@ func newMachines(o *oracle) hook.Machines {
 		return 0, errors.New("spoilt")
 	})
 	machine.NewQuery(m, opCount, func(v *machine.View, _ struct{}) (int, error) { return read(v), nil })
+	addErrands(m, o)
 	return hook.Machines{machineName: (*hook.Machine)(m)}
 }

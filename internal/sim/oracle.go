@@ -19,6 +19,8 @@ type oracle struct {
 
 	// stirs counts the Raft messages and writes of users' shards.
 	stirs int
+	// latest is the latest time that any shard has had.
+	latest base.Time
 
 	// running is the shard whose job is being run. If abandoned, its replica has been deleted under
 	// it, and nothing that the job does is used.
@@ -26,12 +28,14 @@ type oracle struct {
 	abandoned  bool
 	executions map[callID]execution
 	keys       map[string]keyFacts
+	// gifts has the revision at which each idempotency key's command ran.
+	gifts map[int]uint64
 }
 
 func newOracle(w *world) oracle {
 	return oracle{
 		w: w, groups: map[base.GroupID]*groupFacts{}, disks: map[base.NodeID]map[base.GroupID]*stored{},
-		executions: map[callID]execution{}, keys: map[string]keyFacts{},
+		executions: map[callID]execution{}, keys: map[string]keyFacts{}, gifts: map[int]uint64{},
 	}
 }
 

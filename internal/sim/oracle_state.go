@@ -42,13 +42,12 @@ type metaFacts struct {
 }
 
 // executed checks that a command runs once, alike on every replica, on the state that the key's last
-// command left, and in the one shard that owns the key. It runs inside a handler, whose panics the
-// engine would take for a result, so it fails the run from an event of its own.
+// command left, and in the one shard that owns the key.
 func (o *oracle) executed(id callID, e execution) {
-	fail := func(format string, args ...any) { o.w.after(0, func() { o.w.fail(format, args...) }) }
+	fail := func(format string, args ...any) { o.holds(false, format, args...) }
 	shard := o.running.Descriptor
 	if first, seen := o.executions[id]; seen {
-		if first != e && !o.abandoned {
+		if first != e {
 			fail("call %d ran twice, or differently on two replicas: %+v, then %+v in shard %d", id, first, e, shard.Group)
 		}
 		return
@@ -71,7 +70,7 @@ func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
 	if known, seen := g.metas[m.Applied.Index]; seen && known != facts {
 		o.w.fail("shard %d at entry %d is %+v on node %d, and was %+v elsewhere", m.Group, m.Applied.Index, facts, node, known)
 	}
-	g.metas[m.Applied.Index] = facts
+	g.metas[m.Applied.Index], o.latest = facts, max(o.latest, m.Time)
 }
 
 // saved checks that whenever replicas store the same index, they store the same keys and records.

@@ -67,6 +67,15 @@ func RarePaths() []string {
 		"too much uncommitted",
 		"transfer STATE_DONE",
 		"transfer STATE_FAILED",
+		"idempotency key repeated",
+		"key changed before its watch",
+		"timer fired",
+		"timer woke a sleeping shard",
+		"too many watches",
+		"watch cancelled",
+		"watch given back",
+		"watch ran out",
+		"watch woken",
 	}
 	for _, f := range faults() {
 		paths = append(paths, "fault: "+f.name)

@@ -64,6 +64,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.Campaigns = pick(r, 1, t.Campaigns)
 	t.ReplyLife = pick(r, time.Second, 5*time.Second, t.ReplyLife)
 	t.PendingBytes = pick(r, 600, 4000, t.PendingBytes)
+	t.WatchBytes = pick(r, 1700, t.WatchBytes)
 	t.EntryBytes = pick(r, 1, t.EntryBytes)
 	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)
 	t.NodeBacklogBytes = pick(r, 500, t.NodeBacklogBytes, t.NodeBacklogBytes)

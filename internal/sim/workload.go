@@ -117,6 +117,9 @@ func (c *client) scan(then func(answered bool)) {
 			return
 		}
 		for _, row := range request.Scan.Rows {
+			if isErrandKey(row.Key) {
+				continue
+			}
 			if found[row.Key] != nil || row.Err != nil || string(row.Result) == "0" {
 				c.fail("a scan returned key %q twice, or empty: %q, %v", row.Key, row.Result, row.Err)
 			}

@@ -44,6 +44,7 @@ type world struct {
 	operator operator
 	oracle   oracle
 	history  history
+	errands  errands
 	// calm is set once the storm is over. Faults then start no more, and those that last end early.
 	calm  bool
 	cures []*cure
@@ -107,6 +108,7 @@ func (w *world) play() {
 		w.clients = append(w.clients, newClient(w, w.plan.nodes+i))
 	}
 	w.startWorkers()
+	w.startErrands()
 	w.operator.start()
 	w.startFaults()
 	w.runUntil(w.storm, func() bool { return false })
@@ -121,6 +123,7 @@ func (w *world) play() {
 	w.say("no node is faulty")
 	w.expectProgress("with no faults", true)
 	w.stopWorkers()
+	w.finishErrands()
 	w.operator.expectRest()
 	w.operator.compareReplicas()
 	w.checkHistory()

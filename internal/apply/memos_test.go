@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"testing"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+func TestIdempotencyKeyOutlivesItsKeyAndItsClient(t *testing.T) {
+	r, write := newRig(t, true), []action{{Do: "get", Name: "v"}, {Do: "set", Name: "v", Value: "x"}}
+	r.once = "order"
+	r.want(r.do("k", write...), wire.OK, "false")
+	r.want(r.do("k", write...), wire.OK, "false")
+	r.want(r.do("k", write[0]), wire.Invalid, "another operation or argument")
+	r.want(r.do("another key", write[0]), wire.OK, "false")
+
+	r.once = ""
+	r.do("k", action{Do: "clear"})
+	r.restart()
+	r.client, r.once, r.now = base.ClientID{2}, "order", r.now.Add(base.MemoLife-time.Microsecond)
+	r.want(r.do("k", write...), wire.OK, "false")
+	r.once = ""
+	r.want(r.ask("k", action{Do: "revision"}), wire.OK, "@0 ")
+
+	r.once, r.now = "order", r.now.Add(time.Microsecond)
+	r.want(r.do("k", action{Do: "fail"}), wire.Failed, "failed")
+}
+
+func TestLapsedMemosLeaveTheDisk(t *testing.T) {
+	r := newRig(t, false)
+	r.once = "order"
+	r.do("k")
+	for _, want := range []bool{true, false} {
+		r.restart()
+		_, found, err := r.db.Memo(statedb.Key{Space: 2, Position: "k"}, "order")
+		if must(t, err); found != want {
+			t.Fatalf("the memo is stored: %v, want %v", found, want)
+		}
+		r.pass(base.MemoLife)
+	}
+}
+
+func TestWaitIsUndoneAndNotRemembered(t *testing.T) {
+	r := newRig(t, false)
+	r.do("k", action{Do: "set", Name: "v"})
+	revision := r.meta.Revision
+	r.once = "order"
+	for after, want := range map[time.Duration]time.Duration{time.Second: time.Second, -time.Second: 0, 1000 * time.Hour: wire.MaxWait} {
+		result := r.do("k", action{Do: "clear"}, tickIn(time.Second), action{Do: "wait", After: after})
+		if seen, wait := result.Waited(); result.Status != wire.Waiting || seen != revision || wait != want {
+			t.Fatalf("got status %d, revision %d and %v; want a wait at %d for %v", result.Status, seen, wait, revision, want)
+		}
+	}
+	if r.meta.Revision != revision || r.meta.NextTimer != 0 {
+		t.Fatal("a command that waited changed the shard")
+	}
+}
+
+func TestWatchSeesEarlierAndLaterChanges(t *testing.T) {
+	r := newRig(t, false)
+	r.do("k", action{Do: "set", Name: "v"}, tickIn(time.Second))
+	for seen, want := range map[base.Revision]Watched{0: Changed, r.meta.Revision: Held} {
+		got, err := r.Watch(r.db, []byte("k"), seen)
+		if must(t, err); got != want {
+			t.Fatalf("watching from revision %d gave %d, want %d", seen, got, want)
+		}
+	}
+	if changed := r.pass(time.Second).Changed; len(changed) != 1 || changed[0] != "k" {
+		t.Fatalf("the timer's write was reported as %q", changed)
+	}
+}
