@@ -13,7 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 )
 
-// A node that passes a call on says whose it is. These can only lower the role of its certificate.
+// A node that passes a call on says whose it is. From any other caller these count for nothing.
 const (
 	metadataRole   = "shardd-role"
 	metadataHolder = "shardd-holder-bin"
@@ -39,8 +39,8 @@ func (s Self) client(ctx context.Context) (certs.Identity, *refusal.Error) {
 // origin returns who first made a call, which is the client unless a node passed it on.
 func (s Self) origin(ctx context.Context) certs.Identity {
 	id, _ := s.client(ctx) // One that is refused has no role.
-	if role := incoming(ctx, metadataRole); role != "" {
-		return certs.Identity{Name: incoming(ctx, metadataHolder), Role: min(id.Role, certs.ParseRole(role))}
+	if role := incoming(ctx, metadataRole); role != "" && id.Role == certs.Node {
+		return certs.Identity{Name: incoming(ctx, metadataHolder), Role: certs.ParseRole(role)}
 	}
 	return id
 }

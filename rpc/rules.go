@@ -42,6 +42,10 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_Transfer_FullMethodName,
 		sharddpb.Admin_ChangeNode_FullMethodName,
 		sharddpb.Admin_CancelOperation_FullMethodName,
+		sharddpb.Admin_ListBlueprints_FullMethodName,
+		sharddpb.Admin_Export_FullMethodName,
+		sharddpb.Admin_Restore_FullMethodName,
+		sharddpb.Admin_Load_FullMethodName,
 		sharddpb.Admin_Unpin_FullMethodName,
 		sharddpb.Admin_SetBalancer_FullMethodName:
 		return certs.Admin

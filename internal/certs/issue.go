@@ -32,6 +32,7 @@ func CreateAuthority(dir string, expires time.Time) error {
 	// The random part tells one cluster's authority from another's in messages.
 	cert, key, err := sign(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: "shardd CA " + rand.Text()[:8]},
+		NotBefore:             time.Now().Add(-clockSlack),
 		NotAfter:              expires,
 		KeyUsage:              x509.KeyUsageCertSign,
 		BasicConstraintsValid: true,
@@ -90,6 +91,7 @@ func (r Request) template() (*x509.Certificate, error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: r.Name, OrganizationalUnit: []string{r.Role.String()}},
+		NotBefore:             time.Now().Add(-clockSlack),
 		NotAfter:              r.Expires,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
@@ -161,7 +163,6 @@ func sign(template *x509.Certificate, authority *tls.Certificate) (cert, key []b
 	if err != nil {
 		return nil, nil, err
 	}
-	template.NotBefore = time.Now().Add(-clockSlack)
 	issuer, signer := template, crypto.PrivateKey(own)
 	if authority != nil {
 		issuer, signer = authority.Leaf, authority.PrivateKey

@@ -96,9 +96,14 @@ func (s *Store) reload(now time.Time) {
 func (s *Store) remind(now time.Time) {
 	m := s.loaded.Load()
 	life := m.until.Sub(m.pair.Leaf.NotBefore)
-	if m.until.Sub(now) < life/warningShare && now.Sub(s.reminded) >= reminderInterval {
+	due := now.Sub(s.reminded) >= reminderInterval
+	switch {
+	case now.After(m.until) && (due || !s.reminded.After(m.until)):
 		s.reminded = now
-		s.logger.Warn("renew this node's certificate: nobody talks to a node whose certificate has expired", "dir", s.dir, "expires", stamp(m.until))
+		s.logger.Error("this node's certificate has expired, and nobody will talk to it: renew it", "dir", s.dir, "expired", stamp(m.until))
+	case due && m.until.Sub(now) < life/warningShare:
+		s.reminded = now
+		s.logger.Warn("this node's certificate expires soon: renew it", "dir", s.dir, "expires", stamp(m.until))
 	}
 }
 

@@ -35,7 +35,7 @@ func (g *globals) ask(cmd *cobra.Command, words lister) []string {
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
-	c, err := client.Dial(ctx, client.Config{Endpoints: g.config().Endpoints})
+	c, err := client.Dial(ctx, client.Config{Endpoints: g.config().Endpoints, Certs: g.certs})
 	if err != nil {
 		return nil
 	}

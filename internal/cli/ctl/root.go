@@ -64,6 +64,7 @@ Exit codes:
 		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand())
+	section("Security", g.certsCommand())
 	return root
 }
 

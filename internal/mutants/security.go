@@ -1,0 +1,37 @@
+package main
+
+func securityMutants() []mutant {
+	rules, readRole := check{"node", "^TestEveryRPCHasARule$"}, check{"node", "^TestReadRoleRunsNoCommand$"}
+	return []mutant{
+		{
+			name: "allow-rpc-without-rule", file: "rpc/access.go",
+			old:    "if need == 0 {",
+			new:    "if false {",
+			checks: []check{rules},
+		},
+		{
+			name: "forward-with-node-role", file: "rpc/forward.go",
+			old:    "peers.self.onBehalf(peers.self.calling(ctx, peers.cluster, to))",
+			new:    "peers.self.calling(ctx, peers.cluster, to)",
+			checks: []check{readRole},
+		},
+		{
+			name: "believe-claimed-role", file: "rpc/access.go",
+			old:    " && id.Role == certs.Node {",
+			new:    " {",
+			checks: []check{readRole},
+		},
+		{
+			name: "stream-commands-for-reader", file: "rpc/stream.go",
+			old:    "c.readOnly != nil &&",
+			new:    "false &&",
+			checks: []check{readRole},
+		},
+		{
+			name: "bad-certificate-means-dead", file: "rpc/lane.go",
+			old:    "case errors.Is(err, syscall.ECONNREFUSED):",
+			new:    "case distrusted(err) && !l.peers.warnings.since.IsZero(), errors.Is(err, syscall.ECONNREFUSED):",
+			checks: []check{{"rpc", "^TestFailedHandshakeIsNotADeadProcess$"}},
+		},
+	}
+}
