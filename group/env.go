@@ -72,6 +72,8 @@ type Env struct {
 	MaxDirtyBytes int
 	// Campaigns is how many more sleeping groups may replace their leader in this tick.
 	Campaigns int
+	// Elected counts the times that a replica here has become leader.
+	Elected int
 
 	Out          Outbox
 	ready        raft.Ready

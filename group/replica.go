@@ -188,6 +188,7 @@ func (r *Replica) noticeLeadership() {
 	}
 	if now.Role == raft.Leader {
 		r.debug("elected")
+		r.env.Elected++
 		r.stir()
 	}
 }

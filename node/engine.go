@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/snapshot"
@@ -32,6 +33,7 @@ type engine struct {
 	electionTimeout time.Duration
 	chunkBytes      int
 	logger          *slog.Logger
+	metrics         *metrics.Work
 	disk            *disk.Disk
 	peers           *rpc.Peers
 	loop            *loop
@@ -71,6 +73,7 @@ func startEngine(n *Node) (*engine, error) {
 		electionTimeout: n.config.ElectionTimeout,
 		chunkBytes:      tuning.SnapshotChunkBytes,
 		logger:          n.self.Logger,
+		metrics:         n.work,
 		disk:            n.disk,
 		loop:            newLoop(),
 		stopNode:        n.fail,
@@ -95,6 +98,7 @@ func startEngine(n *Node) (*engine, error) {
 	e.startLanes()
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
+	e.workers.Go(e.measureFiles)
 	e.looper.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
 	return e, nil
 }

@@ -67,10 +67,12 @@ func (e *engine) work(queue *jobQueue) {
 		if !ok {
 			return
 		}
+		began := time.Now()
 		if err := j.Run(e.disk); err != nil {
 			e.storageFault(err)
 			continue
 		}
+		e.metrics.Ran(j, time.Since(began))
 		e.loop.Post(func() { e.host.Done(j) })
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -35,6 +36,7 @@ type Node struct {
 	disk     *disk.Disk
 	server   *rpc.Server
 	joiner   *joiner
+	work     *metrics.Work
 
 	// client is set, or Start has failed, once dialled is closed.
 	client  *client.Client
@@ -117,7 +119,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		Logger: logger,
 	}
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	n.joiner = newJoiner(n)
+	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.server = rpc.NewServer(n.self, n.joiner, listener)
 	return n, bound, nil
 }

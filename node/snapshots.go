@@ -49,6 +49,7 @@ func (e *engine) rest(d time.Duration) bool {
 // sendSnapshot streams a shard's checkpoint to a follower, and tells the host how that ended.
 func (e *engine) sendSnapshot(send host.SnapshotSend) {
 	index, err := e.streamSnapshot(send)
+	e.metrics.SnapshotEnded(err)
 	if err != nil {
 		// Offers are refused, and followers are down, as a matter of course. The host offers again.
 		e.logger.Debug("snapshot not sent", "shard", send.Group, "to", send.To.Node, "error", err)
@@ -68,6 +69,7 @@ func (e *engine) streamSnapshot(send host.SnapshotSend) (base.Index, error) {
 	accepted := func(first snapshot.ChunkNumber) error { return e.sourceFailed(sender.Accepted(first)) }
 	next := func() (chunk []byte, err error) {
 		e.paced(func() { chunk, err = source.Next() })
+		e.metrics.ChunkSent(chunk)
 		return chunk, e.sourceFailed(err)
 	}
 	for {
@@ -113,6 +115,7 @@ func (e *engine) stageSnapshot(offer *pb.SnapshotOffer, accept rpc.Accept, next 
 			e.awaitResume(stream)
 			return err
 		}
+		e.metrics.ChunkReceived(chunk)
 		if e.paced(func() { err = stream.Add(chunk) }); err != nil {
 			return e.stagingFailed(err)
 		}

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
@@ -25,6 +26,9 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_ListReplicas_FullMethodName,
 		sharddpb.Admin_ListOperations_FullMethodName,
 		sharddpb.Admin_GetBalancer_FullMethodName,
+		grpc_health_v1.Health_Check_FullMethodName,
+		grpc_health_v1.Health_List_FullMethodName,
+		grpc_health_v1.Health_Watch_FullMethodName,
 		grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName,
 		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName:
 		return certs.Read

@@ -11,11 +11,13 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/codec"
+	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -35,8 +37,8 @@ const (
 	drainPoll = 2 * time.Millisecond
 )
 
-// Server serves Data, Admin, Peer and reflection on one port. Until it has a Backend it answers
-// only Hello and Init.
+// Server serves Data, Admin, Peer, health and reflection on one port. Until it has a Backend it
+// answers only Hello and Init.
 type Server struct {
 	self     Self
 	joiner   Joiner
@@ -44,10 +46,13 @@ type Server struct {
 	listener *listener
 	backend  atomic.Pointer[Backend]
 	warnings warnings
+	requests *metrics.Requests
 
 	// parcelBudget and callBudget bound what all clients together have under way. They are apart
 	// because a unary call holds its share while it waits for a parcel's.
 	parcelBudget, callBudget *semaphore.Weighted
+	// parcelBytes is what is taken of parcelBudget.
+	parcelBytes atomic.Int64
 	// unsentBytes is the receipts that wait on all streams.
 	unsentBytes atomic.Int64
 	// unanswered counts parcels that have no receipt yet, and unary calls that have not returned.
@@ -67,6 +72,7 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 		self: self, joiner: joiner,
 		listener:     &listener{Listener: on},
 		warnings:     warnings{logger: self.Logger},
+		requests:     metrics.NewRequests(),
 		parcelBudget: semaphore.NewWeighted(maxNodeBytes),
 		callBudget:   semaphore.NewWeighted(maxNodeBytes),
 	}
@@ -87,6 +93,7 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	sharddpb.RegisterDataServer(s.grpc, dataService{Server: s})
 	sharddpb.RegisterAdminServer(s.grpc, adminService{Server: s})
 	pb.RegisterPeerServer(s.grpc, peerService{Server: s})
+	grpc_health_v1.RegisterHealthServer(s.grpc, healthService{Server: s})
 	reflection.Register(s.grpc)
 	return s
 }
@@ -145,10 +152,13 @@ func (s *Server) spawn(f func() error) <-chan error {
 
 // tap sees every call's headers, so a caller who is refused has cost no goroutine and no message.
 func (s *Server) tap(ctx context.Context, call *tap.Info) (context.Context, error) {
-	return ctx, s.Authorize(ctx, call.FullMethodName)
+	err := s.Authorize(ctx, call.FullMethodName)
+	s.requests.Refused(err)
+	return ctx, err
 }
 
-func (s *Server) interceptUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer func(began time.Time) { s.requests.Served(info.FullMethod, began, err) }(time.Now())
 	if err := s.admit(ctx); err != nil {
 		return nil, err
 	}

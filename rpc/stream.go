@@ -6,6 +6,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
@@ -61,21 +62,13 @@ func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) 
 		return
 	}
 	s.unanswered.Add(1)
+	t := s.admitted(parcel, weight, time.Now())
 	backend.Loop.Post(func() {
 		backend.Host.Submit(parcel, func(receipt *sharddpb.Receipt) {
 			reply(receipt)
-			s.answered(&weight)
+			s.answered(t, receipt)
 		})
 	})
-}
-
-// answered gives a parcel's share of the node's budget back. A watch's second receipt finds none left.
-func (s *Server) answered(weight *int64) {
-	if *weight > 0 {
-		s.parcelBudget.Release(*weight)
-		s.unanswered.Add(-1)
-	}
-	*weight = 0
 }
 
 // clientStream is one client's stream: a goroutine reads parcels and hands them to the loop, and
@@ -148,6 +141,7 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		batch = batch[len(batch):]
 	}
 	defer post()
+	now := time.Now()
 	acquire := func(budget *semaphore.Weighted, weight int64) error {
 		if budget.TryAcquire(weight) {
 			return nil
@@ -172,14 +166,14 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		if err := acquire(c.server.parcelBudget, weight); err != nil {
 			return err
 		}
-		batch = append(batch, submission{parcel, weight})
+		batch = append(batch, submission{parcel, c.server.admitted(parcel, weight, now)})
 	}
 	return nil
 }
 
 type submission struct {
 	parcel *sharddpb.Parcel
-	weight int64
+	ticket *ticket
 }
 
 func (c *clientStream) post(batch []submission) {
@@ -190,10 +184,10 @@ func (c *clientStream) post(batch []submission) {
 	s.unanswered.Add(int64(len(batch)))
 	backend.Loop.Post(func() {
 		for _, next := range batch {
-			weight, does := next.weight, effect(len(next.parcel.GetCommands()) > 0)
+			t, does := next.ticket, effect(len(next.parcel.GetCommands()) > 0)
 			backend.Host.Submit(next.parcel, func(receipt *sharddpb.Receipt) {
-				c.deliver(receipt, weight, does)
-				s.answered(&weight)
+				c.deliver(receipt, t.weight, does)
+				s.answered(t, receipt)
 			})
 		}
 	})

@@ -1,6 +1,8 @@
 package shardctl
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
@@ -69,16 +71,26 @@ func TestStatus(t *testing.T) {
 	check(c.node(1), true, true)
 	check(c.node(2), false, false, "only the controller's leader, n1, knows the state of the shards")
 
+	equal(t, "a follower is ready", c.node(2).Ready(), true)
+
+	c.node(1).Receive(2, &pb.Note{Body: &pb.Note_Beat{Beat: &pb.Beat{DiskFull: true, Boot: c.node(1).peers.byID[2].boot}}})
+	contains(t, strings.Join(c.node(1).Status().GetNotes(), "\n"), "the disk of node n2 is full")
+
 	c.groups[first].leaderless = true
-	check(c.node(1), false, false, "shard 2 has no leader")
+	check(c.node(1), false, false, `shard 2 has no leader; most of its voters are live, so an election is due: if this lasts, check the network between them and "shardctl replicas 2"`)
 	c.groups[first].leaderless = false
 	c.node(3).kill()
-	check(c.node(1), true, false, "node n3 is not live",
-		"the controller has a replica on n3, which is not live", "shard 2 has a replica on n3, which is not live")
+	absent := func(id int) string {
+		return fmt.Sprintf(`node n%d is not live; start it, check the network to host%[1]d:7401, or run "shardctl node remove n%[1]d" if it is lost for good`, id)
+	}
+	const onN3 = " has a replica on n3, which is not live; bring that node back, or remove it"
+	check(c.node(1), true, false, absent(3), "the controller"+onN3, "shard 2"+onN3)
 
 	c.do(&createReq{Name: "many", Hash: 100, Replicas: 2})
 	c.node(1).kill()
-	check(c.node(2), false, false, "the controller has no leader, so the state of the shards is unknown", "node n1 is not live", "node n3 is not live")
+	check(c.node(2), false, false, "the controller has no leader, so the state of the shards is unknown; "+
+		`it needs a majority of its voters: bring back n1, n3, or see "shardctl recover --help" for nodes that are lost for good`, absent(1), absent(3))
+	equal(t, "a node that is alone is ready", c.node(2).Ready(), false)
 	equal(t, "routes while the controller is down", len(c.node(2).Routes(2, "k", 10)), 1)
 
 	c.node(3).start()

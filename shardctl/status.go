@@ -47,20 +47,20 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 	}
 	switch {
 	case leader == 0:
-		outages.add("the controller has no leader, so the state of the shards is unknown")
+		outages.add("the controller has no leader, so the state of the shards is unknown; %v", leaderless{c, own})
 	case leader != c.self:
 		outages.add("only the controller's leader, %s, knows the state of the shards", c.NodeName(leader))
 	case !c.Serving() || own == nil:
-		outages.add("the controller's leader is still starting")
+		outages.add("the controller's leader is still starting; ask again shortly")
 	default:
 		if !status.GetControllerSettled() {
-			flaws.add("the controller does not have its %s yet", count(l.votersWanted(), "voter"))
+			flaws.add("the controller does not have its %s yet; it adds them by itself, from the nodes that are live", count(l.votersWanted(), "voter"))
 		}
 		c.inspect(own, &outages, &parked, &flaws)
 		for s := range l.userShards() {
 			c.inspect(s, &outages, &parked, &flaws)
 			if voters := len(s.Config.Voters); voters != s.space.replicas && !s.pinned {
-				flaws.add("shard %d has %s, and space %q is set to %d", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
+				flaws.add("shard %d has %s, and space %q is set to %d; \"shardctl balancer\" shows whether it is on, and it needs a live node for each replica", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
 			}
 			if key, hot := c.hotKey(s); hot {
 				hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out", quote(key), s.Space.Name, s.Group)
@@ -74,13 +74,14 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 		if c.host.Live(base.NodeID(node.GetId())) {
 			status.LiveNodes++
 		} else {
-			absences.add("node %s is not live", node.GetName())
+			absences.add("node %s is not live; start it, check the network to %s, or run \"shardctl node remove %[1]s\" if it is lost for good", node.GetName(), node.GetAddress())
 		}
 	}
 
 	status.Notes = hotKeys.lines
 	status.Healthy = outages.total == 0
 	status.Full = status.GetHealthy() && parked.total+flaws.total == 0
+	status.Notes = append(c.diskNotes(), status.GetNotes()...)
 	if !status.GetFull() {
 		lines := slices.Concat(parked.lines[:min(len(parked.lines), maxParked)], outages.lines, absences.lines, flaws.lines)
 		status.Problems = lines[:min(len(lines), maxProblems)]
@@ -94,7 +95,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 func (c *Controller) inspect(s *shard, outages, parked, flaws *problems) {
 	report, leader := c.reportOf(s), c.leaderOf(s)
 	if leader == 0 {
-		outages.add("%s has no leader", shardText(s))
+		outages.add("%s has no leader; %v", shardText(s), leaderless{c, s})
 	}
 	for _, m := range s.Config.Members() {
 		switch why := c.whyParked(s, m); {
@@ -106,16 +107,16 @@ func (c *Controller) inspect(s *shard, outages, parked, flaws *problems) {
 		}
 	}
 	if !s.Config.Settled() {
-		flaws.add("%s is changing its replicas", shardText(s))
+		flaws.add("%s is changing its replicas; \"shardctl ops\" shows the progress", shardText(s))
 	}
 	for _, m := range s.Config.Voters {
 		switch {
 		case c.layout.retired(m.Node):
 			flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", shardText(s), c.NodeName(m.Node))
 		case !c.host.Live(m.Node):
-			flaws.add("%s has a replica on %s, which is not live", shardText(s), c.NodeName(m.Node))
+			flaws.add("%s has a replica on %s, which is not live; bring that node back, or remove it", shardText(s), c.NodeName(m.Node))
 		case slices.Contains(report.GetBehind(), uint64(m.Node)) && c.whyParked(s, m) == "":
-			flaws.add("%s has a replica on %s that has not caught up", shardText(s), c.NodeName(m.Node))
+			flaws.add("%s has a replica on %s that has not caught up; %s", shardText(s), c.NodeName(m.Node), c.whyBehind(s, m.Node))
 		}
 	}
 }

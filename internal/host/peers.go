@@ -24,6 +24,8 @@ type peer struct {
 	heard int
 	// lost is set from a broken connection, and dead from a refused one, until it is heard again.
 	lost, dead bool
+	// missed is set while the log's last word on it is that it is gone.
+	missed bool
 	// boot counts the starts of its process.
 	boot uint64
 	out  [wire.Lanes]wire.Frame
@@ -70,6 +72,9 @@ func (h *Host) condition(node base.NodeID) group.Condition {
 // setCondition changes *of, which is node's.
 func (h *Host) setCondition(node base.NodeID, of *group.Condition, to group.Condition) {
 	if *of != to {
+		if p := h.peers.byID[node]; p != nil {
+			h.logAbsence(p, to)
+		}
 		*of = to
 		h.each(func(s *slot) { s.NodeChanged(node, false) })
 	}

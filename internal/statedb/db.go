@@ -67,6 +67,9 @@ func Open(o pebbledb.Options) (*DB, error) {
 // Commits returns how many batches and imports are durable.
 func (db *DB) Commits() pebbledb.Commits { return db.store.Commits() }
 
+// Usage returns what the DB takes of its disk.
+func (db *DB) Usage() pebbledb.Usage { return db.store.Usage() }
+
 // Err returns the DB's first failure.
 func (db *DB) Err() error { return db.store.Err() }
 

@@ -1,0 +1,61 @@
+package host
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// Census is a node's state in figures, for monitoring.
+type Census struct {
+	// Each replica is in one of these. A follower or learner that knows of no leader is Leaderless.
+	Leading, Following, Leaderless, Empty, Parked int
+	Asleep                                        int
+	// ApplyLag is the most committed entries that any replica has yet to apply, the parked aside.
+	ApplyLag base.Index
+	// Elected counts the times that a replica here has become leader.
+	Elected int
+
+	SendingSnapshots, ReceivingSnapshots int
+	Budgets                              []base.Budget
+
+	DiskFree              uint64
+	DiskFull, DiskStalled bool
+}
+
+// Census looks at every replica, and wakes none.
+func (h *Host) Census() Census {
+	c := Census{
+		Elected: h.env.Elected, Budgets: h.env.Budgets(),
+		SendingSnapshots: h.snapshots.sending, ReceivingSnapshots: len(h.snapshots.reserved),
+		DiskFree: h.diskFree, DiskFull: h.self.DiskFull, DiskStalled: h.writers.stalled,
+	}
+	h.replicas.inOrder.Ascend(func(s *slot) bool {
+		if !s.Removing() {
+			c.count(s)
+		}
+		return true
+	})
+	return c
+}
+
+func (c *Census) count(s *slot) {
+	if s.Asleep() {
+		c.Asleep++
+	}
+	status := s.Status()
+	switch _, hasState := s.Descriptor(); {
+	case !hasState:
+		c.Empty++
+		return
+	case s.Parked():
+		c.Parked++
+		return
+	case status.Role == raft.Leader:
+		c.Leading++
+	case status.Leader.Node != 0:
+		c.Following++
+	default:
+		c.Leaderless++
+	}
+	c.ApplyLag = max(c.ApplyLag, status.Commit-min(status.Commit, status.Applied))
+}

@@ -1,0 +1,53 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/shardd/shardd/internal/metrics"
+)
+
+const (
+	// scrapeTimeout is how long a scrape waits for the loop, before it reports the rest without it.
+	scrapeTimeout = 2 * time.Second
+	// filesInterval is how stale the size of the DBs may be.
+	filesInterval = 10 * time.Second
+)
+
+func (n *Node) metricsHandler() http.Handler {
+	return metrics.Handler(n.server.Requests(), n.work, n.state)
+}
+
+func (n *Node) state() metrics.State {
+	state := metrics.State{Budgets: n.server.Budgets()}
+	if n.self.Certs != nil {
+		state.CertificateExpiry = n.self.Certs.Expiry()
+	}
+	e := n.member()
+	if e == nil {
+		return state
+	}
+	ctx, cancel := context.WithTimeout(e.active, scrapeTimeout)
+	defer cancel()
+	var ready bool
+	began, read := time.Now(), make(chan *metrics.LoopState, 1)
+	e.loop.Post(func() {
+		controller := e.host.Controller()
+		ready = controller.Ready()
+		read <- &metrics.LoopState{Census: e.host.Census(), Status: controller.Status(), Controlling: controller.Serving()}
+	})
+	select {
+	case state.Loop = <-read:
+		state.Ready = ready
+	case <-ctx.Done():
+	}
+	state.Member, state.LoopDelay = true, time.Since(began)
+	return state
+}
+
+func (e *engine) measureFiles() {
+	for active := true; active; active = e.rest(filesInterval) {
+		e.metrics.MeasureFiles(e.disk)
+	}
+}

@@ -1,0 +1,67 @@
+package shardctl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// Ready reports whether this node should be sent clients. Shards serve without the controller, so
+// hearing most of the nodes is enough.
+func (c *Controller) Ready() bool {
+	members := make([]base.NodeID, len(c.layout.members))
+	for i, node := range c.layout.members {
+		members[i] = base.NodeID(node.GetId())
+	}
+	leader, _ := c.Leader()
+	return !c.host.Leaving(c.self) && (leader != 0 || majority(members, c.host.Live))
+}
+
+// leaderless explains why a shard has no leader, and what to do. It is worked out only if it is
+// printed, since thousands of shards may have none.
+type leaderless struct {
+	c *Controller
+	// s is nil for a controller of which this node knows nothing.
+	s *shard
+}
+
+func (l leaderless) String() string {
+	c, s := l.c, l.s
+	if s == nil {
+		return "this node has not heard from the others since it started: check that they run, and can reach it"
+	}
+	for _, side := range [][]base.Member{s.Config.Voters, s.Config.Outgoing} {
+		switch voters := nodesOf(side); {
+		case len(voters) == 0 || majority(voters, c.alive):
+		case c.layout.beyondRepair(voters):
+			return fmt.Sprintf("most of its voters have left the cluster (%s): see \"shardctl recover --help\"", c.nameList(voters))
+		default:
+			return fmt.Sprintf("it needs a majority of its voters: bring back %s, or see \"shardctl recover --help\" for nodes that are lost for good",
+				c.nameList(slices.DeleteFunc(voters, func(id base.NodeID) bool { return c.host.Live(id) || c.layout.retired(id) })))
+		}
+	}
+	if c.Serving() && !slices.ContainsFunc(s.Config.Voters, func(m base.Member) bool { return c.alive(m.Node) && c.whyParked(s, m) == "" }) {
+		return "all its live replicas are parked, and none leads until that is put right"
+	}
+	return fmt.Sprintf("most of its voters are live, so an election is due: if this lasts, check the network between them and \"shardctl replicas %d\"", s.Group)
+}
+
+// whyBehind says what holds up a replica on a live node.
+func (c *Controller) whyBehind(s *shard, node base.NodeID) string {
+	if c.peers.disks[node].full {
+		return "its disk is full: free some space"
+	}
+	return fmt.Sprintf("\"shardctl replicas %d\" shows its progress", s.Group)
+}
+
+// diskNotes names the nodes that take no commands. Shards that have a majority elsewhere go on.
+func (c *Controller) diskNotes() []string {
+	var full problems
+	for _, node := range c.layout.members {
+		if id := base.NodeID(node.GetId()); c.host.Live(id) && c.peers.disks[id].full {
+			full.add("the disk of node %s is full, so shards that need it for a majority refuse commands; free some space, or drop a space", node.GetName())
+		}
+	}
+	return full.lines
+}
