@@ -415,6 +415,9 @@ func newMemoryStore() *memoryStore {
 
 func (*memoryStore) Key() string                     { return layoutKey }
 func (*memoryStore) Now() base.Time                  { return 0 }
+func (*memoryStore) Version() base.Version           { return 1 }
+func (*memoryStore) SetTimer(string, base.Time)      { panic("the controller sets no timer") }
+func (*memoryStore) CancelTimer(string)              { panic("the controller sets no timer") }
 func (*memoryStore) Revision() base.Revision         { return 0 }
 func (*memoryStore) NextRevision() base.Revision     { return 1 }
 func (s *memoryStore) Set(name string, value []byte) { s.fields.ReplaceOrInsert(field{name, value}) }
