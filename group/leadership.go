@@ -12,6 +12,7 @@ import (
 type steering struct {
 	// target is the move that a leader has been ordered to make.
 	target *pb.Reconfigure
+	chase  chase
 	// handovers counts a leader's tries, so that each picks another successor.
 	handovers int
 	// restUntil is the tick before which it tries no more. Commands wait during a handover, so

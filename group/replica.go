@@ -144,6 +144,7 @@ func (r *Replica) Tick() {
 	r.expirePins()
 	r.watchHandler()
 	r.tickHaste()
+	r.tickChase()
 	r.tickFigures()
 	r.truncate()
 }
@@ -160,7 +161,7 @@ func (r *Replica) Flush(propose bool) {
 	r.flushInstall()
 	r.answerAsk()
 	r.steer()
-	if propose {
+	if propose && !r.givesWay() {
 		r.propose()
 	}
 	r.confirmByLease()

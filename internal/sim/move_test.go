@@ -1,10 +1,14 @@
 package sim
 
 import (
+	"bytes"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -76,5 +80,26 @@ func TestControllersLeaderDiesAtEachStepOfEachOperation(t *testing.T) {
 			}
 			return came
 		})
+	})
+}
+
+func TestMoveEndsWhileALoneVoterOutrunsItsLearners(t *testing.T) {
+	tell(t, 3, func(t *host.Tuning) { t.InflightBytes, t.AppendBytes = 2000, 1 }, func(s *story) {
+		group := s.createSpace(1)[0]
+		s.latency = 30 * time.Millisecond
+		n, busy, seq := s.leader(group), true, base.Seq(0)
+		var write func()
+		write = func() {
+			if seq++; busy {
+				section := wire.BeginSection(nil, base.ClientID{1}, seq)
+				padded := append(bytes.Repeat([]byte(" "), 200), '0')
+				s.submit(n, group, &sharddpb.Parcel{Commands: wire.AppendCall(section, seq, epoch.Add(s.now), opDisarm, errandKey(0), padded)})
+				s.after(5*time.Millisecond, write)
+			}
+		}
+		write()
+		s.succeeds(s.move(group, s.nodes...))
+		busy = false
+		s.arose("gives way to its learners")
 	})
 }
