@@ -38,6 +38,8 @@ type Config struct {
 	// Join lists nodes to find the cluster through. Give every node the same list, which may
 	// include the node itself. With no list, Init founds a cluster of this node alone.
 	Join []string
+	// HTTP is the host and port of the probes, the JSON API and the dashboard: none if empty.
+	HTTP string
 	// Zone names the node's failure domain. A shard's replicas are spread over zones.
 	Zone string
 	// Certs is a directory with ca.crt, tls.crt and tls.key. It turns on mutual TLS and roles. The
@@ -129,6 +131,12 @@ func (c *Config) checkAddresses() error {
 		}
 	case isWildcard(host):
 		return fmt.Errorf("the listen address %q names every interface, so others cannot dial it: give the one that they should use with --advertise", c.Listen)
+	}
+
+	if c.HTTP = strings.TrimSpace(c.HTTP); c.HTTP != "" {
+		if _, _, err := c.checkAddress("HTTP", c.HTTP); err != nil {
+			return err
+		}
 	}
 
 	var join []string

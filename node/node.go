@@ -20,6 +20,7 @@ import (
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/web"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
@@ -37,6 +38,9 @@ type Node struct {
 	server   *rpc.Server
 	joiner   *joiner
 	work     *metrics.Work
+	// These are nil unless Config.HTTP is set.
+	httpPort net.Listener
+	http     *web.Server
 
 	// client is set, or Start has failed, once dialled is closed.
 	client  *client.Client
@@ -67,6 +71,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := n.start(ctx, bound); err != nil {
 		n.fail(err)
 	}
+	n.startHTTP(ctx)
 	close(n.dialled)
 	go n.supervise()
 	if err := n.Err(); err != nil {
@@ -96,15 +101,24 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen on %s: %w", config.Listen, err)
 	}
+	var httpPort net.Listener
+	if config.HTTP != "" {
+		if httpPort, err = web.Listen(ctx, config.HTTP); err != nil {
+			return nil, nil, errors.Join(err, listener.Close())
+		}
+	}
 	bound, _ := listener.Addr().(*net.TCPAddr)
 	host, _, _ := net.SplitHostPort(config.Listen)
 
 	logger := config.Logger.With("node", config.Name)
 	store, err := disk.Open(disk.Options{Dir: config.Data, LogDir: config.LogDir, Name: config.Name, NewID: 1 + rand.N(base.MaxNodeID), Logger: logger})
 	if err != nil {
+		if httpPort != nil {
+			err = errors.Join(err, httpPort.Close())
+		}
 		return nil, nil, errors.Join(err, listener.Close())
 	}
-	n := &Node{config: config, machines: machines, disk: store, dialled: make(chan struct{}), done: make(chan struct{})}
+	n := &Node{config: config, machines: machines, disk: store, httpPort: httpPort, dialled: make(chan struct{}), done: make(chan struct{})}
 	n.self = rpc.Self{
 		Node: &sharddpb.Node{
 			Id:       uint64(store.Identity().Node),

@@ -37,6 +37,7 @@ func (n *Node) supervise() {
 		_ = n.client.Close() // Its user may have closed it already.
 	}
 	n.server.Stop(grace)
+	n.stopHTTP(grace)
 	n.workers.Wait()
 	if engine != nil {
 		if err := engine.stop(); err != nil {

@@ -58,6 +58,8 @@ type Server struct {
 	// unanswered counts parcels that have no receipt yet, and unary calls that have not returned.
 	unanswered atomic.Int64
 	draining   atomic.Bool
+	// inside is held for reading by each call made through InProcess.
+	inside sync.RWMutex
 
 	// stopping is closed when streams must end.
 	stopping <-chan struct{}
@@ -139,6 +141,7 @@ func (s *Server) Stop(grace time.Duration) {
 	}
 	s.listener.abort()
 	s.grpc.Stop()
+	s.awaitInProcess()
 	s.workers.Wait()
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/web"
 	"github.com/shardd/shardd/node"
 )
 
@@ -23,6 +25,7 @@ type cluster struct {
 	// failed carries a member whose node stopped by itself. It has room for all of them.
 	failed   chan *member
 	watchers sync.WaitGroup
+	front    front
 }
 
 // member is one node of a cluster, through all its restarts.
@@ -32,6 +35,8 @@ type member struct {
 	node   *node.Node
 	faults *hook.Faults
 	log    *os.File
+	// handler is that of its latest node.
+	handler http.Handler
 	// These describe the network around the member, so they outlast a restart.
 	isolated bool
 	delay    time.Duration
@@ -107,12 +112,14 @@ func (c *cluster) start(ctx context.Context, m *member) error {
 	m.config.Logger = newLogger(log, "text")
 	m.faults = new(hook.Faults)
 	c.rewire()
+	ctx = web.WithShare(ctx, func(h http.Handler) { m.handler = h })
 	n, err := node.Start(hook.WithFaults(ctx, m.faults), m.config)
 	if err != nil {
 		m.faults = nil
 		return errors.Join(fmt.Errorf("cannot start %s: %w", m.config.Name, err), log.Close())
 	}
 	m.node, m.log = n, log
+	c.front.choose(c.members)
 	c.watchers.Go(func() {
 		if <-n.Done(); n.Err() != nil {
 			select {
@@ -139,8 +146,9 @@ func (m *member) kill() error {
 	return err
 }
 
-// rewire makes every link agree with the faults of the members at its ends.
+// rewire makes every link agree with the faults of the members at its ends, and the front avoid them.
 func (c *cluster) rewire() {
+	c.front.choose(c.members)
 	for _, from := range c.members {
 		for _, to := range c.members {
 			if from != to && from.faults != nil {
@@ -172,6 +180,7 @@ func (c *cluster) describe() string {
 
 // close stops all the nodes at once. There is nobody left to hand leadership to.
 func (c *cluster) close() error {
+	c.front.close()
 	errs := make([]error, len(c.members))
 	for i, m := range c.members {
 		if m.node != nil {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type devOptions struct {
 	data        string
 	leases      bool
 	machines    []*machine.Machine
+	http        frontOptions
 }
 
 func devCommand(program string, machines []*machine.Machine) *cobra.Command {
@@ -49,6 +51,7 @@ prompt or piped in, inject faults:
 		Example: fmt.Sprintf("  %[1]s dev\n  %[1]s dev --nodes 5 --data ./cluster --port 8401", program),
 		Args:    cli.ArgsFromUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.http.given = cmd.Flags().Changed("http")
 			if err := opts.settle(cmd.Flags().Changed("nodes")); err != nil {
 				return err
 			}
@@ -59,6 +62,8 @@ prompt or piped in, inject faults:
 	cmd.Flags().StringVar(&opts.data, "data", "", "keep the cluster in `DIR`, and resume the one that is there")
 	cmd.Flags().IntVar(&opts.port, "port", cli.DefaultPort, "the first node's `PORT`")
 	cmd.Flags().BoolVar(&opts.leases, "leases", false, "allow lease reads; a kept cluster must be given the same again")
+	cmd.Flags().StringVar(&opts.http.address, "http", cli.Loopback(defaultHTTPPort), "serve the dashboard and the HTTP API at `HOST:PORT`, or nowhere if it is empty; if the default is taken, at a free port")
+	cmd.Flags().BoolVar(&opts.http.insecure, "insecure", false, "allow an --http address other than loopback, with no encryption or authentication")
 	cli.CompleteFlag(cmd, "data", completeDirectory)
 	return cmd
 }
@@ -77,7 +82,7 @@ func (o *devOptions) settle(nodesGiven bool) error {
 	case o.nodes < kept:
 		return fmt.Errorf("%q holds a cluster of %d nodes, which cannot run on %d: leave --nodes out, or give another --data", o.data, kept, o.nodes)
 	}
-	return nil
+	return o.http.settle()
 }
 
 func dev(cmd *cobra.Command, opts devOptions) (err error) {
@@ -93,6 +98,9 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 	c := newCluster(opts)
 	defer func() { err = errors.Join(err, c.close()) }()
 	if err := c.startAll(cmd.Context()); err != nil {
+		return err
+	}
+	if err := c.front.open(cmd.Context(), opts.http, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	spaces, err := makeReady(ctx, c.addresses(), client.Leases(opts.leases))
@@ -179,6 +187,9 @@ func welcome(c *cluster, spaces []*sharddpb.Space, opts devOptions, temporary bo
 		switch space.GetMachine() {
 		case "kv":
 			tries = append(tries, "shardctl put "+name+" greeting hello", "shardctl get "+name+" greeting")
+			if c.front.url != "" {
+				tries = append(tries, "curl -X POST '"+c.front.url+"/v1/spaces/"+name+"/call/get?key=greeting'")
+			}
 		case "lock":
 			tries = append(tries, "shardctl lock run "+name+" report -- sleep 5")
 		default:
@@ -192,6 +203,7 @@ func welcome(c *cluster, spaces []*sharddpb.Space, opts devOptions, temporary bo
 	return fmt.Sprintf(`A cluster of %s is ready.
 
 %s
+Dashboard:     %s
 Spaces:        %s
 Data and logs: %s (%s)
 
@@ -202,6 +214,6 @@ Try this in another terminal (in shardd's source tree, shardctl is 'go run ./cmd
   shardctl shards
 
 Type kill, start, isolate, delay or heal here to inject faults, or help. Ctrl-C or quit stops.
-`, cli.Count(opts.nodes, "node"), c.describe(), strings.Join(names, ", "), cli.Literal(opts.data), fate,
+`, cli.Count(opts.nodes, "node"), c.describe(), cmp.Or(c.front.url, "none"), strings.Join(names, ", "), cli.Literal(opts.data), fate,
 		endpoints, strings.Join(tries, "\n  "))
 }

@@ -53,6 +53,7 @@ func (p prompt) run(ctx context.Context) {
 			if m.node != nil && m.node.Err() != nil {
 				err = fmt.Errorf("%s stopped: %w", m.config.Name, m.node.Err())
 				_ = m.kill() // It can only repeat the cause.
+				p.cluster.rewire()
 			}
 		case line, open := <-lines:
 			if !open {

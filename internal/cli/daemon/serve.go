@@ -64,6 +64,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST:PORT` that others dial, if it is not --listen")
 	flags.Var(&join, "join", "the addresses `A,B,C` of the cluster's first nodes")
 	flags.StringVar(&config.Zone, "zone", "", "the node's rack or availability `ZONE`")
+	flags.StringVar(&config.HTTP, "http", "", "serve the dashboard, the HTTP API and health checks at `HOST:PORT`")
 	flags.StringVar(&config.Certs, "certs", "", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")

@@ -1,0 +1,124 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+const (
+	// maxBodyBytes leaves room for JSON's escapes. The limit on an argument is on its encoded form.
+	maxBodyBytes      = base.MaxMessageBytes / 2
+	maxAllBodiesBytes = 16 * maxBodyBytes
+	byteOrderMark     = "\uFEFF"
+)
+
+func (h *handler) call(w http.ResponseWriter, r *http.Request) error {
+	p, err := parseParams(r, "key", "read")
+	if err != nil {
+		return err
+	}
+	request, err := callOf(r, p)
+	if err != nil {
+		return err
+	}
+	size := r.ContentLength
+	switch {
+	case size > maxBodyBytes:
+		return tooLarge()
+	case size < 0:
+		size = maxBodyBytes
+	}
+	if !h.bodies.TryAcquire(size) {
+		return refusal.New(refusal.Busy, "the node has too many large calls under way: try again shortly")
+	}
+	// A body of unknown length holds the most that it could be only until it has been read.
+	argument, err := readArgument(w, r)
+	h.bodies.Release(size - int64(len(argument)))
+	defer h.bodies.Release(int64(len(argument)))
+	if err != nil {
+		return err
+	}
+	if len(argument) > 0 {
+		request.Argument = &sharddpb.CallRequest_Json{Json: string(argument)}
+	}
+
+	ctx, cancel := p.begin(w, r)
+	defer cancel()
+	response, err := h.data.Call(ctx, request)
+	switch {
+	case err != nil:
+		return err
+	case response.GetError() != nil:
+		return failureOfMachine(response.GetError())
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = io.WriteString(w, response.GetJson()+"\n")
+	return nil
+}
+
+// callOf returns the call that r asks for, less its argument.
+func callOf(r *http.Request, p params) (*sharddpb.CallRequest, error) {
+	request := &sharddpb.CallRequest{Space: r.PathValue("space"), Operation: r.PathValue("op"), Key: []byte(p.Get("key"))}
+	if err := errors.Join(checkName("a space", request.GetSpace()), checkName("an operation", request.GetOperation())); err != nil {
+		return nil, err
+	}
+	if !p.Has("key") {
+		return nil, invalid("the call names no key: add ?key=KEY to the URL")
+	}
+	if p.Has("read") {
+		request.Read = sharddpb.Read(sharddpb.Read_value["READ_"+strings.ToUpper(p.word("read"))])
+		if request.GetRead() == sharddpb.Read_READ_UNSPECIFIED {
+			return nil, invalid("there is no read mode %.64q, only linearizable, lease, log and stale", p.Get("read"))
+		}
+	}
+	var err error
+	request.IdempotencyKey, err = idempotencyKey(r)
+	return request, err
+}
+
+// idempotencyKey refuses an empty one, which is most often a variable that was not set: its caller
+// would take the command for one that is safe to repeat.
+func idempotencyKey(r *http.Request) (string, error) {
+	switch keys := r.Header.Values("Idempotency-Key"); {
+	case len(keys) == 0:
+		return "", nil
+	case len(keys) > 1:
+		return "", invalid("the header Idempotency-Key is given %d times: give it once", len(keys))
+	case keys[0] == "" || len(keys[0]) > base.MaxIdempotencyKeyBytes || !utf8.ValidString(keys[0]):
+		return "", invalid("an Idempotency-Key is 1 to %d bytes of UTF-8, such as a UUID, and %.32q is not", base.MaxIdempotencyKeyBytes, keys[0])
+	default:
+		return keys[0], nil
+	}
+}
+
+// readArgument takes the body as JSON whatever its Content-Type says, since curl calls it a form.
+// It returns nothing for a blank one.
+func readArgument(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	} else if err != nil {
+		return nil, invalid("the body did not arrive whole: %v", err)
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte(byteOrderMark)))
+	switch {
+	case !utf8.Valid(body):
+		return nil, invalid("the body is not UTF-8, as JSON must be: save it as that, and send it uncompressed")
+	case len(body) > 0 && !json.Valid(body):
+		return nil, invalid(`the body is not JSON: %v; text needs quotes of its own inside the shell's, as in -d '"hello"'`, json.Unmarshal(body, new(json.RawMessage)))
+	}
+	return body, nil
+}
+
+func tooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, refusal.Invalid, "the body is over %d bytes, and the limit for an argument is %d: spread the data over several keys", maxBodyBytes, base.MaxValueBytes)
+}

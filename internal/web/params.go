@@ -1,0 +1,82 @@
+package web
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	// maxTimeout leaves room for an operation that waits, such as a watch.
+	maxTimeout = 10 * time.Minute
+)
+
+// params is the query of a request to the API.
+type params struct {
+	url.Values
+	timeout time.Duration
+}
+
+// parseParams takes timeout and the known names, each at most once. It is strict because what it
+// would otherwise pass over is most often the rest of a key that was not escaped.
+func parseParams(r *http.Request, known ...string) (params, error) {
+	const escape = "in a key, write % as %25, & as %26, ; as %3B and + as %2B"
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return params{}, invalid("the URL's query cannot be read (%v): %s", err, escape)
+	}
+	known = append(known, "timeout")
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(known, name) {
+			return params{}, invalid("there is no parameter %.64q, only %s; %s", name, strings.Join(known, ", "), escape)
+		}
+		if len(values[name]) > 1 {
+			return params{}, invalid("the parameter %q is given %d times: give it once", name, len(values[name]))
+		}
+	}
+	p := params{values, defaultTimeout}
+	if p.Has("timeout") {
+		if p.timeout, err = time.ParseDuration(p.word("timeout")); err != nil || p.timeout <= 0 || p.timeout > maxTimeout {
+			return params{}, invalid("the timeout is %.64q, and must be a time with its unit, such as 500ms or 30s, above zero and up to %v", p.Get("timeout"), maxTimeout)
+		}
+	}
+	return p, nil
+}
+
+// word returns a parameter in which spaces and letter case mean nothing.
+func (p params) word(name string) string { return strings.ToLower(strings.TrimSpace(p.Get(name))) }
+
+// flag is true if it is given with no value.
+func (p params) flag(name string) (bool, error) {
+	if p.word(name) == "" {
+		return p.Has(name), nil
+	}
+	on, err := strconv.ParseBool(p.word(name))
+	if err != nil {
+		return false, invalid("%s is %.64q, and must be true or false", name, p.Get(name))
+	}
+	return on, nil
+}
+
+// begin starts the request's time, and lets the reply be written that much later.
+func (p params) begin(w http.ResponseWriter, r *http.Request) (context.Context, context.CancelFunc) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(p.timeout + transferTimeout))
+	return context.WithTimeout(r.Context(), p.timeout)
+}
+
+// checkName refuses what can name nothing. A protobuf string could not carry it to another node.
+func checkName(what, name string) error {
+	if len(name) > base.MaxNameBytes || !utf8.ValidString(name) {
+		return invalid("the name of %s is UTF-8 of at most %d bytes, and %.32q is not", what, base.MaxNameBytes, name)
+	}
+	return nil
+}
