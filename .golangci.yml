@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [browser]
+
 linters:
   default: none
   # govet is absent because `make verify` runs go vet itself.

@@ -49,6 +49,11 @@ chaos:
 	go build -o bin/ ./internal/chaos/cmd/chaos
 	bin/chaos -duration $(DURATION) -rate $(RATE) $(if $(filter file,$(origin SEED)),,-seed $(SEED))
 
+# Drives the dashboard in headless Chromium, and fails if there is none.
+.PHONY: browser
+browser:
+	go test -tags browser -count 1 -run Dashboard ./internal/web
+
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
 	$(BUF) lint
@@ -60,7 +65,7 @@ check-generated: $(BUF) $(GENERATORS)
 	rm -rf bin/generated
 
 vet:
-	go vet ./...
+	go vet -tags browser ./...
 	go -C bench vet ./...
 
 # This checks the format too.
