@@ -101,6 +101,7 @@ func TestDashboardShowsTenThousandShards(t *testing.T) {
 	b.click("canvas")
 	b.awaitText("#tip", "Shard 2", "00000 → 00001")
 	b.awaitText("#shard", "Shard 2", markup, "321")
+	b.await(`[...document.querySelectorAll('.scroll')].every((table) => table.scrollWidth <= table.clientWidth)`)
 	b.photograph("large")
 	b.eval(`document.querySelector('#filter').focus()`)
 	b.send("Input.insertText", object{"text": " 10001 "})

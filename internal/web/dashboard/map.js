@@ -29,7 +29,7 @@ export function showSpaces(cluster, filter, chosenID) {
   const peak = Math.max(minPeakLoad, format.most(cluster.shards, format.load));
   for (const [name, shards] of shown) maps.get(name).show(cluster, shards, peak, chosenID);
 
-  show(byID('legend'), !cluster.local && `Area is size, colour is the leader, and the brightest has ${format.rate(peak)} calls a second.`);
+  show(byID('legend'), !cluster.local && `Area is size, colour is the leader, and full brightness is ${format.rate(peak)} calls a second.`);
   show(byID('spaces-note'),
     !all.length && 'There are no spaces yet: “shardctl space create NAME” makes one.',
     all.length > 0 && !found.length && 'No space has that name, or a shard of that ID.',
