@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
@@ -163,5 +164,21 @@ func BenchmarkPutHandler(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		put.Run(store, value)
+	}
+}
+
+func TestIncrKeepsATTLAndPutClearsIt(t *testing.T) {
+	space := machinetest.New(t, kv.Machine)
+	ctx, s := t.Context(), kv.NewStore(space)
+	call(s.PutTTL(ctx, "a", []byte("1"), time.Minute)).gives(t, 1)
+	call(s.PutTTL(ctx, "b", []byte("1"), time.Minute)).gives(t, 2)
+	call(s.Put(ctx, "b", []byte("2"))).gives(t, 3)
+	space.Advance(time.Minute - time.Millisecond)
+	call(s.Incr(ctx, "a", 1)).gives(t, 2)
+	space.Advance(time.Millisecond)
+	call(s.Get(ctx, "a")).fails(t, kv.ErrNotFound)
+	call(s.Get(ctx, "b")).gives(t, kv.Entry{Key: "b", Value: []byte("2"), Revision: 3})
+	for _, bad := range []time.Duration{0, -time.Second, 30, kv.MaxTTL + 1} {
+		call(s.PutTTL(ctx, "a", nil, bad)).fails(t, kv.ErrTTL)
 	}
 }
