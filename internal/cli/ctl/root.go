@@ -59,7 +59,7 @@ Exit codes:
 		}
 	}
 	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
-		g.callCommand(), g.benchCommand())
+		g.watchCommand(), g.callCommand(), g.lockCommand(), g.benchCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
 		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
