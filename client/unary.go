@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/refusal"
@@ -27,6 +28,8 @@ type errand struct {
 	founding bool
 	// here makes it a failure that the node asked does not hold or lead the shard.
 	here bool
+	// first, if not empty, is the address to try before the others.
+	first string
 	// attempt makes the RPC, and returns its error as it is.
 	attempt func(ctx context.Context, p peer) error
 }
@@ -44,6 +47,9 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 	for round := 0; ; round++ {
 		doublings := min(round, maxTimeoutDoublings)
 		addresses, foreign := c.addresses(), 0
+		if i := slices.Index(addresses, e.first); i > 0 {
+			addresses[0], addresses[i] = addresses[i], addresses[0]
+		}
 		var uninitialised, answered error
 		for _, address := range addresses {
 			sent, err := c.try(ctx, e, address, doublings)

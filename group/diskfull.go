@@ -37,5 +37,5 @@ func (r *Replica) checkDisks() *refusal.Error {
 
 func (r *Replica) lacksRoomFor(m raft.Message) bool {
 	return len(m.Entries) > 0 && r.group != base.ControllerGroup && r.env.Host.Condition(r.env.Node).DiskFull &&
-		slices.ContainsFunc(m.Entries, func(e raft.Entry) bool { return e.Kind == raft.EntryCommands && e.Term == m.Term })
+		slices.ContainsFunc(m.Entries, func(e raft.Entry) bool { return r.carriesData(e) && e.Term == m.Term })
 }

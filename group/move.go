@@ -21,6 +21,8 @@ func (r *Replica) Obey(order *pb.Order) {
 		if r.meta.CanSplit(wish.Split) && r.parked == "" {
 			r.proposeStructural(&pb.Structural{Change: &pb.Structural_Split{Split: wish.Split}})
 		}
+	case *pb.Order_Open:
+		r.obeyOpen()
 	case *pb.Order_Reconfigure:
 		r.steering.target = wish.Reconfigure
 	case *pb.Order_Transfer:

@@ -61,6 +61,7 @@ func (r *Replica) Report() *pb.Report {
 		Stuck:           f.stuck,
 		Parked:          r.parked,
 		MergesOver:      uint64(r.meta.MergesOver),
+		Loading:         r.meta.Loading.Proto(),
 		Measured:        f.epoch == r.meta.Epoch,
 	}
 	if _, hot := f.load.halve(); hot != nil {

@@ -98,6 +98,7 @@ func (r *Replica) show() {
 	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver {
 		r.figures.changed = true
 	}
+	r.figures.changed = r.figures.changed || r.meta.Loading != was.Loading
 	if r.meta.Epoch != was.Epoch {
 		r.figures.load = load{}
 		r.refuseWatches(refusal.New(refusal.WrongShard, "shard %d has been split or merged", r.group))

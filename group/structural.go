@@ -22,11 +22,13 @@ type structural struct {
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
 // state or is getting some.
-func (r *Replica) Create(d base.Descriptor, now base.Time) {
+func (r *Replica) Create(d base.Descriptor, now base.Time, closed bool) {
 	if r.shard != nil || r.storage.saving != nil || r.install != nil || r.removal != nil {
 		return
 	}
-	state := r.newShard(apply.FirstMeta(d, now))
+	first := apply.FirstMeta(d, now)
+	first.Loading.Closed = closed
+	state := r.newShard(first)
 	r.storage.structural = &structural{born: r, state: state, campaign: d.Config.Voters[0] == r.self}
 	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{state.Checkpoint()}})
 }
@@ -58,6 +60,11 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 		if merged := r.applyMergeStep(entry, change.Merge); merged != nil {
 			r.save(merged)
 		}
+	case *pb.Structural_Load:
+		r.save(r.applyLoad(entry, change.Load))
+	case *pb.Structural_Open:
+		r.shard.Open(entry)
+		r.save(r.structuralChange(structural{}))
 	case *pb.Structural_Pin:
 		r.shard.Pass(entry)
 		pinned := r.structuralChange(structural{})

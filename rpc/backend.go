@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
@@ -34,6 +35,9 @@ type Host interface {
 	ReadLog(group base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error))
 	Pin(group base.GroupID) (base.Index, base.Config, *refusal.Error)
 	TakePin(group base.GroupID, index base.Index) (*snapshot.Source, *refusal.Error)
+	BeginExport(space base.SpaceID, from base.Position) (host.Export, *refusal.Error)
+	TakeExport(export host.Export) (*snapshot.Source, *refusal.Error)
+	Fill(load host.Load) *refusal.Error
 	Controller() *shardctl.Controller
 }
 

@@ -54,6 +54,11 @@ func (c *Controller) abandon(op operation, reason string) (next operation, obsta
 	switch op.kind() {
 	case kindCreate:
 		return op, "some of its shards may exist already; drop the space instead"
+	case kindRestore:
+		if !c.undoableRestore(op) {
+			return op, "its spaces are whole, and in service or about to be; drop them instead"
+		}
+		return op.undone(reason), ""
 	case kindSplit:
 		if len(op.GetAt()) > 0 {
 			return op, "the shard has been told to split, and may have done so; wait for it, and merge the halves"

@@ -21,9 +21,6 @@ const (
 
 	firstEpoch base.Epoch = 1
 
-	// maxBoundaryBytes bounds a new space's boundaries together. Each is stored twice, and they
-	// must fit in one write beside the rest of base.MaxInitialShards rows.
-	maxBoundaryBytes = 512 << 10
 	// createWindow bounds the shards of a space that are being made at once, so that a large space
 	// does not crowd out the nodes' other work.
 	createWindow = 256
@@ -46,7 +43,9 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	if refused != nil {
 		return operation{}, refused
 	}
-	if c.layout.named[req.GetName()] != nil {
+	if taken := c.layout.named[req.GetName()]; taken != nil && taken.hidden() {
+		return operation{}, c.layout.whyHidden(refusal.Conflict, taken)
+	} else if taken != nil {
 		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
 	}
 	machine := cmp.Or(req.GetMachine(), defaultMachine)
@@ -55,24 +54,41 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
 		return operation{}, refused
 	}
-	nodes.count(c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) }))
 
-	in := base.Space{ID: d.newSpaceID(), Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}
-	d.put(spaceRow(&pb.SpaceRow{Space: wire.SpaceProto(in), Replicas: uint32(replicas), Created: int64(d.now)}))
-	var start base.Position
-	for _, end := range append(bounds, "") {
-		d.put(shardRow(base.Descriptor{
-			Group:  d.newShardID(),
-			Space:  in,
-			Span:   base.Span{Start: start, End: end},
-			Epoch:  firstEpoch,
-			Config: firstConfig(nodes.next(replicas)),
-		}, marks{fixedStart: start != ""}))
-		start = end
-	}
+	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas)}
+	in := c.layOut(d, row, bounds, c.intendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))
 	return newOperation(kindCreate, in, 0, shards, plan), nil
+}
+
+// intendedHoldings counts a shard that has no leader for the node that is meant to lead it.
+func (c *Controller) intendedHoldings() map[base.NodeID]holding {
+	return c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) })
+}
+
+// layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
+func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
+	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
+	d.put(spaceRow(row))
+	in := wire.SpaceOf(row.GetSpace())
+	nodes := c.newPlacement(in.Machine)
+	nodes.count(held)
+	var start *sharddpb.Boundary
+	for _, end := range append(slices.Clip(bounds), nil) {
+		d.put(shardRow(base.Descriptor{
+			Group:  d.newShardID(),
+			Space:  in,
+			Span:   base.Span{Start: base.Position(start.GetPosition()), End: base.Position(end.GetPosition())},
+			Epoch:  firstEpoch,
+			Config: firstConfig(nodes.next(int(row.GetReplicas()))),
+		}, marks{fixedStart: start.GetFixed()}))
+		start = end
+	}
+	for _, n := range nodes.candidates {
+		held[n.id] = holding{n.held.replicas + n.placed.replicas, n.held.leaders + n.placed.leaders}
+	}
+	return in
 }
 
 func checkSpaceName(name string) *refusal.Error {
@@ -89,7 +105,7 @@ func checkSpaceName(name string) *refusal.Error {
 }
 
 // boundaries returns the positions between a new space's shards, in order.
-func boundaries(req *sharddpb.CreateSpaceRequest) ([]base.Position, *refusal.Error) {
+func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusal.Error) {
 	hash, keys := uint64(req.GetHash()), req.GetSplitAt()
 	if hash > 0 && len(keys) > 0 {
 		return nil, refusal.New(refusal.Invalid, "a space is either hashed or cut at keys; give --hash or --split-at, not both")
@@ -112,8 +128,8 @@ func boundaries(req *sharddpb.CreateSpaceRequest) ([]base.Position, *refusal.Err
 		}
 		bounds, size = append(bounds, base.Position(key)), size+len(key)
 	}
-	if size > maxBoundaryBytes {
-		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; give fewer, and split the space once it exists", size, maxBoundaryBytes)
+	if size > base.MaxBoundaryBytes {
+		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; give fewer, and split the space once it exists", size, base.MaxBoundaryBytes)
 	}
 	slices.Sort(bounds)
 	for i := 1; i < len(bounds); i++ {
@@ -121,7 +137,11 @@ func boundaries(req *sharddpb.CreateSpaceRequest) ([]base.Position, *refusal.Err
 			return nil, refusal.New(refusal.Invalid, "boundary %s is given twice; give each once", quote(bounds[i]))
 		}
 	}
-	return bounds, nil
+	fixed := make([]*sharddpb.Boundary, len(bounds))
+	for i, at := range bounds {
+		fixed[i] = &sharddpb.Boundary{Position: []byte(at), Fixed: true}
+	}
+	return fixed, nil
 }
 
 func hashBound(hash uint64) base.Position {
@@ -179,19 +199,15 @@ func (c *Controller) advanceCreate(op operation, r *run) operation {
 		slices.Reverse(r.unready)
 	}
 	whole := len(r.unready) == in.shards.Len()
-	var window []base.GroupID
-	rest := r.unready
-	for ; len(rest) > 0 && len(window) < createWindow; rest = rest[:len(rest)-1] {
-		s := c.layout.shards[rest[len(rest)-1]]
-		if reason := c.lost(s); reason != "" {
-			return op.failed(reason + "; drop the space and create it again")
-		}
-		if !c.raise(op, s) {
-			window = append(window, s.Group)
-		}
+	var lost string
+	r.visitUnready(func(group base.GroupID) bool {
+		s := c.layout.shards[group]
+		lost = cmp.Or(lost, c.lost(s))
+		return lost == "" && c.raise(op, s)
+	})
+	if lost != "" {
+		return op.failed(lost + "; drop the space and create it again")
 	}
-	slices.Reverse(window)
-	r.unready = append(rest, window...)
 	if len(r.unready) > 0 {
 		r.waiting(in.shards.Len()-len(r.unready), "waiting for %s to have a leader", count(len(r.unready), "shard"))
 		return op
@@ -202,6 +218,19 @@ func (c *Controller) advanceCreate(op operation, r *run) operation {
 	return c.advanceCreate(op, r)
 }
 
+// visitUnready drops from the list the shards that ready accepts, until a window of them has not been.
+func (r *run) visitUnready(ready func(base.GroupID) bool) {
+	var window []base.GroupID
+	rest := r.unready
+	for ; len(rest) > 0 && len(window) < createWindow; rest = rest[:len(rest)-1] {
+		if group := rest[len(rest)-1]; !ready(group) {
+			window = append(window, group)
+		}
+	}
+	slices.Reverse(window)
+	r.unready = append(rest, window...)
+}
+
 // raise takes a new shard towards having its planned leader, and reports whether it is ready.
 func (c *Controller) raise(op operation, s *shard) bool {
 	leader, planned := c.leaderOf(s), s.Config.Voters[0].Node
@@ -209,7 +238,7 @@ func (c *Controller) raise(op operation, s *shard) bool {
 		// No other operation can change the shard's row while this one runs, so every copy of the
 		// order is the same.
 		if c.due(s, op.id(), wishCreate) {
-			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created)}
+			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden()}
 			c.order(s, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		}
 		return false

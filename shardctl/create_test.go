@@ -125,7 +125,7 @@ func TestLargestSpaceFitsOneWriteAndIsPaced(t *testing.T) {
 	for i := range base.NodeID(base.MaxReplicas) {
 		voters = append(voters, base.MaxNodeID-i)
 	}
-	bound := base.Position(make([]byte, maxBoundaryBytes/base.MaxInitialShards))
+	bound := base.Position(make([]byte, base.MaxBoundaryBytes/base.MaxInitialShards))
 	widest := shardRow(base.Descriptor{
 		Group: 1 << 34, Space: base.Space{ID: 1 << 27}, Span: base.Span{Start: bound, End: bound}, Epoch: firstEpoch, Config: firstConfig(voters),
 	}, marks{})

@@ -216,12 +216,12 @@ func (l *layout) beyondRepair(voters []base.NodeID) bool {
 	return !majority(voters, func(id base.NodeID) bool { return !l.retired(id) })
 }
 
-// userSpaces returns the spaces that users see, by name.
+// userSpaces returns users' spaces, hidden ones too, by name.
 func (l *layout) userSpaces() []*space {
 	return slices.SortedFunc(maps.Values(l.named), func(a, b *space) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// userShards yields the shards that users see, by space name and then by position.
+// userShards yields their shards, by space name and then by position.
 func (l *layout) userShards() iter.Seq[*shard] {
 	return func(yield func(*shard) bool) {
 		for _, in := range l.userSpaces() {

@@ -41,6 +41,8 @@ type run struct {
 
 	// unready are a create's shards that were last seen without their leader.
 	unready []base.GroupID
+	// loads is how many a restore's unfinished shards had stored when it last looked.
+	loads uint64
 	// measured says that a split has heard of the middle, which is empty if there is none.
 	measured bool
 	middle   base.Position
@@ -144,6 +146,8 @@ func (c *Controller) advance(d *draft, op operation, r *run) operation {
 	switch op.kind() {
 	case kindCreate:
 		return c.advanceCreate(op, r)
+	case kindRestore:
+		return c.advanceRestore(d, op, r)
 	case kindSplit:
 		return c.advanceSplit(op, r)
 	case kindMove:

@@ -52,7 +52,7 @@ func (c *Controller) nodeState(id base.NodeID, held holding) string {
 // ListSpaces lists users' spaces, by name.
 func (c *Controller) ListSpaces() *sharddpb.ListSpacesResponse {
 	list := &sharddpb.ListSpacesResponse{}
-	for _, in := range c.layout.userSpaces() {
+	for _, in := range c.layout.shownSpaces() {
 		limits := c.thresholds(in.row)
 		status := &sharddpb.SpaceStatus{
 			Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shards.Len()),
@@ -71,13 +71,9 @@ func (c *Controller) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.List
 	if refused := checkKey("the key", req.GetKey()); refused != nil {
 		return nil, refused
 	}
-	spaces := c.layout.userSpaces()
-	if req.GetSpace() != "" {
-		in, refused := c.findSpace(req.GetSpace())
-		if refused != nil {
-			return nil, refused
-		}
-		spaces = []*space{in}
+	spaces, refused := c.findSpaces(req.GetSpace())
+	if refused != nil {
+		return nil, refused
 	}
 	list := &sharddpb.ListShardsResponse{}
 	for _, in := range spaces {

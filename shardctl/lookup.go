@@ -33,7 +33,7 @@ func (c *Controller) NodeName(id base.NodeID) string {
 
 // Space returns the user's space that has that name.
 func (c *Controller) Space(name string) (base.Space, bool) {
-	if s := c.layout.named[name]; s != nil {
+	if s := c.layout.named[name]; s != nil && !s.hidden() {
 		return s.Space, true
 	}
 	return base.Space{}, false

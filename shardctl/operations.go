@@ -25,6 +25,7 @@ const (
 // The kinds of operation, as users see them.
 const (
 	kindCreate   = "create"
+	kindRestore  = "restore"
 	kindDrop     = "drop"
 	kindSplit    = "split"
 	kindMove     = "move"
@@ -151,11 +152,11 @@ func (t *operations) remove(op operation) {
 	*list = slices.DeleteFunc(*list, func(other operation) bool { return other == op })
 }
 
-// holding returns the running operation that has a shard to itself, if there is one. A create has
-// all the shards of its space, and a split or a merge has both halves.
+// holding returns the running operation that has a shard to itself, if there is one. A create or a
+// restore has all the shards of its spaces, and a split or a merge has both halves.
 func (t *operations) holding(group base.GroupID, in base.SpaceID) operation {
 	for _, op := range t.running {
-		if op.space() == in && (op.shard() == group || op.right() == group || op.kind() == kindCreate) {
+		if op.space() == in && (op.shard() == group || op.right() == group || op.kind() == kindCreate) || slices.Contains(op.GetSpaces(), uint64(in)) {
 			return op
 		}
 	}

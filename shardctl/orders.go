@@ -12,6 +12,7 @@ type wish uint8
 
 const (
 	wishCreate wish = iota + 1
+	wishOpen
 	wishMeasure
 	wishSplit
 	wishVoters

@@ -216,7 +216,9 @@ func (c *Controller) checkIntake(node *sharddpb.Node) *refusal.Error {
 }
 
 func (c *Controller) findSpace(name string) (*space, *refusal.Error) {
-	if s := c.layout.named[name]; s != nil {
+	if s := c.layout.named[name]; s != nil && s.hidden() {
+		return nil, c.layout.whyHidden(refusal.NotFound, s)
+	} else if s != nil {
 		return s, nil
 	}
 	return nil, refusal.New(refusal.NotFound, "there is no space %s; \"shardctl space list\" lists them", quote(name))

@@ -58,6 +58,9 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 		}
 		c.inspect(own, &outages, &parked, &flaws)
 		for s := range l.userShards() {
+			if s.space.hidden() {
+				continue
+			}
 			c.inspect(s, &outages, &parked, &flaws)
 			if voters := len(s.Config.Voters); voters != s.space.replicas && !s.pinned {
 				flaws.add("shard %d has %s, and space %q is set to %d; \"shardctl balancer\" shows whether it is on, and it needs a live node for each replica", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
@@ -67,7 +70,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 			}
 		}
 	}
-	for _, in := range l.named { // unordered: a sum
+	for _, in := range l.shownSpaces() {
 		status.Shards += uint32(in.shards.Len())
 	}
 	for _, node := range l.members {

@@ -32,6 +32,9 @@ func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
 		if op.kind() == kindCreate {
 			v.creating[op.space()] = true
 		}
+		for _, id := range op.GetSpaces() {
+			v.creating[base.SpaceID(id)] = true
+		}
 	}
 	inService := 0
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {

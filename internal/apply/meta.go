@@ -25,6 +25,7 @@ type Meta struct {
 	Phase      pb.Merging_Phase
 	Attempt    Attempt
 	MergesOver base.OpID
+	Loading    Loading
 }
 
 // FirstMeta is the state of a shard made at the given time. Its revision starts from the clock, so
@@ -52,6 +53,7 @@ func MetaOf(p *pb.ShardState) Meta {
 		Phase:      p.GetMerging().GetPhase(),
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
 		MergesOver: base.OpID(p.GetMergesOver()),
+		Loading:    LoadingOf(p.GetLoading()),
 	}
 }
 
@@ -67,6 +69,7 @@ func (m Meta) Proto() *pb.ShardState {
 		Version:      uint32(m.Version),
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
+		Loading:      m.Loading.Proto(),
 	}
 	if m.Merging() {
 		state.Merging = &pb.Merging{Phase: m.Phase, Merge: m.Attempt.Proto()}

@@ -21,6 +21,8 @@ const (
 	// MaxInitialShards bounds the shards that a space starts with, so that they fit in one of the
 	// controller's commands.
 	MaxInitialShards = 16384
+	// MaxBoundaryBytes bounds their boundaries together. Each is stored twice, in that same command.
+	MaxBoundaryBytes = 512 << 10
 )
 
 // The limits of the protocol.

@@ -94,7 +94,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	}
 	if config.Identity.Founder {
 		founding := shardctl.Founding(config.Identity.Node)
-		h.create(wire.DescriptorOf(founding.GetShard()), now)
+		h.create(wire.DescriptorOf(founding.GetShard()), now, false)
 	}
 	return h, nil
 }

@@ -48,7 +48,7 @@ func (h *Host) space(name string) (space base.Space, known bool) {
 	}
 	// One replica of each space will do. A later space of the name takes the place of an earlier.
 	for s := h.replicas.firstAfter(base.ControllerSpace); s != nil; s = h.replicas.firstAfter(s.claim.Space.ID) {
-		if s.claim.Space.Name == name {
+		if s.claim.Space.Name == name && !s.Closed() {
 			space, known = s.claim.Space, true
 		}
 	}

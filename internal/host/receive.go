@@ -49,7 +49,7 @@ func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
 	switch body := note.GetBody().(type) {
 	case *pb.Note_Order:
 		if create := body.Order.GetCreate(); create != nil {
-			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()))
+			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()), create.GetClosed())
 		} else if s := h.replicas.byGroup[base.GroupID(body.Order.GetShard())]; s != nil {
 			h.touch(s).Obey(body.Order)
 		}

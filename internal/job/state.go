@@ -16,6 +16,8 @@ type Save struct {
 type Change struct {
 	Group       base.GroupID
 	Checkpoints []*apply.Checkpoint
+	// Filling is what a load adds to the checkpoint.
+	Filling apply.Filling
 	// Removal, if set, is made after the checkpoints.
 	Removal *Removal
 	// PinChunkBytes, if not zero, asks for Pinned: a view of the state as just saved.
@@ -26,7 +28,7 @@ type Change struct {
 
 // Bytes is about the memory that the change holds.
 func (c *Change) Bytes() int {
-	bytes := 0
+	bytes := c.Filling.Bytes()
 	for _, checkpoint := range c.Checkpoints {
 		bytes += checkpoint.Bytes()
 	}
@@ -53,6 +55,7 @@ func (j *Save) Run(d *disk.Disk) error {
 		for _, checkpoint := range change.Checkpoints {
 			checkpoint.WriteTo(batch)
 		}
+		change.Filling.WriteTo(batch)
 		if r := change.Removal; r != nil {
 			if r.Space != 0 {
 				batch.DeleteSpan(r.Space, r.Span)

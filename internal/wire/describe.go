@@ -35,8 +35,13 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 		described.Kind, described.Summary = "merge", fmt.Sprintf("%s: shard %d absorbing shard %d, operation %d",
 			strings.ToLower(strings.TrimPrefix(step.GetStep().String(), "STEP_")),
 			step.GetMerge().GetLeft().GetShard(), step.GetMerge().GetRight().GetShard(), step.GetMerge().GetAttempt())
+	case structural.GetLoad() != nil:
+		load := structural.GetLoad()
+		described.Kind, described.Summary = "restore", fmt.Sprintf("load %d of a backup (%d bytes)", load.GetSequence(), len(load.GetBatch()))
+	case structural.GetOpen() != nil:
+		described.Kind, described.Summary = "restore", "the shard opens"
 	case structural.GetPin() != nil:
-		described.Kind, described.Summary = "verify", "replicas are compared here"
+		described.Kind, described.Summary = "verify", "replicas are compared here, or read for a backup"
 	}
 	return described
 }

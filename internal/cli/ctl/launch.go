@@ -42,14 +42,19 @@ func (l *launch) action(goal string, start func(context.Context, *client.Admin) 
 		case err != nil:
 			return cannot(err, "%s", goal)
 		case l.dryRun:
-			view := viewOperation(op)
-			view.State = "planned"
-			return s.result(view, "plan: %s", op.GetPlan())
+			return s.plan(op)
 		case l.noWait:
 			return s.result(viewOperation(op), "%d", op.GetId())
 		}
 		return s.follow(ctx, goal, op)
 	}
+}
+
+// plan prints the result of a dry run.
+func (s *session) plan(op *sharddpb.Operation) error {
+	view := viewOperation(op)
+	view.State = "planned"
+	return s.result(view, "plan: %s", op.GetPlan())
 }
 
 // follow waits for op to end, and prints the result.

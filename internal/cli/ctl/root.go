@@ -62,6 +62,7 @@ Exit codes:
 		g.watchCommand(), g.callCommand(), g.lockCommand(), g.benchCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
 		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
+	section("Backups", g.backupCommand(), g.restoreCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand())
 	section("Security", g.certsCommand())

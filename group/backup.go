@@ -1,0 +1,42 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// BeginExport proposes the entry at which a backup is to read the shard.
+func (r *Replica) BeginExport() (raft.EntryID, *refusal.Error) {
+	if r.noticeLeadership(); r.Closed() {
+		return raft.EntryID{}, r.whyClosed()
+	}
+	index, _, why := r.Pin()
+	return raft.EntryID{Index: index, Term: r.seen.Term}, why
+}
+
+// TakeExport hands over the view at the entry that BeginExport proposed, which the caller must close.
+// It holds every write to its positions that was acknowledged before that call, and from is one of
+// them. Busy means not yet.
+func (r *Replica) TakeExport(entry raft.EntryID, from base.Position) (*snapshot.Source, *refusal.Error) {
+	view, why := r.TakePin(entry.Index)
+	switch r.noticeLeadership(); {
+	case why == nil:
+	case r.seen.Role != raft.Leader || r.seen.Term != entry.Term:
+		return nil, r.notLeader()
+	case why.GetCode() == refusal.Conflict:
+		return nil, refusal.New(refusal.Unavailable, "%v", why)
+	default:
+		return nil, why
+	}
+	// Another leader's pin at this index may be older than the call. The positions of a frozen shard
+	// may have been written in the one that absorbed it.
+	if at := apply.MetaOf(view.State()); at.Applied != entry || at.Frozen() || !at.Span.Contains(from) {
+		r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Unpin{View: view})
+		return nil, refusal.New(refusal.Unavailable, "shard %d is changing its leader or its span", r.group)
+	}
+	return view, nil
+}

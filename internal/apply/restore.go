@@ -1,0 +1,96 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Loading is how far a restore has filled a shard. The zero value is a shard in service.
+type Loading struct {
+	// Closed is set from a restored shard's creation until it is opened, and never again. Meanwhile
+	// no command enters its log, and its NextTimer stays zero.
+	Closed bool
+	// Loads counts those that it has stored, and Whole says that the last is among them.
+	Loads uint64
+	Whole bool
+}
+
+// LoadingOf is the inverse of Proto.
+func LoadingOf(p *pb.Loading) Loading { return Loading{p != nil, p.GetLoads(), p.GetWhole()} }
+
+// Proto returns the form that is stored and sent, which is nil for a shard in service.
+func (l Loading) Proto() *pb.Loading {
+	if !l.Closed {
+		return nil
+	}
+	return &pb.Loading{Loads: l.Loads, Whole: l.Whole}
+}
+
+// Takes reports whether a load would have an effect on the shard. One that comes late or twice has none.
+func (l Loading) Takes(load *pb.Load) bool {
+	return l.Closed && !l.Whole && load.GetSequence() == l.Loads
+}
+
+// Fill applies a load's entry. It returns what must be saved together with the next checkpoint,
+// before the shard is used again.
+func (s *Shard) Fill(entry raft.Entry, load *pb.Load) Filling {
+	s.Pass(entry)
+	m := &s.meta
+	if !m.Loading.Takes(load) {
+		return Filling{}
+	}
+	m.Loading.Loads++
+	m.Loading.Whole = load.GetLast()
+	m.Revision = max(m.Revision, base.Revision(load.GetRevision()))
+	m.Time = max(m.Time, base.Time(load.GetTime()))
+	return Filling{m.Space, load.GetBatch()}
+}
+
+// Open applies the entry that puts a restored shard in service.
+func (s *Shard) Open(entry raft.Entry) {
+	if s.Pass(entry); s.meta.Loading.Whole {
+		// Any timer may be due. The next entry reads them, and finds the first.
+		s.meta.Loading, s.meta.NextTimer, s.timers = Loading{}, 1, nil
+	}
+}
+
+// Filling is a batch of a backup on its way to the state DB. It passes by the write-back layer, so
+// that the loop never decodes it. The zero value is empty.
+type Filling struct {
+	space   base.Space
+	encoded []byte
+}
+
+// Bytes is about the memory that the filling holds.
+func (f Filling) Bytes() int { return len(f.encoded) }
+
+// WriteTo adds the filling to batch, after the shard's checkpoint.
+func (f Filling) WriteTo(batch *statedb.Batch) {
+	var data sharddpb.Batch
+	if err := data.UnmarshalVT(f.encoded); err != nil {
+		// The leader encoded it, and a checksum has covered it since.
+		panic(fmt.Sprintf("space %q: a load in the log does not decode: %v", f.space.Name, err))
+	}
+	for _, k := range data.GetKeys() {
+		key := statedb.Key{Space: f.space.ID, Position: f.space.Position(string(k.GetKey()))}
+		batch.PutKey(key, base.Revision(k.GetRevision()))
+		for _, field := range k.GetFields() {
+			batch.PutField(key, string(field.GetName()), field.GetValue())
+		}
+	}
+	f.writeAnnexes(batch, statedb.Timer, data.GetTimers())
+	f.writeAnnexes(batch, statedb.Memo, data.GetMemos())
+}
+
+func (f Filling) writeAnnexes(batch *statedb.Batch, kind statedb.AnnexKind, annexes []*sharddpb.Batch_Annex) {
+	for _, a := range annexes {
+		batch.PutAnnex(f.space.ID, statedb.Annex{
+			Kind: kind, Position: f.space.Position(string(a.GetKey())), Name: string(a.GetName()), Time: base.Time(a.GetTime()), Value: a.GetValue(),
+		})
+	}
+}

@@ -1,0 +1,97 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/snapshot"
+)
+
+// The waits between looks at an entry that is on its way through a log.
+const (
+	minEntryWait = time.Millisecond
+	maxEntryWait = 8 * time.Millisecond
+)
+
+func (s adminService) ListBlueprints(ctx context.Context, request *sharddpb.ListBlueprintsRequest) (*sharddpb.ListBlueprintsResponse, error) {
+	return read(ctx, s.Server, request, func(c *shardctl.Controller) (*sharddpb.ListBlueprintsResponse, *refusal.Error) {
+		return c.ListBlueprints(request)
+	})
+}
+
+func (s adminService) Export(request *sharddpb.ExportRequest, stream grpc.ServerStreamingServer[sharddpb.ExportResponse]) error {
+	backend, err := s.member()
+	if err != nil {
+		return err
+	}
+	ctx, from := stream.Context(), base.Position(request.GetFrom())
+	export, err := ask(ctx, backend.Loop, func(answer func(host.Export, *refusal.Error)) {
+		answer(backend.Host.BeginExport(base.SpaceID(request.GetSpace()), from))
+	})
+	if err != nil {
+		return err
+	}
+	view, err := whileBusy(ctx, backend.Loop, func() (*snapshot.Source, *refusal.Error) { return backend.Host.TakeExport(export) })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = view.Close() }() // Nothing was written through it.
+	batches := view.Batches(from)
+	for extent := batches.Extent(); ; extent = nil {
+		batch, err := batches.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return refusal.New(refusal.Unavailable, "node %s cannot read its replica: %s", s.self.Node.GetName(), text(err.Error()))
+		}
+		if err := stream.Send(&sharddpb.ExportResponse{Extent: extent, Batch: batch}); err != nil {
+			return err
+		}
+	}
+}
+
+func (s adminService) Restore(ctx context.Context, request *sharddpb.RestoreRequest) (*sharddpb.RestoreResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).Restore, func(op *sharddpb.Operation) *sharddpb.RestoreResponse {
+		return &sharddpb.RestoreResponse{Operation: op}
+	})
+}
+
+func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (*sharddpb.LoadResponse, error) {
+	backend, err := s.member()
+	if err != nil {
+		return nil, err
+	}
+	shard, err := ask(ctx, backend.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
+		answer(backend.Host.Controller().RestoredShard(base.OpID(request.GetOperation()), request.GetPlace()))
+	})
+	if err != nil {
+		return nil, err
+	}
+	load, err := host.VetLoad(shard, request)
+	if err != nil {
+		return nil, err
+	}
+	return whileBusy(ctx, backend.Loop, func() (*sharddpb.LoadResponse, *refusal.Error) {
+		return &sharddpb.LoadResponse{}, backend.Host.Fill(load)
+	})
+}
+
+// whileBusy runs look on the loop until it is not Busy or ctx ends. A result is never dropped, since
+// it may have to be closed.
+func whileBusy[T any](ctx context.Context, loop Loop, look func() (T, *refusal.Error)) (T, error) {
+	for wait := minEntryWait; ; wait = min(2*wait, maxEntryWait) {
+		result, err := ask(context.WithoutCancel(ctx), loop, func(answer func(T, *refusal.Error)) { answer(look()) })
+		if !hasCode(err, refusal.Busy) || !pause(ctx, wait) {
+			return result, err
+		}
+	}
+}
