@@ -77,6 +77,7 @@ func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
 func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	o.sameMeta(node, m)
 	o.stored(node, m.Group).state = m
+	o.w.checkRestored(node, m, d)
 	source, err := snapshot.Open(d.State, m.Group, 1<<10)
 	o.w.must(err)
 	g, digest := o.group(m.Group), o.digest(source)

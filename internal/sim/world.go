@@ -45,6 +45,8 @@ type world struct {
 	oracle   oracle
 	history  history
 	errands  errands
+	// restorations is every backup that has been restored, or begun to be.
+	restorations []*restoration
 	// calm is set once the storm is over. Faults then start no more, and those that last end early.
 	calm  bool
 	cures []*cure
@@ -111,6 +113,7 @@ func (w *world) play() {
 	w.startErrands()
 	w.operator.start()
 	w.startFaults()
+	w.startArchivist()
 	w.runUntil(w.storm, func() bool { return false })
 
 	w.endFaults()
