@@ -30,14 +30,14 @@ func readArgument(cmd *cobra.Command, arg, what string, limit int) ([]byte, erro
 type readMode struct{ *cli.Choice }
 
 func addReadMode(cmd *cobra.Command) readMode {
-	mode := readMode{cli.NewChoice("linearizable", "log", "stale")}
+	mode := readMode{cli.NewChoice("linearizable", "lease", "log", "stale")}
 	cmd.Flags().Var(mode, "read", "how fresh a read must be; stale works with no leader")
 	cli.CompleteFlag(cmd, "read", mode.Complete)
 	return mode
 }
 
 func (m readMode) consistency() machine.Consistency {
-	return [...]machine.Consistency{machine.Linearizable, machine.Log, machine.Stale}[m.Index()]
+	return [...]machine.Consistency{machine.Linearizable, machine.Lease, machine.Log, machine.Stale}[m.Index()]
 }
 
 func addRaw(cmd *cobra.Command, raw *bool) {
