@@ -98,6 +98,8 @@ type Host interface {
 // Condition is how a node is doing, this one included.
 type Condition struct {
 	Live, Leaving, DiskFull bool
+	// ClockOff is set while its wall clock is far from those of a majority of the nodes.
+	ClockOff bool
 }
 
 // Outbox collects replicas' effects until the host takes them.

@@ -22,6 +22,8 @@ type steering struct {
 	begun  base.Index
 	drive  drive
 	firing firing
+	// leased is set once it has served a read under a lease.
+	leased bool
 }
 
 // Reconsider says that this node's condition, or a peer's, has changed.
@@ -61,7 +63,7 @@ func (r *Replica) steer() {
 
 func (r *Replica) shouldHandOver() bool {
 	config, self := r.raft.Config(), r.env.Host.Condition(r.env.Node)
-	return r.parked != "" || self.Leaving || self.DiskFull && r.group != base.ControllerGroup ||
+	return r.parked != "" || self.Leaving || self.DiskFull && r.group != base.ControllerGroup || self.ClockOff && r.betterTimekeeper() ||
 		config.Index <= r.meta.Applied.Index && !slices.Contains(config.Voters, r.self)
 }
 
@@ -71,9 +73,10 @@ func (r *Replica) CanHandOver() bool {
 }
 
 // successors lists the replicas that could lead, starting at a place that differs from group to
-// group, so that a node's leaderships spread.
+// group, so that a node's leaderships spread. Those whose clocks are off are the last resort.
 func (r *Replica) successors() []base.Member {
-	return slices.DeleteFunc(r.ranked(), func(m base.Member) bool { return !r.canLead(m) })
+	lastResort := !r.betterTimekeeper()
+	return slices.DeleteFunc(r.ranked(), func(m base.Member) bool { return !r.canLead(m) || r.clockOff(m) && !lastResort })
 }
 
 func (r *Replica) ranked() []base.Member {

@@ -26,6 +26,10 @@ func (r *Replica) confirmByLease() {
 	}
 	r.reads.unconfirmed = slices.DeleteFunc(r.reads.unconfirmed, func(w read) bool {
 		if w.wantsLease() {
+			if !r.steering.leased {
+				r.steering.leased = true
+				r.debug("first read under a lease")
+			}
 			w.index = index
 			r.reads.confirmed = append(r.reads.confirmed, w)
 		}

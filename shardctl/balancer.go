@@ -48,7 +48,7 @@ type vitals struct {
 
 	health planner.Health
 	// warming says that it has only just come back.
-	warming, leaving, full bool
+	warming, leaving, full, clockOff bool
 }
 
 // checkVitals looks at every node, once a tick.
@@ -62,6 +62,7 @@ func (c *Controller) checkVitals() {
 		id := base.NodeID(node.GetId())
 		old, seen := b.nodes[id]
 		now := vitals{live: c.host.Live(id), since: old.since, warming: old.warming, leaving: c.host.Leaving(id), full: c.peers.disks[id].full}
+		now.clockOff = c.peers.clockOff[id]
 		if !seen || now.live != old.live {
 			now.since, now.warming = c.ticks, seen && now.live
 			b.nodes[id] = now

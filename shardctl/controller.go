@@ -76,7 +76,7 @@ func New(opts Options, host Host) *Controller {
 	}
 	opts.Balancing = opts.Balancing.withDefaults()
 	c := &Controller{opts: opts, host: host, self: base.NodeID(opts.Self.GetId()), layout: newLayout()}
-	c.peers.byID, c.peers.disks = map[base.NodeID]*peer{}, map[base.NodeID]disk{}
+	c.peers = peers{byID: map[base.NodeID]*peer{}, disks: map[base.NodeID]disk{}, clockOff: map[base.NodeID]bool{}}
 	binary.LittleEndian.PutUint64(c.writer.client[:8], opts.Rand.Uint64())
 	binary.LittleEndian.PutUint64(c.writer.client[8:], opts.Rand.Uint64())
 	return c

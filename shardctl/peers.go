@@ -14,6 +14,8 @@ type peers struct {
 	claimants []*peer
 	// disks has this node's too.
 	disks map[base.NodeID]disk
+	// clockOff has the nodes, perhaps this one, whose clocks are far from the others'.
+	clockOff map[base.NodeID]bool
 }
 
 type disk struct {
@@ -32,6 +34,7 @@ type peer struct {
 
 func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
 	c.peers.disks[from] = disk{beat.GetDiskFull(), beat.GetDiskFree()}
+	c.peers.clockOff[from] = beat.GetClockOff()
 	if from == c.self {
 		return
 	}

@@ -81,7 +81,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 		}
 	}
 
-	status.Notes = hotKeys.lines
+	status.Notes = append(c.clockNotes(), hotKeys.lines...)
 	status.Healthy = outages.total == 0
 	status.Full = status.GetHealthy() && parked.total+flaws.total == 0
 	status.Notes = append(c.diskNotes(), status.GetNotes()...)

@@ -58,7 +58,7 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	node := planner.Node{
 		ID: id, Zone: row.GetNode().GetZone(), Machines: row.GetNode().GetMachines(),
 		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.host.Leaving(id),
-		DiskFree: v.peers.disks[id].free, DiskFull: v.peers.disks[id].full,
+		DiskFree: v.peers.disks[id].free, DiskFull: v.peers.disks[id].full, ClockOff: v.peers.clockOff[id],
 	}
 	switch row.GetDrain() {
 	case pb.NodeRow_DRAIN_LEADERS:

@@ -49,6 +49,9 @@ func (c *Controller) planTransfer(d *draft, req *sharddpb.TransferRequest) (oper
 	if c.layout.draining(to) {
 		return operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no leadership; undrain it, or choose another node", node.GetName())
 	}
+	if c.peers.clockOff[to] {
+		return operation{}, refusal.New(refusal.Conflict, "the clock of node %q is far from the other nodes'; set it, or choose another node", node.GetName())
+	}
 	return op, nil
 }
 

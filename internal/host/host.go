@@ -38,6 +38,7 @@ type Host struct {
 	replicas  replicas
 	alarms    alarms
 	peers     peers
+	clocks    clocks
 	writers   writers
 	snapshots snapshots
 	reports   reports
@@ -110,6 +111,7 @@ func (h *Host) Tick() {
 	h.snapshots.waiting = 0
 	h.watchWriters()
 	h.tickPeers()
+	h.tickClocks()
 	h.tickReports()
 	h.tickReplicas()
 	h.control.Tick()
@@ -132,7 +134,7 @@ func (h *Host) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 
 // Flush acts on the events since the last one. It resets out, and fills it.
 func (h *Host) Flush(now Clock, out *Effects) {
-	h.env.Now, h.env.Raft.Uptime = now.Wall, now.Uptime
+	h.readClock(now)
 	clear(out.Sends)
 	clear(out.Jobs)
 	*out = Effects{out.Sends[:0], out.Jobs[:0], out.Snapshots[:0]}

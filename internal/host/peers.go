@@ -27,8 +27,9 @@ type peer struct {
 	// missed is set while the log's last word on it is that it is gone.
 	missed bool
 	// boot counts the starts of its process.
-	boot uint64
-	out  [wire.Lanes]wire.Frame
+	boot  uint64
+	clock peerClock
+	out   [wire.Lanes]wire.Frame
 }
 
 type peers struct {
@@ -99,7 +100,9 @@ func (h *Host) Refused(node base.NodeID) {
 
 // SetDiskFull says whether the disk is too full to take users' commands.
 func (h *Host) SetDiskFull(full bool) {
-	h.setCondition(h.env.Node, &h.self, group.Condition{Live: true, Leaving: h.self.Leaving, DiskFull: full})
+	self := h.self
+	self.DiskFull = full
+	h.setCondition(h.env.Node, &h.self, self)
 }
 
 // SetDiskFree says how many bytes are free on the disk, for the balancer.
@@ -107,7 +110,9 @@ func (h *Host) SetDiskFree(bytes uint64) { h.diskFree = bytes }
 
 // Leave hands every leadership over, and takes on no more.
 func (h *Host) Leave() {
-	h.setCondition(h.env.Node, &h.self, group.Condition{Live: true, Leaving: true, DiskFull: h.self.DiskFull})
+	self := h.self
+	self.Leaving = true
+	h.setCondition(h.env.Node, &h.self, self)
 }
 
 // Leading counts the leaderships that could still be handed over.
@@ -205,11 +210,12 @@ func (h *Host) flushPeers(out *Effects) {
 func (h *Host) beat() {
 	ps, version, term := &h.peers, h.control.Version(), uint64(h.control.leadingTerm)
 	if last := ps.beat; !ps.due && last.GetLayoutVersion() == version && last.GetControllerTerm() == term &&
-		last.GetLeaving() == h.self.Leaving && last.GetDiskFull() == h.self.DiskFull {
+		last.GetLeaving() == h.self.Leaving && last.GetDiskFull() == h.self.DiskFull && last.GetClockOff() == h.self.ClockOff {
 		return
 	}
 	ps.due = false
 	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull, DiskFree: h.diskFree}
+	ps.beat.Wall, ps.beat.ClockOff = int64(h.clocks.now.Wall), h.self.ClockOff
 	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}
 	for _, p := range ps.inOrder {
 		h.note(p.id, note)

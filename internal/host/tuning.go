@@ -23,6 +23,8 @@ type Tuning struct {
 	Snapshots int
 	// Campaigns bounds the elections that a node starts in one tick for groups that were asleep.
 	Campaigns int
+	// ClockSkew is how far the wall clock may be from those of a majority of the nodes. Zero sets no limit.
+	ClockSkew time.Duration
 }
 
 // DefaultTuning returns the settings of a real node.
@@ -54,6 +56,7 @@ func DefaultTuning() Tuning {
 		SaveBytes:        8 << 20,
 		Snapshots:        4,
 		Campaigns:        512,
+		ClockSkew:        2 * time.Second,
 	}
 }
 

@@ -1753,7 +1753,11 @@ type Beat struct {
 	// The sender's disk is too full to take commands.
 	DiskFull bool `protobuf:"varint,5,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
 	// Bytes free on the sender's disk, or zero if it does not know.
-	DiskFree      uint64 `protobuf:"varint,6,opt,name=disk_free,json=diskFree,proto3" json:"disk_free,omitempty"`
+	DiskFree uint64 `protobuf:"varint,6,opt,name=disk_free,json=diskFree,proto3" json:"disk_free,omitempty"`
+	// The sender's own wall clock, in microseconds since the Unix epoch.
+	Wall int64 `protobuf:"varint,12,opt,name=wall,proto3" json:"wall,omitempty"`
+	// A majority of the nodes find that clock far off, so the sender would rather not lead.
+	ClockOff      bool `protobuf:"varint,13,opt,name=clock_off,json=clockOff,proto3" json:"clock_off,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1828,6 +1832,20 @@ func (x *Beat) GetDiskFree() uint64 {
 		return x.DiskFree
 	}
 	return 0
+}
+
+func (x *Beat) GetWall() int64 {
+	if x != nil {
+		return x.Wall
+	}
+	return 0
+}
+
+func (x *Beat) GetClockOff() bool {
+	if x != nil {
+		return x.ClockOff
+	}
+	return false
 }
 
 // Tells the controller's leader about shards that the sender leads or has stopped leading, and about
@@ -2826,14 +2844,16 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"merge_done\x18\n" +
 	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDoneB\x06\n" +
-	"\x04body\"\xbe\x01\n" +
+	"\x04body\"\xef\x01\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x04R\x04boot\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x1b\n" +
 	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\x12\x1b\n" +
-	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\"g\n" +
+	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\x12\x12\n" +
+	"\x04wall\x18\f \x01(\x03R\x04wall\x12\x1b\n" +
+	"\tclock_off\x18\r \x01(\bR\bclockOff\"g\n" +
 	"\aReports\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x120\n" +

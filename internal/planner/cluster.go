@@ -62,6 +62,8 @@ type Node struct {
 	DiskFree uint64
 	// DiskFull is set while it refuses writes.
 	DiskFull bool
+	// ClockOff is set while its clock is far from the others'. It is given no leadership.
+	ClockOff bool
 }
 
 // Space is a space's settings and its shards.

@@ -49,7 +49,7 @@ type node struct {
 func (n *node) serves() bool { return n.Health == Live && !n.Leaving && n.Drain != DrainAll }
 
 // leads reports whether n may be given a leadership.
-func (n *node) leads() bool { return n.serves() && n.Drain == NoDrain && !n.DiskFull }
+func (n *node) leads() bool { return n.serves() && n.Drain == NoDrain && !n.DiskFull && !n.ClockOff }
 
 type space struct {
 	*Space

@@ -82,6 +82,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.DirtyBytes = pick(r, 600, t.DirtyBytes, t.DirtyBytes)
 	t.SaveBytes = pick(r, 1, t.SaveBytes)
 	t.Snapshots = pick(r, 1, t.Snapshots)
+	t.ClockSkew = pick(r, 500*time.Millisecond, t.ClockSkew, time.Minute)
 	t.Balancing = drawBalancing(r)
 	return t
 }

@@ -43,6 +43,16 @@ const (
 // tell founds a cluster with the balancer off, and plays a story in it.
 func tell(t *testing.T, nodes int, tune func(*host.Tuning), play func(s *story)) {
 	t.Helper()
+	tellWith(t, nodes, func(p *plan) {
+		if tune != nil {
+			tune(&p.tuning)
+		}
+	}, play)
+}
+
+// tellWith is tell for a story that changes more than the tuning.
+func tellWith(t *testing.T, nodes int, change func(*plan), play func(s *story)) {
+	t.Helper()
 	w := &world{rand: rand.New(rand.NewPCG(*storySeed, 0)), calm: true}
 	w.trace = trace{clock: &w.schedule, reached: map[string]int{}}
 	if w.digest.Reset(); *storyTrace {
@@ -52,10 +62,8 @@ func tell(t *testing.T, nodes int, tune func(*host.Tuning), play func(s *story))
 		nodes: nodes, tuning: host.DefaultTuning(), clients: 2, workers: 3, keys: 3,
 		think: 30 * time.Millisecond, patience: time.Minute, latency: time.Millisecond, syncTime: time.Millisecond,
 	}
-	w.tuning.Balancing.Off = true
-	if tune != nil {
-		tune(&w.tuning)
-	}
+	w.tuning.Balancing.Off, w.tuning.ClockSkew = true, 0 // clocks drift apart in a long story
+	change(&w.plan)
 	defer func() {
 		cause := recover()
 		if cause != nil {
