@@ -1,0 +1,33 @@
+package main
+
+func leaseMutants() []mutant {
+	return []mutant{
+		{
+			name: "lease-never-runs-out", file: "internal/raft/lease.go",
+			old:    " && r.opts.Uptime < time.Duration(round)+LeaseTime",
+			checks: []check{story("LeaseOfAPausedLeader")},
+		},
+		{
+			name: "reset-ends-a-promise", file: "internal/raft/election.go",
+			old:    "r.leader = base.Member{}\n",
+			new:    "r.leader, r.promise = base.Member{}, promise{}\n",
+			checks: []check{story("PromiseOutlastsAConnectionReset")},
+		},
+		{
+			name: "restart-ends-a-promise", file: "internal/raft/raft.go",
+			old:    "r.makePromise()",
+			checks: []check{story("PromiseOutlastsARestart")},
+		},
+		{
+			name: "lease-after-an-order-to-campaign", file: "internal/raft/transfer.go",
+			old:    "r.lead.renounceLeases()",
+			new:    "r.lead.dropLease()",
+			checks: []check{story("LeaseIsNotTakenAgain")},
+		},
+		{
+			name: "stamp-with-an-outvoted-clock", file: "internal/host/clock.go",
+			old:    "h.env.Now = c.agreed.Add(now.Uptime)",
+			checks: []check{story("SoleReplicaWhoseClockJumps")},
+		},
+	}
+}
