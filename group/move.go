@@ -33,6 +33,8 @@ func (r *Replica) Obey(order *pb.Order) {
 		r.wantMiddle(wish.Measure.GetByLoad())
 	case *pb.Order_Merge:
 		r.obeyMerge(wish.Merge)
+	case *pb.Order_Upgrade:
+		r.obeyUpgrade(wish.Upgrade)
 	}
 }
 

@@ -70,7 +70,7 @@ func (r *Replica) confirmReads(state raft.ReadState) {
 func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job.Read) {
 	r.reads.putOff = 0
 	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, func(w read) bool {
-		if w.index <= applied {
+		if w.index <= applied && !r.turnAway(w.request) {
 			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel})
 		}
 		return w.index <= applied

@@ -87,8 +87,8 @@ func (r *Replica) adopt(shard *apply.Shard) {
 	r.storage.saved, r.storage.dueAt = r.meta, 0
 	r.account()
 	r.figures.stale = true
-	if r.env.Machines[r.meta.Space.Machine] == nil {
-		r.park("this node's build lacks machine " + r.meta.Space.Machine)
+	if why := r.unfit(); why != "" {
+		r.park(why)
 	} else {
 		r.unpark()
 	}

@@ -59,6 +59,7 @@ func (r *Replica) Report() *pb.Report {
 		WritesPerSecond: f.writeRate,
 		Behind:          f.behind,
 		Stuck:           f.stuck,
+		Version:         uint32(r.meta.Version),
 		Parked:          r.parked,
 		MergesOver:      uint64(r.meta.MergesOver),
 		Loading:         r.meta.Loading.Proto(),

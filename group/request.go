@@ -61,6 +61,8 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 	case busy:
 		r.debug("pushed back")
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d has more calls waiting than its budget allows", r.group))
+	case r.premature(q):
+		r.awaitConfirmation(q)
 	case parcel.GetWatch() != nil && r.seen.Role != raft.Leader:
 		r.refuse(q, r.notLeader())
 	case parcel.GetWatch() != nil, !q.writes() && parcel.GetRead() == sharddpb.Read_READ_STALE:

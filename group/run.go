@@ -95,7 +95,7 @@ func (r *Replica) show() {
 		// Shards that all checkpointed together would stall the node's calls.
 		r.storage.dueAt = r.env.Ticks + 1 + r.env.CheckpointTicks - r.env.Raft.Rand.IntN(r.env.CheckpointTicks/2+1)
 	}
-	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver {
+	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver || r.meta.Version != was.Version {
 		r.figures.changed = true
 	}
 	r.figures.changed = r.figures.changed || r.meta.Loading != was.Loading

@@ -22,12 +22,13 @@ type structural struct {
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
 // state or is getting some.
-func (r *Replica) Create(d base.Descriptor, now base.Time, closed bool) {
+func (r *Replica) Create(d base.Descriptor, now base.Time, closed bool, version base.Version) {
 	if r.shard != nil || r.storage.saving != nil || r.install != nil || r.removal != nil {
 		return
 	}
 	first := apply.FirstMeta(d, now)
 	first.Loading.Closed = closed
+	first.Version = version
 	state := r.newShard(first)
 	r.storage.structural = &structural{born: r, state: state, campaign: d.Config.Voters[0] == r.self}
 	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{state.Checkpoint()}})
@@ -64,6 +65,9 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 		r.save(r.applyLoad(entry, change.Load))
 	case *pb.Structural_Open:
 		r.shard.Open(entry)
+		r.save(r.structuralChange(structural{}))
+	case *pb.Structural_Upgrade:
+		r.shard.Upgrade(entry, base.Version(change.Upgrade.GetVersion()))
 		r.save(r.structuralChange(structural{}))
 	case *pb.Structural_Pin:
 		r.shard.Pass(entry)
@@ -111,6 +115,7 @@ func (r *Replica) finishStructural(done *structural, change *job.Change) {
 	r.show()
 	r.storage.dueAt = 0
 	r.answerProposals(nil, r.meta.Applied.Index)
+	r.parkIfUnfit()
 	if change.Pinned != nil {
 		r.keepPin(change.Pinned)
 	}

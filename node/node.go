@@ -126,6 +126,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 			Address:  cmp.Or(config.Advertise, net.JoinHostPort(host, strconv.Itoa(bound.Port))),
 			Zone:     config.Zone,
 			Machines: slices.Sorted(maps.Keys(machines)),
+			Versions: machines.Versions(),
 		},
 		Boot:   store.Identity().Boot,
 		Certs:  certificates,

@@ -76,7 +76,7 @@ func (x ReplicaVerdict_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReplicaVerdict_Verdict.Descriptor instead.
 func (ReplicaVerdict_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type ChangeNodeRequest_Change int32
@@ -138,7 +138,7 @@ func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeNodeRequest_Change.Descriptor instead.
 func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43, 0}
 }
 
 type Operation_State int32
@@ -190,7 +190,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55, 0}
 }
 
 type InitRequest struct {
@@ -630,6 +630,294 @@ func (x *NodeStatus) GetLeaders() uint32 {
 	return 0
 }
 
+type ListMachinesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMachinesRequest) Reset() {
+	*x = ListMachinesRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMachinesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMachinesRequest) ProtoMessage() {}
+
+func (x *ListMachinesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMachinesRequest.ProtoReflect.Descriptor instead.
+func (*ListMachinesRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListMachinesRequest) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
+type ListMachinesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Machines      []*MachineStatus       `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMachinesResponse) Reset() {
+	*x = ListMachinesResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMachinesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMachinesResponse) ProtoMessage() {}
+
+func (x *ListMachinesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMachinesResponse.ProtoReflect.Descriptor instead.
+func (*ListMachinesResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListMachinesResponse) GetMachines() []*MachineStatus {
+	if x != nil {
+		return x.Machines
+	}
+	return nil
+}
+
+type MachineStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The version in force, or zero before the machine's first space or upgrade.
+	Version uint32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Of the nodes that have it, by name.
+	Builds []*MachineStatus_Build `protobuf:"bytes,3,rep,name=builds,proto3" json:"builds,omitempty"`
+	Spaces []string               `protobuf:"bytes,4,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	Shards uint32                 `protobuf:"varint,5,opt,name=shards,proto3" json:"shards,omitempty"`
+	// The shards that last reported a lower version. Only the controller's leader knows.
+	ShardsBehind  uint32 `protobuf:"varint,6,opt,name=shards_behind,json=shardsBehind,proto3" json:"shards_behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MachineStatus) Reset() {
+	*x = MachineStatus{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MachineStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MachineStatus) ProtoMessage() {}
+
+func (x *MachineStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MachineStatus.ProtoReflect.Descriptor instead.
+func (*MachineStatus) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *MachineStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MachineStatus) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *MachineStatus) GetBuilds() []*MachineStatus_Build {
+	if x != nil {
+		return x.Builds
+	}
+	return nil
+}
+
+func (x *MachineStatus) GetSpaces() []string {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *MachineStatus) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *MachineStatus) GetShardsBehind() uint32 {
+	if x != nil {
+		return x.ShardsBehind
+	}
+	return 0
+}
+
+type UpgradeRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Machine   string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
+	// If zero, the highest that any node can run.
+	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	DryRun        bool   `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeRequest) Reset() {
+	*x = UpgradeRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeRequest) ProtoMessage() {}
+
+func (x *UpgradeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeRequest.ProtoReflect.Descriptor instead.
+func (*UpgradeRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *UpgradeRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *UpgradeRequest) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *UpgradeRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type UpgradeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeResponse) Reset() {
+	*x = UpgradeResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeResponse) ProtoMessage() {}
+
+func (x *UpgradeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeResponse.ProtoReflect.Descriptor instead.
+func (*UpgradeResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *UpgradeResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
 type ListSpacesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -639,7 +927,7 @@ type ListSpacesRequest struct {
 
 func (x *ListSpacesRequest) Reset() {
 	*x = ListSpacesRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[7]
+	mi := &file_shardd_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +939,7 @@ func (x *ListSpacesRequest) String() string {
 func (*ListSpacesRequest) ProtoMessage() {}
 
 func (x *ListSpacesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[7]
+	mi := &file_shardd_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +952,7 @@ func (x *ListSpacesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSpacesRequest.ProtoReflect.Descriptor instead.
 func (*ListSpacesRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListSpacesRequest) GetLocal() bool {
@@ -683,7 +971,7 @@ type ListSpacesResponse struct {
 
 func (x *ListSpacesResponse) Reset() {
 	*x = ListSpacesResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[8]
+	mi := &file_shardd_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +983,7 @@ func (x *ListSpacesResponse) String() string {
 func (*ListSpacesResponse) ProtoMessage() {}
 
 func (x *ListSpacesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[8]
+	mi := &file_shardd_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +996,7 @@ func (x *ListSpacesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSpacesResponse.ProtoReflect.Descriptor instead.
 func (*ListSpacesResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListSpacesResponse) GetSpaces() []*SpaceStatus {
@@ -735,7 +1023,7 @@ type SpaceStatus struct {
 
 func (x *SpaceStatus) Reset() {
 	*x = SpaceStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[9]
+	mi := &file_shardd_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1035,7 @@ func (x *SpaceStatus) String() string {
 func (*SpaceStatus) ProtoMessage() {}
 
 func (x *SpaceStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[9]
+	mi := &file_shardd_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1048,7 @@ func (x *SpaceStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceStatus.ProtoReflect.Descriptor instead.
 func (*SpaceStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SpaceStatus) GetSpace() *Space {
@@ -830,7 +1118,7 @@ type CreateSpaceRequest struct {
 
 func (x *CreateSpaceRequest) Reset() {
 	*x = CreateSpaceRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[10]
+	mi := &file_shardd_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1130,7 @@ func (x *CreateSpaceRequest) String() string {
 func (*CreateSpaceRequest) ProtoMessage() {}
 
 func (x *CreateSpaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[10]
+	mi := &file_shardd_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1143,7 @@ func (x *CreateSpaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSpaceRequest.ProtoReflect.Descriptor instead.
 func (*CreateSpaceRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CreateSpaceRequest) GetRequestId() []byte {
@@ -909,7 +1197,7 @@ type CreateSpaceResponse struct {
 
 func (x *CreateSpaceResponse) Reset() {
 	*x = CreateSpaceResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[11]
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1209,7 @@ func (x *CreateSpaceResponse) String() string {
 func (*CreateSpaceResponse) ProtoMessage() {}
 
 func (x *CreateSpaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[11]
+	mi := &file_shardd_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1222,7 @@ func (x *CreateSpaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSpaceResponse.ProtoReflect.Descriptor instead.
 func (*CreateSpaceResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CreateSpaceResponse) GetOperation() *Operation {
@@ -961,7 +1249,7 @@ type SetSpaceRequest struct {
 
 func (x *SetSpaceRequest) Reset() {
 	*x = SetSpaceRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1261,7 @@ func (x *SetSpaceRequest) String() string {
 func (*SetSpaceRequest) ProtoMessage() {}
 
 func (x *SetSpaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[12]
+	mi := &file_shardd_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1274,7 @@ func (x *SetSpaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSpaceRequest.ProtoReflect.Descriptor instead.
 func (*SetSpaceRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetSpaceRequest) GetRequestId() []byte {
@@ -1040,7 +1328,7 @@ type SetSpaceResponse struct {
 
 func (x *SetSpaceResponse) Reset() {
 	*x = SetSpaceResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1340,7 @@ func (x *SetSpaceResponse) String() string {
 func (*SetSpaceResponse) ProtoMessage() {}
 
 func (x *SetSpaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[13]
+	mi := &file_shardd_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1353,7 @@ func (x *SetSpaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSpaceResponse.ProtoReflect.Descriptor instead.
 func (*SetSpaceResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetSpaceResponse) GetOperation() *Operation {
@@ -1085,7 +1373,7 @@ type DropSpaceRequest struct {
 
 func (x *DropSpaceRequest) Reset() {
 	*x = DropSpaceRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[14]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1385,7 @@ func (x *DropSpaceRequest) String() string {
 func (*DropSpaceRequest) ProtoMessage() {}
 
 func (x *DropSpaceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[14]
+	mi := &file_shardd_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1398,7 @@ func (x *DropSpaceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSpaceRequest.ProtoReflect.Descriptor instead.
 func (*DropSpaceRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DropSpaceRequest) GetRequestId() []byte {
@@ -1136,7 +1424,7 @@ type DropSpaceResponse struct {
 
 func (x *DropSpaceResponse) Reset() {
 	*x = DropSpaceResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[15]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1436,7 @@ func (x *DropSpaceResponse) String() string {
 func (*DropSpaceResponse) ProtoMessage() {}
 
 func (x *DropSpaceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[15]
+	mi := &file_shardd_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1449,7 @@ func (x *DropSpaceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropSpaceResponse.ProtoReflect.Descriptor instead.
 func (*DropSpaceResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DropSpaceResponse) GetOperation() *Operation {
@@ -1180,7 +1468,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1480,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[16]
+	mi := &file_shardd_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1493,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RestoreResponse) GetOperation() *Operation {
@@ -1228,7 +1516,7 @@ type ListShardsRequest struct {
 
 func (x *ListShardsRequest) Reset() {
 	*x = ListShardsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1240,7 +1528,7 @@ func (x *ListShardsRequest) String() string {
 func (*ListShardsRequest) ProtoMessage() {}
 
 func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[17]
+	mi := &file_shardd_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1253,7 +1541,7 @@ func (x *ListShardsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsRequest.ProtoReflect.Descriptor instead.
 func (*ListShardsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListShardsRequest) GetLocal() bool {
@@ -1287,7 +1575,7 @@ type ListShardsResponse struct {
 
 func (x *ListShardsResponse) Reset() {
 	*x = ListShardsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1587,7 @@ func (x *ListShardsResponse) String() string {
 func (*ListShardsResponse) ProtoMessage() {}
 
 func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[18]
+	mi := &file_shardd_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1600,7 @@ func (x *ListShardsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListShardsResponse.ProtoReflect.Descriptor instead.
 func (*ListShardsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListShardsResponse) GetShards() []*ShardStatus {
@@ -1349,7 +1637,7 @@ type ShardStatus struct {
 
 func (x *ShardStatus) Reset() {
 	*x = ShardStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1649,7 @@ func (x *ShardStatus) String() string {
 func (*ShardStatus) ProtoMessage() {}
 
 func (x *ShardStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[19]
+	mi := &file_shardd_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1662,7 @@ func (x *ShardStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardStatus.ProtoReflect.Descriptor instead.
 func (*ShardStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ShardStatus) GetId() uint64 {
@@ -1492,7 +1780,7 @@ type ListReplicasRequest struct {
 
 func (x *ListReplicasRequest) Reset() {
 	*x = ListReplicasRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1792,7 @@ func (x *ListReplicasRequest) String() string {
 func (*ListReplicasRequest) ProtoMessage() {}
 
 func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[20]
+	mi := &file_shardd_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1805,7 @@ func (x *ListReplicasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasRequest.ProtoReflect.Descriptor instead.
 func (*ListReplicasRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListReplicasRequest) GetLocal() bool {
@@ -1543,7 +1831,7 @@ type ListReplicasResponse struct {
 
 func (x *ListReplicasResponse) Reset() {
 	*x = ListReplicasResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1843,7 @@ func (x *ListReplicasResponse) String() string {
 func (*ListReplicasResponse) ProtoMessage() {}
 
 func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[21]
+	mi := &file_shardd_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1856,7 @@ func (x *ListReplicasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplicasResponse.ProtoReflect.Descriptor instead.
 func (*ListReplicasResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListReplicasResponse) GetReplicas() []*ReplicaStatus {
@@ -1597,7 +1885,7 @@ type ReplicaStatus struct {
 
 func (x *ReplicaStatus) Reset() {
 	*x = ReplicaStatus{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1609,7 +1897,7 @@ func (x *ReplicaStatus) String() string {
 func (*ReplicaStatus) ProtoMessage() {}
 
 func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[22]
+	mi := &file_shardd_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1622,7 +1910,7 @@ func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaStatus.ProtoReflect.Descriptor instead.
 func (*ReplicaStatus) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReplicaStatus) GetNode() string {
@@ -1700,7 +1988,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +2000,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[23]
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +2013,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadLogRequest) GetLocal() bool {
@@ -1759,7 +2047,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +2059,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[24]
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +2072,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReadLogResponse) GetNode() string {
@@ -1805,7 +2093,7 @@ type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// "noop", "commands", "config", "split", "merge" or "verify".
+	// "noop", "commands", "config", "split", "merge", "upgrade" or "verify".
 	Kind      string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Committed bool   `protobuf:"varint,4,opt,name=committed,proto3" json:"committed,omitempty"`
 	// What it holds, in words, with users' bytes quoted.
@@ -1816,7 +2104,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1828,7 +2116,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[25]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1841,7 +2129,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LogEntry) GetIndex() uint64 {
@@ -1888,7 +2176,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2188,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[26]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2201,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *VerifyRequest) GetShard() uint64 {
@@ -1934,7 +2222,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1946,7 +2234,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[27]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1959,7 +2247,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *VerifyResponse) GetKeys() uint64 {
@@ -1994,7 +2282,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2294,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2307,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Verification) GetShard() uint64 {
@@ -2085,7 +2373,7 @@ type ReplicaVerdict struct {
 
 func (x *ReplicaVerdict) Reset() {
 	*x = ReplicaVerdict{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2385,7 @@ func (x *ReplicaVerdict) String() string {
 func (*ReplicaVerdict) ProtoMessage() {}
 
 func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2398,7 @@ func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaVerdict.ProtoReflect.Descriptor instead.
 func (*ReplicaVerdict) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReplicaVerdict) GetNode() string {
@@ -2159,7 +2447,7 @@ type SplitRequest struct {
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2459,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2472,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *SplitRequest) GetRequestId() []byte {
@@ -2238,7 +2526,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2250,7 +2538,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2263,7 +2551,7 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SplitResponse) GetOperation() *Operation {
@@ -2285,7 +2573,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2297,7 +2585,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2310,7 +2598,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *MergeRequest) GetRequestId() []byte {
@@ -2343,7 +2631,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2643,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2656,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MergeResponse) GetOperation() *Operation {
@@ -2394,7 +2682,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2406,7 +2694,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2419,7 +2707,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MoveRequest) GetRequestId() []byte {
@@ -2473,7 +2761,7 @@ type MoveResponse struct {
 
 func (x *MoveResponse) Reset() {
 	*x = MoveResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2485,7 +2773,7 @@ func (x *MoveResponse) String() string {
 func (*MoveResponse) ProtoMessage() {}
 
 func (x *MoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2498,7 +2786,7 @@ func (x *MoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
 func (*MoveResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *MoveResponse) GetOperation() *Operation {
@@ -2520,7 +2808,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2532,7 +2820,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2545,7 +2833,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *TransferRequest) GetRequestId() []byte {
@@ -2585,7 +2873,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2597,7 +2885,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2610,7 +2898,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *TransferResponse) GetOperation() *Operation {
@@ -2633,7 +2921,7 @@ type ChangeNodeRequest struct {
 
 func (x *ChangeNodeRequest) Reset() {
 	*x = ChangeNodeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2645,7 +2933,7 @@ func (x *ChangeNodeRequest) String() string {
 func (*ChangeNodeRequest) ProtoMessage() {}
 
 func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2658,7 +2946,7 @@ func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ChangeNodeRequest) GetRequestId() []byte {
@@ -2705,7 +2993,7 @@ type ChangeNodeResponse struct {
 
 func (x *ChangeNodeResponse) Reset() {
 	*x = ChangeNodeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2717,7 +3005,7 @@ func (x *ChangeNodeResponse) String() string {
 func (*ChangeNodeResponse) ProtoMessage() {}
 
 func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2730,7 +3018,7 @@ func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ChangeNodeResponse) GetOperation() *Operation {
@@ -2750,7 +3038,7 @@ type CancelOperationRequest struct {
 
 func (x *CancelOperationRequest) Reset() {
 	*x = CancelOperationRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2762,7 +3050,7 @@ func (x *CancelOperationRequest) String() string {
 func (*CancelOperationRequest) ProtoMessage() {}
 
 func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2775,7 +3063,7 @@ func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationRequest.ProtoReflect.Descriptor instead.
 func (*CancelOperationRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *CancelOperationRequest) GetRequestId() []byte {
@@ -2802,7 +3090,7 @@ type CancelOperationResponse struct {
 
 func (x *CancelOperationResponse) Reset() {
 	*x = CancelOperationResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +3102,7 @@ func (x *CancelOperationResponse) String() string {
 func (*CancelOperationResponse) ProtoMessage() {}
 
 func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +3115,7 @@ func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationResponse.ProtoReflect.Descriptor instead.
 func (*CancelOperationResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CancelOperationResponse) GetOperation() *Operation {
@@ -2847,7 +3135,7 @@ type UnpinRequest struct {
 
 func (x *UnpinRequest) Reset() {
 	*x = UnpinRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2859,7 +3147,7 @@ func (x *UnpinRequest) String() string {
 func (*UnpinRequest) ProtoMessage() {}
 
 func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2872,7 +3160,7 @@ func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
 func (*UnpinRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *UnpinRequest) GetRequestId() []byte {
@@ -2898,7 +3186,7 @@ type UnpinResponse struct {
 
 func (x *UnpinResponse) Reset() {
 	*x = UnpinResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2910,7 +3198,7 @@ func (x *UnpinResponse) String() string {
 func (*UnpinResponse) ProtoMessage() {}
 
 func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2923,7 +3211,7 @@ func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
 func (*UnpinResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *UnpinResponse) GetOperation() *Operation {
@@ -2942,7 +3230,7 @@ type GetBalancerRequest struct {
 
 func (x *GetBalancerRequest) Reset() {
 	*x = GetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2954,7 +3242,7 @@ func (x *GetBalancerRequest) String() string {
 func (*GetBalancerRequest) ProtoMessage() {}
 
 func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2967,7 +3255,7 @@ func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*GetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *GetBalancerRequest) GetLocal() bool {
@@ -2990,7 +3278,7 @@ type GetBalancerResponse struct {
 
 func (x *GetBalancerResponse) Reset() {
 	*x = GetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3002,7 +3290,7 @@ func (x *GetBalancerResponse) String() string {
 func (*GetBalancerResponse) ProtoMessage() {}
 
 func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3303,7 @@ func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*GetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *GetBalancerResponse) GetOn() bool {
@@ -3051,7 +3339,7 @@ type SetBalancerRequest struct {
 
 func (x *SetBalancerRequest) Reset() {
 	*x = SetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3063,7 +3351,7 @@ func (x *SetBalancerRequest) String() string {
 func (*SetBalancerRequest) ProtoMessage() {}
 
 func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3076,7 +3364,7 @@ func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*SetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SetBalancerRequest) GetRequestId() []byte {
@@ -3109,7 +3397,7 @@ type SetBalancerResponse struct {
 
 func (x *SetBalancerResponse) Reset() {
 	*x = SetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3121,7 +3409,7 @@ func (x *SetBalancerResponse) String() string {
 func (*SetBalancerResponse) ProtoMessage() {}
 
 func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3134,7 +3422,7 @@ func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*SetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SetBalancerResponse) GetOperation() *Operation {
@@ -3155,7 +3443,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3167,7 +3455,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3180,7 +3468,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -3206,7 +3494,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3218,7 +3506,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3231,7 +3519,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -3247,7 +3535,7 @@ type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// "create", "drop", "split", "merge", "move", "transfer", "drain", "undrain", "remove", "replace",
-	// "restore", or "set" for a change of settings, which is done at once.
+	// "restore", "upgrade", or "set" for a change of settings, which is done at once.
 	Kind  string          `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	State Operation_State `protobuf:"varint,3,opt,name=state,proto3,enum=shardd.v1.Operation_State" json:"state,omitempty"`
 	Space string          `protobuf:"bytes,4,opt,name=space,proto3" json:"space,omitempty"`
@@ -3273,7 +3561,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[50]
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3285,7 +3573,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[50]
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3298,7 +3586,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -3399,6 +3687,59 @@ func (x *Operation) GetReason() string {
 	return ""
 }
 
+// The highest version that a node can run.
+type MachineStatus_Build struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MachineStatus_Build) Reset() {
+	*x = MachineStatus_Build{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MachineStatus_Build) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MachineStatus_Build) ProtoMessage() {}
+
+func (x *MachineStatus_Build) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MachineStatus_Build.ProtoReflect.Descriptor instead.
+func (*MachineStatus_Build) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *MachineStatus_Build) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *MachineStatus_Build) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
@@ -3435,7 +3776,29 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04live\x18\x02 \x01(\bR\x04live\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x1a\n" +
 	"\breplicas\x18\x04 \x01(\rR\breplicas\x12\x18\n" +
-	"\aleaders\x18\x05 \x01(\rR\aleaders\")\n" +
+	"\aleaders\x18\x05 \x01(\rR\aleaders\"+\n" +
+	"\x13ListMachinesRequest\x12\x14\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\"L\n" +
+	"\x14ListMachinesResponse\x124\n" +
+	"\bmachines\x18\x01 \x03(\v2\x18.shardd.v1.MachineStatusR\bmachines\"\x81\x02\n" +
+	"\rMachineStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\x126\n" +
+	"\x06builds\x18\x03 \x03(\v2\x1e.shardd.v1.MachineStatus.BuildR\x06builds\x12\x16\n" +
+	"\x06spaces\x18\x04 \x03(\tR\x06spaces\x12\x16\n" +
+	"\x06shards\x18\x05 \x01(\rR\x06shards\x12#\n" +
+	"\rshards_behind\x18\x06 \x01(\rR\fshardsBehind\x1a5\n" +
+	"\x05Build\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"|\n" +
+	"\x0eUpgradeRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x18\n" +
+	"\amachine\x18\x02 \x01(\tR\amachine\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"E\n" +
+	"\x0fUpgradeResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\")\n" +
 	"\x11ListSpacesRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\"D\n" +
 	"\x12ListSpacesResponse\x12.\n" +
@@ -3673,11 +4036,13 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\xe9\r\n" +
+	"\fSTATE_FAILED\x10\x032\xfc\x0e\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
-	"\tListNodes\x12\x1b.shardd.v1.ListNodesRequest\x1a\x1c.shardd.v1.ListNodesResponse\x12I\n" +
+	"\tListNodes\x12\x1b.shardd.v1.ListNodesRequest\x1a\x1c.shardd.v1.ListNodesResponse\x12O\n" +
+	"\fListMachines\x12\x1e.shardd.v1.ListMachinesRequest\x1a\x1f.shardd.v1.ListMachinesResponse\x12@\n" +
+	"\aUpgrade\x12\x19.shardd.v1.UpgradeRequest\x1a\x1a.shardd.v1.UpgradeResponse\x12I\n" +
 	"\n" +
 	"ListSpaces\x12\x1c.shardd.v1.ListSpacesRequest\x1a\x1d.shardd.v1.ListSpacesResponse\x12L\n" +
 	"\vCreateSpace\x12\x1d.shardd.v1.CreateSpaceRequest\x1a\x1e.shardd.v1.CreateSpaceResponse\x12C\n" +
@@ -3717,7 +4082,7 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
 var file_shardd_v1_admin_proto_goTypes = []any{
 	(ReplicaVerdict_Verdict)(0),     // 0: shardd.v1.ReplicaVerdict.Verdict
 	(ChangeNodeRequest_Change)(0),   // 1: shardd.v1.ChangeNodeRequest.Change
@@ -3729,143 +4094,156 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),        // 7: shardd.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),       // 8: shardd.v1.ListNodesResponse
 	(*NodeStatus)(nil),              // 9: shardd.v1.NodeStatus
-	(*ListSpacesRequest)(nil),       // 10: shardd.v1.ListSpacesRequest
-	(*ListSpacesResponse)(nil),      // 11: shardd.v1.ListSpacesResponse
-	(*SpaceStatus)(nil),             // 12: shardd.v1.SpaceStatus
-	(*CreateSpaceRequest)(nil),      // 13: shardd.v1.CreateSpaceRequest
-	(*CreateSpaceResponse)(nil),     // 14: shardd.v1.CreateSpaceResponse
-	(*SetSpaceRequest)(nil),         // 15: shardd.v1.SetSpaceRequest
-	(*SetSpaceResponse)(nil),        // 16: shardd.v1.SetSpaceResponse
-	(*DropSpaceRequest)(nil),        // 17: shardd.v1.DropSpaceRequest
-	(*DropSpaceResponse)(nil),       // 18: shardd.v1.DropSpaceResponse
-	(*RestoreResponse)(nil),         // 19: shardd.v1.RestoreResponse
-	(*ListShardsRequest)(nil),       // 20: shardd.v1.ListShardsRequest
-	(*ListShardsResponse)(nil),      // 21: shardd.v1.ListShardsResponse
-	(*ShardStatus)(nil),             // 22: shardd.v1.ShardStatus
-	(*ListReplicasRequest)(nil),     // 23: shardd.v1.ListReplicasRequest
-	(*ListReplicasResponse)(nil),    // 24: shardd.v1.ListReplicasResponse
-	(*ReplicaStatus)(nil),           // 25: shardd.v1.ReplicaStatus
-	(*ReadLogRequest)(nil),          // 26: shardd.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 27: shardd.v1.ReadLogResponse
-	(*LogEntry)(nil),                // 28: shardd.v1.LogEntry
-	(*VerifyRequest)(nil),           // 29: shardd.v1.VerifyRequest
-	(*VerifyResponse)(nil),          // 30: shardd.v1.VerifyResponse
-	(*Verification)(nil),            // 31: shardd.v1.Verification
-	(*ReplicaVerdict)(nil),          // 32: shardd.v1.ReplicaVerdict
-	(*SplitRequest)(nil),            // 33: shardd.v1.SplitRequest
-	(*SplitResponse)(nil),           // 34: shardd.v1.SplitResponse
-	(*MergeRequest)(nil),            // 35: shardd.v1.MergeRequest
-	(*MergeResponse)(nil),           // 36: shardd.v1.MergeResponse
-	(*MoveRequest)(nil),             // 37: shardd.v1.MoveRequest
-	(*MoveResponse)(nil),            // 38: shardd.v1.MoveResponse
-	(*TransferRequest)(nil),         // 39: shardd.v1.TransferRequest
-	(*TransferResponse)(nil),        // 40: shardd.v1.TransferResponse
-	(*ChangeNodeRequest)(nil),       // 41: shardd.v1.ChangeNodeRequest
-	(*ChangeNodeResponse)(nil),      // 42: shardd.v1.ChangeNodeResponse
-	(*CancelOperationRequest)(nil),  // 43: shardd.v1.CancelOperationRequest
-	(*CancelOperationResponse)(nil), // 44: shardd.v1.CancelOperationResponse
-	(*UnpinRequest)(nil),            // 45: shardd.v1.UnpinRequest
-	(*UnpinResponse)(nil),           // 46: shardd.v1.UnpinResponse
-	(*GetBalancerRequest)(nil),      // 47: shardd.v1.GetBalancerRequest
-	(*GetBalancerResponse)(nil),     // 48: shardd.v1.GetBalancerResponse
-	(*SetBalancerRequest)(nil),      // 49: shardd.v1.SetBalancerRequest
-	(*SetBalancerResponse)(nil),     // 50: shardd.v1.SetBalancerResponse
-	(*ListOperationsRequest)(nil),   // 51: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil),  // 52: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),               // 53: shardd.v1.Operation
-	(*Node)(nil),                    // 54: shardd.v1.Node
-	(*Space)(nil),                   // 55: shardd.v1.Space
-	(*ListBlueprintsRequest)(nil),   // 56: shardd.v1.ListBlueprintsRequest
-	(*ExportRequest)(nil),           // 57: shardd.v1.ExportRequest
-	(*RestoreRequest)(nil),          // 58: shardd.v1.RestoreRequest
-	(*LoadRequest)(nil),             // 59: shardd.v1.LoadRequest
-	(*ListBlueprintsResponse)(nil),  // 60: shardd.v1.ListBlueprintsResponse
-	(*ExportResponse)(nil),          // 61: shardd.v1.ExportResponse
-	(*LoadResponse)(nil),            // 62: shardd.v1.LoadResponse
+	(*ListMachinesRequest)(nil),     // 10: shardd.v1.ListMachinesRequest
+	(*ListMachinesResponse)(nil),    // 11: shardd.v1.ListMachinesResponse
+	(*MachineStatus)(nil),           // 12: shardd.v1.MachineStatus
+	(*UpgradeRequest)(nil),          // 13: shardd.v1.UpgradeRequest
+	(*UpgradeResponse)(nil),         // 14: shardd.v1.UpgradeResponse
+	(*ListSpacesRequest)(nil),       // 15: shardd.v1.ListSpacesRequest
+	(*ListSpacesResponse)(nil),      // 16: shardd.v1.ListSpacesResponse
+	(*SpaceStatus)(nil),             // 17: shardd.v1.SpaceStatus
+	(*CreateSpaceRequest)(nil),      // 18: shardd.v1.CreateSpaceRequest
+	(*CreateSpaceResponse)(nil),     // 19: shardd.v1.CreateSpaceResponse
+	(*SetSpaceRequest)(nil),         // 20: shardd.v1.SetSpaceRequest
+	(*SetSpaceResponse)(nil),        // 21: shardd.v1.SetSpaceResponse
+	(*DropSpaceRequest)(nil),        // 22: shardd.v1.DropSpaceRequest
+	(*DropSpaceResponse)(nil),       // 23: shardd.v1.DropSpaceResponse
+	(*RestoreResponse)(nil),         // 24: shardd.v1.RestoreResponse
+	(*ListShardsRequest)(nil),       // 25: shardd.v1.ListShardsRequest
+	(*ListShardsResponse)(nil),      // 26: shardd.v1.ListShardsResponse
+	(*ShardStatus)(nil),             // 27: shardd.v1.ShardStatus
+	(*ListReplicasRequest)(nil),     // 28: shardd.v1.ListReplicasRequest
+	(*ListReplicasResponse)(nil),    // 29: shardd.v1.ListReplicasResponse
+	(*ReplicaStatus)(nil),           // 30: shardd.v1.ReplicaStatus
+	(*ReadLogRequest)(nil),          // 31: shardd.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 32: shardd.v1.ReadLogResponse
+	(*LogEntry)(nil),                // 33: shardd.v1.LogEntry
+	(*VerifyRequest)(nil),           // 34: shardd.v1.VerifyRequest
+	(*VerifyResponse)(nil),          // 35: shardd.v1.VerifyResponse
+	(*Verification)(nil),            // 36: shardd.v1.Verification
+	(*ReplicaVerdict)(nil),          // 37: shardd.v1.ReplicaVerdict
+	(*SplitRequest)(nil),            // 38: shardd.v1.SplitRequest
+	(*SplitResponse)(nil),           // 39: shardd.v1.SplitResponse
+	(*MergeRequest)(nil),            // 40: shardd.v1.MergeRequest
+	(*MergeResponse)(nil),           // 41: shardd.v1.MergeResponse
+	(*MoveRequest)(nil),             // 42: shardd.v1.MoveRequest
+	(*MoveResponse)(nil),            // 43: shardd.v1.MoveResponse
+	(*TransferRequest)(nil),         // 44: shardd.v1.TransferRequest
+	(*TransferResponse)(nil),        // 45: shardd.v1.TransferResponse
+	(*ChangeNodeRequest)(nil),       // 46: shardd.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),      // 47: shardd.v1.ChangeNodeResponse
+	(*CancelOperationRequest)(nil),  // 48: shardd.v1.CancelOperationRequest
+	(*CancelOperationResponse)(nil), // 49: shardd.v1.CancelOperationResponse
+	(*UnpinRequest)(nil),            // 50: shardd.v1.UnpinRequest
+	(*UnpinResponse)(nil),           // 51: shardd.v1.UnpinResponse
+	(*GetBalancerRequest)(nil),      // 52: shardd.v1.GetBalancerRequest
+	(*GetBalancerResponse)(nil),     // 53: shardd.v1.GetBalancerResponse
+	(*SetBalancerRequest)(nil),      // 54: shardd.v1.SetBalancerRequest
+	(*SetBalancerResponse)(nil),     // 55: shardd.v1.SetBalancerResponse
+	(*ListOperationsRequest)(nil),   // 56: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 57: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 58: shardd.v1.Operation
+	(*MachineStatus_Build)(nil),     // 59: shardd.v1.MachineStatus.Build
+	(*Node)(nil),                    // 60: shardd.v1.Node
+	(*Space)(nil),                   // 61: shardd.v1.Space
+	(*ListBlueprintsRequest)(nil),   // 62: shardd.v1.ListBlueprintsRequest
+	(*ExportRequest)(nil),           // 63: shardd.v1.ExportRequest
+	(*RestoreRequest)(nil),          // 64: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),             // 65: shardd.v1.LoadRequest
+	(*ListBlueprintsResponse)(nil),  // 66: shardd.v1.ListBlueprintsResponse
+	(*ExportResponse)(nil),          // 67: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 68: shardd.v1.LoadResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	54, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
-	12, // 2: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	55, // 3: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	53, // 4: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	53, // 5: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
-	53, // 6: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	53, // 7: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
-	22, // 8: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	55, // 9: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
-	25, // 10: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	28, // 11: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
-	31, // 12: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
-	55, // 13: shardd.v1.Verification.space:type_name -> shardd.v1.Space
-	32, // 14: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
-	0,  // 15: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
-	53, // 16: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	53, // 17: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
-	53, // 18: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	53, // 19: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
-	1,  // 20: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
-	53, // 21: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
-	53, // 22: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
-	53, // 23: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
-	53, // 24: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
-	53, // 25: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	2,  // 26: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	3,  // 27: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	5,  // 28: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	7,  // 29: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	10, // 30: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	13, // 31: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	15, // 32: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	17, // 33: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	20, // 34: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	23, // 35: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	26, // 36: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	29, // 37: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
-	33, // 38: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	35, // 39: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	37, // 40: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	39, // 41: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	41, // 42: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	51, // 43: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	43, // 44: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	56, // 45: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
-	57, // 46: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
-	58, // 47: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
-	59, // 48: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
-	45, // 49: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	47, // 50: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	49, // 51: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	4,  // 52: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 53: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 54: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	11, // 55: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	14, // 56: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	16, // 57: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	18, // 58: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	21, // 59: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	24, // 60: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	27, // 61: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	30, // 62: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	34, // 63: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	36, // 64: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	38, // 65: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	40, // 66: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	42, // 67: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	52, // 68: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	44, // 69: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	60, // 70: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
-	61, // 71: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
-	19, // 72: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
-	62, // 73: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
-	46, // 74: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	48, // 75: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	50, // 76: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	52, // [52:77] is the sub-list for method output_type
-	27, // [27:52] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	60, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	12, // 2: shardd.v1.ListMachinesResponse.machines:type_name -> shardd.v1.MachineStatus
+	59, // 3: shardd.v1.MachineStatus.builds:type_name -> shardd.v1.MachineStatus.Build
+	58, // 4: shardd.v1.UpgradeResponse.operation:type_name -> shardd.v1.Operation
+	17, // 5: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
+	61, // 6: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	58, // 7: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	58, // 8: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	58, // 9: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	58, // 10: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
+	27, // 11: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
+	61, // 12: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	30, // 13: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
+	33, // 14: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
+	36, // 15: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
+	61, // 16: shardd.v1.Verification.space:type_name -> shardd.v1.Space
+	37, // 17: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
+	0,  // 18: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
+	58, // 19: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	58, // 20: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	58, // 21: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	58, // 22: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	1,  // 23: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
+	58, // 24: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	58, // 25: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	58, // 26: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	58, // 27: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	58, // 28: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	2,  // 29: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	3,  // 30: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	5,  // 31: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	7,  // 32: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	10, // 33: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
+	13, // 34: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
+	15, // 35: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	18, // 36: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	20, // 37: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	22, // 38: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	25, // 39: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	28, // 40: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	31, // 41: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	34, // 42: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	38, // 43: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	40, // 44: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	42, // 45: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	44, // 46: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	46, // 47: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	56, // 48: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	48, // 49: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	62, // 50: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
+	63, // 51: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
+	64, // 52: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
+	65, // 53: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
+	50, // 54: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	52, // 55: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	54, // 56: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	4,  // 57: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 58: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 59: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	11, // 60: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
+	14, // 61: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
+	16, // 62: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	19, // 63: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	21, // 64: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	23, // 65: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	26, // 66: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	29, // 67: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	32, // 68: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	35, // 69: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	39, // 70: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	41, // 71: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	43, // 72: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	45, // 73: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	47, // 74: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	57, // 75: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	49, // 76: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	66, // 77: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	67, // 78: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	24, // 79: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	68, // 80: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	51, // 81: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	53, // 82: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	55, // 83: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	57, // [57:84] is the sub-list for method output_type
+	30, // [30:57] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -3875,19 +4253,19 @@ func file_shardd_v1_admin_proto_init() {
 	}
 	file_shardd_v1_backup_proto_init()
 	file_shardd_v1_types_proto_init()
-	file_shardd_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[17].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[19].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[29].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[30].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[46].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[22].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[24].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[35].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[51].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   51,
+			NumMessages:   57,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

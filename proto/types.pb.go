@@ -39,7 +39,7 @@ const (
 	Refusal_CODE_INVALID Refusal_Code = 6
 	// There is no such space, machine, shard, node or controller operation.
 	Refusal_CODE_NOT_FOUND Refusal_Code = 7
-	// The machine has no such command or query. It is named in operation.
+	// The machine has no such command or query, at least in this version. It is named in operation.
 	Refusal_CODE_UNKNOWN_OPERATION Refusal_Code = 8
 	// The cluster's present state does not allow it.
 	Refusal_CODE_CONFLICT Refusal_Code = 9
@@ -121,7 +121,7 @@ func (x Refusal_Code) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Refusal_Code.Descriptor instead.
 func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_types_proto_rawDescGZIP(), []int{5, 0}
+	return file_shardd_v1_types_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // A named set of keys served by one machine.
@@ -415,12 +415,14 @@ func (x *Descriptor) GetConfig() *Config {
 
 // A node as it describes itself.
 type Node struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Address       string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Zone          string                 `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
-	Machines      []string               `protobuf:"bytes,5,rep,name=machines,proto3" json:"machines,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Address  string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Zone     string                 `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
+	Machines []string               `protobuf:"bytes,5,rep,name=machines,proto3" json:"machines,omitempty"`
+	// For those of machines that are past version 1, the highest that the node's build can run.
+	Versions      []*MachineVersion `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,6 +492,66 @@ func (x *Node) GetMachines() []string {
 	return nil
 }
 
+func (x *Node) GetVersions() []*MachineVersion {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+// A version of a machine.
+type MachineVersion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Machine       string                 `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MachineVersion) Reset() {
+	*x = MachineVersion{}
+	mi := &file_shardd_v1_types_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MachineVersion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MachineVersion) ProtoMessage() {}
+
+func (x *MachineVersion) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_types_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MachineVersion.ProtoReflect.Descriptor instead.
+func (*MachineVersion) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_types_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *MachineVersion) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *MachineVersion) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // The platform's reason for not doing something. Failed RPCs carry one in their status details.
 // Except with CODE_UNCERTAIN, the refused attempt changed nothing.
 type Refusal struct {
@@ -505,7 +567,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_shardd_v1_types_proto_msgTypes[5]
+	mi := &file_shardd_v1_types_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +579,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_types_proto_msgTypes[5]
+	mi := &file_shardd_v1_types_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +592,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_types_proto_rawDescGZIP(), []int{5}
+	return file_shardd_v1_types_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Refusal) GetCode() Refusal_Code {
@@ -587,13 +649,17 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x05start\x18\x03 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x04 \x01(\fR\x03end\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\x04R\x05epoch\x12)\n" +
-	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\"t\n" +
+	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\"\xab\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x1a\n" +
-	"\bmachines\x18\x05 \x03(\tR\bmachines\"\xe2\x03\n" +
+	"\bmachines\x18\x05 \x03(\tR\bmachines\x125\n" +
+	"\bversions\x18\x06 \x03(\v2\x19.shardd.v1.MachineVersionR\bversions\"D\n" +
+	"\x0eMachineVersion\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"\xe2\x03\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.shardd.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -631,15 +697,16 @@ func file_shardd_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_shardd_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_shardd_v1_types_proto_goTypes = []any{
-	(Refusal_Code)(0),  // 0: shardd.v1.Refusal.Code
-	(*Space)(nil),      // 1: shardd.v1.Space
-	(*Member)(nil),     // 2: shardd.v1.Member
-	(*Config)(nil),     // 3: shardd.v1.Config
-	(*Descriptor)(nil), // 4: shardd.v1.Descriptor
-	(*Node)(nil),       // 5: shardd.v1.Node
-	(*Refusal)(nil),    // 6: shardd.v1.Refusal
+	(Refusal_Code)(0),      // 0: shardd.v1.Refusal.Code
+	(*Space)(nil),          // 1: shardd.v1.Space
+	(*Member)(nil),         // 2: shardd.v1.Member
+	(*Config)(nil),         // 3: shardd.v1.Config
+	(*Descriptor)(nil),     // 4: shardd.v1.Descriptor
+	(*Node)(nil),           // 5: shardd.v1.Node
+	(*MachineVersion)(nil), // 6: shardd.v1.MachineVersion
+	(*Refusal)(nil),        // 7: shardd.v1.Refusal
 }
 var file_shardd_v1_types_proto_depIdxs = []int32{
 	2, // 0: shardd.v1.Config.voters:type_name -> shardd.v1.Member
@@ -647,12 +714,13 @@ var file_shardd_v1_types_proto_depIdxs = []int32{
 	2, // 2: shardd.v1.Config.learners:type_name -> shardd.v1.Member
 	1, // 3: shardd.v1.Descriptor.space:type_name -> shardd.v1.Space
 	3, // 4: shardd.v1.Descriptor.config:type_name -> shardd.v1.Config
-	0, // 5: shardd.v1.Refusal.code:type_name -> shardd.v1.Refusal.Code
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 5: shardd.v1.Node.versions:type_name -> shardd.v1.MachineVersion
+	0, // 6: shardd.v1.Refusal.code:type_name -> shardd.v1.Refusal.Code
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_types_proto_init() }
@@ -666,7 +734,7 @@ func file_shardd_v1_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_types_proto_rawDesc), len(file_shardd_v1_types_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Data_Stream_FullMethodName,
 		sharddpb.Admin_Status_FullMethodName,
 		sharddpb.Admin_ListNodes_FullMethodName,
+		sharddpb.Admin_ListMachines_FullMethodName,
 		sharddpb.Admin_ListSpaces_FullMethodName,
 		sharddpb.Admin_ListShards_FullMethodName,
 		sharddpb.Admin_ListReplicas_FullMethodName,
@@ -50,6 +51,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_Export_FullMethodName,
 		sharddpb.Admin_Restore_FullMethodName,
 		sharddpb.Admin_Load_FullMethodName,
+		sharddpb.Admin_Upgrade_FullMethodName,
 		sharddpb.Admin_Unpin_FullMethodName,
 		sharddpb.Admin_SetBalancer_FullMethodName:
 		return certs.Admin

@@ -59,6 +59,8 @@ func (c *Controller) abandon(op operation, reason string) (next operation, obsta
 			return op, "its spaces are whole, and in service or about to be; drop them instead"
 		}
 		return op.undone(reason), ""
+	case kindUpgrade:
+		return op, "some shards may be at the new version already, and a version never goes down"
 	case kindSplit:
 		if len(op.GetAt()) > 0 {
 			return op, "the shard has been told to split, and may have done so; wait for it, and merge the halves"

@@ -54,8 +54,12 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
 		return operation{}, refused
 	}
+	version, refused := c.admitVersion(d, machine, base.FirstVersion)
+	if refused != nil {
+		return operation{}, refused
+	}
 
-	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas)}
+	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
 	in := c.layOut(d, row, bounds, c.intendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))
@@ -151,14 +155,17 @@ func hashBound(hash uint64) base.Position {
 // checkNodes refuses a space for which too few usable nodes have the machine.
 func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.Error {
 	var known []string
+	var outdated []*sharddpb.Node
 	having, closed := 0, 0
 	for _, node := range c.layout.members {
 		known = append(known, node.GetMachines()...)
-		if runs(node, machine) {
+		if c.layout.runs(node, machine) {
 			having++
 			if c.checkIntake(node) != nil {
 				closed++
 			}
+		} else if built(node, machine) != 0 {
+			outdated = append(outdated, node)
 		}
 	}
 	slices.Sort(known)
@@ -167,6 +174,9 @@ func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.E
 		return refusal.New(refusal.Invalid, "a shard has at most %d replicas, not %d", base.MaxReplicas, replicas)
 	case len(c.layout.members) == 0 || (usable < having-closed && c.fresh()):
 		return refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
+	case usable < replicas && len(outdated) > 0:
+		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; restart each with a newer build, or lower --replicas",
+			count(replicas, "live node"), c.layout.inForce(machine), machine, buildsText(outdated, machine))
 	case having == 0 || machine == machineName:
 		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q", quote(machine), slices.Compact(known))
 	case usable < replicas && closed > 0:
@@ -238,7 +248,7 @@ func (c *Controller) raise(op operation, s *shard) bool {
 		// No other operation can change the shard's row while this one runs, so every copy of the
 		// order is the same.
 		if c.due(s, op.id(), wishCreate) {
-			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden()}
+			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden(), Version: s.space.row.GetFirstVersion()}
 			c.order(s, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		}
 		return false

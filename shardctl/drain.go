@@ -154,7 +154,7 @@ func (c *Controller) checkSpare(leaving *sharddpb.Node) *refusal.Error {
 		in, left := c.layout.named[name], 0
 		for _, node := range c.layout.members {
 			if node.GetId() != leaving.GetId() && c.layout.drain(base.NodeID(node.GetId())) != pb.NodeRow_DRAIN_ALL &&
-				slices.Contains(node.GetMachines(), in.Machine) {
+				c.layout.runs(node, in.Machine) {
 				left++
 			}
 		}
@@ -171,7 +171,7 @@ func remedy(obstacle planner.Obstacle) string {
 	case planner.NoNode:
 		return "start another node, or lower the space's --replicas"
 	case planner.NoMachine:
-		return "start a node that has the machine"
+		return "start a node that has the machine, at the version in force"
 	case planner.NoRoom:
 		return "free some disk space, or start another node"
 	case planner.NoLeader:

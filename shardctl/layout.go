@@ -25,6 +25,7 @@ type layout struct {
 
 	counters counters
 	balancer *pb.BalancerRow
+	machines map[string]*pb.MachineRow
 
 	nodes map[base.NodeID]*pb.NodeRow
 	// members are the nodes that are not retired, by ID. The slice is replaced, never changed.
@@ -89,6 +90,7 @@ func newLayout() *layout {
 		journal:    btree.NewG(treeDegree, func(a, b journalEntry) bool { return a.version < b.version }),
 		versions:   map[rowKey]uint64{},
 		counters:   counters{space: base.ControllerSpace, shard: base.ControllerGroup},
+		machines:   map[string]*pb.MachineRow{},
 		nodes:      map[base.NodeID]*pb.NodeRow{},
 		spaces:     map[base.SpaceID]*space{},
 		named:      map[string]*space{},
@@ -127,6 +129,8 @@ func (l *layout) advance(version uint64, rows []row) []*shard {
 			l.operations.put(operation{kind.Operation})
 		case *pb.Row_Balancer:
 			l.balancer = kind.Balancer
+		case *pb.Row_Machine:
+			l.machines[kind.Machine.GetName()] = kind.Machine
 		}
 	}
 	// Shards go last, because the row of a dropped space is later than those of its shards.

@@ -51,7 +51,7 @@ type run struct {
 	// giveUp is when the step that follows a move, or a drain that is held back, stops waiting. It is
 	// zero until that begins.
 	giveUp tick
-	// recount is when a drain next counts what its node holds.
+	// recount is when a drain next counts what its node holds, or an upgrade its shards.
 	recount tick
 }
 
@@ -156,6 +156,8 @@ func (c *Controller) advance(d *draft, op operation, r *run) operation {
 		return c.advanceTransfer(op, r)
 	case kindMerge:
 		return c.advanceMerge(op, r)
+	case kindUpgrade:
+		return c.advanceUpgrade(op, r)
 	case kindDrain, kindRemove, kindReplace:
 		return c.advanceDrain(d, op, r)
 	default:

@@ -38,6 +38,7 @@ var (
 		shardTable:     machine.NewTable[uint64, uint64](Machine, "shards"),
 		operationTable: machine.NewTable[uint64, uint64](Machine, "operations"),
 		balancerTable:  machine.NewTable[uint64, uint64](Machine, "balancer"),
+		machineTable:   machine.NewTable[uint64, uint64](Machine, "machines"),
 	}
 
 	_ = machine.NewCommand(Machine, writeCommand, writeRows)

@@ -84,8 +84,3 @@ func (c *Controller) admitNodes(d *draft) {
 	}
 	clear(c.lead.joining)
 }
-
-// runs reports whether a node can run a machine. Every node has the controller's.
-func runs(node *sharddpb.Node, machine string) bool {
-	return machine == machineName || slices.Contains(node.GetMachines(), machine)
-}

@@ -35,6 +35,7 @@ const (
 	kindUndrain  = "undrain"
 	kindRemove   = "remove"
 	kindReplace  = "replace"
+	kindUpgrade  = "upgrade"
 	kindSet      = "set"
 )
 

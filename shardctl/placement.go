@@ -11,7 +11,7 @@ import (
 // shards share one load, and breaks ties by what the nodes hold of other spaces.
 type placement struct {
 	layout *layout
-	// candidates are the usable nodes that have the machine and take replicas, by ID.
+	// candidates are the usable nodes that can run the machine and take replicas, by ID.
 	candidates []*candidate
 }
 
@@ -29,7 +29,7 @@ type holding struct{ replicas, leaders int }
 func (c *Controller) newPlacement(machine string) *placement {
 	p := &placement{layout: c.layout}
 	for _, node := range c.layout.members {
-		if id := base.NodeID(node.GetId()); c.usable(id) && runs(node, machine) && c.checkIntake(node) == nil {
+		if id := base.NodeID(node.GetId()); c.usable(id) && c.layout.runs(node, machine) && c.checkIntake(node) == nil {
 			n := &candidate{id: id, zone: node.GetZone()}
 			if c.layout.draining(id) {
 				n.shy = 1

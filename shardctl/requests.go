@@ -189,9 +189,12 @@ func (c *Controller) findNode(name string) (*sharddpb.Node, *refusal.Error) {
 func (c *Controller) checkTarget(s *shard, node *sharddpb.Node) *refusal.Error {
 	id := base.NodeID(node.GetId())
 	switch {
-	case !runs(node, s.Space.Machine):
+	case built(node, s.Space.Machine) == 0:
 		return refusal.New(refusal.Conflict, "node %q lacks machine %q, which space %q needs; run a build that has it there, or choose another node",
 			node.GetName(), s.Space.Machine, s.Space.Name)
+	case !c.layout.runs(node, s.Space.Machine):
+		return refusal.New(refusal.Conflict, "node %q has version %d of machine %q, and space %q needs version %d; run a newer build there, or choose another node",
+			node.GetName(), built(node, s.Space.Machine), s.Space.Machine, s.Space.Name, c.layout.inForce(s.Space.Machine))
 	case !c.host.Live(id) && c.fresh():
 		return refusal.New(refusal.Unavailable, "the controller has not heard from node %q yet; try again shortly", node.GetName())
 	case !c.host.Live(id):

@@ -23,6 +23,7 @@ const (
 	shardTable
 	operationTable
 	balancerTable
+	machineTable
 )
 
 type rowKey struct {
@@ -55,6 +56,8 @@ func decodeRow(encoded []byte) (row, error) {
 		r.key = rowKey{operationTable, kind.Operation.GetSlot()}
 	case *pb.Row_Balancer:
 		r.key = rowKey{table: balancerTable}
+	case *pb.Row_Machine:
+		r.key = rowKey{machineTable, kind.Machine.GetId()}
 	default:
 		return row{}, errors.New("this build does not know its kind")
 	}

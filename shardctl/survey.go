@@ -56,7 +56,7 @@ func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
 
 func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	node := planner.Node{
-		ID: id, Zone: row.GetNode().GetZone(), Machines: row.GetNode().GetMachines(),
+		ID: id, Zone: row.GetNode().GetZone(), Machines: v.layout.runnable(row.GetNode()),
 		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.host.Leaving(id),
 		DiskFree: v.peers.disks[id].free, DiskFull: v.peers.disks[id].full, ClockOff: v.peers.clockOff[id],
 	}

@@ -95,7 +95,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	}
 	if config.Identity.Founder {
 		founding := shardctl.Founding(config.Identity.Node)
-		h.create(wire.DescriptorOf(founding.GetShard()), now, false)
+		h.create(wire.DescriptorOf(founding.GetShard()), now, false, base.FirstVersion)
 	}
 	return h, nil
 }

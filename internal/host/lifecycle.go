@@ -25,13 +25,13 @@ func (h *Host) replica(id base.GroupID, self base.Member) *slot {
 }
 
 // create makes this node's replica of a new shard, unless the order is out of date.
-func (h *Host) create(d base.Descriptor, now base.Time, closed bool) {
+func (h *Host) create(d base.Descriptor, now base.Time, closed bool, version base.Version) {
 	self, member := d.Config.On(h.env.Node)
 	if !member || !d.Config.Settled() || len(h.replicas.overlapping(d)) > 0 || h.snapshots.overlapping(d) {
 		return
 	}
 	if s := h.replica(d.Group, self); s != nil && s.claim.Group == 0 {
-		s.Create(d, now, closed)
+		s.Create(d, now, closed, version)
 		// A configuration index of zero makes the replica's own descriptor the newer one.
 		d.Config = base.Config{}
 		h.claim(s, d)

@@ -50,7 +50,7 @@ func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
 	switch body := note.GetBody().(type) {
 	case *pb.Note_Order:
 		if create := body.Order.GetCreate(); create != nil {
-			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()), create.GetClosed())
+			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()), create.GetClosed(), base.Version(create.GetVersion()))
 		} else if s := h.replicas.byGroup[base.GroupID(body.Order.GetShard())]; s != nil {
 			h.touch(s).Obey(body.Order)
 		}

@@ -13,10 +13,13 @@ import (
 
 // Vet checks a client's parcel, so that nothing enters a log that could not be applied. It reads
 // nothing that changes, so any goroutine may call it, and the loop never looks at single calls.
+// It notes in the parcel what version that needs, which only the shard can judge.
 func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
 	machine := h.env.Machines[parcel.GetMachine()]
 	commands, queries, scan := parcel.GetCommands(), parcel.GetQueries(), parcel.GetScan()
 	_, knownRead := sharddpb.Read_name[int32(parcel.GetRead())]
+	parcel.NewestOperation = ""
+	v := vetting{h.env.Name, machine, parcel}
 	switch {
 	case base.GroupID(parcel.GetShard()) == base.ControllerGroup:
 		return refusal.New(refusal.Invalid, "shard %d is the controller's, and takes no calls", base.ControllerGroup)
@@ -29,11 +32,11 @@ func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
 	case !exactlyOne(len(commands) > 0, len(queries) > 0, scan != nil, parcel.GetWatch() != nil):
 		return refusal.New(refusal.Invalid, "a parcel must hold exactly one of commands, queries, a scan and a watch")
 	case len(commands) > 0:
-		return vetSection(machine, commands, false)
+		return v.section(commands, false)
 	case len(queries) > 0:
-		return vetSection(machine, queries, true)
+		return v.section(queries, true)
 	case scan != nil:
-		return vetScan(machine, scan)
+		return v.scan(scan)
 	default:
 		return vetWatch(parcel.GetWatch())
 	}
@@ -55,7 +58,14 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 	}
 }
 
-func vetSection(machine *hook.Machine, packed []byte, query bool) *refusal.Error {
+// vetting is the check of one parcel.
+type vetting struct {
+	node    string
+	machine *hook.Machine
+	parcel  *sharddpb.Parcel
+}
+
+func (v vetting) section(packed []byte, query bool) *refusal.Error {
 	if len(packed) > base.MaxParcelBytes {
 		return overLimit("parcel", len(packed), base.MaxParcelBytes)
 	}
@@ -64,7 +74,7 @@ func vetSection(machine *hook.Machine, packed []byte, query bool) *refusal.Error
 	section, calls := wire.ReadSection(packed), 0
 	for ; section.Next(&call); calls++ {
 		if calls == 0 || string(call.Operation) != string(vetted) {
-			if why := vetOperation(machine, call.Operation, query); why != nil {
+			if why := v.operation(call.Operation, query); why != nil {
 				return why
 			}
 			vetted = call.Operation
@@ -88,7 +98,7 @@ func vetSection(machine *hook.Machine, packed []byte, query bool) *refusal.Error
 	return nil
 }
 
-func vetScan(machine *hook.Machine, scan *sharddpb.Scan) *refusal.Error {
+func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 	// A bound may be the successor of a position, which is one byte longer.
 	const maxBound = base.HashBytes + base.MaxKeyBytes + 1
 	switch longest := max(len(scan.GetFrom()), len(scan.GetKeyStart()), len(scan.GetKeyEnd())); {
@@ -99,19 +109,22 @@ func vetScan(machine *hook.Machine, scan *sharddpb.Scan) *refusal.Error {
 	case scan.GetOperation() == "":
 		return nil
 	default:
-		return vetOperation(machine, []byte(scan.GetOperation()), true)
+		return v.operation([]byte(scan.GetOperation()), true)
 	}
 }
 
-func vetOperation(machine *hook.Machine, name []byte, query bool) *refusal.Error {
-	if op := machine.Operation(name); op != nil && op.Query == query {
+func (v vetting) operation(name []byte, query bool) *refusal.Error {
+	if op := v.machine.Operation(name); op != nil && op.Query == query {
+		if newest := v.parcel.GetNewestOperation(); op.Since > base.FirstVersion && (newest == "" || op.Since > v.machine.Operation([]byte(newest)).Since) {
+			v.parcel.NewestOperation = op.Name
+		}
 		return nil
 	}
 	kind := "command"
 	if query {
 		kind = "query"
 	}
-	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q; %s", machine.Name(), kind, name, machine.Offers())
+	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q; %s; %s", v.machine.Name(), kind, name, v.machine.Offers(), v.machine.UpgradeAdvice(v.node))
 	why.Operation = strings.ToValidUTF8(string(name[:min(len(name), base.MaxNameBytes)]), "?")
 	return why
 }

@@ -69,7 +69,7 @@ func (x NodeRow_Drain) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeRow_Drain.Descriptor instead.
 func (NodeRow_Drain) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3, 0}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // A row of the controller's tables. It replaces the row of the same kind and ID. None is ever
@@ -86,6 +86,7 @@ type Row struct {
 	//	*Row_Shard
 	//	*Row_Operation
 	//	*Row_Balancer
+	//	*Row_Machine
 	Kind          isRow_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -189,6 +190,15 @@ func (x *Row) GetBalancer() *BalancerRow {
 	return nil
 }
 
+func (x *Row) GetMachine() *MachineRow {
+	if x != nil {
+		if x, ok := x.Kind.(*Row_Machine); ok {
+			return x.Machine
+		}
+	}
+	return nil
+}
+
 type isRow_Kind interface {
 	isRow_Kind()
 }
@@ -217,6 +227,10 @@ type Row_Balancer struct {
 	Balancer *BalancerRow `protobuf:"bytes,7,opt,name=balancer,proto3,oneof"`
 }
 
+type Row_Machine struct {
+	Machine *MachineRow `protobuf:"bytes,8,opt,name=machine,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Kind() {}
 
 func (*Row_Node) isRow_Kind() {}
@@ -228,6 +242,8 @@ func (*Row_Shard) isRow_Kind() {}
 func (*Row_Operation) isRow_Kind() {}
 
 func (*Row_Balancer) isRow_Kind() {}
+
+func (*Row_Machine) isRow_Kind() {}
 
 // The last ID of each kind that was given out.
 type CountersRow struct {
@@ -343,6 +359,68 @@ func (x *BalancerRow) GetRepairAfterMs() uint64 {
 	return 0
 }
 
+// A machine that has been used or upgraded.
+type MachineRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The version in force. It never goes down.
+	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MachineRow) Reset() {
+	*x = MachineRow{}
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MachineRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MachineRow) ProtoMessage() {}
+
+func (x *MachineRow) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MachineRow.ProtoReflect.Descriptor instead.
+func (*MachineRow) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MachineRow) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *MachineRow) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MachineRow) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 type NodeRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *proto.Node            `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -359,7 +437,7 @@ type NodeRow struct {
 
 func (x *NodeRow) Reset() {
 	*x = NodeRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +449,7 @@ func (x *NodeRow) String() string {
 func (*NodeRow) ProtoMessage() {}
 
 func (x *NodeRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[3]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +462,7 @@ func (x *NodeRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRow.ProtoReflect.Descriptor instead.
 func (*NodeRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{3}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeRow) GetNode() *proto.Node {
@@ -433,16 +511,18 @@ type SpaceRow struct {
 	// It is being restored, and is not whole yet.
 	Hidden bool `protobuf:"varint,11,opt,name=hidden,proto3" json:"hidden,omitempty"`
 	// A threshold that is absent has its default.
-	SplitBytes    *uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3,oneof" json:"split_bytes,omitempty"`
-	MergeBytes    *uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
-	SplitRate     *uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
+	SplitBytes *uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3,oneof" json:"split_bytes,omitempty"`
+	MergeBytes *uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
+	SplitRate  *uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
+	// The version of the machine with which its first shards were made.
+	FirstVersion  uint32 `protobuf:"varint,8,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SpaceRow) Reset() {
 	*x = SpaceRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +534,7 @@ func (x *SpaceRow) String() string {
 func (*SpaceRow) ProtoMessage() {}
 
 func (x *SpaceRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[4]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +547,7 @@ func (x *SpaceRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SpaceRow.ProtoReflect.Descriptor instead.
 func (*SpaceRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{4}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SpaceRow) GetSpace() *proto.Space {
@@ -526,6 +606,13 @@ func (x *SpaceRow) GetSplitRate() uint64 {
 	return 0
 }
 
+func (x *SpaceRow) GetFirstVersion() uint32 {
+	if x != nil {
+		return x.FirstVersion
+	}
+	return 0
+}
+
 type ShardRow struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -545,7 +632,7 @@ type ShardRow struct {
 
 func (x *ShardRow) Reset() {
 	*x = ShardRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +644,7 @@ func (x *ShardRow) String() string {
 func (*ShardRow) ProtoMessage() {}
 
 func (x *ShardRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[5]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +657,7 @@ func (x *ShardRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRow.ProtoReflect.Descriptor instead.
 func (*ShardRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ShardRow) GetId() uint64 {
@@ -663,14 +750,17 @@ type OperationRow struct {
 	// A merge's sides. Once they are here, it may have been ordered.
 	Merge *Merge `protobuf:"bytes,12,opt,name=merge,proto3" json:"merge,omitempty"`
 	// The node that is being drained or removed.
-	Node          uint64 `protobuf:"varint,13,opt,name=node,proto3" json:"node,omitempty"`
+	Node uint64 `protobuf:"varint,13,opt,name=node,proto3" json:"node,omitempty"`
+	// An upgrade raises this machine to this version.
+	Machine       string `protobuf:"bytes,14,opt,name=machine,proto3" json:"machine,omitempty"`
+	Version       uint32 `protobuf:"varint,15,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OperationRow) Reset() {
 	*x = OperationRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -682,7 +772,7 @@ func (x *OperationRow) String() string {
 func (*OperationRow) ProtoMessage() {}
 
 func (x *OperationRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -695,7 +785,7 @@ func (x *OperationRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperationRow.ProtoReflect.Descriptor instead.
 func (*OperationRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OperationRow) GetSlot() uint64 {
@@ -803,11 +893,25 @@ func (x *OperationRow) GetNode() uint64 {
 	return 0
 }
 
+func (x *OperationRow) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *OperationRow) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 var File_shardd_peer_v1_controller_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xee\x02\n" +
+	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xa6\x03\n" +
 	"\x03Row\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x129\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1b.shardd.peer.v1.CountersRowH\x00R\bcounters\x12-\n" +
@@ -815,7 +919,8 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05space\x18\x04 \x01(\v2\x18.shardd.peer.v1.SpaceRowH\x00R\x05space\x120\n" +
 	"\x05shard\x18\x05 \x01(\v2\x18.shardd.peer.v1.ShardRowH\x00R\x05shard\x12<\n" +
 	"\toperation\x18\x06 \x01(\v2\x1c.shardd.peer.v1.OperationRowH\x00R\toperation\x129\n" +
-	"\bbalancer\x18\a \x01(\v2\x1b.shardd.peer.v1.BalancerRowH\x00R\bbalancerB\x06\n" +
+	"\bbalancer\x18\a \x01(\v2\x1b.shardd.peer.v1.BalancerRowH\x00R\bbalancer\x126\n" +
+	"\amachine\x18\b \x01(\v2\x1a.shardd.peer.v1.MachineRowH\x00R\amachineB\x06\n" +
 	"\x04kind\"W\n" +
 	"\vCountersRow\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x14\n" +
@@ -825,7 +930,12 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x02on\x18\x01 \x01(\bH\x00R\x02on\x88\x01\x01\x12+\n" +
 	"\x0frepair_after_ms\x18\x02 \x01(\x04H\x01R\rrepairAfterMs\x88\x01\x01B\x05\n" +
 	"\x03_onB\x12\n" +
-	"\x10_repair_after_ms\"\xfb\x01\n" +
+	"\x10_repair_after_ms\"J\n" +
+	"\n" +
+	"MachineRow\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion\"\xfb\x01\n" +
 	"\aNodeRow\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12\x18\n" +
 	"\aretired\x18\x02 \x01(\bR\aretired\x123\n" +
@@ -835,7 +945,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
-	"\tDRAIN_ALL\x10\x02\"\xb3\x02\n" +
+	"\tDRAIN_ALL\x10\x02\"\xd8\x02\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
@@ -847,7 +957,8 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\vmerge_bytes\x18\x06 \x01(\x04H\x01R\n" +
 	"mergeBytes\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"split_rate\x18\a \x01(\x04H\x02R\tsplitRate\x88\x01\x01B\x0e\n" +
+	"split_rate\x18\a \x01(\x04H\x02R\tsplitRate\x88\x01\x01\x12#\n" +
+	"\rfirst_version\x18\b \x01(\rR\ffirstVersionB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"\xea\x01\n" +
@@ -861,7 +972,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x06pinned\x18\a \x01(\bR\x06pinned\x12\x1f\n" +
 	"\vfixed_start\x18\b \x01(\bR\n" +
 	"fixedStart\x12\x16\n" +
-	"\x06merged\x18\t \x01(\bR\x06merged\"\xa6\x03\n" +
+	"\x06merged\x18\t \x01(\bR\x06merged\"\xda\x03\n" +
 	"\fOperationRow\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12,\n" +
 	"\x06status\x18\x02 \x01(\v2\x14.shardd.v1.OperationR\x06status\x12\x1d\n" +
@@ -880,7 +991,9 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	" \x01(\bR\tautomatic\x12\x17\n" +
 	"\aby_load\x18\v \x01(\bR\x06byLoad\x12+\n" +
 	"\x05merge\x18\f \x01(\v2\x15.shardd.peer.v1.MergeR\x05merge\x12\x12\n" +
-	"\x04node\x18\r \x01(\x04R\x04nodeB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
+	"\x04node\x18\r \x01(\x04R\x04node\x12\x18\n" +
+	"\amachine\x18\x0e \x01(\tR\amachine\x12\x18\n" +
+	"\aversion\x18\x0f \x01(\rR\aversionB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
 
 var (
 	file_shardd_peer_v1_controller_proto_rawDescOnce sync.Once
@@ -895,40 +1008,42 @@ func file_shardd_peer_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_shardd_peer_v1_controller_proto_goTypes = []any{
 	(NodeRow_Drain)(0),      // 0: shardd.peer.v1.NodeRow.Drain
 	(*Row)(nil),             // 1: shardd.peer.v1.Row
 	(*CountersRow)(nil),     // 2: shardd.peer.v1.CountersRow
 	(*BalancerRow)(nil),     // 3: shardd.peer.v1.BalancerRow
-	(*NodeRow)(nil),         // 4: shardd.peer.v1.NodeRow
-	(*SpaceRow)(nil),        // 5: shardd.peer.v1.SpaceRow
-	(*ShardRow)(nil),        // 6: shardd.peer.v1.ShardRow
-	(*OperationRow)(nil),    // 7: shardd.peer.v1.OperationRow
-	(*proto.Node)(nil),      // 8: shardd.v1.Node
-	(*proto.Space)(nil),     // 9: shardd.v1.Space
-	(*proto.Config)(nil),    // 10: shardd.v1.Config
-	(*proto.Operation)(nil), // 11: shardd.v1.Operation
-	(*Merge)(nil),           // 12: shardd.peer.v1.Merge
+	(*MachineRow)(nil),      // 4: shardd.peer.v1.MachineRow
+	(*NodeRow)(nil),         // 5: shardd.peer.v1.NodeRow
+	(*SpaceRow)(nil),        // 6: shardd.peer.v1.SpaceRow
+	(*ShardRow)(nil),        // 7: shardd.peer.v1.ShardRow
+	(*OperationRow)(nil),    // 8: shardd.peer.v1.OperationRow
+	(*proto.Node)(nil),      // 9: shardd.v1.Node
+	(*proto.Space)(nil),     // 10: shardd.v1.Space
+	(*proto.Config)(nil),    // 11: shardd.v1.Config
+	(*proto.Operation)(nil), // 12: shardd.v1.Operation
+	(*Merge)(nil),           // 13: shardd.peer.v1.Merge
 }
 var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
-	4,  // 1: shardd.peer.v1.Row.node:type_name -> shardd.peer.v1.NodeRow
-	5,  // 2: shardd.peer.v1.Row.space:type_name -> shardd.peer.v1.SpaceRow
-	6,  // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
-	7,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
+	5,  // 1: shardd.peer.v1.Row.node:type_name -> shardd.peer.v1.NodeRow
+	6,  // 2: shardd.peer.v1.Row.space:type_name -> shardd.peer.v1.SpaceRow
+	7,  // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
+	8,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
 	3,  // 5: shardd.peer.v1.Row.balancer:type_name -> shardd.peer.v1.BalancerRow
-	8,  // 6: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
-	0,  // 7: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
-	9,  // 8: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
-	10, // 9: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
-	11, // 10: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
-	12, // 11: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	4,  // 6: shardd.peer.v1.Row.machine:type_name -> shardd.peer.v1.MachineRow
+	9,  // 7: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
+	0,  // 8: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
+	10, // 9: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
+	11, // 10: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
+	12, // 11: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
+	13, // 12: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_controller_proto_init() }
@@ -944,16 +1059,17 @@ func file_shardd_peer_v1_controller_proto_init() {
 		(*Row_Shard)(nil),
 		(*Row_Operation)(nil),
 		(*Row_Balancer)(nil),
+		(*Row_Machine)(nil),
 	}
 	file_shardd_peer_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
-	file_shardd_peer_v1_controller_proto_msgTypes[4].OneofWrappers = []any{}
+	file_shardd_peer_v1_controller_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_controller_proto_rawDesc), len(file_shardd_peer_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

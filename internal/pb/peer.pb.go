@@ -1035,6 +1035,7 @@ type Structural struct {
 	//	*Structural_Open
 	//	*Structural_Pin
 	//	*Structural_Merge
+	//	*Structural_Upgrade
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1122,6 +1123,15 @@ func (x *Structural) GetMerge() *MergeStep {
 	return nil
 }
 
+func (x *Structural) GetUpgrade() *Upgrade {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Upgrade); ok {
+			return x.Upgrade
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -1146,6 +1156,10 @@ type Structural_Merge struct {
 	Merge *MergeStep `protobuf:"bytes,3,opt,name=merge,proto3,oneof"`
 }
 
+type Structural_Upgrade struct {
+	Upgrade *Upgrade `protobuf:"bytes,4,opt,name=upgrade,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
 
 func (*Structural_Load) isStructural_Change() {}
@@ -1155,6 +1169,8 @@ func (*Structural_Open) isStructural_Change() {}
 func (*Structural_Pin) isStructural_Change() {}
 
 func (*Structural_Merge) isStructural_Change() {}
+
+func (*Structural_Upgrade) isStructural_Change() {}
 
 // Has each replica keep a view of its state as of this entry for a while, so that they can be compared.
 type Pin struct {
@@ -1463,6 +1479,51 @@ func (x *DigestRow) GetDigest() uint64 {
 	return 0
 }
 
+// Raises the version of a shard's machine. It has no effect on a shard that is part of a merge.
+type Upgrade struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upgrade) Reset() {
+	*x = Upgrade{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upgrade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upgrade) ProtoMessage() {}
+
+func (x *Upgrade) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
+func (*Upgrade) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Upgrade) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // Cuts a shard in two. It has no effect unless the shard is still at epoch.
 type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1476,7 +1537,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1549,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1562,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -1547,7 +1608,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1620,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1633,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -1764,7 +1825,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1837,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1850,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -1862,7 +1923,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +1935,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +1948,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -1922,7 +1983,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +1995,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2008,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -1995,14 +2056,16 @@ type Report struct {
 	Measured bool `protobuf:"varint,12,opt,name=measured,proto3" json:"measured,omitempty"`
 	// Those of behind that do not answer the leader, or are parked or shutting down. A node can be
 	// live to the controller and still be one.
-	Stuck         []uint64 `protobuf:"varint,13,rep,packed,name=stuck,proto3" json:"stuck,omitempty"`
+	Stuck []uint64 `protobuf:"varint,13,rep,packed,name=stuck,proto3" json:"stuck,omitempty"`
+	// The version of the machine, as applied.
+	Version       uint32 `protobuf:"varint,14,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2077,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2090,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -2128,6 +2191,13 @@ func (x *Report) GetStuck() []uint64 {
 	return nil
 }
 
+func (x *Report) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // The controller's wish for one shard. It is repeated until reports show it fulfilled. All but
 // create are ignored by replicas that do not lead, and draw a fresh report from the one that does.
 type Order struct {
@@ -2142,6 +2212,7 @@ type Order struct {
 	//	*Order_Transfer
 	//	*Order_Measure
 	//	*Order_Merge
+	//	*Order_Upgrade
 	Wish          isOrder_Wish `protobuf_oneof:"wish"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2149,7 +2220,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2161,7 +2232,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2174,7 +2245,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -2254,6 +2325,15 @@ func (x *Order) GetMerge() *MergeStep {
 	return nil
 }
 
+func (x *Order) GetUpgrade() *Upgrade {
+	if x != nil {
+		if x, ok := x.Wish.(*Order_Upgrade); ok {
+			return x.Upgrade
+		}
+	}
+	return nil
+}
+
 type isOrder_Wish interface {
 	isOrder_Wish()
 }
@@ -2289,6 +2369,10 @@ type Order_Merge struct {
 	Merge *MergeStep `protobuf:"bytes,7,opt,name=merge,proto3,oneof"`
 }
 
+type Order_Upgrade struct {
+	Upgrade *Upgrade `protobuf:"bytes,8,opt,name=upgrade,proto3,oneof"`
+}
+
 func (*Order_Create) isOrder_Wish() {}
 
 func (*Order_Split) isOrder_Wish() {}
@@ -2303,6 +2387,8 @@ func (*Order_Measure) isOrder_Wish() {}
 
 func (*Order_Merge) isOrder_Wish() {}
 
+func (*Order_Upgrade) isOrder_Wish() {}
+
 // Makes a replica of a new shard. Every copy of it, to every node, must be identical.
 type Create struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2310,14 +2396,16 @@ type Create struct {
 	// The shard is to be filled from a backup.
 	Closed bool `protobuf:"varint,6,opt,name=closed,proto3" json:"closed,omitempty"`
 	// The shard's first time and revision.
-	Time          int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	// The first version of its machine.
+	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2329,7 +2417,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2342,7 +2430,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -2366,6 +2454,13 @@ func (x *Create) GetTime() int64 {
 	return 0
 }
 
+func (x *Create) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // Takes one step towards these voters, if the configuration is still the one at config_index: add
 // and drop learners or, once the learners have caught up, enter the joint configuration. The
 // leader leaves a joint configuration unasked, after handing over if it is itself leaving.
@@ -2379,7 +2474,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2486,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2499,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -2431,7 +2526,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2538,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2551,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -2479,7 +2574,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2586,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2504,7 +2599,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -2544,7 +2639,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2556,7 +2651,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2569,7 +2664,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -2594,7 +2689,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2606,7 +2701,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2619,7 +2714,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -2661,7 +2756,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2768,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2791,14 +2886,15 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\xf9\x01\n" +
+	"\tSTEP_THAW\x10\x06\"\xae\x02\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
 	"\x04load\x18\b \x01(\v2\x14.shardd.peer.v1.LoadH\x00R\x04load\x12*\n" +
 	"\x04open\x18\t \x01(\v2\x14.shardd.peer.v1.OpenH\x00R\x04open\x12'\n" +
 	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x121\n" +
-	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\b\n" +
+	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
+	"\aupgrade\x18\x04 \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\b\n" +
 	"\x06change\"\x05\n" +
 	"\x03Pin\"'\n" +
 	"\x0fPinShardRequest\x12\x14\n" +
@@ -2826,7 +2922,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tKIND_MEMO\x10\x03\x12\x10\n" +
 	"\fKIND_REPLIES\x10\x04\x12\x0e\n" +
 	"\n" +
-	"KIND_STATE\x10\x05\"C\n" +
+	"KIND_STATE\x10\x05\"#\n" +
+	"\aUpgrade\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
@@ -2861,7 +2959,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xc7\x03\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xe1\x03\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2878,9 +2976,10 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aloading\x18\x12 \x01(\v2\x17.shardd.peer.v1.LoadingR\aloading\x12\x1c\n" +
 	"\ahot_key\x18\v \x01(\fH\x00R\x06hotKey\x88\x01\x01\x12\x1a\n" +
 	"\bmeasured\x18\f \x01(\bR\bmeasured\x12\x14\n" +
-	"\x05stuck\x18\r \x03(\x04R\x05stuckB\n" +
+	"\x05stuck\x18\r \x03(\x04R\x05stuck\x12\x18\n" +
+	"\aversion\x18\x0e \x01(\rR\aversionB\n" +
 	"\n" +
-	"\b_hot_key\"\xf9\x02\n" +
+	"\b_hot_key\"\xae\x03\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
@@ -2889,12 +2988,14 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vreconfigure\x18\x04 \x01(\v2\x1b.shardd.peer.v1.ReconfigureH\x00R\vreconfigure\x12\x1c\n" +
 	"\btransfer\x18\x05 \x01(\x04H\x00R\btransfer\x123\n" +
 	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
-	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05mergeB\x06\n" +
-	"\x04wish\"a\n" +
+	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
+	"\aupgrade\x18\b \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\x06\n" +
+	"\x04wish\"{\n" +
 	"\x06Create\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
 	"\x06closed\x18\x06 \x01(\bR\x06closed\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"F\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion\"F\n" +
 	"\vReconfigure\x12!\n" +
 	"\fconfig_index\x18\x01 \x01(\x04R\vconfigIndex\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"\"\n" +
@@ -2932,7 +3033,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
@@ -2957,84 +3058,87 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*DigestRequest)(nil),    // 20: shardd.peer.v1.DigestRequest
 	(*DigestPage)(nil),       // 21: shardd.peer.v1.DigestPage
 	(*DigestRow)(nil),        // 22: shardd.peer.v1.DigestRow
-	(*Split)(nil),            // 23: shardd.peer.v1.Split
-	(*Note)(nil),             // 24: shardd.peer.v1.Note
-	(*Beat)(nil),             // 25: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 26: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 27: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 28: shardd.peer.v1.Report
-	(*Order)(nil),            // 29: shardd.peer.v1.Order
-	(*Create)(nil),           // 30: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 31: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 32: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 33: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 34: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 35: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),       // 36: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),     // 37: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 38: shardd.v1.Descriptor
-	(*proto.Config)(nil),     // 39: shardd.v1.Config
-	(*proto.Node)(nil),       // 40: shardd.v1.Node
+	(*Upgrade)(nil),          // 23: shardd.peer.v1.Upgrade
+	(*Split)(nil),            // 24: shardd.peer.v1.Split
+	(*Note)(nil),             // 25: shardd.peer.v1.Note
+	(*Beat)(nil),             // 26: shardd.peer.v1.Beat
+	(*Reports)(nil),          // 27: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),      // 28: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),           // 29: shardd.peer.v1.Report
+	(*Order)(nil),            // 30: shardd.peer.v1.Order
+	(*Create)(nil),           // 31: shardd.peer.v1.Create
+	(*Reconfigure)(nil),      // 32: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),          // 33: shardd.peer.v1.Measure
+	(*Measured)(nil),         // 34: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),     // 35: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),    // 36: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),       // 37: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),     // 38: shardd.v1.Member
+	(*proto.Descriptor)(nil), // 39: shardd.v1.Descriptor
+	(*proto.Config)(nil),     // 40: shardd.v1.Config
+	(*proto.Node)(nil),       // 41: shardd.v1.Node
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	24, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	37, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	37, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	38, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	38, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	38, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	39, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
 	10, // 6: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
 	13, // 7: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
 	0,  // 8: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
 	14, // 9: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	36, // 10: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	36, // 11: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	37, // 10: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	37, // 11: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
 	1,  // 12: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
 	14, // 13: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	23, // 14: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	24, // 14: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
 	11, // 15: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
 	12, // 16: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
 	17, // 17: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
 	15, // 18: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	39, // 19: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	22, // 20: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 21: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 22: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	25, // 23: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	40, // 24: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	26, // 25: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	27, // 26: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	29, // 27: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	33, // 28: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	34, // 29: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	35, // 30: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	15, // 31: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	15, // 32: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	28, // 33: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	38, // 34: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 35: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	30, // 36: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	23, // 37: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 38: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	31, // 39: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	32, // 40: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 41: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	38, // 42: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 43: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 44: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 45: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 46: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 47: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	3,  // 48: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 49: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 50: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 51: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 52: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	48, // [48:53] is the sub-list for method output_type
-	43, // [43:48] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	23, // 19: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
+	40, // 20: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	22, // 21: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 22: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 23: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	26, // 24: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	41, // 25: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	27, // 26: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	28, // 27: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	30, // 28: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	34, // 29: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	35, // 30: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	36, // 31: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 32: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 33: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	29, // 34: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	39, // 35: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 36: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 37: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 38: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 39: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	32, // 40: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	33, // 41: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 42: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 43: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	39, // 44: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 45: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 46: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 47: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 48: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 49: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	3,  // 50: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 51: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 52: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 53: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 54: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	50, // [50:55] is the sub-list for method output_type
+	45, // [45:50] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3052,8 +3156,9 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Open)(nil),
 		(*Structural_Pin)(nil),
 		(*Structural_Merge)(nil),
+		(*Structural_Upgrade)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[21].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -3065,8 +3170,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[25].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[27].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Open)(nil),
@@ -3074,6 +3179,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Order_Transfer)(nil),
 		(*Order_Measure)(nil),
 		(*Order_Merge)(nil),
+		(*Order_Upgrade)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3081,7 +3187,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

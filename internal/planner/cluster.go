@@ -49,7 +49,7 @@ type Node struct {
 	ID base.NodeID
 	// Zone is shared by nodes that may fail together. The empty name is a zone like any other.
 	Zone string
-	// Machines are those that it has registered. The controller's need not be listed.
+	// Machines are those that it can run at the version in force. The controller's need not be listed.
 	Machines []string
 	Health   Health
 	Drain    Drain

@@ -22,9 +22,6 @@ func explain(err error) error {
 	if _, ok := errors.AsType[*hook.Failure](err); ok || refusedAs(err, refusal.ConditionFailed) {
 		return cli.Exitf(cli.Declined, "%w", err)
 	}
-	if refusedAs(err, refusal.UnknownOperation) {
-		return advise(err, "Use one of those names or, if it is new, check that every node runs a build that has it.")
-	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return advise(err, "Check 'shardctl status', or allow longer with --timeout.")
 	}

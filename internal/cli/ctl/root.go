@@ -61,6 +61,7 @@ Exit codes:
 	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
 		g.watchCommand(), g.callCommand(), g.lockCommand(), g.benchCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
+		g.machinesCommand(), g.upgradeCommand(),
 		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
 	section("Backups", g.backupCommand(), g.restoreCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),

@@ -1,0 +1,69 @@
+package group
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+// obeyUpgrade proposes a version, unless this very replica would park on it.
+func (r *Replica) obeyUpgrade(upgrade *pb.Upgrade) {
+	version := base.Version(upgrade.GetVersion())
+	if r.parked == "" && r.meta.CanUpgrade(version) && version <= r.env.Machines[r.meta.Space.Machine].Version() &&
+		r.proposeStructural(&pb.Structural{Change: &pb.Structural_Upgrade{Upgrade: upgrade}}) != 0 {
+		r.debug("proposed an upgrade", "version", version)
+	}
+}
+
+// unfit says why this build cannot run the shard as it now is, or returns "". Only a structural entry
+// or a snapshot changes the version, so a replica that parks after each runs no handler in between.
+func (r *Replica) unfit() string {
+	name := r.meta.Space.Machine
+	switch machine := r.env.Machines[name]; {
+	case machine == nil:
+		return fmt.Sprintf("this node's build lacks machine %q; restart it with a build that has version %d or later", name, r.meta.Version)
+	case machine.Version() < r.meta.Version:
+		return fmt.Sprintf("this node's build has version %d of machine %q, and a version never goes down; restart it with a build that has version %d or later",
+			machine.Version(), name, r.meta.Version)
+	}
+	return ""
+}
+
+// parkIfUnfit follows a structural entry.
+func (r *Replica) parkIfUnfit() {
+	if why := r.unfit(); why != "" {
+		r.debug("an entry outgrew the build")
+		r.park(why)
+	}
+}
+
+// premature reports whether a request calls an operation that the shard's version does not have. It
+// must stay out of the log, since an older build would park on it.
+func (r *Replica) premature(q request) bool {
+	name := q.parcel.GetNewestOperation()
+	return name != "" && r.since(name) > r.meta.Version
+}
+
+func (r *Replica) since(operation string) base.Version {
+	return r.env.Machines[r.meta.Space.Machine].Operation([]byte(operation)).Since
+}
+
+// turnAway refuses a request that came premature, unless it is a read that can now be answered. The
+// request has waited as a linearizable read does, since this replica might have missed an upgrade.
+func (r *Replica) turnAway(q request) bool {
+	switch name := q.parcel.GetNewestOperation(); {
+	case r.premature(q):
+		r.debug("call came before its version")
+		why := refusal.New(refusal.UnknownOperation, "%q needs version %d of machine %q, and shard %d is at version %d; once every node has the new build, run \"shardctl upgrade %[3]s\"",
+			name, r.since(name), r.meta.Space.Machine, r.group, r.meta.Version)
+		why.Operation = name
+		r.refuse(q, why)
+	case q.writes():
+		r.refuse(q, refusal.New(refusal.Busy, "shard %d was being upgraded", r.group))
+	default:
+		return false
+	}
+	return true
+}

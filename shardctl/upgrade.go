@@ -1,0 +1,115 @@
+package shardctl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// upgradeWindow bounds the shards that are told to upgrade in one tick, since each wakes and syncs.
+const upgradeWindow = 256
+
+// Upgrade starts an operation that raises a machine's version in all its shards. It holds none of
+// them: a split copies the version, and a merge takes the higher.
+func (c *Controller) Upgrade(req *sharddpb.UpgradeRequest, reply Reply) {
+	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
+		return c.planUpgrade(d, req.GetMachine(), base.Version(req.GetVersion()))
+	}})
+}
+
+func (c *Controller) planUpgrade(d *draft, machine string, version base.Version) (operation, *refusal.Error) {
+	l := c.layout
+	_, highest := l.builds(machine)
+	inForce, shards := l.inForce(machine), l.shardsOf(machine)
+	version = cmp.Or(version, max(highest, inForce))
+	// A node that has the machine may be given a shard of it at any time.
+	unable := slices.DeleteFunc(slices.Clone(l.members), func(node *sharddpb.Node) bool {
+		v := built(node, machine)
+		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *shard) bool { return s.heldBy(base.NodeID(node.GetId())) })
+	})
+	switch {
+	case len(c.lead.joining) > 0 || c.fresh() && len(unable) > 0:
+		return operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
+	case machine == machineName || highest == 0 && len(shards) == 0:
+		return operation{}, refusal.New(refusal.NotFound, "no node has machine %s; \"shardctl machines\" lists them", quote(machine))
+	case version < inForce:
+		return operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down; to undo a change, release a later version without it", machine, inForce)
+	case len(unable) > 0 && version == inForce:
+		return operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down, but %s; restart each with a build that has version %[2]d",
+			machine, version, buildsText(unable, machine))
+	case len(unable) > 0:
+		return operation{}, refusal.New(refusal.Conflict, "not every node can run version %d of machine %q: %s; restart each with a build that can, or remove it",
+			version, machine, buildsText(unable, machine))
+	}
+	for _, op := range l.operations.running {
+		if op.GetMachine() == machine && base.Version(op.GetVersion()) == version {
+			return op, nil
+		}
+	}
+	if refused := c.checkRoom(d); refused != nil {
+		return operation{}, refused
+	}
+	d.putInForce(machine, version)
+	plan := fmt.Sprintf("upgrade machine %q to version %d, in %s", machine, version, count(len(shards), "shard"))
+	if version == inForce {
+		plan = fmt.Sprintf("keep machine %q at version %d, in %s", machine, version, count(len(shards), "shard"))
+	}
+	op := newOperation(kindUpgrade, base.Space{}, 0, len(shards), plan)
+	op.Machine, op.Version = machine, uint32(version)
+	return op, nil
+}
+
+// advanceUpgrade looks at all of the machine's shards, once a tick.
+func (c *Controller) advanceUpgrade(op operation, r *run) operation {
+	if c.ticks < r.recount {
+		return op
+	}
+	r.recount = c.ticks + 1
+	version := base.Version(op.GetVersion())
+	behind := slices.DeleteFunc(c.layout.shardsOf(op.GetMachine()), func(s *shard) bool { return c.reached(s, version) })
+	var obstacle, lost string
+	ordered, hopeless := 0, 0
+	for _, s := range behind {
+		if reason := c.lost(s); reason != "" {
+			lost, hopeless = reason, hopeless+1
+		} else if why := c.upgradeObstacle(s, version); why != "" {
+			obstacle = cmp.Or(obstacle, why)
+		} else if ordered++; ordered <= upgradeWindow {
+			c.order(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: &pb.Upgrade{Version: uint32(version)}}})
+		}
+	}
+	switch {
+	case len(behind) == 0:
+		return op.done()
+	case len(behind) == hopeless:
+		return op.failed(fmt.Sprintf("%s; version %d is in force in every shard that has a majority", lost, version))
+	}
+	r.waiting(max(0, int(op.GetStatus().GetSteps())-len(behind)), "%s", cmp.Or(obstacle, "waiting for "+count(len(behind), "shard")))
+	return op
+}
+
+// reached reports whether all of a shard's recorded span is at a version. A report from a later
+// epoch may not cover it: a half that was split off before the upgrade has no row yet.
+func (c *Controller) reached(s *shard, version base.Version) bool {
+	report := c.reportOf(s)
+	return base.Version(report.GetVersion()) >= version && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
+}
+
+// upgradeObstacle says what a shard must wait for, or returns "". A live node that has gone back to an
+// older build still serves the shard, and would have to park it.
+func (c *Controller) upgradeObstacle(s *shard, version base.Version) string {
+	for _, m := range s.Config.Members() {
+		if c.alive(m.Node) && built(c.layout.nodes[m.Node].GetNode(), s.Space.Machine) < version {
+			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", c.NodeName(m.Node), version)
+		}
+	}
+	if leader, ok := s.Config.On(c.leaderOf(s)); !ok || c.whyParked(s, leader) != "" {
+		return fmt.Sprintf("waiting for shard %d to have a leader that is not parked", s.Group)
+	}
+	return ""
+}
