@@ -39,26 +39,21 @@ func (r *Replica) parkIfUnfit() {
 	}
 }
 
-// premature reports whether a request calls an operation that the shard's version does not have. It
-// must stay out of the log, since an older build would park on it.
+// premature reports whether a request calls an operation that the shard's version, or this build,
+// does not have. It must stay out of the log, since a build that lacks it would park there.
 func (r *Replica) premature(q request) bool {
 	name := q.parcel.GetNewestOperation()
-	return name != "" && r.since(name) > r.meta.Version
-}
-
-func (r *Replica) since(operation string) base.Version {
-	return r.env.Machines[r.meta.Space.Machine].Operation([]byte(operation)).Since
+	return name != "" && r.env.Machines[r.meta.Space.Machine].Needs(name) > r.meta.Version
 }
 
 // turnAway refuses a request that came premature, unless it is a read that can now be answered. The
 // request has waited as a linearizable read does, since this replica might have missed an upgrade.
 func (r *Replica) turnAway(q request) bool {
-	switch name := q.parcel.GetNewestOperation(); {
+	switch {
 	case r.premature(q):
 		r.debug("call came before its version")
-		why := refusal.New(refusal.UnknownOperation, "%q needs version %d of machine %q, and shard %d is at version %d; once every node has the new build, run \"shardctl upgrade %[3]s\"",
-			name, r.since(name), r.meta.Space.Machine, r.group, r.meta.Version)
-		why.Operation = name
+		why := refusal.New(refusal.UnknownOperation, "%s", r.whyPremature(q))
+		why.Operation = q.parcel.GetNewestOperation()
 		r.refuse(q, why)
 	case q.writes():
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d was being upgraded", r.group))
@@ -66,4 +61,16 @@ func (r *Replica) turnAway(q request) bool {
 		return false
 	}
 	return true
+}
+
+func (r *Replica) whyPremature(q request) string {
+	switch machine, name := r.env.Machines[r.meta.Space.Machine], q.parcel.GetNewestOperation(); {
+	case machine.Needs(name) <= machine.Version():
+		return fmt.Sprintf("%q needs version %d of machine %q, and shard %d is at version %d; once every node has the new build, run \"shardctl upgrade %[3]s\"",
+			name, machine.Needs(name), machine.Name(), r.group, r.meta.Version)
+	case q.writes():
+		return machine.Lacks(r.env.Name, "command", name)
+	default:
+		return machine.Lacks(r.env.Name, "query", name)
+	}
 }

@@ -54,8 +54,7 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 	}
 	operation := backend.Machines[runs].Operation([]byte(request.GetOperation()))
 	if operation == nil {
-		unknown := refusal.New(refusal.UnknownOperation, "machine %q has no command or query %.128q; %s; %s", runs, request.GetOperation(),
-			backend.Machines[runs].Offers(), backend.Machines[runs].UpgradeAdvice(s.self.Node.GetName()))
+		unknown := refusal.New(refusal.UnknownOperation, "%s", backend.Machines[runs].Lacks(s.self.Node.GetName(), "command or query", request.GetOperation()))
 		unknown.Operation = text(request.GetOperation())
 		return nil, unknown
 	}

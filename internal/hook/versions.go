@@ -3,6 +3,7 @@ package hook
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
@@ -19,7 +20,18 @@ func (ms Machines) Versions() (versions []*sharddpb.MachineVersion) {
 	return versions
 }
 
-// UpgradeAdvice is for a caller who asked a node for an operation that its build lacks.
-func (m *Machine) UpgradeAdvice(node string) string {
-	return fmt.Sprintf("node %s has version %d: if a later one has it, give every node that build and run \"shardctl upgrade %s\"", node, m.version, m.name)
+// Needs returns the version that a call of an operation needs. For one that this build lacks, that
+// is above every version.
+func (m *Machine) Needs(operation string) base.Version {
+	if op := m.operations[operation]; op != nil {
+		return max(op.Since, base.FirstVersion)
+	}
+	return math.MaxUint32
+}
+
+// Lacks is the answer to a caller who asked a node for a command or a query, as kind says, that its
+// build does not have.
+func (m *Machine) Lacks(node, kind, operation string) string {
+	return fmt.Sprintf("machine %q has no %s %.128q; %s; node %s has version %d: if a later one has it, give every node that build and run \"shardctl upgrade %[1]s\"",
+		m.name, kind, operation, m.Offers(), node, m.version)
 }

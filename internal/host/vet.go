@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
@@ -98,6 +99,12 @@ func (v vetting) section(packed []byte, query bool) *refusal.Error {
 	return nil
 }
 
+func (v vetting) noteNew(operation string) {
+	if newest := v.parcel.GetNewestOperation(); newest == "" || v.machine.Needs(operation) > v.machine.Needs(newest) {
+		v.parcel.NewestOperation = operation
+	}
+}
+
 func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 	// A bound may be the successor of a position, which is one byte longer.
 	const maxBound = base.HashBytes + base.MaxKeyBytes + 1
@@ -113,10 +120,13 @@ func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 	}
 }
 
+// operation leaves a name that a later version might have to the shard. Were it refused here, a node
+// with an old build would fail calls that the shard's other replicas can serve.
 func (v vetting) operation(name []byte, query bool) *refusal.Error {
-	if op := v.machine.Operation(name); op != nil && op.Query == query {
-		if newest := v.parcel.GetNewestOperation(); op.Since > base.FirstVersion && (newest == "" || op.Since > v.machine.Operation([]byte(newest)).Since) {
-			v.parcel.NewestOperation = op.Name
+	op := v.machine.Operation(name)
+	if op != nil && op.Query == query || op == nil && len(name) > 0 && len(name) <= base.MaxNameBytes && utf8.Valid(name) {
+		if op == nil || op.Since > base.FirstVersion {
+			v.noteNew(string(name))
 		}
 		return nil
 	}
@@ -124,7 +134,7 @@ func (v vetting) operation(name []byte, query bool) *refusal.Error {
 	if query {
 		kind = "query"
 	}
-	why := refusal.New(refusal.UnknownOperation, "machine %q has no %s %.128q; %s; %s", v.machine.Name(), kind, name, v.machine.Offers(), v.machine.UpgradeAdvice(v.node))
+	why := refusal.New(refusal.UnknownOperation, "%s", v.machine.Lacks(v.node, kind, string(name)))
 	why.Operation = strings.ToValidUTF8(string(name[:min(len(name), base.MaxNameBytes)]), "?")
 	return why
 }
