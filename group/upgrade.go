@@ -50,13 +50,13 @@ func (r *Replica) premature(q request) bool {
 // request has waited as a linearizable read does, since this replica might have missed an upgrade.
 func (r *Replica) turnAway(q request) bool {
 	switch {
-	case r.premature(q):
+	case r.premature(q) && !r.meta.Frozen(): // a frozen shard's keys may be at a later version by now
 		r.debug("call came before its version")
 		why := refusal.New(refusal.UnknownOperation, "%s", r.whyPremature(q))
 		why.Operation = q.parcel.GetNewestOperation()
 		r.refuse(q, why)
-	case q.writes():
-		r.refuse(q, refusal.New(refusal.Busy, "shard %d was being upgraded", r.group))
+	case r.premature(q) || q.writes():
+		r.refuse(q, refusal.New(refusal.Busy, "shard %d was being upgraded or merged", r.group))
 	default:
 		return false
 	}
