@@ -120,10 +120,16 @@ func (c *client) carries(id base.NodeID, s *stream, from, to int) bool {
 func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 	parcel, from, answered := &sharddpb.Parcel{}, c.placeOf(id), false
 	c.must(parcel.UnmarshalVT(data))
+	submit := s.life.host.Submit
 	if why := s.life.host.Vet(parcel); why != nil {
-		c.fail("a parcel of the real client was refused: %v", why)
+		if c.nodes[from].build != noMachine {
+			c.fail("a parcel of the real client was refused: %v", why)
+		}
+		submit = func(_ *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+			reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal})
+		}
 	}
-	s.life.host.Submit(parcel, func(receipt *sharddpb.Receipt) {
+	submit(parcel, func(receipt *sharddpb.Receipt) {
 		if answered {
 			c.fail("a parcel got two receipts")
 		}

@@ -27,6 +27,7 @@ func (n *node) runJob(l *life, j job.Job) {
 	case l.pauses > 0 || n.hung > 0 && writes(j) || n.delays != nil && n.delays(j):
 		n.after(n.tuning.Tick/2, func() { n.runJob(l, j) })
 	case !n.springs(j, false):
+		n.checkBuild(j)
 		n.oracle.before(n.id, j)
 		n.must(j.Run(l.disk))
 		if save, ok := j.(*job.Save); ok {

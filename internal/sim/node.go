@@ -36,6 +36,8 @@ type node struct {
 	trap func(j job.Job, ran bool) bool
 	// delays, if set, says whether a job must wait before it runs.
 	delays func(j job.Job) bool
+	// build is the version of the tally machine that the node can run.
+	build base.Version
 	// outdated is set if the node's build lacks a command, so that parking is no failure.
 	outdated bool
 }
@@ -73,7 +75,7 @@ func (w *world) newClock() wallClock {
 }
 
 func newNode(w *world, place int) *node {
-	n := &node{world: w, place: place, name: fmt.Sprintf("n%d", place+1), wall: w.newClock(), slowness: 1}
+	n := &node{world: w, place: place, name: fmt.Sprintf("n%d", place+1), wall: w.newClock(), slowness: 1, build: base.FirstVersion}
 	n.id, n.fs = base.NodeID(place+1), vfs.NewCrashableMem()
 	return n
 }
@@ -111,8 +113,9 @@ func (n *node) start() {
 	contents, err := d.Load()
 	n.must(err)
 	n.oracle.loaded(n.id, contents)
+	machines := n.registered()
 	l.host, err = host.New(host.Config{
-		Self: n.describeSelf(), Identity: d.Identity(), Machines: n.machines, Tuning: n.tuning,
+		Self: n.introduce(machines), Identity: d.Identity(), Machines: machines, Tuning: n.tuning,
 		Rand: n.newRand(), Logger: slog.New(nodeLog{trace: &n.trace, node: n.name}),
 	}, contents, n.wall.at(n.now))
 	n.must(err)

@@ -37,6 +37,7 @@ type metaFacts struct {
 	span          base.Span
 	epoch         base.Epoch
 	config        base.Index
+	version       base.Version
 	revision      base.Revision
 	time, horizon base.Time
 }
@@ -66,7 +67,7 @@ func (o *oracle) executed(id callID, e execution) {
 
 // sameMeta checks that replicas are in the same state at the same index, as far as a glance shows.
 func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
-	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Revision, m.Time, m.Horizon}
+	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Version, m.Revision, m.Time, m.Horizon}
 	if known, seen := g.metas[m.Applied.Index]; seen && known != facts {
 		o.w.fail("shard %d at entry %d is %+v on node %d, and was %+v elsewhere", m.Group, m.Applied.Index, facts, node, known)
 	}

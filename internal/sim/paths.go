@@ -5,6 +5,7 @@ package sim
 func RarePaths() []string {
 	paths := []string{
 		"all nodes crashed at once",
+		"an entry outgrew the build",
 		"apply paused for checkpoints",
 		"asleep",
 		"backup finished",
@@ -24,6 +25,7 @@ func RarePaths() []string {
 		"sleeping follower lost its leader",
 		"snapshot skipped a merge",
 		"birth refused",
+		"call came before its version",
 		"call not applied",
 		"call of unknown outcome was applied",
 		"client hung up on a silent node",
@@ -43,6 +45,7 @@ func RarePaths() []string {
 		"misrouted call",
 		"move STATE_DONE",
 		"move STATE_FAILED",
+		"node given a wrong build",
 		"node wiped",
 		"outcome unknown",
 		"pushed back",
@@ -72,6 +75,7 @@ func RarePaths() []string {
 		"the disk has stopped answering; this node is silent until it does",
 		"this node's clock agrees with its peers' again",
 		"this node's clock is far from its peers'; it goes by theirs and hands over until its own is set",
+		"upgrade ended in the storm",
 		"too much uncommitted",
 		"transfer STATE_DONE",
 		"transfer STATE_FAILED",

@@ -41,6 +41,7 @@ type world struct {
 	nodes    []*node
 	clients  []*client
 	network  network
+	rollout  rollout
 	operator operator
 	oracle   oracle
 	history  history
@@ -114,6 +115,7 @@ func (w *world) play() {
 	w.operator.start()
 	w.startFaults()
 	w.startArchivist()
+	w.startRollout()
 	w.runUntil(w.storm, func() bool { return false })
 
 	w.endFaults()
@@ -124,6 +126,7 @@ func (w *world) play() {
 		mend()
 	}
 	w.say("no node is faulty")
+	w.finishRollout()
 	w.expectProgress("with no faults", true)
 	w.stopWorkers()
 	w.finishErrands()
