@@ -138,10 +138,7 @@ func (w *world) advanceRollout() {
 		behind := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.build == r.release })
 		switch roll := w.rand.IntN(8); {
 		case roll == 0:
-			n := pick(w.rand, w.nodes...)
-			w.reach("node given a wrong build")
-			n.install(base.Version(w.rand.IntN(int(r.release))))
-			w.lasts(func() { n.install(r.release) })
+			w.misinstall(base.Version(w.rand.IntN(int(r.release))))
 		case roll == 1 || len(behind) == 0 && r.complete < r.release:
 			w.askForUpgrade()
 		case len(behind) > 0:
@@ -153,11 +150,26 @@ func (w *world) advanceRollout() {
 	})
 }
 
+// misinstall gives some node a build that is too old, for a while.
+func (w *world) misinstall(build base.Version) {
+	if !w.calm {
+		n := pick(w.rand, w.nodes...)
+		w.reach("node given a wrong build")
+		n.install(build)
+		w.lasts(func() { n.install(w.rollout.release) })
+	}
+}
+
 func (w *world) askForUpgrade() {
 	version := w.rollout.release
 	w.operator.ask(func(c *shardctl.Controller, id []byte, reply shardctl.Reply) {
 		c.Upgrade(&sharddpb.UpgradeRequest{RequestId: id, Machine: machineName, Version: uint32(version)}, reply)
-	}, func(op *sharddpb.Operation) { w.rollout.asked[op.GetId()] = version })
+	}, func(op *sharddpb.Operation) {
+		// A node that goes back just now meets the upgrade in its log.
+		if w.rollout.asked[op.GetId()] = version; w.chance(0.4) {
+			w.after(w.about(w.latency), func() { w.misinstall(version - 1) })
+		}
+	})
 }
 
 func (w *world) noteUpgrades() {
