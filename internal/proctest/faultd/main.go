@@ -5,7 +5,8 @@
 //	delay ADDRESS DURATION
 //	heal
 //
-// Its balancer waits seconds where a real one waits tens of them.
+// Its balancer waits seconds where a real one waits tens of them. If LEDGER_VERSION is set, it also has
+// that build of package ledger.
 //
 // It exits when its input ends, so that it does not outlive the test.
 package main
@@ -16,6 +17,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +25,7 @@ import (
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/cli/daemon"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/proctest/ledger"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -36,7 +39,15 @@ func main() {
 		}
 		log.Fatal("standard input has ended")
 	}()
-	root := daemon.Command("faultd", []*machine.Machine{bank.Machine})
+	machines := []*machine.Machine{bank.Machine}
+	if text := os.Getenv(ledger.Variable); text != "" {
+		version, err := strconv.Atoi(text)
+		if err != nil {
+			log.Fatalf("%s: %v", ledger.Variable, err)
+		}
+		machines = append(machines, ledger.New(version).Machine)
+	}
+	root := daemon.Command("faultd", machines)
 	root.SetContext(hook.WithFaults(hook.WithHaste(context.Background()), faults))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }
