@@ -42,5 +42,5 @@ func (r *Replica) Ring() {
 func (r *Replica) mustFire() bool {
 	f := &r.steering.firing
 	return (f.wanted || r.meta.TimersOverdue()) && f.entry <= r.meta.Applied.Index &&
-		r.seen.Established && r.parked == "" && r.noRoom == nil && !r.meta.Frozen()
+		r.seen.Established && r.parked == "" && r.noRoom == nil && !r.meta.Frozen() && !r.meta.Disputed()
 }

@@ -51,6 +51,9 @@ type Tuning struct {
 	ShownEntries int
 
 	SnapshotChunkBytes int
+
+	// NoDigests stops a leader from comparing digests. Only tests set it.
+	NoDigests bool
 }
 
 // Env is what all of a node's replicas share.

@@ -24,6 +24,9 @@ type steering struct {
 	firing firing
 	// leased is set once it has served a read under a lease.
 	leased bool
+
+	poll    poll
+	rebuild rebuild
 }
 
 // Reconsider says that this node's condition, or a peer's, has changed.

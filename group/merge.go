@@ -112,6 +112,7 @@ func (r *Replica) answerAsk() {
 	a, m := r.asked, &r.meta
 	switch {
 	case a == nil || r.shard == nil:
+	case a.step == pb.MergeStep_STEP_FREEZE && m.Frozen() && r.holdsUpMerge():
 	case a.step == pb.MergeStep_STEP_FREEZE && m.Frozen() && m.Attempt == a.attempt,
 		a.step == pb.MergeStep_STEP_THAW && m.MergesOver >= a.attempt.ID:
 		r.env.Out.Notes = append(r.env.Out.Notes, Note{a.from, &pb.Note{Body: &pb.Note_MergeDone{MergeDone: mergeStep(a.step, a.attempt)}}})

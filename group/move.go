@@ -11,7 +11,7 @@ import (
 // Obey takes one of the controller's orders, other than to create. Each names the state that it
 // applies to, so one that comes late or twice does nothing.
 func (r *Replica) Obey(order *pb.Order) {
-	if r.noticeLeadership(); !r.seen.Established {
+	if r.noticeLeadership(); !r.seen.Established || r.disputeBars(order) {
 		return
 	}
 	r.figures.changed = true

@@ -33,7 +33,7 @@ func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 || r.mus
 // propose turns the queue into entries. What the core will not take yet, during a transfer or with
 // too much uncommitted, stays queued until it does or the leadership ends.
 func (r *Replica) propose() {
-	for p := &r.proposals; r.HasQueued() && !r.raft.Status().Transferring && !r.deciding(); {
+	for p := &r.proposals; r.HasQueued() && !r.raft.Status().Transferring && !r.deciding() && !r.inquiring(); {
 		commands := wire.Commands{Stamp: r.env.Now, Horizon: r.env.Now.Add(-r.env.ReplyLife)}
 		taken := 0
 		for bytes := 0; taken < len(p.queued) && bytes < r.env.EntryBytes; taken++ {

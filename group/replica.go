@@ -44,6 +44,7 @@ type Replica struct {
 	asked        *ask
 	figures      figures
 	pins         pins
+	digests      digests
 	install      *install
 	// removal is set once the replica is proved to be out of its group. It then does nothing else.
 	removal *job.Removal
@@ -87,11 +88,13 @@ func (r *Replica) adopt(shard *apply.Shard) {
 	r.storage.saved, r.storage.dueAt = r.meta, 0
 	r.account()
 	r.figures.stale = true
+	r.digests.trail = apply.TrailFrom(r.meta)
 	if why := r.unfit(); why != "" {
 		r.park(why)
 	} else {
 		r.unpark()
 	}
+	r.heedVerdict()
 }
 
 // Group returns the replica's group.
@@ -145,6 +148,7 @@ func (r *Replica) Tick() {
 	r.watchHandler()
 	r.tickHaste()
 	r.tickChase()
+	r.tickDigests()
 	r.tickFigures()
 	r.truncate()
 }
@@ -160,6 +164,7 @@ func (r *Replica) Flush(propose bool) {
 	r.noticeLeadership()
 	r.flushInstall()
 	r.answerAsk()
+	r.answerDigest()
 	r.steer()
 	if propose && !r.givesWay() {
 		r.propose()

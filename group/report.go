@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -61,6 +62,7 @@ func (r *Replica) Report() *pb.Report {
 		Stuck:           f.stuck,
 		Version:         uint32(r.meta.Version),
 		Parked:          r.parked,
+		Dispute:         r.dispute(),
 		MergesOver:      uint64(r.meta.MergesOver),
 		Loading:         r.meta.Loading.Proto(),
 		Measured:        f.epoch == r.meta.Epoch,
@@ -86,7 +88,8 @@ func (r *Replica) Describe() *sharddpb.ReplicaStatus {
 		role = "follower"
 	}
 	return &sharddpb.ReplicaStatus{
-		Node: r.env.Name, Replica: uint64(r.self.Replica), Role: role, Term: uint64(status.Term), Problem: r.parked,
+		Node: r.env.Name, Replica: uint64(r.self.Replica), Role: role, Term: uint64(status.Term),
+		Problem: cmp.Or(r.parked, r.dispute()), Divergence: r.meta.Divergence,
 		First: uint64(status.First), Last: uint64(status.Last), Commit: uint64(status.Commit), Applied: uint64(status.Applied),
 	}
 }

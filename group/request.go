@@ -53,6 +53,8 @@ func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
 		r.refuse(q, r.whyParked())
 	case r.Closed():
 		r.refuse(q, r.whyClosed())
+	case r.disputeRefuses(q):
+		r.refuse(q, r.whyDisputed())
 	case r.meta.Frozen() && r.seen.Role != raft.Leader:
 		r.refuse(q, r.notLeader()) // it may be cut off, and the shard long since thawed
 	case r.meta.Frozen():

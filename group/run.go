@@ -65,6 +65,7 @@ func (r *Replica) Ran(run *job.Run) {
 		return
 	}
 	r.show()
+	r.follow(run.Outcome.Steps...)
 	r.answerProposals(run.Outcome.Answers, r.meta.Applied.Index)
 	r.wakeWatches(run.Outcome.Changed)
 	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {

@@ -21,6 +21,10 @@ func (r *Replica) lull() {
 		r.raft.Wake()
 		return
 	}
+	if r.comparing() {
+		r.raft.Wake()
+		return
+	}
 	if r.raft.Lull(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live }); r.raft.Asleep() {
 		r.debug("asleep")
 	}
@@ -53,6 +57,7 @@ func (r *Replica) NodeChanged(node base.NodeID, restarted bool) {
 	r.Reconsider()
 	switch status := r.raft.Status(); {
 	case status.Role == raft.Leader:
+		r.steering.poll.forget(node, restarted)
 		r.raft.Wake()
 	case status.Leader.Node == node && r.raft.Asleep() && (restarted || !r.env.Host.Condition(node).Live):
 		// The wait for a silent leader has been made already, by the node on all its groups' behalf.

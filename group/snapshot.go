@@ -24,6 +24,8 @@ type install struct {
 	// begun is set once the core has stopped taking entries, and job once the ingest is handed out.
 	begun bool
 	job   *job.Install
+	// keepsLog is set for a rebuild's copy, which the core has no part in.
+	keepsLog bool
 }
 
 // Sendable reports whether a snapshot is still wanted, and whether it can start: the state DB must
@@ -32,13 +34,14 @@ func (w SnapshotWanted) Sendable() (wanted, ready bool) {
 	r := w.Replica
 	status := r.raft.Status()
 	wanted = r.removal == nil && status.Role == raft.Leader && status.Term == w.Term && r.raft.Config().Has(w.To)
-	return wanted, wanted && r.storage.saved.Config.Has(w.To)
+	return wanted, wanted && r.storage.saved.Config.Has(w.To) && r.mayShare()
 }
 
 // SnapshotSent says how sending a snapshot ended: with the index that it stood at, or zero.
 func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index) {
 	if r.removal == nil && r.raft.Status().Term == term {
 		r.raft.SnapshotSent(to, index)
+		r.copySent(to)
 	}
 }
 
@@ -46,7 +49,8 @@ func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index)
 // none, since its applier cannot be drained.
 func (r *Replica) Wants(offer Offer) bool {
 	r.stir()
-	return r.removal == nil && !r.hung() && r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied)
+	return r.removal == nil && !r.hung() && !offer.Meta.Odd() &&
+		(r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied) || r.wantsCopy(offer))
 }
 
 // Staged takes a snapshot that has arrived whole. Installing reports when it is dealt with.
@@ -71,13 +75,15 @@ func (r *Replica) flushInstall() {
 			r.discardInstall()
 			return
 		}
-		r.raft.BeginInstall()
+		if in.keepsLog = r.wantsCopy(in.Offer); !in.keepsLog {
+			r.raft.BeginInstall()
+		}
 		in.begun = true
 		r.noticeLeadership()
 		r.abandonProposals(0)
 	}
 	others := r.env.Host.Overlapping(in.Meta.Descriptor)
-	if !r.raft.Durable() || slices.ContainsFunc(others, func(o *Replica) bool {
+	if !in.keepsLog && !r.raft.Durable() || slices.ContainsFunc(others, func(o *Replica) bool {
 		return o.removal != nil || !o.quiet() || !o.AbsorbedBy(in.Meta.Descriptor)
 	}) {
 		return
@@ -100,8 +106,12 @@ func (r *Replica) Installed(j *job.Install) {
 		r.debug("snapshot skipped a split")
 	}
 	r.debug("snapshot installed", "index", j.Meta.Applied.Index)
+	keepsLog := r.install.keepsLog
 	r.install = nil
-	r.adopt(j.Shard)
+	if r.adopt(j.Shard); keepsLog {
+		r.rebuilt()
+		return
+	}
 	r.raft.Restore(r.meta.Applied, r.meta.Config)
 }
 

@@ -18,6 +18,7 @@ type structural struct {
 	campaign bool
 	// absorbed is the replica that a merge ends, if any.
 	absorbed []*Replica
+	verdict  bool
 }
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
@@ -69,6 +70,9 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 	case *pb.Structural_Upgrade:
 		r.shard.Upgrade(entry, base.Version(change.Upgrade.GetVersion()))
 		r.save(r.structuralChange(structural{}))
+	case *pb.Structural_Verdict:
+		r.shard.Judge(entry, change.Verdict, r.self.Replica)
+		r.save(r.structuralChange(structural{verdict: true}))
 	case *pb.Structural_Pin:
 		r.shard.Pass(entry)
 		pinned := r.structuralChange(structural{})
@@ -116,6 +120,7 @@ func (r *Replica) finishStructural(done *structural, change *job.Change) {
 	r.storage.dueAt = 0
 	r.answerProposals(nil, r.meta.Applied.Index)
 	r.parkIfUnfit()
+	r.followChange(done)
 	if change.Pinned != nil {
 		r.keepPin(change.Pinned)
 	}

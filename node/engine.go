@@ -64,6 +64,7 @@ func startEngine(n *Node) (*engine, error) {
 	tuning.Tick = n.config.HeartbeatInterval
 	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
 	tuning.NoSleep = n.config.NoSleep
+	tuning.NoDigests = hook.NoDigests(n.running)
 	if hook.Hasty(n.running) {
 		tuning.Balancing = host.HastyBalancing()
 	}

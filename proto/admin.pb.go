@@ -76,7 +76,7 @@ func (x ReplicaVerdict_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReplicaVerdict_Verdict.Descriptor instead.
 func (ReplicaVerdict_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type ChangeNodeRequest_Change int32
@@ -138,7 +138,7 @@ func (x ChangeNodeRequest_Change) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ChangeNodeRequest_Change.Descriptor instead.
 func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45, 0}
 }
 
 type Operation_State int32
@@ -190,7 +190,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57, 0}
 }
 
 type InitRequest struct {
@@ -1878,7 +1878,9 @@ type ReplicaStatus struct {
 	Commit  uint64 `protobuf:"varint,7,opt,name=commit,proto3" json:"commit,omitempty"`
 	Applied uint64 `protobuf:"varint,8,opt,name=applied,proto3" json:"applied,omitempty"`
 	// Why it is parked or unreachable.
-	Problem       string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Set if its state differs from the majority's, or no majority agrees.
+	Divergence    *Divergence `protobuf:"bytes,12,opt,name=divergence,proto3" json:"divergence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1976,6 +1978,120 @@ func (x *ReplicaStatus) GetProblem() string {
 	return ""
 }
 
+func (x *ReplicaStatus) GetDivergence() *Divergence {
+	if x != nil {
+		return x.Divergence
+	}
+	return nil
+}
+
+type RebuildRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Shard     uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	// The node whose replica is kept, while all others are rebuilt. If it is empty, only those that
+	// differ from the majority are.
+	From          string `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebuildRequest) Reset() {
+	*x = RebuildRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildRequest) ProtoMessage() {}
+
+func (x *RebuildRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildRequest.ProtoReflect.Descriptor instead.
+func (*RebuildRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *RebuildRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *RebuildRequest) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *RebuildRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+type RebuildResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A replica is done once it has applied this entry and has no divergence.
+	Index         uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebuildResponse) Reset() {
+	*x = RebuildResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildResponse) ProtoMessage() {}
+
+func (x *RebuildResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildResponse.ProtoReflect.Descriptor instead.
+func (*RebuildResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *RebuildResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -1988,7 +2104,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2000,7 +2116,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[28]
+	mi := &file_shardd_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2013,7 +2129,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReadLogRequest) GetLocal() bool {
@@ -2047,7 +2163,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2059,7 +2175,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[29]
+	mi := &file_shardd_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2072,7 +2188,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReadLogResponse) GetNode() string {
@@ -2104,7 +2220,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2232,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[30]
+	mi := &file_shardd_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2245,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LogEntry) GetIndex() uint64 {
@@ -2176,7 +2292,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2188,7 +2304,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[31]
+	mi := &file_shardd_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2201,7 +2317,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *VerifyRequest) GetShard() uint64 {
@@ -2222,7 +2338,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2350,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[32]
+	mi := &file_shardd_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2247,7 +2363,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *VerifyResponse) GetKeys() uint64 {
@@ -2282,7 +2398,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2294,7 +2410,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[33]
+	mi := &file_shardd_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2307,7 +2423,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Verification) GetShard() uint64 {
@@ -2373,7 +2489,7 @@ type ReplicaVerdict struct {
 
 func (x *ReplicaVerdict) Reset() {
 	*x = ReplicaVerdict{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2385,7 +2501,7 @@ func (x *ReplicaVerdict) String() string {
 func (*ReplicaVerdict) ProtoMessage() {}
 
 func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[34]
+	mi := &file_shardd_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2398,7 +2514,7 @@ func (x *ReplicaVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaVerdict.ProtoReflect.Descriptor instead.
 func (*ReplicaVerdict) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ReplicaVerdict) GetNode() string {
@@ -2447,7 +2563,7 @@ type SplitRequest struct {
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2575,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[35]
+	mi := &file_shardd_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2588,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SplitRequest) GetRequestId() []byte {
@@ -2526,7 +2642,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2538,7 +2654,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[36]
+	mi := &file_shardd_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2551,7 +2667,7 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SplitResponse) GetOperation() *Operation {
@@ -2573,7 +2689,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2585,7 +2701,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[37]
+	mi := &file_shardd_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2598,7 +2714,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *MergeRequest) GetRequestId() []byte {
@@ -2631,7 +2747,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2643,7 +2759,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[38]
+	mi := &file_shardd_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2656,7 +2772,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *MergeResponse) GetOperation() *Operation {
@@ -2682,7 +2798,7 @@ type MoveRequest struct {
 
 func (x *MoveRequest) Reset() {
 	*x = MoveRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2694,7 +2810,7 @@ func (x *MoveRequest) String() string {
 func (*MoveRequest) ProtoMessage() {}
 
 func (x *MoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[39]
+	mi := &file_shardd_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +2823,7 @@ func (x *MoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
 func (*MoveRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *MoveRequest) GetRequestId() []byte {
@@ -2761,7 +2877,7 @@ type MoveResponse struct {
 
 func (x *MoveResponse) Reset() {
 	*x = MoveResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2773,7 +2889,7 @@ func (x *MoveResponse) String() string {
 func (*MoveResponse) ProtoMessage() {}
 
 func (x *MoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[40]
+	mi := &file_shardd_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2786,7 +2902,7 @@ func (x *MoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
 func (*MoveResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *MoveResponse) GetOperation() *Operation {
@@ -2808,7 +2924,7 @@ type TransferRequest struct {
 
 func (x *TransferRequest) Reset() {
 	*x = TransferRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2820,7 +2936,7 @@ func (x *TransferRequest) String() string {
 func (*TransferRequest) ProtoMessage() {}
 
 func (x *TransferRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[41]
+	mi := &file_shardd_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2833,7 +2949,7 @@ func (x *TransferRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferRequest.ProtoReflect.Descriptor instead.
 func (*TransferRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *TransferRequest) GetRequestId() []byte {
@@ -2873,7 +2989,7 @@ type TransferResponse struct {
 
 func (x *TransferResponse) Reset() {
 	*x = TransferResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2885,7 +3001,7 @@ func (x *TransferResponse) String() string {
 func (*TransferResponse) ProtoMessage() {}
 
 func (x *TransferResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[42]
+	mi := &file_shardd_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2898,7 +3014,7 @@ func (x *TransferResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferResponse.ProtoReflect.Descriptor instead.
 func (*TransferResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *TransferResponse) GetOperation() *Operation {
@@ -2921,7 +3037,7 @@ type ChangeNodeRequest struct {
 
 func (x *ChangeNodeRequest) Reset() {
 	*x = ChangeNodeRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2933,7 +3049,7 @@ func (x *ChangeNodeRequest) String() string {
 func (*ChangeNodeRequest) ProtoMessage() {}
 
 func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[43]
+	mi := &file_shardd_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2946,7 +3062,7 @@ func (x *ChangeNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeRequest.ProtoReflect.Descriptor instead.
 func (*ChangeNodeRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ChangeNodeRequest) GetRequestId() []byte {
@@ -2993,7 +3109,7 @@ type ChangeNodeResponse struct {
 
 func (x *ChangeNodeResponse) Reset() {
 	*x = ChangeNodeResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3005,7 +3121,7 @@ func (x *ChangeNodeResponse) String() string {
 func (*ChangeNodeResponse) ProtoMessage() {}
 
 func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[44]
+	mi := &file_shardd_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3018,7 +3134,7 @@ func (x *ChangeNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangeNodeResponse.ProtoReflect.Descriptor instead.
 func (*ChangeNodeResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ChangeNodeResponse) GetOperation() *Operation {
@@ -3038,7 +3154,7 @@ type CancelOperationRequest struct {
 
 func (x *CancelOperationRequest) Reset() {
 	*x = CancelOperationRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3050,7 +3166,7 @@ func (x *CancelOperationRequest) String() string {
 func (*CancelOperationRequest) ProtoMessage() {}
 
 func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[45]
+	mi := &file_shardd_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3063,7 +3179,7 @@ func (x *CancelOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationRequest.ProtoReflect.Descriptor instead.
 func (*CancelOperationRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *CancelOperationRequest) GetRequestId() []byte {
@@ -3090,7 +3206,7 @@ type CancelOperationResponse struct {
 
 func (x *CancelOperationResponse) Reset() {
 	*x = CancelOperationResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3102,7 +3218,7 @@ func (x *CancelOperationResponse) String() string {
 func (*CancelOperationResponse) ProtoMessage() {}
 
 func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[46]
+	mi := &file_shardd_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3115,7 +3231,7 @@ func (x *CancelOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelOperationResponse.ProtoReflect.Descriptor instead.
 func (*CancelOperationResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CancelOperationResponse) GetOperation() *Operation {
@@ -3135,7 +3251,7 @@ type UnpinRequest struct {
 
 func (x *UnpinRequest) Reset() {
 	*x = UnpinRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3147,7 +3263,7 @@ func (x *UnpinRequest) String() string {
 func (*UnpinRequest) ProtoMessage() {}
 
 func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[47]
+	mi := &file_shardd_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3160,7 +3276,7 @@ func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
 func (*UnpinRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *UnpinRequest) GetRequestId() []byte {
@@ -3186,7 +3302,7 @@ type UnpinResponse struct {
 
 func (x *UnpinResponse) Reset() {
 	*x = UnpinResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3198,7 +3314,7 @@ func (x *UnpinResponse) String() string {
 func (*UnpinResponse) ProtoMessage() {}
 
 func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[48]
+	mi := &file_shardd_v1_admin_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3211,7 +3327,7 @@ func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
 func (*UnpinResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{48}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *UnpinResponse) GetOperation() *Operation {
@@ -3230,7 +3346,7 @@ type GetBalancerRequest struct {
 
 func (x *GetBalancerRequest) Reset() {
 	*x = GetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3242,7 +3358,7 @@ func (x *GetBalancerRequest) String() string {
 func (*GetBalancerRequest) ProtoMessage() {}
 
 func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[49]
+	mi := &file_shardd_v1_admin_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3255,7 +3371,7 @@ func (x *GetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*GetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{49}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *GetBalancerRequest) GetLocal() bool {
@@ -3278,7 +3394,7 @@ type GetBalancerResponse struct {
 
 func (x *GetBalancerResponse) Reset() {
 	*x = GetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[50]
+	mi := &file_shardd_v1_admin_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3290,7 +3406,7 @@ func (x *GetBalancerResponse) String() string {
 func (*GetBalancerResponse) ProtoMessage() {}
 
 func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[50]
+	mi := &file_shardd_v1_admin_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3303,7 +3419,7 @@ func (x *GetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*GetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{50}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *GetBalancerResponse) GetOn() bool {
@@ -3339,7 +3455,7 @@ type SetBalancerRequest struct {
 
 func (x *SetBalancerRequest) Reset() {
 	*x = SetBalancerRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[51]
+	mi := &file_shardd_v1_admin_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3351,7 +3467,7 @@ func (x *SetBalancerRequest) String() string {
 func (*SetBalancerRequest) ProtoMessage() {}
 
 func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[51]
+	mi := &file_shardd_v1_admin_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3364,7 +3480,7 @@ func (x *SetBalancerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerRequest.ProtoReflect.Descriptor instead.
 func (*SetBalancerRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{51}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SetBalancerRequest) GetRequestId() []byte {
@@ -3397,7 +3513,7 @@ type SetBalancerResponse struct {
 
 func (x *SetBalancerResponse) Reset() {
 	*x = SetBalancerResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[52]
+	mi := &file_shardd_v1_admin_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3409,7 +3525,7 @@ func (x *SetBalancerResponse) String() string {
 func (*SetBalancerResponse) ProtoMessage() {}
 
 func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[52]
+	mi := &file_shardd_v1_admin_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3422,7 +3538,7 @@ func (x *SetBalancerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetBalancerResponse.ProtoReflect.Descriptor instead.
 func (*SetBalancerResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{52}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SetBalancerResponse) GetOperation() *Operation {
@@ -3443,7 +3559,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[53]
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3455,7 +3571,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[53]
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3468,7 +3584,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{53}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -3494,7 +3610,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[54]
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3506,7 +3622,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[54]
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3519,7 +3635,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{54}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -3561,7 +3677,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	mi := &file_shardd_v1_admin_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3573,7 +3689,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	mi := &file_shardd_v1_admin_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3586,7 +3702,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -3698,7 +3814,7 @@ type MachineStatus_Build struct {
 
 func (x *MachineStatus_Build) Reset() {
 	*x = MachineStatus_Build{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	mi := &file_shardd_v1_admin_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3710,7 +3826,7 @@ func (x *MachineStatus_Build) String() string {
 func (*MachineStatus_Build) ProtoMessage() {}
 
 func (x *MachineStatus_Build) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	mi := &file_shardd_v1_admin_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3879,7 +3995,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\"L\n" +
 	"\x14ListReplicasResponse\x124\n" +
-	"\breplicas\x18\x01 \x03(\v2\x18.shardd.v1.ReplicaStatusR\breplicas\"\xdb\x01\n" +
+	"\breplicas\x18\x01 \x03(\v2\x18.shardd.v1.ReplicaStatusR\breplicas\"\x92\x02\n" +
 	"\rReplicaStatus\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\x04R\areplica\x12\x12\n" +
@@ -3889,7 +4005,17 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04last\x18\x06 \x01(\x04R\x04last\x12\x16\n" +
 	"\x06commit\x18\a \x01(\x04R\x06commit\x12\x18\n" +
 	"\aapplied\x18\b \x01(\x04R\aapplied\x12\x18\n" +
-	"\aproblem\x18\t \x01(\tR\aproblem\"R\n" +
+	"\aproblem\x18\t \x01(\tR\aproblem\x125\n" +
+	"\n" +
+	"divergence\x18\f \x01(\v2\x15.shardd.v1.DivergenceR\n" +
+	"divergence\"Y\n" +
+	"\x0eRebuildRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\"'\n" +
+	"\x0fRebuildResponse\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"R\n" +
 	"\x0eReadLogRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x14\n" +
@@ -4036,7 +4162,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\xfc\x0e\n" +
+	"\fSTATE_FAILED\x10\x032\xbe\x0f\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
@@ -4052,7 +4178,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"ListShards\x12\x1c.shardd.v1.ListShardsRequest\x1a\x1d.shardd.v1.ListShardsResponse\x12O\n" +
 	"\fListReplicas\x12\x1e.shardd.v1.ListReplicasRequest\x1a\x1f.shardd.v1.ListReplicasResponse\x12@\n" +
 	"\aReadLog\x12\x19.shardd.v1.ReadLogRequest\x1a\x1a.shardd.v1.ReadLogResponse\x12?\n" +
-	"\x06Verify\x12\x18.shardd.v1.VerifyRequest\x1a\x19.shardd.v1.VerifyResponse0\x01\x12:\n" +
+	"\x06Verify\x12\x18.shardd.v1.VerifyRequest\x1a\x19.shardd.v1.VerifyResponse0\x01\x12@\n" +
+	"\aRebuild\x12\x19.shardd.v1.RebuildRequest\x1a\x1a.shardd.v1.RebuildResponse\x12:\n" +
 	"\x05Split\x12\x17.shardd.v1.SplitRequest\x1a\x18.shardd.v1.SplitResponse\x12:\n" +
 	"\x05Merge\x12\x17.shardd.v1.MergeRequest\x1a\x18.shardd.v1.MergeResponse\x127\n" +
 	"\x04Move\x12\x16.shardd.v1.MoveRequest\x1a\x17.shardd.v1.MoveResponse\x12C\n" +
@@ -4082,7 +4209,7 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_shardd_v1_admin_proto_goTypes = []any{
 	(ReplicaVerdict_Verdict)(0),     // 0: shardd.v1.ReplicaVerdict.Verdict
 	(ChangeNodeRequest_Change)(0),   // 1: shardd.v1.ChangeNodeRequest.Change
@@ -4115,135 +4242,141 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*ListReplicasRequest)(nil),     // 28: shardd.v1.ListReplicasRequest
 	(*ListReplicasResponse)(nil),    // 29: shardd.v1.ListReplicasResponse
 	(*ReplicaStatus)(nil),           // 30: shardd.v1.ReplicaStatus
-	(*ReadLogRequest)(nil),          // 31: shardd.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),         // 32: shardd.v1.ReadLogResponse
-	(*LogEntry)(nil),                // 33: shardd.v1.LogEntry
-	(*VerifyRequest)(nil),           // 34: shardd.v1.VerifyRequest
-	(*VerifyResponse)(nil),          // 35: shardd.v1.VerifyResponse
-	(*Verification)(nil),            // 36: shardd.v1.Verification
-	(*ReplicaVerdict)(nil),          // 37: shardd.v1.ReplicaVerdict
-	(*SplitRequest)(nil),            // 38: shardd.v1.SplitRequest
-	(*SplitResponse)(nil),           // 39: shardd.v1.SplitResponse
-	(*MergeRequest)(nil),            // 40: shardd.v1.MergeRequest
-	(*MergeResponse)(nil),           // 41: shardd.v1.MergeResponse
-	(*MoveRequest)(nil),             // 42: shardd.v1.MoveRequest
-	(*MoveResponse)(nil),            // 43: shardd.v1.MoveResponse
-	(*TransferRequest)(nil),         // 44: shardd.v1.TransferRequest
-	(*TransferResponse)(nil),        // 45: shardd.v1.TransferResponse
-	(*ChangeNodeRequest)(nil),       // 46: shardd.v1.ChangeNodeRequest
-	(*ChangeNodeResponse)(nil),      // 47: shardd.v1.ChangeNodeResponse
-	(*CancelOperationRequest)(nil),  // 48: shardd.v1.CancelOperationRequest
-	(*CancelOperationResponse)(nil), // 49: shardd.v1.CancelOperationResponse
-	(*UnpinRequest)(nil),            // 50: shardd.v1.UnpinRequest
-	(*UnpinResponse)(nil),           // 51: shardd.v1.UnpinResponse
-	(*GetBalancerRequest)(nil),      // 52: shardd.v1.GetBalancerRequest
-	(*GetBalancerResponse)(nil),     // 53: shardd.v1.GetBalancerResponse
-	(*SetBalancerRequest)(nil),      // 54: shardd.v1.SetBalancerRequest
-	(*SetBalancerResponse)(nil),     // 55: shardd.v1.SetBalancerResponse
-	(*ListOperationsRequest)(nil),   // 56: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil),  // 57: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),               // 58: shardd.v1.Operation
-	(*MachineStatus_Build)(nil),     // 59: shardd.v1.MachineStatus.Build
-	(*Node)(nil),                    // 60: shardd.v1.Node
-	(*Space)(nil),                   // 61: shardd.v1.Space
-	(*ListBlueprintsRequest)(nil),   // 62: shardd.v1.ListBlueprintsRequest
-	(*ExportRequest)(nil),           // 63: shardd.v1.ExportRequest
-	(*RestoreRequest)(nil),          // 64: shardd.v1.RestoreRequest
-	(*LoadRequest)(nil),             // 65: shardd.v1.LoadRequest
-	(*ListBlueprintsResponse)(nil),  // 66: shardd.v1.ListBlueprintsResponse
-	(*ExportResponse)(nil),          // 67: shardd.v1.ExportResponse
-	(*LoadResponse)(nil),            // 68: shardd.v1.LoadResponse
+	(*RebuildRequest)(nil),          // 31: shardd.v1.RebuildRequest
+	(*RebuildResponse)(nil),         // 32: shardd.v1.RebuildResponse
+	(*ReadLogRequest)(nil),          // 33: shardd.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),         // 34: shardd.v1.ReadLogResponse
+	(*LogEntry)(nil),                // 35: shardd.v1.LogEntry
+	(*VerifyRequest)(nil),           // 36: shardd.v1.VerifyRequest
+	(*VerifyResponse)(nil),          // 37: shardd.v1.VerifyResponse
+	(*Verification)(nil),            // 38: shardd.v1.Verification
+	(*ReplicaVerdict)(nil),          // 39: shardd.v1.ReplicaVerdict
+	(*SplitRequest)(nil),            // 40: shardd.v1.SplitRequest
+	(*SplitResponse)(nil),           // 41: shardd.v1.SplitResponse
+	(*MergeRequest)(nil),            // 42: shardd.v1.MergeRequest
+	(*MergeResponse)(nil),           // 43: shardd.v1.MergeResponse
+	(*MoveRequest)(nil),             // 44: shardd.v1.MoveRequest
+	(*MoveResponse)(nil),            // 45: shardd.v1.MoveResponse
+	(*TransferRequest)(nil),         // 46: shardd.v1.TransferRequest
+	(*TransferResponse)(nil),        // 47: shardd.v1.TransferResponse
+	(*ChangeNodeRequest)(nil),       // 48: shardd.v1.ChangeNodeRequest
+	(*ChangeNodeResponse)(nil),      // 49: shardd.v1.ChangeNodeResponse
+	(*CancelOperationRequest)(nil),  // 50: shardd.v1.CancelOperationRequest
+	(*CancelOperationResponse)(nil), // 51: shardd.v1.CancelOperationResponse
+	(*UnpinRequest)(nil),            // 52: shardd.v1.UnpinRequest
+	(*UnpinResponse)(nil),           // 53: shardd.v1.UnpinResponse
+	(*GetBalancerRequest)(nil),      // 54: shardd.v1.GetBalancerRequest
+	(*GetBalancerResponse)(nil),     // 55: shardd.v1.GetBalancerResponse
+	(*SetBalancerRequest)(nil),      // 56: shardd.v1.SetBalancerRequest
+	(*SetBalancerResponse)(nil),     // 57: shardd.v1.SetBalancerResponse
+	(*ListOperationsRequest)(nil),   // 58: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 59: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 60: shardd.v1.Operation
+	(*MachineStatus_Build)(nil),     // 61: shardd.v1.MachineStatus.Build
+	(*Node)(nil),                    // 62: shardd.v1.Node
+	(*Space)(nil),                   // 63: shardd.v1.Space
+	(*Divergence)(nil),              // 64: shardd.v1.Divergence
+	(*ListBlueprintsRequest)(nil),   // 65: shardd.v1.ListBlueprintsRequest
+	(*ExportRequest)(nil),           // 66: shardd.v1.ExportRequest
+	(*RestoreRequest)(nil),          // 67: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),             // 68: shardd.v1.LoadRequest
+	(*ListBlueprintsResponse)(nil),  // 69: shardd.v1.ListBlueprintsResponse
+	(*ExportResponse)(nil),          // 70: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 71: shardd.v1.LoadResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	60, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	62, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
 	12, // 2: shardd.v1.ListMachinesResponse.machines:type_name -> shardd.v1.MachineStatus
-	59, // 3: shardd.v1.MachineStatus.builds:type_name -> shardd.v1.MachineStatus.Build
-	58, // 4: shardd.v1.UpgradeResponse.operation:type_name -> shardd.v1.Operation
+	61, // 3: shardd.v1.MachineStatus.builds:type_name -> shardd.v1.MachineStatus.Build
+	60, // 4: shardd.v1.UpgradeResponse.operation:type_name -> shardd.v1.Operation
 	17, // 5: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	61, // 6: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	58, // 7: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	58, // 8: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
-	58, // 9: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	58, // 10: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
+	63, // 6: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	60, // 7: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	60, // 8: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	60, // 9: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	60, // 10: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
 	27, // 11: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	61, // 12: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	63, // 12: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
 	30, // 13: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	33, // 14: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
-	36, // 15: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
-	61, // 16: shardd.v1.Verification.space:type_name -> shardd.v1.Space
-	37, // 17: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
-	0,  // 18: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
-	58, // 19: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	58, // 20: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
-	58, // 21: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	58, // 22: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
-	1,  // 23: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
-	58, // 24: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
-	58, // 25: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
-	58, // 26: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
-	58, // 27: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
-	58, // 28: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	2,  // 29: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	3,  // 30: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	5,  // 31: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	7,  // 32: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	10, // 33: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
-	13, // 34: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
-	15, // 35: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	18, // 36: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	20, // 37: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	22, // 38: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	25, // 39: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	28, // 40: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	31, // 41: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	34, // 42: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
-	38, // 43: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	40, // 44: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	42, // 45: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	44, // 46: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	46, // 47: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	56, // 48: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	48, // 49: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	62, // 50: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
-	63, // 51: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
-	64, // 52: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
-	65, // 53: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
-	50, // 54: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	52, // 55: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	54, // 56: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	4,  // 57: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 58: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 59: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	11, // 60: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
-	14, // 61: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
-	16, // 62: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	19, // 63: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	21, // 64: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	23, // 65: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	26, // 66: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	29, // 67: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	32, // 68: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	35, // 69: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	39, // 70: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	41, // 71: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	43, // 72: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	45, // 73: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	47, // 74: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	57, // 75: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	49, // 76: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	66, // 77: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
-	67, // 78: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
-	24, // 79: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
-	68, // 80: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
-	51, // 81: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	53, // 82: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	55, // 83: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	57, // [57:84] is the sub-list for method output_type
-	30, // [30:57] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	64, // 14: shardd.v1.ReplicaStatus.divergence:type_name -> shardd.v1.Divergence
+	35, // 15: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
+	38, // 16: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
+	63, // 17: shardd.v1.Verification.space:type_name -> shardd.v1.Space
+	39, // 18: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
+	0,  // 19: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
+	60, // 20: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	60, // 21: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	60, // 22: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	60, // 23: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	1,  // 24: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
+	60, // 25: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	60, // 26: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	60, // 27: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	60, // 28: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	60, // 29: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	2,  // 30: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	3,  // 31: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	5,  // 32: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	7,  // 33: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	10, // 34: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
+	13, // 35: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
+	15, // 36: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	18, // 37: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	20, // 38: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	22, // 39: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	25, // 40: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	28, // 41: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	33, // 42: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	36, // 43: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	31, // 44: shardd.v1.Admin.Rebuild:input_type -> shardd.v1.RebuildRequest
+	40, // 45: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	42, // 46: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	44, // 47: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	46, // 48: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	48, // 49: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	58, // 50: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	50, // 51: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	65, // 52: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
+	66, // 53: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
+	67, // 54: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
+	68, // 55: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
+	52, // 56: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	54, // 57: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	56, // 58: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	4,  // 59: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 60: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 61: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	11, // 62: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
+	14, // 63: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
+	16, // 64: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	19, // 65: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	21, // 66: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	23, // 67: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	26, // 68: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	29, // 69: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	34, // 70: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	37, // 71: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	32, // 72: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
+	41, // 73: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	43, // 74: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	45, // 75: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	47, // 76: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	49, // 77: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	59, // 78: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	51, // 79: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	69, // 80: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	70, // 81: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	24, // 82: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	71, // 83: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	53, // 84: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	55, // 85: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	57, // 86: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	59, // [59:87] is the sub-list for method output_type
+	31, // [31:59] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -4256,16 +4389,16 @@ func file_shardd_v1_admin_proto_init() {
 	file_shardd_v1_admin_proto_msgTypes[17].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[22].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[24].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[35].OneofWrappers = []any{}
-	file_shardd_v1_admin_proto_msgTypes[51].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[36].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[37].OneofWrappers = []any{}
+	file_shardd_v1_admin_proto_msgTypes[53].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   57,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,6 +32,7 @@ const (
 	Admin_ListReplicas_FullMethodName    = "/shardd.v1.Admin/ListReplicas"
 	Admin_ReadLog_FullMethodName         = "/shardd.v1.Admin/ReadLog"
 	Admin_Verify_FullMethodName          = "/shardd.v1.Admin/Verify"
+	Admin_Rebuild_FullMethodName         = "/shardd.v1.Admin/Rebuild"
 	Admin_Split_FullMethodName           = "/shardd.v1.Admin/Split"
 	Admin_Merge_FullMethodName           = "/shardd.v1.Admin/Merge"
 	Admin_Move_FullMethodName            = "/shardd.v1.Admin/Move"
@@ -76,6 +77,9 @@ type AdminClient interface {
 	// Verify compares all of a shard's replicas at one index of its log. The node that is asked does
 	// the comparing. It reports its progress a few times a second, and the last response has the result.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[VerifyResponse], error)
+	// Rebuild has replicas that diverged replaced by copies. It needs no controller, and returns once
+	// the shard's log has committed the order.
+	Rebuild(ctx context.Context, in *RebuildRequest, opts ...grpc.CallOption) (*RebuildResponse, error)
 	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error)
 	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error)
@@ -247,6 +251,16 @@ func (c *adminClient) Verify(ctx context.Context, in *VerifyRequest, opts ...grp
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_VerifyClient = grpc.ServerStreamingClient[VerifyResponse]
+
+func (c *adminClient) Rebuild(ctx context.Context, in *RebuildRequest, opts ...grpc.CallOption) (*RebuildResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RebuildResponse)
+	err := c.cc.Invoke(ctx, Admin_Rebuild_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *adminClient) Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -425,6 +439,9 @@ type AdminServer interface {
 	// Verify compares all of a shard's replicas at one index of its log. The node that is asked does
 	// the comparing. It reports its progress a few times a second, and the last response has the result.
 	Verify(*VerifyRequest, grpc.ServerStreamingServer[VerifyResponse]) error
+	// Rebuild has replicas that diverged replaced by copies. It needs no controller, and returns once
+	// the shard's log has committed the order.
+	Rebuild(context.Context, *RebuildRequest) (*RebuildResponse, error)
 	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
 	Split(context.Context, *SplitRequest) (*SplitResponse, error)
 	Merge(context.Context, *MergeRequest) (*MergeResponse, error)
@@ -496,6 +513,9 @@ func (UnimplementedAdminServer) ReadLog(context.Context, *ReadLogRequest) (*Read
 }
 func (UnimplementedAdminServer) Verify(*VerifyRequest, grpc.ServerStreamingServer[VerifyResponse]) error {
 	return status.Error(codes.Unimplemented, "method Verify not implemented")
+}
+func (UnimplementedAdminServer) Rebuild(context.Context, *RebuildRequest) (*RebuildResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rebuild not implemented")
 }
 func (UnimplementedAdminServer) Split(context.Context, *SplitRequest) (*SplitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Split not implemented")
@@ -786,6 +806,24 @@ func _Admin_Verify_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Admin_VerifyServer = grpc.ServerStreamingServer[VerifyResponse]
+
+func _Admin_Rebuild_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RebuildRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Rebuild(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Rebuild_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Rebuild(ctx, req.(*RebuildRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Admin_Split_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SplitRequest)
@@ -1086,6 +1124,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadLog",
 			Handler:    _Admin_ReadLog_Handler,
+		},
+		{
+			MethodName: "Rebuild",
+			Handler:    _Admin_Rebuild_Handler,
 		},
 		{
 			MethodName: "Split",

@@ -124,6 +124,69 @@ func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_types_proto_rawDescGZIP(), []int{6, 0}
 }
 
+type Divergence_Origin int32
+
+const (
+	Divergence_ORIGIN_UNSPECIFIED Divergence_Origin = 0
+	// In the entry at index, the command or timer named operation, on key.
+	Divergence_ORIGIN_HANDLER Divergence_Origin = 1
+	// At or before index. The replicas no longer remember where.
+	Divergence_ORIGIN_FORGOTTEN Divergence_Origin = 2
+	// In the shard that this one was split from.
+	Divergence_ORIGIN_SPLIT Divergence_Origin = 3
+	// In the shard that the entry at index merged into this one.
+	Divergence_ORIGIN_MERGE Divergence_Origin = 4
+	// An operator chose to keep the leader's state, and discard this replica's.
+	Divergence_ORIGIN_OPERATOR Divergence_Origin = 5
+)
+
+// Enum value maps for Divergence_Origin.
+var (
+	Divergence_Origin_name = map[int32]string{
+		0: "ORIGIN_UNSPECIFIED",
+		1: "ORIGIN_HANDLER",
+		2: "ORIGIN_FORGOTTEN",
+		3: "ORIGIN_SPLIT",
+		4: "ORIGIN_MERGE",
+		5: "ORIGIN_OPERATOR",
+	}
+	Divergence_Origin_value = map[string]int32{
+		"ORIGIN_UNSPECIFIED": 0,
+		"ORIGIN_HANDLER":     1,
+		"ORIGIN_FORGOTTEN":   2,
+		"ORIGIN_SPLIT":       3,
+		"ORIGIN_MERGE":       4,
+		"ORIGIN_OPERATOR":    5,
+	}
+)
+
+func (x Divergence_Origin) Enum() *Divergence_Origin {
+	p := new(Divergence_Origin)
+	*p = x
+	return p
+}
+
+func (x Divergence_Origin) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Divergence_Origin) Descriptor() protoreflect.EnumDescriptor {
+	return file_shardd_v1_types_proto_enumTypes[1].Descriptor()
+}
+
+func (Divergence_Origin) Type() protoreflect.EnumType {
+	return &file_shardd_v1_types_proto_enumTypes[1]
+}
+
+func (x Divergence_Origin) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Divergence_Origin.Descriptor instead.
+func (Divergence_Origin) EnumDescriptor() ([]byte, []int) {
+	return file_shardd_v1_types_proto_rawDescGZIP(), []int{7, 0}
+}
+
 // A named set of keys served by one machine.
 type Space struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -623,6 +686,93 @@ func (x *Refusal) GetOperation() string {
 	return ""
 }
 
+// Where a shard's replicas first came to differ.
+type Divergence struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Origin    Divergence_Origin      `protobuf:"varint,1,opt,name=origin,proto3,enum=shardd.v1.Divergence_Origin" json:"origin,omitempty"`
+	Index     uint64                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Operation string                 `protobuf:"bytes,3,opt,name=operation,proto3" json:"operation,omitempty"`
+	Key       []byte                 `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// No majority agrees, so the shard takes no calls.
+	Disputed bool `protobuf:"varint,5,opt,name=disputed,proto3" json:"disputed,omitempty"`
+	// The node that led the shard when this was found.
+	Leader        string `protobuf:"bytes,6,opt,name=leader,proto3" json:"leader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Divergence) Reset() {
+	*x = Divergence{}
+	mi := &file_shardd_v1_types_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Divergence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Divergence) ProtoMessage() {}
+
+func (x *Divergence) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_types_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Divergence.ProtoReflect.Descriptor instead.
+func (*Divergence) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_types_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Divergence) GetOrigin() Divergence_Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Divergence_ORIGIN_UNSPECIFIED
+}
+
+func (x *Divergence) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Divergence) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Divergence) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Divergence) GetDisputed() bool {
+	if x != nil {
+		return x.Disputed
+	}
+	return false
+}
+
+func (x *Divergence) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
 var File_shardd_v1_types_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_types_proto_rawDesc = "" +
@@ -682,7 +832,22 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\fCODE_FOREIGN\x10\f\x12\x12\n" +
 	"\x0eCODE_DISK_FULL\x10\r\x12\x18\n" +
 	"\x14CODE_UNAUTHENTICATED\x10\x0e\x12\x0f\n" +
-	"\vCODE_DENIED\x10\x0fB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
+	"\vCODE_DENIED\x10\x0f\"\xc2\x02\n" +
+	"\n" +
+	"Divergence\x124\n" +
+	"\x06origin\x18\x01 \x01(\x0e2\x1c.shardd.v1.Divergence.OriginR\x06origin\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1c\n" +
+	"\toperation\x18\x03 \x01(\tR\toperation\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\fR\x03key\x12\x1a\n" +
+	"\bdisputed\x18\x05 \x01(\bR\bdisputed\x12\x16\n" +
+	"\x06leader\x18\x06 \x01(\tR\x06leader\"\x83\x01\n" +
+	"\x06Origin\x12\x16\n" +
+	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eORIGIN_HANDLER\x10\x01\x12\x14\n" +
+	"\x10ORIGIN_FORGOTTEN\x10\x02\x12\x10\n" +
+	"\fORIGIN_SPLIT\x10\x03\x12\x10\n" +
+	"\fORIGIN_MERGE\x10\x04\x12\x13\n" +
+	"\x0fORIGIN_OPERATOR\x10\x05B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (
 	file_shardd_v1_types_proto_rawDescOnce sync.Once
@@ -696,31 +861,34 @@ func file_shardd_v1_types_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_types_proto_rawDescData
 }
 
-var file_shardd_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shardd_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shardd_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_shardd_v1_types_proto_goTypes = []any{
 	(Refusal_Code)(0),      // 0: shardd.v1.Refusal.Code
-	(*Space)(nil),          // 1: shardd.v1.Space
-	(*Member)(nil),         // 2: shardd.v1.Member
-	(*Config)(nil),         // 3: shardd.v1.Config
-	(*Descriptor)(nil),     // 4: shardd.v1.Descriptor
-	(*Node)(nil),           // 5: shardd.v1.Node
-	(*MachineVersion)(nil), // 6: shardd.v1.MachineVersion
-	(*Refusal)(nil),        // 7: shardd.v1.Refusal
+	(Divergence_Origin)(0), // 1: shardd.v1.Divergence.Origin
+	(*Space)(nil),          // 2: shardd.v1.Space
+	(*Member)(nil),         // 3: shardd.v1.Member
+	(*Config)(nil),         // 4: shardd.v1.Config
+	(*Descriptor)(nil),     // 5: shardd.v1.Descriptor
+	(*Node)(nil),           // 6: shardd.v1.Node
+	(*MachineVersion)(nil), // 7: shardd.v1.MachineVersion
+	(*Refusal)(nil),        // 8: shardd.v1.Refusal
+	(*Divergence)(nil),     // 9: shardd.v1.Divergence
 }
 var file_shardd_v1_types_proto_depIdxs = []int32{
-	2, // 0: shardd.v1.Config.voters:type_name -> shardd.v1.Member
-	2, // 1: shardd.v1.Config.outgoing:type_name -> shardd.v1.Member
-	2, // 2: shardd.v1.Config.learners:type_name -> shardd.v1.Member
-	1, // 3: shardd.v1.Descriptor.space:type_name -> shardd.v1.Space
-	3, // 4: shardd.v1.Descriptor.config:type_name -> shardd.v1.Config
-	6, // 5: shardd.v1.Node.versions:type_name -> shardd.v1.MachineVersion
+	3, // 0: shardd.v1.Config.voters:type_name -> shardd.v1.Member
+	3, // 1: shardd.v1.Config.outgoing:type_name -> shardd.v1.Member
+	3, // 2: shardd.v1.Config.learners:type_name -> shardd.v1.Member
+	2, // 3: shardd.v1.Descriptor.space:type_name -> shardd.v1.Space
+	4, // 4: shardd.v1.Descriptor.config:type_name -> shardd.v1.Config
+	7, // 5: shardd.v1.Node.versions:type_name -> shardd.v1.MachineVersion
 	0, // 6: shardd.v1.Refusal.code:type_name -> shardd.v1.Refusal.Code
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	1, // 7: shardd.v1.Divergence.origin:type_name -> shardd.v1.Divergence.Origin
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_types_proto_init() }
@@ -733,8 +901,8 @@ func file_shardd_v1_types_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_types_proto_rawDesc), len(file_shardd_v1_types_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   7,
+			NumEnums:      2,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

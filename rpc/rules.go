@@ -52,12 +52,14 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_Restore_FullMethodName,
 		sharddpb.Admin_Load_FullMethodName,
 		sharddpb.Admin_Upgrade_FullMethodName,
+		sharddpb.Admin_Rebuild_FullMethodName,
 		sharddpb.Admin_Unpin_FullMethodName,
 		sharddpb.Admin_SetBalancer_FullMethodName:
 		return certs.Admin
 
 	case pb.Peer_Frames_FullMethodName,
 		pb.Peer_Snapshot_FullMethodName,
+		pb.Peer_RebuildShard_FullMethodName,
 		pb.Peer_Gossip_FullMethodName,
 		pb.Peer_PinShard_FullMethodName,
 		pb.Peer_Digest_FullMethodName:

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,7 +36,7 @@ func (s adminService) Verify(request *sharddpb.VerifyRequest, stream grpc.Server
 	}
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
-	v := &verifier{Backend: backend, group: base.GroupID(request.GetShard())}
+	v := &verifier{shardCaller: shardCaller{Backend: backend, group: base.GroupID(request.GetShard())}}
 	if err := v.lookUp(ctx); err != nil {
 		return err
 	}
@@ -67,27 +66,8 @@ func (s adminService) Verify(request *sharddpb.VerifyRequest, stream grpc.Server
 
 // verifier compares the replicas of one shard.
 type verifier struct {
-	*Backend
-	group base.GroupID
-	// shard is as this node's copy of the layout has it.
-	shard base.Descriptor
-	keys  atomic.Uint64
-}
-
-func (v *verifier) lookUp(ctx context.Context) error {
-	shard, err := ask(ctx, v.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
-		controller := v.Host.Controller()
-		switch shard, gone, ok := controller.Shard(v.group); {
-		case ok && !gone:
-			answer(shard, nil)
-		case gone, controller.Serving():
-			answer(shard, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", v.group))
-		default:
-			answer(shard, refusal.New(refusal.Unavailable, "node %s does not know shard %d: try another", v.Peers.self.Node.GetName(), v.group))
-		}
-	})
-	v.shard = shard
-	return err
+	shardCaller
+	keys atomic.Uint64
 }
 
 // run fails only if the shard is gone or the caller is. Replicas that cannot be read are a result.
@@ -124,40 +104,12 @@ func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
 	}
 }
 
-// persist repeats an attempt that asks for it, for a bounded time, and returns its last error.
-func (v *verifier) persist(ctx context.Context, attempt func() (again bool, err error)) error {
-	deadline := time.Now().Add(verifyTimeouts * v.ElectionTimeout)
-	for wait := minVerifyWait; ; wait = min(2*wait, maxVerifyWait) {
-		if again, err := attempt(); !again || time.Now().After(deadline) || !pause(ctx, wait) {
-			return err
-		}
-	}
-}
-
-// pin looks for the leader among the shard's members and the nodes that they name.
-func (v *verifier) pin(ctx context.Context) (*pb.PinShardResponse, error) {
-	var nodes, asked []base.NodeID
-	for _, m := range v.shard.Config.Members() {
-		nodes = append(nodes, m.Node)
-	}
-	if self := v.Peers.self.id(); slices.Contains(nodes, self) {
-		nodes = slices.Insert(nodes, 0, self) // It knows the leader, and costs no wait on a silent node.
-	}
-	for len(nodes) > 0 {
-		node := nodes[0]
-		if nodes = nodes[1:]; slices.Contains(asked, node) {
-			continue
-		}
-		asked = append(asked, node)
-		pin, err := v.pinOn(ctx, node, v.group)
-		if err == nil || hasCode(err, refusal.Busy) {
-			return pin, err
-		}
-		if refused := refusal.From(err); refused != nil && refused.GetLeader() != 0 {
-			nodes = slices.Insert(nodes, 0, base.NodeID(refused.GetLeader()))
-		}
-	}
-	return nil, fmt.Errorf("shard %d has no leader that can be reached: see `shardctl replicas %[1]d`", v.group)
+func (v *verifier) pin(ctx context.Context) (pin *pb.PinShardResponse, err error) {
+	err = v.onLeader(0, func(node base.NodeID) (err error) {
+		pin, err = v.pinOn(ctx, node, v.group)
+		return err
+	})
+	return pin, err
 }
 
 // summon returns a witness for each replica, with its first page or the reason why it has none.

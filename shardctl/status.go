@@ -99,6 +99,8 @@ func (c *Controller) inspect(s *shard, outages, parked, flaws *problems) {
 	report, leader := c.reportOf(s), c.leaderOf(s)
 	if leader == 0 {
 		outages.add("%s has no leader; %v", shardText(s), leaderless{c, s})
+	} else if why := report.GetDispute(); why != "" {
+		outages.add("%s takes no calls: %s", shardText(s), why)
 	}
 	for _, m := range s.Config.Members() {
 		switch why := c.whyParked(s, m); {

@@ -33,6 +33,7 @@ type Answers struct {
 // Outcome is what a run of entries came to.
 type Outcome struct {
 	Answers []Answers
+	Steps   []Step
 	// Parked says why this build cannot apply the next entry, if it cannot.
 	Parked string
 	// Changed is the watched keys that were written. They are watched no more.
@@ -69,6 +70,7 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 			if s.runCommands(t, commands, answers); t.fault != nil {
 				return Outcome{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
 			}
+			outcome.Steps = t.endStep(outcome.Steps, entry.Index)
 		default:
 			outcome.Parked = fmt.Sprintf("entry %d is of kind %d, which this build does not know", entry.Index, entry.Kind)
 			return outcome, nil

@@ -93,6 +93,7 @@ func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	m.endAttempt(m.Attempt)
 	m.Span.End = other.Span.End
 	m.Epoch = max(m.Epoch, other.Epoch) + 1
+	m.Digest = m.Digest.with(uint64(other.Digest.with(uint64(other.Group))))
 	m.Revision = max(m.Revision, other.Revision)
 	m.Version = max(m.Version, other.Version)
 	if s.timers = nil; m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {

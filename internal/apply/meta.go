@@ -5,6 +5,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 // Meta is all of a shard's state but its keys, timers, memos and reply records.
@@ -26,6 +27,12 @@ type Meta struct {
 	Attempt    Attempt
 	MergesOver base.OpID
 	Loading    Loading
+
+	Digest Digest
+	// Divergence is the verdict that stands against this replica's state, if any. It never changes
+	// in place. Rebuilt is the last verdict that ordered such replicas rebuilt.
+	Divergence *sharddpb.Divergence
+	Rebuilt    base.Index
 }
 
 // FirstMeta is the state of a shard made at the given time. Its revision starts from the clock, so
@@ -54,6 +61,9 @@ func MetaOf(p *pb.ShardState) Meta {
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
 		MergesOver: base.OpID(p.GetMergesOver()),
 		Loading:    LoadingOf(p.GetLoading()),
+		Digest:     Digest(p.GetDigest()),
+		Divergence: p.GetDivergence(),
+		Rebuilt:    base.Index(p.GetRebuilt()),
 	}
 }
 
@@ -70,6 +80,9 @@ func (m Meta) Proto() *pb.ShardState {
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 		Loading:      m.Loading.Proto(),
+		Digest:       uint64(m.Digest),
+		Divergence:   m.Divergence,
+		Rebuilt:      uint64(m.Rebuilt),
 	}
 	if m.Merging() {
 		state.Merging = &pb.Merging{Phase: m.Phase, Merge: m.Attempt.Proto()}

@@ -17,7 +17,9 @@ type Shard struct {
 	// dirty is what changed since the last Checkpoint. saving is what that took: it shadows the
 	// state DB until Saved, so reads are right whether or not the write has landed.
 	dirty, saving layer
-	timers        *timers
+	// stepBytes is the size of the last Step's calls.
+	stepBytes int
+	timers    *timers
 	// sweep belongs to whoever writes the shard's checkpoints.
 	sweep *statedb.Sweep
 	// watched is the keys that calls are waiting for here.

@@ -41,6 +41,9 @@ type tx struct {
 	levels []*change
 	buffer [3]*change
 
+	// calls is the entry's Step so far.
+	calls []byte
+
 	// invalid is the limit that the call passed, and fault the storage failure that it met. Either
 	// overrides whatever the handler then returns.
 	invalid string
@@ -68,6 +71,7 @@ func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 	if result.Status == wire.Waiting {
 		result = t.waited(result.Until())
 	}
+	t.digestCall(op, result)
 	if result.Status == wire.OK && (t.writes.cleared || !t.writes.fields.empty()) {
 		t.keep()
 	}

@@ -62,6 +62,10 @@ func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
 		if s := h.replicas.byGroup[base.GroupID(body.MergeDone.GetMerge().GetLeft().GetShard())]; s != nil {
 			h.touch(s).MergeAnswered(from, body.MergeDone)
 		}
+	case *pb.Note_DigestAsk:
+		h.digestAsked(from, body.DigestAsk)
+	case *pb.Note_DigestAnswer:
+		h.digestAnswered(from, body.DigestAnswer)
 	case *pb.Note_ReportsSeen:
 		h.reportsSeen(body.ReportsSeen)
 	default:

@@ -567,6 +567,12 @@ type ShardState struct {
 	Revision     uint64                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	Time         int64                  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
 	Horizon      int64                  `protobuf:"varint,6,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	// Of all that the shard's handlers have written and returned.
+	Digest uint64 `protobuf:"fixed64,20,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Set while a verdict stands against this replica, or no majority agrees.
+	Divergence *proto.Divergence `protobuf:"bytes,21,opt,name=divergence,proto3" json:"divergence,omitempty"`
+	// The last verdict that ordered a rebuild.
+	Rebuilt uint64 `protobuf:"varint,22,opt,name=rebuilt,proto3" json:"rebuilt,omitempty"`
 	// Set until a restored shard is opened.
 	Loading *Loading `protobuf:"bytes,14,opt,name=loading,proto3" json:"loading,omitempty"`
 	// The attempt to merge that the shard is part of, if any.
@@ -649,6 +655,27 @@ func (x *ShardState) GetTime() int64 {
 func (x *ShardState) GetHorizon() int64 {
 	if x != nil {
 		return x.Horizon
+	}
+	return 0
+}
+
+func (x *ShardState) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *ShardState) GetDivergence() *proto.Divergence {
+	if x != nil {
+		return x.Divergence
+	}
+	return nil
+}
+
+func (x *ShardState) GetRebuilt() uint64 {
+	if x != nil {
+		return x.Rebuilt
 	}
 	return 0
 }
@@ -1034,6 +1061,7 @@ type Structural struct {
 	//	*Structural_Load
 	//	*Structural_Open
 	//	*Structural_Pin
+	//	*Structural_Verdict
 	//	*Structural_Merge
 	//	*Structural_Upgrade
 	Change        isStructural_Change `protobuf_oneof:"change"`
@@ -1114,6 +1142,15 @@ func (x *Structural) GetPin() *Pin {
 	return nil
 }
 
+func (x *Structural) GetVerdict() *Verdict {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Verdict); ok {
+			return x.Verdict
+		}
+	}
+	return nil
+}
+
 func (x *Structural) GetMerge() *MergeStep {
 	if x != nil {
 		if x, ok := x.Change.(*Structural_Merge); ok {
@@ -1152,6 +1189,10 @@ type Structural_Pin struct {
 	Pin *Pin `protobuf:"bytes,2,opt,name=pin,proto3,oneof"`
 }
 
+type Structural_Verdict struct {
+	Verdict *Verdict `protobuf:"bytes,12,opt,name=verdict,proto3,oneof"`
+}
+
 type Structural_Merge struct {
 	Merge *MergeStep `protobuf:"bytes,3,opt,name=merge,proto3,oneof"`
 }
@@ -1167,6 +1208,8 @@ func (*Structural_Load) isStructural_Change() {}
 func (*Structural_Open) isStructural_Change() {}
 
 func (*Structural_Pin) isStructural_Change() {}
+
+func (*Structural_Verdict) isStructural_Change() {}
 
 func (*Structural_Merge) isStructural_Change() {}
 
@@ -1597,6 +1640,8 @@ type Note struct {
 	//	*Note_ReportsSeen
 	//	*Note_Order
 	//	*Note_Measured
+	//	*Note_DigestAsk
+	//	*Note_DigestAnswer
 	//	*Note_LayoutWanted
 	//	*Note_LayoutChanges
 	//	*Note_MergeAsk
@@ -1697,6 +1742,24 @@ func (x *Note) GetMeasured() *Measured {
 	return nil
 }
 
+func (x *Note) GetDigestAsk() *DigestAsk {
+	if x != nil {
+		if x, ok := x.Body.(*Note_DigestAsk); ok {
+			return x.DigestAsk
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetDigestAnswer() *DigestAnswer {
+	if x != nil {
+		if x, ok := x.Body.(*Note_DigestAnswer); ok {
+			return x.DigestAnswer
+		}
+	}
+	return nil
+}
+
 func (x *Note) GetLayoutWanted() *LayoutWanted {
 	if x != nil {
 		if x, ok := x.Body.(*Note_LayoutWanted); ok {
@@ -1762,6 +1825,14 @@ type Note_Measured struct {
 	Measured *Measured `protobuf:"bytes,6,opt,name=measured,proto3,oneof"`
 }
 
+type Note_DigestAsk struct {
+	DigestAsk *DigestAsk `protobuf:"bytes,20,opt,name=digest_ask,json=digestAsk,proto3,oneof"`
+}
+
+type Note_DigestAnswer struct {
+	DigestAnswer *DigestAnswer `protobuf:"bytes,21,opt,name=digest_answer,json=digestAnswer,proto3,oneof"`
+}
+
 type Note_LayoutWanted struct {
 	LayoutWanted *LayoutWanted `protobuf:"bytes,7,opt,name=layout_wanted,json=layoutWanted,proto3,oneof"`
 }
@@ -1791,6 +1862,10 @@ func (*Note_ReportsSeen) isNote_Body() {}
 func (*Note_Order) isNote_Body() {}
 
 func (*Note_Measured) isNote_Body() {}
+
+func (*Note_DigestAsk) isNote_Body() {}
+
+func (*Note_DigestAnswer) isNote_Body() {}
 
 func (*Note_LayoutWanted) isNote_Body() {}
 
@@ -2047,6 +2122,8 @@ type Report struct {
 	Behind []uint64 `protobuf:"varint,8,rep,packed,name=behind,proto3" json:"behind,omitempty"`
 	// Why the sender's replica is parked, if it is.
 	Parked string `protobuf:"bytes,9,opt,name=parked,proto3" json:"parked,omitempty"`
+	// Why the shard takes no calls, if no majority of its replicas agrees.
+	Dispute string `protobuf:"bytes,22,opt,name=dispute,proto3" json:"dispute,omitempty"`
 	// As in ShardState. An attempt up to merges_over that left the epoch as it was has been aborted.
 	MergesOver uint64   `protobuf:"varint,10,opt,name=merges_over,json=mergesOver,proto3" json:"merges_over,omitempty"`
 	Loading    *Loading `protobuf:"bytes,18,opt,name=loading,proto3" json:"loading,omitempty"`
@@ -2152,6 +2229,13 @@ func (x *Report) GetBehind() []uint64 {
 func (x *Report) GetParked() string {
 	if x != nil {
 		return x.Parked
+	}
+	return ""
+}
+
+func (x *Report) GetDispute() string {
+	if x != nil {
+		return x.Dispute
 	}
 	return ""
 }
@@ -2809,7 +2893,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -2831,7 +2915,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\x8b\x03\n" +
+	"firstChunk\"\xf4\x03\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2839,7 +2923,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\fapplied_term\x18\x03 \x01(\x04R\vappliedTerm\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x18\n" +
-	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\x121\n" +
+	"\ahorizon\x18\x06 \x01(\x03R\ahorizon\x12\x16\n" +
+	"\x06digest\x18\x14 \x01(\x06R\x06digest\x125\n" +
+	"\n" +
+	"divergence\x18\x15 \x01(\v2\x15.shardd.v1.DivergenceR\n" +
+	"divergence\x12\x18\n" +
+	"\arebuilt\x18\x16 \x01(\x04R\arebuilt\x121\n" +
 	"\aloading\x18\x0e \x01(\v2\x17.shardd.peer.v1.LoadingR\aloading\x121\n" +
 	"\amerging\x18\a \x01(\v2\x17.shardd.peer.v1.MergingR\amerging\x12\x1f\n" +
 	"\vmerges_over\x18\b \x01(\x04R\n" +
@@ -2886,13 +2975,14 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\xae\x02\n" +
+	"\tSTEP_THAW\x10\x06\"\xe3\x02\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
 	"\x04load\x18\b \x01(\v2\x14.shardd.peer.v1.LoadH\x00R\x04load\x12*\n" +
 	"\x04open\x18\t \x01(\v2\x14.shardd.peer.v1.OpenH\x00R\x04open\x12'\n" +
-	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x121\n" +
+	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x123\n" +
+	"\averdict\x18\f \x01(\v2\x17.shardd.peer.v1.VerdictH\x00R\averdict\x121\n" +
 	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
 	"\aupgrade\x18\x04 \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\b\n" +
 	"\x06change\"\x05\n" +
@@ -2928,14 +3018,17 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
-	"\x05right\x18\x03 \x01(\x04R\x05right\"\xca\x04\n" +
+	"\x05right\x18\x03 \x01(\x04R\x05right\"\xcb\x05\n" +
 	"\x04Note\x12*\n" +
 	"\x04beat\x18\x01 \x01(\v2\x14.shardd.peer.v1.BeatH\x00R\x04beat\x12-\n" +
 	"\bregister\x18\x02 \x01(\v2\x0f.shardd.v1.NodeH\x00R\bregister\x123\n" +
 	"\areports\x18\x03 \x01(\v2\x17.shardd.peer.v1.ReportsH\x00R\areports\x12@\n" +
 	"\freports_seen\x18\x04 \x01(\v2\x1b.shardd.peer.v1.ReportsSeenH\x00R\vreportsSeen\x12-\n" +
 	"\x05order\x18\x05 \x01(\v2\x15.shardd.peer.v1.OrderH\x00R\x05order\x126\n" +
-	"\bmeasured\x18\x06 \x01(\v2\x18.shardd.peer.v1.MeasuredH\x00R\bmeasured\x12C\n" +
+	"\bmeasured\x18\x06 \x01(\v2\x18.shardd.peer.v1.MeasuredH\x00R\bmeasured\x12:\n" +
+	"\n" +
+	"digest_ask\x18\x14 \x01(\v2\x19.shardd.peer.v1.DigestAskH\x00R\tdigestAsk\x12C\n" +
+	"\rdigest_answer\x18\x15 \x01(\v2\x1c.shardd.peer.v1.DigestAnswerH\x00R\fdigestAnswer\x12C\n" +
 	"\rlayout_wanted\x18\a \x01(\v2\x1c.shardd.peer.v1.LayoutWantedH\x00R\flayoutWanted\x12F\n" +
 	"\x0elayout_changes\x18\b \x01(\v2\x1d.shardd.peer.v1.LayoutChangesH\x00R\rlayoutChanges\x128\n" +
 	"\tmerge_ask\x18\t \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\bmergeAsk\x12:\n" +
@@ -2959,7 +3052,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xe1\x03\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xfb\x03\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -2969,7 +3062,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x10reads_per_second\x18\x06 \x01(\x01R\x0ereadsPerSecond\x12*\n" +
 	"\x11writes_per_second\x18\a \x01(\x01R\x0fwritesPerSecond\x12\x16\n" +
 	"\x06behind\x18\b \x03(\x04R\x06behind\x12\x16\n" +
-	"\x06parked\x18\t \x01(\tR\x06parked\x12\x1f\n" +
+	"\x06parked\x18\t \x01(\tR\x06parked\x12\x18\n" +
+	"\adispute\x18\x16 \x01(\tR\adispute\x12\x1f\n" +
 	"\vmerges_over\x18\n" +
 	" \x01(\x04R\n" +
 	"mergesOver\x121\n" +
@@ -3012,13 +3106,14 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x12\n" +
 	"\x04rows\x18\x03 \x03(\fR\x04rows\x12\x16\n" +
-	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xf3\x02\n" +
+	"\x06latest\x18\x04 \x01(\x04R\x06latest2\xce\x03\n" +
 	"\x04Peer\x12=\n" +
 	"\x06Frames\x12\x15.shardd.peer.v1.Frame\x1a\x18.shardd.peer.v1.Accepted(\x010\x01\x12N\n" +
 	"\bSnapshot\x12\x1c.shardd.peer.v1.SnapshotPart\x1a .shardd.peer.v1.SnapshotAccepted(\x010\x01\x12F\n" +
 	"\x06Gossip\x12\x1b.shardd.peer.v1.GossipBytes\x1a\x1b.shardd.peer.v1.GossipBytes(\x010\x01\x12M\n" +
 	"\bPinShard\x12\x1f.shardd.peer.v1.PinShardRequest\x1a .shardd.peer.v1.PinShardResponse\x12E\n" +
-	"\x06Digest\x12\x1d.shardd.peer.v1.DigestRequest\x1a\x1a.shardd.peer.v1.DigestPage0\x01B-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
+	"\x06Digest\x12\x1d.shardd.peer.v1.DigestRequest\x1a\x1a.shardd.peer.v1.DigestPage0\x01\x12Y\n" +
+	"\fRebuildShard\x12#.shardd.peer.v1.RebuildShardRequest\x1a$.shardd.peer.v1.RebuildShardResponseB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
 
 var (
 	file_shardd_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -3035,48 +3130,54 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
-	(Merging_Phase)(0),       // 0: shardd.peer.v1.Merging.Phase
-	(MergeStep_Step)(0),      // 1: shardd.peer.v1.MergeStep.Step
-	(DigestRow_Kind)(0),      // 2: shardd.peer.v1.DigestRow.Kind
-	(*Accepted)(nil),         // 3: shardd.peer.v1.Accepted
-	(*Frame)(nil),            // 4: shardd.peer.v1.Frame
-	(*GossipBytes)(nil),      // 5: shardd.peer.v1.GossipBytes
-	(*SnapshotPart)(nil),     // 6: shardd.peer.v1.SnapshotPart
-	(*SnapshotOffer)(nil),    // 7: shardd.peer.v1.SnapshotOffer
-	(*SnapshotAccepted)(nil), // 8: shardd.peer.v1.SnapshotAccepted
-	(*ShardState)(nil),       // 9: shardd.peer.v1.ShardState
-	(*Loading)(nil),          // 10: shardd.peer.v1.Loading
-	(*Load)(nil),             // 11: shardd.peer.v1.Load
-	(*Open)(nil),             // 12: shardd.peer.v1.Open
-	(*Merging)(nil),          // 13: shardd.peer.v1.Merging
-	(*Merge)(nil),            // 14: shardd.peer.v1.Merge
-	(*MergeStep)(nil),        // 15: shardd.peer.v1.MergeStep
-	(*Structural)(nil),       // 16: shardd.peer.v1.Structural
-	(*Pin)(nil),              // 17: shardd.peer.v1.Pin
-	(*PinShardRequest)(nil),  // 18: shardd.peer.v1.PinShardRequest
-	(*PinShardResponse)(nil), // 19: shardd.peer.v1.PinShardResponse
-	(*DigestRequest)(nil),    // 20: shardd.peer.v1.DigestRequest
-	(*DigestPage)(nil),       // 21: shardd.peer.v1.DigestPage
-	(*DigestRow)(nil),        // 22: shardd.peer.v1.DigestRow
-	(*Upgrade)(nil),          // 23: shardd.peer.v1.Upgrade
-	(*Split)(nil),            // 24: shardd.peer.v1.Split
-	(*Note)(nil),             // 25: shardd.peer.v1.Note
-	(*Beat)(nil),             // 26: shardd.peer.v1.Beat
-	(*Reports)(nil),          // 27: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),      // 28: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),           // 29: shardd.peer.v1.Report
-	(*Order)(nil),            // 30: shardd.peer.v1.Order
-	(*Create)(nil),           // 31: shardd.peer.v1.Create
-	(*Reconfigure)(nil),      // 32: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),          // 33: shardd.peer.v1.Measure
-	(*Measured)(nil),         // 34: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),     // 35: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),    // 36: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),       // 37: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),     // 38: shardd.v1.Member
-	(*proto.Descriptor)(nil), // 39: shardd.v1.Descriptor
-	(*proto.Config)(nil),     // 40: shardd.v1.Config
-	(*proto.Node)(nil),       // 41: shardd.v1.Node
+	(Merging_Phase)(0),           // 0: shardd.peer.v1.Merging.Phase
+	(MergeStep_Step)(0),          // 1: shardd.peer.v1.MergeStep.Step
+	(DigestRow_Kind)(0),          // 2: shardd.peer.v1.DigestRow.Kind
+	(*Accepted)(nil),             // 3: shardd.peer.v1.Accepted
+	(*Frame)(nil),                // 4: shardd.peer.v1.Frame
+	(*GossipBytes)(nil),          // 5: shardd.peer.v1.GossipBytes
+	(*SnapshotPart)(nil),         // 6: shardd.peer.v1.SnapshotPart
+	(*SnapshotOffer)(nil),        // 7: shardd.peer.v1.SnapshotOffer
+	(*SnapshotAccepted)(nil),     // 8: shardd.peer.v1.SnapshotAccepted
+	(*ShardState)(nil),           // 9: shardd.peer.v1.ShardState
+	(*Loading)(nil),              // 10: shardd.peer.v1.Loading
+	(*Load)(nil),                 // 11: shardd.peer.v1.Load
+	(*Open)(nil),                 // 12: shardd.peer.v1.Open
+	(*Merging)(nil),              // 13: shardd.peer.v1.Merging
+	(*Merge)(nil),                // 14: shardd.peer.v1.Merge
+	(*MergeStep)(nil),            // 15: shardd.peer.v1.MergeStep
+	(*Structural)(nil),           // 16: shardd.peer.v1.Structural
+	(*Pin)(nil),                  // 17: shardd.peer.v1.Pin
+	(*PinShardRequest)(nil),      // 18: shardd.peer.v1.PinShardRequest
+	(*PinShardResponse)(nil),     // 19: shardd.peer.v1.PinShardResponse
+	(*DigestRequest)(nil),        // 20: shardd.peer.v1.DigestRequest
+	(*DigestPage)(nil),           // 21: shardd.peer.v1.DigestPage
+	(*DigestRow)(nil),            // 22: shardd.peer.v1.DigestRow
+	(*Upgrade)(nil),              // 23: shardd.peer.v1.Upgrade
+	(*Split)(nil),                // 24: shardd.peer.v1.Split
+	(*Note)(nil),                 // 25: shardd.peer.v1.Note
+	(*Beat)(nil),                 // 26: shardd.peer.v1.Beat
+	(*Reports)(nil),              // 27: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),          // 28: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),               // 29: shardd.peer.v1.Report
+	(*Order)(nil),                // 30: shardd.peer.v1.Order
+	(*Create)(nil),               // 31: shardd.peer.v1.Create
+	(*Reconfigure)(nil),          // 32: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),              // 33: shardd.peer.v1.Measure
+	(*Measured)(nil),             // 34: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),         // 35: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),        // 36: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),           // 37: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),         // 38: shardd.v1.Member
+	(*proto.Descriptor)(nil),     // 39: shardd.v1.Descriptor
+	(*proto.Divergence)(nil),     // 40: shardd.v1.Divergence
+	(*Verdict)(nil),              // 41: shardd.peer.v1.Verdict
+	(*proto.Config)(nil),         // 42: shardd.v1.Config
+	(*proto.Node)(nil),           // 43: shardd.v1.Node
+	(*DigestAsk)(nil),            // 44: shardd.peer.v1.DigestAsk
+	(*DigestAnswer)(nil),         // 45: shardd.peer.v1.DigestAnswer
+	(*RebuildShardRequest)(nil),  // 46: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 47: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
@@ -3085,60 +3186,66 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	38, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
 	39, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	10, // 6: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
-	13, // 7: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
-	0,  // 8: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	14, // 9: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	37, // 10: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	37, // 11: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
-	1,  // 12: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	14, // 13: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	24, // 14: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	11, // 15: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
-	12, // 16: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
-	17, // 17: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	15, // 18: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 19: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
-	40, // 20: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	22, // 21: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 22: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 23: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	26, // 24: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	41, // 25: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	27, // 26: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	28, // 27: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	30, // 28: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	34, // 29: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	35, // 30: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	36, // 31: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	15, // 32: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	15, // 33: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	29, // 34: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	39, // 35: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 36: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 37: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 38: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 39: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	32, // 40: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	33, // 41: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 42: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 43: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	39, // 44: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 45: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 46: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 47: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 48: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 49: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	3,  // 50: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 51: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 52: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 53: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 54: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	50, // [50:55] is the sub-list for method output_type
-	45, // [45:50] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	40, // 6: shardd.peer.v1.ShardState.divergence:type_name -> shardd.v1.Divergence
+	10, // 7: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
+	13, // 8: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
+	0,  // 9: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
+	14, // 10: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	37, // 11: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	37, // 12: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	1,  // 13: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
+	14, // 14: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	24, // 15: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	11, // 16: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
+	12, // 17: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
+	17, // 18: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	41, // 19: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
+	15, // 20: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 21: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
+	42, // 22: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	22, // 23: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 24: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 25: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	26, // 26: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	43, // 27: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	27, // 28: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	28, // 29: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	30, // 30: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	34, // 31: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	44, // 32: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
+	45, // 33: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
+	35, // 34: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	36, // 35: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 36: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 37: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	29, // 38: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	39, // 39: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 40: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 41: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 42: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 43: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	32, // 44: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	33, // 45: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 46: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 47: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	39, // 48: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 49: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 50: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 51: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 52: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 53: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	46, // 54: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 55: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 56: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 57: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 58: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 59: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	47, // 60: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	55, // [55:61] is the sub-list for method output_type
+	49, // [49:55] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3146,6 +3253,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 	if File_shardd_peer_v1_peer_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_divergence_proto_init()
 	file_shardd_peer_v1_peer_proto_msgTypes[3].OneofWrappers = []any{
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
@@ -3155,6 +3263,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Load)(nil),
 		(*Structural_Open)(nil),
 		(*Structural_Pin)(nil),
+		(*Structural_Verdict)(nil),
 		(*Structural_Merge)(nil),
 		(*Structural_Upgrade)(nil),
 	}
@@ -3165,6 +3274,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_ReportsSeen)(nil),
 		(*Note_Order)(nil),
 		(*Note_Measured)(nil),
+		(*Note_DigestAsk)(nil),
+		(*Note_DigestAnswer)(nil),
 		(*Note_LayoutWanted)(nil),
 		(*Note_LayoutChanges)(nil),
 		(*Note_MergeAsk)(nil),

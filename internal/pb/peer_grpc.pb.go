@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Peer_Frames_FullMethodName   = "/shardd.peer.v1.Peer/Frames"
-	Peer_Snapshot_FullMethodName = "/shardd.peer.v1.Peer/Snapshot"
-	Peer_Gossip_FullMethodName   = "/shardd.peer.v1.Peer/Gossip"
-	Peer_PinShard_FullMethodName = "/shardd.peer.v1.Peer/PinShard"
-	Peer_Digest_FullMethodName   = "/shardd.peer.v1.Peer/Digest"
+	Peer_Frames_FullMethodName       = "/shardd.peer.v1.Peer/Frames"
+	Peer_Snapshot_FullMethodName     = "/shardd.peer.v1.Peer/Snapshot"
+	Peer_Gossip_FullMethodName       = "/shardd.peer.v1.Peer/Gossip"
+	Peer_PinShard_FullMethodName     = "/shardd.peer.v1.Peer/PinShard"
+	Peer_Digest_FullMethodName       = "/shardd.peer.v1.Peer/Digest"
+	Peer_RebuildShard_FullMethodName = "/shardd.peer.v1.Peer/RebuildShard"
 )
 
 // PeerClient is the client API for Peer service.
@@ -43,6 +44,8 @@ type PeerClient interface {
 	PinShard(ctx context.Context, in *PinShardRequest, opts ...grpc.CallOption) (*PinShardResponse, error)
 	// Digest describes all that the callee's replica held at a Pin. It can be asked once for each.
 	Digest(ctx context.Context, in *DigestRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DigestPage], error)
+	// RebuildShard takes one step of Admin.Rebuild on the callee's replica. It is refused as busy until done.
+	RebuildShard(ctx context.Context, in *RebuildShardRequest, opts ...grpc.CallOption) (*RebuildShardResponse, error)
 }
 
 type peerClient struct {
@@ -121,6 +124,16 @@ func (c *peerClient) Digest(ctx context.Context, in *DigestRequest, opts ...grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_DigestClient = grpc.ServerStreamingClient[DigestPage]
 
+func (c *peerClient) RebuildShard(ctx context.Context, in *RebuildShardRequest, opts ...grpc.CallOption) (*RebuildShardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RebuildShardResponse)
+	err := c.cc.Invoke(ctx, Peer_RebuildShard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
@@ -138,6 +151,8 @@ type PeerServer interface {
 	PinShard(context.Context, *PinShardRequest) (*PinShardResponse, error)
 	// Digest describes all that the callee's replica held at a Pin. It can be asked once for each.
 	Digest(*DigestRequest, grpc.ServerStreamingServer[DigestPage]) error
+	// RebuildShard takes one step of Admin.Rebuild on the callee's replica. It is refused as busy until done.
+	RebuildShard(context.Context, *RebuildShardRequest) (*RebuildShardResponse, error)
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -162,6 +177,9 @@ func (UnimplementedPeerServer) PinShard(context.Context, *PinShardRequest) (*Pin
 }
 func (UnimplementedPeerServer) Digest(*DigestRequest, grpc.ServerStreamingServer[DigestPage]) error {
 	return status.Error(codes.Unimplemented, "method Digest not implemented")
+}
+func (UnimplementedPeerServer) RebuildShard(context.Context, *RebuildShardRequest) (*RebuildShardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RebuildShard not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -234,6 +252,24 @@ func _Peer_Digest_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_DigestServer = grpc.ServerStreamingServer[DigestPage]
 
+func _Peer_RebuildShard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RebuildShardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).RebuildShard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_RebuildShard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).RebuildShard(ctx, req.(*RebuildShardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -244,6 +280,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PinShard",
 			Handler:    _Peer_PinShard_Handler,
+		},
+		{
+			MethodName: "RebuildShard",
+			Handler:    _Peer_RebuildShard_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

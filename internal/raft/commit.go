@@ -50,6 +50,9 @@ func (r *Raft) Applicable(maxBytes int) []Entry {
 	return r.log.slice(r.log.applied+1, through, maxBytes)
 }
 
+// MayApply reports whether the entries up to index are committed and synced here.
+func (r *Raft) MayApply(index base.Index) bool { return index <= min(r.log.commit, r.log.synced) }
+
 // Applied says that the entries up to index have been applied.
 func (r *Raft) Applied(index base.Index) {
 	if index > min(r.log.commit, r.log.synced) {

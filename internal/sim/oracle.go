@@ -21,6 +21,8 @@ type oracle struct {
 	stirs int
 	// latest is the latest time that any shard has had.
 	latest base.Time
+	// fickle is set while the machine is known not to be deterministic.
+	fickle bool
 
 	// running is the shard whose job is being run. If abandoned, its replica has been deleted under
 	// it, and nothing that the job does is used.

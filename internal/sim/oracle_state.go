@@ -40,6 +40,7 @@ type metaFacts struct {
 	version       base.Version
 	revision      base.Revision
 	time, horizon base.Time
+	digest        apply.Digest
 }
 
 // executed checks that a command runs once, alike on every replica, on the state that the key's last
@@ -67,7 +68,10 @@ func (o *oracle) executed(id callID, e execution) {
 
 // sameMeta checks that replicas are in the same state at the same index, as far as a glance shows.
 func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
-	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Version, m.Revision, m.Time, m.Horizon}
+	if o.mayDiffer(node, m) {
+		return
+	}
+	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Version, m.Revision, m.Time, m.Horizon, m.Digest}
 	if known, seen := g.metas[m.Applied.Index]; seen && known != facts {
 		o.w.fail("shard %d at entry %d is %+v on node %d, and was %+v elsewhere", m.Group, m.Applied.Index, facts, node, known)
 	}
@@ -79,6 +83,9 @@ func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	o.sameMeta(node, m)
 	o.stored(node, m.Group).state = m
 	o.w.checkRestored(node, m, d)
+	if o.mayDiffer(node, m) {
+		return
+	}
 	source, err := snapshot.Open(d.State, m.Group, 1<<10)
 	o.w.must(err)
 	g, digest := o.group(m.Group), o.digest(source)

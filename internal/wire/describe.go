@@ -42,6 +42,8 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 		described.Kind, described.Summary = "restore", "the shard opens"
 	case structural.GetUpgrade() != nil:
 		described.Kind, described.Summary = "upgrade", fmt.Sprintf("version %d starts here", structural.GetUpgrade().GetVersion())
+	case structural.GetVerdict() != nil:
+		described.Kind, described.Summary = "verdict", describeVerdict(structural.GetVerdict())
 	case structural.GetPin() != nil:
 		described.Kind, described.Summary = "verify", "replicas are compared here, or read for a backup"
 	}

@@ -65,7 +65,7 @@ Exit codes:
 		g.opsCommand(), g.balancerCommand(), g.verifyCommand())
 	section("Backups", g.backupCommand(), g.restoreCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
-		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand())
+		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand(), g.rebuildCommand())
 	section("Security", g.certsCommand())
 	return root
 }

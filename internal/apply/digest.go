@@ -1,0 +1,89 @@
+package apply
+
+import (
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Digest stands for all that a shard's handlers have ever written and returned. Replicas that have
+// applied the same entries have the same one, unless a handler is not deterministic.
+type Digest uint64
+
+// with is one-to-one in both arguments, so digests that differ go on differing.
+func (d Digest) with(word uint64) Digest {
+	const odd = 0x9e3779b97f4a7c15
+	return Digest(bits.RotateLeft64((uint64(d)^word)*odd, 29))
+}
+
+// These keep effects of different kinds from hashing alike.
+const (
+	keyCleared = iota + 1
+	fieldDeleted
+	fieldSet
+	timersChanged
+)
+
+// digestCall adds a handler's run to the shard's digest, and to the entry's step.
+//
+// Only the net effect counts, not the order of the writes. Nor does the text of an error or a panic,
+// which may hold an address, or be worded otherwise by another build.
+func (t *tx) digestCall(op *hook.Operation, result wire.Result) {
+	if t.query {
+		return
+	}
+	// The status is offset, or a shard's first call could leave its digest at zero.
+	d := t.shard.meta.Digest.with(uint64(result.Status) + 1)
+	switch result.Status {
+	case wire.OK:
+		d = t.digestWrites(d.with(xxhash.Sum64(result.Value)))
+	case wire.Failed:
+		d = d.with(xxhash.Sum64(result.FailureName()))
+	case wire.Panicked, wire.Invalid:
+	default:
+		d = d.with(xxhash.Sum64(result.Value))
+	}
+	t.shard.meta.Digest = d
+	if t.calls == nil {
+		// An entry is often much like the last.
+		t.calls = make([]byte, 0, t.shard.stepBytes+t.shard.stepBytes/8)
+	}
+	t.calls = wire.AppendTrace(t.calls, uint64(d), op.Name, t.key)
+}
+
+func (t *tx) digestWrites(d Digest) Digest {
+	if t.writes.cleared {
+		d = d.with(keyCleared)
+	}
+	for f := range t.writes.fields.all() {
+		if d = d.with(xxhash.Sum64String(f.name)); f.value == nil {
+			d = d.with(fieldDeleted)
+		} else {
+			d = d.with(fieldSet).with(xxhash.Sum64(f.value))
+		}
+	}
+	// A sum ignores the order. Cancelling a timer in a shard that has none may or may not be listed.
+	var timers uint64
+	for _, changed := range t.timers {
+		if changed.due != 0 || t.shard.meta.NextTimer != 0 {
+			timers += uint64(Digest(xxhash.Sum64String(changed.name)).with(uint64(changed.due)))
+		}
+	}
+	if timers != 0 {
+		d = d.with(timersChanged).with(timers)
+	}
+	return d
+}
+
+// endStep adds to steps what the entry at index did to the digest, if it ran any handler.
+func (t *tx) endStep(steps []Step, index base.Index) []Step {
+	if t.calls != nil {
+		steps = append(steps, Step{index, t.shard.meta.Digest, t.calls})
+		t.shard.stepBytes, t.calls = len(t.calls), nil
+	}
+	return steps
+}

@@ -1,0 +1,75 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+// shardCaller takes an operator's request to one shard's own replicas.
+type shardCaller struct {
+	*Backend
+	group base.GroupID
+	// shard is as this node's copy of the layout has it.
+	shard base.Descriptor
+}
+
+func (c *shardCaller) lookUp(ctx context.Context) error {
+	shard, err := ask(ctx, c.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
+		controller := c.Host.Controller()
+		switch shard, gone, ok := controller.Shard(c.group); {
+		case ok && !gone:
+			answer(shard, nil)
+		case gone, controller.Serving():
+			answer(shard, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", c.group))
+		default:
+			answer(shard, refusal.New(refusal.Unavailable, "node %s does not know shard %d: try another", c.Peers.self.Node.GetName(), c.group))
+		}
+	})
+	c.shard = shard
+	return err
+}
+
+// persist repeats an attempt that asks for it, for a bounded time, and returns its last error.
+func (c *shardCaller) persist(ctx context.Context, attempt func() (again bool, err error)) error {
+	deadline := time.Now().Add(verifyTimeouts * c.ElectionTimeout)
+	for wait := minVerifyWait; ; wait = min(2*wait, maxVerifyWait) {
+		if again, err := attempt(); !again || time.Now().After(deadline) || !pause(ctx, wait) {
+			return err
+		}
+	}
+}
+
+// onLeader looks for the leader among the shard's members and the nodes that they name, starting with
+// first unless that is zero. It stops when call succeeds, or is refused as Busy or for a Conflict.
+func (c *shardCaller) onLeader(first base.NodeID, call func(base.NodeID) error) error {
+	var nodes, asked []base.NodeID
+	for _, m := range c.shard.Config.Members() {
+		nodes = append(nodes, m.Node)
+	}
+	if self := c.Peers.self.id(); slices.Contains(nodes, self) {
+		nodes = slices.Insert(nodes, 0, self) // It knows the leader, and costs no wait on a silent node.
+	}
+	if first != 0 {
+		nodes = slices.Insert(nodes, 0, first)
+	}
+	for len(nodes) > 0 {
+		node := nodes[0]
+		if nodes = nodes[1:]; slices.Contains(asked, node) {
+			continue
+		}
+		asked = append(asked, node)
+		err := call(node)
+		if err == nil || hasCode(err, refusal.Busy) || hasCode(err, refusal.Conflict) {
+			return err
+		}
+		if refused := refusal.From(err); refused != nil && refused.GetLeader() != 0 {
+			nodes = slices.Insert(nodes, 0, base.NodeID(refused.GetLeader()))
+		}
+	}
+	return fmt.Errorf("shard %d has no leader that can be reached: see `shardctl replicas %[1]d`", c.group)
+}
