@@ -38,6 +38,7 @@ type Host interface {
 	BeginExport(space base.SpaceID, from base.Position) (host.Export, *refusal.Error)
 	TakeExport(export host.Export) (*snapshot.Source, *refusal.Error)
 	Fill(load host.Load) *refusal.Error
+	Rebuild(*pb.RebuildShardRequest) (base.Index, *refusal.Error)
 	Controller() *shardctl.Controller
 }
 
