@@ -3860,7 +3860,7 @@ var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x15shardd/v1/types.proto\"%\n" +
+	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x17shardd/v1/recover.proto\x1a\x15shardd/v1/types.proto\"%\n" +
 	"\vInitRequest\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\bR\x06leases\"B\n" +
 	"\fInitResponse\x12\x18\n" +
@@ -4162,11 +4162,12 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\xbe\x0f\n" +
+	"\fSTATE_FAILED\x10\x032\x80\x10\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
-	"\tListNodes\x12\x1b.shardd.v1.ListNodesRequest\x1a\x1c.shardd.v1.ListNodesResponse\x12O\n" +
+	"\tListNodes\x12\x1b.shardd.v1.ListNodesRequest\x1a\x1c.shardd.v1.ListNodesResponse\x12@\n" +
+	"\aRecover\x12\x19.shardd.v1.RecoverRequest\x1a\x1a.shardd.v1.RecoverResponse\x12O\n" +
 	"\fListMachines\x12\x1e.shardd.v1.ListMachinesRequest\x1a\x1f.shardd.v1.ListMachinesResponse\x12@\n" +
 	"\aUpgrade\x12\x19.shardd.v1.UpgradeRequest\x1a\x1a.shardd.v1.UpgradeResponse\x12I\n" +
 	"\n" +
@@ -4276,13 +4277,15 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*Node)(nil),                    // 62: shardd.v1.Node
 	(*Space)(nil),                   // 63: shardd.v1.Space
 	(*Divergence)(nil),              // 64: shardd.v1.Divergence
-	(*ListBlueprintsRequest)(nil),   // 65: shardd.v1.ListBlueprintsRequest
-	(*ExportRequest)(nil),           // 66: shardd.v1.ExportRequest
-	(*RestoreRequest)(nil),          // 67: shardd.v1.RestoreRequest
-	(*LoadRequest)(nil),             // 68: shardd.v1.LoadRequest
-	(*ListBlueprintsResponse)(nil),  // 69: shardd.v1.ListBlueprintsResponse
-	(*ExportResponse)(nil),          // 70: shardd.v1.ExportResponse
-	(*LoadResponse)(nil),            // 71: shardd.v1.LoadResponse
+	(*RecoverRequest)(nil),          // 65: shardd.v1.RecoverRequest
+	(*ListBlueprintsRequest)(nil),   // 66: shardd.v1.ListBlueprintsRequest
+	(*ExportRequest)(nil),           // 67: shardd.v1.ExportRequest
+	(*RestoreRequest)(nil),          // 68: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),             // 69: shardd.v1.LoadRequest
+	(*RecoverResponse)(nil),         // 70: shardd.v1.RecoverResponse
+	(*ListBlueprintsResponse)(nil),  // 71: shardd.v1.ListBlueprintsResponse
+	(*ExportResponse)(nil),          // 72: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 73: shardd.v1.LoadResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
@@ -4319,61 +4322,63 @@ var file_shardd_v1_admin_proto_depIdxs = []int32{
 	3,  // 31: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
 	5,  // 32: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
 	7,  // 33: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	10, // 34: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
-	13, // 35: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
-	15, // 36: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	18, // 37: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	20, // 38: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	22, // 39: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	25, // 40: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	28, // 41: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	33, // 42: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	36, // 43: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
-	31, // 44: shardd.v1.Admin.Rebuild:input_type -> shardd.v1.RebuildRequest
-	40, // 45: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	42, // 46: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	44, // 47: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	46, // 48: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	48, // 49: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	58, // 50: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	50, // 51: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	65, // 52: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
-	66, // 53: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
-	67, // 54: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
-	68, // 55: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
-	52, // 56: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	54, // 57: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	56, // 58: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	4,  // 59: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 60: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 61: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	11, // 62: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
-	14, // 63: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
-	16, // 64: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	19, // 65: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	21, // 66: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	23, // 67: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	26, // 68: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	29, // 69: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	34, // 70: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	37, // 71: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	32, // 72: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
-	41, // 73: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	43, // 74: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	45, // 75: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	47, // 76: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	49, // 77: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	59, // 78: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	51, // 79: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	69, // 80: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
-	70, // 81: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
-	24, // 82: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
-	71, // 83: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
-	53, // 84: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	55, // 85: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	57, // 86: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	59, // [59:87] is the sub-list for method output_type
-	31, // [31:59] is the sub-list for method input_type
+	65, // 34: shardd.v1.Admin.Recover:input_type -> shardd.v1.RecoverRequest
+	10, // 35: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
+	13, // 36: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
+	15, // 37: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	18, // 38: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	20, // 39: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	22, // 40: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	25, // 41: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	28, // 42: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	33, // 43: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	36, // 44: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	31, // 45: shardd.v1.Admin.Rebuild:input_type -> shardd.v1.RebuildRequest
+	40, // 46: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	42, // 47: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	44, // 48: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	46, // 49: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	48, // 50: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	58, // 51: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	50, // 52: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	66, // 53: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
+	67, // 54: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
+	68, // 55: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
+	69, // 56: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
+	52, // 57: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	54, // 58: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	56, // 59: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	4,  // 60: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 61: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 62: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	70, // 63: shardd.v1.Admin.Recover:output_type -> shardd.v1.RecoverResponse
+	11, // 64: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
+	14, // 65: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
+	16, // 66: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	19, // 67: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	21, // 68: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	23, // 69: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	26, // 70: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	29, // 71: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	34, // 72: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	37, // 73: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	32, // 74: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
+	41, // 75: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	43, // 76: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	45, // 77: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	47, // 78: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	49, // 79: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	59, // 80: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	51, // 81: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	71, // 82: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	72, // 83: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	24, // 84: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	73, // 85: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	53, // 86: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	55, // 87: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	57, // 88: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	60, // [60:89] is the sub-list for method output_type
+	31, // [31:60] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -4385,6 +4390,7 @@ func file_shardd_v1_admin_proto_init() {
 		return
 	}
 	file_shardd_v1_backup_proto_init()
+	file_shardd_v1_recover_proto_init()
 	file_shardd_v1_types_proto_init()
 	file_shardd_v1_admin_proto_msgTypes[17].OneofWrappers = []any{}
 	file_shardd_v1_admin_proto_msgTypes[22].OneofWrappers = []any{}

@@ -22,6 +22,7 @@ const (
 	Admin_Init_FullMethodName            = "/shardd.v1.Admin/Init"
 	Admin_Status_FullMethodName          = "/shardd.v1.Admin/Status"
 	Admin_ListNodes_FullMethodName       = "/shardd.v1.Admin/ListNodes"
+	Admin_Recover_FullMethodName         = "/shardd.v1.Admin/Recover"
 	Admin_ListMachines_FullMethodName    = "/shardd.v1.Admin/ListMachines"
 	Admin_Upgrade_FullMethodName         = "/shardd.v1.Admin/Upgrade"
 	Admin_ListSpaces_FullMethodName      = "/shardd.v1.Admin/ListSpaces"
@@ -62,6 +63,9 @@ type AdminClient interface {
 	// Status answers even if the controller has no leader, and then says so.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	// Recover takes one step towards service without nodes that are lost for good. It needs no
+	// controller. The caller repeats the request for as long as the response says unfinished.
+	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
 	ListMachines(ctx context.Context, in *ListMachinesRequest, opts ...grpc.CallOption) (*ListMachinesResponse, error)
 	// Upgrade starts an operation that raises a machine's version in all its shards.
 	Upgrade(ctx context.Context, in *UpgradeRequest, opts ...grpc.CallOption) (*UpgradeResponse, error)
@@ -137,6 +141,16 @@ func (c *adminClient) ListNodes(ctx context.Context, in *ListNodesRequest, opts 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListNodesResponse)
 	err := c.cc.Invoke(ctx, Admin_ListNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecoverResponse)
+	err := c.cc.Invoke(ctx, Admin_Recover_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -424,6 +438,9 @@ type AdminServer interface {
 	// Status answers even if the controller has no leader, and then says so.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	// Recover takes one step towards service without nodes that are lost for good. It needs no
+	// controller. The caller repeats the request for as long as the response says unfinished.
+	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)
 	ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error)
 	// Upgrade starts an operation that raises a machine's version in all its shards.
 	Upgrade(context.Context, *UpgradeRequest) (*UpgradeResponse, error)
@@ -483,6 +500,9 @@ func (UnimplementedAdminServer) Status(context.Context, *StatusRequest) (*Status
 }
 func (UnimplementedAdminServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedAdminServer) Recover(context.Context, *RecoverRequest) (*RecoverResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Recover not implemented")
 }
 func (UnimplementedAdminServer) ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListMachines not implemented")
@@ -630,6 +650,24 @@ func _Admin_ListNodes_Handler(srv interface{}, ctx context.Context, dec func(int
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).ListNodes(ctx, req.(*ListNodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Recover_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecoverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Recover(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Recover_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Recover(ctx, req.(*RecoverRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1088,6 +1126,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListNodes",
 			Handler:    _Admin_ListNodes_Handler,
+		},
+		{
+			MethodName: "Recover",
+			Handler:    _Admin_Recover_Handler,
 		},
 		{
 			MethodName: "ListMachines",

@@ -124,7 +124,13 @@ type HelloResponse struct {
 	// The nodes that it knows of, itself included.
 	Nodes []*Node `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The node is about to found a cluster, unless it finds that another is too.
-	Founding      bool `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`
+	Founding bool `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`
+	// Rises with each recovery from a lost majority. A node of a lower one has been left behind.
+	Generation uint64 `protobuf:"varint,10,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The nodes that recoveries have given up as lost.
+	Banned []uint64 `protobuf:"varint,11,rep,packed,name=banned,proto3" json:"banned,omitempty"`
+	// The node serves nothing until a recovery is finished.
+	Halted        bool `protobuf:"varint,12,opt,name=halted,proto3" json:"halted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +196,27 @@ func (x *HelloResponse) GetNodes() []*Node {
 func (x *HelloResponse) GetFounding() bool {
 	if x != nil {
 		return x.Founding
+	}
+	return false
+}
+
+func (x *HelloResponse) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *HelloResponse) GetBanned() []uint64 {
+	if x != nil {
+		return x.Banned
+	}
+	return nil
+}
+
+func (x *HelloResponse) GetHalted() bool {
+	if x != nil {
+		return x.Halted
 	}
 	return false
 }
@@ -1231,13 +1258,19 @@ var File_shardd_v1_data_proto protoreflect.FileDescriptor
 const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\x0e\n" +
-	"\fHelloRequest\"\xbc\x01\n" +
+	"\fHelloRequest\"\x8c\x02\n" +
 	"\rHelloResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\fR\acluster\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12%\n" +
 	"\x05nodes\x18\x04 \x03(\v2\x0f.shardd.v1.NodeR\x05nodes\x12\x1a\n" +
-	"\bfounding\x18\x05 \x01(\bR\bfounding\"\x8f\x02\n" +
+	"\bfounding\x18\x05 \x01(\bR\bfounding\x12\x1e\n" +
+	"\n" +
+	"generation\x18\n" +
+	" \x01(\x04R\n" +
+	"generation\x12\x16\n" +
+	"\x06banned\x18\v \x03(\x04R\x06banned\x12\x16\n" +
+	"\x06halted\x18\f \x01(\bR\x06halted\"\x8f\x02\n" +
 	"\vCallRequest\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\tR\x05space\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1c\n" +

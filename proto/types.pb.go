@@ -51,6 +51,8 @@ const (
 	Refusal_CODE_FOREIGN Refusal_Code = 12
 	// The node's disk is too full to take writes.
 	Refusal_CODE_DISK_FULL Refusal_Code = 13
+	// The caller is a node, and the cluster has been recovered without it.
+	Refusal_CODE_BANNED Refusal_Code = 20
 	// The connection has no TLS, or no certificate that the other end accepts.
 	Refusal_CODE_UNAUTHENTICATED Refusal_Code = 14
 	// The role of the caller's certificate does not allow the request.
@@ -74,6 +76,7 @@ var (
 		11: "CODE_UNINITIALISED",
 		12: "CODE_FOREIGN",
 		13: "CODE_DISK_FULL",
+		20: "CODE_BANNED",
 		14: "CODE_UNAUTHENTICATED",
 		15: "CODE_DENIED",
 	}
@@ -92,6 +95,7 @@ var (
 		"CODE_UNINITIALISED":     11,
 		"CODE_FOREIGN":           12,
 		"CODE_DISK_FULL":         13,
+		"CODE_BANNED":            20,
 		"CODE_UNAUTHENTICATED":   14,
 		"CODE_DENIED":            15,
 	}
@@ -389,17 +393,19 @@ func (x *Config) GetNextReplica() uint64 {
 	return 0
 }
 
-// A shard's span, epoch and replicas. Of two that overlap, the newer has the higher epoch, then
-// the higher configuration index.
+// A shard's span, epoch and replicas. Of two that overlap, the newer has the higher generation, then
+// the higher epoch, then the higher configuration index.
 type Descriptor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	Space *Space                 `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
 	Start []byte                 `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
 	// Not included. Empty for no bound.
-	End           []byte  `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	Epoch         uint64  `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Config        *Config `protobuf:"bytes,6,opt,name=config,proto3" json:"config,omitempty"`
+	End    []byte  `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Epoch  uint64  `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Config *Config `protobuf:"bytes,6,opt,name=config,proto3" json:"config,omitempty"`
+	// The cluster's generation when a recovery last rebuilt any part of the span.
+	Generation    uint64 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,6 +480,13 @@ func (x *Descriptor) GetConfig() *Config {
 		return x.Config
 	}
 	return nil
+}
+
+func (x *Descriptor) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 // A node as it describes itself.
@@ -791,7 +804,7 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x06voters\x18\x02 \x03(\v2\x11.shardd.v1.MemberR\x06voters\x12-\n" +
 	"\boutgoing\x18\x03 \x03(\v2\x11.shardd.v1.MemberR\boutgoing\x12-\n" +
 	"\blearners\x18\x04 \x03(\v2\x11.shardd.v1.MemberR\blearners\x12!\n" +
-	"\fnext_replica\x18\x05 \x01(\x04R\vnextReplica\"\xb3\x01\n" +
+	"\fnext_replica\x18\x05 \x01(\x04R\vnextReplica\"\xd3\x01\n" +
 	"\n" +
 	"Descriptor\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12&\n" +
@@ -799,7 +812,10 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x05start\x18\x03 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x04 \x01(\fR\x03end\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\x04R\x05epoch\x12)\n" +
-	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\"\xab\x01\n" +
+	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\x12\x1e\n" +
+	"\n" +
+	"generation\x18\a \x01(\x04R\n" +
+	"generation\"\xab\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -809,12 +825,12 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\bversions\x18\x06 \x03(\v2\x19.shardd.v1.MachineVersionR\bversions\"D\n" +
 	"\x0eMachineVersion\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\rR\aversion\"\xe2\x03\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"\xf3\x03\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.shardd.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\x04R\x06leader\x12\x1c\n" +
-	"\toperation\x18\x04 \x01(\tR\toperation\"\xd9\x02\n" +
+	"\toperation\x18\x04 \x01(\tR\toperation\"\xea\x02\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCODE_NOT_LEADER\x10\x01\x12\x14\n" +
@@ -830,7 +846,8 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x12\x16\n" +
 	"\x12CODE_UNINITIALISED\x10\v\x12\x10\n" +
 	"\fCODE_FOREIGN\x10\f\x12\x12\n" +
-	"\x0eCODE_DISK_FULL\x10\r\x12\x18\n" +
+	"\x0eCODE_DISK_FULL\x10\r\x12\x0f\n" +
+	"\vCODE_BANNED\x10\x14\x12\x18\n" +
 	"\x14CODE_UNAUTHENTICATED\x10\x0e\x12\x0f\n" +
 	"\vCODE_DENIED\x10\x0f\"\xc2\x02\n" +
 	"\n" +

@@ -185,6 +185,8 @@ func (l *layout) putShard(r *pb.ShardRow) (s *shard, newer bool) {
 		Span:   base.Span{Start: base.Position(r.GetStart()), End: base.Position(r.GetEnd())},
 		Epoch:  base.Epoch(r.GetEpoch()),
 		Config: wire.ConfigOf(r.GetConfig()),
+
+		Generation: base.Generation(r.GetGeneration()),
 	}}
 	old := l.shards[s.Group]
 	l.shards[s.Group] = s

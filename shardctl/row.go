@@ -75,6 +75,7 @@ func shardRow(d base.Descriptor, m marks) *pb.Row {
 		Pinned:     m.pinned,
 		FixedStart: m.fixedStart,
 		Merged:     m.merged,
+		Generation: uint64(d.Generation),
 	}}}
 }
 

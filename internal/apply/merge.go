@@ -92,6 +92,7 @@ func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	m, other := &s.meta, right.meta
 	m.endAttempt(m.Attempt)
 	m.Span.End = other.Span.End
+	m.Generation = max(m.Generation, other.Generation)
 	m.Epoch = max(m.Epoch, other.Epoch) + 1
 	m.Digest = m.Digest.with(uint64(other.Digest.with(uint64(other.Group))))
 	m.Revision = max(m.Revision, other.Revision)

@@ -625,7 +625,8 @@ type ShardRow struct {
 	// The boundary at start was set by hand.
 	FixedStart bool `protobuf:"varint,8,opt,name=fixed_start,json=fixedStart,proto3" json:"fixed_start,omitempty"`
 	// Its left neighbour has absorbed it. This is final.
-	Merged        bool `protobuf:"varint,9,opt,name=merged,proto3" json:"merged,omitempty"`
+	Merged        bool   `protobuf:"varint,9,opt,name=merged,proto3" json:"merged,omitempty"`
+	Generation    uint64 `protobuf:"varint,16,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -721,6 +722,13 @@ func (x *ShardRow) GetMerged() bool {
 		return x.Merged
 	}
 	return false
+}
+
+func (x *ShardRow) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 type OperationRow struct {
@@ -961,7 +969,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\rfirst_version\x18\b \x01(\rR\ffirstVersionB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
-	"\v_split_rate\"\xea\x01\n" +
+	"\v_split_rate\"\x8a\x02\n" +
 	"\bShardRow\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05space\x18\x02 \x01(\x04R\x05space\x12\x14\n" +
@@ -972,7 +980,10 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x06pinned\x18\a \x01(\bR\x06pinned\x12\x1f\n" +
 	"\vfixed_start\x18\b \x01(\bR\n" +
 	"fixedStart\x12\x16\n" +
-	"\x06merged\x18\t \x01(\bR\x06merged\"\xda\x03\n" +
+	"\x06merged\x18\t \x01(\bR\x06merged\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x10 \x01(\x04R\n" +
+	"generation\"\xda\x03\n" +
 	"\fOperationRow\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12,\n" +
 	"\x06status\x18\x02 \x01(\v2\x14.shardd.v1.OperationR\x06status\x12\x1d\n" +

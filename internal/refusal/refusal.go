@@ -29,6 +29,7 @@ const (
 	Uninitialised    = sharddpb.Refusal_CODE_UNINITIALISED
 	Foreign          = sharddpb.Refusal_CODE_FOREIGN
 	DiskFull         = sharddpb.Refusal_CODE_DISK_FULL
+	Banned           = sharddpb.Refusal_CODE_BANNED
 	Unauthenticated  = sharddpb.Refusal_CODE_UNAUTHENTICATED
 	Denied           = sharddpb.Refusal_CODE_DENIED
 )
@@ -71,7 +72,7 @@ func grpcCode(code Code) codes.Code {
 		return codes.InvalidArgument
 	case NotFound:
 		return codes.NotFound
-	case Conflict, ConditionFailed, Uninitialised, Foreign:
+	case Conflict, ConditionFailed, Uninitialised, Foreign, Banned:
 		return codes.FailedPrecondition
 	case Busy, DiskFull:
 		return codes.ResourceExhausted

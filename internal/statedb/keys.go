@@ -14,6 +14,7 @@ import (
 //	'd' space[8] position 0 1         a key's head: its revision, as a uvarint
 //	'd' space[8] position 0 2 field   a field's value
 //	'e' space[8] position 0 2 name    a timer: when it is due[8]
+//	'g'                               a pb.Standing: the generation, and the banned nodes
 //	'm' space[8] position 0 2 name    a memo: when it lapses[8], and its value
 //	'r' group[8] client[16]           a reply record
 //	's' group[8]                      a pb.ShardState
@@ -26,6 +27,7 @@ const formatVersion = 1
 const (
 	dataPrefix      = 'd'
 	timerPrefix     = 'e'
+	standingPrefix  = 'g'
 	memoPrefix      = 'm'
 	recordPrefix    = 'r'
 	statePrefix     = 's'

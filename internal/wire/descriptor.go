@@ -14,6 +14,8 @@ func DescriptorProto(d base.Descriptor) *sharddpb.Descriptor {
 		End:    []byte(d.Span.End),
 		Epoch:  uint64(d.Epoch),
 		Config: ConfigProto(d.Config),
+
+		Generation: uint64(d.Generation),
 	}
 }
 
@@ -25,6 +27,8 @@ func DescriptorOf(p *sharddpb.Descriptor) base.Descriptor {
 		Span:   base.Span{Start: base.Position(p.GetStart()), End: base.Position(p.GetEnd())},
 		Epoch:  base.Epoch(p.GetEpoch()),
 		Config: ConfigOf(p.GetConfig()),
+
+		Generation: base.Generation(p.GetGeneration()),
 	}
 }
 

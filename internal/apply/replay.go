@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
+)
+
+// Replayed is a shard that has been taken to the end of its log in memory, for a recovery. It also
+// holds what it gave away by splits on the way, as it was at those splits.
+type Replayed struct {
+	*Shard
+	// Reach is all that it held at any entry.
+	Reach base.Span
+	// nextTimer is Meta.NextTimer for all of Reach.
+	nextTimer base.Time
+}
+
+// Replay applies tail, committed or not, and stores nothing. neighbour returns the stored state of
+// another shard on the node, or nil. The replay ends before a merge's commit whose right shard is
+// not frozen here, since that entry never committed.
+func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.GroupID) (*Shard, error)) (*Replayed, error) {
+	r := &Replayed{Shard: s, Reach: s.meta.Span}
+	for i, entry := range tail {
+		var err error
+		if entry.Kind == raft.EntryStructural {
+			err = r.restructure(db, entry, neighbour)
+		} else if outcome, fault := s.Apply(db, tail[i:i+1], 0); outcome.Parked != "" {
+			err = errors.New(outcome.Parked)
+		} else {
+			err = fault
+		}
+		if err != nil {
+			return nil, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+		}
+		if s.meta.Applied != entry.EntryID {
+			break
+		}
+	}
+	r.noteTimers()
+	return r, nil
+}
+
+func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(base.GroupID) (*Shard, error)) error {
+	var decoded pb.Structural
+	if err := decoded.UnmarshalVT(entry.Data); err != nil {
+		return fmt.Errorf("entry %d: %w", entry.Index, err)
+	}
+	switch change := decoded.GetChange().(type) {
+	case *pb.Structural_Pin:
+		r.Pass(entry)
+	case *pb.Structural_Split:
+		r.noteTimers()
+		r.Split(entry, change.Split)
+	case *pb.Structural_Merge:
+		step, attempt := change.Merge.GetStep(), AttemptOf(change.Merge.GetMerge())
+		if step != pb.MergeStep_STEP_COMMIT || !r.meta.Takes(step, attempt) {
+			r.MergeStep(entry, step, attempt)
+		} else if right, err := neighbour(attempt.Right.Group); err != nil {
+			return err
+		} else if right != nil && right.meta.Frozen() && right.meta.Attempt == attempt {
+			r.Absorb(entry, right)
+			r.Reach = r.Reach.Cover(r.meta.Span)
+		}
+	default:
+		return fmt.Errorf("entry %d holds a change that this build does not know", entry.Index)
+	}
+	return r.reloadTimers(db)
+}
+
+func (r *Replayed) noteTimers() {
+	if due := r.meta.NextTimer; r.nextTimer == 0 || due != 0 && due < r.nextTimer {
+		r.nextTimer = due
+	}
+}
+
+// reloadTimers makes up for the checkpoint that a replica stores before it reads its timers again.
+func (r *Replayed) reloadTimers(db *statedb.DB) error {
+	if r.timers != nil || r.meta.NextTimer == 0 {
+		return nil
+	}
+	if err := r.loadTimers(db); err != nil {
+		return err
+	}
+	for id, a := range r.dirty.annexes {
+		if id.kind == statedb.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.key)) {
+			r.keepTimer(timer{id.key, id.name, a.time})
+		}
+	}
+	return nil
+}
+
+// Refound returns the first checkpoint of a new shard that takes over d's span, which is within
+// Reach. Its revision starts from the clock, so that it is above those of writes that were lost.
+func (r *Replayed) Refound(d base.Descriptor, now base.Time) *Checkpoint {
+	meta := FirstMeta(d, now)
+	meta.Revision = max(meta.Revision, r.meta.Revision)
+	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, r.meta.Version, r.nextTimer
+	heir := New(meta, r.machine)
+	heir.records = r.records.clone()
+	heir.dirty.keys = map[string]*change{}
+	for key, changed := range r.dirty.keys {
+		if d.Span.Contains(d.Space.Position(key)) {
+			heir.dirty.keys[key] = changed
+		}
+	}
+	for id, a := range r.dirty.annexes {
+		if d.Span.Contains(d.Space.Position(id.key)) {
+			heir.dirty.annex(id, a)
+		}
+	}
+	return heir.Checkpoint()
+}
