@@ -66,7 +66,7 @@ func (j *joiner) run() {
 	}
 	ctx, greeter := j.node.running, j.greeter()
 	defer greeter.Close()
-	for j.node.member() == nil {
+	for j.node.disk.Identity().Cluster.IsZero() {
 		if _, err := j.adopt(greet(ctx, greeter, base.ClusterID{})); err != nil && ctx.Err() == nil && err.Error() != j.lastConflict {
 			j.lastConflict = err.Error()
 			j.node.self.Logger.Error("cannot join", "error", err)
@@ -82,7 +82,7 @@ func (j *joiner) run() {
 		greeter.Close()
 		select {
 		case <-time.After(wait):
-			j.review(greet(ctx, greeter, j.node.member().cluster))
+			j.review(greet(ctx, greeter, j.node.disk.Identity().Cluster))
 		case <-ctx.Done():
 			return
 		}
@@ -95,7 +95,7 @@ func (j *joiner) adopt(greetings []rpc.Greeting) (*engine, error) {
 	for _, g := range greetings {
 		switch {
 		case g.Cluster.IsZero():
-		case found.Cluster.IsZero():
+		case found.Cluster.IsZero(), g.Cluster == found.Cluster && (g.Generation > found.Generation || g.Generation == found.Generation && !g.Halted.IsZero()):
 			found = g
 		case g.Cluster != found.Cluster:
 			return nil, refusal.New(refusal.Conflict, "node %s's --join list shows two clusters, %s at %s and %s at %s: list the nodes of only one",
@@ -104,6 +104,12 @@ func (j *joiner) adopt(greetings []rpc.Greeting) (*engine, error) {
 	}
 	if found.Cluster.IsZero() {
 		return nil, nil
+	}
+	if !found.Halted.IsZero() {
+		return nil, refusal.New(refusal.Unavailable, "node %s cannot join until the recovery that the node at %s is halted for has finished", j.node.config.Name, found.Address)
+	}
+	if err := j.node.survivor.inherit(found.Standing); err != nil {
+		return nil, err
 	}
 	return j.enter(found.Cluster, false, greetings)
 }
@@ -116,7 +122,7 @@ func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Gre
 		return nil, err
 	}
 	for _, g := range greetings {
-		if g.Err == nil && (g.Cluster == e.cluster || founder && g.Cluster.IsZero()) {
+		if g.Err == nil && (g.Cluster == e.cluster && j.node.survivor.heed(g) || founder && g.Cluster.IsZero()) {
 			e.peers.Greeted(g.Node)
 		}
 	}
@@ -125,18 +131,20 @@ func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Gre
 
 // review takes in what the list said to a member. It returns the greetings of other clusters.
 func (j *joiner) review(greetings []rpc.Greeting) (foreign []rpc.Greeting) {
-	e := j.node.member()
+	e, cluster := j.node.member(), j.node.disk.Identity().Cluster
 	for _, g := range greetings {
 		switch {
 		case g.Cluster.IsZero():
-		case g.Cluster == e.cluster:
-			e.peers.Greeted(g.Node)
+		case g.Cluster == cluster:
+			if j.node.survivor.heed(g) && e != nil {
+				e.peers.Greeted(g.Node)
+			}
 		default:
 			foreign = append(foreign, g)
 			if j.foreign[g.Address] != g.Cluster {
 				j.foreign[g.Address] = g.Cluster
-				e.logger.Warn("a node on the --join list belongs to another cluster, and is ignored",
-					"address", g.Address, "peer_cluster", g.Cluster.String(), "cluster", e.cluster.String())
+				j.node.self.Logger.Warn("a node on the --join list belongs to another cluster, and is ignored",
+					"address", g.Address, "peer_cluster", g.Cluster.String(), "cluster", cluster.String())
 			}
 		}
 	}
@@ -148,7 +156,7 @@ func (j *joiner) review(greetings []rpc.Greeting) (foreign []rpc.Greeting) {
 func (j *joiner) checkList(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	greeter, cluster := j.greeter(), j.node.member().cluster
+	greeter, cluster := j.greeter(), j.node.disk.Identity().Cluster
 	defer greeter.Close()
 	greetings := greeter.Greet(ctx, cluster)
 	others := 0

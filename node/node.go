@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,7 +36,8 @@ type Node struct {
 	self     rpc.Self
 	machines hook.Machines
 	disk     *disk.Disk
-	server   *rpc.Server
+	server   atomic.Pointer[rpc.Server]
+	survivor *survivor
 	joiner   *joiner
 	work     *metrics.Work
 	// These are nil unless Config.HTTP is set.
@@ -135,22 +137,20 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	}
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
-	n.server = rpc.NewServer(n.self, n.joiner, listener)
+	n.survivor = newSurvivor(n, bound)
+	n.self.Survivor = n.survivor
+	n.server.Store(rpc.NewServer(n.self, n.joiner, listener))
 	return n, bound, nil
 }
 
 func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	cluster := n.disk.Identity().Cluster
 	if !cluster.IsZero() {
-		if _, err := n.bind(cluster, false); err != nil {
+		if _, err := n.bind(cluster, false); err != nil && !errors.Is(err, errHalted) {
 			return err
 		}
 	}
-	n.workers.Go(func() {
-		if err := n.server.Serve(); err != nil {
-			n.fail(fmt.Errorf("cannot accept connections: %w", err))
-		}
-	})
+	n.serve()
 	if !cluster.IsZero() {
 		if err := n.joiner.checkList(ctx); err != nil {
 			return err
@@ -164,7 +164,7 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, selfDialTimeout)
 	defer cancel()
-	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
+	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.submit, Dial: n.self.Dial}
 	var err error
 	if n.client, err = client.Dial(hook.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}}); err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
@@ -176,6 +176,19 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	}
 	n.workers.Go(n.joiner.run)
 	return nil
+}
+
+func (n *Node) serve() {
+	server := n.server.Load()
+	n.workers.Go(func() {
+		if err := server.Serve(); err != nil {
+			n.fail(fmt.Errorf("cannot accept connections: %w", err))
+		}
+	})
+}
+
+func (n *Node) submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	n.server.Load().Submit(parcel, reply)
 }
 
 // bind makes the node a member of cluster, unless it is already a member of one. It returns the
@@ -195,20 +208,21 @@ func (n *Node) bind(cluster base.ClusterID, founder bool) (*engine, error) {
 		err = n.disk.Bind(cluster, founder)
 	}
 	if err == nil {
-		n.engine, err = startEngine(n)
+		n.engine, err = n.survivor.startEngine()
 	}
 	if err != nil {
-		n.fail(err)
+		if !errors.Is(err, errHalted) {
+			n.fail(err)
+		}
 		return nil, err
 	}
-	n.server.Attach(n.engine.backend(n.call))
 	if empty {
 		n.self.Logger.Info("joined a cluster", "cluster", cluster.String(), "founder", founder)
 	}
 	return n.engine, nil
 }
 
-// member returns the engine, or nil if the node belongs to no cluster.
+// member returns the engine, or nil if the node belongs to no cluster or is halted.
 func (n *Node) member() *engine {
 	n.bindMu.Lock()
 	defer n.bindMu.Unlock()

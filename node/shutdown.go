@@ -19,8 +19,8 @@ const (
 // each part is stopped before the parts that it calls.
 func (n *Node) supervise() {
 	defer close(n.done)
-	<-n.running.Done()
-	engine := n.member()
+	n.survivor.obey()
+	engine, server := n.member(), n.server.Load()
 
 	var grace time.Duration
 	if crashed := n.self.Faults != nil && n.self.Faults.Crashed(); !crashed && n.Err() == nil {
@@ -29,14 +29,14 @@ func (n *Node) supervise() {
 			engine.handOver(handoverTimeouts * n.config.ElectionTimeout)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-		n.server.Drain(ctx)
+		server.Drain(ctx)
 		cancel()
 	}
-	n.server.Refuse()
+	server.Refuse()
 	if n.client != nil {
 		_ = n.client.Close() // Its user may have closed it already.
 	}
-	n.server.Stop(grace)
+	server.Stop(grace)
 	n.stopHTTP(grace)
 	n.workers.Wait()
 	if engine != nil {
@@ -45,6 +45,9 @@ func (n *Node) supervise() {
 			n.fail(err)
 			return
 		}
+	}
+	if n.survivor.stuck {
+		return
 	}
 	if err := n.disk.Close(); err != nil {
 		n.fail(err)

@@ -25,7 +25,10 @@ func (s dataService) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.H
 		Node:            s.self.Node,
 		Nodes:           []*sharddpb.Node{s.self.Node},
 	}
-	if backend := s.backend.Load(); backend != nil {
+	standing := s.self.standing()
+	if hello.Generation, hello.Banned = uint64(standing.Generation), standing.Banned; !standing.Halted.IsZero() {
+		hello.Cluster, hello.Halted = standing.Halted[:], true
+	} else if backend := s.backend.Load(); backend != nil {
 		hello.Cluster, hello.Nodes, hello.Founding = backend.Peers.cluster[:], backend.Peers.Nodes(), false
 	}
 	return hello, nil

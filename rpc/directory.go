@@ -58,7 +58,7 @@ func (p *Peers) shunned(peer *peer) bool {
 
 func (p *Peers) learn(news card, from source) {
 	id := base.NodeID(news.node.GetId())
-	if id == 0 || id == p.self.id() || news.node.GetAddress() == "" {
+	if id == 0 || id == p.self.id() || news.node.GetAddress() == "" || p.self.standing().Bans(id) {
 		return
 	}
 	p.mu.Lock()

@@ -24,6 +24,7 @@ type Greeting struct {
 	Cluster base.ClusterID
 	// Founding means that the node is empty and about to found a cluster.
 	Founding bool
+	Standing
 }
 
 // Greeter asks a list of addresses who they are, again and again if need be, over connections that
@@ -86,6 +87,9 @@ func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greetin
 		return Greeting{}, errors.New("its hello is malformed")
 	}
 	copy(greeting.Cluster[:], hello.GetCluster())
+	if greeting.Generation, greeting.Banned = base.Generation(hello.GetGeneration()), hello.GetBanned(); hello.GetHalted() {
+		greeting.Halted = greeting.Cluster
+	}
 	if !own.IsZero() && !greeting.Cluster.IsZero() && greeting.Cluster != own {
 		// This call is made in order to be refused.
 		_, _ = data.Hello(g.self.calling(ctx, own, base.NodeID(greeting.Node.GetId())), &sharddpb.HelloRequest{})

@@ -29,6 +29,8 @@ type Self struct {
 	// Faults is nil unless failures are being injected.
 	Faults *hook.Faults
 	Logger *slog.Logger
+	// Survivor is nil if the node takes no part in recoveries.
+	Survivor Survivor
 }
 
 func (s Self) id() base.NodeID { return base.NodeID(s.Node.GetId()) }
@@ -77,6 +79,7 @@ func (s Self) calling(ctx context.Context, cluster base.ClusterID, to base.NodeI
 	md := metadata.Pairs(
 		wire.MetadataNode, formatNode(to),
 		metadataProtocol, strconv.Itoa(wire.ProtocolVersion),
+		metadataGeneration, strconv.FormatUint(uint64(s.standing().Generation), 10),
 		metadataSender, string(card{s.Node, s.Boot}.pack()),
 	)
 	if !cluster.IsZero() {
@@ -117,6 +120,9 @@ func (s Self) checkTarget(ctx context.Context, cluster base.ClusterID) *refusal.
 }
 
 func (s Self) uninitialised() *refusal.Error {
+	if !s.standing().Halted.IsZero() {
+		return s.halted()
+	}
 	return refusal.New(refusal.Uninitialised, "node %s belongs to no cluster yet: run `shardctl init`, or check its --join list", s.Node.GetName())
 }
 

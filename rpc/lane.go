@@ -83,6 +83,8 @@ func (l *lane) run() {
 			continue
 		case errors.Is(err, syscall.ECONNREFUSED):
 			l.reportRefusal(false)
+		case hasCode(err, refusal.Banned):
+			l.peers.self.Survivor.Dismiss(address)
 		case distrusted(err):
 			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
 		case hasCode(err, refusal.Foreign):

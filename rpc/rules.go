@@ -38,6 +38,7 @@ func leastRole(method string) certs.Role {
 	case sharddpb.Admin_ReadLog_FullMethodName,
 		sharddpb.Admin_Verify_FullMethodName,
 		sharddpb.Admin_Init_FullMethodName,
+		sharddpb.Admin_Recover_FullMethodName,
 		sharddpb.Admin_CreateSpace_FullMethodName,
 		sharddpb.Admin_SetSpace_FullMethodName,
 		sharddpb.Admin_DropSpace_FullMethodName,
@@ -61,6 +62,9 @@ func leastRole(method string) certs.Role {
 		pb.Peer_Snapshot_FullMethodName,
 		pb.Peer_RebuildShard_FullMethodName,
 		pb.Peer_Gossip_FullMethodName,
+		pb.Recovery_Survey_FullMethodName,
+		pb.Recovery_Halt_FullMethodName,
+		pb.Recovery_Refound_FullMethodName,
 		pb.Peer_PinShard_FullMethodName,
 		pb.Peer_Digest_FullMethodName:
 		return certs.Node

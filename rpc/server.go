@@ -96,6 +96,7 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	sharddpb.RegisterAdminServer(s.grpc, adminService{Server: s})
 	pb.RegisterPeerServer(s.grpc, peerService{Server: s})
 	grpc_health_v1.RegisterHealthServer(s.grpc, healthService{Server: s})
+	pb.RegisterRecoveryServer(s.grpc, recoveryService{Server: s})
 	reflection.Register(s.grpc)
 	return s
 }
@@ -181,13 +182,10 @@ func (s *Server) interceptStream(service any, stream grpc.ServerStream, _ *grpc.
 }
 
 func (s *Server) admit(ctx context.Context) error {
-	var cluster base.ClusterID
-	if backend := s.backend.Load(); backend != nil {
-		cluster = backend.Peers.cluster
-	}
+	cluster := s.cluster()
 	refused := s.self.checkTarget(ctx, cluster)
 	if refused == nil {
-		return nil
+		return s.self.checkStanding(ctx)
 	}
 	switch from, isPeer := sender(ctx); {
 	case !isPeer:

@@ -45,9 +45,13 @@ func Accept(d *disk.Disk, plan *pb.RecoveryPlan) error {
 	switch self := d.Identity(); {
 	case err != nil || proto.Equal(plan, standing.GetPlan()):
 		return err
+	case len(plan.GetController().GetConfig().GetVoters()) != 1 || slices.ContainsFunc(plan.GetPieces(), func(p *pb.RecoveryPlan_Piece) bool {
+		return len(p.GetShard().GetConfig().GetVoters()) != 1
+	}):
+		return refusal.New(refusal.Invalid, "the plan is malformed: each new shard must have one replica")
 	case !standing.GetHalted() || pending(standing) || generationOf(plan) != standing.GetGeneration()+1 ||
 		!slices.Contains(plan.GetSurvivors(), uint64(self.Node)):
-		return refusal.New(refusal.Unavailable, "node %s is not waiting for this plan: another recovery has overtaken it", self.Name)
+		return refusal.New(refusal.Conflict, "node %s is not waiting for this plan: another recovery has overtaken it", self.Name)
 	}
 	standing.Plan = plan
 	return Store(d, standing)

@@ -112,7 +112,7 @@ func (r *roll) absent() (nodes []*sharddpb.Node) {
 
 // check refuses names that are not just those of the absent nodes. It returns the nodes that they
 // name. A node that was wiped is absent, though a new one may answer to its name.
-func (r *roll) check(names []string) (map[base.NodeID]bool, *refusal.Error) {
+func (r *roll) check(names []string, last *pb.RecoveryPlan) (map[base.NodeID]bool, error) {
 	named, absent := map[base.NodeID]bool{}, r.absent()
 	var living []*sharddpb.Node
 	for _, s := range r.survivors {
@@ -123,9 +123,13 @@ func (r *roll) check(names []string) (map[base.NodeID]bool, *refusal.Error) {
 		is := func(node *sharddpb.Node) bool {
 			return name != "" && (name == node.GetName() || name == node.GetAddress() || name == strconv.FormatUint(node.GetId(), 10))
 		}
+		// A name that a node has taken since the last recovery no longer means the one that was lost.
+		retaken := slices.ContainsFunc(living, func(node *sharddpb.Node) bool {
+			return is(node) && !slices.Contains(last.GetSurvivors(), node.GetId())
+		})
 		found := false
 		for _, node := range absent {
-			if is(node) {
+			if is(node) && (!retaken || !slices.Contains(last.GetBanned(), node.GetId())) {
 				named[base.NodeID(node.GetId())], found = true, true
 			}
 		}
@@ -142,7 +146,7 @@ func (r *roll) check(names []string) (map[base.NodeID]bool, *refusal.Error) {
 		return named[id] || r.banned[id] || r.retired[id]
 	})
 	if len(missing) > 0 {
-		return nil, refusal.New(refusal.Unavailable, "every survivor must take part, and these cannot be reached: %s. Start them, or add them to --lost", list(missing))
+		return nil, refusal.New(refusal.Conflict, "every survivor must take part, and these cannot be reached: %s. Start them, or add them to --lost", list(missing))
 	}
 	return named, nil
 }

@@ -31,18 +31,13 @@ func Step(request *sharddpb.RecoverRequest, own *pb.Inventory, nodes Nodes, idGa
 	if err != nil {
 		return nil, err
 	}
-	named, refused := r.check(request.GetLost())
-	if refused != nil {
-		// A node that is halting closes its port for a moment, so only then is it worth waiting.
-		if refused.GetCode() == refusal.Unavailable && (request.GetDryRun() || !slices.ContainsFunc(r.survivors, halted)) {
-			refused.Code = refusal.Conflict
-		}
-		return nil, refused
-	}
-
 	last := slices.MaxFunc(r.survivors, func(a, b *pb.Inventory) int {
 		return cmp.Compare(generationOf(a.GetStanding().GetPlan()), generationOf(b.GetStanding().GetPlan()))
 	}).GetStanding().GetPlan()
+	named, err := r.check(request.GetLost(), last)
+	if err != nil {
+		return nil, err
+	}
 	covered := last != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(named)), func(id base.NodeID) bool {
 		return !slices.Contains(last.GetBanned(), uint64(id))
 	})

@@ -1,0 +1,24 @@
+package main
+
+func recoveryMutants() []mutant {
+	return []mutant{
+		{
+			name: "recover-without-raising-revisions", file: "internal/apply/replay.go",
+			old:    "max(meta.Revision, r.meta.Revision)",
+			new:    "r.meta.Revision",
+			checks: []check{story("RecoveryKeepsWhatTheSurvivorHad")},
+		},
+		{
+			name: "recover-a-frozen-shard-without-its-merge", file: "internal/recovery/cover.go",
+			old:    "left != nil && left.best(p) == left.replicas[0]",
+			new:    "left != nil && left.best(p) == nil",
+			checks: []check{story("RecoveryFollowsAMerge")},
+		},
+		{
+			name: "recover-from-the-older-of-two-owners", file: "internal/recovery/cover.go",
+			old:    "r.stored.Newer(latest[i].stored)",
+			new:    "latest[i].stored.Newer(r.stored)",
+			checks: []check{story("RecoveryTrimsAParent")},
+		},
+	}
+}
