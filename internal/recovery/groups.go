@@ -46,7 +46,7 @@ func gather(survivors []*pb.Inventory) map[base.GroupID]*group {
 			}
 		}
 	}
-	for _, g := range groups {
+	for _, g := range groups { // unordered: each is settled by itself
 		slices.SortStableFunc(g.replicas, func(a, b *replica) int {
 			return cmp.Or(cmp.Compare(b.GetLastTerm(), a.GetLastTerm()), cmp.Compare(b.GetLastIndex(), a.GetLastIndex()))
 		})

@@ -71,7 +71,7 @@ func (l *layout) retire(banned []*sharddpb.Node, survivors []*pb.Inventory) {
 		}
 	}
 	taken := map[string]bool{}
-	for _, row := range l.nodes {
+	for _, row := range l.nodes { // unordered: it fills a set
 		taken[row.GetNode().GetName()] = taken[row.GetNode().GetName()] || !row.GetRetired()
 	}
 	for _, s := range survivors {

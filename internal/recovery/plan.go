@@ -87,11 +87,11 @@ func (d *draft) adoptSpaces() map[base.SpaceID][]*replica {
 // raiseCounters puts the counters above every ID that a survivor knows of, and then by gap more.
 func (d *draft) raiseCounters(gap uint64) {
 	last := d.layout.counters
-	for id := range d.layout.spaces {
+	for id := range d.layout.spaces { // unordered: only the highest counts
 		last.Space = max(last.GetSpace(), uint64(id))
 	}
 	for _, s := range d.survivors {
-		for group := range s.GetTombstones() {
+		for group := range s.GetTombstones() { // unordered: only the highest counts
 			last.Shard = max(last.GetShard(), group)
 		}
 		for _, c := range s.GetCopies() {

@@ -38,7 +38,7 @@ func Step(request *sharddpb.RecoverRequest, own *pb.Inventory, nodes Nodes, idGa
 	if err != nil {
 		return nil, err
 	}
-	covered := last != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(named)), func(id base.NodeID) bool {
+	covered := last != nil && !slices.ContainsFunc(slices.Sorted(maps.Keys(named)), func(id base.NodeID) bool {
 		return !slices.Contains(last.GetBanned(), uint64(id))
 	})
 	behind := slices.DeleteFunc(slices.Clone(r.survivors), func(s *pb.Inventory) bool {

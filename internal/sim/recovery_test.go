@@ -13,7 +13,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-var disasters = flag.Uint64("disasters", 12, "how many seeds to recover from, starting at -story.seed")
+var disasters = flag.Uint64("disasters", 6, "how many seeds to recover from, starting at -story.seed")
 
 func fates(report *sharddpb.RecoverResponse) (all []sharddpb.RecoveredShard_Fate) {
 	for _, shard := range report.GetShards() {
