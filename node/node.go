@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,7 +35,7 @@ type Node struct {
 	self     rpc.Self
 	machines hook.Machines
 	disk     *disk.Disk
-	server   atomic.Pointer[rpc.Server]
+	server   *rpc.Server
 	survivor *survivor
 	joiner   *joiner
 	work     *metrics.Work
@@ -139,7 +138,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.survivor = newSurvivor(n, bound)
 	n.self.Survivor = n.survivor
-	n.server.Store(rpc.NewServer(n.self, n.joiner, listener))
+	n.server = rpc.NewServer(n.self, n.joiner, listener)
 	return n, bound, nil
 }
 
@@ -164,7 +163,7 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, selfDialTimeout)
 	defer cancel()
-	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.submit, Dial: n.self.Dial}
+	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
 	var err error
 	if n.client, err = client.Dial(hook.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}}); err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
@@ -179,16 +178,11 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 }
 
 func (n *Node) serve() {
-	server := n.server.Load()
 	n.workers.Go(func() {
-		if err := server.Serve(); err != nil {
+		if err := n.server.Serve(); err != nil {
 			n.fail(fmt.Errorf("cannot accept connections: %w", err))
 		}
 	})
-}
-
-func (n *Node) submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
-	n.server.Load().Submit(parcel, reply)
 }
 
 // bind makes the node a member of cluster, unless it is already a member of one. It returns the

@@ -37,7 +37,7 @@ func newSurvivor(n *Node, port *net.TCPAddr) *survivor {
 	return s
 }
 
-// Standing returns what is durable.
+// Standing returns where recoveries have left the node.
 func (s *survivor) Standing() rpc.Standing { return *s.standing.Load() }
 
 func (s *survivor) stored() (*rpc.Standing, error) {
@@ -108,12 +108,16 @@ func (s *survivor) obey() {
 	}
 }
 
-// halt stops the server and the engine, so that no connection and no job outlives the ban, and
-// then starts a server that has no engine.
+// halt closes the port and stops the engine, so that no connection and no job outlives the ban, and
+// then listens again.
 func (s *survivor) halt(e *engine, order *pb.HaltOrder) error {
 	n := s.node
 	n.self.Logger.Warn("halting for a recovery", "banned", order.GetBanned())
-	n.server.Load().Stop(flushTimeout)
+	halting := s.Standing()
+	halting.Halted = e.cluster
+	s.standing.Store(&halting)
+	n.server.Attach(nil)
+	n.server.HangUp(flushTimeout)
 	err := e.stop()
 	n.bindMu.Lock()
 	defer n.bindMu.Unlock()
@@ -128,7 +132,7 @@ func (s *survivor) halt(e *engine, order *pb.HaltOrder) error {
 	if err != nil {
 		return err
 	}
-	n.server.Store(rpc.NewServer(n.self, n.joiner, listener))
+	n.server.Listen(listener)
 	n.serve()
 	return nil
 }
@@ -173,7 +177,7 @@ func (s *survivor) startEngine() (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.server.Load().Attach(e.backend(n.call))
+	n.server.Attach(e.backend(n.call))
 	if s.standing.Store(standing); !starting.Halted.IsZero() {
 		n.self.Logger.Info("recovered", "generation", standing.Generation)
 	}

@@ -20,7 +20,7 @@ const (
 func (n *Node) supervise() {
 	defer close(n.done)
 	n.survivor.obey()
-	engine, server := n.member(), n.server.Load()
+	engine := n.member()
 
 	var grace time.Duration
 	if crashed := n.self.Faults != nil && n.self.Faults.Crashed(); !crashed && n.Err() == nil {
@@ -29,14 +29,14 @@ func (n *Node) supervise() {
 			engine.handOver(handoverTimeouts * n.config.ElectionTimeout)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-		server.Drain(ctx)
+		n.server.Drain(ctx)
 		cancel()
 	}
-	server.Refuse()
+	n.server.Refuse()
 	if n.client != nil {
 		_ = n.client.Close() // Its user may have closed it already.
 	}
-	server.Stop(grace)
+	n.server.Stop(grace)
 	n.stopHTTP(grace)
 	n.workers.Wait()
 	if engine != nil {

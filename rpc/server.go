@@ -68,11 +68,11 @@ type Server struct {
 	workers  sync.WaitGroup
 }
 
-// NewServer returns a server that owns the listener. The caller calls Serve at most once, and Stop.
+// NewServer returns a server that owns the listener. The caller calls Serve at most once for each
+// listener, and Stop.
 func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	s := &Server{
 		self: self, joiner: joiner,
-		listener:     &listener{Listener: on},
 		warnings:     warnings{logger: self.Logger},
 		requests:     metrics.NewRequests(),
 		parcelBudget: semaphore.NewWeighted(maxNodeBytes),
@@ -80,8 +80,15 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.stopping = s.ctx.Done()
+	s.Listen(on)
+	return s
+}
+
+// Listen gives the server a port to Serve on, in place of one that it has hung up.
+func (s *Server) Listen(on net.Listener) {
+	s.listener = &listener{Listener: on}
 	options := codec.ServerOptions()
-	if self.Certs != nil {
+	if s.self.Certs != nil {
 		options = append(options, grpc.Creds(serverCredentials{credentials.NewTLS(nil), s}), grpc.InTapHandle(s.tap))
 	}
 	s.grpc = grpc.NewServer(append(options,
@@ -98,16 +105,16 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	grpc_health_v1.RegisterHealthServer(s.grpc, healthService{Server: s})
 	pb.RegisterRecoveryServer(s.grpc, recoveryService{Server: s})
 	reflection.Register(s.grpc)
-	return s
 }
 
 // Attach makes the server that of a member of a cluster. A node that already belongs to one calls
 // it before Serve, so that it never answers as empty.
 func (s *Server) Attach(backend *Backend) { s.backend.Store(backend) }
 
-// Serve accepts connections until Stop, and then returns nil.
+// Serve accepts connections until Stop or HangUp, and then returns nil.
 func (s *Server) Serve() error {
-	if err := s.grpc.Serve(s.listener); s.ctx.Err() == nil {
+	port := s.listener
+	if err := s.grpc.Serve(port); s.ctx.Err() == nil && !port.closed() {
 		return err
 	}
 	return nil
@@ -131,6 +138,11 @@ func (s *Server) Refuse() { s.stop() }
 // leave. When it returns, nothing more is posted to the loop from here.
 func (s *Server) Stop(grace time.Duration) {
 	s.stop()
+	s.HangUp(grace)
+}
+
+// HangUp is Stop for the network alone. Calls from inside the process are still answered.
+func (s *Server) HangUp(grace time.Duration) {
 	if grace > 0 {
 		// Left alone, GracefulStop waits for ever on a stream that stays open.
 		waiting, drained := context.WithTimeout(context.Background(), grace)
@@ -243,11 +255,17 @@ func (l *listener) Accept() (net.Conn, error) {
 }
 
 func (l *listener) abort() {
-	_ = l.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.aborted = true
+	_ = l.Close()
 	for _, conn := range l.recent {
 		_ = conn.Close()
 	}
+}
+
+func (l *listener) closed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.aborted
 }

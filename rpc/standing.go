@@ -65,7 +65,7 @@ func (s Self) checkStanding(ctx context.Context) error {
 	switch generation := base.Generation(theirs); {
 	case isPeer && own.Bans(base.NodeID(from.node.GetId())), member && generation < own.Generation:
 		return refusal.New(refusal.Banned, "node %s refuses node %s: the cluster has been recovered without it", name, from.node.GetName())
-	case recovering, method == sharddpb.Data_Hello_FullMethodName, method == sharddpb.Admin_Recover_FullMethodName:
+	case recovering, strings.HasPrefix(method, "/grpc."), method == sharddpb.Data_Hello_FullMethodName, method == sharddpb.Admin_Recover_FullMethodName:
 		return nil
 	case !own.Halted.IsZero():
 		return s.halted()
