@@ -9,7 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/recovery"
+	"github.com/shardd/shardd/internal/recovery/salvage"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
@@ -52,7 +52,7 @@ func (s *survivor) stored() (*rpc.Standing, error) {
 // Survey returns the node's inventory.
 func (s *survivor) Survey() (*pb.Inventory, error) {
 	n := s.node
-	inventory, err := recovery.Survey(n.disk)
+	inventory, err := salvage.Survey(n.disk)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (s *survivor) Halt(order *pb.HaltOrder) error {
 }
 
 func (s *survivor) storeHalt(order *pb.HaltOrder, heard *pb.Layout) error {
-	if err := recovery.Halt(s.node.disk, order, heard); err != nil {
+	if err := salvage.Halt(s.node.disk, order, heard); err != nil {
 		return err
 	}
 	standing, err := s.stored()
@@ -141,7 +141,7 @@ func (s *survivor) halt(e *engine, order *pb.HaltOrder) error {
 func (s *survivor) Refound(plan *pb.RecoveryPlan) error {
 	n := s.node
 	n.bindMu.Lock()
-	err := recovery.Accept(n.disk, plan)
+	err := salvage.Accept(n.disk, plan)
 	n.bindMu.Unlock()
 	if err == nil {
 		_, err = n.bind(n.disk.Identity().Cluster, false)
@@ -156,7 +156,7 @@ func (s *survivor) Refound(plan *pb.RecoveryPlan) error {
 // unless the node is still halted.
 func (s *survivor) startEngine() (*engine, error) {
 	n := s.node
-	if err := recovery.Rebuild(n.disk, n.machines); err != nil {
+	if err := salvage.Rebuild(n.disk, n.machines); err != nil {
 		return nil, fmt.Errorf("cannot carry out the recovery: %w; mend that, start the node, and run `shardctl recover` again", err)
 	}
 	standing, err := s.stored()
@@ -192,7 +192,7 @@ func (s *survivor) inherit(from rpc.Standing) error {
 	if !n.disk.Identity().Cluster.IsZero() {
 		return nil
 	}
-	return recovery.Store(n.disk, &pb.Standing{Generation: uint64(from.Generation), Banned: from.Banned})
+	return salvage.Store(n.disk, &pb.Standing{Generation: uint64(from.Generation), Banned: from.Banned})
 }
 
 // heed stops the node if a greeting shows that its cluster has been recovered without it. It reports

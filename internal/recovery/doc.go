@@ -10,8 +10,7 @@
 //   - No plan is carried out until every survivor has durably halted and banned the lost nodes.
 //   - A plan is a function of the inventories alone. A node takes one plan for each generation, and
 //     nodes are given it in order of ID, so the first decides between rivals.
-//   - A node's shards and its generation change in one batch.
 //   - Nodes of different generations exchange nothing but the calls of a recovery.
 //
-// It starts no goroutine and reads no clock.
+// It does no I/O. Package salvage does the work on each disk.
 package recovery

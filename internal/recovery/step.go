@@ -59,6 +59,8 @@ func Step(request *sharddpb.RecoverRequest, own *pb.Inventory, nodes Nodes, idGa
 	return begin(r, nodes, request.GetDryRun(), idGap)
 }
 
+func generationOf(plan *pb.RecoveryPlan) uint64 { return plan.GetReport().GetGeneration() }
+
 func halted(s *pb.Inventory) bool { return s.GetStanding().GetHalted() }
 
 // begin halts the survivors or, once all have halted, gives them a plan.

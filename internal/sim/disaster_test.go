@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/recovery"
+	"github.com/shardd/shardd/internal/recovery/salvage"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -121,7 +122,7 @@ func (d *disaster) withDisk(n *node, use func(*disk.Disk)) {
 func (d *disaster) inventory(n *node) (inventory *pb.Inventory) {
 	d.withDisk(n, func(store *disk.Disk) {
 		var err error
-		inventory, err = recovery.Survey(store)
+		inventory, err = salvage.Survey(store)
 		d.must(err)
 	})
 	if inventory.Node, inventory.Time = n.describeSelf(), int64(n.wall.at(d.now)); n.life != nil {
@@ -155,14 +156,14 @@ func (d *disaster) Halt(described *sharddpb.Node, order *pb.HaltOrder) error {
 	}
 	n.crash(true)
 	n.delays = nil
-	d.withDisk(n, func(store *disk.Disk) { d.must(recovery.Halt(store, order, heard)) })
+	d.withDisk(n, func(store *disk.Disk) { d.must(salvage.Halt(store, order, heard)) })
 	return nil
 }
 
 func (d *disaster) Refound(described *sharddpb.Node, plan *pb.RecoveryPlan) error {
 	n := d.byID(base.NodeID(described.GetId()))
 	d.expect(n.life == nil, "%s was given a plan while it ran", n.name)
-	d.withDisk(n, func(store *disk.Disk) { d.must(recovery.Accept(store, plan)) })
+	d.withDisk(n, func(store *disk.Disk) { d.must(salvage.Accept(store, plan)) })
 	if d.chance(d.interruptions) {
 		d.reach("recovery interrupted")
 		return errInterrupted
@@ -174,7 +175,7 @@ func (d *disaster) Refound(described *sharddpb.Node, plan *pb.RecoveryPlan) erro
 	d.withDisk(n, func(store *disk.Disk) {
 		// This oracle only takes notes: its world never runs, so it fails nothing.
 		replay := newOracle(&world{})
-		d.must(recovery.Rebuild(store, newMachines(&replay)))
+		d.must(salvage.Rebuild(store, newMachines(&replay)))
 		states, err := store.State.States()
 		d.must(err)
 		for group := range d.oracle.lastGroup {

@@ -1,4 +1,4 @@
-package recovery
+package salvage
 
 import (
 	"fmt"
@@ -49,7 +49,7 @@ func Accept(d *disk.Disk, plan *pb.RecoveryPlan) error {
 		return len(p.GetShard().GetConfig().GetVoters()) != 1
 	}):
 		return refusal.New(refusal.Invalid, "the plan is malformed: each new shard must have one replica")
-	case !standing.GetHalted() || pending(standing) || generationOf(plan) != standing.GetGeneration()+1 ||
+	case !standing.GetHalted() || pending(standing) || plan.GetReport().GetGeneration() != standing.GetGeneration()+1 ||
 		!slices.Contains(plan.GetSurvivors(), uint64(self.Node)):
 		return refusal.New(refusal.Conflict, "node %s is not waiting for this plan: another recovery has overtaken it", self.Name)
 	}
@@ -57,11 +57,9 @@ func Accept(d *disk.Disk, plan *pb.RecoveryPlan) error {
 	return Store(d, standing)
 }
 
-func generationOf(plan *pb.RecoveryPlan) uint64 { return plan.GetReport().GetGeneration() }
-
 // pending reports whether a node has a plan to carry out.
 func pending(standing *pb.Standing) bool {
-	return generationOf(standing.GetPlan()) > standing.GetGeneration()
+	return standing.GetPlan().GetReport().GetGeneration() > standing.GetGeneration()
 }
 
 // Rebuild carries out the plan that a node has accepted, if there is one. After an error or a crash
@@ -100,7 +98,7 @@ func Rebuild(d *disk.Disk, machines hook.Machines) error {
 	for _, h := range heirs {
 		h.WriteTo(batch)
 	}
-	batch.PutStanding(&pb.Standing{Generation: generationOf(plan), Banned: union(standing.GetBanned(), plan.GetBanned()), Plan: plan})
+	batch.PutStanding(&pb.Standing{Generation: plan.GetReport().GetGeneration(), Banned: union(standing.GetBanned(), plan.GetBanned()), Plan: plan})
 	return batch.Commit()
 }
 

@@ -1,4 +1,4 @@
-package recovery
+package salvage
 
 import (
 	"slices"
@@ -26,7 +26,7 @@ func Survey(d *disk.Disk) (*pb.Inventory, error) {
 	}
 	inventory := &pb.Inventory{Standing: standing, Heard: standing.GetHeard(), Tombstones: map[uint64]uint64{}}
 	standing.Heard = nil
-	for group, next := range contents.Tombstones { // unordered: it fills a map
+	for group, next := range contents.Tombstones {
 		inventory.Tombstones[uint64(group)] = uint64(next)
 	}
 	stored := newStore(d, contents, nil)
