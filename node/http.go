@@ -16,7 +16,10 @@ func (n *Node) startHTTP(ctx context.Context) {
 			hosts = append(hosts, host)
 		}
 	}
-	handler := web.NewHandler(web.Config{Services: n.server.InProcess(), Running: n.running, Certs: n.self.Certs, Hosts: hosts})
+	handler := web.NewHandler(web.Config{
+		Services: n.server.InProcess(), Metrics: n.metricsHandler(),
+		Running: n.running, Certs: n.self.Certs, Hosts: hosts,
+	})
 	web.Share(ctx, handler)
 	if n.httpPort != nil {
 		n.http = web.Serve(n.httpPort, handler, n.self.Certs, n.self.Logger, n.fail)

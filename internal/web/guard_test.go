@@ -32,6 +32,9 @@ var rules = map[string]struct {
 }{
 	"GET /healthz":                      {"/healthz", anyone},
 	"GET /readyz":                       {"/readyz", anyone},
+	"GET /metrics":                      {"/metrics", certs.Read},
+	"GET /debug/pprof/{$}":              {"/debug/pprof/", certs.Admin},
+	"GET /debug/pprof/{name}":           {"/debug/pprof/threadcreate", certs.Admin},
 	"GET /{$}":                          {"/", certs.Read},
 	"GET /dashboard/{file}":             {"/dashboard/main.js", certs.Read},
 	"GET /v1/status":                    {"/v1/status", certs.Read},
@@ -49,6 +52,8 @@ type services struct {
 }
 
 func (s services) Invoke(context.Context, string, any, any, ...grpc.CallOption) error { return s.err }
+
+var noMetrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -87,7 +92,7 @@ func TestEveryRouteKeepsToItsRule(t *testing.T) {
 	check(t, errors.Join(certs.CreateAuthority(ca, time.Now().Add(time.Hour)), certs.CreateAuthority(foreign, time.Now().Add(time.Hour))))
 	store, err := certs.Open(issue(t, ca, certs.Node))
 	check(t, err)
-	h := newHandler(Config{Services: services{}, Running: t.Context(), Certs: store})
+	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Running: t.Context(), Certs: store})
 	listener, err := Listen(t.Context(), "127.0.0.1:0")
 	check(t, err)
 	defer Serve(listener, h, store, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) }).Stop(0)
@@ -147,7 +152,7 @@ func TestARouteWithNoRuleServesNobody(t *testing.T) {
 }
 
 func TestOtherSitesAndNamesAreRefused(t *testing.T) {
-	h := newHandler(Config{Services: services{}, Running: t.Context(), Hosts: []string{"n1.test"}})
+	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Running: t.Context(), Hosts: []string{"n1.test"}})
 	for _, c := range []struct {
 		host      string
 		header    http.Header

@@ -43,3 +43,8 @@ func sayOK(w http.ResponseWriter) error {
 	_, _ = io.WriteString(w, "ok\n")
 	return nil
 }
+
+func (h *handler) metrics(w http.ResponseWriter, r *http.Request) error {
+	h.Metrics.ServeHTTP(w, r)
+	return nil
+}

@@ -16,6 +16,7 @@ import (
 type Config struct {
 	// Services reaches the node's Data and Admin services.
 	Services grpc.ClientConnInterface
+	Metrics  http.Handler
 	// Running ends when the node begins to stop.
 	Running context.Context
 	// Certs is nil without TLS, and then every caller has every role.
@@ -50,6 +51,9 @@ func (h *handler) routes() []route {
 	return []route{
 		{pattern: "GET /healthz", open: true, serve: h.alive},
 		{pattern: "GET /readyz", open: true, serve: h.ready},
+		{pattern: "GET /metrics", needs: certs.Read, serve: h.metrics},
+		{pattern: "GET /debug/pprof/{$}", needs: certs.Admin, serve: h.profiles},
+		{pattern: "GET /debug/pprof/{name}", needs: certs.Admin, serve: h.profile},
 
 		{pattern: "GET /{$}", needs: certs.Read, serve: h.page},
 		{pattern: "GET /dashboard/{file}", needs: certs.Read, serve: h.asset},
