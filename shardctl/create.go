@@ -54,7 +54,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
 		return operation{}, refused
 	}
-	version, refused := c.admitVersion(d, machine, base.FirstVersion)
+	version, refused := c.firstVersion(machine, base.FirstVersion)
 	if refused != nil {
 		return operation{}, refused
 	}
@@ -76,6 +76,7 @@ func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Bound
 	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
 	d.put(spaceRow(row))
 	in := wire.SpaceOf(row.GetSpace())
+	d.putInForce(in.Machine, base.Version(row.GetFirstVersion()))
 	nodes := c.newPlacement(in.Machine)
 	nodes.count(held)
 	var start *sharddpb.Boundary

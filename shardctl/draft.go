@@ -20,6 +20,8 @@ type draft struct {
 	counters   counters
 	reused     [origins]int
 	freshSlots int
+	// firstUsed is the machines that get their first row.
+	firstUsed []string
 	// trial says that it serves a dry run, and will not be written.
 	trial bool
 	// answers are owed to callers once the draft is written.

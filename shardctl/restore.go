@@ -87,7 +87,9 @@ func (c *Controller) restoredRow(b *sharddpb.Blueprint, replicas int) (*pb.Space
 		return nil, refusal.New(refusal.Invalid, "its split size must be above zero, and at least twice its merge size")
 	}
 	machine := b.GetSpace().GetMachine()
-	return row, c.checkNodes(machine, replicas, len(c.newPlacement(machine).candidates))
+	version, tooOld := c.firstVersion(machine, base.Version(b.GetVersion()))
+	row.FirstVersion = uint32(version)
+	return row, cmp.Or(c.checkNodes(machine, replicas, len(c.newPlacement(machine).candidates)), tooOld)
 }
 
 // RestoredShard returns the shard at a place in a restore, if it may still take loads.

@@ -66,22 +66,25 @@ func (l *layout) shardsOf(machine string) (shards []*shard) {
 // putInForce records a machine's version, which must not be lower than it was.
 func (d *draft) putInForce(machine string, version base.Version) {
 	old := d.layout.machines[machine]
-	if base.Version(old.GetVersion()) != version {
-		id := cmp.Or(old.GetId(), uint64(len(d.layout.machines))+1)
-		d.put(&pb.Row{Kind: &pb.Row_Machine{Machine: &pb.MachineRow{Id: id, Name: machine, Version: uint32(version)}}})
+	if base.Version(old.GetVersion()) == version || slices.Contains(d.firstUsed, machine) {
+		return
 	}
+	if old == nil {
+		d.firstUsed = append(d.firstUsed, machine)
+	}
+	id := cmp.Or(old.GetId(), uint64(len(d.layout.machines)+len(d.firstUsed)))
+	d.put(&pb.Row{Kind: &pb.Row_Machine{Machine: &pb.MachineRow{Id: id, Name: machine, Version: uint32(version)}}})
 }
 
-// admitVersion returns the version in force for a new space, whose data needs at least the given
+// firstVersion returns the version in force for a new space, whose data needs at least the given
 // one. A machine's first space fixes it at the highest that all the machine's nodes can run.
-func (c *Controller) admitVersion(d *draft, machine string, needed base.Version) (base.Version, *refusal.Error) {
+func (c *Controller) firstVersion(machine string, needed base.Version) (base.Version, *refusal.Error) {
 	lowest, _ := c.layout.builds(machine)
 	version := cmp.Or(c.layout.inForce(machine), lowest)
 	if version < needed {
 		return 0, refusal.New(refusal.Conflict, "the data needs version %d of machine %q, and the cluster is at version %d; start every node with a newer build, and run \"shardctl upgrade %[2]s\"",
 			needed, machine, version)
 	}
-	d.putInForce(machine, version)
 	return version, nil
 }
 

@@ -9,7 +9,20 @@ func seeds() check             { return check{"internal/sim", "^TestFixedSeeds$"
 func script(file string) check { return check{"internal/raft", "^TestScripts$/^" + file + "$"} }
 
 func mutants() []mutant {
-	return slices.Concat(raftMutants(), backupMutants(), recoveryMutants(), shardMutants(), onceMutants(), mergeMutants(), upgradeMutants(), sleepMutants(), errandMutants(), securityMutants(), leaseMutants(), divergenceMutants())
+	return slices.Concat(
+		raftMutants(),
+		backupMutants(),
+		recoveryMutants(),
+		shardMutants(),
+		onceMutants(),
+		mergeMutants(),
+		upgradeMutants(),
+		sleepMutants(),
+		errandMutants(),
+		securityMutants(),
+		leaseMutants(),
+		divergenceMutants(),
+	)
 }
 
 func raftMutants() []mutant {

@@ -232,3 +232,18 @@ func TestNoReplicaIsPlacedWhereItWouldPark(t *testing.T) {
 		s.awaitVersion(2, group, n4)
 	})
 }
+
+func TestRestoreTakesTheVersionInForceAndNoLaterData(t *testing.T) {
+	tell(t, 1, nil, func(s *story) {
+		s.createSpace(1)
+		a := s.finishBackup(s.beginBackup())
+		a.saved.Parts[0].Extent.Version = 2
+		r := a.newRestoration()
+		s.refusedWith("the data needs version 2", r.request)
+		s.roll(2, s.nodes...)
+		s.upgrade(2)
+		r.begin(s.request(r.request))
+		s.finishRestore(r)
+		s.awaitVersion(2, s.oracle.lastGroup, s.nodes...)
+	})
+}
