@@ -20,15 +20,18 @@ type Replayed struct {
 	nextTimer base.Time
 }
 
-// Replay applies tail, committed or not, and stores nothing. neighbour returns the stored state of
-// another shard on the node, or nil. The replay ends before a merge's commit whose right shard is
-// not frozen here, since that entry never committed.
+// Replay applies tail, committed or not. It stores nothing but a restore's loads, which a second
+// replay would store again unchanged. neighbour returns the stored state of another shard on the
+// node, or nil. The replay ends before a merge's commit whose right shard is not frozen here, since
+// that entry never committed.
 func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.GroupID) (*Shard, error)) (*Replayed, error) {
 	r := &Replayed{Shard: s, Reach: s.meta.Span}
 	for i, entry := range tail {
 		var err error
 		if entry.Kind == raft.EntryStructural {
 			err = r.restructure(db, entry, neighbour)
+		} else if entry.Kind == raft.EntryCommands && s.machine != nil && s.machine.Version() < s.meta.Version {
+			err = fmt.Errorf("entry %d needs version %d of machine %q, which this build lacks", entry.Index, s.meta.Version, s.meta.Space.Machine)
 		} else if outcome, fault := s.Apply(db, tail[i:i+1], 0); outcome.Parked != "" {
 			err = errors.New(outcome.Parked)
 		} else {
@@ -51,8 +54,16 @@ func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(
 		return fmt.Errorf("entry %d: %w", entry.Index, err)
 	}
 	switch change := decoded.GetChange().(type) {
-	case *pb.Structural_Pin:
+	case *pb.Structural_Pin, *pb.Structural_Verdict:
 		r.Pass(entry)
+	case *pb.Structural_Upgrade:
+		r.Upgrade(entry, base.Version(change.Upgrade.GetVersion()))
+	case *pb.Structural_Load:
+		batch := db.NewBatch()
+		r.Fill(entry, change.Load).WriteTo(batch)
+		return batch.Commit()
+	case *pb.Structural_Open:
+		r.Open(entry)
 	case *pb.Structural_Split:
 		r.noteTimers()
 		r.Split(entry, change.Split)
@@ -96,10 +107,13 @@ func (r *Replayed) reloadTimers(db *statedb.DB) error {
 
 // Refound returns the first checkpoint of a new shard that takes over d's span, which is within
 // Reach. Its revision starts from the clock, so that it is above those of writes that were lost.
-func (r *Replayed) Refound(d base.Descriptor, now base.Time) *Checkpoint {
+func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Version) *Checkpoint {
 	meta := FirstMeta(d, now)
 	meta.Revision = max(meta.Revision, r.meta.Revision)
-	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, r.meta.Version, r.nextTimer
+	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, max(r.meta.Version, atLeast), r.nextTimer
+	if r.meta.Loading.Closed {
+		meta.NextTimer = unknownTimer
+	}
 	heir := New(meta, r.machine)
 	heir.records = r.records.clone()
 	heir.dirty.keys = map[string]*change{}

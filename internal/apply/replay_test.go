@@ -33,7 +33,7 @@ func TestReplayKeepsTimersAndRepliesAcrossASplitThatWasNeverStored(t *testing.T)
 
 	replayed, err := r.Replay(r.db, tail, nil)
 	must(t, err)
-	heir := replayed.Refound(base.Descriptor{Group: 2, Space: r.meta.Space, Span: replayed.Reach}, r.now)
+	heir := replayed.Refound(base.Descriptor{Group: 2, Space: r.meta.Space, Span: replayed.Reach}, r.now, base.FirstVersion)
 	r.write(heir)
 	records, err := r.db.Records(2)
 	must(t, err)

@@ -51,11 +51,14 @@ func (s *Shard) Fill(entry raft.Entry, load *pb.Load) Filling {
 	return Filling{m.Space, load.GetBatch()}
 }
 
+// unknownTimer is the NextTimer of a shard whose timers were loaded unseen. Any may be due, so the
+// next entry reads them, and finds the first.
+const unknownTimer base.Time = 1
+
 // Open applies the entry that puts a restored shard in service.
 func (s *Shard) Open(entry raft.Entry) {
 	if s.Pass(entry); s.meta.Loading.Whole {
-		// Any timer may be due. The next entry reads them, and finds the first.
-		s.meta.Loading, s.meta.NextTimer, s.timers = Loading{}, 1, nil
+		s.meta.Loading, s.meta.NextTimer, s.timers = Loading{}, unknownTimer, nil
 	}
 }
 

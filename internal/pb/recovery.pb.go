@@ -606,7 +606,9 @@ type RecoveryPlan_Piece struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard *proto.Descriptor      `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	// The group whose replica on the same node it takes its keys from, or zero.
-	Source        uint64 `protobuf:"varint,2,opt,name=source,proto3" json:"source,omitempty"`
+	Source uint64 `protobuf:"varint,2,opt,name=source,proto3" json:"source,omitempty"`
+	// The version of its machine that is in force. The source may have missed the upgrade.
+	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +653,13 @@ func (x *RecoveryPlan_Piece) GetShard() *proto.Descriptor {
 func (x *RecoveryPlan_Piece) GetSource() uint64 {
 	if x != nil {
 		return x.Source
+	}
+	return 0
+}
+
+func (x *RecoveryPlan_Piece) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
 	}
 	return 0
 }
@@ -703,7 +712,7 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\treshaping\x18\a \x01(\bR\treshaping\x12\x14\n" +
 	"\x05reach\x18\b \x01(\fR\x05reach\x12\x1d\n" +
 	"\n" +
-	"frozen_for\x18\t \x01(\x04R\tfrozenFor\"\x9b\x03\n" +
+	"frozen_for\x18\t \x01(\x04R\tfrozenFor\"\xb5\x03\n" +
 	"\fRecoveryPlan\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x16\n" +
 	"\x06banned\x18\x02 \x03(\x04R\x06banned\x12\x1c\n" +
@@ -714,10 +723,11 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\x06layout\x18\x05 \x01(\v2\x16.shardd.peer.v1.LayoutR\x06layout\x12\x1c\n" +
 	"\tuntouched\x18\x06 \x03(\x04R\tuntouched\x12:\n" +
 	"\x06pieces\x18\a \x03(\v2\".shardd.peer.v1.RecoveryPlan.PieceR\x06pieces\x122\n" +
-	"\x06report\x18\b \x01(\v2\x1a.shardd.v1.RecoverResponseR\x06report\x1aL\n" +
+	"\x06report\x18\b \x01(\v2\x1a.shardd.v1.RecoverResponseR\x06report\x1af\n" +
 	"\x05Piece\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\x04R\x06source2\xca\x01\n" +
+	"\x06source\x18\x02 \x01(\x04R\x06source\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion2\xca\x01\n" +
 	"\bRecovery\x12B\n" +
 	"\x06Survey\x12\x1d.shardd.peer.v1.SurveyRequest\x1a\x19.shardd.peer.v1.Inventory\x129\n" +
 	"\x04Halt\x12\x19.shardd.peer.v1.HaltOrder\x1a\x16.shardd.peer.v1.Obeyed\x12?\n" +

@@ -21,6 +21,14 @@ func (r *replica) reach() base.Span {
 	return base.Span{Start: r.stored.Span.Start, End: base.Position(r.GetReach())}
 }
 
+// doubts counts the verdicts that stand against the replica's state.
+func (r *replica) doubts() int {
+	if r.GetState().GetDivergence() != nil {
+		return 1
+	}
+	return 0
+}
+
 // group is what is left of one Raft group.
 type group struct {
 	// replicas has the most up-to-date log first.
@@ -48,7 +56,7 @@ func gather(survivors []*pb.Inventory) map[base.GroupID]*group {
 	}
 	for _, g := range groups { // unordered: each is settled by itself
 		slices.SortStableFunc(g.replicas, func(a, b *replica) int {
-			return cmp.Or(cmp.Compare(b.GetLastTerm(), a.GetLastTerm()), cmp.Compare(b.GetLastIndex(), a.GetLastIndex()))
+			return cmp.Or(cmp.Compare(b.GetLastTerm(), a.GetLastTerm()), cmp.Compare(b.GetLastIndex(), a.GetLastIndex()), a.doubts()-b.doubts())
 		})
 		g.whole = g.keptMajority(survivors)
 	}
@@ -80,10 +88,11 @@ func (g *group) keptMajority(survivors []*pb.Inventory) bool {
 }
 
 // steady reports whether the group can go on as it is. One that has a split or a merge ahead of any
-// replica cannot, since that would reach into shards that the recovery replaces.
+// replica cannot, since that would reach into shards that the recovery replaces. Nor can one that waits
+// for a restore to open it.
 func (g *group) steady() bool {
 	return g.whole && !slices.ContainsFunc(g.replicas, func(r *replica) bool {
-		return r.stored.Epoch != g.newest.Epoch || r.GetReshaping() || r.GetState().GetMerging() != nil
+		return r.stored.Epoch != g.newest.Epoch || r.GetReshaping() || r.GetState().GetMerging() != nil || r.GetState().GetLoading() != nil
 	})
 }
 

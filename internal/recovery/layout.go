@@ -63,6 +63,16 @@ func latestLayout(survivors []*pb.Inventory, controller *group) (*layout, error)
 	return l, nil
 }
 
+// inForce returns a machine's version, or zero if the layout has none.
+func (l *layout) inForce(machine string) uint32 {
+	for _, row := range l.others {
+		if row.GetMachine().GetName() == machine {
+			return row.GetMachine().GetVersion()
+		}
+	}
+	return 0
+}
+
 // retire marks the banned nodes as removed, and adds the survivors that had yet to register.
 func (l *layout) retire(banned []*sharddpb.Node, survivors []*pb.Inventory) {
 	for _, node := range banned {

@@ -155,7 +155,7 @@ func (d *draft) add(in base.Space, p part) {
 			Group: base.GroupID(d.layout.counters.GetShard()), Space: in, Span: p.Span,
 			Generation: base.Generation(generationOf(d.RecoveryPlan)), Epoch: max(p.epoch, base.Epoch(p.recorded.GetEpoch())) + 1,
 		}
-		piece := &pb.RecoveryPlan_Piece{}
+		piece := &pb.RecoveryPlan_Piece{Version: d.layout.inForce(in.Machine)}
 		if p.source != nil {
 			shard.Config, piece.Source = alone(idOf(p.source.holder), 1), p.source.GetShard()
 		} else {

@@ -153,3 +153,37 @@ func reshardAndRecover(s *story) {
 	d.interruptions = 0.2
 	d.recover()
 }
+
+func TestRecoveryKeepsAnUpgradeThatTheSurvivorMissed(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		left, _ := s.twoShards()
+		s.roll(2, n1, n2, n3)
+		// One shard's upgrade does not reach n3, and the other's stays in its log.
+		s.shun(n3, left)
+		n3.delays = storesNothing
+		s.succeeds(s.request(upgradeTo(2)))
+		s.pass(s.tuning.Tick)
+		s.destroy(n1, n2).recover()
+		s.expect(s.addNew(low) && s.addNew(high), "the recovery undid the upgrade")
+	})
+}
+
+func TestRecoveryOpensARestoredSpaceWhoseDataIsOnlyInTheLog(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		s.space()
+		s.add(high)
+		r := s.finishBackup(s.beginBackup()).newRestoration()
+		r.begin(s.request(r.request))
+		s.loadUntil(r, len(r.loads)-1)
+		restored := s.oracle.lastGroup
+		s.lead(restored, n1)
+		s.until("store the first load", func() bool { return s.onDisk(n3, restored).state.Loading.Loads == 1 })
+		n3.delays = storesNothing
+		s.finishRestore(r)
+		s.pass(s.tuning.Tick)
+		s.destroy(n1, n2).recover()
+		s.expect(s.countIn(r, high) == "1", "the restored key is not that of the backup")
+	})
+}

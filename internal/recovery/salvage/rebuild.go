@@ -117,11 +117,14 @@ func (s store) heirs(plan *pb.RecoveryPlan) ([]*apply.Checkpoint, error) {
 	sources := map[base.GroupID]*apply.Replayed{}
 	for _, piece := range plan.GetPieces() {
 		d, source := wire.DescriptorOf(piece.GetShard()), base.GroupID(piece.GetSource())
+		version := max(base.Version(piece.GetVersion()), base.FirstVersion)
 		switch {
 		case !here(d):
 			continue
 		case source == 0:
-			heirs = append(heirs, apply.New(apply.FirstMeta(d, now), nil).Checkpoint())
+			empty := apply.FirstMeta(d, now)
+			empty.Version = version
+			heirs = append(heirs, apply.New(empty, nil).Checkpoint())
 			continue
 		case s.replicas[source].State == nil:
 			return nil, fmt.Errorf("the plan takes keys from shard %d, which this node does not hold", source)
@@ -132,7 +135,7 @@ func (s store) heirs(plan *pb.RecoveryPlan) ([]*apply.Checkpoint, error) {
 			}
 			sources[source] = replayed
 		}
-		heirs = append(heirs, sources[source].Refound(d, now))
+		heirs = append(heirs, sources[source].Refound(d, now, version))
 	}
 	return heirs, nil
 }
@@ -150,7 +153,7 @@ func (s store) newController(d base.Descriptor, layout *pb.Layout, now base.Time
 	if err == nil && written.GetVersion() != layout.GetVersion() {
 		err = fmt.Errorf("the controller's machine took %d of the plan's %d rows", written.GetVersion(), layout.GetVersion())
 	}
-	return controller.Refound(d, now), err
+	return controller.Refound(d, now, base.FirstVersion), err
 }
 
 // end deletes a replica, and those of its keys that no new shard on this node takes over. A shard

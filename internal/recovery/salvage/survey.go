@@ -97,6 +97,9 @@ func (s store) describe(r disk.Replica) (*pb.Copy, error) {
 		case raft.EntryStructural:
 			var change pb.Structural
 			c.Reshaping = c.Reshaping || change.UnmarshalVT(entry.Data) != nil || change.GetSplit() != nil || change.GetMerge() != nil
+			if change.GetLoad() != nil {
+				outline[i].Kind = raft.EntryNoop
+			}
 		}
 	}
 	end, err := s.replay(r.Group, outline)
