@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -49,13 +50,16 @@ func (d *Digests) Next() (*pb.DigestPage, error) {
 	if !drained {
 		return &pb.DigestPage{Rows: d.rows.done}, nil
 	}
-	state, err := d.source.State().MarshalVT()
+	// The running digest follows from any other difference, and would hide which replica has none.
+	compared := proto.CloneOf(d.source.State())
+	compared.Digest = 0
+	state, err := compared.MarshalVT()
 	if err != nil {
 		return nil, fmt.Errorf("encode the shard's state: %w", err)
 	}
 	d.rows.add(pb.DigestRow_KIND_STATE, nil, state)
 	d.ended = true
-	return &pb.DigestPage{Rows: d.rows.done, State: d.source.State()}, nil
+	return &pb.DigestPage{Rows: d.rows.done, State: compared}, nil
 }
 
 // digester is the statedb.Sink that makes rows.
