@@ -1,7 +1,6 @@
 package group
 
 import (
-	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
@@ -22,7 +21,7 @@ func (r *Replica) BeginExport() (raft.EntryID, *refusal.Error) {
 // It holds every write to its positions that was acknowledged before that call, and from is one of
 // them. Busy means not yet.
 func (r *Replica) TakeExport(entry raft.EntryID, from base.Position) (*snapshot.Source, *refusal.Error) {
-	view, why := r.TakePin(entry.Index)
+	taken, why := r.takePin(entry.Index)
 	switch r.noticeLeadership(); {
 	case why == nil:
 	case r.seen.Role != raft.Leader || r.seen.Term != entry.Term:
@@ -34,9 +33,9 @@ func (r *Replica) TakeExport(entry raft.EntryID, from base.Position) (*snapshot.
 	}
 	// Another leader's pin at this index may be older than the call. The positions of a frozen shard
 	// may have been written in the one that absorbed it.
-	if at := apply.MetaOf(view.State()); at.Applied != entry || at.Frozen() || !at.Span.Contains(from) {
-		r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Unpin{View: view})
+	if at := taken.at; at.Applied != entry || at.Frozen() || !at.Span.Contains(from) {
+		r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Unpin{View: taken.view})
 		return nil, refusal.New(refusal.Unavailable, "shard %d is changing its leader or its span", r.group)
 	}
-	return view, nil
+	return taken.view, nil
 }

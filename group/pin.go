@@ -3,6 +3,7 @@ package group
 import (
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
@@ -18,7 +19,7 @@ const pinTimeouts = 30
 type pins []pin
 
 type pin struct {
-	index    base.Index
+	at       apply.Meta
 	view     *snapshot.Source
 	deadline int
 }
@@ -38,23 +39,28 @@ func (r *Replica) Pin() (base.Index, base.Config, *refusal.Error) {
 
 // TakePin hands over the view at index, which the caller must close. Busy means not yet.
 func (r *Replica) TakePin(index base.Index) (*snapshot.Source, *refusal.Error) {
-	i := slices.IndexFunc(r.pins, func(p pin) bool { return p.index == index })
+	taken, why := r.takePin(index)
+	return taken.view, why
+}
+
+func (r *Replica) takePin(index base.Index) (pin, *refusal.Error) {
+	i := slices.IndexFunc(r.pins, func(p pin) bool { return p.at.Applied.Index == index })
 	switch {
 	case i >= 0:
-		view := r.pins[i].view
+		taken := r.pins[i]
 		r.pins = slices.Delete(r.pins, i, i+1)
-		return view, nil
+		return taken, nil
 	case r.parked != "":
-		return nil, r.whyParked()
+		return pin{}, r.whyParked()
 	case r.meta.Applied.Index < index:
-		return nil, refusal.New(refusal.Busy, "node %s has not reached entry %d of shard %d", r.env.Name, index, r.group)
+		return pin{}, refusal.New(refusal.Busy, "node %s has not reached entry %d of shard %d", r.env.Name, index, r.group)
 	default:
-		return nil, refusal.New(refusal.Conflict, "node %s kept no view of shard %d at entry %d", r.env.Name, r.group, index)
+		return pin{}, refusal.New(refusal.Conflict, "node %s kept no view of shard %d at entry %d", r.env.Name, r.group, index)
 	}
 }
 
 func (r *Replica) keepPin(view *snapshot.Source) {
-	r.pins = append(r.pins, pin{r.meta.Applied.Index, view, r.env.Ticks + pinTimeouts*r.env.ElectionTicks})
+	r.pins = append(r.pins, pin{r.meta, view, r.env.Ticks + pinTimeouts*r.env.ElectionTicks})
 }
 
 func (r *Replica) expirePins() {
