@@ -171,19 +171,19 @@ func TestRecoveryKeepsAnUpgradeThatTheSurvivorMissed(t *testing.T) {
 
 func TestRecoveryOpensARestoredSpaceWhoseDataIsOnlyInTheLog(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
-		n1, n2, n3 := s.three()
 		s.space()
 		s.add(high)
 		r := s.finishBackup(s.beginBackup()).newRestoration()
 		r.begin(s.request(r.request))
 		s.loadUntil(r, len(r.loads)-1)
 		restored := s.oracle.lastGroup
-		s.lead(restored, n1)
-		s.until("store the first load", func() bool { return s.onDisk(n3, restored).state.Loading.Loads == 1 })
-		n3.delays = storesNothing
+		nodes := slices.Clone(s.nodes)
+		i := slices.IndexFunc(nodes, func(n *node) bool { return n != s.leader(restored) && n != s.leader(base.ControllerGroup) })
+		s.until("store the first load", func() bool { return s.onDisk(nodes[i], restored).state.Loading.Loads == 1 })
+		nodes[i].delays = storesNothing
 		s.finishRestore(r)
 		s.pass(s.tuning.Tick)
-		s.destroy(n1, n2).recover()
+		s.destroy(slices.Delete(nodes, i, i+1)...).recover()
 		s.expect(s.countIn(r, high) == "1", "the restored key is not that of the backup")
 	})
 }

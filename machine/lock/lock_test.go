@@ -81,8 +81,8 @@ func TestALockLastsItsTTLFromTheLastRenewal(t *testing.T) {
 	r.is(r.locks.Renew(ctx, "l", first), ErrNotHeld)
 	r.is(r.locks.Release(ctx, "l", first), ErrNotHeld)
 	r.is(r.locks.Release(ctx, "l", second), nil)
-	for row := range r.Scan(ctx, machine.ScanRequest{}) {
-		t.Errorf("the free lock %q is still stored", row.Key)
+	for row, err := range r.Scan(ctx, machine.ScanRequest{}) {
+		t.Errorf("the free lock %q is still stored (%v)", row.Key, err)
 	}
 	if third := r.take(); first >= second || second >= third {
 		t.Errorf("the tokens were %d, %d and %d", first, second, third)
