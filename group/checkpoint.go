@@ -5,6 +5,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
 )
 
 // maxShownBytes bounds the entries that are kept only for operators to look at.
@@ -24,6 +25,8 @@ type storage struct {
 	dirtyBytes int
 	// thaw is set until the shard has been told that its checkpoint is saved.
 	thaw bool
+	// compaction is an FSM's image that waits for the next checkpoint.
+	compaction *statedb.Compaction
 }
 
 // throttled reports whether the replica may not apply until checkpoints have freed memory.
@@ -57,7 +60,7 @@ func (r *Replica) checkpointDue() bool {
 	if applied == s.saved.Applied.Index {
 		return false
 	}
-	return r.env.Ticks >= s.dueAt || r.raft.Asleep() ||
+	return r.env.Ticks >= s.dueAt || r.raft.Asleep() || s.compaction != nil ||
 		r.meta.Newer(s.saved.Descriptor) || // a learner's snapshot must name the learner
 		r.figures.middleAfter > s.saved.Applied.Index ||
 		s.dirtyBytes >= r.env.CheckpointBytes ||
@@ -68,6 +71,7 @@ func (r *Replica) checkpointDue() bool {
 // save sends a change to the state DB, with all that was dirty in it.
 func (r *Replica) save(change *job.Change) {
 	change.Group = r.group
+	change.Compaction, r.storage.compaction = r.storage.compaction, nil
 	r.storage.saving, r.storage.dueAt = change, 0
 	r.setDirtyBytes(0)
 	r.env.DirtyBytes += change.Bytes()

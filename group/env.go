@@ -42,6 +42,8 @@ type Tuning struct {
 	// when the group sleeps. Together they bound what a restart replays.
 	CheckpointTicks int
 	CheckpointBytes int
+	// JournalBytes is how long an FSM's journal may grow, however small its image.
+	JournalBytes int
 
 	// LogBytes bounds the checkpointed log that is kept for a silent member, and CatchUpBytes that
 	// for one that is catching up or loading a snapshot.

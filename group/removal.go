@@ -20,6 +20,7 @@ func (r *Replica) Remove(groupGone bool) {
 	r.raft.StepDown()
 	r.noticeLeadership()
 	r.refuseAll(r.absent())
+	r.dropCompaction()
 	r.Release()
 }
 

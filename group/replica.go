@@ -86,6 +86,7 @@ func (r *Replica) newShard(meta apply.Meta) *apply.Shard {
 func (r *Replica) adopt(shard *apply.Shard) {
 	r.shard, r.meta = shard, shard.Meta()
 	r.storage.saved, r.storage.dueAt = r.meta, 0
+	r.dropCompaction()
 	r.account()
 	r.figures.stale = true
 	r.digests.trail = apply.TrailFrom(r.meta)

@@ -53,7 +53,7 @@ func (r *Replica) startRun() {
 	}
 	run := &job.Run{
 		Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
-		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),
+		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(), JournalBytes: r.env.JournalBytes,
 	}
 	r.running = &running{job: run, reads: requests, started: r.env.Ticks}
 	r.env.Out.Jobs = append(r.env.Out.Jobs, run)
@@ -68,6 +68,7 @@ func (r *Replica) Ran(run *job.Run) {
 	r.follow(run.Outcome.Steps...)
 	r.answerProposals(run.Outcome.Answers, r.meta.Applied.Index)
 	r.wakeWatches(run.Outcome.Changed)
+	r.takeCompaction(run)
 	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {
 		r.env.Logger.Warn("a timer's handler failed, and the timer is spent", "shard", r.group, "key", m.Key, "timer", m.Timer, "why", m.Why)
 	}

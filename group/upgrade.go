@@ -24,6 +24,8 @@ func (r *Replica) unfit() string {
 	switch machine := r.env.Machines[name]; {
 	case machine == nil:
 		return fmt.Sprintf("this node's build lacks machine %q; restart it with a build that has version %d or later", name, r.meta.Version)
+	case machine.FSM() != r.meta.Space.FSM:
+		return fmt.Sprintf("machine %q is an FSM in only one of this node's build and the space, and neither kind can read the other's state; restart it with a build that has the space's kind", name)
 	case machine.Version() < r.meta.Version:
 		return fmt.Sprintf("this node's build has version %d of machine %q, and a version never goes down; restart it with a build that has version %d or later",
 			machine.Version(), name, r.meta.Version)

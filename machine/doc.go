@@ -28,6 +28,11 @@
 // A handler that cannot answer yet returns [View.Wait] or [Tx.Wait], and runs again when its key
 // changes. A [Timer] runs a handler at a set time, and [Tx.ExpireAt] deletes a key at one.
 //
+// # The classic kind
+//
+// [NewFSM] runs a machine that keeps its own state and writes its own snapshots, as other Raft
+// libraries have it. Its shards are not split or merged.
+//
 // # Encoding
 //
 // Arguments, results and fields are encoded by their type:

@@ -41,7 +41,11 @@ func register(m *Machine, kind, name string) registration {
 	if m == nil || m.Name() == "" {
 		panic(fmt.Sprintf("machine: cannot register %s %q: its machine was not made by machine.New", kind, name))
 	}
-	return registration{machine: m, kind: kind, name: name}
+	r := registration{machine: m, kind: kind, name: name}
+	if m.engine().FSM() && kind != "error" {
+		r.refuse("the machine is an FSM, which keeps its own state and has only Apply and Query")
+	}
+	return r
 }
 
 func (r registration) refuse(format string, args ...any) {

@@ -128,6 +128,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 			Zone:     config.Zone,
 			Machines: slices.Sorted(maps.Keys(machines)),
 			Versions: machines.Versions(),
+			Fsms:     machines.FSMs(),
 		},
 		Boot:   store.Identity().Boot,
 		Certs:  certificates,

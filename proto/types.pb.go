@@ -198,7 +198,9 @@ type Space struct {
 	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Machine string                 `protobuf:"bytes,3,opt,name=machine,proto3" json:"machine,omitempty"`
 	// A key's position is the key itself or, if hashed, its big-endian xxHash64 and then the key.
-	Hashed        bool `protobuf:"varint,4,opt,name=hashed,proto3" json:"hashed,omitempty"`
+	Hashed bool `protobuf:"varint,4,opt,name=hashed,proto3" json:"hashed,omitempty"`
+	// Its machine is an FSM, which keeps one state for each shard. They are never split or merged.
+	Fsm           bool `protobuf:"varint,30,opt,name=fsm,proto3" json:"fsm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +259,13 @@ func (x *Space) GetMachine() string {
 func (x *Space) GetHashed() bool {
 	if x != nil {
 		return x.Hashed
+	}
+	return false
+}
+
+func (x *Space) GetFsm() bool {
+	if x != nil {
+		return x.Fsm
 	}
 	return false
 }
@@ -498,7 +507,9 @@ type Node struct {
 	Zone     string                 `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
 	Machines []string               `protobuf:"bytes,5,rep,name=machines,proto3" json:"machines,omitempty"`
 	// For those of machines that are past version 1, the highest that the node's build can run.
-	Versions      []*MachineVersion `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
+	Versions []*MachineVersion `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
+	// Those of machines that are FSMs.
+	Fsms          []string `protobuf:"bytes,30,rep,name=fsms,proto3" json:"fsms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +582,13 @@ func (x *Node) GetMachines() []string {
 func (x *Node) GetVersions() []*MachineVersion {
 	if x != nil {
 		return x.Versions
+	}
+	return nil
+}
+
+func (x *Node) GetFsms() []string {
+	if x != nil {
+		return x.Fsms
 	}
 	return nil
 }
@@ -790,12 +808,13 @@ var File_shardd_v1_types_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_types_proto_rawDesc = "" +
 	"\n" +
-	"\x15shardd/v1/types.proto\x12\tshardd.v1\"]\n" +
+	"\x15shardd/v1/types.proto\x12\tshardd.v1\"o\n" +
 	"\x05Space\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\amachine\x18\x03 \x01(\tR\amachine\x12\x16\n" +
-	"\x06hashed\x18\x04 \x01(\bR\x06hashed\"6\n" +
+	"\x06hashed\x18\x04 \x01(\bR\x06hashed\x12\x10\n" +
+	"\x03fsm\x18\x1e \x01(\bR\x03fsm\"6\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x04R\x04node\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\x04R\areplica\"\xca\x01\n" +
@@ -815,14 +834,15 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\x12\x1e\n" +
 	"\n" +
 	"generation\x18\a \x01(\x04R\n" +
-	"generation\"\xab\x01\n" +
+	"generation\"\xbf\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x1a\n" +
 	"\bmachines\x18\x05 \x03(\tR\bmachines\x125\n" +
-	"\bversions\x18\x06 \x03(\v2\x19.shardd.v1.MachineVersionR\bversions\"D\n" +
+	"\bversions\x18\x06 \x03(\v2\x19.shardd.v1.MachineVersionR\bversions\x12\x12\n" +
+	"\x04fsms\x18\x1e \x03(\tR\x04fsms\"D\n" +
 	"\x0eMachineVersion\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\"\xf3\x03\n" +

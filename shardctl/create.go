@@ -60,6 +60,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	}
 
 	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
+	row.Space.Fsm = c.layout.isFSM(machine)
 	in := c.layOut(d, row, bounds, c.intendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))

@@ -38,6 +38,9 @@ func (c *Controller) planMerge(d *draft, group base.GroupID) (operation, *refusa
 	if refused != nil {
 		return operation{}, refused
 	}
+	if left.Space.FSM {
+		return operation{}, whyWhole(left, "merged")
+	}
 	if left.Span.End == "" {
 		return operation{}, refusal.New(refusal.Conflict, "shard %d is the last of space %q, so it has no right neighbour to absorb; \"shardctl shards %s\" lists them in order",
 			group, left.Space.Name, left.Space.Name)

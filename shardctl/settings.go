@@ -94,6 +94,8 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 	switch {
 	case req.Replicas != nil && req.GetReplicas() == 0:
 		refused = refusal.New(refusal.Invalid, "a shard needs at least 1 replica")
+	case in.FSM && (req.SplitBytes != nil || req.MergeBytes != nil || req.SplitRate != nil):
+		refused = refusal.New(refusal.Invalid, "machine %q is an FSM, so the shards of space %q are never split or merged; only --replicas can be set", in.Machine, in.Name)
 	case limits.SplitBytes == 0:
 		refused = refusal.New(refusal.Invalid, "--split-bytes must be above zero; give a large size to put splits off")
 	case limits.MergeBytes > limits.SplitBytes/2:

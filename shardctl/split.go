@@ -32,6 +32,9 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 	if group == base.ControllerGroup {
 		return operation{}, refusal.New(refusal.Invalid, "shard %d is the controller's, and cannot be split", group)
 	}
+	if s := c.layout.shards[group]; s != nil && s.Space.FSM {
+		return operation{}, whyWhole(s, "split")
+	}
 	s, refused := c.idleShard(d, group)
 	if refused != nil {
 		return operation{}, refused

@@ -70,7 +70,10 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 }
 
 func (v *survey) addSpace(in *space) {
-	listed := v.thresholds(in.row)
+	var listed planner.Space // with no thresholds, nothing is split or merged
+	if !in.FSM {
+		listed = v.thresholds(in.row)
+	}
 	listed.ID, listed.Machine, listed.Replicas = in.ID, in.Machine, in.replicas
 	listed.Shards = make([]planner.Shard, 0, in.shards.Len())
 	fenced := false

@@ -31,7 +31,7 @@ type Digests struct {
 
 // Digests reads the view as rows, in place of chunks. The caller still closes s.
 func (s *Source) Digests() *Digests {
-	return &Digests{source: s, rows: digester{fields: xxhash.New()}}
+	return &Digests{source: s, rows: digester{fields: xxhash.New(), fsm: s.State().GetShard().GetSpace().GetFsm()}}
 }
 
 // Next returns the next page, or io.EOF after the last, which has the state.
@@ -69,6 +69,8 @@ type digester struct {
 	// key is the row whose fields are being read, which may take many pages.
 	key    *pb.DigestRow
 	fields *xxhash.Digest
+	// fsm leaves fields out. Each replica writes its own image, when it likes and in any order.
+	fsm bool
 }
 
 func (d *digester) Full() bool { return len(d.done) >= maxPageRows || d.readBytes >= maxPageReadBytes }
@@ -80,6 +82,10 @@ func (d *digester) Key(position base.Position, revision base.Revision) {
 }
 
 func (d *digester) Field(name, value []byte) {
+	if d.fsm {
+		d.readBytes += len(name) + len(value)
+		return
+	}
 	for _, part := range [...][]byte{name, value} {
 		// The lengths keep bytes that moved from a name to a value from hashing the same.
 		var length [4]byte

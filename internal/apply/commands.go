@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/shardd/shardd/internal/base"
@@ -42,6 +43,14 @@ type Outcome struct {
 	Misfired *Misfire
 }
 
+// OrParked takes an Unusable for the reason to park, and passes any other error on.
+func (o Outcome) OrParked(err error) (Outcome, error) {
+	if why, ok := errors.AsType[Unusable](err); ok {
+		o.Parked, err = string(why), nil
+	}
+	return o, err
+}
+
 // Apply runs entries, none of them structural, and returns the answers to those from answerFrom
 // on, or to none if that is zero. An error is a storage fault, after which the shard is unusable.
 func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Index) (Outcome, error) {
@@ -62,6 +71,10 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 				outcome.Parked = fmt.Sprintf("entry %d: %v", entry.Index, err)
 				return outcome, nil
 			}
+			if err := s.revive(db); err != nil {
+				return outcome.OrParked(err)
+			}
+			t.evicted = false
 			var answers []Answer
 			if answerFrom != 0 && entry.Index >= answerFrom {
 				answers = make([]Answer, len(commands.Sections))
@@ -137,7 +150,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 	for t.fault == nil && section.Next(&call) {
 		result, settled := s.admit(t, r, &call, latestBirth)
 		// Small commands can have large results, so room is checked call by call.
-		if resultBytes > base.MaxResultsBytes || !settled && s.records.bytes > maxRecordsBytes {
+		if resultBytes > base.MaxResultsBytes || !settled && (s.records.bytes > maxRecordsBytes || t.evicted) {
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {
 			op = s.operation(call.Operation, op)

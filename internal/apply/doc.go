@@ -5,6 +5,8 @@
 //
 //	the running command's writes → dirty keys → keys in a checkpoint being written → the state DB
 //
-// Everything here that changes state is a function of the log alone. Methods that take the state
-// DB read it, and so run in jobs; the others do no I/O.
+// An FSM's instance is a cache above all of those, and its image is each replica's own. Everything
+// else here that changes state is a function of the log alone.
+//
+// Methods that take the state DB read it, and so run in jobs; the others do no I/O.
 package apply

@@ -9,9 +9,12 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Query answers a section of queries that the node has vetted, at the node's time. An error is a
-// storage fault.
+// Query answers a section of queries that the node has vetted, at the node's time. An error is
+// Unusable, or a storage fault.
 func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, error) {
+	if err := s.revive(db); err != nil {
+		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+	}
 	var answer Answer
 	var op *hook.Operation
 	var call wire.Call
@@ -20,7 +23,7 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 		switch {
 		case !t.begin(call.Key):
 			answer.add(wire.Result{Status: wire.WrongShard})
-		case len(answer.Results) > base.MaxResultsBytes:
+		case len(answer.Results) > base.MaxResultsBytes || t.evicted:
 			answer.add(wire.Result{Status: wire.Again})
 		default:
 			op = s.operation(call.Operation, op)

@@ -17,7 +17,7 @@ const (
 )
 
 // Scan returns one page of a scan that the node has vetted, or nil if the shard does not own its
-// start. An error is a storage fault.
+// start. An error is Unusable, or a storage fault.
 func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*sharddpb.Page, error) {
 	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
 	if !s.meta.Span.Contains(span.Start) || s.meta.Frozen() {
@@ -37,6 +37,9 @@ func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*shard
 	positions, next, err := s.positions(db, span)
 	if next != "" {
 		page.Next = []byte(next)
+	}
+	if err == nil {
+		err = s.revive(db)
 	}
 	if err == nil {
 		err = s.fill(&tx{shard: s, db: db, clock: now}, page, scan, wanted, positions)

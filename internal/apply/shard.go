@@ -24,6 +24,8 @@ type Shard struct {
 	sweep *statedb.Sweep
 	// watched is the keys that calls are waiting for here.
 	watched map[string]struct{}
+	// fsm is unused unless the machine is one.
+	fsm fsm
 }
 
 // New returns a shard with no reply records. machine may be nil, and then no command applies.

@@ -33,6 +33,9 @@ type tx struct {
 	deleted  bool
 	timers   []timer
 
+	// touched says that the call has reached an FSM's instance, and evicted that one has cost the shard it.
+	touched, evicted bool
+
 	// These gather over all calls, for the Outcome.
 	changed  []string
 	misfired *Misfire
@@ -72,6 +75,9 @@ func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 		result = t.waited(result.Until())
 	}
 	t.digestCall(op, result)
+	if t.touched {
+		t.journal(op, argument, result)
+	}
 	if result.Status == wire.OK && (t.writes.cleared || !t.writes.fields.empty()) {
 		t.keep()
 	}

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"math"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -21,7 +22,8 @@ type Shard struct {
 
 // Plan returns the blueprints to restore spaces with, and their shards in order. Each part gets a
 // shard of its own, unless that makes more than one request may ask for: then neighbours share one,
-// which the balancer splits again.
+// which the balancer splits again. An FSM's never do, so with too many of those the plan is one that
+// the controller refuses.
 func Plan(spaces []*sharddpb.SavedSpace) (blueprints []*sharddpb.Blueprint, shards []Shard) {
 	for share := 1; ; share *= 2 {
 		blueprints, shards = nil, nil
@@ -33,7 +35,7 @@ func Plan(spaces []*sharddpb.SavedSpace) (blueprints []*sharddpb.Blueprint, shar
 				bytes += len(b.GetPosition())
 			}
 		}
-		if len(shards) <= max(base.MaxInitialShards, len(spaces)) && bytes <= base.MaxBoundaryBytes {
+		if len(shards) <= max(base.MaxInitialShards, len(spaces)) && bytes <= base.MaxBoundaryBytes || share > math.MaxInt32/2 {
 			return blueprints, shards
 		}
 	}
@@ -53,6 +55,9 @@ func planSpace(space *sharddpb.SavedSpace, share int) (*sharddpb.Blueprint, []Sh
 		shard.Time = max(shard.Time, base.Time(part.GetExtent().GetTime()))
 		// The machine may have been upgraded while the backup was made.
 		blueprint.Version = max(blueprint.GetVersion(), part.GetExtent().GetVersion())
+	}
+	if shard.Space.FSM {
+		share = 1
 	}
 	var shards []Shard
 	blueprint.Boundaries = nil

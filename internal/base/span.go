@@ -44,6 +44,8 @@ type Space struct {
 	Name    string
 	Machine string
 	Hashed  bool
+	// FSM is set if the machine keeps one state for each shard, so that none is split or merged.
+	FSM bool
 }
 
 // Position returns where key sorts.

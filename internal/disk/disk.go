@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/pebbledb"
 	"github.com/shardd/shardd/internal/statedb"
@@ -55,8 +56,16 @@ type Disk struct {
 
 // NewStage prepares to receive the snapshot that was offered with state.
 func (d *Disk) NewStage(state *pb.ShardState) (*snapshot.Stage, error) {
-	name := strconv.FormatUint(d.stages.Add(1), 10)
-	return snapshot.NewStage(d.State, d.data.fs.PathJoin(d.data.path, stagingDir, name), state)
+	return snapshot.NewStage(d.State, d.newStagingPath(), state)
+}
+
+// NewCompaction prepares to take an image of the FSM that is stored in k.
+func (d *Disk) NewCompaction(k statedb.Key, asOf base.Revision) *statedb.Compaction {
+	return d.State.NewCompaction(d.newStagingPath(), k, asOf)
+}
+
+func (d *Disk) newStagingPath() string {
+	return d.data.fs.PathJoin(d.data.path, stagingDir, strconv.FormatUint(d.stages.Add(1), 10))
 }
 
 // Free returns the bytes that may still be written, in the fuller of the two directories. A file

@@ -71,6 +71,8 @@ type Machine struct {
 	operations map[string]*Operation
 	timers     map[string]*Operation
 	claimed    map[claim]bool
+	// newInstance is nil unless the machine is an FSM.
+	newInstance func() Instance
 }
 
 type claim struct{ kind, name string }

@@ -99,6 +99,9 @@ func (h *Host) Done(done job.Job) {
 			h.touch(s).Ran(j)
 			h.index(s)
 		}
+		if j.Compaction != nil { // its replica is gone
+			h.env.Out.Jobs = append(h.env.Out.Jobs, &job.Discard{Stage: j.Compaction})
+		}
 	case *job.Fetch:
 		if s := h.replicas.byGroup[j.Group]; s != nil {
 			h.touch(s).Fetched(j)

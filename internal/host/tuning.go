@@ -43,6 +43,7 @@ func DefaultTuning() Tuning {
 			CacheBytes:         4 << 20,
 			CheckpointTicks:    200,
 			CheckpointBytes:    32 << 20,
+			JournalBytes:       4 << 20,
 			LogBytes:           64 << 20,
 			CatchUpBytes:       4 << 30,
 			ShownEntries:       32,

@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/statedb"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -26,10 +27,16 @@ type Run struct {
 	Now base.Time
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
+	// JournalBytes is the length below which an FSM's journal is not compacted.
+	JournalBytes int
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
-	begun   atomic.Bool
+	// Compaction is an FSM's new image, if one was due, unless NotCompacted says why it failed.
+	Compaction   *statedb.Compaction
+	NotCompacted error
+
+	begun atomic.Bool
 }
 
 // Begun reports whether a worker has taken the job. It alone may be called while the job is out.
@@ -77,6 +84,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries(), j.Now)
 			answered += len(read.Answer.Results)
 		}
+	}
+	if j.Outcome, err = j.Outcome.OrParked(err); err == nil && j.Outcome.Parked == "" && len(j.Entries) > 0 {
+		j.Compaction, j.NotCompacted = j.Shard.Compact(j.JournalBytes, d.NewCompaction)
 	}
 	return err
 }

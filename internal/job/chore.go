@@ -26,9 +26,9 @@ func (j *Measure) Run(d *disk.Disk) (err error) {
 	return err
 }
 
-// Discard deletes a staged snapshot that is no longer wanted.
+// Discard deletes a staged snapshot, or an FSM's image, that is no longer wanted.
 type Discard struct {
-	Stage *snapshot.Stage
+	Stage interface{ Discard() error }
 }
 
 // Lane implements Job.

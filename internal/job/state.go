@@ -4,6 +4,7 @@ import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/statedb"
 	"github.com/shardd/shardd/snapshot"
 )
 
@@ -18,6 +19,8 @@ type Change struct {
 	Checkpoints []*apply.Checkpoint
 	// Filling is what a load adds to the checkpoint.
 	Filling apply.Filling
+	// Compaction, if set, is installed once the checkpoints are durable.
+	Compaction *statedb.Compaction
 	// Removal, if set, is made after the checkpoints.
 	Removal *Removal
 	// PinChunkBytes, if not zero, asks for Pinned: a view of the state as just saved.
@@ -66,6 +69,9 @@ func (j *Save) Run(d *disk.Disk) error {
 	}
 	err := batch.Commit()
 	for _, change := range j.Changes {
+		if err == nil && change.Compaction != nil {
+			err = change.Compaction.Install()
+		}
 		if err == nil && change.PinChunkBytes > 0 {
 			change.Pinned, err = snapshot.Open(d.State, change.Group, change.PinChunkBytes)
 		}

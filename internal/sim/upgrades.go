@@ -69,6 +69,7 @@ func (n *node) registered() hook.Machines {
 // introduce returns the node as its build describes it to the controller.
 func (n *node) introduce(machines hook.Machines) *sharddpb.Node {
 	self := n.describeSelf()
+	self.Fsms = machines.FSMs()
 	if self.Versions = machines.Versions(); n.build == noMachine {
 		self.Machines = nil
 	}

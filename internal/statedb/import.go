@@ -122,14 +122,20 @@ func (m *Import) Discard() error {
 	return m.explain(failed)
 }
 
-func (m *Import) commit(all []bounds, absorbed []base.GroupID) error {
+// batch returns one that puts the held contents in place of what the DB has in replaced.
+func (m *Import) batch(replaced ...bounds) *Batch {
 	b := m.db.NewBatch()
-	for _, r := range append(all, recordBounds(m.shard.Group)) {
+	for _, r := range replaced {
 		b.deleteRange(r)
 	}
 	for _, p := range m.held {
 		b.putData(p.key, p.value, len(p.value))
 	}
+	return b
+}
+
+func (m *Import) commit(all []bounds, absorbed []base.GroupID) error {
+	b := m.batch(append(all, recordBounds(m.shard.Group))...)
 	b.PutState(m.state)
 	for _, group := range absorbed {
 		b.DeleteShard(group)

@@ -34,12 +34,12 @@ func DescriptorOf(p *sharddpb.Descriptor) base.Descriptor {
 
 // SpaceProto returns s's protobuf form.
 func SpaceProto(s base.Space) *sharddpb.Space {
-	return &sharddpb.Space{Id: uint64(s.ID), Name: s.Name, Machine: s.Machine, Hashed: s.Hashed}
+	return &sharddpb.Space{Id: uint64(s.ID), Name: s.Name, Machine: s.Machine, Hashed: s.Hashed, Fsm: s.FSM}
 }
 
 // SpaceOf is the inverse of SpaceProto.
 func SpaceOf(p *sharddpb.Space) base.Space {
-	return base.Space{ID: base.SpaceID(p.GetId()), Name: p.GetName(), Machine: p.GetMachine(), Hashed: p.GetHashed()}
+	return base.Space{ID: base.SpaceID(p.GetId()), Name: p.GetName(), Machine: p.GetMachine(), Hashed: p.GetHashed(), FSM: p.GetFsm()}
 }
 
 // ConfigProto returns c's protobuf form.

@@ -42,7 +42,7 @@ func openShard(t testing.TB, m *hook.Machine) (*shard, error) {
 		return nil, err
 	}
 	now := base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
-	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name()}
+	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name(), FSM: m.FSM()}
 	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1, Epoch: 1, Space: space}, now)
 	meta.Revision, meta.Version = 0, m.Version()
 	return &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}, nil
@@ -129,13 +129,21 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 }
 
 func (s *shard) checkpoint() error {
-	if s.DirtyBytes() < checkpointBytes {
+	image, err := s.Compact(0, s.disk.NewCompaction)
+	if err != nil {
+		s.t.Errorf("machinetest: %v", err)
+	}
+	if image == nil && s.DirtyBytes() < checkpointBytes {
 		return nil
 	}
 	batch := s.disk.State.NewBatch()
 	s.Checkpoint().WriteTo(batch)
 	defer s.Saved()
-	return batch.Commit()
+	if err := batch.Commit(); err != nil || image == nil {
+		return err
+	}
+	s.Evict() // so that every Snapshot of an FSM is put to its Restore
+	return image.Install()
 }
 
 func (s *shard) takeChanged() (changed []string) {

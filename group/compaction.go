@@ -1,0 +1,22 @@
+package group
+
+import "github.com/shardd/shardd/internal/job"
+
+// takeCompaction keeps an FSM's new image for the next checkpoint, which is then due.
+func (r *Replica) takeCompaction(run *job.Run) {
+	if run.NotCompacted != nil {
+		r.env.Logger.Error("an FSM's journal cannot be shortened, so its restarts take ever longer", "shard", r.group, "why", run.NotCompacted)
+	}
+	if run.Compaction != nil {
+		r.debug("FSM wrote an image")
+		r.dropCompaction()
+		r.storage.compaction, run.Compaction = run.Compaction, nil
+	}
+}
+
+// dropCompaction lets go of an image whose state is being replaced or deleted.
+func (r *Replica) dropCompaction() {
+	if c := r.storage.compaction; c != nil {
+		r.env.Out.Jobs, r.storage.compaction = append(r.env.Out.Jobs, &job.Discard{Stage: c}), nil
+	}
+}
