@@ -165,7 +165,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			s.records.remember(r, &call, result)
 			ran = true
 		}
-		if resultBytes += len(result.Value); answer != nil {
+		if resultBytes += weight(result); answer != nil {
 			answer.add(result)
 		}
 	}

@@ -135,3 +135,21 @@ func TestRepliesSurviveASplitAndAMerge(t *testing.T) {
 		t.Errorf("merged into %+v", m)
 	}
 }
+
+func TestWordingOfAnErrorDecidesNothing(t *testing.T) {
+	charged := map[int]bool{}
+	for _, length := range []int{0, 100, base.MaxValueBytes} {
+		r := newRig(t, false)
+		fail := action{Do: "fail", Bytes: length}
+		results := r.send(1, r.command("k", fail), r.command("k", fail), r.command("k"))
+		r.want(results[1], wire.Failed, "failed")
+		r.want(results[2], wire.OK, "")
+		if _, text := results[0].Failure(); len(text) > maxErrorBytes {
+			t.Errorf("an error of %d bytes was recorded", len(text))
+		}
+		charged[r.records.bytes] = true
+	}
+	if len(charged) != 1 {
+		t.Errorf("the records count for different sizes: %v", charged)
+	}
+}

@@ -11,8 +11,8 @@ import (
 
 const (
 	// maxRecordsBytes bounds a shard's reply records. Past it the horizon moves early, which can
-	// cost a retry its answer but never runs a command twice. Replicas must agree on this value
-	// and on the two overheads, so they change only with the log's format version.
+	// cost a retry its answer but never runs a command twice. Replicas must agree on this value,
+	// the two overheads and maxErrorBytes, so they change only with the log's format version.
 	maxRecordsBytes = 64 << 20
 	recordOverhead  = 128
 	replyOverhead   = 40
@@ -36,7 +36,7 @@ func (r *record) search(seq base.Seq) (int, bool) {
 func repliesSize(replies []wire.Reply) int {
 	size := 0
 	for _, reply := range replies {
-		size += replyOverhead + len(reply.Value)
+		size += replyOverhead + weight(reply.Result)
 	}
 	return size
 }
@@ -66,7 +66,7 @@ func (rs *records) remember(r *record, call *wire.Call, result wire.Result) {
 	i, _ := r.search(call.Seq)
 	r.Replies = slices.Insert(r.Replies, i, wire.Reply{Seq: call.Seq, Result: result})
 	r.Birth = max(r.Birth, call.Birth)
-	rs.bytes += replyOverhead + len(result.Value)
+	rs.bytes += replyOverhead + weight(result)
 }
 
 // settle ends a section that added to r, and drops the replies that its client is done with.

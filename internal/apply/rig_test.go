@@ -67,7 +67,7 @@ func perform(store hook.Store, argument []byte) wire.Result {
 		case "return":
 			out = make([]byte, a.Bytes)
 		case "fail":
-			return wire.Failure("", "failed")
+			return wire.Failure("", "failed"+strings.Repeat("!", a.Bytes))
 		case "panic":
 			panic(errors.New("boom"))
 		case "overrun and recover":

@@ -14,9 +14,6 @@ import (
 // errUnwind is what a tx panics with to get out of a handler. The reason is in the tx.
 var errUnwind = errors.New("the call cannot go on")
 
-// maxErrorBytes bounds the text of a panic, which is recorded like any result.
-const maxErrorBytes = 4 << 10
-
 // tx is the hook.Store of one call after another. A command's writes stay in it until the handler
 // has succeeded, so that undoing them is only forgetting them.
 type tx struct {
@@ -64,12 +61,12 @@ func (t *tx) begin(key []byte) bool {
 // run calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
 func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 	t.query, t.written, t.deleted, t.invalid = op.Query, 0, false, ""
-	result := t.call(op, argument)
+	result := abridged(t.call(op, argument))
 	if len(result.Value) > base.MaxValueBytes {
 		t.invalid = fmt.Sprintf("its result is %d bytes, over the limit of %d", len(result.Value), base.MaxValueBytes)
 	}
 	if t.invalid != "" {
-		result = wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "%s: %s", op.Name, t.invalid)}
+		result = abridged(wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "%s: %s", op.Name, t.invalid)})
 	}
 	if result.Status == wire.Waiting {
 		result = t.waited(result.Until())
@@ -92,7 +89,7 @@ func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 func (t *tx) call(op *hook.Operation, argument []byte) (result wire.Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			result = wire.Result{Status: wire.Panicked, Value: fmt.Appendf(nil, "%.*s", maxErrorBytes, fmt.Sprint(cause))}
+			result = wire.Result{Status: wire.Panicked, Value: fmt.Append(nil, cause)}
 		}
 	}()
 	return op.Run(t, argument)
