@@ -22,6 +22,9 @@ type Checkpoint struct {
 func (s *Shard) Checkpoint() *Checkpoint {
 	c := &Checkpoint{Meta: s.meta, keys: s.dirty, sweep: s.sweep}
 	s.saving, s.dirty = s.dirty, layer{}
+	if s.sweep == nil {
+		s.sweep = new(statedb.Sweep)
+	}
 	for client := range s.records.unsaved {
 		stored := statedb.Record{Client: client}
 		if r := s.records.byClient[client]; r != nil {
@@ -70,7 +73,9 @@ const minSwept = 1024
 
 func (c *Checkpoint) writeAnnexes(batch *statedb.Batch) {
 	space := c.Meta.Space
-	batch.SweepMemos(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.annexes), c.sweep)
+	if c.sweep != nil {
+		batch.SweepMemos(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.annexes), c.sweep)
+	}
 	for id, a := range c.keys.annexes {
 		batch.PutAnnex(space.ID, statedb.Annex{Kind: id.kind, Position: space.Position(id.key), Name: id.name, Time: a.time, Value: a.value})
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -40,6 +42,21 @@ func TestLapsedMemosLeaveTheDisk(t *testing.T) {
 			t.Fatalf("the memo is stored: %v, want %v", found, want)
 		}
 		r.pass(base.MemoLife)
+	}
+}
+
+func TestSplitKeepsAMemoThatWasRenewedSinceItLapsed(t *testing.T) {
+	r := newRig(t, false)
+	r.once = "daily"
+	r.do("right")
+	r.restart()
+	r.now = r.now.Add(base.MemoLife)
+	r.do("right")
+	right := r.Split(r.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
+	r.write(r.Checkpoint(), right.Checkpoint())
+	_, found, err := r.db.Memo(statedb.Key{Space: 2, Position: "right"}, "daily")
+	if must(t, err); !found {
+		t.Error("the memo is gone, so its command would run again")
 	}
 }
 

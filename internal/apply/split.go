@@ -30,6 +30,8 @@ func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
 	s.meta.Epoch++
 	s.timers = nil
 	right := New(s.meta, s.machine)
+	// Its first checkpoint follows the left one's in the batch, and must not sweep the memos that that one renews.
+	right.sweep = nil
 	right.records = s.records.clone()
 	right.meta.Group = base.GroupID(split.GetRight())
 	right.meta.Applied = raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm}
