@@ -12,6 +12,8 @@ import (
 func (r *Replica) BeginExport() (raft.EntryID, *refusal.Error) {
 	if r.noticeLeadership(); r.Closed() {
 		return raft.EntryID{}, r.whyClosed()
+	} else if r.meta.Disputed() {
+		return raft.EntryID{}, r.whyDisputed()
 	}
 	index, _, why := r.Pin()
 	return raft.EntryID{Index: index, Term: r.seen.Term}, why

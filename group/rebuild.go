@@ -80,6 +80,9 @@ func (r *Replica) appeal(busy *refusal.Error) *refusal.Error {
 	if leader := r.seen.Leader.Node; leader != 0 && leader != r.env.Node && r.env.Host.Condition(leader).Live {
 		return refusal.New(refusal.Conflict, "the replica of shard %d on node %s is parked as the odd one: keep one that is not", r.group, r.env.Name)
 	}
+	if why := r.unfit(); why != "" {
+		return refusal.New(refusal.Conflict, "the replica of shard %d on node %s cannot be kept: %s", r.group, r.env.Name, why)
+	}
 	if r.idle() {
 		r.debug("odd replica appeals")
 		r.shard.Appeal()

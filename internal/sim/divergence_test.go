@@ -299,6 +299,29 @@ func TestParkedReplicaCanBeKeptOnceTheKeptOneIsLost(t *testing.T) {
 	})
 }
 
+func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		d := s.drift(ownName)
+		group := s.space()[0]
+		d.run(group, opWhim, lowWhim)
+		d.comesTo(group, "disputed disputed disputed")
+		d.n1.do(d.n1.life, func() {
+			_, why := d.n1.life.host.BeginExport(s.onDisk(d.n1, group).state.Space.ID, "")
+			s.expect(why != nil && strings.Contains(why.Error(), "takes no calls"), "a backup of a disputed shard got %v", why)
+		})
+		s.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
+		d.comesTo(group, "fine odd odd")
+		d.n1.crash(true)
+		d.restartWith(hook.Machines{}, d.n2)
+		d.staysAt(group, "down odd odd")
+		why := d.rebuild(group, d.n2)
+		s.expect(why != nil && strings.Contains(why.Error(), "lacks machine"), "keeping n2 got %v", why)
+		d.boot(d.n1, d.n2)
+		d.staysAt(group, "fine fine fine")
+		d.end()
+	})
+}
+
 func TestOddTimerOnASleepingShardIsNamed(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		d := s.drift(onlyOn("n3"))

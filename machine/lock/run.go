@@ -17,8 +17,9 @@ var ErrLost = errors.New("lock lost")
 //
 // work's context ends, with ErrLost as its cause, once the lock is lost or can no longer be known
 // to be held. That is nine tenths of ttl after the last successful renewal was sent, so choose a ttl
-// that outlasts a failover. Run then returns ErrLost, joined with work's error. A release that cannot
-// be delivered is no error: the lock expires.
+// that outlasts a failover, and of which a tenth is more than the nodes' clocks differ by. Run then
+// returns ErrLost, joined with work's error. A release that cannot be delivered is no error: the lock
+// expires.
 func (l *Locks) Run(ctx context.Context, name string, ttl time.Duration, work func(ctx context.Context, token uint64) error) (err error) {
 	held, err := l.acquire(ctx, name, ttl)
 	if err != nil {
