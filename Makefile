@@ -14,7 +14,7 @@ build:
 test:
 	go test ./...
 
-# All that CI runs, quickest first.
+# All that CI runs but browser and lab, quickest first.
 verify: check-generated vet lint test race
 	go -C bench test ./...
 
@@ -73,8 +73,10 @@ lint: $(LINT)
 	$(LINT) run --allow-serial-runners
 	cd bench && ../$(LINT) run --allow-serial-runners
 
+# The packages that share memory between goroutines. The tag leaves out Pebble's optional C code.
+RACE ?= ./client ./node ./rpc ./logdb ./internal/web ./machine/lock
 race:
-	go test -race -short ./...
+	CGO_ENABLED=1 go test -race -short -tags pebblegozstd $(RACE)
 
 tools: $(BUF) $(GENERATORS) $(LINT)
 
@@ -82,4 +84,4 @@ $(BUF): tools/buf/go.mod
 $(GENERATORS): tools/proto/go.mod
 $(LINT): tools/lint/go.mod
 $(BUF) $(GENERATORS) $(LINT):
-	GOBIN='$(CURDIR)/$(TOOLS)' go -C $(dir $<) install tool
+	GOGC=400 GOBIN='$(CURDIR)/$(TOOLS)' go -C $(dir $<) install tool
