@@ -80,6 +80,9 @@ type clientStream struct {
 	filled signal
 	// readOnly is the answer to commands, if the client's role allows none.
 	readOnly *refusal.Error
+	// backend is the one that vetted the parcels, and belongs to read. A halt detaches it from the
+	// server at any moment, but stops it only once the stream has ended.
+	backend *Backend
 
 	mu       sync.Mutex
 	receipts []*sharddpb.Receipt
@@ -159,10 +162,12 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 			c.deliver(refuseParcel(parcel, c.readOnly), weight, reading)
 			continue
 		}
-		if _, refused := c.server.vet(parcel); refused != nil {
+		backend, refused := c.server.vet(parcel)
+		if refused != nil {
 			c.deliver(refuseParcel(parcel, refused), weight, reading)
 			continue
 		}
+		c.backend = backend
 		if err := acquire(c.server.parcelBudget, weight); err != nil {
 			return err
 		}
@@ -180,7 +185,7 @@ func (c *clientStream) post(batch []submission) {
 	if len(batch) == 0 {
 		return
 	}
-	s, backend := c.server, c.server.backend.Load()
+	s, backend := c.server, c.backend
 	s.unanswered.Add(int64(len(batch)))
 	backend.Loop.Post(func() {
 		for _, next := range batch {

@@ -161,3 +161,19 @@ func TestDrainRefusesNewParcelsAndWaitsForOldOnes(t *testing.T) {
 		t.Errorf("the early parcel got %v, %v", response, err)
 	}
 }
+
+func TestParcelThatWaitsForRoomOutlastsItsBackend(t *testing.T) {
+	node := startStub(t, 1)
+	stream, budget := openStream(t, node), node.server.parcelBudget
+	if !budget.TryAcquire(maxNodeBytes) {
+		t.Fatal("the budget is in use")
+	}
+	stream.send(1, query)
+	// A semaphore gives nothing to a newcomer while another waits.
+	node.await(t, "the parcel waits", func() bool { return !budget.TryAcquire(0) })
+	node.server.Attach(nil)
+	budget.Release(maxNodeBytes)
+	if receipts := stream.finish(); len(receipts) != 1 {
+		t.Errorf("the client got %v", receipts)
+	}
+}
