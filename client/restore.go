@@ -203,6 +203,8 @@ func (l *loader) giveUp(ctx context.Context, cause error) (*sharddpb.Operation, 
 	switch op, err := l.Wait(ctx, l.op, nil); {
 	case err == nil:
 		return op, nil
+	case op.GetState() == sharddpb.Operation_STATE_FAILED && codeOf(cause) == refusal.ConditionFailed:
+		return op, err // A recovery ended it, and the load's refusal does not say so.
 	case refused == nil || op.GetState() == sharddpb.Operation_STATE_FAILED:
 		return op, route.Failed(false, cause)
 	case l.unfinished.Load() > 0:

@@ -42,6 +42,14 @@ groups:
           summary: "{{ $labels.instance }} is not in touch with a cluster."
           description: "Check its network, its certificate and its log."
 
+      - alert: SharddNodeHalted
+        expr: shardd_halted == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} serves nothing until a recovery is finished."
+          description: "If `shardctl recover` is not running, run it again."
+
       - alert: SharddReplicaParked
         expr: shardd_replicas{state="parked"} > 0
         for: 1m

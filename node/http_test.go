@@ -10,48 +10,59 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/shardd/shardd/internal/certs"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-func TestHTTPServesAClusterByRole(t *testing.T) {
-	c, ca, expires := plan(t, 3), t.TempDir(), time.Now().Add(time.Hour)
-	if err := certs.CreateAuthority(ca, expires); err != nil {
-		t.Fatal(err)
-	}
-	issue := func(role certs.Role) string {
-		dir := t.TempDir()
-		must(certs.Issue(dir, ca, certs.Request{Identity: certs.Identity{Name: "holder", Role: role}, Hosts: []string{"127.0.0.1"}, Expires: expires}))(t)
-		return dir
-	}
-	as := func(role certs.Role) *http.Client {
-		dir, roots := issue(role), x509.NewCertPool()
-		roots.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(ca, "ca.crt")))(t))
-		pair := must(tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")))(t)
-		return &http.Client{Transport: &http.Transport{
-			TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, DisableKeepAlives: true,
-		}}
-	}
-	reader, writer := as(certs.Read), as(certs.Write)
-	send := func(client *http.Client, i int, line, body string, idempotencyKey ...string) string {
-		method, path, _ := strings.Cut(line, " ")
-		request := must(http.NewRequestWithContext(c.ctx, method, "https://"+c.nodes[i].HTTPAddress()+path, strings.NewReader(body)))(t)
-		request.Header["Idempotency-Key"] = idempotencyKey
-		response := must(client.Do(request))(t)
-		text, err := io.ReadAll(response.Body)
-		return response.Status[:4] + string(must(text, errors.Join(err, response.Body.Close()))(t))
-	}
-	want := func(got, status, words string) {
-		t.Helper()
-		if !strings.HasPrefix(got, status) || !strings.Contains(got, words) {
-			t.Errorf("got %s, want %s with %s", got, status, words)
-		}
-	}
+// secureHTTP gives every node of a planned cluster a certificate and an HTTP port.
+func (c *cluster) secureHTTP() authority {
 	for i := range c.configs {
-		c.configs[i].Certs, c.configs[i].HTTP = issue(certs.Node), "127.0.0.1:0"
+		c.configs[i].HTTP = "127.0.0.1:0"
 	}
+	return c.secure()
+}
+
+// https returns a client with a new certificate.
+func (a authority) https(t *testing.T, role certs.Role) *http.Client {
+	dir, roots := a.issue(t, role), x509.NewCertPool()
+	roots.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, "ca.crt")))(t))
+	pair := must(tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")))(t)
+	return &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}}, DisableKeepAlives: true,
+	}}
+}
+
+// send returns a reply's status and body, or why there was none. Any goroutine may call it.
+func (c *cluster) send(client *http.Client, i int, line, body string, idempotencyKey ...string) string {
+	method, path, _ := strings.Cut(line, " ")
+	request, err := http.NewRequestWithContext(c.ctx, method, "https://"+c.nodes[i].HTTPAddress()+path, strings.NewReader(body))
+	if err != nil {
+		return err.Error()
+	}
+	request.Header["Idempotency-Key"] = idempotencyKey
+	response, err := client.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	text, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return err.Error()
+	}
+	return response.Status[:4] + string(text)
+}
+
+func (c *cluster) wantReply(got, status, words string) {
+	c.t.Helper()
+	if !strings.HasPrefix(got, status) || !strings.Contains(got, words) {
+		c.t.Errorf("got %.300s, want %s with %s", got, status, words)
+	}
+}
+
+func TestHTTPServesAClusterByRole(t *testing.T) {
+	c := plan(t, 3)
+	ca := c.secureHTTP()
+	reader, writer, send, want := ca.https(t, certs.Read), ca.https(t, certs.Write), c.send, c.wantReply
 	c.startAll()
 	want(send(reader, 0, "GET /healthz", ""), "200", "ok")
 	want(send(reader, 0, "GET /readyz", ""), "503", "shardctl init")

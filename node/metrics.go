@@ -24,6 +24,11 @@ func (n *Node) state() metrics.State {
 	if n.self.Certs != nil {
 		state.CertificateExpiry = n.self.Certs.Expiry()
 	}
+	// Asking for the engine would wait for the whole of a rebuild.
+	if !n.survivor.Standing().Halted.IsZero() {
+		state.Member, state.Halted = true, true
+		return state
+	}
 	e := n.member()
 	if e == nil {
 		return state

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"path"
 
 	"google.golang.org/grpc"
@@ -26,9 +27,9 @@ func (c inProcess) Invoke(ctx context.Context, method string, request, response 
 	if err := c.Authorize(ctx, method); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(grpc.NewContextWithServerTransportStream(ctx, namedCall{method: method}))
-	defer cancel()
-	defer context.AfterFunc(c.ctx, cancel)()
+	ctx, cancel := context.WithCancelCause(grpc.NewContextWithServerTransportStream(ctx, namedCall{method: method}))
+	defer cancel(nil)
+	defer context.AfterFunc(c.visit, func() { cancel(c.whyHungUp()) })()
 
 	service, implementation := &sharddpb.Admin_ServiceDesc, any(adminService{Server: c.Server})
 	if path.Dir(method) == "/"+sharddpb.Data_ServiceDesc.ServiceName {
@@ -66,8 +67,19 @@ type namedCall struct {
 
 func (c namedCall) Method() string { return c.method }
 
-// awaitInProcess returns once the calls that began before the server was stopped have ended.
-func (s *Server) awaitInProcess() {
+// endInProcess ends the calls that are under way, some of which would wait for minutes, and returns
+// once they have.
+func (s *Server) endInProcess() {
+	s.endVisit()
 	s.inside.Lock()
 	defer s.inside.Unlock()
+	s.visit, s.endVisit = context.WithCancel(s.ctx)
+}
+
+// whyHungUp is no refusal, since the call that it ends may have been applied.
+func (s *Server) whyHungUp() error {
+	if s.ctx.Err() != nil {
+		return errors.New(s.shuttingDown().GetMessage())
+	}
+	return errors.New(s.self.halted().GetMessage())
 }

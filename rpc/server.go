@@ -58,8 +58,11 @@ type Server struct {
 	// unanswered counts parcels that have no receipt yet, and unary calls that have not returned.
 	unanswered atomic.Int64
 	draining   atomic.Bool
-	// inside is held for reading by each call made through InProcess.
-	inside sync.RWMutex
+	// inside is held for reading by each call made through InProcess. Those calls end with visit,
+	// which each HangUp ends and replaces.
+	inside   sync.RWMutex
+	visit    context.Context
+	endVisit context.CancelFunc
 
 	// stopping is closed when streams must end.
 	stopping <-chan struct{}
@@ -80,6 +83,7 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.stopping = s.ctx.Done()
+	s.visit, s.endVisit = context.WithCancel(s.ctx)
 	s.Listen(on)
 	return s
 }
@@ -141,7 +145,8 @@ func (s *Server) Stop(grace time.Duration) {
 	s.HangUp(grace)
 }
 
-// HangUp is Stop for the network alone. Calls from inside the process are still answered.
+// HangUp closes the port and ends every call, as Stop does, but later calls from inside the process
+// are still answered.
 func (s *Server) HangUp(grace time.Duration) {
 	if grace > 0 {
 		// Left alone, GracefulStop waits for ever on a stream that stays open.
@@ -154,7 +159,7 @@ func (s *Server) HangUp(grace time.Duration) {
 	}
 	s.listener.abort()
 	s.grpc.Stop()
-	s.awaitInProcess()
+	s.endInProcess()
 	s.workers.Wait()
 }
 

@@ -15,6 +15,8 @@ import (
 type State struct {
 	// Member says whether the node belongs to a cluster, and Ready whether it can serve.
 	Member, Ready bool
+	// Halted is set while a member waits for a recovery to finish, and has no loop.
+	Halted bool
 	// CertificateExpiry is zero without TLS.
 	CertificateExpiry time.Time
 	Budgets           []base.Budget
@@ -41,10 +43,11 @@ func (read stateCollector) Collect(to chan<- prometheus.Metric) {
 	s, out := read(), samples(to)
 	out.gauge("member", "1 if the node belongs to a cluster.", truth(s.Member))
 	out.gauge("ready", "1 if the node is in touch with its cluster, and is not stopping.", truth(s.Ready))
+	out.gauge("halted", "1 while the node waits for a recovery to finish.", truth(s.Halted))
 	if !s.CertificateExpiry.IsZero() {
 		out.gauge("certificate_expiry_timestamp_seconds", "When the node's certificate expires.", float64(s.CertificateExpiry.Unix()))
 	}
-	if s.Member {
+	if s.Member && !s.Halted {
 		out.gauge("loop_delay_seconds", "How long this scrape waited for the node's event loop.", s.LoopDelay.Seconds())
 	}
 	if s.Loop != nil {
