@@ -147,3 +147,22 @@ func TestInterruptedRestoreIsReplacedCancelledOrForgotten(t *testing.T) {
 		s.expect(s.countIn(r, high) == "1", "the restored key is not that of the backup")
 	})
 }
+
+func TestUpgradeInTheMiddleOfARestoreReachesItsShards(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		s.twoShards()
+		s.add(low)
+		s.add(high)
+		r := s.finishBackup(s.beginBackup()).newRestoration()
+		s.roll(2, s.nodes...)
+		r.begin(s.request(r.request))
+		s.loadUntil(r, len(r.loads)-1)
+		upgrading := s.request(upgradeTo(2))
+		s.passTimeouts(2)
+		s.finishRestore(r)
+		s.succeeds(upgrading)
+		s.awaitVersion(2, s.oracle.lastGroup-1, s.nodes...)
+		s.awaitVersion(2, s.oracle.lastGroup, s.nodes...)
+		s.expect(s.countIn(r, low) == "1" && s.countIn(r, high) == "1", "the restored keys are not those of the backup")
+	})
+}
