@@ -59,6 +59,15 @@ func (r *Router) watched(p *parcel, held bool) {
 	r.retry(p)
 }
 
+// Held reports whether a node holds c until its key changes, and if so the reading of Clock.Elapsed
+// at which it runs again in any case.
+func (r *Router) Held(c *Call) (until time.Duration, held bool) {
+	if c.wait == nil || c.parcel == nil || r.held[c.parcel.id] == nil {
+		return 0, false
+	}
+	return c.wait.ends, true
+}
+
 // takeHeld returns the held parcel with that ID, which is then held no more, or nil.
 func (r *Router) takeHeld(id uint64) *parcel {
 	p := r.held[id]

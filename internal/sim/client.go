@@ -122,7 +122,7 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 	c.must(parcel.UnmarshalVT(data))
 	submit := s.life.host.Submit
 	if why := s.life.host.Vet(parcel); why != nil {
-		if c.nodes[from].build != noMachine {
+		if c.nodes[from].build != noMachine && c.trial == nil {
 			c.fail("a parcel of the real client was refused: %v", why)
 		}
 		submit = func(_ *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
@@ -211,6 +211,11 @@ func (c *client) locate(locate route.Locate) {
 
 // call makes one call, and gives up on it after patience.
 func (c *client) call(request route.Request, patience time.Duration, then func(route.Outcome)) {
+	_, abandon := c.launch(request, then)
+	c.after(patience, func() { abandon(errDeadline) })
+}
+
+func (c *client) launch(request route.Request, then func(route.Outcome)) (_ *route.Call, abandon func(cause error)) {
 	call, finished := &route.Call{Request: request}, false
 	call.Notify = func() {
 		if finished {
@@ -220,9 +225,9 @@ func (c *client) call(request route.Request, patience time.Duration, then func(r
 		c.after(0, func() { then(call.Outcome) })
 	}
 	c.do(func() { c.router.Start(call) })
-	c.after(patience, func() {
+	return call, func(cause error) {
 		if !finished {
-			c.do(func() { c.router.Abandon(call, errDeadline) })
+			c.do(func() { c.router.Abandon(call, cause) })
 		}
-	})
+	}
 }

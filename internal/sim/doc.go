@@ -8,4 +8,6 @@
 // A run has three acts: faults of every kind, then only one node faulty, then none. Safety is
 // checked at every step (the oracle), progress in the last two acts, and the clients' histories at
 // the end.
+//
+// A [Trial] puts a user's machine and calls in place of the simulator's own, for package machinetest.
 package sim

@@ -62,12 +62,16 @@ func (w *world) startFaults() {
 		if w.calm || len(w.plan.faults) == 0 {
 			return
 		}
-		f, n := pick(w.rand, w.plan.faults...), pick(w.rand, w.nodes...)
-		w.say("fault: %s (%s)", f.name, n.name)
-		w.reach("fault: " + f.name)
-		f.strike(n)
+		w.strike()
 		w.startFaults()
 	})
+}
+
+func (w *world) strike() {
+	f, n := pick(w.rand, w.plan.faults...), pick(w.rand, w.nodes...)
+	w.say("fault: %s (%s)", f.name, n.name)
+	w.reach("fault: " + f.name)
+	f.strike(n)
 }
 
 func (w *world) endFaults() {
@@ -76,6 +80,7 @@ func (w *world) endFaults() {
 	for _, c := range w.cures {
 		c.apply()
 	}
+	w.cures = nil
 }
 
 // leaveOneFaulty starts a fault that lasts until its result is called. A wiped node's old self is

@@ -69,10 +69,22 @@ func (o *operator) someCount() int {
 	return o.fewestVoters() + o.rand.IntN(min(len(o.nodes), 5)-o.fewestVoters()+1)
 }
 
+func (o *operator) someKey() string {
+	if o.trial != nil {
+		return pick(o.rand, o.trial.keys...)
+	}
+	return keyName(o.rand.IntN(o.keys))
+}
+
+// assembled reports whether all nodes have joined, and the controller has spread over them.
+func (o *operator) assembled() bool {
+	c := o.leader()
+	return c != nil && int(c.Status().GetLiveNodes()) >= len(o.nodes) && c.Status().GetControllerSettled()
+}
+
 // founded takes the next step towards a cluster with a space, and reports whether it has one.
 func (o *operator) founded() bool {
-	c := o.leader()
-	if c == nil || int(c.Status().GetLiveNodes()) < len(o.nodes) || !c.Status().GetControllerSettled() {
+	if !o.assembled() {
 		return false
 	}
 	if o.created {
@@ -139,7 +151,7 @@ func (o *operator) change(c *shardctl.Controller, id []byte, reply shardctl.Repl
 	case roll < 3 && len(shards) < maxShards:
 		request := &sharddpb.SplitRequest{RequestId: id, Shard: shard, ByLoad: o.chance(0.2)}
 		if !request.ByLoad && o.chance(0.5) {
-			request.At = []byte(keyName(o.rand.IntN(o.keys)))
+			request.At = []byte(o.someKey())
 		}
 		c.Split(request, reply)
 	case roll < 6:

@@ -67,6 +67,9 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		if j.Outcome.Parked != "" {
 			o.w.fail("shard %d parked on node %d: %s", j.Group, node, j.Outcome.Parked)
 		}
+		if !o.abandoned && o.w.trial != nil {
+			o.w.trial.ran(node, j)
+		}
 		if !o.abandoned {
 			o.sameMeta(node, j.Shard.Meta())
 		}

@@ -26,7 +26,7 @@ func (s *schedule) after(d time.Duration, do func()) {
 
 func (s *schedule) step() {
 	e, _ := heap.Pop(&s.events).(*event)
-	s.now = e.at
+	s.now = max(s.now, e.at) // an event is late after a skip
 	e.do()
 }
 

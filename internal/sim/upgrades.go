@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -69,10 +70,7 @@ func (n *node) registered() hook.Machines {
 // introduce returns the node as its build describes it to the controller.
 func (n *node) introduce(machines hook.Machines) *sharddpb.Node {
 	self := n.describeSelf()
-	self.Fsms = machines.FSMs()
-	if self.Versions = machines.Versions(); n.build == noMachine {
-		self.Machines = nil
-	}
+	self.Machines, self.Versions, self.Fsms = slices.Sorted(maps.Keys(machines)), machines.Versions(), machines.FSMs()
 	return self
 }
 
@@ -97,7 +95,7 @@ func (w *world) checkVersion(store hook.Store, argument []byte, since base.Versi
 
 // checkBuild fails if a node is about to run handlers for a shard that has outgrown its build.
 func (n *node) checkBuild(j job.Job) {
-	if run, ok := j.(*job.Run); ok && run.Group != base.ControllerGroup && run.Shard.Meta().Version > n.build {
+	if run, ok := j.(*job.Run); ok && n.trial == nil && run.Group != base.ControllerGroup && run.Shard.Meta().Version > n.build {
 		n.fail("%s has version %d, and runs shard %d at version %d", n.name, n.build, run.Group, run.Shard.Meta().Version)
 	}
 }

@@ -48,6 +48,8 @@ type world struct {
 	errands  errands
 	// restorations is every backup that has been restored, or begun to be.
 	restorations []*restoration
+	// trial is nil unless the machine is a user's.
+	trial *Trial
 	// calm is set once the storm is over. Faults then start no more, and those that last end early.
 	calm  bool
 	cures []*cure
@@ -68,11 +70,13 @@ func (w *world) must(err error) {
 }
 
 // Run plays one seed. If words is not nil, it gets the trace to read.
-func Run(seed Seed, words io.Writer) (result Result) {
+func Run(seed Seed, words io.Writer) Result { return run(seed, words, drawPlan, (*world).play) }
+
+func run(seed Seed, words io.Writer, draw func(*rand.Rand) plan, play func(*world)) (result Result) {
 	w := &world{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 	w.trace = trace{clock: &w.schedule, words: words, reached: map[string]int{}}
 	w.digest.Reset()
-	w.plan = drawPlan(w.rand)
+	w.plan = draw(w.rand)
 	defer func() {
 		result = Result{Seed: seed, Hash: w.digest.Sum64(), Reached: w.reached, Calls: w.history.answered}
 		switch cause := recover().(type) {
@@ -91,7 +95,7 @@ func Run(seed Seed, words io.Writer) (result Result) {
 		}
 	}()
 	w.say("seed %d: %+v", seed, w.plan)
-	w.play()
+	play(w)
 	return result
 }
 

@@ -1,6 +1,20 @@
-// Package machinetest tests a machine without a cluster.
+// Package machinetest tests a machine with no servers to start.
+//
+// [New] is one shard in memory, on a clock that the test moves. Use it for what handlers do:
 //
 //	carts := machinetest.New(t, cart.Machine)
 //	count, err := cart.Add.Call(t.Context(), carts, "alice", cart.Item{Name: "tea", Count: 2})
 //	carts.Advance(24 * time.Hour) // fires the timers of that day
+//
+// [Simulate] is a whole cluster under faults. Use it to show that the machine is deterministic, and
+// that what its callers rely on holds however their calls are delayed and interleaved:
+//
+//	machinetest.Simulate(t, cart.Machine, func(t *testing.T, carts *machinetest.Cluster) {
+//		for want := 1; want <= 50; want++ {
+//			count, err := cart.Add.Call(t.Context(), carts, "alice", cart.Item{Name: "tea", Count: 1})
+//			if err != nil || count != want {
+//				t.Fatalf("got %d, %v; want %d", count, err, want)
+//			}
+//		}
+//	})
 package machinetest

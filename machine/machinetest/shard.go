@@ -21,6 +21,8 @@ const (
 	replyLife = time.Minute
 	// checkpointBytes bounds the write-back layer, all of which each page of a scan looks through.
 	checkpointBytes = 32 << 10
+
+	misfire = "machinetest: timer %q of key %q failed: %v"
 )
 
 // shard is the engine's applied state over a disk in memory, with no Raft: each command is an entry
@@ -122,7 +124,7 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 		return nil, fmt.Errorf("the shard cannot apply %s", outcome.Parked)
 	}
 	if m := outcome.Misfired; m != nil {
-		s.t.Logf("machinetest: timer %q of key %q failed: %v", m.Timer, m.Key, m.Why)
+		s.t.Logf(misfire, m.Timer, m.Key, m.Why)
 	}
 	s.changed = append(s.changed, outcome.Changed...)
 	return outcome.Answers[0].Sections, s.checkpoint()

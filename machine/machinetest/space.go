@@ -33,10 +33,7 @@ type Space struct {
 // New returns an empty space that m serves. It is closed when the test ends.
 func New(t testing.TB, m *machine.Machine) *Space {
 	t.Helper()
-	if m == nil || m.Name() == "" {
-		t.Fatal("machinetest: New needs a machine that machine.New made")
-	}
-	shard, err := openShard(t, (*hook.Machine)(m))
+	shard, err := openShard(t, engineOf(t, m))
 	if err != nil {
 		t.Fatalf("machinetest: %v", err)
 	}
@@ -60,12 +57,7 @@ func (s *Space) close() {
 // Call runs an operation. Before it returns, the waiting calls that it has woken run again, oldest
 // first. A call that waits blocks until another goroutine wakes it, or ctx ends.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	c := &call{done: make(chan route.Outcome, 1), request: route.Request{
-		Machine: req.Machine, Operation: req.Operation, Key: req.Key, Argument: req.Argument, IdempotencyKey: req.IdempotencyKey,
-	}}
-	if req.Query {
-		c.request.Kind = route.Query
-	}
+	c := &call{done: make(chan route.Outcome, 1), request: requestOf(req)}
 	err := s.admit(ctx, &c.request, func() error {
 		s.start(c)
 		return nil
@@ -100,21 +92,9 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte) ([]byt
 // Scan runs a query on each key in order. It reads one key at a time, so it sees what is changed
 // ahead of where it stands, which a cluster's scan may or may not.
 func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
-	return func(yield func(machine.ScanRow, error) bool) {
-		scan := &route.Scan{Start: req.Keys.Start, End: req.Keys.End}
-		request := &route.Request{Kind: route.Page, Machine: req.Machine, Operation: req.Operation, Argument: req.Argument, Scan: scan}
-		for !scan.Done {
-			if err := s.admit(ctx, request, func() error { return s.shard.page(request) }); err != nil {
-				yield(machine.ScanRow{}, err)
-				return
-			}
-			for _, row := range scan.Rows {
-				if !yield(machine.ScanRow(row), nil) {
-					return
-				}
-			}
-		}
-	}
+	return scan(req, func(request *route.Request) error {
+		return s.admit(ctx, request, func() error { return s.shard.page(request) })
+	})
 }
 
 // admit calls serve as locked does, unless a node would refuse request.

@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/route"
+	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
+)
+
+const trialSpace = "machinetest"
+
+// Guest is a user's machine, and the test that calls it.
+type Guest struct {
+	Machine *hook.Machine
+	// Begin starts the test's first calls and sleeps. The run ends when none is left.
+	Begin func(*Trial)
+	// Misfired hears of timers whose handlers failed, once for each replica.
+	Misfired func(timer, key, why string)
+	// Earlier, if not nil, is from another run of the same seed, which this one is held to.
+	Earlier *Transcript
+}
+
+// Trial is a run with a Guest. Clocks are true and replies are never forgotten, so that a call fails
+// only for the test's own reasons.
+type Trial struct {
+	w     *world
+	guest Guest
+
+	calls []*trialCall
+	// alarms is when each sleep ends.
+	alarms []time.Duration
+	// keys is those that have been called, which is where splits are aimed.
+	keys []string
+	// resumed is when the test last went on, and stirred when that happened or a handler last ran.
+	resumed, stirred time.Duration
+
+	transcript Transcript
+	// timers has each shard's next timer.
+	timers map[base.GroupID]base.Time
+}
+
+type trialCall struct {
+	*route.Call
+	client *client
+}
+
+// Try plays one seed with a guest. If words is not nil, it gets the trace to read.
+func Try(seed Seed, guest Guest, words io.Writer) (Result, *Transcript) {
+	t := &Trial{guest: guest, keys: []string{""}, timers: map[base.GroupID]base.Time{}}
+	t.transcript.entries = map[entryPlace]appliedEntry{}
+	return run(seed, words, drawTrial, t.play), &t.transcript
+}
+
+// drawTrial keeps logs and caches small, so that state is often stored, copied and read back. The
+// budgets are a real node's, since a user's calls may be of any size.
+func drawTrial(r *rand.Rand) plan {
+	p := plan{
+		nodes: pick(r, 3, 3, 4, 5), sturdy: true, leases: true, clients: 2, tuning: host.DefaultTuning(),
+		think: time.Duration(pick(r, 40, 120)) * time.Millisecond, storm: 4 * time.Second,
+		faultEvery: time.Duration(pick(r, 300, 700)) * time.Millisecond, changeEvery: 100 * time.Millisecond,
+		latency: time.Duration(pick(r, 100, 2000)) * time.Microsecond, syncTime: time.Duration(pick(r, 200, 3000)) * time.Microsecond,
+	}
+	// A full disk fails calls, and a wiped node is a fault that no lull ends.
+	p.faults = slices.DeleteFunc(faults(), func(f fault) bool { return slices.Contains([]string{"clock jump", "full disk", "wipe"}, f.name) })
+	t := &p.tuning
+	t.Balancing.Off, t.ElectionTicks, t.ReplyLife = true, 3, 10*365*24*time.Hour
+	t.SleepTicks, t.CheckpointTicks = pick(r, 1, t.SleepTicks), pick(r, 1, 5, t.CheckpointTicks)
+	t.CacheBytes, t.LogBytes, t.ShownEntries = pick(r, 0, t.CacheBytes), pick(r, 0, 0, t.LogBytes), 0
+	return p
+}
+
+func (t *Trial) play(w *world) {
+	t.w, w.trial, w.operator.world = w, t, w
+	w.oracle = newOracle(w)
+	w.machines = hook.Machines{t.guest.Machine.Name(): t.guest.Machine}
+	w.network = newNetwork(w.plan.nodes + w.plan.clients)
+	for place := range w.plan.nodes {
+		w.nodes = append(w.nodes, newNode(w, place))
+		w.nodes[place].wall = wallClock{rate: 1}
+	}
+	for i := range w.plan.clients {
+		w.clients = append(w.clients, newClient(w, w.plan.nodes+i))
+		w.clients[i].wall = wallClock{rate: 1}
+	}
+	for _, n := range w.nodes {
+		n.start()
+	}
+	t.createSpace()
+	t.resume(func() { t.guest.Begin(t) })
+	t.weather()
+	w.runUntil(w.electionTimeout(), func() bool { return false }) // for the operator's last request to show
+	w.operator.compareReplicas()
+}
+
+func (t *Trial) createSpace() {
+	o, created := &t.w.operator, false
+	o.within("found the cluster", o.assembled)
+	o.ask(func(c *shardctl.Controller, id []byte, _ shardctl.Reply) {
+		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: trialSpace, Machine: t.guest.Machine.Name(), Replicas: 3}
+		c.CreateSpace(request, func(_ *sharddpb.Operation, why *refusal.Error) {
+			if created = why == nil; !created {
+				o.fail("cannot create a space: %v", why)
+			}
+		})
+	}, nil)
+	o.within("create a space", func() bool { return created && o.idle() })
+}
+
+// resume lets the test go on.
+func (t *Trial) resume(then func()) {
+	t.resumed, t.stirred = t.w.now, t.w.now
+	then()
+}
+
+func (t *Trial) over() bool { return len(t.calls) == 0 && len(t.alarms) == 0 }
+
+// Now returns what every clock reads.
+func (t *Trial) Now() base.Time { return epoch.Add(t.w.now) }
+
+// Sleep calls then after d.
+func (t *Trial) Sleep(d time.Duration, then func()) {
+	at := t.w.now + d
+	t.alarms = append(t.alarms, at)
+	t.w.after(d, func() {
+		i := slices.Index(t.alarms, at)
+		t.alarms = slices.Delete(t.alarms, i, i+1)
+		t.resume(then)
+	})
+}
+
+// Call has some client make a call, and retry it until it ends or is abandoned. The outcome is
+// held back for a moment, so that even a short test lasts long enough to meet faults.
+func (t *Trial) Call(request route.Request, then func(route.Outcome)) (abandon func(cause error)) {
+	w, call := t.w, &trialCall{client: pick(t.w.rand, t.w.clients...)}
+	request.Space = trialSpace
+	t.calls, t.keys = append(t.calls, call), append(t.keys, request.Key)
+	w.say("client %d starts %s", call.client.place, describeCall(request.Operation, request.Key, request.Argument))
+	call.Call, abandon = call.client.launch(request, func(outcome route.Outcome) {
+		w.say("client %d ends %q on key %.256q: %.256q %v", call.client.place, request.Operation, request.Key, outcome.Result, outcome.Err)
+		t.calls = slices.DeleteFunc(t.calls, func(other *trialCall) bool { return other == call })
+		w.history.answered++
+		t.Sleep(w.about(w.think), func() { then(outcome) })
+	})
+	return abandon
+}
+
+func describeCall(operation, key string, argument []byte) string {
+	return fmt.Sprintf("%q on key %.256q with argument %#.256q", operation, key, argument)
+}
