@@ -83,7 +83,7 @@ func (c *Controller) restoredRow(b *sharddpb.Blueprint, replicas int) (*pb.Space
 		Space: proto.CloneOf(b.GetSpace()), Replicas: uint32(replicas), Hidden: true,
 		SplitBytes: b.SplitBytes, MergeBytes: b.MergeBytes, SplitRate: b.SplitRate,
 	}
-	if limits := c.thresholds(row); limits.SplitBytes == 0 || limits.MergeBytes > limits.SplitBytes/2 {
+	if limits := c.thresholds(row); limits.SplitBytes == 0 && !row.GetSpace().GetFsm() || limits.MergeBytes > limits.SplitBytes/2 {
 		return nil, refusal.New(refusal.Invalid, "its split size must be above zero, and at least twice its merge size")
 	}
 	machine := b.GetSpace().GetMachine()

@@ -62,9 +62,10 @@ func valueOr[T any](set *T, otherwise T) T {
 	return otherwise
 }
 
-// thresholds returns a space with the thresholds of row, which is nil for the controller's own.
+// thresholds returns a space with the thresholds of row, which is nil for the controller's own. That
+// and an FSM's have none, so the balancer neither splits nor merges them.
 func (c *Controller) thresholds(row *pb.SpaceRow) planner.Space {
-	if row == nil {
+	if row == nil || row.GetSpace().GetFsm() {
 		return planner.Space{}
 	}
 	defaults := &c.opts.Balancing
@@ -96,7 +97,7 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 		refused = refusal.New(refusal.Invalid, "a shard needs at least 1 replica")
 	case in.FSM && (req.SplitBytes != nil || req.MergeBytes != nil || req.SplitRate != nil):
 		refused = refusal.New(refusal.Invalid, "machine %q is an FSM, so the shards of space %q are never split or merged; only --replicas can be set", in.Machine, in.Name)
-	case limits.SplitBytes == 0:
+	case limits.SplitBytes == 0 && !in.FSM:
 		refused = refusal.New(refusal.Invalid, "--split-bytes must be above zero; give a large size to put splits off")
 	case limits.MergeBytes > limits.SplitBytes/2:
 		refused = refusal.New(refusal.Invalid, "--merge-bytes (%d) must be at most half of --split-bytes (%d), or shards would split and merge in turn",
@@ -108,8 +109,10 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 		return operation{}, refused
 	}
 	d.put(spaceRow(row))
-	plan := fmt.Sprintf("set space %q to %s, to split past %s%s, and to merge under %s", in.Name,
-		count(replicas, "replica"), sizeText(limits.SplitBytes), rateText(limits.SplitRate), sizeText(limits.MergeBytes))
+	plan := fmt.Sprintf("set space %q to %s", in.Name, count(replicas, "replica"))
+	if !in.FSM {
+		plan += fmt.Sprintf(", to split past %s%s, and to merge under %s", sizeText(limits.SplitBytes), rateText(limits.SplitRate), sizeText(limits.MergeBytes))
+	}
 	return newOperation(kindSet, in.Space, 0, 1, plan).done(), nil
 }
 

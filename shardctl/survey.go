@@ -70,10 +70,7 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 }
 
 func (v *survey) addSpace(in *space) {
-	var listed planner.Space // with no thresholds, nothing is split or merged
-	if !in.FSM {
-		listed = v.thresholds(in.row)
-	}
+	listed := v.thresholds(in.row)
 	listed.ID, listed.Machine, listed.Replicas = in.ID, in.Machine, in.replicas
 	listed.Shards = make([]planner.Shard, 0, in.shards.Len())
 	fenced := false

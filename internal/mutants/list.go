@@ -21,6 +21,7 @@ func mutants() []mutant {
 		errandMutants(),
 		securityMutants(),
 		leaseMutants(),
+		fsmMutants(),
 		divergenceMutants(),
 	)
 }

@@ -98,8 +98,17 @@ func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 // digest reads a view to its end, and closes it.
 func (o *oracle) digest(source *snapshot.Source) uint64 {
 	digest := xxhash.New()
-	chunk, err := source.Next()
-	for ; err == nil; chunk, err = source.Next() {
+	next := source.Next
+	if source.State().GetShard().GetSpace().GetFsm() { // each replica has an image of its own
+		rows := source.Digests()
+		next = func() ([]byte, error) {
+			page, err := rows.Next()
+			data, _ := page.MarshalVT() // a page always encodes
+			return data, err
+		}
+	}
+	chunk, err := next()
+	for ; err == nil; chunk, err = next() {
 		_, _ = digest.Write(chunk) // a Digest never fails
 	}
 	if errors.Is(err, io.EOF) {
