@@ -77,7 +77,7 @@ func TestRecoveryUnderTLSWhileHTTPCallsWait(t *testing.T) {
 	if err := c.nodes[0].survivor.Halt(&pb.HaltOrder{}); err != nil {
 		t.Fatal(err)
 	}
-	c.wantReply(<-watched, "503", "halted for a recovery")
+	c.wantReply(<-watched, "503", `"error":"not_applied"`)
 	c.wantReply(c.send(writer, 0, "GET /healthz", ""), "200", "ok")
 	c.wantReply(c.send(writer, 0, "GET /readyz", ""), "503", "halted for a recovery")
 	c.wantReply(c.send(writer, 0, call+"incr"+query, "1"), "503", `"error":"not_applied"`)
