@@ -41,7 +41,7 @@ func ReadManifest(dir string) (*sharddpb.Manifest, error) {
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing, so the directory holds no backup, or an unfinished one", path)
+		return nil, fmt.Errorf("%s is missing, so the directory holds no backup, or an unfinished one: name the directory of one that finished", path)
 	} else if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func Create(dir string) (*Writer, error) {
 		w.made = append(w.made, at)
 	}
 	if err := os.MkdirAll(w.dir, dirMode); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: name a new or empty directory that you may write to", err)
 	}
 	entries, err := os.ReadDir(w.dir)
 	if err != nil {

@@ -94,6 +94,9 @@ func (f file) pairWith(chain ...*x509.Certificate) (tls.Certificate, error) {
 	if bytes.Contains(f.text, []byte("ENCRYPTED PRIVATE KEY")) || bytes.Contains(f.text, []byte("4,ENCRYPTED")) {
 		return tls.Certificate{}, fmt.Errorf("%s has a passphrase: write it without one, with `openssl pkey`", f.path)
 	}
+	if block, _ := pem.Decode(f.text); block == nil {
+		return tls.Certificate{}, fmt.Errorf("%s holds no whole key in PEM form, which starts with -----BEGIN: copy it again", f.path)
+	}
 	var text []byte
 	for _, cert := range chain {
 		text = append(text, encode(certificateBlock, cert.Raw)...)

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -66,7 +67,7 @@ func Issue(dir, caDir string, r Request) (expires time.Time, err error) {
 		return expires, err
 	}
 	bundle, authority, err := loadAuthority(caDir)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return expires, fmt.Errorf("%w: give the directory that `shardctl certs ca` wrote", err)
 	} else if err != nil {
 		return expires, err

@@ -16,8 +16,8 @@ import (
 
 func (g *globals) recoverCommand() *cobra.Command {
 	var (
-		lost cli.List
-		yes  bool
+		lost        cli.List
+		yes, dryRun bool
 	)
 	cmd := &cobra.Command{
 		Use:   "recover",
@@ -28,10 +28,12 @@ Without --yes it changes nothing, and says which shards may lose writes and whic
 With it, every other node stops serving for a moment, and the lost ones can never rejoin. If it is
 interrupted, run it again.`,
 		Example: "  shardctl recover --lost n2,n3\n  shardctl recover --lost n2,n3 --yes",
-		Args:    cli.ArgsFromUse,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(lost) == 0 {
-				return cli.Usagef("name the nodes that are lost for good with --lost A,B")
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(lost) == 0 || len(args) > 0:
+				return cli.Usagef("name the nodes that are lost for good with --lost A,B: a comma between them, and no space")
+			case yes && dryRun:
+				return cli.Usagef("--dry-run changes nothing, and --yes recovers: give one")
 			}
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {
 				report, err := s.admin.Recover(ctx, &sharddpb.RecoverRequest{Lost: lost, DryRun: !yes})
@@ -46,6 +48,7 @@ interrupted, run it again.`,
 	}
 	cmd.Flags().Var(&lost, "lost", "the nodes `A,B` that are lost for good, by name, address or ID (required)")
 	cmd.Flags().BoolVar(&yes, "yes", false, "recover, and accept the losses that the command shows without this")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show the losses, as the command does without --yes")
 	return cmd
 }
 
@@ -118,6 +121,8 @@ func (o output) showRecovery(report *sharddpb.RecoverResponse, done bool) error 
 		fates[fateWhole], fates[fateAtRisk], fates[fateEmpty])
 	if v.ControllerLost {
 		o.note("The controller lost its majority, so the latest changes to spaces and settings may be lost too.")
+	} else if !done && fates[fateWhole] == len(v.Shards) {
+		o.note("No majority is lost. If the cluster serves, 'shardctl node remove' is enough, and pauses nothing.")
 	}
 	switch lost := strings.Join(v.Lost, ", "); {
 	case report.GetAlreadyDone():
