@@ -17,7 +17,8 @@ import (
 // Config says which cluster to reach.
 type Config struct {
 	// Endpoints are the host:port addresses of some of the cluster's nodes. One that is up is
-	// enough, since the client learns of the others from it.
+	// enough, since the client learns of the others from it. If the addresses that they advertise
+	// are of no use from here, as behind forwarded ports, list every node.
 	Endpoints []string
 	// Node, if set, names the one node to ask. It answers queries and Admin's reads from what it
 	// holds itself. This is for looking into a node: calls are not batched, and a command whose

@@ -54,6 +54,29 @@ func TestNodesAreFollowedToNewAddresses(t *testing.T) {
 	f.put(patient(t), c, "after")
 }
 
+func TestNodesBehindForwardedPortsAreFoundAmongTheEndpoints(t *testing.T) {
+	f := newCluster(t, 3)
+	endpoints := []string{f.address(1), f.address(2), f.address(3)}
+	f.with(func() {
+		for _, n := range f.nodes {
+			n.self.Address = listen(t).Addr().String() // Nothing answers there.
+		}
+		f.call = func(node uint64, _ *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
+			return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Json{Json: fmt.Sprint(node)}}, nil
+		}
+	})
+	// Dial returns at the first answer, so most of these clients have not met the node that they need.
+	for round := range uint64(12) {
+		id, ctx := round%3+1, patient(t)
+		f.with(func() { f.leader = id })
+		f.put(ctx, dial(ctx, t, client.Config{Endpoints: endpoints}), fmt.Sprint("k", round))
+		named := dial(ctx, t, client.Config{Endpoints: endpoints, Node: fmt.Sprint("n", id)})
+		if got, err := named.Space("s").CallJSON(ctx, "k", "who", nil); err != nil || string(got) != fmt.Sprint(id) {
+			t.Fatalf("asking n%d: node %q answered, with error %v", id, got, err)
+		}
+	}
+}
+
 func TestNodeThatAnswersNoParcelIsLeft(t *testing.T) {
 	t.Parallel()
 	f := newCluster(t, 2, func(f *fakeCluster) {

@@ -150,24 +150,6 @@ func (d *directory) admit(address string, hello *sharddpb.HelloResponse) error {
 	return nil
 }
 
-// reach greets a node at its last known address.
-func (d *directory) reach(ctx context.Context, node base.NodeID) (peer, error) {
-	var address string
-	d.mu.Lock()
-	if e := d.nodes[node]; e != nil {
-		address = e.address()
-	}
-	d.mu.Unlock()
-	if address == "" {
-		return peer{}, fmt.Errorf("the address of node %d is not known yet", node)
-	}
-	p, err := d.greet(ctx, address)
-	if found := p.hello.GetNode(); err == nil && base.NodeID(found.GetId()) != node {
-		return peer{}, fmt.Errorf("node %d is no longer at %s: node %q, with ID %d, answers there", node, address, found.GetName(), found.GetId())
-	}
-	return p, err
-}
-
 // lost records that no node of the cluster answers at address.
 func (d *directory) lost(address string) {
 	d.mu.Lock()

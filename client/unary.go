@@ -1,11 +1,13 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 )
 
@@ -91,10 +93,12 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 }
 
 func (c *Client) addresses() []string {
-	if c.only != nil {
-		return []string{c.only.GetAddress()}
+	if c.only == nil {
+		return c.directory.addresses()
 	}
-	return c.directory.addresses()
+	// It has an ID only if another node told of it.
+	address, aliases := c.directory.whereabouts(base.NodeID(c.only.GetId()))
+	return append(aliases, cmp.Or(address, c.only.GetAddress()))
 }
 
 // try makes one attempt at one address. The hello comes first so that, where no node of the cluster
