@@ -146,6 +146,18 @@ func (m *member) kill() error {
 	return err
 }
 
+// retime restarts the members that are up with another election timeout. The rest get it when they start.
+func (c *cluster) retime(ctx context.Context, timeout time.Duration) error {
+	var errs []error
+	for _, m := range c.members {
+		m.config.ElectionTimeout = timeout
+		if m.node != nil {
+			errs = append(errs, m.kill(), c.start(ctx, m))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 // rewire makes every link agree with the faults of the members at its ends, and the front avoid them.
 func (c *cluster) rewire() {
 	c.front.choose(c.members)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -21,9 +22,16 @@ const promptHelp = `  kill NODE...          stop a node as a crash would, with n
   isolate NODE...       cut it off from the other nodes; clients still reach it
   delay [NODE...] TIME  hold its traffic with other nodes, each way: delay n2 200ms
   heal [NODE...]        end isolation and delay
+  timeout TIME          restart the nodes with that election timeout: timeout 3s
   status                list the nodes and their faults
   help                  print this
   quit                  stop the cluster`
+
+// The bounds of an election timeout that is typed. Outside them a cluster only seems broken.
+const (
+	minTimeout = 10 * time.Millisecond
+	maxTimeout = time.Minute
+)
 
 // prompt obeys the lines typed at dev. An answer is printed once its fault is in force.
 type prompt struct {
@@ -122,6 +130,15 @@ func (p prompt) obey(verb string, args []string) error {
 			}
 			return "is healed", nil
 		})
+	case "timeout":
+		var timeout cli.Duration
+		if len(args) != 1 || timeout.Set(args[0]) != nil || timeout.Duration < minTimeout || timeout.Duration > maxTimeout {
+			return fmt.Errorf("timeout needs one time with its unit, from %v to %v, as in 'timeout 3s'", minTimeout, maxTimeout)
+		}
+		if err := p.cluster.retime(p.cmd.Context(), timeout.Duration); err != nil {
+			return err
+		}
+		return p.say("the election timeout is " + timeout.String() + "\n")
 	case "status":
 		return p.say(p.cluster.describe())
 	case "help", "?":
