@@ -54,6 +54,35 @@ chaos:
 browser:
 	go test -tags browser -count 1 -run Dashboard ./internal/web
 
+.PHONY: image lab lab-dev lab-prompt lab-tools lab-context
+STATIC := CGO_ENABLED=0 GOOS=linux go build
+
+# An image with nothing in it but shardd and shardctl. SERVER=./path/to/main puts yours in shardd's place.
+IMAGE ?= shardd
+SERVER ?= ./cmd/shardd
+image:
+	mkdir -p dist/image/data
+	$(STATIC) -o dist/image/bin/shardd $(SERVER)
+	$(STATIC) -o dist/image/bin/ ./cmd/shardctl
+	docker build -f deploy/Dockerfile -t '$(IMAGE)' dist/image
+
+# Runs and checks the steps of docs/lab.md: on Compose, or on `shardd dev`.
+lab: lab-tools lab-context
+	bin/lab
+lab-dev: lab-tools
+	CGO_ENABLED=0 go build -o bin/ ./cmd/shardd
+	bin/lab dev
+
+# Starts the lab's Compose cluster, for following the steps by hand.
+lab-prompt: lab-tools lab-context
+	bin/lab prompt
+
+lab-tools:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/shardctl ./examples/filed ./internal/lab
+lab-context:
+	mkdir -p dist/lab/data
+	$(STATIC) -o dist/lab/bin/ ./cmd/shardd ./internal/lab
+
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
 	$(BUF) lint

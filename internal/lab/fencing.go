@@ -1,0 +1,89 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+// holderScript writes its name to the file for each line of its input, and prints its token and the
+// HTTP status. It ignores SIGTERM, to stand for a write that is already on its way.
+const holderScript = `trap '' TERM
+while read -r line; do
+	curl -q -sS --noproxy '*' -m 90 -o /dev/null -w "$SHARDD_FENCING_TOKEN %{http_code}\n" \
+		-X PUT -d "$0" -H "Fencing-Token: $SHARDD_FENCING_TOKEN" "$1" || exit
+	[ "$line" = more ] || exit 0
+done`
+
+// holder is a `shardctl lock run` of holderScript.
+type holder struct {
+	name   string
+	cmd    *exec.Cmd
+	input  io.Writer
+	output *bufio.Scanner
+}
+
+func (l *lab) pauseTheHolder() {
+	address := loopback(l.ports.files())
+	filed := tool(l.ctx, "filed", "-dir", filepath.Join(l.dir, "files"), "-listen", address)
+	must(filed.Start())
+	defer end(filed)
+	must(poll(l.ctx, "filed", func() error {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}))
+	url := "http://" + address + "/" + l.key("report")
+
+	first := l.hold("first", "2s", url)
+	defer end(first.cmd)
+	old, status := first.write("more")
+	check(status == http.StatusOK, "the first holder writes with token %d", old)
+	fmt.Println("SIGSTOP to the first holder")
+	must(signalGroup(first.cmd, syscall.SIGSTOP))
+
+	second := l.hold("second", "1m", url)
+	defer end(second.cmd)
+	token, status := second.write("last")
+	check(status == http.StatusOK && token > old, "the lock expires, and the second holder writes with the higher token %d", token)
+	must(second.cmd.Wait())
+
+	fmt.Println("SIGCONT to the first holder")
+	must(signalGroup(first.cmd, syscall.SIGCONT))
+	token, status = first.write("last")
+	check(status == http.StatusConflict && token == old, "the file service refuses token %d with status %d", token, status)
+	_ = first.cmd.Wait()
+	check(exitCode(first.cmd.ProcessState.ExitCode()) == declined, "shardctl reports the lock as lost")
+	text, err := request(l.ctx, http.MethodGet, url, nil)
+	must(err)
+	check(text == second.name, "the file is as the second holder wrote it")
+}
+
+func (l *lab) hold(name, ttl, url string) holder {
+	fmt.Printf("$ shardctl lock run lock %s --ttl %s -- sh -c '...curl...' %s\n", l.key("report"), ttl, name)
+	h := holder{name: name, cmd: l.shardctl("lock", "run", "lock", l.key("report"), "--ttl", ttl, "--", "sh", "-c", holderScript, name, url)}
+	h.cmd.Stderr = os.Stdout
+	var err error
+	h.input, h.output, err = converse(h.cmd)
+	must(err)
+	return h
+}
+
+// write has the holder write once, and then go on if next is "more".
+func (h holder) write(next string) (token uint64, status int) {
+	_, err := fmt.Fprintln(h.input, next)
+	assume(err == nil && h.output.Scan(), "the %s holder ended without writing", h.name)
+	_, err = fmt.Sscan(h.output.Text(), &token, &status)
+	must(err)
+	return token, status
+}
