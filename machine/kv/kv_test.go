@@ -3,6 +3,7 @@ package kv_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"strings"
@@ -179,6 +180,11 @@ func TestIncrKeepsATTLAndPutClearsIt(t *testing.T) {
 	call(s.Get(ctx, "a")).fails(t, kv.ErrNotFound)
 	call(s.Get(ctx, "b")).gives(t, kv.Entry{Key: "b", Value: []byte("2"), Revision: 3})
 	for _, bad := range []time.Duration{0, -time.Second, 30, kv.MaxTTL + 1} {
-		call(s.PutTTL(ctx, "a", nil, bad)).fails(t, kv.ErrTTL)
+		if _, err := s.PutTTL(ctx, "a", nil, bad); !errors.Is(err, kv.ErrTTL) || !strings.Contains(err.Error(), bad.String()+" is not from 1ms to 10 years") {
+			t.Errorf("a TTL of %v: got error %v", bad, err)
+		}
+		// A caller in another language has no check of its own.
+		_, err := space.CallJSON(ctx, "a", "put_ttl", fmt.Appendf(nil, `{"value": "", "ttl": %q}`, bad))
+		call(0, err).fails(t, kv.ErrTTL)
 	}
 }

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -134,7 +135,12 @@ func TestABadTTLIsNamed(t *testing.T) {
 	for _, bad := range []time.Duration{0, -time.Second, 10, MaxTTL + 1} {
 		_, err := r.locks.Acquire(t.Context(), "l", bad)
 		r.is(err, ErrTTL)
+		if !strings.Contains(err.Error(), bad.String()+" is not from 100ms to 30 days") {
+			t.Errorf("a TTL of %v: got error %v", bad, err)
+		}
 		_, err = r.locks.TryAcquire(t.Context(), "l", bad)
+		r.is(err, ErrTTL)
+		_, err = r.CallJSON(t.Context(), "l", "acquire", fmt.Appendf(nil, `{"ttl": %q}`, bad))
 		r.is(err, ErrTTL)
 	}
 	if _, err := r.CallJSON(t.Context(), "l", "acquire", []byte(`{"ttl": 10}`)); err == nil || !strings.Contains(err.Error(), "with its unit") {

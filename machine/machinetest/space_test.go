@@ -3,6 +3,7 @@ package machinetest_test
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +101,12 @@ func TestMisuseIsNamed(t *testing.T) {
 	says(t, err, `timer "t" belongs to machine "other"`)
 	_, err = cancel.Call(t.Context(), space, strings.Repeat("k", 5000), none{})
 	says(t, err, "over the limit")
+	expire := machine.NewCommand(m, "expire", func(tx *machine.Tx, ttl time.Duration) (none, error) {
+		tx.ExpireAt(tx.Now().Add(ttl))
+		return none{}, nil
+	})
+	_, err = expire.Call(t.Context(), space, "k", math.MaxInt64)
+	says(t, err, "Tx.ExpireAt was given a time in the year 2322")
 	_, err = kv.NewStore(space).Get(t.Context(), "k")
 	says(t, err, `served by machine "m", not "kv"`)
 }
