@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/version"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	etcd "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 type etcdSystem struct{}
@@ -24,7 +28,7 @@ func (etcdSystem) settings() string {
 }
 
 func (etcdSystem) build(ctx context.Context, path string) error {
-	return goBuild(ctx, "peers/etcd", "go.etcd.io/etcd/server/v3", path)
+	return goBuild(ctx, "peers/etcd", path, "go.etcd.io/etcd/server/v3")
 }
 
 func (etcdSystem) start(ctx context.Context, servers *servers, shape shape) (cluster, error) {
@@ -33,22 +37,43 @@ func (etcdSystem) start(ctx context.Context, servers *servers, shape shape) (clu
 		return nil, err
 	}
 	endpoints, peers := addresses[:replicas], addresses[replicas:]
+	config, scheme := etcd.Config{Endpoints: endpoints, Logger: zap.NewNop()}, "http://"
+	var secure []string
+	if shape.secure {
+		dir, err := issueCertificate(servers.dir)
+		if err != nil {
+			return nil, err
+		}
+		files := transport.TLSInfo{
+			CertFile: filepath.Join(dir, "tls.crt"), KeyFile: filepath.Join(dir, "tls.key"), TrustedCAFile: filepath.Join(dir, "ca.crt"),
+		}
+		if config.TLS, err = files.ClientConfig(); err != nil {
+			return nil, err
+		}
+		scheme = "https://"
+		for _, side := range []string{"--", "--peer-"} {
+			secure = append(secure, side+"cert-file", files.CertFile, side+"key-file", files.KeyFile,
+				side+"trusted-ca-file", files.TrustedCAFile, side+"client-cert-auth")
+		}
+	}
 	var members []string
 	for i, peer := range peers {
-		members = append(members, serverName(i)+"=http://"+peer)
+		members = append(members, serverName(i)+"="+scheme+peer)
 	}
 	for i := range replicas {
-		name, clientURL, peerURL := serverName(i), "http://"+endpoints[i], "http://"+peers[i]
-		err := servers.launch(name, "--name", name, "--data-dir", servers.dataDir(name),
+		name, clientURL, peerURL := serverName(i), scheme+endpoints[i], scheme+peers[i]
+		err := servers.launch(name, append([]string{
+			"--name", name, "--data-dir", servers.dataDir(name),
 			"--listen-client-urls", clientURL, "--advertise-client-urls", clientURL,
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
 			"--initial-cluster", strings.Join(members, ","),
-			"--quota-backend-bytes", fmt.Sprint(int64(8<<30)), "--log-level", "error")
+			"--quota-backend-bytes", fmt.Sprint(int64(8 << 30)), "--log-level", "error",
+		}, secure...)...)
 		if err != nil {
 			return nil, err
 		}
 	}
-	conn, err := etcd.New(etcd.Config{Endpoints: endpoints, Logger: zap.NewNop()})
+	conn, err := etcd.New(config)
 	if err != nil {
 		return nil, err
 	}
@@ -69,12 +94,14 @@ type etcdCluster struct {
 	endpoints []string // in the order of servers
 }
 
-func (c *etcdCluster) put(ctx context.Context, key string, value []byte) error {
+func (c *etcdCluster) driver() load.Driver { return load.NewDriver(c) }
+
+func (c *etcdCluster) Write(ctx context.Context, key string, value []byte) error {
 	_, err := c.Put(ctx, key, string(value))
 	return err
 }
 
-func (c *etcdCluster) get(ctx context.Context, key string) ([]byte, error) {
+func (c *etcdCluster) Read(ctx context.Context, key string) ([]byte, error) {
 	response, err := c.Get(ctx, key)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 const (
@@ -15,9 +17,9 @@ const (
 	idleWarmUps = 5
 )
 
-// runIdle makes many shards, watches them do nothing, and restarts every server.
-func (t *trial) runIdle(ctx context.Context) (m measurement, err error) {
-	c, shards := t.cluster.(sharder), t.row.idleShards
+// idle makes many shards, watches them do nothing, and restarts every server.
+func (t *trial) idle(ctx context.Context) (m measurement, err error) {
+	c, shards := t.cluster.(sharder), t.opts.idleShards
 	if t.system.name() != subject {
 		shards /= peerIdleShare
 	}
@@ -27,8 +29,7 @@ func (t *trial) runIdle(ctx context.Context) (m measurement, err error) {
 	}
 	m.created = time.Since(start)
 
-	data := newDataset(loadPrefix, idleKeys, valueBytes)
-	if err := data.fill(ctx, t.cluster); err != nil {
+	if err := t.driver.Open(ctx, load.Data{Prefix: loadPrefix, Keys: idleKeys, ValueBytes: valueBytes, Filled: true}); err != nil {
 		return m, fmt.Errorf("filling: %w", err)
 	}
 	if err := sleep(ctx, idleWarmUps*t.opts.warmUp); err != nil {
@@ -42,12 +43,7 @@ func (t *trial) runIdle(ctx context.Context) (m measurement, err error) {
 
 	t.servers.kill()
 	start = time.Now()
-	if err := t.servers.relaunch(); err != nil {
-		return m, err
-	}
-	if err := c.awaitLeaders(ctx); err != nil {
-		return m, fmt.Errorf("waiting for leaders after the restart: %w", err)
-	}
+	err = t.relaunch(ctx)
 	m.restarted = time.Since(start)
-	return m, data.readBack(ctx, t.cluster)
+	return m, err
 }

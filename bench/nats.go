@@ -13,6 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 const (
@@ -32,23 +34,33 @@ jetstream { store_dir: %q, sync_interval: always }
 cluster { name: bench, listen: %s, routes: [nats://%s] }
 `
 
-type natsSystem struct{}
+// natsSystem has one stream under load, or else as many as the subject has shards.
+type natsSystem struct{ many bool }
 
-func (natsSystem) name() string  { return jetStream }
+func (s natsSystem) name() string {
+	if s.many {
+		return manyStreams
+	}
+	return jetStream
+}
+
 func (natsSystem) retries() bool { return false }
 
-func (natsSystem) settings() string {
+func (s natsSystem) settings() string {
+	if s.many {
+		return fmt.Sprintf("as %s, with keys hashed over %d streams. Its client talks to the first one's leader.", jetStream, defaultShards)
+	}
 	return "JetStream " + natsVersion + " with `sync_interval: always` and file streams of three replicas. " +
-		"Under load it has one stream, which is its fastest, with a subject for each key, no limits and no deduplication. " +
+		"Under load it has one stream, with a subject for each key, no limits and no deduplication. " +
 		"Its client talks straight to the leader, or to a server that stays up where one is stopped. " +
 		"Its heartbeat of 1 s and election timeout of 4 to 9 s cannot be set."
 }
 
 func (natsSystem) build(ctx context.Context, path string) error {
-	return goBuild(ctx, "peers/nats", "github.com/nats-io/nats-server/v2", path)
+	return goBuild(ctx, "peers/nats", path, "github.com/nats-io/nats-server/v2")
 }
 
-func (natsSystem) start(ctx context.Context, servers *servers, shape shape) (cluster, error) {
+func (s natsSystem) start(ctx context.Context, servers *servers, shape shape) (cluster, error) {
 	addresses, err := freeAddresses(2 * replicas)
 	if err != nil {
 		return nil, err
@@ -66,7 +78,11 @@ func (natsSystem) start(ctx context.Context, servers *servers, shape shape) (clu
 		}
 	}
 	c := &natsCluster{servers: servers, faulty: shape.faulty}
-	if err := c.prepare(ctx, endpoints, shape); err != nil {
+	streams := shape.shards
+	if !s.many {
+		streams = min(streams, 1)
+	}
+	if err := c.prepare(ctx, endpoints, streams); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -80,11 +96,11 @@ type natsCluster struct {
 	streams []jetstream.Stream
 }
 
-func (c *natsCluster) prepare(ctx context.Context, endpoints []string, shape shape) error {
-	if err := c.connect(ctx, endpoints[0]); err != nil || shape.shards == 0 {
+func (c *natsCluster) prepare(ctx context.Context, endpoints []string, streams int) error {
+	if err := c.connect(ctx, endpoints[0]); err != nil || streams == 0 {
 		return err
 	}
-	if err := c.create(ctx, 1); err != nil {
+	if err := c.create(ctx, streams); err != nil {
 		return err
 	}
 	leader, err := c.leader(ctx)
@@ -92,13 +108,13 @@ func (c *natsCluster) prepare(ctx context.Context, endpoints []string, shape sha
 		return err
 	}
 	i := slices.Index(c.servers.all, leader)
-	if shape.faulty {
+	if c.faulty {
 		i = (i + 1) % replicas
 	}
 	if err := c.connect(ctx, endpoints[i]); err != nil {
 		return err
 	}
-	return c.create(ctx, 1) // It exists, and this binds it to the new connection.
+	return c.create(ctx, streams) // They exist, and this binds them to the new connection.
 }
 
 // connect returns once JetStream has a leader of its own.
@@ -162,7 +178,9 @@ func (c *natsCluster) locate(key string) (stream jetstream.Stream, subject strin
 	return stream, stream.CachedInfo().Config.Name + "." + key
 }
 
-func (c *natsCluster) put(ctx context.Context, key string, value []byte) error {
+func (c *natsCluster) driver() load.Driver { return load.NewDriver(c) }
+
+func (c *natsCluster) Write(ctx context.Context, key string, value []byte) error {
 	if c.faulty {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, natsCallTimeout)
@@ -173,8 +191,8 @@ func (c *natsCluster) put(ctx context.Context, key string, value []byte) error {
 	return err
 }
 
-// get asks the stream's leader. It serves only to read back, so it may try again.
-func (c *natsCluster) get(ctx context.Context, key string) (value []byte, err error) {
+// Read asks the stream's leader. It serves only to read back, so it may try again.
+func (c *natsCluster) Read(ctx context.Context, key string) (value []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	stream, subject := c.locate(key)

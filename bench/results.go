@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -31,7 +33,21 @@ var (
 	moveRate  = metric{"rate of the move", " MiB/s", func(m measurement) float64 { return float64(m.movedMiB) / m.elapsed.Seconds() }}
 	diskShare = metric{"that ÷ the disk's rate", "×", func(m measurement) float64 { return moveRate.of(m) / m.diskRate }}
 	rateKept  = metric{"other shards' rate ÷ before", "×", func(m measurement) float64 { return rate.of(m) / m.rateBefore }}
+	moveRise  = metric{"rise in memory for a move alone", " MiB", func(m measurement) float64 { return float64(m.moveRise) / mebibyte }}
+	riseShare = metric{"that ÷ the shard's size", "×", func(m measurement) float64 { return moveRise.of(m) / float64(m.movedMiB) }}
+
+	offered   = metric{"calls/s offered", "", func(m measurement) float64 { return float64(m.offered) }}
+	sustained = metric{"highest rate kept up with", "", offered.of}
+	logSize   = metric{"log on disk", " MiB", func(m measurement) float64 { return float64(m.logBytes) / mebibyte }}
 )
+
+// drift is a figure in the last third of a run, over the same in the first.
+func drift(f metric) metric {
+	return metric{f.title + ", last third ÷ first", "×", func(m measurement) float64 {
+		third := len(m.series) / 3
+		return f.of(combine(m.series[len(m.series)-third:])) / f.of(combine(m.series[:third]))
+	}}
+}
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
@@ -39,7 +55,16 @@ func (m measurement) perCall(cpu time.Duration) float64 {
 	return float64(cpu.Microseconds()) / float64(max(m.calls, 1))
 }
 
-func (f metric) show(m measurement) string { return f.title + " " + rounded(f.of(m)) + f.unit }
+func (f metric) show(m measurement) string { return rounded(f.of(m)) + f.unit }
+
+// describe is some figures of m, for the log.
+func describe(m measurement, metrics []metric) string {
+	var parts []string
+	for _, f := range metrics {
+		parts = append(parts, f.title+" "+f.show(m))
+	}
+	return strings.Join(parts, "; ")
+}
 
 // rounded gives three significant digits, which is more than the noise leaves.
 func rounded(v float64) string {
@@ -55,15 +80,15 @@ type cell struct{ row, system string }
 
 type runs struct {
 	measured []measurement
-	// broken means that a run failed. The others are then no result: they would flatter the system.
-	broken bool
+	// failure is why a run failed. The others are then no result: they would flatter the system.
+	failure error
 }
 
 type results map[cell]runs
 
 func (all results) add(r row, s system, m measurement, err error) {
 	at := cell{r.id, s.name()}
-	all[at] = runs{append(all[at].measured, m), all[at].broken || err != nil}
+	all[at] = runs{append(all[at].measured, m), cmp.Or(all[at].failure, err)}
 }
 
 func (all results) median(f metric, at cell) (value float64, known bool) {
@@ -71,7 +96,7 @@ func (all results) median(f metric, at cell) (value float64, known bool) {
 	for _, m := range all[at].measured {
 		values = append(values, f.of(m))
 	}
-	if len(values) == 0 || all[at].broken {
+	if len(values) == 0 || all[at].failure != nil {
 		return 0, false
 	}
 	slices.Sort(values)
@@ -86,11 +111,19 @@ func (all results) ratio(f metric, of, to cell) (value float64, known bool) {
 
 // show is the median as a table's cell.
 func (all results) show(f metric, at cell) string {
-	if all[at].broken {
+	if all[at].failure != nil {
 		return "failed"
 	}
 	if value, known := all.median(f, at); known {
 		return rounded(value) + f.unit
 	}
 	return ""
+}
+
+// series is the parts of a row that runs once.
+func (all results) series(at cell) []measurement {
+	if runs := all[at]; len(runs.measured) > 0 && runs.failure == nil {
+		return runs.measured[0].series
+	}
+	return nil
 }

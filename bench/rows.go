@@ -7,87 +7,152 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 const (
 	defaultShards = 16
-	// flatMemory is how much more memory a move may take for a shard four times the size.
-	flatMemory = 1.25
+	valueBytes    = 128
+	pageBytes     = 4096
+	// loadPrefix starts the keys that the load uses.
+	loadPrefix = "key-"
+
+	writesRow, killRow, idleRow, steadyRow = "writes", "kill", "idle", "steady"
+
+	// noCollapse is the share of its usual rate that the subject must keep with ten times the work.
+	noCollapse = 0.5
+	// budgetMiB adds up a node's budgets for writes: client streams, unapplied entries and changed
+	// keys (docs/guarantees.md), and the memtables and caches of both DBs (docs/storage.md).
+	budgetMiB = 256 + 128 + 128 + 32 + 112
 )
 
 // row is a workload, and what shardd should achieve on it.
 type row struct {
 	id, title string
-	// peers is the systems that run it beside the subject.
-	peers   []string
-	shape   shape
-	workers int
-	reads   bool
+	systems   []string
+	shape     shape
+	data      load.Data
+	pace      load.Pace
+	runs      int
+	duration  time.Duration
+	measure   func(*trial, context.Context) (measurement, error)
 	// disturb, if set, is run under load, and is what is measured.
 	disturb func(context.Context, cluster) error
-	// idleShards, if set, is how many shards to make and leave alone, in place of a load.
-	idleShards int
-
-	goals []goal
+	goals   []goal
 }
 
-func (r row) runsOn(s system) bool { return s.name() == subject || slices.Contains(r.peers, s.name()) }
+func (r row) runsOn(s system) bool { return slices.Contains(r.systems, s.name()) }
 
-func allRows(opts *options) []row {
-	n := opts.workers
-	etcdOnly, allPeers := []string{baseline}, []string{baseline, jetStream}
-	hashed, faulty := shape{shards: defaultShards}, shape{shards: defaultShards, faulty: true}
-	shortPause := []goal{{pause, pauseWithin(time.Second), atMostTimesCell(0.15, cell{"kill", baseline}, baseline+"'s failover")}}
-	shardMove := func(id string, mib int, goals ...goal) row {
-		return row{
-			id: id, title: fmt.Sprintf("moving a %d MiB shard under load", mib), workers: n, disturb: move, goals: goals,
-			shape: shape{shards: defaultShards, fixed: true, spare: true, ballastMiB: mib},
+// uniform is whether the row measures one load as a whole, so that it has all the usual figures.
+func (r row) uniform() bool { return r.id != idleRow && r.id != openLoopRow }
+
+// figures is all that the row measures.
+func (r row) figures() (list []metric) {
+	if r.uniform() {
+		list = usualFigures()
+	}
+	for _, g := range r.goals {
+		if !slices.ContainsFunc(list, func(f metric) bool { return f.title == g.metric.title }) {
+			list = append(list, g.metric)
 		}
 	}
-	return []row{
-		{id: "writes", title: "writes", peers: allPeers, shape: hashed, workers: n, goals: []goal{
-			{rate, atLeastTimes(5, baseline), both(atLeastTimes(15, baseline), atLeastTimes(2.5, jetStream))},
-			{metric: p99, tuned: atMostTimes(0.25, baseline)},
-		}},
-		{
-			id: "one-shard", title: "writes, one shard", peers: etcdOnly, shape: shape{shards: 1, fixed: true}, workers: n,
-			goals: []goal{{rate, atLeastTimes(5, baseline), atLeastTimes(15, baseline)}},
-		},
-		{
-			id: "one-outstanding", title: "writes, one outstanding", peers: etcdOnly, shape: hashed, workers: 1,
-			goals: []goal{{p50, atMostTimes(1, baseline), atMostTimes(0.7, baseline)}},
-		},
-		{
-			id: "reads", title: "linearizable reads", peers: etcdOnly, shape: hashed, workers: n, reads: true,
-			goals: []goal{{rate, atLeastTimes(5, baseline), atLeastTimes(12, baseline)}},
-		},
-		{
-			id: "kill", title: "`kill -9` of a leader's node", peers: allPeers, shape: faulty, workers: n,
-			disturb: stopLeader(os.Kill), goals: []goal{{pause, atMostTimes(1, baseline), atMostTimes(0.2, baseline)}},
-		},
-		{
-			id: "sigterm", title: "SIGTERM of a leader's node", peers: allPeers, shape: faulty, workers: n,
-			disturb: stopLeader(syscall.SIGTERM), goals: shortPause,
-		},
-		{id: "split", title: "a split", shape: shape{shards: defaultShards, fixed: true}, workers: n, disturb: split, goals: shortPause},
-		{id: "move", title: "a move", shape: shape{shards: defaultShards, fixed: true, spare: true}, workers: n, disturb: move, goals: shortPause},
-		{
-			id: "idle", title: fmt.Sprintf("%d idle shards (%s: %d)", opts.idleShards, jetStream, opts.idleShards/peerIdleShare),
-			peers: []string{jetStream}, shape: shape{fixed: true}, idleShards: opts.idleShards, goals: []goal{
-				{metric: idleCores, tuned: atMost(0.02, "0.02")},
-				{metric: peakMemory, tuned: atMost(300, "300 MiB")},
-				{metric: created, tuned: atMostTimes(1, jetStream)},
-				{metric: restarted, tuned: atMostTimes(1, jetStream)},
-			},
-		},
-		shardMove("move-small", opts.smallShardMiB, goal{metric: peakMemory}),
-		shardMove("move-large", opts.largeShardMiB,
-			goal{metric: peakMemory, first: atMostTimesCell(flatMemory, cell{"move-small", subject}, "the smaller shard's")},
-			goal{metric: moveRate},
-			goal{metric: diskShare, tuned: atLeast(1.0/3, "a third")},
-			goal{metric: rateKept, tuned: atLeast(0.5, "half")},
-		),
+	return list
+}
+
+// allRows gives each row as its difference from plain writes on the subject.
+func allRows(opts *options) (rows []row) {
+	add := func(id, title string, others []string, change func(*row), goals ...goal) {
+		r := row{
+			id: id, title: title, systems: append([]string{subject}, others...), goals: goals,
+			shape: shape{shards: defaultShards}, pace: load.Pace{Workers: opts.workers},
+			data: load.Data{Prefix: loadPrefix, Keys: opts.keys, ValueBytes: valueBytes},
+			runs: opts.runs, duration: opts.duration, measure: (*trial).closedLoop,
+		}
+		change(&r)
+		r.data.Keys = max(r.data.Keys, r.pace.Workers)
+		rows = append(rows, r)
 	}
+	etcd, everyPeer := []string{baseline}, []string{baseline, jetStream, manyStreams, hashicorp, manyHashicorp}
+	etcdAnd := func(optional ...string) []string {
+		if !opts.allPeers {
+			return etcd
+		}
+		return slices.Concat(etcd, optional)
+	}
+	disturbed := func(shape shape, disturb func(context.Context, cluster) error) func(*row) {
+		shape.shards = defaultShards
+		return func(r *row) { r.shape, r.disturb, r.measure, r.pace.Probed = shape, disturb, (*trial).disturbed, true }
+	}
+	toEtcd, toWrites := peers(baseline), []cell{{writesRow, subject}}
+	compared := []goal{{metric: rate, against: toEtcd}, {metric: rate, against: toWrites}}
+	shortPause := []goal{{metric: pause, first: atMost(1000)}, {metric: pause, against: []cell{{killRow, baseline}}, tuned: atMost(0.15)}}
+	tenfold := []goal{{metric: rate, against: toWrites, tuned: atLeast(noCollapse)}, {metric: peakMemory, tuned: atMost(budgetMiB)}}
+	flatMemory := goal{metric: riseShare}
+	if opts.moveMiB >= judgedMoveMiB {
+		flatMemory.first = atMost(flatMove)
+	}
+
+	add("disk", "limit: a synced 4 KiB append", nil, func(r *row) {
+		r.systems, r.pace.Workers, r.data.ValueBytes = []string{bareDisk}, 1, pageBytes
+	})
+	add("stream", "limit: a batched gRPC stream", nil, func(r *row) { r.systems = []string{bareStream} })
+	add(writesRow, "writes", everyPeer, func(*row) {},
+		goal{rate, toEtcd, atLeast(5), atLeast(15)},
+		goal{metric: rate, against: peers(everyPeer...), tuned: atLeast(2.5)},
+		goal{metric: p99, against: toEtcd, tuned: atMost(0.25)},
+		goal{metric: rate, against: []cell{{"stream", bareStream}}})
+	add("one-shard", "writes, one shard", etcd, func(r *row) { r.shape = shape{shards: 1, fixed: true} },
+		goal{rate, toEtcd, atLeast(5), atLeast(15)})
+	add("new-keys", fmt.Sprintf("writes, every key new, for %g s", opts.newKeys.Seconds()), etcd,
+		func(r *row) { r.data.Pattern, r.duration = load.Fresh, opts.newKeys },
+		goal{metric: rate, against: toEtcd, tuned: atLeast(6)})
+	add("busy-shards", fmt.Sprintf("writes, %d shards all busy", opts.busyShards), etcd, func(r *row) { r.shape.shards = opts.busyShards },
+		goal{metric: rate, against: toEtcd, tuned: atLeast(5)})
+	add("one-outstanding", "writes, one outstanding", etcdAnd(jetStream, hashicorp), func(r *row) { r.pace.Workers = 1 },
+		goal{p50, toEtcd, atMost(1), atMost(0.7)},
+		goal{metric: p50, against: []cell{{"disk", bareDisk}}})
+	add("reads", "linearizable reads", etcd, func(r *row) { r.pace.Reads, r.data.Filled = true, true },
+		goal{rate, toEtcd, atLeast(5), atLeast(12)})
+
+	add(killRow, "`kill -9` of a leader's node", etcdAnd(jetStream), disturbed(shape{faulty: true}, stopLeader(os.Kill)),
+		goal{pause, toEtcd, atMost(1), atMost(0.2)})
+	add("sigterm", "SIGTERM of a leader's node", etcdAnd(jetStream), disturbed(shape{faulty: true}, stopLeader(syscall.SIGTERM)), shortPause...)
+	add("split", "a split", nil, disturbed(shape{fixed: true}, split), shortPause...)
+	add("move", "a move", nil, disturbed(shape{fixed: true, spare: true}, move), shortPause...)
+
+	add("ten-clients", "writes, ten times the clients", nil, func(r *row) { r.pace.Workers *= 10 }, tenfold...)
+	add("ten-keys", "writes, ten times the keys", nil, func(r *row) { r.data.Keys, r.data.Filled = 10*opts.keys, true }, tenfold...)
+	add("ten-shards", "writes, ten times the shards", nil, func(r *row) { r.shape.shards *= 10 }, tenfold...)
+
+	add("json", "writes, a user's JSON machine", nil, func(r *row) { r.shape.documents = true },
+		goal{metric: rate, against: []cell{{writesRow, baseline}}}, goal{metric: rate, against: toWrites})
+	add("4kib", "writes, 4 KiB values", etcdAnd(jetStream, hashicorp), func(r *row) { r.data.ValueBytes = pageBytes }, compared...)
+	add("tls", "writes, mutual TLS", etcd, func(r *row) { r.shape.secure = true }, compared...)
+	add("skewed", "writes, skewed keys", etcd, func(r *row) { r.data.Pattern = load.Skewed }, compared...)
+
+	add(openLoopRow, "writes, open loop", etcdAnd(jetStream, manyStreams, hashicorp, manyHashicorp, bareStream), func(r *row) {
+		r.measure, r.runs, r.duration = (*trial).openLoop, 1, time.Duration(len(opts.rates))*(opts.step+opts.step/stepWarmUps)
+		r.pace.Workers *= openWorkers
+	}, goal{metric: sustained, against: toEtcd})
+	add(idleRow, fmt.Sprintf("%d idle shards (%s: %d)", opts.idleShards, jetStream, opts.idleShards/peerIdleShare), []string{jetStream},
+		func(r *row) { r.shape, r.measure = shape{fixed: true}, (*trial).idle },
+		goal{metric: idleCores, tuned: atMost(0.02)},
+		goal{metric: peakMemory, tuned: atMost(300)},
+		goal{metric: created, against: peers(jetStream), tuned: atMost(1)},
+		goal{metric: restarted, against: peers(jetStream), tuned: atMost(1)})
+	add("move-large", fmt.Sprintf("moving a %d MiB shard under load", opts.moveMiB), nil, func(r *row) {
+		disturbed(shape{fixed: true, spare: true, ballastMiB: opts.moveMiB}, move)(r)
+		r.measure = (*trial).moveLarge
+	},
+		goal{metric: moveRate}, goal{metric: diskShare, tuned: atLeast(1.0 / 3)}, goal{metric: rateKept, tuned: atLeast(0.5)},
+		goal{metric: moveRise}, flatMemory)
+	add(steadyRow, fmt.Sprintf("steady writes for %v", opts.steady), nil,
+		func(r *row) { r.measure, r.runs, r.duration = (*trial).steady, 1, opts.steady },
+		goal{metric: drift(rate), tuned: atLeast(flatRate)},
+		goal{metric: drift(peakMemory), tuned: atMost(flatSize)},
+		goal{metric: drift(logSize), tuned: atMost(flatSize)})
+	return rows
 }
 
 func split(ctx context.Context, c cluster) error { return c.(resharder).split(ctx) }
@@ -95,7 +160,7 @@ func move(ctx context.Context, c cluster) error  { return c.(resharder).move(ctx
 
 func stopLeader(signal os.Signal) func(context.Context, cluster) error {
 	return func(ctx context.Context, c cluster) error {
-		leader, err := c.leader(ctx)
+		leader, err := c.(led).leader(ctx)
 		if err != nil {
 			return err
 		}

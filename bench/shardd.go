@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shardd/shardd/bench/load"
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -25,14 +26,15 @@ func (sharddSystem) name() string  { return subject }
 func (sharddSystem) retries() bool { return true }
 
 func (sharddSystem) settings() string {
-	return "this checkout, with its defaults and the built-in kv machine. Commands apply exactly once. " +
+	return "this checkout, with its defaults and, but for the JSON row, the built-in kv machine. " +
+		"Commands apply exactly once, and replicas are checked for divergence. " +
 		"A move adds a fourth server, and takes a shard off its leader's. " +
 		"The rows for one shard, a split, idle shards and moves need a fixed layout, so their spaces are set never to split or merge " +
 		"by themselves. The moves also turn the balancer off, or it would fill the fourth server first."
 }
 
 func (sharddSystem) build(ctx context.Context, path string) error {
-	return goBuild(ctx, "..", "./cmd/shardd", path)
+	return goBuild(ctx, "..", path, "bench/daemon.go", "bench/orders.go")
 }
 
 func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (cluster, error) {
@@ -44,21 +46,29 @@ func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (c
 	if err != nil {
 		return nil, err
 	}
-	for i, address := range addresses {
-		name := serverName(i)
-		err := servers.launch(name, "serve", "--name", name, "--data", servers.dataDir(name),
-			"--listen", address, "--join", strings.Join(addresses, ","))
-		if err != nil {
+	var certs string
+	if shape.secure {
+		if certs, err = issueCertificate(servers.dir); err != nil {
 			return nil, err
 		}
 	}
-	conn, err := client.Dial(ctx, client.Config{Endpoints: addresses})
+	for i, address := range addresses {
+		name := serverName(i)
+		args := []string{"serve", "--name", name, "--data", servers.dataDir(name), "--listen", address, "--join", strings.Join(addresses, ",")}
+		if shape.secure {
+			args = append(args, "--certs", certs)
+		}
+		if err := servers.launch(name, args...); err != nil {
+			return nil, err
+		}
+	}
+	conn, err := client.Dial(ctx, client.Config{Endpoints: addresses, Certs: certs})
 	if err != nil {
 		return nil, err
 	}
 	c := &sharddCluster{
 		Client: conn, servers: servers, shape: shape,
-		load: kv.NewStore(conn.Space(loadSpace)), ballast: kv.NewStore(conn.Space(ballastSpace)),
+		hashed: kv.NewStore(conn.Space(loadSpace)), ballast: kv.NewStore(conn.Space(ballastSpace)),
 	}
 	if err := c.prepare(ctx, nodes); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -68,9 +78,9 @@ func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (c
 
 type sharddCluster struct {
 	*client.Client
-	servers       *servers
-	shape         shape
-	load, ballast *kv.Store
+	servers         *servers
+	shape           shape
+	hashed, ballast *kv.Store
 }
 
 func (c *sharddCluster) prepare(ctx context.Context, nodes int) error {
@@ -98,7 +108,11 @@ func (c *sharddCluster) create(ctx context.Context, shards int) error {
 }
 
 func (c *sharddCluster) createSpace(ctx context.Context, name string, shards int) error {
-	creation, err := c.Admin().CreateSpace(ctx, &sharddpb.CreateSpaceRequest{Name: name, Replicas: replicas, Hash: uint32(shards)})
+	request := &sharddpb.CreateSpaceRequest{Name: name, Replicas: replicas, Hash: uint32(shards)}
+	if c.shape.documents {
+		request.Machine = ordersName
+	}
+	creation, err := c.Admin().CreateSpace(ctx, request)
 	if err == nil && c.shape.fixed {
 		// Before the wait, or the first of many empty shards could merge while the last are being made.
 		err = await(ctx, c, c.Admin().SetSpace, &sharddpb.SetSpaceRequest{
@@ -126,15 +140,22 @@ func (c *sharddCluster) storeOf(key string) *kv.Store {
 	if c.shape.ballastMiB > 0 && !strings.HasPrefix(key, loadPrefix) {
 		return c.ballast
 	}
-	return c.load
+	return c.hashed
 }
 
-func (c *sharddCluster) put(ctx context.Context, key string, value []byte) error {
+func (c *sharddCluster) driver() load.Driver {
+	if c.shape.documents {
+		return load.NewDriver(orderStore{c.Space(loadSpace)})
+	}
+	return load.NewDriver(c)
+}
+
+func (c *sharddCluster) Write(ctx context.Context, key string, value []byte) error {
 	_, err := c.storeOf(key).Put(ctx, key, value)
 	return err
 }
 
-func (c *sharddCluster) get(ctx context.Context, key string) ([]byte, error) {
+func (c *sharddCluster) Read(ctx context.Context, key string) ([]byte, error) {
 	entry, err := c.storeOf(key).Get(ctx, key)
 	return entry.Value, err
 }

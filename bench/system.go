@@ -4,31 +4,52 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"strings"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 // subject is the system that the others are compared with, and baseline is the peer that its
-// targets are mostly stated against.
+// targets are mostly stated against. A name with a dash is another layout of the server before the dash.
 const (
-	subject   = "shardd"
-	baseline  = "etcd"
-	jetStream = "nats"
+	subject       = "shardd"
+	baseline      = "etcd"
+	jetStream     = "nats"
+	manyStreams   = "nats-16"
+	hashicorp     = "raft"
+	manyHashicorp = "raft-16"
+	bareStream    = "grpc"
+	bareDisk      = "disk"
 )
 
-func allSystems() []system { return []system{sharddSystem{}, etcdSystem{}, natsSystem{}} }
+func allSystems() []system {
+	return []system{
+		sharddSystem{}, etcdSystem{}, natsSystem{}, natsSystem{many: true}, raftSystem{}, raftSystem{many: true},
+		streamSystem{}, diskSystem{},
+	}
+}
 
-// system is a replicated store that can be measured.
+// system is what can be measured: a replicated store, or a physical limit.
 type system interface {
 	name() string
 	// settings is printed with the results.
 	settings() string
-	// retries is whether its client promises that a call outlasts a failover. If so, a failed call
-	// fails the run; if not, it is only counted.
+	// retries is whether its client promises that a call outlasts a failover or an overload. If so, a
+	// failed call always fails the run.
 	retries() bool
 	// build writes the server's executable to path.
 	build(ctx context.Context, path string) error
 	// start launches servers, which the caller stops, and returns once they take writes.
 	start(ctx context.Context, servers *servers, shape shape) (cluster, error)
 }
+
+func binaryName(s system) string {
+	name, _, _ := strings.Cut(s.name(), "-")
+	return name
+}
+
+// stores is false for a physical limit, which keeps nothing to read back.
+func stores(s system) bool { return s.name() != bareStream && s.name() != bareDisk }
 
 // shape is the cluster that a workload needs. It always keeps three replicas.
 type shape struct {
@@ -43,17 +64,21 @@ type shape struct {
 	ballastMiB int
 	// faulty says that a server will stop, so the client must know of the others.
 	faulty bool
+	// secure puts mutual TLS on every connection.
+	secure bool
+	// documents keeps values in a user's JSON machine.
+	documents bool
 }
 
 // cluster is a running system, behind one client.
 type cluster interface {
-	// put returns once a majority has synced the write. It does not keep value.
-	put(ctx context.Context, key string, value []byte) error
-	// get is linearizable.
-	get(ctx context.Context, key string) ([]byte, error)
-	// leader returns the server that leads the first shard.
-	leader(ctx context.Context) (*server, error)
+	driver() load.Driver
 	Close() error
+}
+
+// led is a cluster that knows which server leads its first shard.
+type led interface {
+	leader(ctx context.Context) (*server, error)
 }
 
 // resharder is a cluster whose first shard can be split, and moved off its leader's server.
@@ -70,9 +95,10 @@ type sharder interface {
 	awaitLeaders(ctx context.Context) error
 }
 
-// goBuild builds a command with the versions that its own module, in dir, has chosen.
-func goBuild(ctx context.Context, dir, command, path string) error {
-	if out, err := exec.CommandContext(ctx, "go", "-C", dir, "build", "-o", path, command).CombinedOutput(); err != nil {
+// goBuild builds a command, given as a package or as files, with the versions that the module in dir has chosen.
+func goBuild(ctx context.Context, dir, path string, command ...string) error {
+	args := append([]string{"-C", dir, "build", "-o", path}, command...)
+	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("go build, from the bench directory: %w\n%s", err, out)
 	}
 	return nil

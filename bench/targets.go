@@ -2,61 +2,69 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"time"
+	"math"
 )
 
 // goal is one figure of a row, and what shardd should achieve on it: in its first version, and tuned.
 type goal struct {
-	metric       metric
-	first, tuned target
+	metric metric
+	// against, if set, makes the bounds ratios to the highest figure among these cells. One that
+	// names no row is in the goal's own.
+	against      []cell
+	first, tuned bound
 }
 
-// target is a bound on the subject's figure. met reports false for known if a run that it needs is absent.
-type target struct {
-	text string
-	met  func(all results, f metric, at cell) (met, known bool)
+// bound is a limit on a figure. The zero bound is none.
+type bound struct {
+	limit float64
+	upper bool
 }
 
-func atLeast(limit float64, text string) target {
-	return target{"at least " + text, func(all results, f metric, at cell) (bool, bool) {
-		value, known := all.median(f, at)
-		return value >= limit, known
-	}}
+func atLeast(limit float64) bound { return bound{limit, false} }
+func atMost(limit float64) bound  { return bound{limit, true} }
+
+func peers(names ...string) (cells []cell) {
+	for _, name := range names {
+		cells = append(cells, cell{system: name})
+	}
+	return cells
 }
 
-func atMost(limit float64, text string) target {
-	return target{"at most " + text, func(all results, f metric, at cell) (bool, bool) {
-		value, known := all.median(f, at)
-		return value <= limit, known
-	}}
+// judged returns the figure that the bounds apply to, and the cell that it is a ratio to, if any.
+// It is not known unless every run that it needs has succeeded.
+func (g goal) judged(all results, at cell) (value float64, reference cell, known bool) {
+	value, known = all.median(g.metric, at)
+	highest := math.Inf(-1)
+	for _, other := range g.against {
+		other.row = cmp.Or(other.row, at.row)
+		figure, measured := all.median(g.metric, other)
+		if !measured {
+			return 0, other, false
+		}
+		if figure > highest {
+			highest, reference = figure, other
+		}
+	}
+	if g.against != nil {
+		value, known = all.ratio(g.metric, at, reference)
+	}
+	return value, reference, known
 }
 
-func pauseWithin(limit time.Duration) target { return atMost(milliseconds(limit), limit.String()) }
-
-func atLeastTimes(times float64, peer string) target {
-	return target{fmt.Sprintf("at least %g× %s", times, peer), func(all results, f metric, at cell) (bool, bool) {
-		ratio, known := all.ratio(f, at, cell{at.row, peer})
-		return ratio >= times, known
-	}}
-}
-
-func atMostTimes(times float64, peer string) target {
-	return atMostTimesCell(times, cell{system: peer}, peer)
-}
-
-// atMostTimesCell compares with another cell, which is in the same row unless it names one.
-func atMostTimesCell(times float64, other cell, name string) target {
-	return target{fmt.Sprintf("at most %g× %s", times, name), func(all results, f metric, at cell) (bool, bool) {
-		ratio, known := all.ratio(f, at, cell{cmp.Or(other.row, at.row), other.system})
-		return ratio <= times, known
-	}}
-}
-
-func both(a, b target) target {
-	return target{a.text + " and " + b.text, func(all results, f metric, at cell) (bool, bool) {
-		metA, knownA := a.met(all, f, at)
-		metB, knownB := b.met(all, f, at)
-		return metA && metB, knownA && knownB
-	}}
+// verdict is the bound, and whether value meets it.
+func (b bound) verdict(value float64, unit string, known bool) string {
+	text, met := "≥ ", value >= b.limit
+	if b.upper {
+		text, met = "≤ ", value <= b.limit
+	}
+	switch text += rounded(b.limit) + unit; {
+	case b == bound{}:
+		return ""
+	case !known:
+		return text + ": not measured"
+	case met:
+		return text + ": met"
+	default:
+		return text + ": **missed**"
+	}
 }

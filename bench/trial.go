@@ -6,21 +6,19 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/shardd/shardd/bench/load"
 )
 
 const (
 	startTimeout = time.Minute
-	// trialTimeout, with the time that is measured, bounds a run.
-	trialTimeout = 15 * time.Minute
 	// recoveryTimeout bounds the wait for a write to succeed after a disturbance.
 	recoveryTimeout = time.Minute
 	// settleTime is how long the load goes on after a disturbance, to catch its after-effects.
 	settleTime = 2 * time.Second
-	// ballastValueBytes is the size of the values that make a shard large.
-	ballastValueBytes = 16 << 10
 )
 
-// measurement is the outcome of one run.
+// measurement is the outcome of one run, or of one part of it.
 type measurement struct {
 	calls, failed   uint64
 	elapsed         time.Duration
@@ -28,9 +26,20 @@ type measurement struct {
 	usage
 	// created and restarted are how long idle shards took until each had a leader.
 	created, restarted time.Duration
-	// For the move of a large shard: its size, the disk's MiB a second, and the calls a second before.
+	// For the move of a large shard: its size, the disk's MiB a second, the calls a second before,
+	// and the rise in memory when it is moved with no other load.
 	movedMiB             int
 	diskRate, rateBefore float64
+	moveRise             uint64
+	// series is the parts of a run that has them: rates offered, or spans of time.
+	series   []measurement
+	offered  int
+	logBytes int64
+}
+
+// count takes the figures that do not depend on the time measured.
+func (m *measurement) count(tally *load.Tally) {
+	m.p50, m.p99, m.pause, m.failed = tally.Percentile(50), tally.Percentile(99), tally.Pause, tally.Failed
 }
 
 // runTrial runs one row once, on a new cluster. If it fails, the servers' logs are kept.
@@ -39,7 +48,8 @@ func runTrial(ctx context.Context, opts *options, r row, s system) (measurement,
 	if err != nil {
 		return measurement{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, trialTimeout+opts.duration)
+	limit := opts.patience + r.duration
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not done after %v: raise -patience to wait longer", limit))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -61,16 +71,10 @@ type trial struct {
 	system  system
 	servers *servers
 	cluster cluster
+	driver  load.Driver
 }
 
 func (t *trial) run(ctx context.Context) (m measurement, err error) {
-	var diskRate float64
-	ballastMiB := t.row.shape.ballastMiB
-	if ballastMiB > 0 {
-		if diskRate, err = syncedWriteRate(t.servers.dir, ballastMiB); err != nil {
-			return m, fmt.Errorf("measuring the disk: %w", err)
-		}
-	}
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	t.cluster, err = t.system.start(starting, t.servers, t.row.shape)
 	cancel()
@@ -78,89 +82,33 @@ func (t *trial) run(ctx context.Context) (m measurement, err error) {
 		return m, fmt.Errorf("starting: %w", err)
 	}
 	defer t.cluster.Close()
-	if t.row.idleShards > 0 {
-		return t.runIdle(ctx)
-	}
-
-	data := newDataset(loadPrefix, t.opts.keys, valueBytes)
-	ballast := newDataset("big-", ballastMiB*(mebibyte/ballastValueBytes), ballastValueBytes)
-	call, filled := data.write, ballast
-	if t.row.reads {
-		call, filled = data.read, data
-	}
-	if err := filled.fill(ctx, t.cluster); err != nil {
+	t.driver = t.cluster.driver()
+	if err := t.driver.Open(ctx, t.row.data); err != nil {
 		return m, fmt.Errorf("filling: %w", err)
 	}
-	if m, err = t.measure(ctx, call); err != nil {
+	if m, err = t.row.measure(t, ctx); err != nil || !stores(t.system) {
 		return m, err
 	}
-	if ballastMiB > 0 {
-		m.movedMiB, m.diskRate = ballastMiB, diskRate
-		err = ballast.readBack(ctx, t.cluster)
-	}
-	return m, errors.Join(err, data.readBack(ctx, t.cluster))
+	return m, t.driver.ReadBack(ctx)
 }
 
-// measure runs the load for the set time, or through the row's disturbance.
-func (t *trial) measure(ctx context.Context, call access) (measurement, error) {
-	disturbed := t.row.disturb != nil
-	load := startLoad(ctx, t.cluster, t.opts.keys, t.row.workers, call, disturbed)
-	warmUp := load.tally.Load()
-	err := sleep(ctx, t.opts.warmUp)
-	var rateBefore float64
-	if err == nil && t.row.shape.ballastMiB > 0 {
-		start, calls := time.Now(), warmUp.succeeded()
-		err = sleep(ctx, t.opts.duration)
-		rateBefore = float64(warmUp.succeeded()-calls) / time.Since(start).Seconds()
+// relaunch starts the killed servers again, and returns once every shard has a leader.
+func (t *trial) relaunch(ctx context.Context) error {
+	if err := t.servers.relaunch(); err != nil {
+		return err
 	}
-	if err != nil {
-		load.stop()
-		return measurement{}, err
-	}
-
-	stopWatching := watchUsage(t.servers)
-	start, tally := time.Now(), load.newTally()
-	if disturbed {
-		err = t.row.disturb(ctx, t.cluster)
-	} else {
-		err = sleep(ctx, t.opts.duration)
-	}
-	if err == nil && t.row.shape.faulty {
-		err = awaitRecovery(ctx, tally)
-	}
-	m := measurement{elapsed: time.Since(start), calls: tally.succeeded(), usage: stopWatching(), rateBefore: rateBefore}
-	if err == nil && t.row.shape.ballastMiB > 0 {
-		// The load alone fills caches as time passes, so moves of any size are watched for as long.
-		stopWatching = watchUsage(t.servers)
-		err = sleep(ctx, max(settleTime, t.opts.duration-m.elapsed))
-		m.peakMemory = max(m.peakMemory, stopWatching().peakMemory)
-	} else if err == nil && disturbed {
-		err = sleep(ctx, settleTime)
-	}
-	load.stop()
-
-	m.p50, m.p99, m.pause, m.failed = tally.percentile(50), tally.percentile(99), tally.pause, tally.failed
-	// Only a stopped server excuses a failed call, and only if the client never promised to hide it.
-	if failure := errors.Join(warmUp.firstErr, tally.firstErr); err == nil && failure != nil && (t.system.retries() || !t.row.shape.faulty) {
-		err = fmt.Errorf("%d calls failed, the first with: %w", warmUp.failed+tally.failed, failure)
-	}
-	if err == nil && tally.calls == 0 {
-		err = errors.New("no call ended in the time measured")
-	}
-	return m, err
-}
-
-// awaitRecovery waits until calls succeed again. It first lets the replies that were on their way
-// when the server stopped arrive.
-func awaitRecovery(ctx context.Context, tally *tally) error {
-	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
-	defer cancel()
-	err := sleep(ctx, settleTime)
-	for before := tally.succeeded(); err == nil && tally.succeeded() == before; {
-		err = sleep(ctx, probePeriod)
-	}
-	if err != nil {
-		return fmt.Errorf("waiting for writes to succeed again: %w", err)
+	if err := t.cluster.(sharder).awaitLeaders(ctx); err != nil {
+		return fmt.Errorf("waiting for leaders after the restart: %w", err)
 	}
 	return nil
+}
+
+// closedLoop measures the row's load for the row's time.
+func (t *trial) closedLoop(ctx context.Context) (measurement, error) {
+	return t.underLoad(ctx, t.row.pace, t.opts.warmUp, func(w *window) (measurement, error) { return w.lapFor(ctx, t.row.duration) })
+}
+
+// disturbed measures the row's load through a disturbance.
+func (t *trial) disturbed(ctx context.Context) (measurement, error) {
+	return t.underLoad(ctx, t.row.pace, t.opts.warmUp, func(w *window) (measurement, error) { return w.lapDisturbed(ctx) })
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -23,6 +24,8 @@ type usage struct {
 	serverCPU, clientCPU time.Duration
 	// peakMemory is the most resident bytes seen in any one server.
 	peakMemory uint64
+	// memoryRise is the most that any one server rose above what it had resident at the start.
+	memoryRise uint64
 }
 
 // watchUsage samples the servers and this process until the function that it returns is called.
@@ -48,6 +51,7 @@ func watchUsage(servers *servers) func() usage {
 		for _, m := range meters {
 			u.serverCPU += m.last - m.first
 			u.peakMemory = max(u.peakMemory, m.peakMemory)
+			u.memoryRise = max(u.memoryRise, m.peakMemory-m.firstMemory)
 		}
 		return u
 	}
@@ -55,10 +59,10 @@ func watchUsage(servers *servers) func() usage {
 
 // meter follows one process.
 type meter struct {
-	process     process.Process
-	sampled     bool
-	first, last time.Duration // CPU time
-	peakMemory  uint64
+	process                 process.Process
+	sampled                 bool
+	first, last             time.Duration // CPU time
+	firstMemory, peakMemory uint64
 }
 
 func (m *meter) sample() {
@@ -69,7 +73,7 @@ func (m *meter) sample() {
 		}
 	}
 	if memory, err := m.process.MemoryInfo(); err == nil {
-		m.peakMemory = max(m.peakMemory, memory.RSS)
+		m.firstMemory, m.peakMemory = cmp.Or(m.firstMemory, memory.RSS), max(m.peakMemory, memory.RSS)
 	}
 }
 
