@@ -185,6 +185,28 @@ func TestFoundedClusterIsWaitedForWhenOnlyAWipedNodeAnswers(t *testing.T) {
 	}
 }
 
+func TestACallThatWaitedOutItsTimeIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	f, attempts := newCluster(t, 1), 0
+	c := f.dial(1)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	f.with(func() {
+		f.call = func(uint64, *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
+			attempts++
+			time.Sleep(time.Until(deadline) * 9 / 10) // as a node does
+			return nil, refusal.New(refusal.Unavailable, "it was waiting")
+		}
+	})
+	_, err := c.Space("s").CallJSON(ctx, "k", "pop", nil)
+	f.with(func() {
+		if attempts > 1 || !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got error %v after %d attempts", err, attempts)
+		}
+	})
+}
+
 func TestAnotherClusterOnTheSamePortIsRefused(t *testing.T) {
 	f := newCluster(t, 1)
 	c := f.dial(1)

@@ -54,6 +54,7 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 		}
 		var uninitialised, answered error
 		for _, address := range addresses {
+			began := time.Now()
 			sent, err := c.try(ctx, e, address, doublings)
 			if err == nil {
 				c.directory.prefer(address)
@@ -70,6 +71,10 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 			switch {
 			case uncertain && e.once, e.final(code):
 				return uncertain, err
+			case sent && e.once && usedUp(ctx, began):
+				// Another attempt would be cut off, and make an unknown outcome of a known one.
+				<-ctx.Done()
+				return false, because(ended(ctx), err)
 			case code == refusal.Uninitialised:
 				uninitialised = err
 			case code == refusal.Foreign, code == refusal.Unauthenticated:
@@ -90,6 +95,13 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 			return uncertain, because(ended(ctx), cause)
 		}
 	}
+}
+
+// usedUp reports whether an attempt took nearly all the time that it had. A node retries a call, or
+// lets it wait, until just before its deadline, and then says why it failed.
+func usedUp(ctx context.Context, began time.Time) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) < time.Since(began)/4
 }
 
 func (c *Client) addresses() []string {
