@@ -75,6 +75,7 @@ func drawTrial(r *rand.Rand) plan {
 	t.Balancing.Off, t.ElectionTicks, t.ReplyLife = true, 3, 10*365*24*time.Hour
 	t.SleepTicks, t.CheckpointTicks = pick(r, 1, t.SleepTicks), pick(r, 1, 5, t.CheckpointTicks)
 	t.CacheBytes, t.LogBytes, t.ShownEntries = pick(r, 0, t.CacheBytes), pick(r, 0, 0, t.LogBytes), 0
+	t.JournalBytes = 1
 	return p
 }
 

@@ -30,8 +30,12 @@ type appliedEntry struct {
 	step  apply.Step
 }
 
-const determinismRule = "A handler may depend only on its argument and its Tx: use tx.Now() for the time, " +
-	"have the caller pass in what is random, sort a map's keys, and keep no state in variables"
+const (
+	determinismRule = "A handler may depend only on its argument and its Tx: use tx.Now() for the time, " +
+		"have the caller pass in what is random, sort a map's keys, and keep no state in variables"
+	fsmRule = "Apply may depend only on its arguments and the state, Query must not change the state, " +
+		"and Restore must bring back all that it held at Snapshot"
+)
 
 // ran holds what a job's handlers did to what they did on other replicas, and in an earlier run.
 // The cluster's own comparison would come to the same, but later, and with no argument to show.
@@ -74,9 +78,12 @@ func (t *Trial) failUnlike(a, b appliedEntry, where string) {
 	var ours, theirs apply.Trail
 	ours.Add(a.step)
 	theirs.Add(b.step)
-	parting := apply.Parting(&ours, &theirs)
+	parting, rule := apply.Parting(&ours, &theirs), determinismRule
+	if t.guest.Machine.FSM() {
+		rule = fsmRule
+	}
 	t.w.fail("machine %q is not deterministic: %s wrote or returned different things %s.\n%s",
-		t.guest.Machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, determinismRule)
+		t.guest.Machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, rule)
 }
 
 // culprit describes a handler that an entry ran. It gives the argument only if there is no doubt.

@@ -89,6 +89,6 @@ func (t *Trial) failStalled() {
 	for _, call := range t.calls {
 		calls = append(calls, describeCall(call.Request.Operation, call.Request.Key, call.Request.Argument))
 	}
-	t.w.fail("no call has returned for %v of simulated time, and nothing is left to wake these:\n\t%s",
+	t.w.fail("no call has returned for %v of simulated time. If that is meant, Sleep through it. These are waiting:\n\t%s",
 		(t.w.now - t.resumed).Round(time.Second), strings.Join(calls, "\n\t"))
 }

@@ -3,6 +3,7 @@ package machinetest_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -85,6 +86,43 @@ func TestTimersAndWaitsOnACluster(t *testing.T) {
 	})
 }
 
+// counter is an FSM. One that is forgetful restores nothing.
+type counter struct {
+	n         int
+	forgetful bool
+}
+
+func (c *counter) Apply(machine.Entry, none) (int, error) { c.n++; return c.n, nil }
+func (c *counter) Query(string, none) (int, error)        { return c.n, nil }
+func (c *counter) Snapshot(w io.Writer) error             { _, err := fmt.Fprint(w, c.n); return err }
+
+func (c *counter) Restore(r io.Reader) error {
+	if _, err := fmt.Fscan(r, &c.n); err != nil || !c.forgetful {
+		return err
+	}
+	c.n = 0
+	return nil
+}
+
+func TestAnFSMOnACluster(t *testing.T) {
+	t.Parallel()
+	fsm := machine.NewFSM("counter", func() *counter { return &counter{forgetful: os.Getenv(failingVariable) != ""} })
+	machinetest.Simulate(t, fsm.Machine, func(t *testing.T, c *machinetest.Cluster) {
+		for want := 1; want <= 40; want++ {
+			if got, err := fsm.Apply.Call(t.Context(), c, "k", none{}); err != nil || got != want {
+				t.Errorf("got %d, %v; want %d", got, err, want)
+			}
+		}
+	})
+}
+
+func TestARestoreThatForgetsIsCaught(t *testing.T) {
+	t.Parallel()
+	if output := failing(t, "forgetful", "1-20", "-test.run=^TestAnFSMOnACluster$"); !strings.Contains(output, "Restore must bring back") {
+		t.Errorf("the output does not blame Restore:\n%s", output)
+	}
+}
+
 const failingVariable = "MACHINETEST_FAILING"
 
 // TestFailing is run by TestFailuresAreExplained, in a process of its own.
@@ -145,7 +183,7 @@ func TestFailing(t *testing.T) {
 
 func failing(t *testing.T, flaw, seeds string, args ...string) string {
 	t.Helper()
-	test := exec.CommandContext(t.Context(), os.Args[0], append(args, "-test.run=^TestFailing$")...)
+	test := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-test.run=^TestFailing$"}, args...)...)
 	test.Env = append(os.Environ(), failingVariable+"="+flaw, "MACHINETEST_SEEDS="+seeds)
 	output, err := test.CombinedOutput()
 	if err == nil {
