@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
@@ -181,12 +182,16 @@ func TestFSMImageIsDroppedWithItsReplica(t *testing.T) {
 		}
 		s.startCallers()
 		s.until("stage an image", func() bool { return s.staging(n3) })
+		s.untilImages(b, 9) // the first may be with the checkpoint that is held up
 		s.history.stopping = true
 		removed := s.reached["removing replica"]
 		moving := s.move(group, s.nodes[0], s.nodes[1], s.nodes[3])
 		s.until("begin the removal", func() bool { return s.reached["removing replica"] > removed })
 		n3.delays = nil
 		s.succeeds(moving)
+		s.until("delete the replica", func() bool { return !s.holds(n3, group) })
+		left, err := n3.life.disk.State.Size(s.onDisk(s.nodes[0], group).state.Space.ID, base.Span{})
+		s.expect(left == 0 && err == nil, "the removal left %d bytes behind: %v", left, err)
 	})
 }
 
