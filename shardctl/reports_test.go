@@ -89,7 +89,8 @@ func TestStatus(t *testing.T) {
 	c.do(&createReq{Name: "many", Hash: 100, Replicas: 2})
 	c.node(1).kill()
 	check(c.node(2), false, false, "the controller has no leader, so the state of the shards is unknown; "+
-		`it needs a majority of its voters: bring back n1, n3, or see "shardctl recover --help" for nodes that are lost for good`, absent(1), absent(3))
+		`it needs a majority of its voters: bring back n1, n3, or see "shardctl recover --help" for nodes that are lost for good`,
+		"node n1 is not live; start it, or check the network to host1:7401", "node n3 is not live; start it, or check the network to host3:7401")
 	equal(t, "a node that is alone is ready", c.node(2).Ready(), false)
 	equal(t, "routes while the controller is down", len(c.node(2).Routes(2, "k", 10)), 1)
 

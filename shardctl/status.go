@@ -76,6 +76,8 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 	for _, node := range l.members {
 		if c.host.Live(base.NodeID(node.GetId())) {
 			status.LiveNodes++
+		} else if leader == 0 {
+			absences.add("node %s is not live; start it, or check the network to %s", node.GetName(), node.GetAddress())
 		} else {
 			absences.add("node %s is not live; start it, check the network to %s, or run \"shardctl node remove %[1]s\" if it is lost for good", node.GetName(), node.GetAddress())
 		}
