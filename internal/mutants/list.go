@@ -23,6 +23,7 @@ func mutants() []mutant {
 		leaseMutants(),
 		fsmMutants(),
 		divergenceMutants(),
+		trialMutants(),
 	)
 }
 

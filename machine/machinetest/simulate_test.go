@@ -80,8 +80,9 @@ func TestTimersAndWaitsOnACluster(t *testing.T) {
 		_, err = await.Call(ctx, c, "k", 4)
 		is(t, err, hook.ErrNotApplied)
 		is(t, err, context.Canceled)
-		if n, err := await.Call(t.Context(), c, "k", 0); err != nil || n != 3 {
-			t.Errorf("after 35 minutes: got %d chimes, %v", n, err)
+		c.Sleep(20 * time.Minute)
+		if n, err := await.Call(t.Context(), c, "k", 0); err != nil || n != 5 {
+			t.Errorf("after 55 minutes: got %d chimes, %v", n, err)
 		}
 	})
 }
