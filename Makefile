@@ -96,11 +96,14 @@ check-generated: $(BUF) $(GENERATORS)
 vet:
 	go vet -tags browser ./...
 	go -C bench vet ./...
+	go -C bench/peers/raft vet ./...
+	go vet bench/daemon.go bench/orders.go
 
 # This checks the format too.
 lint: $(LINT)
 	$(LINT) run --allow-serial-runners
 	cd bench && ../$(LINT) run --allow-serial-runners
+	cd bench/peers/raft && ../../../$(LINT) run --allow-serial-runners
 
 # The packages that share memory between goroutines. The tag leaves out Pebble's optional C code.
 RACE ?= ./client ./node ./rpc ./logdb ./internal/web ./machine/lock
