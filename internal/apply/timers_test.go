@@ -97,7 +97,9 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 	left.write(left.Checkpoint(), right.Checkpoint())
 	left.Saved()
 	for _, half := range []*rig{left, &right} {
-		half.pass(time.Minute)
+		if half.pass(time.Minute); len(half.dirty.keys) != 1 {
+			t.Errorf("shard %d fired the timers of %d keys, and one of its own was due", half.meta.Group, len(half.dirty.keys))
+		}
 		half.write(half.Checkpoint())
 		half.Saved()
 	}

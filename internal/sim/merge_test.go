@@ -55,7 +55,7 @@ func TestCommandLoggedBehindAFreezeIsNotRun(t *testing.T) {
 }
 
 func TestMergeAbortsUnlessEveryRightReplicaIsFrozen(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tell(t, 3, noDigests, func(s *story) {
 		_, n2, n3 := s.three()
 		left, right := s.twoShards()
 		s.shun(n3, right)

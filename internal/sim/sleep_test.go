@@ -22,6 +22,9 @@ func (s *story) fallAsleep(groups ...base.GroupID) {
 	s.fail("shards %v do not fall asleep", groups)
 }
 
+// noDigests keeps a leader that waits for a replica's digest from hiding whether it would wait anyway.
+func noDigests(t *host.Tuning) { t.NoDigests = true }
+
 // elections counts the terms that have had a leader in the groups.
 func (s *story) elections(groups ...base.GroupID) (count int) {
 	for _, group := range groups {
@@ -69,7 +72,7 @@ func TestSleepingFollowersReplaceASilentLeaderUnasked(t *testing.T) {
 }
 
 func TestLeaderStaysAwakeForAFollowerThatIsBehind(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tell(t, 3, noDigests, func(s *story) {
 		_, _, n3 := s.three()
 		group := s.space()[0]
 		// Its node goes on beating, and nothing from its replica keeps the leader awake.
