@@ -3,6 +3,7 @@ package group
 import (
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -53,7 +54,8 @@ func (r *Replica) startRun() {
 	}
 	run := &job.Run{
 		Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
-		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(), JournalBytes: r.env.JournalBytes,
+		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),
+		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
 	r.running = &running{job: run, reads: requests, started: r.env.Ticks}
 	r.env.Out.Jobs = append(r.env.Out.Jobs, run)

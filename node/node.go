@@ -112,7 +112,9 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	host, _, _ := net.SplitHostPort(config.Listen)
 
 	logger := config.Logger.With("node", config.Name)
-	store, err := disk.Open(disk.Options{Dir: config.Data, LogDir: config.LogDir, Name: config.Name, NewID: 1 + rand.N(base.MaxNodeID), Logger: logger})
+	store, err := disk.Open(disk.Options{
+		Dir: config.Data, LogDir: config.LogDir, Name: config.Name, NewID: 1 + rand.N(base.MaxNodeID), Logger: logger, ReserveBytes: resumeFreeBytes,
+	})
 	if err != nil {
 		if httpPort != nil {
 			err = errors.Join(err, httpPort.Close())

@@ -170,19 +170,35 @@ func (r *revival) replay(f field) error {
 			revision, row.Key, result.Value)
 	case row.Build == r.machine.Version() && hashOf(result) != row.Result:
 		return r.unusable("gave another result for the command of revision %d, on key %.64q, when it was applied a second time: "+
-			"Apply is not deterministic, or Snapshot and Restore lose something; mend the build, and raise its machine.Version if the result is to change",
-			revision, row.Key)
+			"Apply is not deterministic, or Snapshot and Restore lose something; mend the build; if the result is to change, "+
+			"raise its machine.Version, and then run \"shardctl rebuild %d --from NODE\" so that all replicas have one state",
+			revision, row.Key, r.meta.Group)
 	}
 	return nil
 }
 
-// Compact has an FSM write a new image, if its journal is longer than both minBytes and the last one.
-// It returns nil otherwise. The compaction is to be installed after the shard's next checkpoint. An
-// error loses nothing, since the journal only goes on growing.
-func (s *Shard) Compact(minBytes int, begin func(statedb.Key, base.Revision) *statedb.Compaction) (*statedb.Compaction, error) {
+// JournalLimit is when a replica compacts an FSM's journal: once it is longer than both MinBytes and
+// the last image, by a margin that differs among replicas so that they do not all stop at once.
+type JournalLimit struct {
+	MinBytes int
+	Replica  base.ReplicaID
+}
+
+func (l JournalLimit) passed(f *fsm) bool {
+	limit := max(l.MinBytes, f.imageBytes)
+	return f.journalBytes > max(limit+limit/16*int(l.Replica%8), f.retryBytes)
+}
+
+// Compact has an FSM write a new image if its journal is past the limit, and returns nil otherwise. The
+// compaction is to be installed after the shard's next checkpoint. An error loses nothing, since the
+// journal only goes on growing. If no instance can be made, the next call finds that out too.
+func (s *Shard) Compact(db *statedb.DB, limit JournalLimit, begin func(statedb.Key, base.Revision) *statedb.Compaction) (*statedb.Compaction, error) {
 	f := &s.fsm
-	if f.instance == nil || f.journalBytes <= max(minBytes, f.imageBytes, f.retryBytes) {
+	if !limit.passed(f) {
 		return nil, nil
+	}
+	if err := s.revive(db); err != nil {
+		return nil, err
 	}
 	c := begin(statedb.Key{Space: s.meta.Space.ID, Position: s.meta.Space.Position(string(f.home))}, s.meta.Revision)
 	err := guard(func() error { return f.instance.Snapshot(struct{ io.Writer }{c}) })

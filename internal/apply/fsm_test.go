@@ -42,6 +42,7 @@ type fsmRig struct {
 	inSnapshot func(*counter) error
 	inRestore  func() error
 	writer     io.Writer
+	noRoom     error
 }
 
 func newFSMRig(t *testing.T) *fsmRig {
@@ -62,8 +63,8 @@ func newFSMRig(t *testing.T) *fsmRig {
 }
 
 func (r *fsmRig) compact() (*statedb.Compaction, error) {
-	return r.Compact(0, func(k statedb.Key, asOf base.Revision) *statedb.Compaction {
-		return r.db.NewCompaction("image", k, asOf)
+	return r.Compact(r.db, JournalLimit{}, func(k statedb.Key, asOf base.Revision) *statedb.Compaction {
+		return r.db.NewCompaction("image", k, asOf, func() error { return r.noRoom })
 	})
 }
 
@@ -133,6 +134,27 @@ func TestFSMPutsOffTheRestOfAnEntryAfterAPanic(t *testing.T) {
 	r.want(again[0], wire.OK, "<1>")
 	r.want(again[1], wire.Panicked, "boom")
 	r.want(again[2], wire.OK, "<2>")
+}
+
+func TestFSMIsCompactedAfterAPanicButNotOnAFullDisk(t *testing.T) {
+	r := newFSMRig(t)
+	r.do("k")
+	r.do("k", action{Do: "panic"})
+	must(t, r.image().Discard())
+
+	r.do("k")
+	r.noRoom = errors.New("no room")
+	if c, err := r.compact(); c != nil || !strings.Contains(fmt.Sprint(err), "no room") {
+		t.Fatalf("got %v on a full disk", err)
+	}
+	r.wantAfresh(2)
+}
+
+func TestReplicasCompactAtDifferentLengths(t *testing.T) {
+	f := &fsm{imageBytes: 1600, journalBytes: 1750}
+	if !(JournalLimit{Replica: 1}).passed(f) || (JournalLimit{Replica: 2}).passed(f) {
+		t.Error("replica 1 is due at 1,700 bytes, and replica 2 at 1,800")
+	}
 }
 
 func TestFSMWhoseSnapshotFailsKeepsItsJournal(t *testing.T) {

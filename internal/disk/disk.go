@@ -3,6 +3,7 @@ package disk
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"math"
@@ -40,10 +41,11 @@ type Disk struct {
 	State *statedb.DB
 
 	layout
-	logger *slog.Logger
-	locks  []io.Closer
-	label  atomic.Pointer[label]
-	stages atomic.Uint64
+	logger  *slog.Logger
+	reserve uint64
+	locks   []io.Closer
+	label   atomic.Pointer[label]
+	stages  atomic.Uint64
 
 	// mu orders the writes of the directory's small files, and guards the rest.
 	mu         sync.Mutex
@@ -61,7 +63,12 @@ func (d *Disk) NewStage(state *pb.ShardState) (*snapshot.Stage, error) {
 
 // NewCompaction prepares to take an image of the FSM that is stored in k.
 func (d *Disk) NewCompaction(k statedb.Key, asOf base.Revision) *statedb.Compaction {
-	return d.State.NewCompaction(d.newStagingPath(), k, asOf)
+	return d.State.NewCompaction(d.newStagingPath(), k, asOf, func() error {
+		if free, err := d.Free(); err == nil && free < d.reserve {
+			return fmt.Errorf("the disk has only %d bytes free", free)
+		}
+		return nil
+	})
 }
 
 func (d *Disk) newStagingPath() string {

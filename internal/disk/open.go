@@ -31,6 +31,8 @@ type Options struct {
 	NewID base.NodeID
 	// Logger may be nil.
 	Logger *slog.Logger
+	// ReserveBytes is the free space that an FSM's image may not use up.
+	ReserveBytes uint64
 	// Small asks for tiny caches and memtables and a quick Open, for the simulator and tests.
 	Small bool
 }
@@ -48,7 +50,7 @@ func Open(o Options) (*Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Disk{layout: l, logger: o.Logger}
+	d := &Disk{layout: l, logger: o.Logger, reserve: o.ReserveBytes}
 	if err := d.open(o); err != nil {
 		_ = d.release() // err is the cause of whatever else goes wrong.
 		return nil, err

@@ -27,8 +27,7 @@ type Run struct {
 	Now base.Time
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
-	// JournalBytes is the length below which an FSM's journal is not compacted.
-	JournalBytes int
+	Journal apply.JournalLimit
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
@@ -86,7 +85,7 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		}
 	}
 	if j.Outcome, err = j.Outcome.OrParked(err); err == nil && j.Outcome.Parked == "" && len(j.Entries) > 0 {
-		j.Compaction, j.NotCompacted = j.Shard.Compact(j.JournalBytes, d.NewCompaction)
+		j.Compaction, j.NotCompacted = j.Shard.Compact(d.State, j.Journal, d.NewCompaction)
 	}
 	return err
 }

@@ -109,6 +109,7 @@ type Compaction struct {
 	ImageBytes int
 
 	contents *Import
+	room     func() error
 	replaced bounds
 	chunk    []byte
 	chunks   uint64
@@ -119,10 +120,11 @@ type Compaction struct {
 var errImageEnded = errors.New("the writer was used after Snapshot had returned")
 
 // NewCompaction starts the image of the FSM in k, as of a revision. Its files' names start with path.
-func (db *DB) NewCompaction(path string, k Key, asOf base.Revision) *Compaction {
+// room is asked before each chunk, and fails the image with any error.
+func (db *DB) NewCompaction(path string, k Key, asOf base.Revision, room func() error) *Compaction {
 	replaced := bounds{appendKey(nil, k, markField, asOfField), appendKey(nil, k, markField, JournalField(asOf+1))}
 	contents := &Import{db: db, path: path, head: appendKey(nil, k, markHead, ""), ranges: []bounds{replaced}}
-	return &Compaction{contents: contents, replaced: replaced, err: contents.Field([]byte(asOfField), binary.AppendUvarint(nil, uint64(asOf)))}
+	return &Compaction{contents: contents, room: room, replaced: replaced, err: contents.Field([]byte(asOfField), binary.AppendUvarint(nil, uint64(asOf)))}
 }
 
 // Write implements io.Writer for the image.
@@ -138,7 +140,10 @@ func (c *Compaction) Write(p []byte) (written int, _ error) {
 }
 
 func (c *Compaction) endChunk() {
-	if c.err == nil && len(c.chunk) > 0 {
+	if c.err != nil || len(c.chunk) == 0 {
+		return
+	}
+	if c.err = c.room(); c.err == nil {
 		c.err = c.contents.Field([]byte(numbered(chunkPrefix, c.chunks)), c.chunk)
 		c.ImageBytes, c.chunks, c.chunk = c.ImageBytes+len(c.chunk), c.chunks+1, c.chunk[:0]
 	}

@@ -131,7 +131,7 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 }
 
 func (s *shard) checkpoint() error {
-	image, err := s.Compact(0, s.disk.NewCompaction)
+	image, err := s.Compact(s.disk.State, apply.JournalLimit{}, s.disk.NewCompaction)
 	if err != nil {
 		s.t.Errorf("machinetest: %v", err)
 	}
