@@ -53,7 +53,11 @@ func (*Save) Lane() Lane { return State }
 
 // Run implements Job.
 func (j *Save) Run(d *disk.Disk) error {
-	batch := d.State.NewBatch()
+	bytes := 0
+	for _, change := range j.Changes {
+		bytes += change.Bytes()
+	}
+	batch := d.State.NewBatchOf(bytes)
 	for _, change := range j.Changes {
 		for _, checkpoint := range change.Checkpoints {
 			checkpoint.WriteTo(batch)

@@ -31,7 +31,12 @@ type Batch struct {
 }
 
 // NewBatch starts a batch.
-func (db *DB) NewBatch() *Batch { return &Batch{db: db, batch: db.store.Pebble.NewBatch()} }
+func (db *DB) NewBatch() *Batch { return db.NewBatchOf(0) }
+
+// NewBatchOf starts a batch of about that many bytes, which spares a large one from being copied as it grows.
+func (db *DB) NewBatchOf(bytes int) *Batch {
+	return &Batch{db: db, batch: db.store.Pebble.NewBatchWithSize(bytes)}
+}
 
 // PutKey writes k's head.
 func (b *Batch) PutKey(k Key, revision base.Revision) {

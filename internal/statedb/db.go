@@ -17,6 +17,11 @@ const (
 	cacheBytes      = 2*memTableBytes + 48<<20
 	bloomBitsPerKey = 10
 	tableBytes      = 8 << 20
+	// Pebble writes each block of a table with a system call of its own.
+	blockBytes = 16 << 10
+	// With this threshold Pebble lets half as many flushes overlap before it compacts them. Filters keep
+	// that from slowing the read of a key.
+	compactionThreshold = 16
 	// reclaimDelay is how long a deleted span may wait for the flush that starts to free its space.
 	reclaimDelay = 10 * time.Second
 )
@@ -51,10 +56,12 @@ func Open(o pebbledb.Options) (*DB, error) {
 		MemTableSize:          memTableBytes,
 		CacheSize:             cacheBytes,
 		LBaseMaxBytes:         8 * memTableBytes,
+		L0CompactionThreshold: compactionThreshold,
 		FlushDelayDeleteRange: reclaimDelay,
 		EventListener:         &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},
 	}
 	tuning.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
+	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes
 	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	var err error
