@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"unsafe"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/statedb"
 )
@@ -14,6 +16,9 @@ type change struct {
 	fields  fields
 	// inline backs fields, so that a key with one field takes one allocation.
 	inline [1]field
+	// shortKey backs the key in the layer's map, if it fits. Finding the key then brings the change
+	// into the processor's cache.
+	shortKey [40]byte
 }
 
 // changeOverhead stands for a change and its place in the map.
@@ -60,7 +65,11 @@ func (l *layer) absorb(key []byte, writes *change) {
 		}
 		c = &change{}
 		c.fields.few = c.inline[:0]
-		l.keys[string(key)] = c
+		if len(key) <= len(c.shortKey) {
+			l.keys[unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))] = c
+		} else {
+			l.keys[string(key)] = c
+		}
 		l.bytes += changeOverhead + len(key)
 	}
 	if writes.cleared {
