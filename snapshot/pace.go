@@ -20,13 +20,13 @@ const (
 )
 
 // Pace shares a node between its snapshots, both sent and received, and the rest of its work. While
-// there is other work, all transfers together use the disk and the processor for half of the time,
-// and otherwise for all of it. Counting time, not bytes, needs no setting for the disk's speed.
+// there is other work, all transfers together use the disk and the processor for four fifths of the
+// time, and otherwise for all of it. Counting time, not bytes, needs no setting for the disk's speed.
 //
 // The zero value is ready, and it is safe for concurrent use.
 type Pace struct {
 	mu sync.Mutex
-	// paidAt is when the transfers' work so far will have been matched by as much rest.
+	// paidAt is when the transfers' work so far will have been followed by its share of rest.
 	paidAt time.Duration
 
 	busy        bool
@@ -48,7 +48,7 @@ func (p *Pace) Rest(start, now time.Duration, otherWork uint64) time.Duration {
 		p.paidAt = now
 		return 0
 	}
-	p.paidAt = min(max(p.paidAt, start-maxCredit)+2*(now-start), now+maxRest)
+	p.paidAt = min(max(p.paidAt, start-maxCredit)+(now-start)*5/4, now+maxRest)
 	if rest := p.paidAt - now; rest >= minRest {
 		return rest
 	}

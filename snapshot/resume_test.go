@@ -176,12 +176,12 @@ func TestWhichTransfersGiveWay(t *testing.T) {
 	}
 }
 
-func TestPaceLeavesHalfToABusyNodeAndTakesAllOfAnIdleOne(t *testing.T) {
+func TestPaceLeavesAFifthToABusyNodeAndTakesAllOfAnIdleOne(t *testing.T) {
 	const chunk, span = 300 * time.Microsecond, 10 * time.Second
 	for _, c := range []struct {
 		transfers, workPerSecond int
 		share                    float64
-	}{{1, 0, 1}, {1, 10, 1}, {1, 1000, 0.5}, {4, 1000, 0.5}} {
+	}{{1, 0, 1}, {1, 10, 1}, {1, 1000, 0.8}, {4, 1000, 0.8}} {
 		var pace Pace
 		var worked time.Duration
 		for ready := make([]time.Duration, c.transfers); ready[0] < span; slices.Sort(ready) {
