@@ -11,6 +11,9 @@ import (
 // maxShownBytes bounds the entries that are kept only for operators to look at.
 const maxShownBytes = 64 << 10
 
+// logPerDirtyByte keeps a shard whose keys are written again and again from storing them all for little log.
+const logPerDirtyByte = 4
+
 // storage is how far the state DB has come.
 type storage struct {
 	// saved is what the state DB holds.
@@ -64,7 +67,7 @@ func (r *Replica) checkpointDue() bool {
 		r.meta.Newer(s.saved.Descriptor) || // a learner's snapshot must name the learner
 		r.figures.middleAfter > s.saved.Applied.Index ||
 		s.dirtyBytes >= r.env.CheckpointBytes ||
-		r.raft.LogBytes(s.saved.Applied.Index)-r.raft.LogBytes(applied) >= r.env.CheckpointBytes ||
+		r.raft.LogBytes(s.saved.Applied.Index)-r.raft.LogBytes(applied) >= max(r.env.CheckpointBytes, logPerDirtyByte*s.dirtyBytes) ||
 		s.dirtyBytes > 0 && r.env.DirtyBytes > r.env.MaxDirtyBytes/2
 }
 

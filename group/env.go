@@ -38,8 +38,8 @@ type Tuning struct {
 	// CacheBytes bounds the applied entries that stay in memory for slow followers.
 	CacheBytes int
 
-	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of log or of dirty keys, and
-	// when the group sleeps. Together they bound what a restart replays.
+	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of dirty keys or up to four
+	// times that of log, and when the group sleeps. Together they bound what a restart replays.
 	CheckpointTicks int
 	CheckpointBytes int
 	// JournalBytes is how long an FSM's journal may grow, however small its image.
