@@ -26,6 +26,7 @@ type storage struct {
 	dueAt int
 	// dirtyBytes is the replica's share of Env.DirtyBytes, apart from saving.
 	dirtyBytes int
+	recall     recallShare
 	// thaw is set until the shard has been told that its checkpoint is saved.
 	thaw bool
 	// compaction is an FSM's image that waits for the next checkpoint.
@@ -37,8 +38,11 @@ func (r *Replica) throttled() bool {
 	return r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup
 }
 
-// account brings the replica's share of the node's dirty bytes up to date. It needs the baton.
-func (r *Replica) account() { r.setDirtyBytes(r.shard.DirtyBytes()) }
+// account brings the replica's share of the node's memory up to date. It needs the baton.
+func (r *Replica) account() {
+	r.setDirtyBytes(r.shard.DirtyBytes())
+	r.setRecalledBytes(r.shard.RecalledBytes())
+}
 
 func (r *Replica) setDirtyBytes(bytes int) {
 	r.env.DirtyBytes += bytes - r.storage.dirtyBytes
@@ -52,7 +56,9 @@ func (r *Replica) checkpoint() {
 	if r.storage.thaw {
 		r.shard.Saved()
 		r.storage.thaw = false
+		r.setRecalledBytes(0)
 	}
+	r.expireRecall()
 	if r.checkpointDue() {
 		r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}})
 	}
@@ -77,6 +83,7 @@ func (r *Replica) save(change *job.Change) {
 	change.Compaction, r.storage.compaction = r.storage.compaction, nil
 	r.storage.saving, r.storage.dueAt = change, 0
 	r.setDirtyBytes(0)
+	r.setRecalledBytes(0)
 	r.env.DirtyBytes += change.Bytes()
 	r.env.Out.Changes = append(r.env.Out.Changes, change)
 }

@@ -44,6 +44,8 @@ type Tuning struct {
 	CheckpointBytes int
 	// JournalBytes is how long an FSM's journal may grow, however small its image.
 	JournalBytes int
+	// RecallBytes bounds Env.RecalledBytes.
+	RecallBytes int
 
 	// LogBytes bounds the checkpointed log that is kept for a silent member, and CatchUpBytes that
 	// for one that is catching up or loading a snapshot.
@@ -75,6 +77,8 @@ type Env struct {
 	// is over MaxDirtyBytes.
 	DirtyBytes    int
 	MaxDirtyBytes int
+	// RecalledBytes is the memory in which shards keep what queries have read, up to about RecallBytes.
+	RecalledBytes int
 	// Campaigns is how many more sleeping groups may replace their leader in this tick.
 	Campaigns int
 	// Elected counts the times that a replica here has become leader.

@@ -52,6 +52,7 @@ func (r *Replica) startRun() {
 	if len(entries) == 0 && len(reads) == 0 {
 		return
 	}
+	r.shard.MayRecall(min(r.env.RecallBytes-r.env.RecalledBytes, r.env.ApplyBytes))
 	run := &job.Run{
 		Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
 		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),

@@ -37,7 +37,10 @@ func (s *Shard) Checkpoint() *Checkpoint {
 }
 
 // Saved says that the last checkpoint is in the state DB.
-func (s *Shard) Saved() { s.saving = layer{} }
+func (s *Shard) Saved() {
+	s.saving = layer{}
+	s.Forget()
+}
 
 // Bytes is about the memory that the checkpoint holds.
 func (c *Checkpoint) Bytes() int { return c.keys.bytes }

@@ -21,6 +21,15 @@ type change struct {
 	shortKey [40]byte
 }
 
+// begin readies a new change, and returns its key as a map is to hold it.
+func (c *change) begin(key []byte) string {
+	c.fields.few = c.inline[:0]
+	if len(key) > len(c.shortKey) {
+		return string(key)
+	}
+	return unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))
+}
+
 // changeOverhead stands for a change and its place in the map.
 const changeOverhead = 128
 
@@ -64,12 +73,7 @@ func (l *layer) absorb(key []byte, writes *change) {
 			l.keys = map[string]*change{}
 		}
 		c = &change{}
-		c.fields.few = c.inline[:0]
-		if len(key) <= len(c.shortKey) {
-			l.keys[unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))] = c
-		} else {
-			l.keys[string(key)] = c
-		}
+		l.keys[c.begin(key)] = c
 		l.bytes += changeOverhead + len(key)
 	}
 	if writes.cleared {

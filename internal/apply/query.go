@@ -18,7 +18,7 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 	var answer Answer
 	var op *hook.Operation
 	var call wire.Call
-	t := &tx{shard: s, db: db, clock: now}
+	t := &tx{shard: s, db: db, clock: now, recall: &s.recall}
 	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
 		switch {
 		case !t.begin(call.Key):

@@ -21,6 +21,8 @@ type tx struct {
 	db    *statedb.DB
 	// clock is the node's time, for queries. Commands leave it zero.
 	clock base.Time
+	// recall is nil for commands, which move their keys to the layer, and for scans, which would fill it.
+	recall *recall
 
 	key      []byte
 	position []byte
@@ -157,7 +159,14 @@ func (t *tx) revision() (base.Revision, error) {
 	if earlier := t.changes()[1:]; len(earlier) > 0 {
 		return earlier[0].revision, nil
 	}
-	return t.db.Revision(t.stored())
+	if revision, known := t.recall.revision(t.key); known {
+		return revision, nil
+	}
+	revision, err := t.db.Revision(t.stored())
+	if err == nil {
+		t.recall.keepRevision(t.key, revision)
+	}
+	return revision, err
 }
 
 func (t *tx) Get(name string) ([]byte, bool) {
@@ -166,8 +175,12 @@ func (t *tx) Get(name string) ([]byte, bool) {
 			return f.value, f.value != nil
 		}
 	}
+	if f, known := t.recall.field(t.key, name); known {
+		return f.value, f.value != nil
+	}
 	value, found, err := t.db.Field(t.stored(), name)
 	t.check(err)
+	t.recall.keepField(t.key, field{name, value})
 	return value, found
 }
 

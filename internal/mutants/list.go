@@ -106,6 +106,12 @@ func raftMutants() []mutant {
 func shardMutants() []mutant {
 	return []mutant{
 		{
+			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
+			old:    "s.Forget()",
+			new:    "",
+			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},
+		},
+		{
 			name: "truncate-past-checkpoint", file: "group/checkpoint.go",
 			old:    "r.raft.Status(), r.storage.saved.Applied.Index",
 			new:    "r.raft.Status(), r.meta.Applied.Index",

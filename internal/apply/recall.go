@@ -1,0 +1,73 @@
+package apply
+
+import "github.com/shardd/shardd/internal/base"
+
+// recall is what queries have read from the state DB since the shard last wrote to it. It lies
+// beneath the write-back layer, which hides every key that the DB is behind on, so it holds until
+// that layer is dropped. A nil one remembers nothing.
+type recall struct {
+	keys map[string]*recalled
+	// It takes nothing more once bytes has reached room.
+	bytes, room int
+}
+
+// recalled is part of a stored key. A field with a nil value is known to be unset.
+type recalled struct {
+	change
+	hasRevision bool
+}
+
+func (r *recall) field(key []byte, name string) (field, bool) {
+	if r != nil {
+		if k := r.keys[string(key)]; k != nil {
+			return k.fields.get(name)
+		}
+	}
+	return field{}, false
+}
+
+func (r *recall) revision(key []byte) (base.Revision, bool) {
+	if r != nil {
+		if k := r.keys[string(key)]; k != nil {
+			return k.revision, k.hasRevision
+		}
+	}
+	return 0, false
+}
+
+func (r *recall) keepField(key []byte, f field) {
+	if k := r.admit(key); k != nil {
+		r.bytes += k.fields.put(f)
+	}
+}
+
+func (r *recall) keepRevision(key []byte, revision base.Revision) {
+	if k := r.admit(key); k != nil {
+		k.revision, k.hasRevision = revision, true
+	}
+}
+
+func (r *recall) admit(key []byte) *recalled {
+	if r == nil || r.bytes >= r.room {
+		return nil
+	}
+	k := r.keys[string(key)]
+	if k == nil {
+		if r.keys == nil {
+			r.keys = map[string]*recalled{}
+		}
+		k = new(recalled)
+		r.keys[k.begin(key)] = k
+		r.bytes += changeOverhead + len(key)
+	}
+	return k
+}
+
+// MayRecall lets queries keep about that many more bytes of what they read.
+func (s *Shard) MayRecall(bytes int) { s.recall.room = s.recall.bytes + bytes }
+
+// RecalledBytes is about the memory that Forget would free.
+func (s *Shard) RecalledBytes() int { return s.recall.bytes }
+
+// Forget drops what queries have kept.
+func (s *Shard) Forget() { s.recall = recall{} }
