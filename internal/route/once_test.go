@@ -168,6 +168,19 @@ func TestUnknownOperationFailsOnlyItsOwnCalls(t *testing.T) {
 	g.wantResult(known, "1")
 }
 
+func TestRefusalOfAnAbandonedCallIsNotBlamedOnItsNeighbour(t *testing.T) {
+	g := warmRig(t)
+	known := &Call{Request: Request{Space: "s", Operation: "incr"}}
+	g.Start(known)
+	unknown := g.start(Request{Space: "s", Operation: "new"})
+	id := g.sent(1).Parcel.GetId()
+	g.abandon(unknown)
+	g.Receipt(&sharddpb.Receipt{Id: id, Refusal: &sharddpb.Refusal{Code: refusal.UnknownOperation, Operation: "new"}})
+	g.flush()
+	g.abandon(known)
+	g.wantCode(known, hook.ErrNotApplied, refusal.Unavailable)
+}
+
 func TestEachResultBecomesOneKindOfError(t *testing.T) {
 	g := warmRig(t)
 	run := func(results ...wire.Result) *Call {

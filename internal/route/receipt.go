@@ -100,7 +100,8 @@ func (r *Router) failOperation(p *parcel, why *refusal.Error) {
 	}
 	named := func(c *Call) bool { return c != nil && c.Request.Operation == why.GetOperation() }
 	// The culprit may have been abandoned. If not the node is at fault, and must not be spun on.
-	if !slices.ContainsFunc(p.calls, named) && p.failed(why) {
+	// Either way the refusal is not about the calls that are left, and must not become their error.
+	if !slices.ContainsFunc(p.calls, named) && p.failed(refusal.New(refusal.Unavailable, "%s turned a batch away for another call's sake", p.node)) {
 		r.rest(p.lane)
 	}
 	for _, c := range p.calls {

@@ -14,8 +14,9 @@ var foundBugs = map[Seed]string{
 	52:     "a node was removed although a space needed it",
 	146:    "a drain that had become impossible never ended",
 	215:    "a move to a node that can send but not receive never ended",
-	109001: "a frozen replica that thawed after its space was dropped was never deleted",
 	581:    "the same, with two learners",
+	109001: "a frozen replica that thawed after its space was dropped was never deleted",
+	400327: "a call that timed out gave another call's refusal as its cause",
 }
 
 func check(t *testing.T, result Result) {
