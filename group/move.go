@@ -26,7 +26,8 @@ func (r *Replica) Obey(order *pb.Order) {
 	case *pb.Order_Reconfigure:
 		r.steering.target = wish.Reconfigure
 	case *pb.Order_Transfer:
-		if to, ok := r.raft.Config().On(base.NodeID(wish.Transfer)); ok && r.canLead(to) && r.env.Ticks >= r.steering.restUntil {
+		// A replica whose clock is off would hand straight back, and be ordered to take over again.
+		if to, ok := r.raft.Config().On(base.NodeID(wish.Transfer)); ok && r.canLead(to) && !r.clockOff(to) && r.env.Ticks >= r.steering.restUntil {
 			r.transfer(to)
 		}
 	case *pb.Order_Measure:

@@ -3,6 +3,12 @@ package main
 func leaseMutants() []mutant {
 	return []mutant{
 		{
+			name: "transfer-to-a-wrong-clock", file: "group/move.go",
+			old:    " && !r.clockOff(to)",
+			new:    "",
+			checks: []check{story("TransferEndsIfItsTargetsClock")},
+		},
+		{
 			name: "lease-never-runs-out", file: "internal/raft/lease.go",
 			old:    " && r.opts.Uptime < time.Duration(round)+LeaseTime",
 			checks: []check{story("LeaseOfAPausedLeader")},

@@ -59,6 +59,21 @@ func TestLeaderWhoseClockIsFarOffHandsOver(t *testing.T) {
 	}
 }
 
+func TestTransferEndsIfItsTargetsClockGoesWrong(t *testing.T) {
+	tell(t, 3, watchClocks, func(s *story) {
+		n1, n2, _ := s.three()
+		s.setRates(1, 1, 1)
+		s.lead(base.ControllerGroup, n1)
+		unheard := s.shun(n2, base.ControllerGroup)
+		id := s.transfer(base.ControllerGroup, n2)
+		n2.wall.offset += year
+		s.until("note the clock", func() bool { return s.clockNoted(n2) })
+		s.lift(unheard)
+		s.expect(s.outcome(id).GetState() == sharddpb.Operation_STATE_FAILED, "the transfer did not fail")
+		n2.wall.offset -= year
+	})
+}
+
 func TestSoleReplicaWhoseClockJumpsGoesByItsPeers(t *testing.T) {
 	tell(t, 3, watchClocks, func(s *story) {
 		s.setRates(1, 1, 1)

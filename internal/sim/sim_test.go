@@ -17,6 +17,7 @@ var foundBugs = map[Seed]string{
 	581:    "the same, with two learners",
 	109001: "a frozen replica that thawed after its space was dropped was never deleted",
 	400327: "a call that timed out gave another call's refusal as its cause",
+	403335: "leadership bounced for ever off a node whose clock was wrong",
 }
 
 func check(t *testing.T, result Result) {
