@@ -63,6 +63,7 @@ func TestTransferEndsIfItsTargetsClockGoesWrong(t *testing.T) {
 	tell(t, 3, watchClocks, func(s *story) {
 		n1, n2, _ := s.three()
 		s.setRates(1, 1, 1)
+		s.space()
 		s.lead(base.ControllerGroup, n1)
 		unheard := s.shun(n2, base.ControllerGroup)
 		id := s.transfer(base.ControllerGroup, n2)
