@@ -111,8 +111,13 @@ type pin struct {
 	waiting []base.Member
 }
 
-// advancePin reports whether every replica has shown its view.
+// advancePin reports whether every replica has shown its view, or the balancer has merged the shard away.
 func (o *operator) advancePin(p *pin) bool {
+	if c := o.leader(); c != nil {
+		if _, gone, _ := c.Shard(p.group); gone {
+			return true
+		}
+	}
 	for _, n := range o.nodes {
 		if status, ok := n.life.host.Replica(p.group); p.index == 0 && ok && status.GetRole() == "leader" {
 			n.do(n.life, func() {
