@@ -220,10 +220,7 @@ func newcomers(s *shard, voters []base.NodeID) []base.NodeID {
 // approach takes a move up to its joint configuration, or decides to undo it.
 func (c *Controller) approach(op operation, r *run, s *shard, voters []base.NodeID) operation {
 	added := newcomers(s, voters)
-	// A node that the controller hears may still be out of the shard's reach.
-	answers := func(id base.NodeID) bool {
-		return c.alive(id) && !slices.Contains(c.reportOf(s).GetStuck(), uint64(id))
-	}
+	answers := func(id base.NodeID) bool { return c.answers(s, id) }
 	dead := slices.DeleteFunc(slices.Clone(added), answers)
 	if !majority(voters, answers) {
 		// A joint configuration with these voters would stop the shard.

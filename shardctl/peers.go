@@ -77,6 +77,12 @@ func (c *Controller) alive(node base.NodeID) bool {
 	return c.host.Live(node) && !c.layout.retired(node)
 }
 
+// answers reports whether a node takes part in a shard. One that the controller hears may still be out
+// of the shard's reach.
+func (c *Controller) answers(s *shard, node base.NodeID) bool {
+	return c.alive(node) && !slices.Contains(c.reportOf(s).GetStuck(), uint64(node))
+}
+
 // usable reports whether a node may be given replicas or leadership.
 func (c *Controller) usable(node base.NodeID) bool {
 	return c.alive(node) && !c.host.Leaving(node)

@@ -104,7 +104,7 @@ func (c *Controller) reached(s *shard, version base.Version) bool {
 // older build still serves the shard, and would have to park it.
 func (c *Controller) upgradeObstacle(s *shard, version base.Version) string {
 	for _, m := range s.Config.Members() {
-		if c.alive(m.Node) && built(c.layout.nodes[m.Node].GetNode(), s.Space.Machine) < version {
+		if c.answers(s, m.Node) && built(c.layout.nodes[m.Node].GetNode(), s.Space.Machine) < version {
 			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", c.NodeName(m.Node), version)
 		}
 	}

@@ -18,6 +18,7 @@ var foundBugs = map[Seed]string{
 	109001: "a frozen replica that thawed after its space was dropped was never deleted",
 	400327: "a call that timed out gave another call's refusal as its cause",
 	403335: "leadership bounced for ever off a node whose clock was wrong",
+	415018: "an upgrade waited for ever for a node that could send but not receive",
 }
 
 func check(t *testing.T, result Result) {
