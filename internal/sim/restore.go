@@ -131,6 +131,9 @@ type archivist struct {
 func (a *archivist) run() {
 	switch c, r := a.operator.leader(), a.restoration; {
 	case a.history.stopping:
+		// A restore that is left open would run for ten minutes.
+		a.tidy(c)
+		a.after(a.electionTimeout(), a.run)
 		return
 	case a.calm:
 		a.tidy(c)
