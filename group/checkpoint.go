@@ -141,7 +141,7 @@ func (r *Replica) truncate() {
 }
 
 // rightHalfIsFrail reports whether the next shard has yet to commit anything, as after a split. This
-// may then be the only node that has it. A member that is sent a snapshot skips the split and drops
+// may then be the only live node that has it. A member that is sent a snapshot skips the split and drops
 // those keys, where one that is sent the log makes a second copy.
 func (r *Replica) rightHalfIsFrail() bool {
 	next := r.neighbour()

@@ -50,7 +50,20 @@ func (r *Replica) SnapshotSent(to base.Member, term base.Term, index base.Index)
 func (r *Replica) Wants(offer Offer) bool {
 	r.stir()
 	return r.removal == nil && !r.hung() && !offer.Meta.Odd() &&
-		(r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied) || r.wantsCopy(offer))
+		(r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied) && !r.splitsFirst(offer) || r.wantsCopy(offer))
+}
+
+// splitsFirst has a replica apply a split that its log holds, before it takes a snapshot that would skip
+// it. It may be one of the majority that committed the split, and so one of the right half's only copies.
+//
+// Only the latest split matters, since the next does not begin until a majority has the right half.
+func (r *Replica) splitsFirst(offer Offer) bool {
+	split := offer.Meta.LastSplit
+	if r.shard == nil || r.parked != "" || split.Index <= r.meta.Applied.Index || !r.raft.CatchUpTo(split) {
+		return false
+	}
+	r.debug("snapshot waits for a split")
+	return true
 }
 
 // Staged takes a snapshot that has arrived whole. Installing reports when it is dealt with.

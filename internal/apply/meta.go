@@ -12,6 +12,8 @@ import (
 type Meta struct {
 	base.Descriptor
 	Applied raft.EntryID
+	// LastSplit is the entry of its latest split, if it has had one.
+	LastSplit raft.EntryID
 	// Revision is that of the latest write. Like Time and Horizon, it never goes back.
 	Revision base.Revision
 	Time     base.Time
@@ -52,6 +54,7 @@ func MetaOf(p *pb.ShardState) Meta {
 	return Meta{
 		Descriptor: wire.DescriptorOf(p.GetShard()),
 		Applied:    raft.EntryID{Index: base.Index(p.GetAppliedIndex()), Term: base.Term(p.GetAppliedTerm())},
+		LastSplit:  raft.EntryID{Index: base.Index(p.GetSplitIndex()), Term: base.Term(p.GetSplitTerm())},
 		Revision:   base.Revision(p.GetRevision()),
 		Time:       base.Time(p.GetTime()),
 		Horizon:    base.Time(p.GetHorizon()),
@@ -73,6 +76,8 @@ func (m Meta) Proto() *pb.ShardState {
 		Shard:        wire.DescriptorProto(m.Descriptor),
 		AppliedIndex: uint64(m.Applied.Index),
 		AppliedTerm:  uint64(m.Applied.Term),
+		SplitIndex:   uint64(m.LastSplit.Index),
+		SplitTerm:    uint64(m.LastSplit.Term),
 		Revision:     uint64(m.Revision),
 		Time:         int64(m.Time),
 		Horizon:      int64(m.Horizon),

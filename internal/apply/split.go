@@ -37,6 +37,7 @@ func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
 	right.meta.Applied = raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm}
 	right.meta.Config.Index = base.InitialIndex
 	right.meta.Rebuilt = 0
+	right.meta.LastSplit, s.meta.LastSplit = raft.EntryID{}, entry.EntryID
 	right.meta.Span.Start = base.Position(split.GetAt())
 	s.meta.Span.End = right.meta.Span.Start
 	return right

@@ -106,6 +106,12 @@ func raftMutants() []mutant {
 func shardMutants() []mutant {
 	return []mutant{
 		{
+			name: "snapshot-skips-a-logged-split", file: "group/snapshot.go",
+			old:    " && !r.splitsFirst(offer)",
+			new:    "",
+			checks: []check{story("ReplicaThatLoggedASplit")},
+		},
+		{
 			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
 			old:    "s.Forget()",
 			new:    "",

@@ -582,7 +582,10 @@ type ShardState struct {
 	// The version of the machine that is in force.
 	Version uint32 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
 	// No timer of the shard is due before this time. Zero if it has none.
-	NextTimer     int64 `protobuf:"varint,10,opt,name=next_timer,json=nextTimer,proto3" json:"next_timer,omitempty"`
+	NextTimer int64 `protobuf:"varint,10,opt,name=next_timer,json=nextTimer,proto3" json:"next_timer,omitempty"`
+	// The entry of its latest split, if it has had one.
+	SplitIndex    uint64 `protobuf:"varint,11,opt,name=split_index,json=splitIndex,proto3" json:"split_index,omitempty"`
+	SplitTerm     uint64 `protobuf:"varint,12,opt,name=split_term,json=splitTerm,proto3" json:"split_term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -711,6 +714,20 @@ func (x *ShardState) GetVersion() uint32 {
 func (x *ShardState) GetNextTimer() int64 {
 	if x != nil {
 		return x.NextTimer
+	}
+	return 0
+}
+
+func (x *ShardState) GetSplitIndex() uint64 {
+	if x != nil {
+		return x.SplitIndex
+	}
+	return 0
+}
+
+func (x *ShardState) GetSplitTerm() uint64 {
+	if x != nil {
+		return x.SplitTerm
 	}
 	return 0
 }
@@ -2915,7 +2932,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xf4\x03\n" +
+	"firstChunk\"\xb4\x04\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2936,7 +2953,11 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aversion\x18\t \x01(\rR\aversion\x12\x1d\n" +
 	"\n" +
 	"next_timer\x18\n" +
-	" \x01(\x03R\tnextTimer\"5\n" +
+	" \x01(\x03R\tnextTimer\x12\x1f\n" +
+	"\vsplit_index\x18\v \x01(\x04R\n" +
+	"splitIndex\x12\x1d\n" +
+	"\n" +
+	"split_term\x18\f \x01(\x04R\tsplitTerm\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +

@@ -451,6 +451,16 @@ func (m *ShardState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x72
 	}
+	if m.SplitTerm != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SplitTerm))
+		i--
+		dAtA[i] = 0x60
+	}
+	if m.SplitIndex != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SplitIndex))
+		i--
+		dAtA[i] = 0x58
+	}
 	if m.NextTimer != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.NextTimer))
 		i--
@@ -2791,6 +2801,12 @@ func (m *ShardState) SizeVT() (n int) {
 	if m.NextTimer != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.NextTimer))
 	}
+	if m.SplitIndex != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SplitIndex))
+	}
+	if m.SplitTerm != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SplitTerm))
+	}
 	if m.Loading != nil {
 		l = m.Loading.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
@@ -4682,6 +4698,44 @@ func (m *ShardState) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.NextTimer |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SplitIndex", wireType)
+			}
+			m.SplitIndex = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SplitIndex |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SplitTerm", wireType)
+			}
+			m.SplitTerm = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SplitTerm |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

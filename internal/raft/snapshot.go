@@ -57,6 +57,17 @@ func (r *Raft) WantsSnapshot(from base.Member, term base.Term, last EntryID) boo
 	return false
 }
 
+// CatchUpTo follows a WantsSnapshot that said yes, with no event in between. It reports whether the log
+// has an earlier entry that the snapshot covers. If so, the entries up to that one become applicable.
+func (r *Raft) CatchUpTo(covered EntryID) bool {
+	if r.install != notInstalling || !r.log.matches(covered) {
+		return false
+	}
+	r.agreeThrough(covered.Index)
+	r.learnCommit(covered.Index)
+	return true
+}
+
 // BeginInstall follows a WantsSnapshot that said yes, with no event in between. The caller then
 // waits until the replica is Durable, replaces the state, and calls Restore.
 func (r *Raft) BeginInstall() {

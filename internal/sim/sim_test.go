@@ -19,6 +19,7 @@ var foundBugs = map[Seed]string{
 	400327: "a call that timed out gave another call's refusal as its cause",
 	403335: "leadership bounced for ever off a node whose clock was wrong",
 	415018: "an upgrade waited for ever for a node that could send but not receive",
+	420685: "a snapshot made a replica skip a split that it had logged, which left the right half one copy",
 }
 
 func check(t *testing.T, result Result) {

@@ -130,6 +130,33 @@ func TestNodeThatMissedSplitsAndAMergeCatchesUpFromSnapshots(t *testing.T) {
 	})
 }
 
+func TestReplicaThatLoggedASplitAppliesItBeforeASnapshot(t *testing.T) {
+	tell(t, 3, shortLogs, func(s *story) {
+		n1, n2, n3 := s.three()
+		parent := s.space()[0]
+		s.strand(n3, parent)
+		s.fallAsleep(parent)
+		// n2 logs the split, which commits it, and never gets to apply it. n3 skips it.
+		n2.delays = func(j job.Job) bool { save, ok := j.(*job.Save); return ok && splits(save) }
+		apart := s.hold(func(p packet) bool { return p.Group > parent })
+		id := s.split(parent, middle)
+		s.until("split on n1", func() bool { return s.onDisk(n1, parent).state.Span.End != "" })
+		n2.crash(true)
+		n2.delays = nil
+		n3.start()
+		s.add(low)
+		s.until("truncate past the split", func() bool { return s.onDisk(n3, parent).base.Index > s.onDisk(n2, parent).last() })
+
+		n1.crash(true)
+		s.lift(apart)
+		n2.start()
+		s.expect(s.add(high) == 2, "the right half lost a write")
+		s.arose("snapshot waits for a split")
+		n1.start()
+		s.succeeds(id)
+	})
+}
+
 func TestParentKeepsItsLogWhileTheRightHalfHasOneCopy(t *testing.T) {
 	tell(t, 3, shortLogs, func(s *story) {
 		n1, n2, n3 := s.three()
