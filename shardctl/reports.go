@@ -57,7 +57,7 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 			}
 		}
 		w.noteParking(from, reports, d, report.GetParked())
-		if w.yieldsTo(from, reports, report) {
+		if w.yieldsTo(from, reports, report, c.peers.byID[from]) {
 			c.weigh(w, from, report)
 			w.take(from, reports, report, c.ticks)
 		}
@@ -68,15 +68,16 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 }
 
 // yieldsTo reports whether a report is later than the one held, as far as that can be told.
-func (w *watch) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Report) bool {
+func (w *watch) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Report, sender *peer) bool {
 	switch {
 	case report.GetTerm() != w.report.GetTerm():
 		return report.GetTerm() > w.report.GetTerm()
 	case from != w.from:
 		return !w.report.GetLeading()
 	case batch.GetBoot() != w.boot:
-		// A node that has restarted cannot lead in the same term, so the claim is the older.
-		return !report.GetLeading()
+		// A node that has led cannot lead in the same term after a restart, so a claim is the older, unless
+		// it is the running process's. That one's predecessor may have reported a term that it never stored.
+		return !report.GetLeading() || sender != nil && sender.boot == batch.GetBoot()
 	default:
 		return batch.GetSerial() >= w.serial
 	}

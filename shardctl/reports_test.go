@@ -39,6 +39,23 @@ func TestClaimThatIsOvertakenByItsResignation(t *testing.T) {
 	equal(t, "leader", c.shards("s")[0].GetLeader(), "")
 }
 
+func TestClaimOutranksAnEarlierProcessesReportOfItsTerm(t *testing.T) {
+	c := withSpace(t, 3)
+	c.do(&transferReq{Shard: first, To: "n2"})
+	c.intercept = noReports
+	claim, candidacy := c.node(2).reports(c.groups[first]), c.node(2).reports(c.groups[first])
+	candidacy.GetReports().Boot--
+	candidacy.GetReports().Reports[0].Leading = false
+	c.leader().Receive(2, withTermUp(candidacy))
+	c.leader().Receive(2, withTermUp(claim))
+	equal(t, "leader", c.shards("s")[0].GetLeader(), "n2")
+}
+
+func withTermUp(note *pb.Note) *pb.Note {
+	note.GetReports().Reports[0].Term++
+	return note
+}
+
 func TestClaimDoesNotOutliveItsProcess(t *testing.T) {
 	c := withSpace(t, 3)
 	c.do(&transferReq{Shard: first, To: "n2"})

@@ -20,6 +20,7 @@ var foundBugs = map[Seed]string{
 	403335: "leadership bounced for ever off a node whose clock was wrong",
 	415018: "an upgrade waited for ever for a node that could send but not receive",
 	420685: "a snapshot made a replica skip a split that it had logged, which left the right half one copy",
+	434578: "the controller ignored a leader whose node had reported the same term before a crash",
 }
 
 func check(t *testing.T, result Result) {
