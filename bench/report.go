@@ -35,7 +35,7 @@ func report(opts *options, hardware string, all results) string {
 
 // targets has the subject's main figures, what each is compared with, and the verdicts.
 func targets(opts *options, all results) table {
-	t := table{{"Workload", "Measure", subject, "Compared with", "Ratio", "First version", "Tuned"}}
+	t := table{{"Workload", "Measure", subject, "Compared with", "Ratio", "Floor", "Goal"}}
 	for _, r := range opts.rows {
 		at := cell{r.id, subject}
 		for _, g := range r.goals {
