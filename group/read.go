@@ -71,7 +71,7 @@ func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job
 	r.reads.putOff = 0
 	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, func(w read) bool {
 		if w.index <= applied && !r.turnAway(w.request) {
-			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel})
+			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel.Parcel})
 		}
 		return w.index <= applied
 	})

@@ -4,12 +4,13 @@ import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
 // request is a parcel that is owed a receipt.
 type request struct {
-	parcel *sharddpb.Parcel
+	parcel wire.Vetted
 	reply  func(*sharddpb.Receipt)
 }
 
@@ -29,7 +30,7 @@ func (q request) writes() bool { return len(q.parcel.GetCommands()) > 0 }
 
 // Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once. It calls
 // it again to end a watch that it has held.
-func (r *Replica) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	q := request{parcel, reply}
 	busy := r.pendingBytes > 0 && r.pendingBytes+q.size() > r.env.PendingBytes
 	r.pendingBytes += q.size()

@@ -44,7 +44,7 @@ func (r *Replica) parkIfUnfit() {
 // premature reports whether a request calls an operation that the shard's version, or this build,
 // does not have. It must stay out of the log, since a build that lacks it would park there.
 func (r *Replica) premature(q request) bool {
-	name := q.parcel.GetNewestOperation()
+	name := q.parcel.NewestOperation
 	return name != "" && r.env.Machines[r.meta.Space.Machine].Needs(name) > r.meta.Version
 }
 
@@ -55,7 +55,7 @@ func (r *Replica) turnAway(q request) bool {
 	case r.premature(q) && !r.meta.Frozen(): // a frozen shard's keys may be at a later version by now
 		r.debug("call came before its version")
 		why := refusal.New(refusal.UnknownOperation, "%s", r.whyPremature(q))
-		why.Operation = q.parcel.GetNewestOperation()
+		why.Operation = q.parcel.NewestOperation
 		r.refuse(q, why)
 	case r.premature(q) || q.writes():
 		r.refuse(q, refusal.New(refusal.Busy, "shard %d was being upgraded or merged", r.group))
@@ -66,7 +66,7 @@ func (r *Replica) turnAway(q request) bool {
 }
 
 func (r *Replica) whyPremature(q request) string {
-	switch machine, name := r.env.Machines[r.meta.Space.Machine], q.parcel.GetNewestOperation(); {
+	switch machine, name := r.env.Machines[r.meta.Space.Machine], q.parcel.NewestOperation; {
 	case machine.Needs(name) <= machine.Version():
 		return fmt.Sprintf("%q needs version %d of machine %q, and shard %d is at version %d; once every node has the new build, run \"shardctl upgrade %[3]s\"",
 			name, machine.Needs(name), machine.Name(), r.group, r.meta.Version)

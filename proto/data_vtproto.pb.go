@@ -739,13 +739,6 @@ func (m *Parcel) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.NewestOperation) > 0 {
-		i -= len(m.NewestOperation)
-		copy(dAtA[i:], m.NewestOperation)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.NewestOperation)))
-		i--
-		dAtA[i] = 0x4a
-	}
 	if m.Watch != nil {
 		size, err := m.Watch.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1410,10 +1403,6 @@ func (m *Parcel) SizeVT() (n int) {
 	}
 	if m.Watch != nil {
 		l = m.Watch.SizeVT()
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
-	}
-	l = len(m.NewestOperation)
-	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -3339,38 +3328,6 @@ func (m *Parcel) UnmarshalVT(dAtA []byte) error {
 			if err := m.Watch.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
-			iNdEx = postIndex
-		case 9:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field NewestOperation", wireType)
-			}
-			var stringLen uint64
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			postIndex := iNdEx + intStringLen
-			if postIndex < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			if postIndex > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.NewestOperation = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
@@ -28,8 +29,8 @@ type Joiner interface {
 
 // Host is the node's replicas. All its methods but Vet are called on the loop.
 type Host interface {
-	Vet(parcel *sharddpb.Parcel) *refusal.Error
-	Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
+	Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error)
+	Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt))
 	Locate(request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, *refusal.Error)
 	Replica(group base.GroupID) (*sharddpb.ReplicaStatus, bool)
 	ReadLog(group base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error))

@@ -125,14 +125,14 @@ func (s *stub) tell(what string, node base.NodeID) {
 	s.told[fmt.Sprint(what, " ", node)]++
 }
 
-func (*stub) Vet(parcel *sharddpb.Parcel) *refusal.Error {
+func (*stub) Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error) {
 	if parcel.GetShard() == 0 {
-		return refusal.New(refusal.Invalid, "no shard")
+		return wire.Vetted{}, refusal.New(refusal.Invalid, "no shard")
 	}
-	return nil
+	return wire.Vetted{Parcel: parcel}, nil
 }
 
-func (s *stub) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+func (s *stub) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	s.mu.Lock()
 	results := s.results
 	s.mu.Unlock()

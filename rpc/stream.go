@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -38,21 +39,22 @@ func refuseParcel(parcel *sharddpb.Parcel, why *refusal.Error) *sharddpb.Receipt
 }
 
 // vet returns the backend that will take a parcel, or the reason why none will.
-func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, *refusal.Error) {
+func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, wire.Vetted, *refusal.Error) {
 	backend := s.backend.Load()
 	switch {
 	case backend == nil:
-		return nil, s.self.uninitialised()
+		return nil, wire.Vetted{}, s.self.uninitialised()
 	case s.draining.Load():
-		return nil, s.shuttingDown()
+		return nil, wire.Vetted{}, s.shuttingDown()
 	}
-	return backend, backend.Host.Vet(parcel)
+	vetted, refused := backend.Host.Vet(parcel)
+	return backend, vetted, refused
 }
 
 // Submit takes a parcel from inside the process, as Stream does from the network. It blocks while
 // the node's budget is full. reply must not block.
 func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
-	backend, refused := s.vet(parcel)
+	backend, vetted, refused := s.vet(parcel)
 	weight := weigh(parcel.SizeVT())
 	if refused == nil && s.parcelBudget.Acquire(s.ctx, weight) != nil {
 		refused = s.shuttingDown()
@@ -64,7 +66,7 @@ func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) 
 	s.unanswered.Add(1)
 	t := s.admitted(parcel, weight, time.Now())
 	backend.Loop.Post(func() {
-		backend.Host.Submit(parcel, func(receipt *sharddpb.Receipt) {
+		backend.Host.Submit(vetted, func(receipt *sharddpb.Receipt) {
 			reply(receipt)
 			s.answered(t, receipt)
 		})
@@ -162,7 +164,7 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 			c.deliver(refuseParcel(parcel, c.readOnly), weight, reading)
 			continue
 		}
-		backend, refused := c.server.vet(parcel)
+		backend, vetted, refused := c.server.vet(parcel)
 		if refused != nil {
 			c.deliver(refuseParcel(parcel, refused), weight, reading)
 			continue
@@ -171,13 +173,13 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		if err := acquire(c.server.parcelBudget, weight); err != nil {
 			return err
 		}
-		batch = append(batch, submission{parcel, c.server.admitted(parcel, weight, now)})
+		batch = append(batch, submission{vetted, c.server.admitted(parcel, weight, now)})
 	}
 	return nil
 }
 
 type submission struct {
-	parcel *sharddpb.Parcel
+	parcel wire.Vetted
 	ticket *ticket
 }
 

@@ -3,6 +3,7 @@ package host
 import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
 )
@@ -52,7 +53,7 @@ func (c controllerHost) Live(node base.NodeID) bool         { return c.h.conditi
 func (c controllerHost) Leaving(node base.NodeID) bool      { return c.h.condition(node).Leaving }
 
 func (c controllerHost) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
-	c.h.Submit(parcel, func(receipt *sharddpb.Receipt) { c.h.control.later(func() { reply(receipt) }) })
+	c.h.Submit(wire.Vetted{Parcel: parcel}, func(receipt *sharddpb.Receipt) { c.h.control.later(func() { reply(receipt) }) })
 }
 
 func (c controllerHost) Changed(d base.Descriptor, gone bool) {

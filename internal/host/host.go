@@ -118,7 +118,7 @@ func (h *Host) Tick() {
 }
 
 // Submit takes a parcel that has passed Vet, and calls reply as group.Replica.Submit does.
-func (h *Host) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+func (h *Host) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	id := base.GroupID(parcel.GetShard())
 	switch s := h.replicas.byGroup[id]; {
 	case s == nil:

@@ -14,12 +14,17 @@ import (
 
 // Vet checks a client's parcel, so that nothing enters a log that could not be applied. It reads
 // nothing that changes, so any goroutine may call it, and the loop never looks at single calls.
-// It notes in the parcel what version that needs, which only the shard can judge.
-func (h *Host) Vet(parcel *sharddpb.Parcel) *refusal.Error {
+// It notes what version the parcel needs, which only the shard can judge.
+func (h *Host) Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error) {
+	vetted := wire.Vetted{Parcel: parcel}
+	why := h.vet(&vetted)
+	return vetted, why
+}
+
+func (h *Host) vet(parcel *wire.Vetted) *refusal.Error {
 	machine := h.env.Machines[parcel.GetMachine()]
 	commands, queries, scan := parcel.GetCommands(), parcel.GetQueries(), parcel.GetScan()
 	_, knownRead := sharddpb.Read_name[int32(parcel.GetRead())]
-	parcel.NewestOperation = ""
 	v := vetting{h.env.Name, machine, parcel}
 	switch {
 	case base.GroupID(parcel.GetShard()) == base.ControllerGroup:
@@ -63,7 +68,7 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 type vetting struct {
 	node    string
 	machine *hook.Machine
-	parcel  *sharddpb.Parcel
+	parcel  *wire.Vetted
 }
 
 func (v vetting) section(packed []byte, query bool) *refusal.Error {
@@ -100,7 +105,7 @@ func (v vetting) section(packed []byte, query bool) *refusal.Error {
 }
 
 func (v vetting) noteNew(operation string) {
-	if newest := v.parcel.GetNewestOperation(); newest == "" || v.machine.Needs(operation) > v.machine.Needs(newest) {
+	if newest := v.parcel.NewestOperation; newest == "" || v.machine.Needs(operation) > v.machine.Needs(newest) {
 		v.parcel.NewestOperation = operation
 	}
 }

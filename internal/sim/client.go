@@ -121,15 +121,16 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 	parcel, from, answered := &sharddpb.Parcel{}, c.placeOf(id), false
 	c.must(parcel.UnmarshalVT(data))
 	submit := s.life.host.Submit
-	if why := s.life.host.Vet(parcel); why != nil {
+	vetted, why := s.life.host.Vet(parcel)
+	if why != nil {
 		if c.nodes[from].build != noMachine && c.trial == nil {
 			c.fail("a parcel of the real client was refused: %v", why)
 		}
-		submit = func(_ *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+		submit = func(_ wire.Vetted, reply func(*sharddpb.Receipt)) {
 			reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal})
 		}
 	}
-	submit(parcel, func(receipt *sharddpb.Receipt) {
+	submit(vetted, func(receipt *sharddpb.Receipt) {
 		if answered {
 			c.fail("a parcel got two receipts")
 		}

@@ -95,7 +95,7 @@ func (d *disaster) measureFloors() {
 			for i := 0; i < d.keys && n.life != nil; i += 2 {
 				parcel := &sharddpb.Parcel{Shard: uint64(group), Machine: machineName, Queries: countQuery(keyName(i)), Read: sharddpb.Read_READ_STALE}
 				n.do(n.life, func() {
-					n.life.host.Submit(parcel, func(receipt *sharddpb.Receipt) {
+					n.life.host.Submit(wire.Vetted{Parcel: parcel}, func(receipt *sharddpb.Receipt) {
 						d.floors[keyName(i)] = max(d.floors[keyName(i)], countIn(receipt.GetResults()))
 					})
 				})

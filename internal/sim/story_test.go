@@ -446,11 +446,12 @@ type slip struct{ receipt *sharddpb.Receipt }
 func (s *story) submit(n *node, group base.GroupID, p *sharddpb.Parcel) *slip {
 	p.Shard, p.Machine = uint64(group), machineName
 	answer := &slip{}
-	if why := n.life.host.Vet(p); why != nil {
+	vetted, why := n.life.host.Vet(p)
+	if why != nil {
 		answer.receipt = &sharddpb.Receipt{Refusal: why.Refusal}
 		return answer
 	}
-	n.do(n.life, func() { n.life.host.Submit(p, func(receipt *sharddpb.Receipt) { answer.receipt = receipt }) })
+	n.do(n.life, func() { n.life.host.Submit(vetted, func(receipt *sharddpb.Receipt) { answer.receipt = receipt }) })
 	return answer
 }
 

@@ -1,0 +1,11 @@
+package wire
+
+import sharddpb "github.com/shardd/shardd/proto"
+
+// Vetted is a parcel that this node has checked, or made itself.
+type Vetted struct {
+	*sharddpb.Parcel
+	// NewestOperation is, of the operations that the parcel calls, the one that needs the highest
+	// version of the machine. It is empty if version 1 has them all.
+	NewestOperation string
+}
