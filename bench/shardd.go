@@ -84,7 +84,7 @@ type sharddCluster struct {
 }
 
 func (c *sharddCluster) prepare(ctx context.Context, nodes int) error {
-	if _, err := c.Admin().Init(ctx, nodes); err != nil {
+	if _, err := c.Admin().Init(ctx, client.InitOptions{Nodes: nodes}); err != nil {
 		return err
 	}
 	if c.shape.spare {

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"math"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -16,9 +15,12 @@ import (
 
 // Admin inspects and changes a cluster. Its methods retry, on any node, until their context ends.
 //
-// The methods that change something start an operation and return it; Wait follows it to its
-// end. Each starts at most one operation, however often it has to retry, and fails with
-// either ErrNotApplied or ErrUnknownOutcome. Requests are not changed, and need no RequestId.
+// The methods that change something start an operation and return it; [Admin.Wait] follows it to
+// its end. Each starts at most one operation, however often it has to retry, and fails with either
+// [ErrNotApplied] or [ErrUnknownOutcome].
+//
+// A method that has choices takes them in a request or an options struct, so that more can be
+// added. Requests are not changed, and need no RequestId.
 type Admin struct{ client *Client }
 
 // adminMethod is a method of sharddpb.AdminClient.
@@ -36,99 +38,6 @@ func ask[Request proto.Message, Response any](ctx context.Context, a *Admin, met
 		return err
 	}})
 	return response, uncertain, err
-}
-
-// local reports whether reads are to be answered from one node's own knowledge.
-func (a *Admin) local() bool { return a.client.only != nil }
-
-// Status says whether the cluster is healthy and, if not, why.
-func (a *Admin) Status(ctx context.Context) (*sharddpb.StatusResponse, error) {
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.Status, &sharddpb.StatusRequest{Local: a.local()})
-	return response, err
-}
-
-// Nodes lists the cluster's nodes.
-func (a *Admin) Nodes(ctx context.Context) ([]*sharddpb.NodeStatus, error) {
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ListNodes, &sharddpb.ListNodesRequest{Local: a.local()})
-	return response.GetNodes(), err
-}
-
-// Spaces lists the cluster's spaces.
-func (a *Admin) Spaces(ctx context.Context) ([]*sharddpb.SpaceStatus, error) {
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ListSpaces, &sharddpb.ListSpacesRequest{Local: a.local()})
-	return response.GetSpaces(), err
-}
-
-// Shards lists the shards that request selects, or all of them if it is nil.
-func (a *Admin) Shards(ctx context.Context, request *sharddpb.ListShardsRequest) ([]*sharddpb.ShardStatus, error) {
-	request = copyOf(request)
-	request.Local = request.Local || a.local()
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ListShards, request)
-	return response.GetShards(), err
-}
-
-// Replicas returns the state of each of a shard's replicas.
-func (a *Admin) Replicas(ctx context.Context, shard uint64) ([]*sharddpb.ReplicaStatus, error) {
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ListReplicas, &sharddpb.ListReplicasRequest{Local: a.local(), Shard: shard})
-	return response.GetReplicas(), err
-}
-
-// Log returns up to limit of a shard's latest entries. A limit of zero leaves the number to the node.
-func (a *Admin) Log(ctx context.Context, shard uint64, limit int) (*sharddpb.ReadLogResponse, error) {
-	if limit < 0 {
-		return nil, refusal.New(refusal.Invalid, "the limit is %d, and cannot be negative", limit)
-	}
-	request := &sharddpb.ReadLogRequest{Local: a.local(), Shard: shard, Limit: uint32(min(limit, math.MaxInt32))}
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ReadLog, request)
-	return response, err
-}
-
-// Operations lists the operations that are running and the latest that ended, oldest first.
-func (a *Admin) Operations(ctx context.Context) ([]*sharddpb.Operation, error) {
-	response, _, err := ask(ctx, a, sharddpb.AdminClient.ListOperations, &sharddpb.ListOperationsRequest{Local: a.local()})
-	return response.GetOperations(), err
-}
-
-// CreateSpace starts to make a space.
-func (a *Admin) CreateSpace(ctx context.Context, request *sharddpb.CreateSpaceRequest) (*sharddpb.Operation, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.CreateSpace, request, false)
-}
-
-// DropSpace starts to delete a space and all its data.
-func (a *Admin) DropSpace(ctx context.Context, name string) (*sharddpb.Operation, error) {
-	request := &sharddpb.DropSpaceRequest{Name: name}
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.DropSpace, request, false)
-}
-
-// Split starts to cut a shard in two.
-func (a *Admin) Split(ctx context.Context, request *sharddpb.SplitRequest) (*sharddpb.Operation, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.Split, request, request.DryRun)
-}
-
-// Merge starts to make a shard absorb its right neighbour.
-func (a *Admin) Merge(ctx context.Context, request *sharddpb.MergeRequest) (*sharddpb.Operation, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.Merge, request, request.DryRun)
-}
-
-// Move starts to change which nodes hold a shard.
-func (a *Admin) Move(ctx context.Context, request *sharddpb.MoveRequest) (*sharddpb.Operation, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.Move, request, request.DryRun)
-}
-
-// Transfer starts to hand a shard's leadership to another of its replicas.
-func (a *Admin) Transfer(ctx context.Context, request *sharddpb.TransferRequest) (*sharddpb.Operation, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.Transfer, request, request.DryRun)
 }
 
 type started interface{ GetOperation() *sharddpb.Operation }

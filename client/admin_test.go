@@ -103,7 +103,7 @@ func TestInitWaitsForNodesAndVoters(t *testing.T) {
 	}}
 	f := newCluster(t, 1, a.install, func(f *fakeCluster) { f.id = nil })
 	admin := f.dial(1).Admin()
-	if response, err := admin.Init(patient(t), 3); err != nil || !response.GetFounded() {
+	if response, err := admin.Init(patient(t), client.InitOptions{Nodes: 3}); err != nil || !response.GetFounded() {
 		t.Fatalf("got %v and error %v", response, err)
 	}
 
@@ -120,7 +120,7 @@ func TestInitWaitsForNodesAndVoters(t *testing.T) {
 			}
 		}
 	})
-	_, err := admin.Init(ctx, 5)
+	_, err := admin.Init(ctx, client.InitOptions{Nodes: 5})
 	wantError(t, err, client.ErrNotApplied, "3 of 5 nodes have joined")
 }
 

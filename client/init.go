@@ -10,35 +10,29 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// InitOption is a choice that is made when a cluster is founded, and for good.
-type InitOption struct{ set func(*sharddpb.InitRequest) }
-
-// Leases says whether the cluster allows lease reads. They trust the rate of the nodes' clocks, and
-// failover waits for leases to run out. The default is not to.
-func Leases(on bool) InitOption {
-	return InitOption{func(request *sharddpb.InitRequest) { request.Leases = on }}
+// InitOptions are the choices of [Admin.Init]. The zero value waits for no particular number of nodes.
+type InitOptions struct {
+	// Nodes is how many must have joined before Init returns.
+	Nodes int
+	// Leases allows lease reads, and is fixed at founding. They trust the rate of the nodes' clocks,
+	// and failover waits for leases to run out.
+	Leases bool
 }
 
-// Init founds the cluster, unless it exists. It then waits until it has that many nodes, which may
-// be zero, and the controller has all its voters. It fails if the cluster exists with other options.
+// Init founds the cluster, unless it exists. It then waits until the nodes have joined, and the
+// controller has all its voters. It fails if the cluster exists and differs in Leases.
 //
 // If only the wait fails, Init returns the response too. The error is then ErrUnknownOutcome if
 // this call may have founded the cluster, and otherwise ErrNotApplied.
-func (a *Admin) Init(ctx context.Context, nodes int, options ...InitOption) (*sharddpb.InitResponse, error) {
-	if nodes < 0 {
-		return nil, route.Failed(false, refusal.New(refusal.Invalid, "the number of nodes is %d, and cannot be negative", nodes))
+func (a *Admin) Init(ctx context.Context, options InitOptions) (*sharddpb.InitResponse, error) {
+	if options.Nodes < 0 {
+		return nil, route.Failed(false, refusal.New(refusal.Invalid, "the number of nodes is %d, and cannot be negative", options.Nodes))
 	}
-	request := &sharddpb.InitRequest{}
-	for _, option := range options {
-		if option.set != nil {
-			option.set(request)
-		}
-	}
-	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Init, request)
+	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Init, &sharddpb.InitRequest{Leases: options.Leases})
 	if err != nil {
 		return nil, route.Failed(uncertain, err)
 	}
-	if err := a.awaitNodes(ctx, nodes); err != nil {
+	if err := a.awaitNodes(ctx, options.Nodes); err != nil {
 		return response, route.Failed(uncertain || response.GetFounded(), fmt.Errorf("the cluster is initialised, but not ready: %w", err))
 	}
 	return response, nil

@@ -5,7 +5,7 @@
 //		return err
 //	}
 //	defer n.Close()
-//	_, err = n.Client().Admin().Init(ctx, 1) // founds a cluster, unless there is one
+//	_, err = n.Client().Admin().Init(ctx, client.InitOptions{Nodes: 1}) // founds a cluster, unless there is one
 //
 // It installs no signal handler and sets no global.
 //

@@ -171,7 +171,7 @@ func (c *cluster) admin() *client.Admin {
 // init founds the cluster with its balancer off, so that shards stay where a test finds them.
 func (c *cluster) init() string {
 	c.t.Helper()
-	id := must(c.admin().Init(c.ctx, len(c.nodes)))(c.t).GetCluster()
+	id := must(c.admin().Init(c.ctx, client.InitOptions{Nodes: len(c.nodes)}))(c.t).GetCluster()
 	must(c.admin().SetBalancer(c.ctx, &sharddpb.SetBalancerRequest{On: new(false)}))(c.t)
 	return id
 }

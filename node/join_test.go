@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -119,7 +120,7 @@ func TestLateNodeJoinsThroughOneMemberAndMeetsTheRest(t *testing.T) {
 		c.configs[i].Join = c.configs[i].Join[:2]
 		c.start(i)
 	}
-	must(c.admin().Init(c.ctx, 2))(t)
+	must(c.admin().Init(c.ctx, client.InitOptions{Nodes: 2}))(t)
 	c.configs[2].Join = []string{" " + c.configs[1].Listen + " , "}
 	c.start(2)
 	c.init()
@@ -133,7 +134,7 @@ func TestClustersDoNotMix(t *testing.T) {
 	for i := range clusters {
 		c.configs[i].Join = nil
 		c.start(i)
-		clusters[i] = must(c.nodes[i].Client().Admin().Init(c.ctx, 1))(t).GetCluster()
+		clusters[i] = must(c.nodes[i].Client().Admin().Init(c.ctx, client.InitOptions{Nodes: 1}))(t).GetCluster()
 	}
 
 	// An empty node whose list shows both joins neither.

@@ -24,6 +24,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/examples/queue"
 	"github.com/shardd/shardd/examples/ratelimit"
 	"github.com/shardd/shardd/machine"
@@ -74,7 +75,7 @@ func run(ctx context.Context, config node.Config, limit ratelimit.Limit, listene
 
 	// Every instance does this at every start. Only the first time changes anything.
 	c := n.Client()
-	if _, err := c.Admin().Init(ctx, len(config.Join)); err != nil {
+	if _, err := c.Admin().Init(ctx, client.InitOptions{Nodes: len(config.Join)}); err != nil {
 		return err
 	}
 	for _, m := range config.Machines {

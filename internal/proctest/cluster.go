@@ -61,7 +61,7 @@ func (c *Cluster) found(ctx context.Context) (err error) {
 	if c.Client, err = c.Dial(ctx); err != nil {
 		return err
 	}
-	_, err = c.Client.Admin().Init(ctx, len(c.Nodes))
+	_, err = c.Client.Admin().Init(ctx, client.InitOptions{Nodes: len(c.Nodes)})
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/web"
 	"github.com/shardd/shardd/node"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -33,7 +34,7 @@ func TestDashboardFollowsANode(t *testing.T) {
 	b.awaitText("#notices", "shardctl init")
 
 	admin := n.Client().Admin()
-	must(admin.Init(ctx, 1))(t)
+	must(admin.Init(ctx, client.InitOptions{Nodes: 1}))(t)
 	b.awaitText("#spaces-note", "no spaces yet")
 	must(admin.CreateSpace(ctx, &sharddpb.CreateSpaceRequest{Name: "kv", Replicas: 1, SplitAt: [][]byte{[]byte(markup), {0xff}}}))(t)
 	b.awaitText("#spaces", "kv", "3 shards")

@@ -36,7 +36,7 @@ Only the first init decides on --leases, and one that differs later is refused.`
 				return cli.Usagef("--nodes must be 1 or more, not %d", nodes)
 			}
 			return g.run(cmd, func(ctx context.Context, s *session) error {
-				reply, err := s.admin.Init(ctx, nodes, client.Leases(leases))
+				reply, err := s.admin.Init(ctx, client.InitOptions{Nodes: nodes, Leases: leases})
 				if errors.Is(err, client.ErrUnknownOutcome) {
 					return cli.Exitf(cli.UnknownOutcome, "cannot finish init: %w\nIt is safe to run init again, with a longer --timeout if need be.", err)
 				}

@@ -37,11 +37,11 @@ on for a shard in which no majority agrees. Make the machine deterministic first
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {
 				asking, cancel := s.request(ctx)
 				defer cancel()
-				index, err := s.admin.Rebuild(asking, shard, from)
+				ordered, err := s.admin.Rebuild(asking, &sharddpb.RebuildRequest{Shard: shard, From: from})
 				if err != nil {
 					return cannot(err, "rebuild shard %d", shard)
 				}
-				return s.awaitRebuild(ctx, shard, index)
+				return s.awaitRebuild(ctx, shard, ordered.GetIndex())
 			})
 		},
 	}

@@ -139,7 +139,7 @@ func (g *globals) logCommand() *cobra.Command {
 				return cli.Usagef("--limit must be 1 or more, not %d", limit)
 			}
 			return g.run(cmd, func(ctx context.Context, s *session) error {
-				log, err := s.admin.Log(ctx, shard, min(limit, math.MaxInt32))
+				log, err := s.admin.Log(ctx, &sharddpb.ReadLogRequest{Shard: shard, Limit: uint32(min(limit, math.MaxInt32))})
 				if err != nil {
 					return cannot(err, "read the log of shard %d", shard)
 				}

@@ -103,7 +103,7 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 	if err := c.front.open(cmd.Context(), opts.http, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
-	spaces, err := makeReady(ctx, c.addresses(), client.Leases(opts.leases))
+	spaces, err := makeReady(ctx, c.addresses(), opts.leases)
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -119,7 +119,7 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 
 // makeReady founds the cluster if it is new, gives each machine a space unless one has its name,
 // and waits until every shard has a leader. It returns the machines' spaces.
-func makeReady(ctx context.Context, addresses []string, leases client.InitOption) (_ []*sharddpb.Space, err error) {
+func makeReady(ctx context.Context, addresses []string, leases bool) (_ []*sharddpb.Space, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	c, err := client.Dial(ctx, client.Config{Endpoints: addresses})
@@ -128,7 +128,7 @@ func makeReady(ctx context.Context, addresses []string, leases client.InitOption
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	admin := c.Admin()
-	if _, err := admin.Init(ctx, len(addresses), leases); err != nil {
+	if _, err := admin.Init(ctx, client.InitOptions{Nodes: len(addresses), Leases: leases}); err != nil {
 		return nil, err
 	}
 	spaces, err := makeSpaces(ctx, admin)

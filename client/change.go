@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// CreateSpace starts to make a space.
+func (a *Admin) CreateSpace(ctx context.Context, request *sharddpb.CreateSpaceRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.CreateSpace, request, false)
+}
+
+// DropSpace starts to delete a space and all its data.
+func (a *Admin) DropSpace(ctx context.Context, name string) (*sharddpb.Operation, error) {
+	request := &sharddpb.DropSpaceRequest{Name: name}
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.DropSpace, request, false)
+}
+
+// Split starts to cut a shard in two.
+func (a *Admin) Split(ctx context.Context, request *sharddpb.SplitRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Split, request, request.DryRun)
+}
+
+// Merge starts to make a shard absorb its right neighbour.
+func (a *Admin) Merge(ctx context.Context, request *sharddpb.MergeRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Merge, request, request.DryRun)
+}
+
+// Move starts to change which nodes hold a shard.
+func (a *Admin) Move(ctx context.Context, request *sharddpb.MoveRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Move, request, request.DryRun)
+}
+
+// Transfer starts to hand a shard's leadership to another of its replicas.
+func (a *Admin) Transfer(ctx context.Context, request *sharddpb.TransferRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Transfer, request, request.DryRun)
+}
+
+// SetSpace changes the settings that request has. The balancer then works towards them.
+func (a *Admin) SetSpace(ctx context.Context, request *sharddpb.SetSpaceRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.SetSpace, request, false)
+}
+
+// ChangeNode starts to drain, undrain, remove or replace a node.
+func (a *Admin) ChangeNode(ctx context.Context, request *sharddpb.ChangeNodeRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.ChangeNode, request, request.DryRun)
+}
+
+// Unpin lets the balancer move a shard that was moved by hand.
+func (a *Admin) Unpin(ctx context.Context, shard uint64) (*sharddpb.Operation, error) {
+	request := &sharddpb.UnpinRequest{Shard: shard}
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Unpin, request, false)
+}
+
+// Cancel asks for an operation to be given up, and returns it. Wait then shows it failed, or done
+// if the request came too late.
+func (a *Admin) Cancel(ctx context.Context, id uint64) (*sharddpb.Operation, error) {
+	request := &sharddpb.CancelOperationRequest{Id: id}
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.CancelOperation, request, false)
+}
+
+// SetBalancer changes the settings that request has.
+func (a *Admin) SetBalancer(ctx context.Context, request *sharddpb.SetBalancerRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.SetBalancer, request, false)
+}
+
+// Upgrade starts to raise a machine's version in all its shards, which cannot be undone. It fails
+// unless every node that has the machine can run that version.
+func (a *Admin) Upgrade(ctx context.Context, request *sharddpb.UpgradeRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
+	identify(&request.RequestId)
+	return start(ctx, a, sharddpb.AdminClient.Upgrade, request, request.DryRun)
+}
