@@ -12,24 +12,7 @@ import (
 // page is as fresh as req.Read asks, but the scan as a whole is not one moment's view. It goes on
 // through splits and moves, and yields no key twice. An error ends it.
 func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
-	return func(yield func(machine.ScanRow, error) bool) {
-		scan := &route.Scan{Start: req.Keys.Start, End: req.Keys.End}
-		request := route.Request{
-			Kind: route.Page, Space: s.name, Machine: req.Machine, Operation: req.Operation,
-			Argument: req.Argument, Read: readMode(req.Read), Scan: scan,
-		}
-		for !scan.Done {
-			if err := s.page(ctx, &request); err != nil {
-				yield(machine.ScanRow{}, err)
-				return
-			}
-			for _, row := range scan.Rows {
-				if !yield(machine.ScanRow(row), nil) {
-					return
-				}
-			}
-		}
-	}
+	return route.Rows(s.name, req, func(request *route.Request) error { return s.page(ctx, request) })
 }
 
 // Keys lists the keys that have any field set, as a linearizable Scan would visit them.

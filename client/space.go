@@ -30,12 +30,7 @@ type SpaceInfo struct {
 // Call runs a command or a query, and returns its encoded result. It retries until ctx ends, which
 // may be never. Once it has returned, the caller may reuse req.Argument.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	request := route.Request{
-		Space: s.name, Machine: req.Machine, Operation: req.Operation, Key: req.Key, Argument: req.Argument, IdempotencyKey: req.IdempotencyKey,
-	}
-	if req.Query {
-		request.Kind, request.Read = route.Query, readMode(req.Read)
-	}
+	request := route.RequestOf(s.name, req)
 	if s.client.only != nil {
 		message := &sharddpb.CallRequest{Argument: &sharddpb.CallRequest_Encoded{Encoded: req.Argument}}
 		response, err := s.callUnary(ctx, &request, message)
@@ -51,11 +46,9 @@ func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 // The node retries on the caller's behalf. If its answer is lost the error is ErrUnknownOutcome,
 // since the client cannot tell whether op is a command.
 func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
-	var options hook.Options
-	for _, opt := range opts {
-		if err := options.Apply(hook.Option(opt)); err != nil {
-			return nil, route.Failed(false, err)
-		}
+	options, err := hook.OptionsOf(opts)
+	if err != nil {
+		return nil, route.Failed(false, err)
 	}
 	if err := checkJSON(arg); err != nil {
 		return nil, route.Failed(false, err)
@@ -65,7 +58,7 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 		message.Argument = &sharddpb.CallRequest_Json{Json: string(arg)}
 	}
 	request := route.Request{
-		Space: s.name, Operation: op, Key: key, Read: readMode(machine.Consistency(options.Read)), IdempotencyKey: options.IdempotencyKey,
+		Space: s.name, Operation: op, Key: key, Read: route.ReadOf(machine.Consistency(options.Read)), IdempotencyKey: options.IdempotencyKey,
 	}
 	response, err := s.callUnary(ctx, &request, message)
 	if err != nil {
@@ -129,19 +122,4 @@ func (s *Space) describe(ctx context.Context) (base.Space, error) {
 		return err
 	})
 	return shard.Space, err
-}
-
-func readMode(read machine.Consistency) sharddpb.Read {
-	switch read {
-	case machine.Linearizable:
-		return sharddpb.Read_READ_LINEARIZABLE
-	case machine.Log:
-		return sharddpb.Read_READ_LOG
-	case machine.Lease:
-		return sharddpb.Read_READ_LEASE
-	case machine.Stale:
-		return sharddpb.Read_READ_STALE
-	default:
-		return -1 // no mode, which Request.Check refuses
-	}
 }

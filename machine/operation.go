@@ -166,11 +166,9 @@ func (o *operation[A, R]) call(ctx context.Context, caller Caller, key string, a
 
 // request returns a Request that lacks only its key.
 func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
-	var options hook.Options
-	for _, opt := range opts {
-		if err := options.Apply(hook.Option(opt)); err != nil {
-			return Request{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
-		}
+	options, err := hook.OptionsOf(opts)
+	if err != nil {
+		return Request{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
 	}
 	req := Request{Machine: o.machine.Name(), Operation: o.name, Query: o.query, IdempotencyKey: options.IdempotencyKey}
 	if o.query {
@@ -182,7 +180,6 @@ func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
 	case o.query && req.IdempotencyKey != "":
 		return Request{}, fmt.Errorf("%w: %q is a query, and only a command takes an idempotency key", hook.ErrNotApplied, o.name)
 	}
-	var err error
 	if req.Argument, err = o.argument.encode(arg); err != nil {
 		return Request{}, fmt.Errorf("%w: the argument of %q cannot be encoded: %w", hook.ErrNotApplied, o.name, err)
 	}

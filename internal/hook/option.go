@@ -9,7 +9,9 @@ import (
 )
 
 // Option is what machine.Option is defined as. It sets one of a call's Options.
-type Option struct {
+type Option option
+
+type option = struct {
 	sets   setting
 	values Options
 }
@@ -36,23 +38,30 @@ func IdempotencyOption(key string) Option {
 	return Option{setsIdempotencyKey, Options{IdempotencyKey: key}}
 }
 
-// Apply adds option, in place of any earlier one of its kind.
-func (o *Options) Apply(option Option) error {
-	switch option.sets {
-	case setsRead:
-		o.Read = option.values.Read
-	case setsIdempotencyKey:
-		o.IdempotencyKey = option.values.IdempotencyKey
-		// From here on an empty key means none, so this is the last place that can tell.
-		if o.IdempotencyKey == "" {
-			return errors.New("the idempotency key is empty: give one that names this request, or leave it out")
+// OptionsOf returns what a call's machine.Options come to. Of two of one kind, the later counts.
+func OptionsOf[O ~option](options []O) (all Options, _ error) {
+	for _, given := range options {
+		switch o := option(given); o.sets {
+		case setsRead:
+			all.Read = o.values.Read
+		case setsIdempotencyKey:
+			all.IdempotencyKey = o.values.IdempotencyKey
+			if err := checkIdempotencyKey(all.IdempotencyKey); err != nil {
+				return Options{}, err
+			}
 		}
-		if size := len(o.IdempotencyKey); size > base.MaxIdempotencyKeyBytes {
-			return fmt.Errorf("the idempotency key is %d bytes, over the limit of %d: use a hash of it", size, base.MaxIdempotencyKeyBytes)
-		}
-		if !utf8.ValidString(o.IdempotencyKey) {
-			return errors.New("the idempotency key is not UTF-8: write raw bytes in hex")
-		}
+	}
+	return all, nil
+}
+
+func checkIdempotencyKey(key string) error {
+	switch {
+	case key == "": // From here on an empty key means none, so this is the last place that can tell.
+		return errors.New("the idempotency key is empty: give one that names this request, or leave it out")
+	case len(key) > base.MaxIdempotencyKeyBytes:
+		return fmt.Errorf("the idempotency key is %d bytes, over the limit of %d: use a hash of it", len(key), base.MaxIdempotencyKeyBytes)
+	case !utf8.ValidString(key):
+		return errors.New("the idempotency key is not UTF-8: write raw bytes in hex")
 	}
 	return nil
 }

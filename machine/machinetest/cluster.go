@@ -36,13 +36,13 @@ type Cluster struct {
 // Cancelling ctx ends the call. A deadline does not, since it is in real time: to give up after a
 // while, have another function [Cluster.Sleep] and then cancel.
 func (c *Cluster) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	outcome := c.call(ctx, requestOf(req))
+	outcome := c.call(ctx, route.RequestOf("", req))
 	return outcome.Result, outcome.Err
 }
 
 // Scan runs a query on each key in order, a page at a time.
 func (c *Cluster) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
-	return scan(req, func(request *route.Request) error { return c.call(ctx, *request).Err })
+	return route.Rows("", req, func(request *route.Request) error { return c.call(ctx, *request).Err })
 }
 
 func (c *Cluster) call(ctx context.Context, request route.Request) (outcome route.Outcome) {

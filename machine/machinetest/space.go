@@ -42,6 +42,14 @@ func New(t testing.TB, m *machine.Machine) *Space {
 	return s
 }
 
+func engineOf(t testing.TB, m *machine.Machine) *hook.Machine {
+	t.Helper()
+	if m == nil || m.Name() == "" {
+		t.Fatal("machinetest: the machine was not made by machine.New")
+	}
+	return (*hook.Machine)(m)
+}
+
 func (s *Space) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,7 +65,7 @@ func (s *Space) close() {
 // Call runs an operation. Before it returns, the waiting calls that it has woken run again, oldest
 // first. A call that waits blocks until another goroutine wakes it, or ctx ends.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	c := &call{done: make(chan route.Outcome, 1), request: requestOf(req)}
+	c := &call{done: make(chan route.Outcome, 1), request: route.RequestOf("", req)}
 	err := s.admit(ctx, &c.request, func() error {
 		s.start(c)
 		return nil
@@ -70,10 +78,14 @@ func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 	return outcome.Result, outcome.Err
 }
 
-// CallJSON is Call as shardctl makes it, with the argument and the result in JSON.
-func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte) ([]byte, error) {
+// CallJSON is Call as shardctl or a client's Space makes it, with the argument and the result in JSON.
+func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
+	options, err := hook.OptionsOf(opts)
+	if err != nil {
+		return nil, route.Failed(false, err)
+	}
 	var operation *hook.Operation
-	err := s.locked(ctx, func() (err error) {
+	err = s.locked(ctx, func() (err error) {
 		if operation, err = s.shard.operation(op); err == nil {
 			arg, err = operation.ArgumentFromJSON(arg)
 		}
@@ -82,7 +94,10 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte) ([]byt
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.Call(ctx, machine.Request{Operation: op, Key: key, Argument: arg, Query: operation.Query})
+	result, err := s.Call(ctx, machine.Request{
+		Operation: op, Key: key, Argument: arg, Query: operation.Query,
+		Read: machine.Consistency(options.Read), IdempotencyKey: options.IdempotencyKey,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +107,7 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte) ([]byt
 // Scan runs a query on each key in order. It reads one key at a time, so it sees what is changed
 // ahead of where it stands, which a cluster's scan may or may not.
 func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
-	return scan(req, func(request *route.Request) error {
+	return route.Rows("", req, func(request *route.Request) error {
 		return s.admit(ctx, request, func() error { return s.shard.page(request) })
 	})
 }

@@ -45,11 +45,10 @@ own error exits 4. An operation that waits does so until --timeout.`,
 		}
 		opts := []machine.Option{machine.Read(mode.consistency())}
 		if cmd.Flags().Changed("idempotency-key") {
-			once := machine.IdempotencyKey(idempotencyKey)
-			if err := new(hook.Options).Apply(hook.Option(once)); err != nil {
+			opts = append(opts, machine.IdempotencyKey(idempotencyKey))
+			if _, err := hook.OptionsOf(opts); err != nil {
 				return cli.Usagef("%w", err)
 			}
-			opts = append(opts, once)
 		}
 		return g.run(cmd, func(ctx context.Context, s *session) error {
 			result, err := s.client.Space(space).CallJSON(ctx, key, op, argument, opts...)
