@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -146,13 +145,10 @@ func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Oper
 		return call, refusal.New(refusal.Invalid, "there is no read mode %d", request.GetRead())
 	}
 	var err error
-	switch argument := request.GetArgument().(type) {
-	case *sharddpb.CallRequest_Encoded:
+	if argument, ok := request.GetArgument().(*sharddpb.CallRequest_Encoded); ok {
 		call.Argument = argument.Encoded
-	case *sharddpb.CallRequest_Json:
-		call.Argument, err = convert(operation.ArgumentFromJSON, []byte(argument.Json))
-	default:
-		call.Argument, err = convert(operation.ArgumentFromJSON, []byte("null"))
+	} else {
+		call.Argument, err = operation.ArgumentFromJSON([]byte(request.GetJson()))
 	}
 	if err != nil {
 		return call, refusal.New(refusal.Invalid, "%s", text(err.Error()))
@@ -163,21 +159,11 @@ func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Oper
 	return call, nil
 }
 
-// convert runs a conversion, which may reach a user's own marshalling code.
-func convert(f func([]byte) ([]byte, error), in []byte) (out []byte, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return f(in)
-}
-
 func encodeResult(request *sharddpb.CallRequest, operation *hook.Operation, result []byte) (*sharddpb.CallResponse, error) {
 	if _, encoded := request.GetArgument().(*sharddpb.CallRequest_Encoded); encoded {
 		return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Encoded{Encoded: result}}, nil
 	}
-	json, err := convert(operation.ResultToJSON, result)
+	json, err := operation.ResultToJSON(result)
 	if err != nil {
 		// Every other code would promise that a command changed nothing.
 		code := refusal.Uncertain

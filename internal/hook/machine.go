@@ -55,7 +55,7 @@ type Operation struct {
 	// wire.OK, wire.Failed, wire.Invalid or wire.Waiting, and lets panics through. The engine keeps
 	// the result.
 	Run func(store Store, argument []byte) wire.Result
-	// ArgumentFromJSON and ResultToJSON serve callers that lack the machine's Go types.
+	// ArgumentFromJSON and ResultToJSON serve callers that lack the machine's Go types. They never panic.
 	ArgumentFromJSON func(text []byte) ([]byte, error)
 	ResultToJSON     func(result []byte) ([]byte, error)
 }
