@@ -14,8 +14,8 @@ func (a *Admin) CreateSpace(ctx context.Context, request *sharddpb.CreateSpaceRe
 }
 
 // DropSpace starts to delete a space and all its data.
-func (a *Admin) DropSpace(ctx context.Context, name string) (*sharddpb.Operation, error) {
-	request := &sharddpb.DropSpaceRequest{Name: name}
+func (a *Admin) DropSpace(ctx context.Context, request *sharddpb.DropSpaceRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
 	identify(&request.RequestId)
 	return start(ctx, a, sharddpb.AdminClient.DropSpace, request, false)
 }
@@ -63,8 +63,8 @@ func (a *Admin) ChangeNode(ctx context.Context, request *sharddpb.ChangeNodeRequ
 }
 
 // Unpin lets the balancer move a shard that was moved by hand.
-func (a *Admin) Unpin(ctx context.Context, shard uint64) (*sharddpb.Operation, error) {
-	request := &sharddpb.UnpinRequest{Shard: shard}
+func (a *Admin) Unpin(ctx context.Context, request *sharddpb.UnpinRequest) (*sharddpb.Operation, error) {
+	request = copyOf(request)
 	identify(&request.RequestId)
 	return start(ctx, a, sharddpb.AdminClient.Unpin, request, false)
 }

@@ -126,7 +126,7 @@ func TestCloseEndsCalls(t *testing.T) {
 	wantError(t, err, client.ErrUnknownOutcome, "closed")
 	_, err = c.Space("s").Call(context.Background(), command("x"))
 	wantError(t, err, client.ErrNotApplied, "closed")
-	_, err = c.Admin().DropSpace(context.Background(), "s")
+	_, err = c.Admin().DropSpace(context.Background(), &sharddpb.DropSpaceRequest{Name: "s"})
 	wantError(t, err, client.ErrNotApplied, "closed")
 }
 
@@ -213,7 +213,7 @@ func TestAnotherClusterOnTheSamePortIsRefused(t *testing.T) {
 	f.with(func() { f.id = clusterID('b') })
 	_, err := c.Space("s").Call(context.Background(), command("x"))
 	wantError(t, err, client.ErrNotApplied, "another cluster")
-	_, err = c.Admin().DropSpace(context.Background(), "s")
+	_, err = c.Admin().DropSpace(context.Background(), &sharddpb.DropSpaceRequest{Name: "s"})
 	wantError(t, err, client.ErrNotApplied, "another cluster")
 }
 

@@ -12,7 +12,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Space carries calls to the space of one name. It is a machine.Caller and a machine.Scanner.
+// Space carries calls to the space of one name. It is a [machine.Caller] and a [machine.Scanner].
 type Space struct {
 	client *Client
 	name   string
@@ -20,6 +20,7 @@ type Space struct {
 
 // SpaceInfo describes a space.
 type SpaceInfo struct {
+	// Name is what [Client.Space] takes.
 	Name string
 	// Machine is the name of the machine that serves it.
 	Machine string

@@ -7,18 +7,18 @@ import (
 )
 
 // Verify compares all of a shard's replicas at one index of its log, which takes as long as reading
-// the shard. It calls progress, if that is not nil, a few times a second with the number of keys
-// compared. A replica that differs or cannot be reached is in the result, and is not an error.
-func (a *Admin) Verify(ctx context.Context, shard uint64, progress func(keys uint64)) (*sharddpb.Verification, error) {
+// the shard. It calls progress, if that is not nil, a few times a second with how far it has
+// come. A replica that differs or cannot be reached is in the result, and is not an error.
+func (a *Admin) Verify(ctx context.Context, request *sharddpb.VerifyRequest, progress func(*sharddpb.VerifyResponse)) (*sharddpb.Verification, error) {
 	var result *sharddpb.Verification
 	_, err := a.client.run(ctx, errand{long: true, attempt: func(ctx context.Context, p peer) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		stream, err := sharddpb.NewAdminClient(p.conn).Verify(ctx, &sharddpb.VerifyRequest{Shard: shard})
+		stream, err := sharddpb.NewAdminClient(p.conn).Verify(ctx, copyOf(request))
 		for err == nil && result == nil {
 			var response *sharddpb.VerifyResponse
 			if response, err = stream.Recv(); err == nil && progress != nil {
-				progress(response.GetKeys())
+				progress(response)
 			}
 			result = response.GetResult()
 		}

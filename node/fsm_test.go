@@ -91,7 +91,7 @@ func TestFSMLargerThanAWriteMovesRestartsAndIsBackedUp(t *testing.T) {
 			t.Fatalf("%s, the state's checksum is %x, not %x", when, got, want)
 		}
 	}
-	if result := must(c.admin().Verify(c.ctx, shard, nil))(t); verdicts(result) != "n1 same, n2 same" {
+	if result := must(c.admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: shard}, nil))(t); verdicts(result) != "n1 same, n2 same" {
 		t.Fatalf("replicas with images of their own: %v", result)
 	}
 

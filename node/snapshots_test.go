@@ -107,7 +107,7 @@ func TestDiskSpaceReturnsAfterAMoveAndADrop(t *testing.T) {
 	if holds(1-from) < mebibytes {
 		t.Fatalf("the moved shard takes only %d MiB", holds(1-from))
 	}
-	c.finish(c.admin().DropSpace(c.ctx, "kv"))
+	c.finish(c.admin().DropSpace(c.ctx, &sharddpb.DropSpaceRequest{Name: "kv"}))
 	c.eventually("both nodes hold under a mebibyte", func() bool { return holds(0) == 0 && holds(1) == 0 })
 }
 

@@ -95,7 +95,7 @@ func TestVerifyNamesTheReplicaAndItsFirstKeyThatDiffer(t *testing.T) {
 		for _, call := range story.calls {
 			must(obey.Call(c.ctx, c.nodes[0].Client().Space(space), call.key, call.whim))(t)
 		}
-		result := must(c.nodes[i%3].Client().Admin().Verify(c.ctx, c.shard(space).GetId(), nil))(t)
+		result := must(c.nodes[i%3].Client().Admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: c.shard(space).GetId()}, nil))(t)
 		explained := slices.ContainsFunc(result.GetReplicas(), func(r *sharddpb.ReplicaVerdict) bool { return strings.Contains(r.GetDetail(), story.detail) })
 		if got := verdicts(result); got != story.want || !explained {
 			t.Errorf("%s: got %s, want %s and %q: %v", story.name, got, story.want, story.detail, result)
@@ -127,16 +127,16 @@ func TestVerifyPassesUnderLoadAndNotWithoutEveryReplica(t *testing.T) {
 	defer writing.Wait()
 	for last := false; !last; {
 		last = written.Load() == writers*each
-		result := must(c.admin().Verify(c.ctx, shard, nil))(t)
+		result := must(c.admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: shard}, nil))(t)
 		if got := verdicts(result); got != "n1 same, n2 same, n3 same" || last && result.GetKeys() != writers*each {
 			t.Fatalf("got %s over %d keys: %v", got, result.GetKeys(), result)
 		}
 	}
-	_, err := c.admin().Verify(c.ctx, 999, nil)
+	_, err := c.admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: 999}, nil)
 	wantCode(t, err, refusal.NotFound)
 
 	c.kill(2)
-	if result := must(c.admin().Verify(c.ctx, shard, nil))(t); verdicts(result) != "n1 same, n2 same, n3 unchecked" {
+	if result := must(c.admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: shard}, nil))(t); verdicts(result) != "n1 same, n2 same, n3 unchecked" {
 		t.Errorf("with a node down: %v", result)
 	}
 }
@@ -152,7 +152,7 @@ func TestVerifyOfAShardWithNoLeaderEnds(t *testing.T) {
 	c.awaitFull()
 	shard := c.shard("kv").GetId()
 	c.kill(1)
-	result := must(c.admin().Verify(c.ctx, shard, nil))(t)
+	result := must(c.admin().Verify(c.ctx, &sharddpb.VerifyRequest{Shard: shard}, nil))(t)
 	if got := verdicts(result); got != "n1 unchecked, n2 unchecked" {
 		t.Errorf("got %s: %v", got, result)
 	}

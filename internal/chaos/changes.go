@@ -67,7 +67,7 @@ func (o *operator) unpin(ctx context.Context, shard *sharddpb.ShardStatus, _ []b
 			shard = s
 		}
 	}
-	return o.admin.Unpin(ctx, shard.GetId())
+	return o.admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard.GetId()})
 }
 
 func (o *operator) transfer(ctx context.Context, shard *sharddpb.ShardStatus, _ []byte) (*sharddpb.Operation, error) {

@@ -164,7 +164,7 @@ func (r *run) fork() *rand.Rand { return rand.New(rand.NewPCG(r.random.Uint64(),
 func (r *run) replaceSpace(ctx context.Context) error {
 	admin, finish := r.cluster.Client.Admin(), r.cluster.Finish(ctx)
 	if r.space != "" {
-		if err := finish(admin.DropSpace(ctx, r.space)); err != nil {
+		if err := finish(admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: r.space})); err != nil {
 			return fmt.Errorf("cannot drop space %q: %w", r.space, err)
 		}
 	}

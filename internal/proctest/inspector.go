@@ -90,7 +90,7 @@ func (i *Inspector) holders(ctx context.Context) (map[uint64][]string, error) {
 }
 
 func (i *Inspector) verify(ctx context.Context, shard uint64) error {
-	result, err := i.cluster.Client.Admin().Verify(ctx, shard, nil)
+	result, err := i.cluster.Client.Admin().Verify(ctx, &sharddpb.VerifyRequest{Shard: shard}, nil)
 	if err != nil {
 		return fmt.Errorf("cannot verify shard %d: %w", shard, err)
 	}

@@ -59,7 +59,7 @@ func (g *globals) backupVerifyCommand() *cobra.Command {
 				defer stop()
 			}
 			bar := s.startProgress("verify")
-			manifest, err := client.VerifyBackup(ctx, args[0], bar.follow)
+			manifest, err := client.VerifyBackup(ctx, args[0], client.VerifyBackupOptions{Progress: bar.follow})
 			if bar.stop(); err != nil {
 				return cannot(err, "verify the backup")
 			}

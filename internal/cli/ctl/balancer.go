@@ -91,7 +91,7 @@ func (g *globals) unpinCommand() *cobra.Command {
 			}
 			return g.run(cmd, new(launch).action(fmt.Sprintf("unpin shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.Unpin(ctx, shard)
+					return admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard})
 				}))
 		},
 	}

@@ -145,7 +145,7 @@ func (g *globals) spaceDropCommand() *cobra.Command {
 			}
 			return g.run(cmd, how.action(fmt.Sprintf("drop space %q", args[0]),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.DropSpace(ctx, args[0])
+					return admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: args[0]})
 				}))
 		},
 	}

@@ -128,10 +128,10 @@ func (a *audit) verify(ctx context.Context, shard uint64) (*sharddpb.Verificatio
 	defer cancel(nil)
 	silence := time.AfterFunc(silenceLimit, func() { cancel(timedOut(silenceLimit)) })
 	defer silence.Stop()
-	result, err := a.admin.Verify(ctx, shard, func(keys uint64) {
+	result, err := a.admin.Verify(ctx, &sharddpb.VerifyRequest{Shard: shard}, func(at *sharddpb.VerifyResponse) {
 		silence.Reset(silenceLimit)
 		done := len(a.results)
-		a.bar.set(int64(done), int64(max(a.total, done+1)), fmt.Sprintf("shard %d: %s", shard, cli.Count(keys, "key")))
+		a.bar.set(int64(done), int64(max(a.total, done+1)), fmt.Sprintf("shard %d: %s", shard, cli.Count(at.GetKeys(), "key")))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("shard %d: %w", shard, err)
