@@ -4,6 +4,10 @@
 //
 // Package machine is for writing a machine, client for calling one, and node for running a node
 // inside a program that has its own command line.
+//
+// The API that releases keep is this package, machine and the packages below it, client, node and
+// proto. The packages group, shardctl, logdb, snapshot and rpc are the engine, and may change in any
+// release, as may the examples.
 package shardd
 
 import (

@@ -14,14 +14,20 @@ type Caller interface {
 	Call(ctx context.Context, req Request) ([]byte, error)
 }
 
-// Request is one call, with its types erased.
+// Request is one call, with its types erased. A wrapper passes it on whole, since it may gain fields.
 type Request struct {
-	Machine, Operation, Key string
+	// Machine, unless it is empty, must be the one that serves the space.
+	Machine string
+	// Operation is the name of the command or query.
+	Operation string
+	// Key is the one whose fields the handler sees. It is any bytes.
+	Key string
 	// Argument is encoded. It may be kept, but must not be changed.
 	Argument []byte
-	// Query tells a query from a command. Read applies only to a query.
+	// Query tells a query from a command.
 	Query bool
-	Read  Consistency
+	// Read applies only to a query.
+	Read Consistency
 	// IdempotencyKey is empty unless a command was given one.
 	IdempotencyKey string
 }
@@ -41,6 +47,7 @@ const (
 	Lease
 )
 
+// String returns the name that shardctl and HTTP know the mode by.
 func (c Consistency) String() string {
 	switch c {
 	case Linearizable:

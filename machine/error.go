@@ -26,6 +26,7 @@ func NewError(m *Machine, text string) *Error {
 	return &Error{hook.Failure{Machine: m.Name(), Name: text, Message: text}}
 }
 
+// Error returns the text that was registered, and any detail.
 func (e *Error) Error() string { return e.failure.Message }
 
 // Unwrap returns the error as a caller receives it, which is what errors.Is compares.

@@ -44,8 +44,9 @@ type Entry struct {
 type FSM[C, R, Q, A any] struct {
 	// Machine is what a node is given. It can take errors from [NewError], and nothing else.
 	Machine *Machine
-	// Apply and Query are the operations "apply" and "query".
+	// Apply is the command named "apply".
 	Apply *Command[C, R]
+	// Query is the query named "query".
 	Query *Query[Q, A]
 }
 

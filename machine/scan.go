@@ -13,25 +13,34 @@ type Scanner interface {
 
 // ScanRequest is a scan, with its types erased.
 type ScanRequest struct {
+	// Machine, unless it is empty, must be the one that serves the space.
+	Machine string
 	// Operation names a query, or is empty to list the keys only.
-	Machine, Operation string
+	Operation string
 	// Argument is encoded. It may be kept, but must not be changed.
 	Argument []byte
-	Keys     Keys
-	Read     Consistency
+	// Keys are those to visit.
+	Keys Keys
+	// Read is how current each row must be.
+	Read Consistency
 }
 
 // ScanRow is a query's encoded result for one key, or its own error for that key.
 type ScanRow struct {
-	Key    string
+	// Key is the one that the query ran on.
+	Key string
+	// Result is encoded. It is empty if Err is set, or if the keys are only listed.
 	Result []byte
-	Err    error
+	// Err is the query's own error for this key. The scan goes on.
+	Err error
 }
 
-// Keys is the keys from Start up to, but not including, End. An empty End is no bound, so the zero
-// value is all keys.
+// Keys is a range of keys, in the order of their bytes. The zero value is all keys.
 type Keys struct {
-	Start, End string
+	// Start is the lowest key in the range.
+	Start string
+	// End is the lowest key above it, or empty for no bound.
+	End string
 }
 
 // Prefix returns the keys that begin with p.
@@ -46,7 +55,9 @@ func Prefix(p string) Keys {
 
 // Row is a query's result for one key.
 type Row[R any] struct {
-	Key    string
+	// Key is the one that the query ran on.
+	Key string
+	// Result is what the handler returned.
 	Result R
 }
 

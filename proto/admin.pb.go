@@ -21,6 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What the comparison found.
 type ReplicaVerdict_Verdict int32
 
 const (
@@ -79,6 +80,7 @@ func (ReplicaVerdict_Verdict) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{36, 0}
 }
 
+// What to do with the node.
 type ChangeNodeRequest_Change int32
 
 const (
@@ -141,6 +143,7 @@ func (ChangeNodeRequest_Change) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{45, 0}
 }
 
+// Whether an operation has ended, and how.
 type Operation_State int32
 
 const (
@@ -193,6 +196,7 @@ func (Operation_State) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57, 0}
 }
 
+// Founds the cluster.
 type InitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Allow lease reads. It is fixed at founding, and a request that differs later is refused.
@@ -238,6 +242,7 @@ func (x *InitRequest) GetLeases() bool {
 	return false
 }
 
+// The cluster that was founded, or found.
 type InitResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -291,6 +296,7 @@ func (x *InitResponse) GetFounded() bool {
 	return false
 }
 
+// Asks for the cluster's health.
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -335,6 +341,7 @@ func (x *StatusRequest) GetLocal() bool {
 	return false
 }
 
+// The cluster's health.
 type StatusResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -464,6 +471,7 @@ func (x *StatusResponse) GetNotes() []string {
 	return nil
 }
 
+// Asks for every node.
 type ListNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -508,6 +516,7 @@ func (x *ListNodesRequest) GetLocal() bool {
 	return false
 }
 
+// The cluster's nodes.
 type ListNodesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nodes         []*NodeStatus          `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
@@ -552,6 +561,7 @@ func (x *ListNodesResponse) GetNodes() []*NodeStatus {
 	return nil
 }
 
+// A node, and what it holds.
 type NodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -630,6 +640,7 @@ func (x *NodeStatus) GetLeaders() uint32 {
 	return 0
 }
 
+// Asks for every machine.
 type ListMachinesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -674,6 +685,7 @@ func (x *ListMachinesRequest) GetLocal() bool {
 	return false
 }
 
+// The machines that the cluster knows of.
 type ListMachinesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Machines      []*MachineStatus       `protobuf:"bytes,1,rep,name=machines,proto3" json:"machines,omitempty"`
@@ -718,6 +730,7 @@ func (x *ListMachinesResponse) GetMachines() []*MachineStatus {
 	return nil
 }
 
+// A machine, and its versions.
 type MachineStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -805,6 +818,7 @@ func (x *MachineStatus) GetShardsBehind() uint32 {
 	return 0
 }
 
+// Raises a machine's version, for good.
 type UpgradeRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -874,6 +888,7 @@ func (x *UpgradeRequest) GetDryRun() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type UpgradeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -918,6 +933,7 @@ func (x *UpgradeResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Asks for every space.
 type ListSpacesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -962,6 +978,7 @@ func (x *ListSpacesRequest) GetLocal() bool {
 	return false
 }
 
+// The cluster's spaces.
 type ListSpacesResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spaces        []*SpaceStatus         `protobuf:"bytes,1,rep,name=spaces,proto3" json:"spaces,omitempty"`
@@ -1006,6 +1023,7 @@ func (x *ListSpacesResponse) GetSpaces() []*SpaceStatus {
 	return nil
 }
 
+// A space, its size and its settings.
 type SpaceStatus struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Space    *Space                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
@@ -1100,6 +1118,7 @@ func (x *SpaceStatus) GetSplitRate() uint64 {
 	return 0
 }
 
+// Makes a space. With neither hash nor split_at, it is a range with one shard.
 type CreateSpaceRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1188,6 +1207,7 @@ func (x *CreateSpaceRequest) GetSplitAt() [][]byte {
 	return nil
 }
 
+// The operation that was started.
 type CreateSpaceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1319,6 +1339,7 @@ func (x *SetSpaceRequest) GetSplitRate() uint64 {
 	return 0
 }
 
+// The operation that records the change.
 type SetSpaceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1363,6 +1384,7 @@ func (x *SetSpaceResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Deletes a space and all its data.
 type DropSpaceRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1415,6 +1437,7 @@ func (x *DropSpaceRequest) GetName() string {
 	return ""
 }
 
+// The operation that was started.
 type DropSpaceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1459,6 +1482,7 @@ func (x *DropSpaceResponse) GetOperation() *Operation {
 	return nil
 }
 
+// The operation that was started or, in a dry run, its plan.
 type RestoreResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -1503,6 +1527,7 @@ func (x *RestoreResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Selects shards.
 type ListShardsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -1565,6 +1590,7 @@ func (x *ListShardsRequest) GetKey() []byte {
 	return nil
 }
 
+// The shards that were selected.
 type ListShardsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By space name, then in key order.
@@ -1610,6 +1636,7 @@ func (x *ListShardsResponse) GetShards() []*ShardStatus {
 	return nil
 }
 
+// A shard's span, nodes and load.
 type ShardStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1770,6 +1797,7 @@ func (x *ShardStatus) GetHotKey() []byte {
 	return nil
 }
 
+// Asks for a shard's replicas.
 type ListReplicasRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -1822,6 +1850,7 @@ func (x *ListReplicasRequest) GetShard() uint64 {
 	return 0
 }
 
+// A shard's replicas.
 type ListReplicasResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Replicas      []*ReplicaStatus       `protobuf:"bytes,1,rep,name=replicas,proto3" json:"replicas,omitempty"`
@@ -1866,6 +1895,7 @@ func (x *ListReplicasResponse) GetReplicas() []*ReplicaStatus {
 	return nil
 }
 
+// A replica, as its own node reports it.
 type ReplicaStatus struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -1985,6 +2015,7 @@ func (x *ReplicaStatus) GetDivergence() *Divergence {
 	return nil
 }
 
+// Discards the state of some of a shard's replicas.
 type RebuildRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -2047,6 +2078,7 @@ func (x *RebuildRequest) GetFrom() string {
 	return ""
 }
 
+// The entry that orders a rebuild.
 type RebuildResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A replica is done once it has applied this entry and has no divergence.
@@ -2092,6 +2124,7 @@ func (x *RebuildResponse) GetIndex() uint64 {
 	return 0
 }
 
+// Asks for a shard's latest entries.
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -2153,6 +2186,7 @@ func (x *ReadLogRequest) GetLimit() uint32 {
 	return 0
 }
 
+// The end of one node's log of a shard.
 type ReadLogResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -2205,11 +2239,12 @@ func (x *ReadLogResponse) GetEntries() []*LogEntry {
 	return nil
 }
 
+// An entry of a log, described for an operator.
 type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// "noop", "commands", "config", "split", "merge", "upgrade" or "verify".
+	// "noop", "commands", "config", "split", "merge", "restore", "upgrade", "verdict", "verify" or "unknown".
 	Kind      string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Committed bool   `protobuf:"varint,4,opt,name=committed,proto3" json:"committed,omitempty"`
 	// What it holds, in words, with users' bytes quoted.
@@ -2283,6 +2318,7 @@ func (x *LogEntry) GetSummary() string {
 	return ""
 }
 
+// Asks for a shard's replicas to be compared.
 type VerifyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -2327,6 +2363,7 @@ func (x *VerifyRequest) GetShard() uint64 {
 	return 0
 }
 
+// The progress of a comparison and, in the last response, its result.
 type VerifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many keys have been compared so far.
@@ -2380,6 +2417,7 @@ func (x *VerifyResponse) GetResult() *Verification {
 	return nil
 }
 
+// The result of comparing a shard's replicas.
 type Verification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -2475,6 +2513,7 @@ func (x *Verification) GetReplicas() []*ReplicaVerdict {
 	return nil
 }
 
+// How one replica compares with the others.
 type ReplicaVerdict struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -2545,6 +2584,7 @@ func (x *ReplicaVerdict) GetDetail() string {
 	return ""
 }
 
+// Cuts a shard in two.
 type SplitRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -2633,6 +2673,7 @@ func (x *SplitRequest) GetByLoad() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type SplitResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -2738,6 +2779,7 @@ func (x *MergeRequest) GetDryRun() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type MergeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -2782,6 +2824,7 @@ func (x *MergeResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Changes which nodes hold a shard, and pins it there.
 type MoveRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -2868,6 +2911,7 @@ func (x *MoveRequest) GetDryRun() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type MoveResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -2912,6 +2956,7 @@ func (x *MoveResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Hands a shard's leadership to another of its replicas.
 type TransferRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -2980,6 +3025,7 @@ func (x *TransferRequest) GetDryRun() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type TransferResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -3024,6 +3070,7 @@ func (x *TransferResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Drains, undrains, removes or replaces a node.
 type ChangeNodeRequest struct {
 	state         protoimpl.MessageState   `protogen:"open.v1"`
 	RequestId     []byte                   `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -3100,6 +3147,7 @@ func (x *ChangeNodeRequest) GetDryRun() bool {
 	return false
 }
 
+// The operation that was started or, in a dry run, its plan.
 type ChangeNodeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -3144,6 +3192,7 @@ func (x *ChangeNodeResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Asks for an operation to be given up.
 type CancelOperationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -3196,6 +3245,7 @@ func (x *CancelOperationRequest) GetId() uint64 {
 	return 0
 }
 
+// The request to cancel was taken.
 type CancelOperationResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The operation that is being cancelled.
@@ -3241,6 +3291,7 @@ func (x *CancelOperationResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Lets the balancer move a shard that was moved by hand.
 type UnpinRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -3293,6 +3344,7 @@ func (x *UnpinRequest) GetShard() uint64 {
 	return 0
 }
 
+// The operation that records the change.
 type UnpinResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -3337,6 +3389,7 @@ func (x *UnpinResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Asks for the balancer's settings.
 type GetBalancerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -3381,6 +3434,7 @@ func (x *GetBalancerRequest) GetLocal() bool {
 	return false
 }
 
+// The balancer's settings and activity.
 type GetBalancerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	On    bool                   `protobuf:"varint,1,opt,name=on,proto3" json:"on,omitempty"`
@@ -3504,6 +3558,7 @@ func (x *SetBalancerRequest) GetRepairAfterMs() uint64 {
 	return 0
 }
 
+// The operation that records the change.
 type SetBalancerResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -3548,6 +3603,7 @@ func (x *SetBalancerResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Selects operations.
 type ListOperationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -3601,6 +3657,7 @@ func (x *ListOperationsRequest) GetId() uint64 {
 	return 0
 }
 
+// The operations that were selected.
 type ListOperationsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operations    []*Operation           `protobuf:"bytes,1,rep,name=operations,proto3" json:"operations,omitempty"`

@@ -57,22 +57,31 @@ const (
 // Admin inspects and changes the cluster. Every node serves it, and passes requests to the
 // controller's leader. A request with local set is answered from the asked node's own knowledge.
 // A change that is repeated with the same request_id is made once. Nodes appear by name.
+// An RPC that starts an operation returns at once. Where a field lists the words that it may hold,
+// a later release may add others. Messages, plans and summaries are for people, and may be reworded.
 type AdminClient interface {
 	// Init founds the cluster, or succeeds with no change if it exists.
 	Init(ctx context.Context, in *InitRequest, opts ...grpc.CallOption) (*InitResponse, error)
 	// Status answers even if the controller has no leader, and then says so.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
+	// ListNodes lists the nodes, live or not.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// Recover takes one step towards service without nodes that are lost for good. It needs no
 	// controller. The caller repeats the request for as long as the response says unfinished.
 	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
+	// ListMachines lists the machines, with the version that each node has.
 	ListMachines(ctx context.Context, in *ListMachinesRequest, opts ...grpc.CallOption) (*ListMachinesResponse, error)
 	// Upgrade starts an operation that raises a machine's version in all its shards.
 	Upgrade(ctx context.Context, in *UpgradeRequest, opts ...grpc.CallOption) (*UpgradeResponse, error)
+	// ListSpaces lists the spaces.
 	ListSpaces(ctx context.Context, in *ListSpacesRequest, opts ...grpc.CallOption) (*ListSpacesResponse, error)
+	// CreateSpace starts an operation that makes a space.
 	CreateSpace(ctx context.Context, in *CreateSpaceRequest, opts ...grpc.CallOption) (*CreateSpaceResponse, error)
+	// SetSpace changes a space's settings.
 	SetSpace(ctx context.Context, in *SetSpaceRequest, opts ...grpc.CallOption) (*SetSpaceResponse, error)
+	// DropSpace starts an operation that deletes a space.
 	DropSpace(ctx context.Context, in *DropSpaceRequest, opts ...grpc.CallOption) (*DropSpaceResponse, error)
+	// ListShards lists shards, of one space or of all.
 	ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error)
 	// ListReplicas asks each of a shard's nodes.
 	ListReplicas(ctx context.Context, in *ListReplicasRequest, opts ...grpc.CallOption) (*ListReplicasResponse, error)
@@ -84,12 +93,17 @@ type AdminClient interface {
 	// Rebuild has replicas that diverged replaced by copies. It needs no controller, and returns once
 	// the shard's log has committed the order.
 	Rebuild(ctx context.Context, in *RebuildRequest, opts ...grpc.CallOption) (*RebuildResponse, error)
-	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
+	// Split starts an operation that cuts a shard in two.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error)
+	// Merge starts an operation that joins a shard and its right neighbour.
 	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (*MergeResponse, error)
+	// Move starts an operation that changes which nodes hold a shard.
 	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (*MoveResponse, error)
+	// Transfer starts an operation that changes a shard's leader.
 	Transfer(ctx context.Context, in *TransferRequest, opts ...grpc.CallOption) (*TransferResponse, error)
+	// ChangeNode starts an operation that drains, undrains, removes or replaces a node.
 	ChangeNode(ctx context.Context, in *ChangeNodeRequest, opts ...grpc.CallOption) (*ChangeNodeResponse, error)
+	// ListOperations lists operations. Callers follow one to its end by asking again.
 	ListOperations(ctx context.Context, in *ListOperationsRequest, opts ...grpc.CallOption) (*ListOperationsResponse, error)
 	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
 	CancelOperation(ctx context.Context, in *CancelOperationRequest, opts ...grpc.CallOption) (*CancelOperationResponse, error)
@@ -105,7 +119,9 @@ type AdminClient interface {
 	Load(ctx context.Context, in *LoadRequest, opts ...grpc.CallOption) (*LoadResponse, error)
 	// Unpin lets the balancer move a shard again.
 	Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error)
+	// GetBalancer returns the balancer's settings, and what it is doing.
 	GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error)
+	// SetBalancer changes the balancer's settings.
 	SetBalancer(ctx context.Context, in *SetBalancerRequest, opts ...grpc.CallOption) (*SetBalancerResponse, error)
 }
 
@@ -432,22 +448,31 @@ func (c *adminClient) SetBalancer(ctx context.Context, in *SetBalancerRequest, o
 // Admin inspects and changes the cluster. Every node serves it, and passes requests to the
 // controller's leader. A request with local set is answered from the asked node's own knowledge.
 // A change that is repeated with the same request_id is made once. Nodes appear by name.
+// An RPC that starts an operation returns at once. Where a field lists the words that it may hold,
+// a later release may add others. Messages, plans and summaries are for people, and may be reworded.
 type AdminServer interface {
 	// Init founds the cluster, or succeeds with no change if it exists.
 	Init(context.Context, *InitRequest) (*InitResponse, error)
 	// Status answers even if the controller has no leader, and then says so.
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
+	// ListNodes lists the nodes, live or not.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// Recover takes one step towards service without nodes that are lost for good. It needs no
 	// controller. The caller repeats the request for as long as the response says unfinished.
 	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)
+	// ListMachines lists the machines, with the version that each node has.
 	ListMachines(context.Context, *ListMachinesRequest) (*ListMachinesResponse, error)
 	// Upgrade starts an operation that raises a machine's version in all its shards.
 	Upgrade(context.Context, *UpgradeRequest) (*UpgradeResponse, error)
+	// ListSpaces lists the spaces.
 	ListSpaces(context.Context, *ListSpacesRequest) (*ListSpacesResponse, error)
+	// CreateSpace starts an operation that makes a space.
 	CreateSpace(context.Context, *CreateSpaceRequest) (*CreateSpaceResponse, error)
+	// SetSpace changes a space's settings.
 	SetSpace(context.Context, *SetSpaceRequest) (*SetSpaceResponse, error)
+	// DropSpace starts an operation that deletes a space.
 	DropSpace(context.Context, *DropSpaceRequest) (*DropSpaceResponse, error)
+	// ListShards lists shards, of one space or of all.
 	ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error)
 	// ListReplicas asks each of a shard's nodes.
 	ListReplicas(context.Context, *ListReplicasRequest) (*ListReplicasResponse, error)
@@ -459,12 +484,17 @@ type AdminServer interface {
 	// Rebuild has replicas that diverged replaced by copies. It needs no controller, and returns once
 	// the shard's log has committed the order.
 	Rebuild(context.Context, *RebuildRequest) (*RebuildResponse, error)
-	// Split, Merge, Move, Transfer and ChangeNode start an operation and return at once.
+	// Split starts an operation that cuts a shard in two.
 	Split(context.Context, *SplitRequest) (*SplitResponse, error)
+	// Merge starts an operation that joins a shard and its right neighbour.
 	Merge(context.Context, *MergeRequest) (*MergeResponse, error)
+	// Move starts an operation that changes which nodes hold a shard.
 	Move(context.Context, *MoveRequest) (*MoveResponse, error)
+	// Transfer starts an operation that changes a shard's leader.
 	Transfer(context.Context, *TransferRequest) (*TransferResponse, error)
+	// ChangeNode starts an operation that drains, undrains, removes or replaces a node.
 	ChangeNode(context.Context, *ChangeNodeRequest) (*ChangeNodeResponse, error)
+	// ListOperations lists operations. Callers follow one to its end by asking again.
 	ListOperations(context.Context, *ListOperationsRequest) (*ListOperationsResponse, error)
 	// CancelOperation asks for an operation to be given up, which may take a moment or come too late.
 	CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error)
@@ -480,7 +510,9 @@ type AdminServer interface {
 	Load(context.Context, *LoadRequest) (*LoadResponse, error)
 	// Unpin lets the balancer move a shard again.
 	Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error)
+	// GetBalancer returns the balancer's settings, and what it is doing.
 	GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error)
+	// SetBalancer changes the balancer's settings.
 	SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }

@@ -83,6 +83,7 @@ func (x *Manifest) GetSpaces() []*SavedSpace {
 	return nil
 }
 
+// A space in a backup.
 type SavedSpace struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Blueprint *Blueprint             `protobuf:"bytes,1,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
@@ -232,6 +233,7 @@ func (x *Blueprint) GetVersion() uint32 {
 	return 0
 }
 
+// Where one shard ends and the next begins.
 type Boundary struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Position []byte                 `protobuf:"bytes,1,opt,name=position,proto3" json:"position,omitempty"`
@@ -504,6 +506,7 @@ func (x *Batch) GetMemos() []*Batch_Annex {
 	return nil
 }
 
+// Selects spaces to back up.
 type ListBlueprintsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
@@ -557,6 +560,7 @@ func (x *ListBlueprintsRequest) GetSpace() string {
 	return ""
 }
 
+// The spaces that were selected.
 type ListBlueprintsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -609,6 +613,7 @@ func (x *ListBlueprintsResponse) GetBlueprints() []*Blueprint {
 	return nil
 }
 
+// Asks for one shard's data.
 type ExportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The space's ID.
@@ -663,6 +668,7 @@ func (x *ExportRequest) GetFrom() []byte {
 	return nil
 }
 
+// Some of a shard's data.
 type ExportResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in the first response, and only there.
@@ -717,6 +723,7 @@ func (x *ExportResponse) GetBatch() *Batch {
 	return nil
 }
 
+// Makes spaces again, for Load to fill.
 type RestoreRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -787,6 +794,7 @@ func (x *RestoreRequest) GetDryRun() bool {
 	return false
 }
 
+// Stores one batch in a shard that is being restored.
 type LoadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The restore.
@@ -884,6 +892,7 @@ func (x *LoadRequest) GetLast() bool {
 	return false
 }
 
+// The batch is stored.
 type LoadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -981,6 +990,7 @@ func (x *Batch_Key) GetFields() []*Batch_Field {
 	return nil
 }
 
+// A value, or a table's row.
 type Batch_Field struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`

@@ -79,6 +79,7 @@ func (Read) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_data_proto_rawDescGZIP(), []int{0}
 }
 
+// Asks a node who it is.
 type HelloRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -115,6 +116,7 @@ func (*HelloRequest) Descriptor() ([]byte, []int) {
 	return file_shardd_v1_data_proto_rawDescGZIP(), []int{0}
 }
 
+// A node and its cluster.
 type HelloResponse struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	ProtocolVersion uint32                 `protobuf:"varint,1,opt,name=protocol_version,json=protocolVersion,proto3" json:"protocol_version,omitempty"`
@@ -221,12 +223,14 @@ func (x *HelloResponse) GetHalted() bool {
 	return false
 }
 
+// One command or query, on one key.
 type CallRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Space     string                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
 	Key       []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Operation string                 `protobuf:"bytes,3,opt,name=operation,proto3" json:"operation,omitempty"`
-	// The result comes back in the same form. With neither, the argument is JSON null.
+	// The result comes back in the same form. With neither, the argument is the JSON {}, and an
+	// operation that cannot take that refuses the call.
 	//
 	// Types that are valid to be assigned to Argument:
 	//
@@ -365,6 +369,7 @@ func (*CallRequest_Encoded) isCallRequest_Argument() {}
 
 func (*CallRequest_Json) isCallRequest_Argument() {}
 
+// What the handler returned. The platform's refusals are the RPC's error instead.
 type CallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Result:
@@ -533,6 +538,7 @@ func (x *MachineError) GetPanicked() bool {
 	return false
 }
 
+// Asks which shard of a space holds a key or a position.
 type LocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Space string                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
@@ -623,6 +629,7 @@ func (*LocateRequest_Key) isLocateRequest_At() {}
 
 func (*LocateRequest_Position) isLocateRequest_At() {}
 
+// Shards, and the nodes that hold them.
 type LocateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The shard that holds the key, then some that follow it. They may be out of date.
@@ -676,6 +683,7 @@ func (x *LocateResponse) GetNodes() []*Node {
 	return nil
 }
 
+// A shard, and where to call it.
 type Route struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard *Descriptor            `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -729,6 +737,7 @@ func (x *Route) GetLeader() uint64 {
 	return 0
 }
 
+// Parcels for the node that the stream reaches.
 type StreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 8,192. A request with more ends the stream.
@@ -774,6 +783,7 @@ func (x *StreamRequest) GetParcels() []*Parcel {
 	return nil
 }
 
+// Receipts for earlier parcels.
 type StreamResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Receipts      []*Receipt             `protobuf:"bytes,1,rep,name=receipts,proto3" json:"receipts,omitempty"`
@@ -1092,6 +1102,7 @@ func (x *Scan) GetLimit() uint32 {
 	return 0
 }
 
+// The answer to a Scan.
 type Page struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
@@ -1154,6 +1165,7 @@ func (x *Page) GetNext() []byte {
 	return nil
 }
 
+// The answer to the parcel with the same ID.
 type Receipt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`

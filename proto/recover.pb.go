@@ -21,6 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What becomes of a shard's data.
 type RecoveredShard_Fate int32
 
 const (
@@ -76,6 +77,7 @@ func (RecoveredShard_Fate) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{2, 0}
 }
 
+// Gives up nodes as lost for good.
 type RecoverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is a node's name, its address or its ID.
@@ -129,6 +131,7 @@ func (x *RecoverRequest) GetDryRun() bool {
 	return false
 }
 
+// What a recovery did or, in a dry run, would do.
 type RecoverResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The recovery has begun, and the request must be repeated. Nothing else is set.
@@ -225,6 +228,7 @@ func (x *RecoverResponse) GetShards() []*RecoveredShard {
 	return nil
 }
 
+// A shard as a recovery leaves it.
 type RecoveredShard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Fate  RecoveredShard_Fate    `protobuf:"varint,1,opt,name=fate,proto3,enum=shardd.v1.RecoveredShard_Fate" json:"fate,omitempty"`

@@ -21,6 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The kind of a refusal, which says whether to try again.
 type Refusal_Code int32
 
 const (
@@ -128,6 +129,7 @@ func (Refusal_Code) EnumDescriptor() ([]byte, []int) {
 	return file_shardd_v1_types_proto_rawDescGZIP(), []int{6, 0}
 }
 
+// What is known of where the difference arose.
 type Divergence_Origin int32
 
 const (

@@ -8,10 +8,14 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-// Entry is a key, its value, and the revision of its last write.
+// Entry is a key as it stood at one moment.
 type Entry struct {
-	Key      string
-	Value    []byte
+	// Key is any bytes.
+	Key string
+	// Value is the caller's own copy.
+	Value []byte
+	// Revision is that of the key's last write. Give it to [Store.PutIf] to write only if there has
+	// been none since.
 	Revision uint64
 }
 
