@@ -54,6 +54,13 @@ chaos:
 browser:
 	go test -tags browser -count 1 -run Dashboard ./internal/web
 
+# Release archives and their checksums, in dist/release. PLATFORMS=linux/amd64 builds only that one.
+.PHONY: dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+dist:
+	@deploy/archive.sh dist/release '$(VERSION)' $(PLATFORMS)
+
 .PHONY: image lab lab-dev lab-prompt lab-tools lab-context
 STATIC := CGO_ENABLED=0 GOOS=linux go build
 

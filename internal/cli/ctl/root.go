@@ -36,7 +36,10 @@ Exit codes:
   shardctl space create users --hash 8
   shardctl put users alice hello
   shardctl --endpoints 10.0.0.1:7401,10.0.0.2:7401 -o json shards users`,
-	}, g.versionCommand())
+	})
+	cli.AddVersion(root, func(cmd *cobra.Command, build cli.Build) error {
+		return g.output(cmd).result(build, "shardctl %s", build)
+	})
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 
 	flags := root.PersistentFlags()
@@ -68,18 +71,6 @@ Exit codes:
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand(), g.rebuildCommand())
 	section("Security", g.certsCommand())
 	return root
-}
-
-func (g *globals) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print shardctl's version",
-		Args:  cli.ArgsFromUse,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			build := cli.ThisBuild()
-			return g.output(cmd).result(build, "shardctl %s", build)
-		},
-	}
 }
 
 // parseID reads the ID of a shard or an operation. The lister is the command that shows them.

@@ -19,17 +19,13 @@ func Command(program string, machines []*machine.Machine) *cobra.Command {
 Start with dev, which runs a whole cluster in one process. Use serve for each node of a real
 cluster, and shardctl to talk to either.`,
 	}
-	version := &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cli.ArgsFromUse,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "shardd", cli.ThisBuild())
-			return err
-		},
-	}
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	return cli.Group(root, devCommand(program, machines), serveCommand(program, machines), version)
+	cli.Group(root, devCommand(program, machines), serveCommand(program, machines))
+	cli.AddVersion(root, func(cmd *cobra.Command, build cli.Build) error {
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), "shardd", build)
+		return err
+	})
+	return root
 }
 
 func completeDirectory(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
