@@ -90,7 +90,7 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 func whileBusy[T any](ctx context.Context, loop Loop, look func() (T, *refusal.Error)) (T, error) {
 	for wait := minEntryWait; ; wait = min(2*wait, maxEntryWait) {
 		result, err := ask(context.WithoutCancel(ctx), loop, func(answer func(T, *refusal.Error)) { answer(look()) })
-		if !hasCode(err, refusal.Busy) || !pause(ctx, wait) {
+		if !refusal.Is(err, refusal.Busy) || !pause(ctx, wait) {
 			return result, err
 		}
 	}

@@ -53,7 +53,7 @@ func (b *Backend) locate(ctx context.Context, request *sharddpb.LocateRequest) (
 	switch {
 	case err == nil:
 		return &sharddpb.LocateResponse{Routes: response.GetRoutes(), Nodes: b.Peers.Nodes()}, nil
-	case !hasCode(err, refusal.Unavailable) || !b.mayForward(ctx, leader):
+	case !refusal.Is(err, refusal.Unavailable) || !b.mayForward(ctx, leader):
 		return nil, err
 	}
 	return forward(ctx, b.Peers, leader, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.LocateResponse, error) {

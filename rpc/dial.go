@@ -76,7 +76,7 @@ func (c *connection) close() {
 // distrusted reports whether a connection or call failed because one end does not accept the other's
 // certificate. That says nothing of whether the other end is alive.
 func distrusted(err error) bool {
-	return errors.Is(err, certs.ErrMismatch) || hasCode(err, refusal.Unauthenticated) || hasCode(err, refusal.Denied)
+	return errors.Is(err, certs.ErrMismatch) || refusal.Is(err, refusal.Unauthenticated) || refusal.Is(err, refusal.Denied)
 }
 
 // pause waits for d, and reports whether ctx is still live.

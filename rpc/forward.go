@@ -67,8 +67,3 @@ func relay(node string, err error, does effect) error {
 	}
 	return refused
 }
-
-func hasCode(err error, code refusal.Code) bool {
-	refused := refusal.From(err)
-	return refused != nil && refused.GetCode() == code
-}

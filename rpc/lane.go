@@ -83,11 +83,11 @@ func (l *lane) run() {
 			continue
 		case errors.Is(err, syscall.ECONNREFUSED):
 			l.reportRefusal(false)
-		case hasCode(err, refusal.Banned):
+		case refusal.Is(err, refusal.Banned):
 			l.peers.self.Survivor.Dismiss(address)
 		case distrusted(err):
 			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
-		case hasCode(err, refusal.Foreign):
+		case refusal.Is(err, refusal.Foreign):
 			l.peers.warnings.warn(l.peer.id, "another node answers at a peer's address",
 				"peer", l.peers.name(l.peer.id), "address", address, "cluster", l.peers.cluster.String(), "answer", refusal.From(err).GetMessage())
 			l.reportRefusal(true)

@@ -232,7 +232,7 @@ func TestSnapshotStream(t *testing.T) {
 	if err := send(1, io.EOF, "had", "ab", "cd"); err != nil || <-staged != "abcd" {
 		t.Errorf("a whole snapshot: %v", err)
 	}
-	if err := send(0, broken); !hasCode(err, refusal.Conflict) || errors.Is(err, ErrSnapshotCut) {
+	if err := send(0, broken); !refusal.Is(err, refusal.Conflict) || errors.Is(err, ErrSnapshotCut) {
 		t.Errorf("a refused offer: %v", err)
 	}
 	if err := send(1, broken, "had", "ab"); !errors.Is(err, broken) || errors.Is(err, ErrSnapshotCut) || <-staged != "abandoned" {

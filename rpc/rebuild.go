@@ -38,15 +38,15 @@ func (s adminService) Rebuild(ctx context.Context, request *sharddpb.RebuildRequ
 		// The kept replica is asked first. If it is the odd one, it alone can say whether that will do.
 		err = shard.onLeader(keep, func(node base.NodeID) (err error) {
 			done, err = backend.rebuildOn(ctx, node, order)
-			taken = taken || hasCode(err, refusal.Busy) || hasCode(err, refusal.Uncertain)
+			taken = taken || refusal.Is(err, refusal.Busy) || refusal.Is(err, refusal.Uncertain)
 			return err
 		})
-		return err != nil && !hasCode(err, refusal.Conflict), err
+		return err != nil && !refusal.Is(err, refusal.Conflict), err
 	})
 	switch {
 	case err == nil:
 		return &sharddpb.RebuildResponse{Index: done.GetIndex()}, nil
-	case taken && !hasCode(err, refusal.Conflict):
+	case taken && !refusal.Is(err, refusal.Conflict):
 		return nil, refusal.New(refusal.Uncertain, "%v", err)
 	default:
 		return nil, refusal.New(refusal.Conflict, "%v", err)

@@ -54,7 +54,7 @@ func (s survivors) call(node *sharddpb.Node, f func(context.Context, pb.Recovery
 	}
 	defer conn.close()
 	if _, err := sharddpb.NewDataClient(conn).Hello(greeting, &sharddpb.HelloRequest{}); err != nil {
-		return distrusted(err) || hasCode(err, refusal.Banned), err
+		return distrusted(err) || refusal.Is(err, refusal.Banned), err
 	}
 	return true, f(ctx, pb.NewRecoveryClient(conn))
 }

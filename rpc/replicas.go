@@ -104,7 +104,7 @@ func withMembers[Request, Response any](ctx context.Context, b *Backend, group b
 			response := new(Response)
 			return response, conn.Invoke(ctx, method, request, response)
 		})
-		if !hasCode(err, refusal.Unavailable) {
+		if !refusal.Is(err, refusal.Unavailable) {
 			return response, err
 		}
 	}

@@ -64,7 +64,7 @@ func (c *shardCaller) onLeader(first base.NodeID, call func(base.NodeID) error) 
 		}
 		asked = append(asked, node)
 		err := call(node)
-		if err == nil || hasCode(err, refusal.Busy) || hasCode(err, refusal.Conflict) {
+		if err == nil || refusal.Is(err, refusal.Busy) || refusal.Is(err, refusal.Conflict) {
 			return err
 		}
 		if refused := refusal.From(err); refused != nil && refused.GetLeader() != 0 {

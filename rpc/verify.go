@@ -81,7 +81,7 @@ func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
 			pin, err = v.pin(ctx)
 			return err != nil, err
 		})
-		if hasCode(err, refusal.NotFound) {
+		if refusal.Is(err, refusal.NotFound) {
 			return nil, err
 		} else if err != nil {
 			return v.unpinned(err), ctx.Err()
@@ -90,7 +90,7 @@ func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
 		// A replica misses a pin when a snapshot takes it past the entry, when the entry is lost in
 		// an election, or when a move adds or removes it just then.
 		again := pins < maxPins && slices.ContainsFunc(witnesses, func(w *witness) bool {
-			return hasCode(w.failure, refusal.Conflict) || hasCode(w.failure, refusal.WrongShard)
+			return refusal.Is(w.failure, refusal.Conflict) || refusal.Is(w.failure, refusal.WrongShard)
 		})
 		if !again {
 			compare(v.shard.Space, witnesses, &v.keys)
@@ -125,7 +125,7 @@ func (v *verifier) summon(ctx context.Context, pin *pb.PinShardResponse) []*witn
 				w.dismiss()
 				w.pages, w.failure = v.digestsOn(ctx, member.Node, request)
 				w.peek()
-				return hasCode(w.failure, refusal.Busy), w.failure
+				return refusal.Is(w.failure, refusal.Busy), w.failure
 			})
 		})
 	}

@@ -1,11 +1,6 @@
-// Package base holds the words that every other package shares: typed IDs, positions, memberships,
-// descriptors and limits. It imports no other package of the project and does no I/O.
 package base
 
-import (
-	"encoding/hex"
-	"time"
-)
+import "encoding/hex"
 
 type (
 	// NodeID names a data directory. It is drawn at random, from 1 to MaxNodeID, when the
@@ -38,9 +33,6 @@ type (
 	ClusterID [16]byte
 	// ClientID is drawn at random by a client, and names its reply record in a shard.
 	ClientID [16]byte
-
-	// Time is wall-clock time in microseconds since the Unix epoch.
-	Time int64
 )
 
 const (
@@ -81,12 +73,3 @@ func (c ClusterID) WithLeases(on bool) ClusterID {
 	}
 	return c
 }
-
-// TimeOf converts a wall-clock reading.
-func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
-
-// Std returns t in UTC, so that it prints the same on every replica.
-func (t Time) Std() time.Time { return time.UnixMicro(int64(t)).UTC() }
-
-// Add returns t+d.
-func (t Time) Add(d time.Duration) Time { return t + Time(d.Microseconds()) }

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"path"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,10 +32,10 @@ func NewRequests() *Requests {
 	r.commands, r.queries = r.parcels.WithLabelValues("command"), r.parcels.WithLabelValues("query")
 	r.scans, r.watches = r.parcels.WithLabelValues("scan"), r.parcels.WithLabelValues("watch")
 	// A counter that first appeared at 1 would show no increase.
-	for code, name := range sharddpb.Refusal_Code_name {
-		if name = strings.ToLower(strings.TrimPrefix(name, "CODE_")); code != 0 {
-			r.refusedParcels[refusal.Code(code)] = r.refusals.WithLabelValues("parcel", name)
-			r.refusedRPCs[refusal.Code(code)] = r.refusals.WithLabelValues("rpc", name)
+	for number := range sharddpb.Refusal_Code_name {
+		if code := refusal.Code(number); code != 0 {
+			r.refusedParcels[code] = r.refusals.WithLabelValues("parcel", refusal.Name(code))
+			r.refusedRPCs[code] = r.refusals.WithLabelValues("rpc", refusal.Name(code))
 		}
 	}
 	return r

@@ -1,9 +1,9 @@
-// Package refusal is the platform's way of saying no, as a Go error that keeps its code across gRPC.
 package refusal
 
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -65,6 +65,15 @@ func From(err error) *Error {
 	}
 	return nil
 }
+
+// Is reports whether err is a refusal with that code.
+func Is(err error, code Code) bool {
+	refused := From(err)
+	return refused != nil && refused.GetCode() == code
+}
+
+// Name returns a code as JSON replies and metrics spell it, such as "not_leader".
+func Name(code Code) string { return strings.ToLower(strings.TrimPrefix(code.String(), "CODE_")) }
 
 func grpcCode(code Code) codes.Code {
 	switch code {

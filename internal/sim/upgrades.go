@@ -202,7 +202,7 @@ func (c *client) addAs(since base.Version, key string, then func(answered bool))
 	c.history.working++
 	c.call(request, c.patience, func(outcome route.Outcome) {
 		c.history.working--
-		if why := refusal.From(outcome.Err); owed && why != nil && why.GetCode() == refusal.UnknownOperation {
+		if owed && refusal.Is(outcome.Err, refusal.UnknownOperation) {
 			c.fail("call %d was refused after the upgrade to version %d: %v", id, since, outcome.Err)
 		}
 		then(c.finish(id, outcome.Result, outcome.Err))

@@ -84,7 +84,7 @@ func answer[View any](h *handler, w http.ResponseWriter, r *http.Request, known 
 		case err == nil:
 			reply(w, http.StatusOK, v)
 			return nil
-		case hasCode(err, refusal.Unavailable), hasCode(err, refusal.NotLeader):
+		case refusal.Is(err, refusal.Unavailable), refusal.Is(err, refusal.NotLeader):
 			cause = err
 		case refusal.From(err) != nil:
 			return err

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/view"
@@ -38,8 +37,7 @@ type failure struct {
 func (f *failure) Error() string { return f.Message }
 
 func refuse(status int, code refusal.Code, format string, args ...any) *failure {
-	name := strings.ToLower(strings.TrimPrefix(code.String(), "CODE_"))
-	return &failure{status: status, Kind: notApplied, Code: name, Message: fmt.Sprintf(format, args...)}
+	return &failure{status: status, Kind: notApplied, Code: refusal.Name(code), Message: fmt.Sprintf(format, args...)}
 }
 
 func invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
@@ -83,11 +81,6 @@ func statusOf(code refusal.Code) int {
 	default:
 		return http.StatusServiceUnavailable
 	}
-}
-
-func hasCode(err error, code refusal.Code) bool {
-	refused := refusal.From(err)
-	return refused != nil && refused.GetCode() == code
 }
 
 // reply writes body as JSON. If that fails the caller has gone, and there is nobody to tell.

@@ -28,9 +28,9 @@ func (h *handler) ready(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case h.Running.Err() != nil:
 		return refusal.New(refusal.Unavailable, "the node is shutting down")
-	case hasCode(err, refusal.Uninitialised):
+	case refusal.Is(err, refusal.Uninitialised):
 		return refusal.New(refusal.Uninitialised, "the node belongs to no cluster yet: run `shardctl init` if the cluster is not initialised")
-	case hasCode(err, refusal.Unavailable):
+	case refusal.Is(err, refusal.Unavailable):
 		return refusal.New(refusal.Unavailable, "the node is halted for a recovery: if that was interrupted, run `shardctl recover` again")
 	case err != nil:
 		return refusal.New(refusal.Unavailable, "the node is too busy to answer")
