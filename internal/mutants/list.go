@@ -67,7 +67,7 @@ func raftMutants() []mutant {
 		},
 		{
 			name: "speak-before-term-is-durable", file: "internal/raft/ready.go",
-			old:    "if r.disk.promised() {\n\t\tout.Messages",
+			old:    "if r.disk.pastBarrier() {\n\t\tout.Messages",
 			new:    "if true {\n\t\tout.Messages",
 			checks: []check{seeds()},
 		},
@@ -90,7 +90,7 @@ func raftMutants() []mutant {
 			checks: []check{script("log")},
 		},
 		{
-			name: "sync-vouches-for-overwritten-entries", file: "internal/raft/replication.go",
+			name: "sync-vouches-for-overwritten-entries", file: "internal/raft/follower.go",
 			old:    "r.disk.cut(keep)",
 			checks: []check{{"internal/raft", "^TestSyncOfOverwrittenEntries"}},
 		},

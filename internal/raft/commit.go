@@ -35,7 +35,7 @@ func (r *Raft) advanceCommit() {
 // term, following a leader that lacks entries which it has applied.
 func (r *Raft) learnCommit(commit base.Index) {
 	r.follow.commit = max(r.follow.commit, commit)
-	if r.disk.promised() {
+	if r.disk.pastBarrier() {
 		r.log.commit = max(r.log.commit, min(r.follow.commit, r.follow.matched))
 	}
 }
@@ -55,7 +55,7 @@ func (r *Raft) MayApply(index base.Index) bool { return index <= min(r.log.commi
 
 // Applied says that the entries up to index have been applied.
 func (r *Raft) Applied(index base.Index) {
-	if index > min(r.log.commit, r.log.synced) {
+	if !r.MayApply(index) {
 		r.broken("entry %d was applied before it was committed and synced", index)
 	}
 	if index > r.log.applied {

@@ -16,5 +16,16 @@
 //   - A slice of entries that has been handed out never changes, so other goroutines may read it.
 //   - No message causes a panic. A caller that breaks a method's stated condition does.
 //
-// ready.go holds the order of writes, syncs and sends. The other files follow the paper.
+// Start at raft.go, which takes events in, and ready.go, which holds the order of writes, syncs and
+// sends. The rest follows the paper and the thesis:
+//
+//	election.go                           terms, pre-votes, votes, check-quorum
+//	replication.go, progress.go           the leader's side of appends
+//	follower.go                           the follower's side
+//	commit.go, quorum.go                  what is committed, and what may be applied
+//	membership.go, transfer.go            joint consensus, and handing leadership over
+//	read.go, lease.go                     reads that skip the log
+//	log.go, retention.go, snapshot.go     the log in memory, its truncation, and what replaces it
+//	sleep.go                              idle groups
+//	entry.go, message.go, storage.go      what is logged, sent and stored
 package raft

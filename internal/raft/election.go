@@ -10,17 +10,26 @@ import (
 // meanwhile, so past that the group is better off with another.
 const stalledTimeouts = 2
 
+// election is why a replica stands.
+type election uint8
+
+const (
+	// afterPreVote follows a timeout, and a quorum's word that it hears no leader.
+	afterPreVote election = iota
+	// byTransfer was asked for by the last leader, so it overrides stickiness.
+	byTransfer
+)
+
 // ballot is one round of pre-votes or votes.
 type ballot struct {
 	granted, refused []base.Member
-	// transfer marks an election that the last leader asked for.
-	transfer bool
+	election         election
 }
 
 // Campaign starts a pre-vote now, unless the replica leads, may not campaign, or is a candidate
 // that has yet to send its requests. One that is Bound starts at the first tick after that ends.
 func (r *Raft) Campaign() {
-	if r.role == Leader || r.role == Candidate && !r.disk.promised() || !r.mayCampaign() {
+	if r.role == Leader || r.role == Candidate && !r.disk.pastBarrier() || !r.mayCampaign() {
 		return
 	}
 	r.Wake()
@@ -73,7 +82,7 @@ func (r *Raft) resetTimer() {
 
 func (r *Raft) tickElection() {
 	// Time spent waiting for the disk is not counted, or a slow one would outlast every election.
-	if !r.disk.promised() {
+	if !r.disk.pastBarrier() {
 		return
 	}
 	r.elapsed = min(r.elapsed+1, r.timeout)
@@ -143,11 +152,11 @@ func (r *Raft) heed(leader base.Member) bool {
 }
 
 // becomeCandidate stands in a new term. Its vote for itself is counted when that is durable.
-func (r *Raft) becomeCandidate(transfer bool) {
+func (r *Raft) becomeCandidate(why election) {
 	r.enterTerm(r.hard.Term + 1)
 	r.setHard(HardState{Term: r.hard.Term, Vote: r.self.Replica})
 	r.resetTimer()
-	r.role, r.ballot = Candidate, &ballot{transfer: transfer}
+	r.role, r.ballot = Candidate, &ballot{election: why}
 	r.canvass()
 }
 
@@ -163,7 +172,7 @@ func (r *Raft) becomeLeader() {
 // canvass asks each voter that has not answered.
 func (r *Raft) canvass() {
 	b, c := r.ballot, r.log.config()
-	ask := Message{Kind: MsgVote, Log: r.log.lastID(), Transfer: b.transfer}
+	ask := Message{Kind: MsgVote, Log: r.log.lastID(), Transfer: b.election == byTransfer}
 	if r.role == PreCandidate {
 		ask.Kind, ask.Term = MsgPreVote, r.hard.Term+1
 	}
@@ -212,7 +221,7 @@ func (r *Raft) onVote(m *Message) {
 }
 
 func (r *Raft) onVoteReply(m *Message) {
-	if r.role == Candidate && r.disk.promised() {
+	if r.role == Candidate && r.disk.pastBarrier() {
 		r.count(m.From, !m.Refused)
 	}
 }
@@ -233,7 +242,7 @@ func (r *Raft) count(voter base.Member, granted bool) {
 		return
 	}
 	if r.role == PreCandidate {
-		r.becomeCandidate(false)
+		r.becomeCandidate(afterPreVote)
 	} else {
 		r.becomeLeader()
 	}

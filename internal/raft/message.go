@@ -1,42 +1,10 @@
 package raft
 
-import "github.com/shardd/shardd/internal/base"
+import (
+	"fmt"
 
-// EntryKind says what an entry holds. The values are stored and sent, so they never change.
-type EntryKind uint8
-
-const (
-	// EntryNoop opens a leader's term.
-	EntryNoop EntryKind = iota
-	// EntryCommands holds clients' commands.
-	EntryCommands
-	// EntryConfig holds a new membership.
-	EntryConfig
-	// EntryStructural holds any other change to the shard itself, such as a split. The core lets
-	// only one EntryConfig or EntryStructural be under way at a time.
-	EntryStructural
+	"github.com/shardd/shardd/internal/base"
 )
-
-// EntryID names an entry. Two entries with the same ID are the same entry.
-type EntryID struct {
-	Index base.Index
-	Term  base.Term
-}
-
-// Entry is one record of the log. Data and Config are shared and never changed.
-type Entry struct {
-	EntryID
-	Kind EntryKind
-	Data []byte
-	// Config is set, in place of Data, in an EntryConfig. Its Index is the entry's.
-	Config *base.Config
-}
-
-// entryOverhead stands for an entry's header in byte budgets, so that empty entries count too.
-const entryOverhead = 48
-
-// Size is the entry's weight in byte budgets.
-func (e Entry) Size() int { return entryOverhead + len(e.Data) }
 
 // MessageKind says what a message asks or answers. The values are sent, so they never change.
 type MessageKind uint8
@@ -56,6 +24,16 @@ const (
 	// MsgTimeoutNow tells the target of a transfer to campaign.
 	MsgTimeoutNow
 )
+
+func (k MessageKind) String() string {
+	if k < MsgAppend || k > MsgTimeoutNow {
+		return fmt.Sprintf("message of kind %d", uint8(k))
+	}
+	return [...]string{
+		"append", "append reply", "heartbeat", "heartbeat reply", "pre-vote", "pre-vote reply",
+		"vote", "vote reply", "read index", "read index reply", "timeout now",
+	}[k-MsgAppend]
+}
 
 // ReadID matches a read's confirmation to its request.
 type ReadID uint64
@@ -85,37 +63,21 @@ type Message struct {
 	Entries []Entry
 }
 
-// HardState is what a replica must remember across a restart, besides its log.
-type HardState struct {
-	Term base.Term
-	Vote base.ReplicaID
-}
-
-// Write is a change to a replica's stored log, to be made atomically and in the order of its fields.
-type Write struct {
-	// Hard replaces the term and vote, unless it is zero.
-	Hard HardState
-	// Reset, unless zero, discards every entry and makes the log start after this one.
-	Reset EntryID
-	// Entries replace all that the log holds from the first one's index on.
-	Entries []Entry
-	// Truncate, unless zero, discards the entries up to and including this one.
-	Truncate EntryID
-}
-
-// EntryInfo is what the core remembers of an entry whose data it does not hold.
-type EntryInfo struct {
-	Term base.Term
-	Size int
-}
-
-// Stored is a replica's log as start-up finds it. A replica with no state has only Hard.
-type Stored struct {
-	Hard HardState
-	// Base is the entry before the first that the log holds.
-	Base EntryID
-	// Applied outlines the entries after Base that the stored state already reflects.
-	Applied []EntryInfo
-	// Tail is the entries after those.
-	Tail []Entry
+// wellFormed checks all that can be checked without knowing the receiver's state.
+func (m *Message) wellFormed() bool {
+	if m.Kind < MsgAppend || m.Kind > MsgTimeoutNow || m.From.Replica == 0 || m.Term == 0 {
+		return false
+	}
+	prev := m.Log
+	for i := range m.Entries {
+		e := &m.Entries[i]
+		if e.Index == 0 || e.Index != prev.Index+1 || e.Term < prev.Term || e.Kind > EntryStructural {
+			return false
+		}
+		if e.Kind == EntryConfig && (e.Config == nil || e.Config.Index != e.Index || len(e.Config.Voters) == 0) {
+			return false
+		}
+		prev = e.EntryID
+	}
+	return prev.Term <= m.Term
 }

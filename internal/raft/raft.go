@@ -211,25 +211,6 @@ func (r *Raft) fromFollower(m *Message) {
 	}
 }
 
-// wellFormed checks all that can be checked without knowing the receiver's state.
-func (m *Message) wellFormed() bool {
-	if m.Kind < MsgAppend || m.Kind > MsgTimeoutNow || m.From.Replica == 0 || m.Term == 0 {
-		return false
-	}
-	prev := m.Log
-	for i := range m.Entries {
-		e := &m.Entries[i]
-		if e.Index == 0 || e.Index != prev.Index+1 || e.Term < prev.Term || e.Kind > EntryStructural {
-			return false
-		}
-		if e.Kind == EntryConfig && (e.Config == nil || e.Config.Index != e.Index || len(e.Config.Voters) == 0) {
-			return false
-		}
-		prev = e.EntryID
-	}
-	return prev.Term <= m.Term
-}
-
 // Status is a replica's place in its group.
 type Status struct {
 	Role   Role

@@ -9,15 +9,15 @@ import (
 
 // The order of writes, syncs and sends is decided here and nowhere else:
 //
-//  1. A new term or vote, or a reset of the log, is a promise. No message leaves until every
-//     promise made so far is durable, and only then does a candidate count its own vote.
+//  1. A new term or vote, or a reset of the log, is a barrier. No message leaves until every
+//     barrier so far is durable, and only then does a candidate count its own vote.
 //  2. A follower acknowledges min(matched, synced), worked out as the message is made. No
 //     acknowledgement waits in a queue, so none can outlive its term or its entries.
 //  3. A leader sends entries while it writes them, and counts its own copy once that is synced. If
 //     it crashes first it can never lead that term again, so it cannot contradict what it sent.
 //  4. A sync vouches only for the entries of its write that have not been overwritten since.
 
-// maxHeldMessages bounds what waits behind a promise on a hung disk. The rest is lost, as any
+// maxHeldMessages bounds what waits behind a barrier on a hung disk. The rest is lost, as any
 // message may be.
 const maxHeldMessages = 64
 
@@ -45,13 +45,14 @@ type diskState struct {
 		reset          EntryID
 	}
 	issued, synced WriteSeq
-	// promise is the write that holds the latest promise.
-	promise WriteSeq
+	// barrier is the write that holds the latest one.
+	barrier WriteSeq
 	// inflight has, for each write in (synced, issued], the last entry that it vouches for.
 	inflight []base.Index
 }
 
-func (d *diskState) promised() bool { return d.synced >= d.promise }
+// pastBarrier reports whether the term, the vote and the start of the log are durable as they now stand.
+func (d *diskState) pastBarrier() bool { return d.synced >= d.barrier }
 
 // cut stops the writes in flight from vouching for entries after keep.
 func (d *diskState) cut(keep base.Index) {
@@ -63,20 +64,20 @@ func (d *diskState) cut(keep base.Index) {
 func (d *diskState) reset(last EntryID) {
 	d.cut(0)
 	d.next.reset, d.next.truncate = last, false
-	d.promise = d.issued + 1
+	d.barrier = d.issued + 1
 }
 
 func (r *Raft) setHard(hard HardState) {
 	if hard != r.hard {
 		r.hard = hard
 		r.disk.next.hard = true
-		r.disk.promise = r.disk.issued + 1
+		r.disk.barrier = r.disk.issued + 1
 	}
 }
 
 // send queues m, in the current term unless it names another.
 func (r *Raft) send(m Message) {
-	if !r.disk.promised() && len(r.outbox) >= maxHeldMessages {
+	if !r.disk.pastBarrier() && len(r.outbox) >= maxHeldMessages {
 		return
 	}
 	m.From = r.self
@@ -111,14 +112,14 @@ func (r *Raft) Ready(out *Ready) {
 	if r.dirty() {
 		out.Write, out.WriteSeq = r.issueWrite()
 	}
-	if r.disk.promised() {
+	if r.disk.pastBarrier() {
 		out.Messages = append(out.Messages, r.outbox...)
 		r.clearOutbox()
 	}
 }
 
 func (r *Raft) acknowledge() {
-	if r.follow.ackDue && r.disk.promised() {
+	if r.follow.ackDue && r.disk.pastBarrier() {
 		r.follow.ackDue = false
 		r.send(Message{Kind: MsgAppendReply, To: r.leader, Log: EntryID{Index: min(r.follow.matched, r.log.synced)}, Passive: r.passive})
 	}
@@ -163,7 +164,7 @@ func (r *Raft) Synced(seq WriteSeq) {
 		r.log.synced = last
 	}
 	d.synced, d.inflight = seq, slices.Delete(d.inflight, 0, n)
-	if !d.promised() {
+	if !d.pastBarrier() {
 		return
 	}
 	if r.install == resetting {

@@ -51,6 +51,6 @@ func (r *Raft) handOver() {
 // onTimeoutNow skips the pre-vote, which the others would ignore while they hear the leader.
 func (r *Raft) onTimeoutNow() {
 	if r.mayCampaign() {
-		r.becomeCandidate(true)
+		r.becomeCandidate(byTransfer)
 	}
 }

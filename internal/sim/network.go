@@ -122,11 +122,9 @@ func (n *node) sayFrame(send host.Send, lost bool) {
 	if lost {
 		arrow = "-x"
 	}
-	kinds := [...]string{"", "append", "append reply", "heartbeat", "heartbeat reply", "pre-vote", "pre-vote reply",
-		"vote", "vote reply", "read index", "read index reply", "timeout now"}
 	for _, m := range send.Frame.Messages {
 		n.say("  %s %s node %d: shard %d r%d to r%d %s term=%d log=%v entries=%d commit=%d refused=%v",
-			n.name, arrow, send.To, m.Group, m.From.Replica, m.To.Replica, kinds[m.Kind], m.Term, m.Log, len(m.Entries), m.Commit, m.Refused)
+			n.name, arrow, send.To, m.Group, m.From.Replica, m.To.Replica, m.Kind, m.Term, m.Log, len(m.Entries), m.Commit, m.Refused)
 	}
 	for _, note := range send.Frame.Notes {
 		if note.GetOrder() != nil || note.GetReports() != nil {
