@@ -36,7 +36,7 @@ func (r *Replica) TakeExport(entry raft.EntryID, from base.Position) (*snapshot.
 	// Another leader's pin at this index may be older than the call. The positions of a frozen shard
 	// may have been written in the one that absorbed it.
 	if at := taken.at; at.Applied != entry || at.Frozen() || !at.Span.Contains(from) {
-		r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Unpin{View: taken.view})
+		r.handOut(&job.Unpin{View: taken.view})
 		return nil, refusal.New(refusal.Unavailable, "shard %d is changing its leader or its span", r.group)
 	}
 	return taken.view, nil

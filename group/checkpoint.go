@@ -2,14 +2,9 @@ package group
 
 import (
 	"github.com/shardd/shardd/internal/apply"
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
-	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/statedb"
 )
-
-// maxShownBytes bounds the entries that are kept only for operators to look at.
-const maxShownBytes = 64 << 10
 
 // logPerDirtyByte keeps a shard whose keys are written again and again from storing them all for little log.
 const logPerDirtyByte = 4
@@ -31,22 +26,6 @@ type storage struct {
 	thaw bool
 	// compaction is an FSM's image that waits for the next checkpoint.
 	compaction *statedb.Compaction
-}
-
-// throttled reports whether the replica may not apply until checkpoints have freed memory.
-func (r *Replica) throttled() bool {
-	return r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup
-}
-
-// account brings the replica's share of the node's memory up to date. It needs the baton.
-func (r *Replica) account() {
-	r.setDirtyBytes(r.shard.DirtyBytes())
-	r.setRecalledBytes(r.shard.RecalledBytes())
-}
-
-func (r *Replica) setDirtyBytes(bytes int) {
-	r.env.DirtyBytes += bytes - r.storage.dirtyBytes
-	r.storage.dirtyBytes = bytes
 }
 
 func (r *Replica) checkpoint() {
@@ -111,50 +90,4 @@ func (r *Replica) Saved(change *job.Change) (after Aftermath) {
 	}
 	r.truncate()
 	return after
-}
-
-// truncate discards the log that the state DB has made needless, except what a member still needs,
-// up to a budget.
-func (r *Replica) truncate() {
-	status, saved := r.raft.Status(), r.storage.saved.Applied.Index
-	if r.shard == nil || r.install != nil || r.removal != nil || saved < status.First {
-		return
-	}
-	between := func(from, to base.Index) int { return r.raft.LogBytes(from) - r.raft.LogBytes(to) }
-	floor := max(min(saved, r.raft.Floor()), status.First-1)
-	upTo := floor
-	if held := between(upTo, saved); held > r.env.LogBytes {
-		upTo = saved
-		needed := r.neededByActive(saved, status)
-		if r.rightHalfIsFrail() {
-			needed = floor
-		}
-		if between(needed, saved) <= r.env.CatchUpBytes {
-			upTo = needed
-		}
-	}
-	shown := max(status.Last-min(status.Last, base.Index(r.env.ShownEntries)), status.First-1)
-	if shown < upTo && between(shown, upTo) <= maxShownBytes {
-		upTo = shown
-	}
-	r.raft.Truncate(upTo)
-}
-
-// rightHalfIsFrail reports whether the next shard has yet to commit anything, as after a split. This
-// may then be the only live node that has it. A member that is sent a snapshot skips the split and drops
-// those keys, where one that is sent the log makes a second copy.
-func (r *Replica) rightHalfIsFrail() bool {
-	next := r.neighbour()
-	return next != nil && next.raft.Status().Commit <= base.InitialIndex
-}
-
-// neededByActive returns how far, up to limit, a leader can truncate without stranding a member
-// that answers. One that is being sent a snapshot needs all that the log still has.
-func (r *Replica) neededByActive(limit base.Index, status raft.Status) base.Index {
-	for _, m := range r.raft.Config().Members() {
-		if p, ok := r.raft.Progress(m); ok && m != r.self && p.Active {
-			limit = min(limit, max(p.Match, status.First-1))
-		}
-	}
-	return limit
 }

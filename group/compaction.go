@@ -17,6 +17,7 @@ func (r *Replica) takeCompaction(run *job.Run) {
 // dropCompaction lets go of an image whose state is being replaced or deleted.
 func (r *Replica) dropCompaction() {
 	if c := r.storage.compaction; c != nil {
-		r.env.Out.Jobs, r.storage.compaction = append(r.env.Out.Jobs, &job.Discard{Stage: c}), nil
+		r.storage.compaction = nil
+		r.handOut(&job.Discard{Stage: c})
 	}
 }

@@ -32,7 +32,7 @@ type digests struct {
 
 // poll is what a leader has heard of the others' digests, since it was elected or the last verdict.
 type poll struct {
-	witnesses []witness
+	respondents []respondent
 	// since is the entry of that verdict. Answers about earlier ones count for nothing.
 	since base.Index
 	// askedAt is the tick of the last question, and grown the bytes of trail since.
@@ -42,8 +42,8 @@ type poll struct {
 	deadline int
 }
 
-// witness is another member's latest answer.
-type witness struct {
+// respondent is another member's latest answer.
+type respondent struct {
 	base.Member
 	// index is the entry that it was asked about, or zero if it has not answered. ours and theirs
 	// are the leader's digest there and its own.
@@ -58,33 +58,33 @@ type witness struct {
 	copyAt int
 }
 
-func (w *witness) differs() bool { return w.trail != nil }
+func (w *respondent) differs() bool { return w.trail != nil }
 
-// witnesses returns one for each other member.
-func (r *Replica) witnesses() []witness {
+// respondents returns one for each other member.
+func (r *Replica) respondents() []respondent {
 	p, config := &r.steering.poll, r.raft.Config()
-	p.witnesses = slices.DeleteFunc(p.witnesses, func(w witness) bool { return !config.Has(w.Member) })
+	p.respondents = slices.DeleteFunc(p.respondents, func(w respondent) bool { return !config.Has(w.Member) })
 	for _, side := range [...][]base.Member{config.Voters, config.Outgoing, config.Learners} {
 		for _, m := range side {
 			if m != r.self && p.find(m) == nil {
-				p.witnesses = append(p.witnesses, witness{Member: m})
+				p.respondents = append(p.respondents, respondent{Member: m})
 			}
 		}
 	}
-	return p.witnesses
+	return p.respondents
 }
 
-func (p *poll) find(m base.Member) *witness {
-	if i := slices.IndexFunc(p.witnesses, func(w witness) bool { return w.Member == m }); i >= 0 {
-		return &p.witnesses[i]
+func (p *poll) find(m base.Member) *respondent {
+	if i := slices.IndexFunc(p.respondents, func(w respondent) bool { return w.Member == m }); i >= 0 {
+		return &p.respondents[i]
 	}
 	return nil
 }
 
 // forget drops the answer of a node that has restarted. It runs its latest entries again, and a
 // handler that is not deterministic may now do otherwise.
-func (p *poll) forget(node base.NodeID, restarted bool) {
-	p.witnesses = slices.DeleteFunc(p.witnesses, func(w witness) bool { return restarted && w.Node == node })
+func (p *poll) forget(node base.NodeID) {
+	p.respondents = slices.DeleteFunc(p.respondents, func(w respondent) bool { return w.Node == node })
 }
 
 // polling reports whether this replica is the one that compares the digests.
@@ -93,22 +93,22 @@ func (r *Replica) polling() bool {
 }
 
 // current reports whether w has answered for the digest that the leader has now.
-func (r *Replica) current(w *witness) bool {
+func (r *Replica) current(w *respondent) bool {
 	return w.index != 0 && !w.parked && w.ours == r.meta.Digest
 }
 
 // able reports whether w can be expected to answer with a digest.
-func (r *Replica) able(w *witness) bool {
+func (r *Replica) able(w *respondent) bool {
 	p, _ := r.raft.Progress(w.Member)
-	return r.env.Host.Condition(w.Node).Live && (!w.parked || !p.Passive)
+	return r.live(w.Node) && (!w.parked || !p.Passive)
 }
 
-func (r *Replica) awaited(w witness) bool { return r.able(&w) && !r.current(&w) }
+func (r *Replica) awaited(w respondent) bool { return r.able(&w) && !r.current(&w) }
 
 // comparing reports whether a leader has yet to hear from a replica, rule on one or rebuild one. It
 // does not sleep until then, since nothing else might ever wake it.
 func (r *Replica) comparing() bool {
-	return r.polling() && (r.inquiring() || slices.ContainsFunc(r.witnesses(), func(w witness) bool {
+	return r.polling() && (r.inquiring() || slices.ContainsFunc(r.respondents(), func(w respondent) bool {
 		return r.awaited(w) || r.owedCopy(&w)
 	}))
 }
@@ -148,7 +148,7 @@ func (r *Replica) tickDigests() {
 func (r *Replica) askDigests() {
 	r.steering.poll.askedAt, r.steering.poll.grown = r.env.Ticks, 0
 	var note *pb.Note
-	for _, w := range r.witnesses() {
+	for _, w := range r.respondents() {
 		if !r.awaited(w) {
 			continue
 		}
@@ -157,7 +157,7 @@ func (r *Replica) askDigests() {
 				Shard: uint64(r.group), Term: uint64(r.seen.Term), Index: uint64(r.meta.Applied.Index), Digest: uint64(r.meta.Digest),
 			}}}
 		}
-		r.env.Out.Notes = append(r.env.Out.Notes, Note{w.Node, note})
+		r.tell(w.Node, note)
 	}
 }
 
@@ -168,7 +168,7 @@ func (r *Replica) holdsUpMerge() bool {
 	if waits && r.steering.poll.askedAt != r.env.Ticks {
 		r.askDigests()
 	}
-	return waits || r.meta.Divergence != nil || slices.ContainsFunc(r.steering.poll.witnesses, func(w witness) bool { return w.oddAt != 0 })
+	return waits || r.meta.Divergence != nil || slices.ContainsFunc(r.steering.poll.respondents, func(w respondent) bool { return w.oddAt != 0 })
 }
 
 // DigestAsked takes a leader's question. A replica that lags keeps the older one, or it might never
@@ -199,7 +199,7 @@ func (r *Replica) answerDigest() {
 	default:
 		answer.Digest, answer.Trail = uint64(digest), d.trail.Proto()
 	}
-	r.env.Out.Notes = append(r.env.Out.Notes, Note{d.asker, &pb.Note{Body: &pb.Note_DigestAnswer{DigestAnswer: answer}}})
+	r.tell(d.asker, &pb.Note{Body: &pb.Note_DigestAnswer{DigestAnswer: answer}})
 }
 
 // DigestAnswered takes another replica's answer.
@@ -228,7 +228,7 @@ func (r *Replica) weighDigests() {
 	r.judge()
 	r.sendCopies()
 	all, able := r.meta.Applied.Index, r.meta.Applied.Index
-	for _, w := range r.witnesses() {
+	for _, w := range r.respondents() {
 		if w.oddAt == 0 {
 			all = min(all, w.agreed)
 		}

@@ -21,8 +21,8 @@ import (
 func (r *Replica) inquiring() bool { return r.steering.poll.deadline != 0 && !r.meta.Disputed() }
 
 func (r *Replica) judge() {
-	p, witnesses := &r.steering.poll, r.witnesses()
-	differing := those(witnesses, (*witness).differs)
+	p, respondents := &r.steering.poll, r.respondents()
+	differing := those(respondents, (*respondent).differs)
 	if len(differing) == 0 && !r.meta.Disputed() {
 		p.deadline = 0
 		return
@@ -31,18 +31,18 @@ func (r *Replica) judge() {
 		p.deadline = r.env.Ticks + waitTimeouts*r.env.ElectionTicks
 		r.askDigests()
 	}
-	if verdict := r.verdict(differing, r.env.Ticks >= p.deadline || !slices.ContainsFunc(witnesses, r.awaited)); verdict != nil {
+	if verdict := r.verdict(differing, r.env.Ticks >= p.deadline || !slices.ContainsFunc(respondents, r.awaited)); verdict != nil {
 		r.proposeVerdict(verdict)
 	}
 }
 
 // verdict returns nil if there is nothing to rule yet. final says that no more answers will come.
-func (r *Replica) verdict(differing []*witness, final bool) *pb.Verdict {
+func (r *Replica) verdict(differing []*respondent, final bool) *pb.Verdict {
 	if r.meta.Disputed() && !final {
 		return nil
 	}
 	ours := &r.digests.trail
-	against := func(odd []*witness, right *apply.Trail) *pb.Verdict {
+	against := func(odd []*respondent, right *apply.Trail) *pb.Verdict {
 		verdict := &pb.Verdict{}
 		for _, w := range odd {
 			trail := w.trail
@@ -58,14 +58,14 @@ func (r *Replica) verdict(differing []*witness, final bool) *pb.Verdict {
 	}
 	for _, right := range differing {
 		if r.current(right) && r.majorityHas(right.theirs) {
-			odd := those(r.witnesses(), func(w *witness) bool { return r.current(w) && w.theirs != right.theirs })
-			return against(append(odd, &witness{Member: r.self}), right.trail)
+			odd := those(r.respondents(), func(w *respondent) bool { return r.current(w) && w.theirs != right.theirs })
+			return against(append(odd, &respondent{Member: r.self}), right.trail)
 		}
 	}
 	if !final || r.meta.Disputed() {
 		return nil
 	}
-	voter := slices.IndexFunc(differing, func(w *witness) bool { return r.raft.Config().Votes(w.Member) })
+	voter := slices.IndexFunc(differing, func(w *respondent) bool { return r.raft.Config().Votes(w.Member) })
 	if voter < 0 {
 		return against(differing, ours) // a learner cannot stop a shard
 	}
@@ -74,10 +74,10 @@ func (r *Replica) verdict(differing []*witness, final bool) *pb.Verdict {
 	return &pb.Verdict{Dispute: dispute}
 }
 
-func those(witnesses []witness, match func(*witness) bool) (found []*witness) {
-	for i := range witnesses {
-		if match(&witnesses[i]) {
-			found = append(found, &witnesses[i])
+func those(respondents []respondent, match func(*respondent) bool) (found []*respondent) {
+	for i := range respondents {
+		if match(&respondents[i]) {
+			found = append(found, &respondents[i])
 		}
 	}
 	return found

@@ -72,7 +72,7 @@ func (r *Replica) driveMerge() {
 	if d.attempt != m.Attempt.ID || d.phase != m.Phase {
 		*d = drive{attempt: m.Attempt.ID, phase: m.Phase, since: r.env.Ticks, asked: -1}
 	}
-	dead := func(voter base.Member) bool { return !r.env.Host.Condition(voter.Node).Live }
+	dead := func(voter base.Member) bool { return !r.live(voter.Node) }
 	switch {
 	case m.Phase == pb.Merging_PHASE_ABORTED && len(d.done) > 0:
 		r.proposeMergeStep(pb.MergeStep_STEP_FINISH, m.Attempt)
@@ -93,7 +93,7 @@ func (r *Replica) askRight(step pb.MergeStep_Step) {
 		d.asked = r.env.Ticks
 		note := &pb.Note{Body: &pb.Note_MergeAsk{MergeAsk: mergeStep(step, r.meta.Attempt)}}
 		for _, m := range r.meta.Config.Voters {
-			r.env.Out.Notes = append(r.env.Out.Notes, Note{m.Node, note})
+			r.tell(m.Node, note)
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (r *Replica) answerAsk() {
 	case a.step == pb.MergeStep_STEP_FREEZE && m.Frozen() && r.holdsUpMerge():
 	case a.step == pb.MergeStep_STEP_FREEZE && m.Frozen() && m.Attempt == a.attempt,
 		a.step == pb.MergeStep_STEP_THAW && m.MergesOver >= a.attempt.ID:
-		r.env.Out.Notes = append(r.env.Out.Notes, Note{a.from, &pb.Note{Body: &pb.Note_MergeDone{MergeDone: mergeStep(a.step, a.attempt)}}})
+		r.tell(a.from, &pb.Note{Body: &pb.Note_MergeDone{MergeDone: mergeStep(a.step, a.attempt)}})
 		r.asked = nil
 	case a.attempt.ID <= m.MergesOver:
 		r.asked = nil
@@ -173,7 +173,7 @@ func (r *Replica) quiet() bool { return r.idle() && r.storage.saving == nil }
 
 // surrender ends a quiet replica whose keys another is taking over, in a write of that other's.
 func (r *Replica) surrender() *job.Removal {
-	r.Remove(true)
+	r.Remove(GroupEnded)
 	r.storage.saving = &job.Change{}
 	return r.removal
 }

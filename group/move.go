@@ -4,40 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/raft"
 )
-
-// Obey takes one of the controller's orders, other than to create. Each names the state that it
-// applies to, so one that comes late or twice does nothing.
-func (r *Replica) Obey(order *pb.Order) {
-	if r.noticeLeadership(); !r.seen.Established || r.disputeBars(order) {
-		return
-	}
-	r.figures.changed = true
-	r.stir()
-	switch wish := order.GetWish().(type) {
-	case *pb.Order_Split:
-		if r.meta.CanSplit(wish.Split) && r.parked == "" {
-			r.proposeStructural(&pb.Structural{Change: &pb.Structural_Split{Split: wish.Split}})
-		}
-	case *pb.Order_Open:
-		r.obeyOpen()
-	case *pb.Order_Reconfigure:
-		r.steering.target = wish.Reconfigure
-	case *pb.Order_Transfer:
-		// A replica whose clock is off would hand straight back, and be ordered to take over again.
-		if to, ok := r.raft.Config().On(base.NodeID(wish.Transfer)); ok && r.canLead(to) && !r.clockOff(to) && r.env.Ticks >= r.steering.restUntil {
-			r.transfer(to)
-		}
-	case *pb.Order_Measure:
-		r.wantMiddle(wish.Measure.GetByLoad())
-	case *pb.Order_Merge:
-		r.obeyMerge(wish.Merge)
-	case *pb.Order_Upgrade:
-		r.obeyUpgrade(wish.Upgrade)
-	}
-}
 
 // reconfigure takes the next step of a move, if it can be taken now.
 func (r *Replica) reconfigure() {
@@ -92,23 +59,4 @@ func (r *Replica) towards(config base.Config, nodes []uint64) (base.Config, bool
 	}
 	// The joint configuration cannot be left, or commit anything, without a majority of the new side.
 	return base.Config{Voters: voters, Outgoing: config.Voters, NextReplica: config.NextReplica}, ready > len(voters)/2
-}
-
-func (r *Replica) responsive(m base.Member, p raft.Progress) bool {
-	return p.Active && !p.Passive && r.env.Host.Condition(m.Node).Live
-}
-
-// takesLog reports whether m answers, and needs no snapshot.
-func (r *Replica) takesLog(m base.Member, p raft.Progress) bool {
-	return r.responsive(m, p) && p.Match >= r.seen.First-1 && p.Match > 0
-}
-
-// caughtUp reports whether m is close enough behind that waiting for it would not stall commits.
-func (r *Replica) caughtUp(m base.Member) bool {
-	if m == r.self {
-		return true
-	}
-	p, ok := r.raft.Progress(m)
-	return ok && r.takesLog(m, p) &&
-		r.raft.LogBytes(p.Match)-r.raft.LogBytes(max(p.Match, r.seen.Commit)) <= r.env.Raft.MaxInflightBytes
 }

@@ -77,6 +77,6 @@ func (r *Replica) Release() {
 }
 
 func (r *Replica) unpinOldest() {
-	r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Unpin{View: r.pins[0].view})
+	r.handOut(&job.Unpin{View: r.pins[0].view})
 	r.pins = r.pins[1:]
 }

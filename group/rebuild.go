@@ -77,7 +77,7 @@ func (r *Replica) rebuildVerdict(all bool) *pb.Verdict {
 // appeal lets an odd replica apply and campaign again, if the shard has lost the replicas that it
 // would be rebuilt from. It takes no calls until the next verdict.
 func (r *Replica) appeal(busy *refusal.Error) *refusal.Error {
-	if leader := r.seen.Leader.Node; leader != 0 && leader != r.env.Node && r.env.Host.Condition(leader).Live {
+	if leader := r.seen.Leader.Node; leader != 0 && leader != r.env.Node && r.live(leader) {
 		return refusal.New(refusal.Conflict, "the replica of shard %d on node %s is parked as the odd one: keep one that is not", r.group, r.env.Name)
 	}
 	if why := r.unfit(); why != "" {
@@ -100,12 +100,12 @@ func (r *Replica) mayShare() bool {
 	return r.storage.saved.Divergence == nil && !r.inquiring() || chosen
 }
 
-func (r *Replica) owedCopy(w *witness) bool {
-	return w.oddAt != 0 && w.oddAt <= r.meta.Rebuilt && r.meta.Divergence == nil && r.env.Host.Condition(w.Node).Live
+func (r *Replica) owedCopy(w *respondent) bool {
+	return w.oddAt != 0 && w.oddAt <= r.meta.Rebuilt && r.meta.Divergence == nil && r.live(w.Node)
 }
 
 func (r *Replica) sendCopies() {
-	for _, w := range those(r.witnesses(), r.owedCopy) {
+	for _, w := range those(r.respondents(), r.owedCopy) {
 		if r.env.Ticks >= w.copyAt {
 			w.copyAt = math.MaxInt
 			r.env.Out.Snapshots = append(r.env.Out.Snapshots, SnapshotWanted{r, w.Member, r.seen.Term})

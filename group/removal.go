@@ -6,15 +6,25 @@ import (
 	"github.com/shardd/shardd/logdb"
 )
 
-// Remove deletes the replica, for which the caller has proof. If its whole group is gone, no replica
-// of that group comes to this node again.
-func (r *Replica) Remove(groupGone bool) {
+// Proof is why a replica may be deleted. Nothing else will do: a replica that is merely silent, or
+// missing from a configuration that has not committed, may still be needed for a quorum.
+type Proof uint8
+
+const (
+	// LeftGroup is a committed configuration that omits it. A later replica of the group may come here.
+	LeftGroup Proof = iota
+	// GroupEnded is a merge or a drop. No replica of the group comes to this node again.
+	GroupEnded
+)
+
+// Remove deletes the replica.
+func (r *Replica) Remove(proof Proof) {
 	if r.removal != nil {
 		return
 	}
 	r.debug("removing replica", "replica", r.self.Replica)
 	r.removal = &job.Removal{Group: r.group, Next: r.self.Replica + 1}
-	if groupGone {
+	if proof == GroupEnded {
 		r.removal.Next = base.NoMoreReplicas
 	}
 	r.raft.StepDown()

@@ -55,8 +55,8 @@ func Empty(env *Env, group base.GroupID, id base.ReplicaID) *Replica {
 	return newReplica(env, disk.Replica{Group: group, ID: id}, apply.Meta{})
 }
 
-// Load returns a replica as it was stored.
-func Load(env *Env, stored disk.Replica) (*Replica, error) {
+// FromDisk returns a replica as it was stored.
+func FromDisk(env *Env, stored disk.Replica) (*Replica, error) {
 	if stored.State == nil {
 		return newReplica(env, stored, apply.Meta{}), nil
 	}

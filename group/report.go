@@ -23,7 +23,7 @@ type figures struct {
 
 	reads, writes       int
 	readRate, writeRate float64
-	load                load
+	traffic             traffic
 	// behind is the nodes that have not reached commit, the commit index of the tick before.
 	// stuck is those of them that are not about to.
 	behind, stuck []uint64
@@ -67,7 +67,7 @@ func (r *Replica) Report() *pb.Report {
 		Loading:         r.meta.Loading.Proto(),
 		Measured:        f.epoch == r.meta.Epoch,
 	}
-	if _, hot := f.load.halve(); hot != nil {
+	if _, hot := f.traffic.halve(); hot != nil {
 		report.HotKey = []byte(r.meta.Space.Key(*hot))
 	}
 	return report
@@ -105,7 +105,7 @@ func (r *Replica) tickFigures() {
 		f.changed = f.changed || r.seen.Established && f.counting()
 		f.readRate, f.writeRate, f.reads, f.writes = reads, writes, 0, 0
 		if !f.counting() {
-			f.load = load{}
+			f.traffic = traffic{}
 		}
 	}
 	if r.seen.Established {
@@ -132,47 +132,4 @@ func (r *Replica) findBehind() bool {
 	changed := !slices.Equal(behind, r.figures.behind) || !slices.Equal(stuck, r.figures.stuck)
 	r.figures.behind, r.figures.stuck = behind, stuck
 	return changed
-}
-
-func (r *Replica) wantMiddle(byLoad bool) {
-	if byLoad {
-		cut, _ := r.figures.load.halve()
-		r.tellMiddle(r.meta.Epoch, cut, true)
-		return
-	}
-	if f := &r.figures; f.middleAfter == 0 && (f.measuring == nil || !f.measuring.WantMiddle) {
-		f.middleAfter = r.meta.Applied.Index
-	}
-}
-
-// measure has a leader's stored data sized up, one job at a time.
-func (r *Replica) measure() {
-	f := &r.figures
-	middle := f.middleAfter != 0 && f.middleAfter <= r.storage.saved.Applied.Index
-	if !r.seen.Established || f.measuring != nil || !f.stale && !middle {
-		return
-	}
-	if f.stale = false; middle {
-		f.middleAfter = 0
-	}
-	f.measuring = &job.Measure{Shard: r.storage.saved.Descriptor, WantMiddle: middle}
-	r.env.Out.Jobs = append(r.env.Out.Jobs, f.measuring)
-}
-
-// Measured takes back a Measure job.
-func (r *Replica) Measured(j *job.Measure) {
-	if f := &r.figures; f.measuring == j {
-		f.changed = f.changed || f.bytes != j.Bytes || f.epoch != j.Shard.Epoch
-		f.measuring, f.bytes, f.epoch = nil, j.Bytes, j.Shard.Epoch
-		if j.WantMiddle {
-			r.tellMiddle(j.Shard.Epoch, j.Middle, false)
-		}
-	}
-}
-
-func (r *Replica) tellMiddle(epoch base.Epoch, middle base.Position, byLoad bool) {
-	if controller := r.env.Host.ControllerNode(); controller != 0 {
-		measured := &pb.Measured{Shard: uint64(r.group), Epoch: uint64(epoch), Middle: []byte(middle), ByLoad: byLoad}
-		r.env.Out.Notes = append(r.env.Out.Notes, Note{controller, &pb.Note{Body: &pb.Note_Measured{Measured: measured}}})
-	}
 }

@@ -105,7 +105,7 @@ func (r *Replica) show() {
 	}
 	r.figures.changed = r.figures.changed || r.meta.Loading != was.Loading
 	if r.meta.Epoch != was.Epoch {
-		r.figures.load = load{}
+		r.figures.traffic = traffic{}
 		r.refuseWatches(refusal.New(refusal.WrongShard, "shard %d has been split or merged", r.group))
 	}
 }

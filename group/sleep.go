@@ -17,22 +17,18 @@ func (r *Replica) lull() {
 	if r.seen.Role != raft.Leader || r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep() {
 		return
 	}
-	if r.env.Ticks-r.stirred < r.env.SleepTicks || r.pendingBytes > 0 || r.meta.Merging() || r.shouldHandOver() {
+	if r.env.Ticks-r.stirred < r.env.SleepTicks || r.pendingBytes > 0 || r.meta.Merging() || r.shouldHandOver() || r.comparing() {
 		r.raft.Wake()
 		return
 	}
-	if r.comparing() {
-		r.raft.Wake()
-		return
-	}
-	if r.raft.Lull(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live }); r.raft.Asleep() {
+	if r.raft.Lull(r.live); r.raft.Asleep() {
 		r.debug("asleep")
 	}
 }
 
 // fellAsleep follows a heartbeat that may have put a follower to sleep.
 func (r *Replica) fellAsleep(leader base.NodeID) {
-	if !r.env.Host.Condition(leader).Live {
+	if !r.live(leader) {
 		r.raft.Wake() // the heartbeat came late, and no news of that node will follow
 	}
 	r.truncate()
@@ -49,19 +45,34 @@ func (r *Replica) NeedsTicks() bool {
 		status.Commit != r.storage.saved.Applied.Index || r.meta.Merging() || r.figures.counting())
 }
 
-// NodeChanged says that a node's condition has changed, or that its process has restarted.
-func (r *Replica) NodeChanged(node base.NodeID, restarted bool) {
+// News is what the host has learnt of a node.
+type News uint8
+
+const (
+	// NewCondition is any change to its Condition.
+	NewCondition News = iota
+	// Restarted means that its process is a new one, though it may never have seemed down.
+	Restarted
+)
+
+// NodeChanged wakes a replica that was sleeping on the strength of how a node stood.
+func (r *Replica) NodeChanged(node base.NodeID, news News) {
 	if _, member := r.raft.Config().On(node); !member && node != r.env.Node {
 		return
 	}
 	r.Reconsider()
 	switch status := r.raft.Status(); {
 	case status.Role == raft.Leader:
-		r.steering.poll.forget(node, restarted)
+		if news == Restarted {
+			r.steering.poll.forget(node)
+		}
 		r.raft.Wake()
-	case status.Leader.Node == node && r.raft.Asleep() && (restarted || !r.env.Host.Condition(node).Live):
+	case status.Leader.Node == node && r.raft.Asleep() && (news == Restarted || !r.live(node)):
 		// The wait for a silent leader has been made already, by the node on all its groups' behalf.
 		r.debug("sleeping follower lost its leader")
 		r.hasten(node, r.env.ElectionTicks/2)
 	}
 }
+
+// Asleep reports whether the replica's group is idle, and sends no heartbeats.
+func (r *Replica) Asleep() bool { return r.raft.Asleep() }

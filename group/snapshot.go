@@ -53,19 +53,6 @@ func (r *Replica) Wants(offer Offer) bool {
 		(r.raft.WantsSnapshot(offer.From, offer.Term, offer.Meta.Applied) && !r.splitsFirst(offer) || r.wantsCopy(offer))
 }
 
-// splitsFirst has a replica apply a split that its log holds, before it takes a snapshot that would skip
-// it. It may be one of the majority that committed the split, and so one of the right half's only copies.
-//
-// Only the latest split matters, since the next does not begin until a majority has the right half.
-func (r *Replica) splitsFirst(offer Offer) bool {
-	split := offer.Meta.LastSplit
-	if r.shard == nil || r.parked != "" || split.Index <= r.meta.Applied.Index || !r.raft.CatchUpTo(split) {
-		return false
-	}
-	r.debug("snapshot waits for a split")
-	return true
-}
-
 // Staged takes a snapshot that has arrived whole. Installing reports when it is dealt with.
 func (r *Replica) Staged(offer Offer, stage *snapshot.Stage) {
 	r.install = &install{Offer: offer, stage: stage}
@@ -110,7 +97,7 @@ func (r *Replica) flushInstall() {
 		r.debug("snapshot skipped a merge", "right", other.group)
 		in.job.Clear, in.job.Absorbed = in.job.Clear.Cover(other.meta.Span), append(in.job.Absorbed, other.surrender().Group)
 	}
-	r.env.Out.Jobs = append(r.env.Out.Jobs, in.job)
+	r.handOut(in.job)
 }
 
 // Installed takes back an Install job.
@@ -129,6 +116,6 @@ func (r *Replica) Installed(j *job.Install) {
 }
 
 func (r *Replica) discardInstall() {
-	r.env.Out.Jobs = append(r.env.Out.Jobs, &job.Discard{Stage: r.install.stage})
+	r.handOut(&job.Discard{Stage: r.install.stage})
 	r.install = nil
 }

@@ -13,25 +13,22 @@ import (
 // structural is what remains to be done once a change to the shard itself is durable.
 type structural struct {
 	// born is the replica that gets its first state from the change, if any, and state that state.
-	born     *Replica
-	state    *apply.Shard
-	campaign bool
+	born  *Replica
+	state *apply.Shard
 	// absorbed is the replica that a merge ends, if any.
 	absorbed []*Replica
-	verdict  bool
+	// verdict is set if the change rules on a divergence.
+	verdict bool
 }
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
 // state or is getting some.
-func (r *Replica) Create(d base.Descriptor, now base.Time, closed bool, version base.Version) {
+func (r *Replica) Create(first apply.Meta) {
 	if r.shard != nil || r.storage.saving != nil || r.install != nil || r.removal != nil {
 		return
 	}
-	first := apply.FirstMeta(d, now)
-	first.Loading.Closed = closed
-	first.Version = version
 	state := r.newShard(first)
-	r.storage.structural = &structural{born: r, state: state, campaign: d.Config.Voters[0] == r.self}
+	r.storage.structural = &structural{born: r, state: state}
 	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{state.Checkpoint()}})
 }
 
@@ -57,7 +54,7 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 	}
 	switch change := decoded.GetChange().(type) {
 	case *pb.Structural_Split:
-		r.save(r.split(entry, change.Split))
+		r.save(r.applySplit(entry, change.Split))
 	case *pb.Structural_Merge:
 		if merged := r.applyMergeStep(entry, change.Merge); merged != nil {
 			r.save(merged)
@@ -87,33 +84,10 @@ func (r *Replica) structuralChange(then structural) *job.Change {
 	return &job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}}
 }
 
-// split makes the right half in place. No key moves, since stored keys do not name their shard.
-func (r *Replica) split(entry raft.Entry, split *pb.Split) *job.Change {
-	state := r.shard.Split(entry, split)
-	change := r.structuralChange(structural{})
-	if state == nil {
-		return change
-	}
-	d := state.Meta().Descriptor
-	right := r.env.Host.MakeRoom(d, r.self)
-	if right == nil {
-		r.debug("split's right half is already gone", "right", d.Group)
-		change.Removal = &job.Removal{Group: d.Group, Next: r.self.Replica + 1, Space: d.Space.ID, Span: d.Span}
-		return change
-	}
-	if right.Status().Term > 0 {
-		r.debug("split's right half keeps its term", "right", d.Group)
-	}
-	right.storage.saving = change
-	*r.storage.structural = structural{born: right, state: state}
-	change.Checkpoints = append(change.Checkpoints, state.Checkpoint())
-	return change
-}
-
 // finishStructural lets a durable change show.
 func (r *Replica) finishStructural(done *structural, change *job.Change) {
 	if done.born == r {
-		r.begin(done.state, done.campaign)
+		r.begin(done.state, done.state.Meta().Config.Voters[0] == r.self)
 		return
 	}
 	r.show()

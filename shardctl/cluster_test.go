@@ -72,7 +72,7 @@ func newCluster(t testing.TB, zones ...string) *cluster {
 	for i, zone := range zones {
 		c.add(fmt.Sprintf("n%d", i+1), zone, "kv")
 	}
-	c.groups[base.ControllerGroup] = &fakeGroup{Descriptor: wire.DescriptorOf(Founding(1).GetShard()), leader: 1, term: 1}
+	c.groups[base.ControllerGroup] = &fakeGroup{Descriptor: Founding(1), leader: 1, term: 1}
 	c.settle()
 	return c
 }

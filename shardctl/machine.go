@@ -6,7 +6,6 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -79,12 +78,12 @@ func controllerSpace() base.Space {
 	return base.Space{ID: base.ControllerSpace, Name: machineName, Machine: machineName}
 }
 
-// Founding returns the first descriptor of the controller's group. The caller stamps its time.
-func Founding(founder base.NodeID) *pb.Create {
-	return &pb.Create{Shard: wire.DescriptorProto(base.Descriptor{
+// Founding returns the first descriptor of the controller's group.
+func Founding(founder base.NodeID) base.Descriptor {
+	return base.Descriptor{
 		Group:  base.ControllerGroup,
 		Space:  controllerSpace(),
 		Epoch:  firstEpoch,
 		Config: firstConfig([]base.NodeID{founder}),
-	})}
+	}
 }

@@ -35,10 +35,10 @@ func (h *Host) ringAlarms() {
 		return
 	}
 	h.alarms.ticked = false
-	h.alarms.slots.Ascend(func(s *slot) bool {
-		if s.alarm <= h.env.Now {
-			h.touch(s).Ring()
+	for s := range h.alarms.slots.Ascend {
+		if s.alarm > h.env.Now {
+			break
 		}
-		return s.alarm <= h.env.Now
-	})
+		h.touch(s).Ring()
+	}
 }

@@ -29,12 +29,11 @@ func (h *Host) Census() Census {
 		SendingSnapshots: h.snapshots.sending, ReceivingSnapshots: len(h.snapshots.reserved),
 		DiskFree: h.diskFree, DiskFull: h.self.DiskFull, DiskStalled: h.writers.stalled,
 	}
-	h.replicas.inOrder.Ascend(func(s *slot) bool {
+	for s := range h.replicas.inOrder.Ascend {
 		if !s.Removing() {
 			c.count(s)
 		}
-		return true
-	})
+	}
 	return c
 }
 

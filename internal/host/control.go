@@ -57,7 +57,11 @@ func (c controllerHost) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Rec
 }
 
 func (c controllerHost) Changed(d base.Descriptor, gone bool) {
-	if s := c.h.replicas.byGroup[d.Group]; s != nil {
-		c.h.collect(s, d, gone)
+	switch s := c.h.replicas.byGroup[d.Group]; {
+	case s == nil:
+	case gone:
+		c.h.collectEnded(s)
+	default:
+		c.h.collectIfLeft(s, d)
 	}
 }

@@ -10,4 +10,14 @@
 //     except that a snapshot may cover replicas that its shard has merged away.
 //   - A node holds at most one replica of a group, and never one that has a tombstone here.
 //   - At most one job writes the log DB, and one the state DB, in the order that they were asked.
+//   - A replica is deleted only on proof, and its log only once its tombstone is durable.
+//
+// Start at Host.Flush in host.go, which is one turn of the loop. Then, by subject:
+//
+//	events in      vet.go, receive.go, clock.go, alarms.go
+//	effects out    jobs.go, peers.go, snapshots.go
+//	replicas       replicas.go, lifecycle.go, neighbourhood.go
+//	other nodes    conditions.go
+//	controller     control.go, reports.go
+//	questions      locate.go, inspect.go, backup.go, census.go
 package host

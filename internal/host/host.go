@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
@@ -87,15 +88,14 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	}, controllerHost{h})
 
 	for _, stored := range contents.Replicas {
-		r, err := group.Load(&h.env, stored)
+		r, err := group.FromDisk(&h.env, stored)
 		if err != nil {
 			return nil, err
 		}
 		h.index(h.add(r))
 	}
 	if config.Identity.Founder {
-		founding := shardctl.Founding(config.Identity.Node)
-		h.create(wire.DescriptorOf(founding.GetShard()), now, false, base.FirstVersion)
+		h.create(apply.FirstMeta(shardctl.Founding(config.Identity.Node), now))
 	}
 	return h, nil
 }
@@ -122,7 +122,7 @@ func (h *Host) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	id := base.GroupID(parcel.GetShard())
 	switch s := h.replicas.byGroup[id]; {
 	case s == nil:
-		why := refusal.New(refusal.WrongShard, "node %s holds no replica of shard %d", h.env.Name, id)
+		why := h.noReplica(id)
 		reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal, Routes: h.routes(id)})
 	case h.writers.stalled && parcel.GetRead() != sharddpb.Read_READ_STALE:
 		why := refusal.New(refusal.Unavailable, "the disk of node %s has stopped answering", h.env.Name)
@@ -160,3 +160,7 @@ func (h *Host) Shutdown() []job.Job {
 		return !unpins
 	})
 }
+
+// Abandon answers every request that the host still holds. It follows Shutdown, when the process
+// goes on without the host. No Flush comes after it, so nothing is deleted.
+func (h *Host) Abandon() { h.each(func(s *slot) { s.Remove(group.LeftGroup) }) }

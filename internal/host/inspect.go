@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/snapshot"
@@ -70,5 +71,19 @@ func (h *Host) present(id base.GroupID) (*slot, *refusal.Error) {
 	if s := h.replicas.byGroup[id]; s != nil && !s.Removing() {
 		return s, nil
 	}
-	return nil, refusal.New(refusal.WrongShard, "node %s holds no replica of shard %d", h.env.Name, id)
+	return nil, h.noReplica(id)
+}
+
+// Rebuild takes the next step of an operator's request to rebuild a group's replicas, and returns
+// the entry that orders it once that has committed. Busy means that the caller should ask again.
+func (h *Host) Rebuild(request *pb.RebuildShardRequest) (base.Index, *refusal.Error) {
+	s, why := h.present(base.GroupID(request.GetShard()))
+	if why != nil {
+		return 0, why
+	}
+	return h.touch(s).Rebuild(request.GetId(), base.NodeID(request.GetKeep()))
+}
+
+func (h *Host) noReplica(id base.GroupID) *refusal.Error {
+	return refusal.New(refusal.WrongShard, "node %s holds no replica of shard %d", h.env.Name, id)
 }

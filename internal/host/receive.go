@@ -23,7 +23,7 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 	}
 	for i := range frame.Messages {
 		if m := &frame.Messages[i]; m.From.Node == from && (h.replicas.byGroup[m.Group] != nil || introduces(m.Kind)) {
-			if s := h.replica(m.Group, m.To); s != nil {
+			if s := h.findOrMake(m.Group, m.To); s != nil {
 				s.Step(m.Message)
 			}
 		}
@@ -32,7 +32,7 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 
 func (h *Host) receiveBeat(p *peer, beat *pb.Beat) {
 	if p.boot != 0 && beat.GetBoot() > p.boot {
-		h.each(func(s *slot) { s.NodeChanged(p.id, true) })
+		h.each(func(s *slot) { s.NodeChanged(p.id, group.Restarted) })
 	}
 	p.boot = max(p.boot, beat.GetBoot())
 	// A node that has just appeared should not have to wait a tick to hear of this one.
@@ -47,25 +47,27 @@ func introduces(kind raft.MessageKind) bool {
 }
 
 func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
+	// A note for a replica that is not here is dropped, as any may be.
+	deliver := func(shard uint64, to func(*slot)) {
+		if s := h.replicas.byGroup[base.GroupID(shard)]; s != nil {
+			to(h.touch(s))
+		}
+	}
 	switch body := note.GetBody().(type) {
 	case *pb.Note_Order:
 		if create := body.Order.GetCreate(); create != nil {
-			h.create(wire.DescriptorOf(create.GetShard()), base.Time(create.GetTime()), create.GetClosed(), base.Version(create.GetVersion()))
-		} else if s := h.replicas.byGroup[base.GroupID(body.Order.GetShard())]; s != nil {
-			h.touch(s).Obey(body.Order)
+			h.create(firstMeta(create))
+		} else {
+			deliver(body.Order.GetShard(), func(s *slot) { s.Obey(body.Order) })
 		}
 	case *pb.Note_MergeAsk:
-		if s := h.replicas.byGroup[base.GroupID(body.MergeAsk.GetMerge().GetRight().GetShard())]; s != nil {
-			h.touch(s).MergeAsked(from, body.MergeAsk)
-		}
+		deliver(body.MergeAsk.GetMerge().GetRight().GetShard(), func(s *slot) { s.MergeAsked(from, body.MergeAsk) })
 	case *pb.Note_MergeDone:
-		if s := h.replicas.byGroup[base.GroupID(body.MergeDone.GetMerge().GetLeft().GetShard())]; s != nil {
-			h.touch(s).MergeAnswered(from, body.MergeDone)
-		}
+		deliver(body.MergeDone.GetMerge().GetLeft().GetShard(), func(s *slot) { s.MergeAnswered(from, body.MergeDone) })
 	case *pb.Note_DigestAsk:
-		h.digestAsked(from, body.DigestAsk)
+		deliver(body.DigestAsk.GetShard(), func(s *slot) { s.DigestAsked(from, body.DigestAsk) })
 	case *pb.Note_DigestAnswer:
-		h.digestAnswered(from, body.DigestAnswer)
+		deliver(body.DigestAnswer.GetAsk().GetShard(), func(s *slot) { s.DigestAnswered(from, body.DigestAnswer) })
 	case *pb.Note_ReportsSeen:
 		h.reportsSeen(body.ReportsSeen)
 	default:

@@ -116,7 +116,7 @@ func (h *Host) index(s *slot) {
 		h.Meet(m.Node)
 	}
 	s.Reconsider()
-	h.collect(s, d, false)
+	h.collectIfLeft(s, d)
 	h.collectRecorded(s)
 }
 
@@ -137,10 +137,9 @@ func (h *Host) touch(s *slot) *slot {
 
 // each touches every replica and calls f, which must not add or forget any.
 func (h *Host) each(f func(*slot)) {
-	h.replicas.inOrder.Ascend(func(s *slot) bool {
+	for s := range h.replicas.inOrder.Ascend {
 		f(h.touch(s))
-		return true
-	})
+	}
 }
 
 func (h *Host) tickReplicas() {

@@ -44,12 +44,11 @@ func (h *Host) flushReports() {
 	}
 	if term != rs.term {
 		rs.term = term
-		h.replicas.inOrder.Ascend(func(s *slot) bool {
+		for s := range h.replicas.inOrder.Ascend {
 			if s.Status().Established || s.Parked() {
 				h.report(s)
 			}
-			return true
-		})
+		}
 	}
 	for slots := range slices.Chunk(rs.unsent, maxReports) {
 		rs.serial++

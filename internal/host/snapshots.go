@@ -88,7 +88,7 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 	case h.self.DiskFull && d.Group != base.ControllerGroup:
 		return nil, refusal.New(refusal.DiskFull, "the disk of node %s is full", h.env.Name)
 	}
-	s := h.replica(d.Group, self)
+	s := h.findOrMake(d.Group, self)
 	switch {
 	case s == nil || !s.Wants(offer):
 		h.env.Logger.Debug("snapshot not needed", "shard", d.Group)

@@ -3,7 +3,7 @@ package main
 func leaseMutants() []mutant {
 	return []mutant{
 		{
-			name: "transfer-to-a-wrong-clock", file: "group/move.go",
+			name: "transfer-to-a-wrong-clock", file: "group/orders.go",
 			old:    " && !r.clockOff(to)",
 			new:    "",
 			checks: []check{story("TransferEndsIfItsTargetsClock")},

@@ -118,7 +118,7 @@ func shardMutants() []mutant {
 			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},
 		},
 		{
-			name: "truncate-past-checkpoint", file: "group/checkpoint.go",
+			name: "truncate-past-checkpoint", file: "group/truncate.go",
 			old:    "r.raft.Status(), r.storage.saved.Applied.Index",
 			new:    "r.raft.Status(), r.meta.Applied.Index",
 			checks: []check{seeds()},
@@ -148,7 +148,7 @@ func shardMutants() []mutant {
 			checks: []check{story("SnapshotsOfAParentAndItsChild")},
 		},
 		{
-			name: "truncate-while-right-half-has-one-copy", file: "group/checkpoint.go",
+			name: "truncate-while-right-half-has-one-copy", file: "group/truncate.go",
 			old:    "if r.rightHalfIsFrail() {",
 			new:    "if false {",
 			checks: []check{story("ParentKeepsItsLog")},
@@ -165,7 +165,7 @@ func shardMutants() []mutant {
 			checks: []check{story("CommandThatOnlyOneBuildHas")},
 		},
 		{
-			name: "promote-a-parked-learner", file: "group/move.go",
+			name: "promote-a-parked-learner", file: "group/progress.go",
 			old:    "p.Active && !p.Passive",
 			new:    "p.Active",
 			checks: []check{story("MoveOntoAParkedReplica")},

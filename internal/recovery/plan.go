@@ -114,7 +114,7 @@ func (d *draft) foundController() {
 			}
 		}
 	}
-	controller := wire.DescriptorOf(shardctl.Founding(0).GetShard())
+	controller := shardctl.Founding(0)
 	controller.Generation = base.Generation(generationOf(d.RecoveryPlan))
 	controller.Config = alone(d.place(""), base.ReplicaID(next))
 	d.Controller = wire.DescriptorProto(controller)

@@ -17,8 +17,8 @@ const (
 	minShare = 5
 )
 
-// load is the positions of some recent calls.
-type load struct {
+// traffic is the positions of some recent calls.
+type traffic struct {
 	samples []base.Position
 	next    int
 	// taken counts the samples of the tick takenAt.
@@ -27,14 +27,14 @@ type load struct {
 
 // sample notes one of the calls of a parcel that has been answered.
 func (r *Replica) sample(q request, calls int) {
-	l := &r.figures.load
-	if l.takenAt != r.env.Ticks {
-		l.taken, l.takenAt = 0, r.env.Ticks
+	t := &r.figures.traffic
+	if t.takenAt != r.env.Ticks {
+		t.taken, t.takenAt = 0, r.env.Ticks
 	}
-	if l.taken == samplesPerTick || calls == 0 {
+	if t.taken == samplesPerTick || calls == 0 {
 		return
 	}
-	l.taken++
+	t.taken++
 	packed := q.parcel.GetQueries()
 	if q.writes() {
 		packed = q.parcel.GetCommands()
@@ -46,21 +46,21 @@ func (r *Replica) sample(q request, calls int) {
 	}
 	if position := r.meta.Space.Position(string(call.Key)); !r.meta.Span.Contains(position) {
 		return
-	} else if len(l.samples) < maxSamples {
-		l.samples = append(l.samples, position)
+	} else if len(t.samples) < maxSamples {
+		t.samples = append(t.samples, position)
 	} else {
-		l.samples[l.next], l.next = position, (l.next+1)%maxSamples
+		t.samples[t.next], t.next = position, (t.next+1)%maxSamples
 	}
 }
 
 // halve returns the position that shares the calls out most evenly or, if none would share them,
 // the one that draws most of them. It returns neither while there are too few samples.
-func (l *load) halve() (cut base.Position, hot *base.Position) {
-	n := len(l.samples)
+func (t *traffic) halve() (cut base.Position, hot *base.Position) {
+	n := len(t.samples)
 	if n < minSamples {
 		return "", nil
 	}
-	sorted := slices.Sorted(slices.Values(l.samples))
+	sorted := slices.Sorted(slices.Values(t.samples))
 	lighter := 0
 	for i := 1; i < n; i++ {
 		if sorted[i] != sorted[i-1] && min(i, n-i) > lighter {

@@ -1,0 +1,49 @@
+package group
+
+import "time"
+
+// Tuning is the timeouts and budgets of every replica on a node.
+type Tuning struct {
+	// Tick is the heartbeat interval, and the unit of every other timeout.
+	Tick          time.Duration
+	ElectionTicks int
+	// A group sleeps after SleepTicks with no request, unless NoSleep is set on its leader's node.
+	SleepTicks int
+	NoSleep    bool
+	// ReplyLife is how long after its birth a command can be retried.
+	ReplyLife time.Duration
+
+	// PendingBytes bounds the parcels that a replica has taken and not yet answered.
+	PendingBytes int
+	// WatchBytes bounds the watches that all replicas together hold.
+	WatchBytes int
+	// EntryBytes is where a leader ends one entry and starts the next.
+	EntryBytes int
+	// ApplyBytes bounds the entries of one job, so that shards take turns.
+	ApplyBytes int
+	// NodeBacklogBytes bounds the entries that all followers together hold and have not applied.
+	NodeBacklogBytes int
+	// CacheBytes bounds the applied entries that stay in memory for slow followers.
+	CacheBytes int
+
+	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of dirty keys or up to four
+	// times that of log, and when the group sleeps. Together they bound what a restart replays.
+	CheckpointTicks int
+	CheckpointBytes int
+	// JournalBytes is how long an FSM's journal may grow, however small its image.
+	JournalBytes int
+	// RecallBytes bounds Env.RecalledBytes.
+	RecallBytes int
+
+	// LogBytes bounds the checkpointed log that is kept for a silent member, and CatchUpBytes that
+	// for one that is catching up or loading a snapshot.
+	LogBytes     int
+	CatchUpBytes int
+	// ShownEntries is how many entries outlive their use, for operators to look at.
+	ShownEntries int
+
+	SnapshotChunkBytes int
+
+	// NoDigests stops a leader from comparing digests. Only tests set it.
+	NoDigests bool
+}
