@@ -2,7 +2,6 @@ package shardctl
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
@@ -59,10 +58,10 @@ func (c *Controller) checkVitals() {
 	}
 	b.checked = c.ticks
 	for _, node := range c.layout.members {
-		id := base.NodeID(node.GetId())
+		id := idOf(node)
 		old, seen := b.nodes[id]
-		now := vitals{live: c.host.Live(id), since: old.since, warming: old.warming, leaving: c.host.Leaving(id), full: c.peers.disks[id].full}
-		now.clockOff = c.peers.clockOff[id]
+		now := vitals{live: c.host.Live(id), since: old.since, warming: old.warming, leaving: c.host.Leaving(id), full: c.peers.conditions[id].diskFull}
+		now.clockOff = c.peers.conditions[id].clockOff
 		if !seen || now.live != old.live {
 			now.since, now.warming = c.ticks, seen && now.live
 			b.nodes[id] = now
@@ -144,7 +143,7 @@ func (c *Controller) act(d *draft, actions *planner.Actions) {
 	}
 	for _, transfer := range actions.Transfers {
 		// A transfer holds up writes until its node has caught up.
-		if s := shards[transfer.Shard]; !slices.Contains(c.reportOf(s).GetBehind(), uint64(transfer.To)) {
+		if s := shards[transfer.Shard]; !c.behind(s, transfer.To) {
 			d.start(c.newTransfer(s, transfer.To).automatic(c.reasonText(transfer.Reason, transfer.From)))
 		}
 	}
@@ -191,7 +190,7 @@ func (c *Controller) activity(on bool) string {
 	}
 	var down []base.NodeID
 	for _, node := range c.layout.members {
-		if id := base.NodeID(node.GetId()); c.health(id) == planner.Down {
+		if id := idOf(node); c.health(id) == planner.Down {
 			down = append(down, id)
 		}
 	}

@@ -32,15 +32,6 @@ func (c *Controller) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*shard
 	return list, nil
 }
 
-// findSpaces returns the space of that name or, if it is empty, all that users see.
-func (c *Controller) findSpaces(name string) ([]*space, *refusal.Error) {
-	if name == "" {
-		return c.layout.shownSpaces(), nil
-	}
-	in, refused := c.findSpace(name)
-	return []*space{in}, refused
-}
-
 // maxRestoredSpaces keeps a restore's rows within one write, beside those of the most shards.
 const maxRestoredSpaces = 1024
 
@@ -73,10 +64,4 @@ func checkBlueprints(blueprints []*sharddpb.Blueprint) (shards int, refused *ref
 			base.MaxInitialShards, base.MaxBoundaryBytes, shards, size)
 	}
 	return shards, nil
-}
-
-// Dropped reports whether a space is gone for good.
-func (c *Controller) Dropped(id base.SpaceID) bool {
-	in := c.layout.spaces[id]
-	return in != nil && in.gone
 }

@@ -81,25 +81,14 @@ func (c *Controller) abandon(op operation, reason string) (next operation, obsta
 
 // claim has the balancer let go of a shard.
 func (c *Controller) claim(s *shard) {
-	c.watch(s.Group).claimed, c.dirty = c.ticks+c.timeouts(claimTimeouts), true
+	c.track(s.Group).claimed, c.dirty = c.ticks+c.timeouts(claimTimeouts), true
 }
 
 // giveWay abandons an automatic operation whose shard has been claimed, if it can.
 func (c *Controller) giveWay(op operation) operation {
-	claimed := func(group base.GroupID) bool { w := c.lead.watches[group]; return w != nil && c.ticks < w.claimed }
+	claimed := func(group base.GroupID) bool { t := c.lead.trackers[group]; return t != nil && c.ticks < t.claimed }
 	if op.GetAutomatic() && op.GetUndoing() == "" && slices.ContainsFunc([]base.GroupID{op.shard(), op.right()}, claimed) {
 		op, _ = c.abandon(op, displaced)
 	}
 	return op
-}
-
-func (c *Controller) findOperation(id base.OpID) (operation, *refusal.Error) {
-	switch op := c.layout.operations.byID[id]; {
-	case op.exists():
-		return op, nil
-	case id != 0 && id <= c.layout.counters.operation:
-		return op, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered", id, keptOperations)
-	default:
-		return op, refusal.New(refusal.NotFound, "there is no operation %d; \"shardctl ops\" lists them", id)
-	}
 }

@@ -75,8 +75,8 @@ func New(opts Options, host Host) *Controller {
 		opts.Logger = slog.New(slog.DiscardHandler)
 	}
 	opts.Balancing = opts.Balancing.withDefaults()
-	c := &Controller{opts: opts, host: host, self: base.NodeID(opts.Self.GetId()), layout: newLayout()}
-	c.peers = peers{byID: map[base.NodeID]*peer{}, disks: map[base.NodeID]disk{}, clockOff: map[base.NodeID]bool{}}
+	c := &Controller{opts: opts, host: host, self: idOf(opts.Self), layout: newLayout()}
+	c.peers = peers{byID: map[base.NodeID]*peer{}, conditions: map[base.NodeID]condition{}}
 	binary.LittleEndian.PutUint64(c.writer.client[:8], opts.Rand.Uint64())
 	binary.LittleEndian.PutUint64(c.writer.client[8:], opts.Rand.Uint64())
 	return c

@@ -2,11 +2,8 @@ package shardctl
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -67,11 +64,6 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	return newOperation(kindCreate, in, 0, shards, plan), nil
 }
 
-// intendedHoldings counts a shard that has no leader for the node that is meant to lead it.
-func (c *Controller) intendedHoldings() map[base.NodeID]holding {
-	return c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) })
-}
-
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
 func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
 	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
@@ -95,109 +87,6 @@ func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Bound
 		held[n.id] = holding{n.held.replicas + n.placed.replicas, n.held.leaders + n.placed.leaders}
 	}
 	return in
-}
-
-func checkSpaceName(name string) *refusal.Error {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
-	switch {
-	case name == "":
-		return refusal.New(refusal.Invalid, "a space needs a name")
-	case len(name) > base.MaxNameBytes:
-		return refusal.New(refusal.Invalid, "the space's name has %d bytes, and the limit is %d", len(name), base.MaxNameBytes)
-	case strings.Trim(name, allowed) != "" || name[0] == '_' || name[0] == '-':
-		return refusal.New(refusal.Invalid, "%s cannot name a space: use ASCII letters, digits, '-', '_' and '.', and do not start with '_' or '-'", quote(name))
-	}
-	return nil
-}
-
-// boundaries returns the positions between a new space's shards, in order.
-func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusal.Error) {
-	hash, keys := uint64(req.GetHash()), req.GetSplitAt()
-	if hash > 0 && len(keys) > 0 {
-		return nil, refusal.New(refusal.Invalid, "a space is either hashed or cut at keys; give --hash or --split-at, not both")
-	}
-	if shards := max(hash, uint64(len(keys))+1); shards > base.MaxInitialShards {
-		return nil, refusal.New(refusal.Invalid, "a space starts with at most %d shards, not %d; split it further once it exists", base.MaxInitialShards, shards)
-	}
-	var bounds []base.Position
-	for i := uint64(1); i < hash; i++ {
-		bound, _ := bits.Div64(i, 0, hash)
-		bounds = append(bounds, hashBound(bound))
-	}
-	size := 0
-	for _, key := range keys {
-		if len(key) == 0 {
-			return nil, refusal.New(refusal.Invalid, "a boundary is empty; the first shard already starts at the empty key")
-		}
-		if refused := checkKey("a boundary", key); refused != nil {
-			return nil, refused
-		}
-		bounds, size = append(bounds, base.Position(key)), size+len(key)
-	}
-	if size > base.MaxBoundaryBytes {
-		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; give fewer, and split the space once it exists", size, base.MaxBoundaryBytes)
-	}
-	slices.Sort(bounds)
-	for i := 1; i < len(bounds); i++ {
-		if bounds[i] == bounds[i-1] {
-			return nil, refusal.New(refusal.Invalid, "boundary %s is given twice; give each once", quote(bounds[i]))
-		}
-	}
-	fixed := make([]*sharddpb.Boundary, len(bounds))
-	for i, at := range bounds {
-		fixed[i] = &sharddpb.Boundary{Position: []byte(at), Fixed: true}
-	}
-	return fixed, nil
-}
-
-func hashBound(hash uint64) base.Position {
-	return base.Position(binary.BigEndian.AppendUint64(nil, hash))
-}
-
-// checkNodes refuses a space for which too few usable nodes have the machine.
-func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.Error {
-	var known []string
-	var outdated []*sharddpb.Node
-	having, closed := 0, 0
-	for _, node := range c.layout.members {
-		known = append(known, node.GetMachines()...)
-		if c.layout.runs(node, machine) {
-			having++
-			if c.checkIntake(node) != nil {
-				closed++
-			}
-		} else if built(node, machine) != 0 {
-			outdated = append(outdated, node)
-		}
-	}
-	slices.Sort(known)
-	switch {
-	case replicas > base.MaxReplicas:
-		return refusal.New(refusal.Invalid, "a shard has at most %d replicas, not %d", base.MaxReplicas, replicas)
-	case len(c.layout.members) == 0 || (usable < having-closed && c.fresh()):
-		return refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
-	case usable < replicas && len(outdated) > 0:
-		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; restart each with a newer build, or lower --replicas",
-			count(replicas, "live node"), c.layout.inForce(machine), machine, buildsText(outdated, machine))
-	case having == 0 || machine == machineName:
-		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q", quote(machine), slices.Compact(known))
-	case usable < replicas && closed > 0:
-		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d, leaving out %d that drain or have a full disk; start more nodes, or lower --replicas",
-			count(replicas, "live node"), machine, usable, closed)
-	case usable < replicas:
-		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d; start more nodes, or lower --replicas",
-			count(replicas, "live node"), machine, usable)
-	}
-	return nil
-}
-
-func firstConfig(voters []base.NodeID) base.Config {
-	config := base.Config{Index: base.InitialIndex, NextReplica: 1}
-	for _, node := range voters {
-		config.Voters = append(config.Voters, base.Member{Node: node, Replica: config.NextReplica})
-		config.NextReplica++
-	}
-	return config
 }
 
 func (c *Controller) advanceCreate(op operation, r *run) operation {
@@ -258,14 +147,14 @@ func (c *Controller) raise(op operation, s *shard) bool {
 	if leader == planned || !c.usable(planned) {
 		return true
 	}
-	w := c.watch(s.Group)
-	if w.steerUntil == 0 {
-		w.steerUntil = c.ticks + c.timeouts(steerTimeouts)
+	t := c.track(s.Group)
+	if t.steerUntil == 0 {
+		t.steerUntil = c.ticks + c.timeouts(steerTimeouts)
 	}
-	if c.ticks >= w.steerUntil {
+	if c.ticks >= t.steerUntil {
 		return true
 	}
-	if !slices.Contains(w.report.GetBehind(), uint64(planned)) {
+	if !c.behind(s, planned) {
 		c.orderTransfer(s, op.id(), planned)
 	}
 	return false

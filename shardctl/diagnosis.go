@@ -7,17 +7,6 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// Ready reports whether this node should be sent clients. Shards serve without the controller, so
-// hearing most of the nodes is enough.
-func (c *Controller) Ready() bool {
-	members := make([]base.NodeID, len(c.layout.members))
-	for i, node := range c.layout.members {
-		members[i] = base.NodeID(node.GetId())
-	}
-	leader, _ := c.Leader()
-	return !c.host.Leaving(c.self) && (leader != 0 || majority(members, c.host.Live))
-}
-
 // leaderless explains why a shard has no leader, and what to do. It is worked out only if it is
 // printed, since thousands of shards may have none.
 type leaderless struct {
@@ -49,7 +38,7 @@ func (l leaderless) String() string {
 
 // whyBehind says what holds up a replica on a live node.
 func (c *Controller) whyBehind(s *shard, node base.NodeID) string {
-	if c.peers.disks[node].full {
+	if c.peers.conditions[node].diskFull {
 		return "its disk is full: free some space"
 	}
 	return fmt.Sprintf("\"shardctl replicas %d\" shows its progress", s.Group)
@@ -59,9 +48,20 @@ func (c *Controller) whyBehind(s *shard, node base.NodeID) string {
 func (c *Controller) diskNotes() []string {
 	var full problems
 	for _, node := range c.layout.members {
-		if id := base.NodeID(node.GetId()); c.host.Live(id) && c.peers.disks[id].full {
+		if id := idOf(node); c.host.Live(id) && c.peers.conditions[id].diskFull {
 			full.add("the disk of node %s is full, so shards that need it for a majority refuse commands; free some space, or drop a space", node.GetName())
 		}
 	}
 	return full.lines
+}
+
+// clockNotes names the nodes whose clocks need setting. The shards serve all the same.
+func (c *Controller) clockNotes() []string {
+	var notes problems
+	for _, node := range c.layout.members {
+		if id := idOf(node); c.peers.conditions[id].clockOff && c.host.Live(id) {
+			notes.add("the clock of node %s is far from the other nodes', so it leads only where no other can; set its clock", node.GetName())
+		}
+	}
+	return notes.lines
 }

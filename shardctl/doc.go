@@ -18,4 +18,14 @@
 //   - A shard has at most one running operation, and so has a node.
 //   - A shard that is gone, by a merge or a drop, keeps its row and never comes back.
 //   - Leaders, terms and load live in the leader's memory and never enter the log.
+//
+// Start at Controller.Flush in controller.go, and decide in leadership.go. Then, by subject:
+//
+//	the layout       machine.go, row.go, layout.go, operations.go, versions.go, recovery.go
+//	its copies       feed.go, lookup.go
+//	changing it      draft.go, write.go, requests.go, checks.go, nodes.go
+//	what is heard    peers.go, reports.go, parked.go
+//	operations       advance.go and orders.go, then a file for each kind, such as split.go
+//	unasked          balancer.go, survey.go, history.go, voters.go, settings.go
+//	what is told     status.go, diagnosis.go, list.go, blueprint.go, words.go
 package shardctl

@@ -75,26 +75,27 @@ func (c *Controller) newChange(node *sharddpb.Node, req *sharddpb.ChangeNodeRequ
 	if (req.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE) != (heir != "") {
 		return operation{}, nil, refusal.New(refusal.Invalid, "replacing a node takes the name of its replacement, and no other change does")
 	}
-	var kind, plan string
+	var k kind
+	var plan string
 	switch req.GetChange() {
 	case sharddpb.ChangeNodeRequest_CHANGE_DRAIN:
-		kind, plan = kindDrain, "drain "+name
+		k, plan = kindDrain, "drain "+name
 	case sharddpb.ChangeNodeRequest_CHANGE_DRAIN_LEADERS:
-		kind, plan, row.Drain = kindDrain, "drain the leaderships of "+name, pb.NodeRow_DRAIN_LEADERS
+		k, plan, row.Drain = kindDrain, "drain the leaderships of "+name, pb.NodeRow_DRAIN_LEADERS
 	case sharddpb.ChangeNodeRequest_CHANGE_UNDRAIN:
-		kind, plan, row.Drain = kindUndrain, "put "+name+" back in service", pb.NodeRow_DRAIN_UNSPECIFIED
+		k, plan, row.Drain = kindUndrain, "put "+name+" back in service", pb.NodeRow_DRAIN_UNSPECIFIED
 	case sharddpb.ChangeNodeRequest_CHANGE_REMOVE:
-		kind, plan = kindRemove, "remove "+name
+		k, plan = kindRemove, "remove "+name
 	case sharddpb.ChangeNodeRequest_CHANGE_REPLACE:
 		replacement, refused := c.findReplacement(node, heir)
 		if refused != nil {
 			return operation{}, nil, refused
 		}
-		kind, plan, row.Replacement = kindReplace, fmt.Sprintf("put %s in the place of %s", heir, name), replacement.GetId()
+		k, plan, row.Replacement = kindReplace, fmt.Sprintf("put %s in the place of %s", heir, name), replacement.GetId()
 	default:
 		return operation{}, nil, refusal.New(refusal.Invalid, "the request names no change that this build knows")
 	}
-	op := newOperation(kind, base.Space{}, 0, 1, plan)
+	op := newOperation(k, base.Space{}, 0, 1, plan)
 	op.Node = node.GetId()
 	return op, row, nil
 }
@@ -109,7 +110,7 @@ func (c *Controller) findReplacement(old *sharddpb.Node, name string) (*sharddpb
 		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself; a node that is wiped and started under its old name is refilled with no command", name)
 	}
 	for s := range c.layout.allShards() {
-		if s.heldBy(base.NodeID(old.GetId())) {
+		if s.heldBy(idOf(old)) {
 			if refused := c.checkTarget(s, node); refused != nil {
 				return nil, refused
 			}
@@ -120,9 +121,9 @@ func (c *Controller) findReplacement(old *sharddpb.Node, name string) (*sharddpb
 
 // checkDrain returns the moves that giving a node this row would take, or why they cannot be made.
 func (c *Controller) checkDrain(row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
-	id := base.NodeID(row.GetNode().GetId())
+	id := idOf(row.GetNode())
 	if c.layout.shards[base.ControllerGroup] == nil || c.fresh() {
-		return nil, refusal.New(refusal.Unavailable, "the controller has not heard from every node yet; try again shortly")
+		return nil, whyTooSoon()
 	}
 	if c.layout.inService() == 1 && c.layout.drain(id) != pb.NodeRow_DRAIN_ALL {
 		return nil, refusal.New(refusal.Conflict, "node %q is the only node in service; start or undrain another first", row.GetNode().GetName())
@@ -153,7 +154,7 @@ func (c *Controller) checkSpare(leaving *sharddpb.Node) *refusal.Error {
 	for _, name := range slices.Sorted(maps.Keys(c.layout.named)) { // unordered: sorted here
 		in, left := c.layout.named[name], 0
 		for _, node := range c.layout.members {
-			if node.GetId() != leaving.GetId() && c.layout.drain(base.NodeID(node.GetId())) != pb.NodeRow_DRAIN_ALL &&
+			if node.GetId() != leaving.GetId() && c.layout.drain(idOf(node)) != pb.NodeRow_DRAIN_ALL &&
 				c.layout.runs(node, in.Machine) {
 				left++
 			}
@@ -164,21 +165,6 @@ func (c *Controller) checkSpare(leaving *sharddpb.Node) *refusal.Error {
 		}
 	}
 	return nil
-}
-
-func remedy(obstacle planner.Obstacle) string {
-	switch obstacle {
-	case planner.NoNode:
-		return "start another node, or lower the space's --replicas"
-	case planner.NoMachine:
-		return "start a node that has the machine, at the version in force"
-	case planner.NoRoom:
-		return "free some disk space, or start another node"
-	case planner.NoLeader:
-		return "give the shard another live replica on a node in service"
-	default:
-		return "bring the dead nodes back first"
-	}
 }
 
 func burdenText(n int, drain pb.NodeRow_Drain) string {
@@ -230,7 +216,7 @@ func (c *Controller) expecting(id base.NodeID, drain pb.NodeRow_Drain) bool {
 // looks only when the planner has long been held back with every node up, so waiting will not help.
 func (c *Controller) recheckDrain(row *pb.NodeRow, r *run) *refusal.Error {
 	held := slices.ContainsFunc(c.lead.balancer.holds, func(h planner.Hold) bool { return h.Reason == planner.Draining })
-	if !held || slices.ContainsFunc(c.layout.members, func(n *sharddpb.Node) bool { return !c.alive(base.NodeID(n.GetId())) }) {
+	if !held || slices.ContainsFunc(c.layout.members, func(n *sharddpb.Node) bool { return !c.alive(idOf(n)) }) {
 		r.giveUp = 0
 		return nil
 	}

@@ -37,7 +37,7 @@ func (c *Controller) takePage(changes *pb.LayoutChanges) (bool, error) {
 	for _, encoded := range changes.GetRows() {
 		r, err := decodeRow(encoded)
 		if err != nil {
-			return false, fmt.Errorf("a row after version %d: %w", changes.GetSince(), err)
+			return false, fmt.Errorf("a row after version %d: %t", changes.GetSince(), err)
 		}
 		if r.GetVersion() > f.cursor {
 			staged = append(staged, r)
@@ -51,7 +51,7 @@ func (c *Controller) takePage(changes *pb.LayoutChanges) (bool, error) {
 	for _, s := range c.layout.advance(f.cursor, staged) {
 		c.host.Changed(s.Descriptor, s.gone())
 		if c.lead != nil && s.gone() {
-			delete(c.lead.watches, s.Group)
+			delete(c.lead.trackers, s.Group)
 		}
 	}
 	if c.Serving() {
@@ -66,9 +66,7 @@ func (c *Controller) startQuery() {
 		return
 	}
 	f.stale, f.querying = false, true
-	section := wire.BeginSection(nil, base.ClientID{}, 0)
-	section = wire.AppendCall(section, 0, 0, changesQuery, layoutKey, encode(&pb.LayoutWanted{Since: f.cursor}))
-	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: machineName, Read: sharddpb.Read_READ_STALE, Queries: section}
+	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: machineName, Read: sharddpb.Read_READ_STALE, Queries: askForChanges(f.cursor)}
 	c.host.Submit(parcel, func(receipt *sharddpb.Receipt) { f.answer, c.dirty = receipt, true })
 }
 
@@ -93,6 +91,12 @@ func (c *Controller) finishQuery() {
 		c.lead.current = true
 		c.recallChoices()
 	}
+}
+
+// askForChanges returns a section with the query for the page after a version. changesIn reads its receipt.
+func askForChanges(since uint64) []byte {
+	section := wire.BeginSection(nil, base.ClientID{}, 0)
+	return wire.AppendCall(section, 0, 0, changesQuery, layoutKey, encode(&pb.LayoutWanted{Since: since}))
 }
 
 func changesIn(receipt *sharddpb.Receipt) (*pb.LayoutChanges, error) {

@@ -2,7 +2,6 @@ package shardctl
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -74,8 +73,8 @@ func (b *backoff) note(failed bool, now, first tick, maxDoublings int) {
 
 // resting reports whether the controller is to start nothing on a shard unasked for now.
 func (c *Controller) resting(s *shard) bool {
-	w := c.watch(s.Group)
-	return c.ticks < max(w.claimed, w.moving.until)
+	t := c.track(s.Group)
+	return c.ticks < max(t.claimed, t.moving.until)
 }
 
 // observe learns from rows that the layout has just taken.
@@ -101,15 +100,15 @@ func (c *Controller) remember(op operation) {
 	if s == nil || s.gone() {
 		return
 	}
-	w, first := c.watch(op.shard()), c.ticksIn(c.opts.Balancing.Backoff)
+	t, first := c.track(op.shard()), c.ticksIn(c.opts.Balancing.Backoff)
 	failed := op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED && op.GetUndoing() != displaced
 	switch op.kind() {
 	case kindMove, kindTransfer:
-		w.moved = c.ticks
-		w.moving.note(failed, c.ticks, first, maxMoveDoublings)
+		t.moved = c.ticks
+		t.moving.note(failed, c.ticks, first, maxMoveDoublings)
 		c.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
 	case kindSplit, kindMerge:
-		w.resizing.note(failed, c.ticks, first, maxResizeDoublings)
+		t.resizing.note(failed, c.ticks, first, maxResizeDoublings)
 	}
 	c.respect(op, 0)
 }
@@ -123,7 +122,7 @@ func (c *Controller) judgeTargets(op operation, s *shard, failed bool) {
 			wait := shunned[id]
 			wait.note(true, c.ticks, shunFactor*c.ticksIn(c.opts.Balancing.Backoff), maxMoveDoublings)
 			shunned[id] = wait
-		} else if !failed && s.heldBy(id) && !slices.Contains(c.reportOf(s).GetBehind(), uint64(id)) {
+		} else if !failed && s.heldBy(id) && !c.behind(s, id) {
 			delete(shunned, id)
 		}
 	}
@@ -134,11 +133,11 @@ func (c *Controller) respect(op operation, age time.Duration) {
 	until := c.ticks + c.ticksIn(c.opts.Balancing.HandsOff-age)
 	switch vetoed := op.GetAutomatic() && op.GetUndoing() == cancelled; {
 	case vetoed && op.right() != 0:
-		c.watch(op.shard()).resizing.until = until
+		c.track(op.shard()).resizing.until = until
 	case vetoed:
-		c.watch(op.shard()).vetoed = until
+		c.track(op.shard()).vetoed = until
 	case op.kind() == kindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
-		c.watch(op.shard()).spared = until
+		c.track(op.shard()).spared = until
 	}
 }
 
@@ -158,20 +157,20 @@ func rateOf(report *pb.Report) float64 {
 	return report.GetReadsPerSecond() + report.GetWritesPerSecond()
 }
 
-// weigh calls for a new plan if a report, which is about to replace the one in w, could change it.
-func (c *Controller) weigh(w *watch, from base.NodeID, report *pb.Report) {
-	b, old := &c.lead.balancer, w.report
+// weigh calls for a new plan if a report, which is about to replace the one in t, could change it.
+func (c *Controller) weigh(t *tracker, from base.NodeID, report *pb.Report) {
+	b, old := &c.lead.balancer, t.report
 	s := c.layout.shards[base.GroupID(report.GetShard().GetShard())]
 	switch {
 	case b.stirred || s == nil:
-	case old == nil || from != w.from || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
+	case old == nil || from != t.from || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
 		b.stirred = true
 	case s.Group != base.ControllerGroup:
 		limits, bytes, rate := c.thresholds(s.space.row), report.GetBytes(), rateOf(report)
 		b.stirred = report.GetMeasured() != old.GetMeasured() || (report.HotKey == nil) != (old.HotKey == nil) ||
-			limits.Hot(rate) != w.hot.holds || limits.Cold(rate) != w.cold.holds ||
-			(bytes > limits.SplitBytes) != (w.bytes > limits.SplitBytes) ||
-			math.Abs(float64(bytes)-float64(w.bytes)) > drift*float64(w.bytes) ||
-			math.Abs(rate-w.rate) > drift*w.rate+rateNoise
+			limits.Hot(rate) != t.hot.holds || limits.Cold(rate) != t.cold.holds ||
+			(bytes > limits.SplitBytes) != (t.bytes > limits.SplitBytes) ||
+			math.Abs(float64(bytes)-float64(t.bytes)) > drift*float64(t.bytes) ||
+			math.Abs(rate-t.rate) > drift*t.rate+rateNoise
 	}
 }

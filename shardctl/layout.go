@@ -261,6 +261,8 @@ func (s *space) from(p base.Position) iter.Seq[*shard] {
 	}
 }
 
+func idOf(node *sharddpb.Node) base.NodeID { return base.NodeID(node.GetId()) }
+
 func nodesOf(members []base.Member) []base.NodeID {
 	nodes := make([]base.NodeID, len(members))
 	for i, m := range members {

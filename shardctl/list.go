@@ -22,7 +22,7 @@ func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
 	held := c.layout.holdings(c.leaderOf)
 	var nodes []*sharddpb.NodeStatus
 	for _, node := range c.layout.members {
-		id := base.NodeID(node.GetId())
+		id := idOf(node)
 		nodes = append(nodes, &sharddpb.NodeStatus{
 			Node:     proto.CloneOf(node),
 			Live:     c.host.Live(id),

@@ -63,3 +63,9 @@ func (c *Controller) Routes(space base.SpaceID, from base.Position, limit int) [
 	}
 	return routes
 }
+
+// Dropped reports whether a space is gone for good.
+func (c *Controller) Dropped(id base.SpaceID) bool {
+	in := c.layout.spaces[id]
+	return in != nil && in.gone
+}

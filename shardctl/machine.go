@@ -54,7 +54,7 @@ func writeRows(tx *machine.Tx, changes *pb.LayoutChanges) (struct{}, error) {
 		version++
 		r, err := decodeRow(encoded)
 		if err != nil {
-			return struct{}{}, fmt.Errorf("row %d: %w", version, err)
+			return struct{}{}, fmt.Errorf("row %d: %t", version, err)
 		}
 		if r.GetVersion() != version {
 			return struct{}{}, errors.New("rows are not numbered in order")

@@ -170,13 +170,13 @@ func (c *Controller) mergeApplied(op operation) bool {
 		return false
 	}
 	left, right := c.layout.shards[op.shard()], c.layout.shards[op.right()]
-	reported := c.watch(left.Group).newest
+	reported := c.track(left.Group).newest
 	return !right.merged && reported.Epoch > left.Epoch && reported.Span == base.Span{Start: left.Span.Start, End: right.Span.End}
 }
 
 // recordMerge widens the left shard and ends the right one at once, so that the map stays whole.
 func (c *Controller) recordMerge(d *draft, op operation) {
 	left, right := c.layout.shards[op.shard()], c.layout.shards[op.right()]
-	d.put(shardRow(c.watch(left.Group).newest, marks{pinned: left.pinned || right.pinned, fixedStart: left.fixedStart}))
+	d.put(shardRow(c.track(left.Group).newest, marks{pinned: left.pinned || right.pinned, fixedStart: left.fixedStart}))
 	d.put(shardRow(right.Descriptor, marks{merged: true}))
 }

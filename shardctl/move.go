@@ -75,8 +75,8 @@ func (c *Controller) Unpin(req *sharddpb.UnpinRequest, reply Reply) {
 		if s.pinned {
 			d.put(shardRow(s.Descriptor, marks{fixedStart: s.fixedStart}))
 		}
-		w := c.watch(group)
-		w.spared, w.vetoed = 0, 0
+		t := c.track(group)
+		t.spared, t.vetoed = 0, 0
 		return newOperation(kindSet, s.Space, group, 1, "unpin "+shardText(s)).done(), nil
 	}})
 }
@@ -101,10 +101,10 @@ func (c *Controller) namedVoters(s *shard, names []string) ([]base.NodeID, *refu
 		if refused != nil {
 			return nil, refused
 		}
-		if slices.Contains(voters, base.NodeID(node.GetId())) {
+		if slices.Contains(voters, idOf(node)) {
 			return nil, refusal.New(refusal.Invalid, "node %q is repeated; a node holds at most one replica of a shard", node.GetName())
 		}
-		voters = append(voters, base.NodeID(node.GetId()))
+		voters = append(voters, idOf(node))
 	}
 	if sameNodes(voters, s.Config.Voters) {
 		return voters, nil
@@ -128,7 +128,7 @@ func (c *Controller) swappedVoters(s *shard, from, to string) ([]base.NodeID, *r
 		if refused != nil {
 			return nil, refused
 		}
-		if leaving = slices.Index(voters, base.NodeID(node.GetId())); leaving < 0 {
+		if leaving = slices.Index(voters, idOf(node)); leaving < 0 {
 			return nil, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s", from, s.Group, c.nameList(voters))
 		}
 	}
@@ -136,13 +136,13 @@ func (c *Controller) swappedVoters(s *shard, from, to string) ([]base.NodeID, *r
 	if refused != nil {
 		return nil, refused
 	}
-	switch i := slices.Index(voters, base.NodeID(node.GetId())); {
+	switch i := slices.Index(voters, idOf(node)); {
 	case i == leaving:
 		return voters, nil
 	case i >= 0:
 		return nil, refusal.New(refusal.Conflict, "node %q already holds a replica of shard %d, which is on %s; choose another node", to, s.Group, c.nameList(voters))
 	}
-	voters[leaving] = base.NodeID(node.GetId())
+	voters[leaving] = idOf(node)
 	return voters, c.checkTarget(s, node)
 }
 
@@ -167,7 +167,7 @@ func (c *Controller) advanceMove(op operation, r *run) operation {
 		return op.done()
 	}
 	r.waiting(moveElecting, "waiting for %s to take over", c.NodeName(heir))
-	if !slices.Contains(c.reportOf(s).GetBehind(), uint64(heir)) {
+	if !c.behind(s, heir) {
 		c.orderTransfer(s, op.id(), heir)
 	}
 	return op

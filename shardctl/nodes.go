@@ -34,7 +34,7 @@ func (c *Controller) register() {
 	r.term, r.next = term, c.ticks+repeatTicks
 	name := c.opts.Self.GetName()
 	if holder := c.layout.member(name); holder != nil && holder.GetId() != uint64(c.self) && !r.warned {
-		if c.host.Live(base.NodeID(holder.GetId())) {
+		if c.host.Live(idOf(holder)) {
 			r.warned = true
 			c.opts.Logger.Error("a live node already has this name, so this one cannot join; stop that node, or start this one with an empty data directory and another name", "name", name, "holder", holder.GetAddress())
 		}
@@ -71,11 +71,11 @@ func (c *Controller) admitNodes(d *draft) {
 			continue
 		}
 		if holder := c.layout.member(node.GetName()); holder != nil && holder.GetId() != node.GetId() {
-			if c.fresh() || c.host.Live(base.NodeID(holder.GetId())) {
+			if c.fresh() || c.host.Live(idOf(holder)) {
 				continue
 			}
 			c.opts.Logger.Warn("retiring a node whose name a new one has taken", "name", node.GetName(), "old", holder.GetId(), "new", id)
-			former := proto.CloneOf(c.layout.nodes[base.NodeID(holder.GetId())])
+			former := proto.CloneOf(c.layout.nodes[idOf(holder)])
 			former.Retired, former.Replacement = true, cmp.Or(former.GetReplacement(), uint64(id))
 			d.put(nodeRow(former))
 		}

@@ -22,21 +22,23 @@ const (
 	keptOperations = 1024
 )
 
-// The kinds of operation, as users see them.
+// kind is what an operation does, as users see it. It is stored, so a build may meet one that it lacks.
+type kind string
+
 const (
-	kindCreate   = "create"
-	kindRestore  = "restore"
-	kindDrop     = "drop"
-	kindSplit    = "split"
-	kindMove     = "move"
-	kindTransfer = "transfer"
-	kindMerge    = "merge"
-	kindDrain    = "drain"
-	kindUndrain  = "undrain"
-	kindRemove   = "remove"
-	kindReplace  = "replace"
-	kindUpgrade  = "upgrade"
-	kindSet      = "set"
+	kindCreate   kind = "create"
+	kindRestore  kind = "restore"
+	kindDrop     kind = "drop"
+	kindSplit    kind = "split"
+	kindMove     kind = "move"
+	kindTransfer kind = "transfer"
+	kindMerge    kind = "merge"
+	kindDrain    kind = "drain"
+	kindUndrain  kind = "undrain"
+	kindRemove   kind = "remove"
+	kindReplace  kind = "replace"
+	kindUpgrade  kind = "upgrade"
+	kindSet      kind = "set"
 )
 
 // origin is who started an operation. Each has its own bounds, so that a busy balancer can neither
@@ -52,9 +54,9 @@ const (
 // operation is an operation's row. One that is in the layout is never changed, only replaced.
 type operation struct{ *pb.OperationRow }
 
-func newOperation(kind string, in base.Space, group base.GroupID, steps int, plan string) operation {
+func newOperation(k kind, in base.Space, group base.GroupID, steps int, plan string) operation {
 	return operation{&pb.OperationRow{Space: uint64(in.ID), Status: &sharddpb.Operation{
-		Kind:  kind,
+		Kind:  string(k),
 		State: sharddpb.Operation_STATE_RUNNING,
 		Space: in.Name,
 		Shard: uint64(group),
@@ -66,7 +68,7 @@ func newOperation(kind string, in base.Space, group base.GroupID, steps int, pla
 
 func (op operation) exists() bool        { return op.OperationRow != nil }
 func (op operation) id() base.OpID       { return base.OpID(op.GetStatus().GetId()) }
-func (op operation) kind() string        { return op.GetStatus().GetKind() }
+func (op operation) kind() kind          { return kind(op.GetStatus().GetKind()) }
 func (op operation) space() base.SpaceID { return base.SpaceID(op.GetSpace()) }
 func (op operation) shard() base.GroupID { return base.GroupID(op.GetStatus().GetShard()) }
 func (op operation) right() base.GroupID { return base.GroupID(op.GetStatus().GetRight()) }
@@ -153,9 +155,9 @@ func (t *operations) remove(op operation) {
 	*list = slices.DeleteFunc(*list, func(other operation) bool { return other == op })
 }
 
-// holding returns the running operation that has a shard to itself, if there is one. A create or a
+// holderOf returns the running operation that has a shard to itself, if there is one. A create or a
 // restore has all the shards of its spaces, and a split or a merge has both halves.
-func (t *operations) holding(group base.GroupID, in base.SpaceID) operation {
+func (t *operations) holderOf(group base.GroupID, in base.SpaceID) operation {
 	for _, op := range t.running {
 		if op.space() == in && (op.shard() == group || op.right() == group || op.kind() == kindCreate) || slices.Contains(op.GetSpaces(), uint64(in)) {
 			return op

@@ -32,11 +32,11 @@ type orderKey struct {
 // due reports whether an order is to be sent now: at once if it is new, and otherwise every few
 // ticks. Each order draws a report, so answering every report with one would never end.
 func (c *Controller) due(s *shard, op base.OpID, what wish) bool {
-	w, key := c.watch(s.Group), orderKey{op, what, s.Config.Index}
-	if w.ordered == key && c.ticks-w.orderedAt < repeatTicks {
+	t, key := c.track(s.Group), orderKey{op, what, s.Config.Index}
+	if t.ordered == key && c.ticks-t.orderedAt < repeatTicks {
 		return false
 	}
-	w.ordered, w.orderedAt = key, c.ticks
+	t.ordered, t.orderedAt = key, c.ticks
 	return true
 }
 
@@ -84,7 +84,7 @@ func (c *Controller) dropStrayLearners() {
 		s := c.layout.shards[group]
 		if s == nil || s.gone() || len(s.Config.Learners) == 0 {
 			delete(c.lead.unsettled, group)
-		} else if !c.layout.operations.holding(group, s.Space.ID).exists() {
+		} else if !c.layout.operations.holderOf(group, s.Space.ID).exists() {
 			c.orderNoLearners(s, 0)
 		}
 	}

@@ -17,25 +17,25 @@ type parking struct {
 
 // noteParking takes a report from any replica. Reports overtake each other, so one that says that
 // all is well is kept too.
-func (w *watch) noteParking(from base.NodeID, batch *pb.Reports, d base.Descriptor, why string) {
-	last := w.parkings[from]
+func (t *tracker) noteParking(from base.NodeID, batch *pb.Reports, d base.Descriptor, why string) {
+	last := t.parkings[from]
 	if cmp.Or(cmp.Compare(batch.GetBoot(), last.boot), cmp.Compare(batch.GetSerial(), last.serial)) < 0 {
 		return
 	}
-	if w.parkings == nil {
-		w.parkings = map[base.NodeID]parking{}
+	if t.parkings == nil {
+		t.parkings = map[base.NodeID]parking{}
 	}
 	self, _ := d.Config.On(from)
-	w.parkings[from] = parking{self.Replica, batch.GetBoot(), batch.GetSerial(), why}
+	t.parkings[from] = parking{self.Replica, batch.GetBoot(), batch.GetSerial(), why}
 }
 
 // whyParked returns why a replica is parked, or "". What a node said before it restarted is void.
 func (c *Controller) whyParked(s *shard, m base.Member) string {
-	w := c.lead.watches[s.Group]
-	if w == nil || !c.host.Live(m.Node) {
+	t := c.lead.trackers[s.Group]
+	if t == nil || !c.host.Live(m.Node) {
 		return ""
 	}
-	said, p := w.parkings[m.Node], c.peers.byID[m.Node]
+	said, p := t.parkings[m.Node], c.peers.byID[m.Node]
 	if said.replica != m.Replica || p != nil && p.boot > said.boot {
 		return ""
 	}

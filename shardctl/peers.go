@@ -12,16 +12,17 @@ type peers struct {
 	byID map[base.NodeID]*peer
 	// claimants are those that say they lead the controller. There is seldom more than one.
 	claimants []*peer
-	// disks has this node's too.
-	disks map[base.NodeID]disk
-	// clockOff has the nodes, perhaps this one, whose clocks are far from the others'.
-	clockOff map[base.NodeID]bool
+	// conditions has this node's too.
+	conditions map[base.NodeID]condition
 }
 
-type disk struct {
-	full bool
-	// free is zero if the node does not know.
-	free uint64
+// condition is what a node says of itself.
+type condition struct {
+	diskFull bool
+	// diskFree is zero if the node does not know.
+	diskFree uint64
+	// clockOff says that its clock is far from the others'.
+	clockOff bool
 }
 
 type peer struct {
@@ -33,8 +34,7 @@ type peer struct {
 }
 
 func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
-	c.peers.disks[from] = disk{beat.GetDiskFull(), beat.GetDiskFree()}
-	c.peers.clockOff[from] = beat.GetClockOff()
+	c.peers.conditions[from] = condition{diskFull: beat.GetDiskFull(), diskFree: beat.GetDiskFree(), clockOff: beat.GetClockOff()}
 	if from == c.self {
 		return
 	}

@@ -29,7 +29,7 @@ type holding struct{ replicas, leaders int }
 func (c *Controller) newPlacement(machine string) *placement {
 	p := &placement{layout: c.layout}
 	for _, node := range c.layout.members {
-		if id := base.NodeID(node.GetId()); c.usable(id) && c.layout.runs(node, machine) && c.checkIntake(node) == nil {
+		if id := idOf(node); c.usable(id) && c.layout.runs(node, machine) && c.checkIntake(node) == nil {
 			n := &candidate{id: id, zone: node.GetZone()}
 			if c.layout.draining(id) {
 				n.shy = 1
@@ -111,4 +111,18 @@ func compareFollowers(a, b *candidate, zones map[string]int) int {
 		cmp.Compare(b.placed.leaders, a.placed.leaders),
 		cmp.Compare(a.held.replicas, b.held.replicas),
 	)
+}
+
+// intendedHoldings counts a shard that has no leader for the node that is meant to lead it.
+func (c *Controller) intendedHoldings() map[base.NodeID]holding {
+	return c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) })
+}
+
+func firstConfig(voters []base.NodeID) base.Config {
+	config := base.Config{Index: base.InitialIndex, NextReplica: 1}
+	for _, node := range voters {
+		config.Voters = append(config.Voters, base.Member{Node: node, Replica: config.NextReplica})
+		config.NextReplica++
+	}
+	return config
 }

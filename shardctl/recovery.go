@@ -21,8 +21,7 @@ func (c *Controller) Layout() *pb.Layout {
 func ReadLayout(query func(section []byte) (results []byte, err error)) (*pb.Layout, error) {
 	whole := &pb.Layout{}
 	for {
-		section := wire.BeginSection(nil, base.ClientID{}, 0)
-		results, err := query(wire.AppendCall(section, 0, 0, changesQuery, layoutKey, encode(&pb.LayoutWanted{Since: whole.GetVersion()})))
+		results, err := query(askForChanges(whole.GetVersion()))
 		if err != nil {
 			return nil, err
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// watch is what the controller's leader has heard from one shard, and what it last told it.
-type watch struct {
+// tracker is what the controller's leader has heard from one shard, and what it last told it.
+type tracker struct {
 	// newest is the newest descriptor in any report. Even a deposed leader's was committed.
 	newest base.Descriptor
 
@@ -30,13 +30,13 @@ type watch struct {
 	history
 }
 
-func (c *Controller) watch(group base.GroupID) *watch {
-	w := c.lead.watches[group]
-	if w == nil {
-		w = &watch{}
-		c.lead.watches[group] = w
+func (c *Controller) track(group base.GroupID) *tracker {
+	t := c.lead.trackers[group]
+	if t == nil {
+		t = &tracker{}
+		c.lead.trackers[group] = t
 	}
-	return w
+	return t
 }
 
 func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
@@ -48,18 +48,18 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 		if len(d.Config.Voters) == 0 {
 			continue
 		}
-		w := c.watch(d.Group)
-		if d.Newer(w.newest) {
-			w.newest = d
+		t := c.track(d.Group)
+		if d.Newer(t.newest) {
+			t.newest = d
 			c.lead.ahead[d.Group] = struct{}{}
 			if len(d.Config.Learners) > 0 {
 				c.lead.unsettled[d.Group] = struct{}{}
 			}
 		}
-		w.noteParking(from, reports, d, report.GetParked())
-		if w.yieldsTo(from, reports, report, c.peers.byID[from]) {
-			c.weigh(w, from, report)
-			w.take(from, reports, report, c.ticks)
+		t.noteParking(from, reports, d, report.GetParked())
+		if t.yieldsTo(from, reports, report, c.peers.byID[from]) {
+			c.weigh(t, from, report)
+			t.take(from, reports, report, c.ticks)
 		}
 	}
 	c.dirty = true
@@ -68,38 +68,38 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 }
 
 // yieldsTo reports whether a report is later than the one held, as far as that can be told.
-func (w *watch) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Report, sender *peer) bool {
+func (t *tracker) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Report, sender *peer) bool {
 	switch {
-	case report.GetTerm() != w.report.GetTerm():
-		return report.GetTerm() > w.report.GetTerm()
-	case from != w.from:
-		return !w.report.GetLeading()
-	case batch.GetBoot() != w.boot:
+	case report.GetTerm() != t.report.GetTerm():
+		return report.GetTerm() > t.report.GetTerm()
+	case from != t.from:
+		return !t.report.GetLeading()
+	case batch.GetBoot() != t.boot:
 		// A node that has led cannot lead in the same term after a restart, so a claim is the older, unless
 		// it is the running process's. That one's predecessor may have reported a term that it never stored.
 		return !report.GetLeading() || sender != nil && sender.boot == batch.GetBoot()
 	default:
-		return batch.GetSerial() >= w.serial
+		return batch.GetSerial() >= t.serial
 	}
 }
 
-func (w *watch) take(from base.NodeID, batch *pb.Reports, report *pb.Report, now tick) {
-	if w.report.GetLeading() && !report.GetLeading() {
-		w.resigned = now
+func (t *tracker) take(from base.NodeID, batch *pb.Reports, report *pb.Report, now tick) {
+	if t.report.GetLeading() && !report.GetLeading() {
+		t.resigned = now
 	}
 	// An order that had to wait for a leader, or for a replica to catch up, may work now.
-	if report.GetLeading() && (!w.report.GetLeading() || from != w.from || !slices.Equal(report.GetBehind(), w.report.GetBehind())) {
-		w.ordered = orderKey{}
+	if report.GetLeading() && (!t.report.GetLeading() || from != t.from || !slices.Equal(report.GetBehind(), t.report.GetBehind())) {
+		t.ordered = orderKey{}
 	}
-	w.report, w.from, w.boot, w.serial = report, from, batch.GetBoot(), batch.GetSerial()
+	t.report, t.from, t.boot, t.serial = report, from, batch.GetBoot(), batch.GetSerial()
 }
 
 // reportOf returns a shard's latest report. It is nil if there is none, as on any node but the leader.
 func (c *Controller) reportOf(s *shard) *pb.Report {
-	if c.lead == nil || c.lead.watches[s.Group] == nil {
+	if c.lead == nil || c.lead.trackers[s.Group] == nil {
 		return nil
 	}
-	return c.lead.watches[s.Group].report
+	return c.lead.trackers[s.Group].report
 }
 
 // leaderOf returns the live node that leads a shard, or zero if none is known.
@@ -107,11 +107,16 @@ func (c *Controller) leaderOf(s *shard) base.NodeID {
 	if !c.reportOf(s).GetLeading() {
 		return 0
 	}
-	w := c.lead.watches[s.Group]
-	if !s.heldBy(w.from) || !c.host.Live(w.from) || c.restarted(w) {
+	t := c.lead.trackers[s.Group]
+	if !s.heldBy(t.from) || !c.host.Live(t.from) || c.restarted(t) {
 		return 0
 	}
-	return w.from
+	return t.from
+}
+
+// behind reports whether a node's replica of a shard lacks entries that have committed.
+func (c *Controller) behind(s *shard, node base.NodeID) bool {
+	return slices.Contains(c.reportOf(s).GetBehind(), uint64(node))
 }
 
 // hotKey returns the key that draws most of a shard's calls, if its leader says that one does.
@@ -129,19 +134,19 @@ func (c *Controller) unrecorded(s *shard) bool {
 	return ahead
 }
 
-func (c *Controller) restarted(w *watch) bool {
-	p := c.peers.byID[w.from]
-	return p != nil && p.boot != w.boot
+func (c *Controller) restarted(t *tracker) bool {
+	p := c.peers.byID[t.from]
+	return p != nil && p.boot != t.boot
 }
 
 // leaderlessSince returns when a shard that has no live leader was last known to have one.
 func (c *Controller) leaderlessSince(s *shard) tick {
-	w := c.watch(s.Group)
-	since := max(c.lead.began, w.resigned)
-	switch p := c.peers.byID[w.from]; {
-	case p == nil || !w.report.GetLeading():
+	t := c.track(s.Group)
+	since := max(c.lead.began, t.resigned)
+	switch p := c.peers.byID[t.from]; {
+	case p == nil || !t.report.GetLeading():
 		return since
-	case c.restarted(w):
+	case c.restarted(t):
 		return max(since, p.booted)
 	default:
 		return max(since, p.heard)
@@ -156,15 +161,15 @@ func (c *Controller) recordDescriptors(d *draft) {
 		if d.full() {
 			return
 		}
-		reported, s := c.watch(group).newest, c.layout.shards[group]
+		reported, s := c.track(group).newest, c.layout.shards[group]
 		if s != nil && (s.gone() || !reported.Newer(s.Descriptor)) {
 			delete(c.lead.ahead, group)
 			if s.gone() {
-				delete(c.lead.watches, group)
+				delete(c.lead.trackers, group)
 			}
 			continue
 		}
-		op := c.layout.operations.holding(group, reported.Space.ID)
+		op := c.layout.operations.holderOf(group, reported.Space.ID)
 		switch {
 		case recorded[op.id()]:
 		case c.splitApplied(op):
@@ -182,7 +187,7 @@ func (c *Controller) recordDescriptors(d *draft) {
 		default:
 			c.opts.Logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
 			delete(c.lead.ahead, group)
-			delete(c.lead.watches, group)
+			delete(c.lead.trackers, group)
 		}
 	}
 }

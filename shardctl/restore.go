@@ -29,7 +29,7 @@ func (l *layout) whyHidden(code refusal.Code, in *space) *refusal.Error {
 }
 
 // restoring returns the operation that a hidden space belongs to.
-func (l *layout) restoring(in *space) operation { return l.operations.holding(0, in.ID) }
+func (l *layout) restoring(in *space) operation { return l.operations.holderOf(0, in.ID) }
 
 // Restore starts an operation that makes hidden spaces, waits until their shards have been loaded,
 // shows the spaces in one write, and opens the shards. Until that write it can be undone, and a later

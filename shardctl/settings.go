@@ -3,7 +3,6 @@ package shardctl
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -114,25 +113,6 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 		plan += fmt.Sprintf(", to split past %s%s, and to merge under %s", sizeText(limits.SplitBytes), rateText(limits.SplitRate), sizeText(limits.MergeBytes))
 	}
 	return newOperation(kindSet, in.Space, 0, 1, plan).done(), nil
-}
-
-func rateText(rate uint64) string {
-	if rate == 0 {
-		return " but never by load"
-	}
-	return fmt.Sprintf(" or %d calls a second", rate)
-}
-
-// sizeText gives a size exactly, in the largest unit that allows that.
-func sizeText(size uint64) string {
-	unit := "bytes"
-	for larger := range strings.FieldsSeq("KiB MiB GiB TiB") {
-		if size == 0 || size%1024 != 0 {
-			break
-		}
-		size, unit = size/1024, larger
-	}
-	return fmt.Sprintf("%d %s", size, unit)
 }
 
 // balancerSettings returns what row says, with defaults for what it leaves out.

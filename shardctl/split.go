@@ -1,9 +1,7 @@
 package shardctl
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -72,24 +70,6 @@ func middleText(byLoad bool) string {
 		return "the middle of its calls"
 	}
 	return "the middle of its data"
-}
-
-// cutAt returns the position of key, if a split there leaves two halves.
-func cutAt(s *shard, key []byte) (base.Position, *refusal.Error) {
-	if refused := checkKey("the key to split at", key); refused != nil {
-		return "", refused
-	}
-	at := s.Space.Position(string(key))
-	switch {
-	case at == s.Span.Start:
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; choose a key inside it", quote(key), s.Group)
-	case at == s.Span.End && at != "":
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; choose a key inside it", quote(key), s.Group)
-	case !s.Span.Contains(at):
-		return "", refusal.New(refusal.Invalid, "key %s is outside shard %d, which spans %s; \"shardctl shards %s --key KEY\" finds a key's shard",
-			quote(key), s.Group, spanText(s), s.Space.Name)
-	}
-	return at, nil
 }
 
 func (c *Controller) advanceSplit(op operation, r *run) operation {
@@ -161,26 +141,10 @@ func (c *Controller) receiveMeasured(m *pb.Measured) {
 	if c.lead == nil || s == nil {
 		return
 	}
-	op := c.layout.operations.holding(s.Group, s.Space.ID)
+	op := c.layout.operations.holderOf(s.Group, s.Space.ID)
 	if r := c.lead.runs[op.id()]; r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() && op.GetByLoad() == m.GetByLoad() {
 		r.measured, r.middle, c.dirty = true, base.Position(m.GetMiddle()), true
 	}
-}
-
-func inside(span base.Span, at base.Position) bool { return at != span.Start && span.Contains(at) }
-
-func middleHash(span base.Span) base.Position {
-	low, last := hashOf(span.Start), uint64(math.MaxUint64)
-	if span.End != "" {
-		last = max(hashOf(span.End), low+1) - 1
-	}
-	return hashBound(low + (last-low)/2 + 1)
-}
-
-func hashOf(p base.Position) uint64 {
-	var hash [base.HashBytes]byte
-	copy(hash[:], p)
-	return binary.BigEndian.Uint64(hash[:])
 }
 
 // splitOrdered reports whether op is a split that may have been ordered, and whose halves are not
@@ -191,7 +155,7 @@ func (c *Controller) splitOrdered(op operation) bool {
 
 // splitApplied reports whether, in addition, one of the halves has been reported.
 func (c *Controller) splitApplied(op operation) bool {
-	return c.splitOrdered(op) && max(c.watch(op.shard()).newest.Epoch, c.watch(op.right()).newest.Epoch) > base.Epoch(op.GetEpoch())
+	return c.splitOrdered(op) && max(c.track(op.shard()).newest.Epoch, c.track(op.right()).newest.Epoch) > base.Epoch(op.GetEpoch())
 }
 
 // halves returns what a split must make of its parent. The right half's configuration serves only
@@ -211,7 +175,7 @@ func (c *Controller) recordHalves(d *draft, op operation) {
 	parent := c.layout.shards[left.Group].marks
 	inherited := []marks{parent, {pinned: parent.pinned, fixedStart: !op.GetAutomatic()}}
 	for i, half := range []base.Descriptor{left, right} {
-		if reported := c.watch(half.Group).newest; reported.Span == half.Span && reported.Newer(half) {
+		if reported := c.track(half.Group).newest; reported.Span == half.Span && reported.Newer(half) {
 			half.Epoch, half.Config = reported.Epoch, reported.Config
 		}
 		d.put(shardRow(half, inherited[i]))

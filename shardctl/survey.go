@@ -58,7 +58,7 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	node := planner.Node{
 		ID: id, Zone: row.GetNode().GetZone(), Machines: v.layout.runnable(row.GetNode()),
 		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.host.Leaving(id),
-		DiskFree: v.peers.disks[id].free, DiskFull: v.peers.disks[id].full, ClockOff: v.peers.clockOff[id],
+		DiskFree: v.peers.conditions[id].diskFree, DiskFull: v.peers.conditions[id].diskFull, ClockOff: v.peers.conditions[id].clockOff,
 	}
 	switch row.GetDrain() {
 	case pb.NodeRow_DRAIN_LEADERS:
@@ -84,35 +84,35 @@ func (v *survey) addSpace(in *space) {
 }
 
 func (v *survey) describe(s *shard, in *planner.Space) planner.Shard {
-	w, limits, op := v.watch(s.Group), &v.opts.Balancing.Limits, v.holders[s.Group]
-	if w.epoch != s.Epoch {
-		w.epoch, w.resized, w.hot = s.Epoch, v.ticks, streak{}
+	t, limits, op := v.track(s.Group), &v.opts.Balancing.Limits, v.holders[s.Group]
+	if t.epoch != s.Epoch {
+		t.epoch, t.resized, t.hot = s.Epoch, v.ticks, streak{}
 	}
 	leader := v.leaderOf(s)
 	// The figures of a report from before a split or a merge are another span's.
-	known := leader != 0 && base.Epoch(w.report.GetShard().GetEpoch()) == s.Epoch
-	w.bytes, w.rate = w.report.GetBytes(), 0
+	known := leader != 0 && base.Epoch(t.report.GetShard().GetEpoch()) == s.Epoch
+	t.bytes, t.rate = t.report.GetBytes(), 0
 	if known {
-		w.rate = rateOf(w.report)
-		w.hot.note(in.Hot(w.rate), v.ticks)
-		w.cold.note(in.Cold(w.rate), v.ticks)
+		t.rate = rateOf(t.report)
+		t.hot.note(in.Hot(t.rate), v.ticks)
+		t.cold.note(in.Cold(t.rate), v.ticks)
 	}
 	described := planner.Shard{
 		ID: s.Group, Voters: nodesOf(s.Config.Voters), Leader: leader,
-		Bytes: w.bytes, Measured: known && w.report.GetMeasured(), Rate: w.rate, HotKey: known && w.report.HotKey != nil,
-		Indivisible: v.before(w.resizing.until),
-		Pinned:      s.pinned || v.before(w.vetoed) || (v.before(w.spared) && len(s.Config.Voters) == in.Replicas),
-		Busy:        v.before(max(w.claimed, w.moving.until)) || op.exists() || v.creating[s.Space.ID] || !s.Config.Settled() || w.newest.Newer(s.Descriptor),
-		SinceResize: v.duration(v.ticks - w.resized),
+		Bytes: t.bytes, Measured: known && t.report.GetMeasured(), Rate: t.rate, HotKey: known && t.report.HotKey != nil,
+		Indivisible: v.before(t.resizing.until),
+		Pinned:      s.pinned || v.before(t.vetoed) || (v.before(t.spared) && len(s.Config.Voters) == in.Replicas),
+		Busy:        v.before(max(t.claimed, t.moving.until)) || op.exists() || v.creating[s.Space.ID] || !s.Config.Settled() || t.newest.Newer(s.Descriptor),
+		SinceResize: v.duration(v.ticks - t.resized),
 		SinceMove:   planner.Never,
-		HotFor:      v.lasted(w.hot, limits.SplitAfter),
-		ColdFor:     v.lasted(w.cold, limits.MergeAfter),
+		HotFor:      v.lasted(t.hot, limits.SplitAfter),
+		ColdFor:     v.lasted(t.cold, limits.MergeAfter),
 	}
-	if w.moved != 0 {
-		described.SinceMove = v.since(w.moved, limits.MoveCooldown)
+	if t.moved != 0 {
+		described.SinceMove = v.since(t.moved, limits.MoveCooldown)
 	}
 	// The planner merges again soon after a merge, so a young span is watched closely.
-	if w.cold.holds && described.SinceResize < limits.MergeAfter && s.Epoch != firstEpoch {
+	if t.cold.holds && described.SinceResize < limits.MergeAfter && s.Epoch != firstEpoch {
 		v.before(v.ticks + 1)
 	}
 	if op.exists() && op.GetUndoing() == "" {

@@ -31,7 +31,7 @@ func (c *Controller) planTransfer(d *draft, req *sharddpb.TransferRequest) (oper
 	if refused != nil {
 		return operation{}, refused
 	}
-	to, voters := base.NodeID(node.GetId()), nodesOf(s.Config.Voters)
+	to, voters := idOf(node), nodesOf(s.Config.Voters)
 	if !slices.Contains(voters, to) {
 		return operation{}, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s; move the shard there first",
 			node.GetName(), s.Group, c.nameList(voters))
@@ -49,7 +49,7 @@ func (c *Controller) planTransfer(d *draft, req *sharddpb.TransferRequest) (oper
 	if c.layout.draining(to) {
 		return operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no leadership; undrain it, or choose another node", node.GetName())
 	}
-	if c.peers.clockOff[to] {
+	if c.peers.conditions[to].clockOff {
 		return operation{}, refusal.New(refusal.Conflict, "the clock of node %q is far from the other nodes'; set it, or choose another node", node.GetName())
 	}
 	return op, nil

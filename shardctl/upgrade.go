@@ -30,7 +30,7 @@ func (c *Controller) planUpgrade(d *draft, machine string, version base.Version)
 	// A node that has the machine may be given a shard of it at any time.
 	unable := slices.DeleteFunc(slices.Clone(l.members), func(node *sharddpb.Node) bool {
 		v := built(node, machine)
-		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *shard) bool { return s.heldBy(base.NodeID(node.GetId())) })
+		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *shard) bool { return s.heldBy(idOf(node)) })
 	})
 	switch {
 	case len(c.lead.joining) > 0 || c.fresh() && len(unable) > 0:

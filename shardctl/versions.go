@@ -132,3 +132,8 @@ func (c *Controller) ListMachines() *sharddpb.ListMachinesResponse {
 	}
 	return list
 }
+
+// isFSM reports whether some node has a machine as an FSM.
+func (l *layout) isFSM(machine string) bool {
+	return slices.ContainsFunc(l.members, func(node *sharddpb.Node) bool { return slices.Contains(node.GetFsms(), machine) })
+}

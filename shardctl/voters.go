@@ -27,7 +27,7 @@ func (l *layout) votersWanted() int { return votersFor(l.inService()) }
 func (l *layout) inService() int {
 	n := 0
 	for _, node := range l.members {
-		if l.drain(base.NodeID(node.GetId())) != pb.NodeRow_DRAIN_ALL {
+		if l.drain(idOf(node)) != pb.NodeRow_DRAIN_ALL {
 			n++
 		}
 	}
@@ -37,7 +37,7 @@ func (l *layout) inService() int {
 // votersSettled reports whether the controller has the voters that the number of nodes calls for.
 func (l *layout) votersSettled() bool {
 	s := l.shards[base.ControllerGroup]
-	if s == nil || len(l.members) == 0 || !s.Config.Settled() || l.operations.holding(s.Group, s.Space.ID).kind() == kindMove {
+	if s == nil || len(l.members) == 0 || !s.Config.Settled() || l.operations.holderOf(s.Group, s.Space.ID).kind() == kindMove {
 		return false
 	}
 	return len(s.Config.Voters) >= l.votersWanted() && !slices.ContainsFunc(nodesOf(s.Config.Voters), l.retired)
@@ -48,7 +48,7 @@ func (l *layout) votersSettled() bool {
 func (c *Controller) tendVoters(d *draft) bool {
 	l := c.layout
 	s := l.shards[base.ControllerGroup]
-	if s == nil || s.Config.Joint() || l.votersSettled() || l.operations.holding(s.Group, s.Space.ID).exists() || c.resting(s) {
+	if s == nil || s.Config.Joint() || l.votersSettled() || l.operations.holderOf(s.Group, s.Space.ID).exists() || c.resting(s) {
 		return false
 	}
 	kept := slices.DeleteFunc(nodesOf(s.Config.Voters), l.retired)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/planner"
 )
 
 // maxQuotedBytes bounds how much of a user's key or name is repeated in a message or a plan.
@@ -58,3 +59,37 @@ func (c *Controller) names(nodes []base.NodeID) []string {
 }
 
 func (c *Controller) nameList(nodes []base.NodeID) string { return strings.Join(c.names(nodes), ", ") }
+
+func remedy(obstacle planner.Obstacle) string {
+	switch obstacle {
+	case planner.NoNode:
+		return "start another node, or lower the space's --replicas"
+	case planner.NoMachine:
+		return "start a node that has the machine, at the version in force"
+	case planner.NoRoom:
+		return "free some disk space, or start another node"
+	case planner.NoLeader:
+		return "give the shard another live replica on a node in service"
+	default:
+		return "bring the dead nodes back first"
+	}
+}
+
+func rateText(rate uint64) string {
+	if rate == 0 {
+		return " but never by load"
+	}
+	return fmt.Sprintf(" or %d calls a second", rate)
+}
+
+// sizeText gives a size exactly, in the largest unit that allows that.
+func sizeText(size uint64) string {
+	unit := "bytes"
+	for larger := range strings.FieldsSeq("KiB MiB GiB TiB") {
+		if size == 0 || size%1024 != 0 {
+			break
+		}
+		size, unit = size/1024, larger
+	}
+	return fmt.Sprintf("%d %s", size, unit)
+}
