@@ -54,10 +54,9 @@ func (s Self) onBehalf(ctx context.Context) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, metadataRole, id.Role.String(), metadataHolder, id.Name)
 }
 
-// Authorize refuses a call that the table of rules does not allow. The server asks it about all that
-// comes over gRPC. One who calls a service from inside the process asks it too, with a context from
-// certs.WithCaller.
-func (s *Server) Authorize(ctx context.Context, method string) error {
+// authorize refuses a call that the table of rules does not allow. It is asked about all that comes
+// over gRPC, and about all that comes through InProcess.
+func (s *Server) authorize(ctx context.Context, method string) error {
 	if s.self.Certs == nil {
 		return nil
 	}

@@ -3,9 +3,6 @@ package rpc
 import (
 	"context"
 
-	"google.golang.org/grpc"
-
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
@@ -30,8 +27,8 @@ func (s adminService) Status(ctx context.Context, request *sharddpb.StatusReques
 		return response, err
 	}
 	problem := err.Error()
-	response, err = ask(ctx, backend.Loop, func(answer func(*sharddpb.StatusResponse, *refusal.Error)) {
-		answer(status(backend.Host.Controller()))
+	response, err = look(ctx, backend.Loop, func() (*sharddpb.StatusResponse, *refusal.Error) {
+		return status(backend.Host.Controller())
 	})
 	if err != nil {
 		return nil, err
@@ -139,69 +136,14 @@ func (s adminService) SetBalancer(ctx context.Context, request *sharddpb.SetBala
 	})
 }
 
-// readRequest is a request that can ask for the node's own knowledge.
-type readRequest interface{ GetLocal() bool }
-
-// read answers a question about the layout: here if it is local, else at the controller's leader.
-func read[Request readRequest, Response any](ctx context.Context, s *Server, request Request,
-	look func(*shardctl.Controller) (*Response, *refusal.Error),
-) (*Response, error) {
-	return atController(ctx, s, request, request.GetLocal(), reading, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
-		answer(look(c))
+func (s adminService) ListMachines(ctx context.Context, request *sharddpb.ListMachinesRequest) (*sharddpb.ListMachinesResponse, error) {
+	return read(ctx, s.Server, request, func(c *shardctl.Controller) (*sharddpb.ListMachinesResponse, *refusal.Error) {
+		return c.ListMachines(), nil
 	})
 }
 
-// change starts an operation at the controller's leader.
-func change[Request, Response any](ctx context.Context, s *Server, request Request,
-	start func(*shardctl.Controller, Request, shardctl.Reply), respond func(*sharddpb.Operation) *Response,
-) (*Response, error) {
-	return atController(ctx, s, request, false, changing, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
-		start(c, request, func(op *sharddpb.Operation, refused *refusal.Error) { answer(respond(op), refused) })
+func (s adminService) Upgrade(ctx context.Context, request *sharddpb.UpgradeRequest) (*sharddpb.UpgradeResponse, error) {
+	return change(ctx, s.Server, request, (*shardctl.Controller).Upgrade, func(op *sharddpb.Operation) *sharddpb.UpgradeResponse {
+		return &sharddpb.UpgradeResponse{Operation: op}
 	})
-}
-
-// atController runs serve on the loop if the request is local or this node's controller is
-// serving. Otherwise it forwards the call that ctx belongs to.
-func atController[Request, Response any](ctx context.Context, s *Server, request Request, local bool, does effect,
-	serve func(*shardctl.Controller, func(*Response, *refusal.Error)),
-) (*Response, error) {
-	backend, err := s.member()
-	if err != nil {
-		return nil, err
-	}
-	response, err := ask(ctx, backend.Loop, func(answer func(*Response, *refusal.Error)) {
-		if controller := backend.Host.Controller(); local || controller.Serving() {
-			serve(controller, answer)
-		} else {
-			answer(nil, notServing(controller, s.self))
-		}
-	})
-	refused := refusal.From(err)
-	switch {
-	case err == nil:
-		return response, nil
-	case refused == nil && does == changing:
-		return nil, refusal.New(refusal.Uncertain, "the controller did not answer in time: %v", err)
-	case refused == nil || refused.GetCode() != refusal.NotLeader || !backend.mayForward(ctx, base.NodeID(refused.GetLeader())):
-		return nil, err
-	}
-	timeout := backend.probeTimeout()
-	if does == changing {
-		timeout = backend.forwardTimeout()
-	}
-	method, _ := grpc.Method(ctx)
-	return forward(ctx, backend.Peers, base.NodeID(refused.GetLeader()), timeout, does, func(ctx context.Context, conn grpc.ClientConnInterface) (*Response, error) {
-		response := new(Response)
-		return response, conn.Invoke(ctx, method, request, response)
-	})
-}
-
-func notServing(controller *shardctl.Controller, self Self) *refusal.Error {
-	leader, _ := controller.Leader()
-	if leader == 0 {
-		return refusal.New(refusal.Unavailable, "node %s knows of no leader of the controller, which needs a majority of its voters: see `shardctl status`", self.Node.GetName())
-	}
-	refused := refusal.New(refusal.NotLeader, "the controller's leadership is changing hands: try again")
-	refused.Leader = uint64(leader)
-	return refused
 }

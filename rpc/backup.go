@@ -34,8 +34,8 @@ func (s adminService) Export(request *sharddpb.ExportRequest, stream grpc.Server
 		return err
 	}
 	ctx, from := stream.Context(), base.Position(request.GetFrom())
-	export, err := ask(ctx, backend.Loop, func(answer func(host.Export, *refusal.Error)) {
-		answer(backend.Host.BeginExport(base.SpaceID(request.GetSpace()), from))
+	export, err := look(ctx, backend.Loop, func() (host.Export, *refusal.Error) {
+		return backend.Host.BeginExport(base.SpaceID(request.GetSpace()), from)
 	})
 	if err != nil {
 		return err
@@ -70,8 +70,8 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 	if err != nil {
 		return nil, err
 	}
-	shard, err := ask(ctx, backend.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
-		answer(backend.Host.Controller().RestoredShard(base.OpID(request.GetOperation()), request.GetPlace()))
+	shard, err := look(ctx, backend.Loop, func() (base.Descriptor, *refusal.Error) {
+		return backend.Host.Controller().RestoredShard(base.OpID(request.GetOperation()), request.GetPlace())
 	})
 	if err != nil {
 		return nil, err
@@ -85,11 +85,11 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 	})
 }
 
-// whileBusy runs look on the loop until it is not Busy or ctx ends. A result is never dropped, since
+// whileBusy runs question on the loop until it is not Busy or ctx ends. A result is never dropped, since
 // it may have to be closed.
-func whileBusy[T any](ctx context.Context, loop Loop, look func() (T, *refusal.Error)) (T, error) {
+func whileBusy[T any](ctx context.Context, loop Loop, question func() (T, *refusal.Error)) (T, error) {
 	for wait := minEntryWait; ; wait = min(2*wait, maxEntryWait) {
-		result, err := ask(context.WithoutCancel(ctx), loop, func(answer func(T, *refusal.Error)) { answer(look()) })
+		result, err := look(context.WithoutCancel(ctx), loop, question)
 		if !refusal.Is(err, refusal.Busy) || !pause(ctx, wait) {
 			return result, err
 		}

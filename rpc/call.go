@@ -93,7 +93,7 @@ func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sh
 		return nil, refusal.New(refusal.Invalid, "the key has %d bytes, and the limit is %d", size, base.MaxKeyBytes)
 	}
 	locate := &sharddpb.LocateRequest{Space: request.GetSpace(), At: &sharddpb.LocateRequest_Key{Key: request.GetKey()}}
-	unknown := refusal.New(refusal.Unavailable, "node %s does not know yet where that key of space %.128q is: try again", b.Peers.self.Node.GetName(), request.GetSpace())
+	unknown := refusal.New(refusal.Unavailable, "node %s does not know yet where that key of space %.128q is: try again", b.name(), request.GetSpace())
 	for {
 		located, err := b.locate(ctx, locate)
 		if routes := located.GetRoutes(); len(routes) > 0 {
@@ -119,7 +119,7 @@ func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest
 	})
 	if i < 0 || request.GetLocal() {
 		return nil, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that holds the shard",
-			b.Peers.self.Node.GetName(), route.GetShard().GetSpace().GetMachine())
+			b.name(), route.GetShard().GetSpace().GetMachine())
 	}
 	deadline, _ := ctx.Deadline()
 	return forward(ctx, b.Peers, holders[i].Node, time.Until(deadline), changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
@@ -199,38 +199,3 @@ func cause(err, kind error) string {
 
 // text makes a user's bytes fit a protobuf string.
 func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
-
-// queryHere runs a query on this node's own replica, once.
-func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Request, read sharddpb.Read) ([]byte, error) {
-	section := wire.AppendCall(wire.BeginSection(nil, base.ClientID{}, 0), 0, 0, call.Operation, call.Key, call.Argument)
-	answered := make(chan *sharddpb.Receipt, 1)
-	s.Submit(&sharddpb.Parcel{Shard: shard, Machine: call.Machine, Read: read, Queries: section}, func(r *sharddpb.Receipt) { answered <- r })
-	var receipt *sharddpb.Receipt
-	select {
-	case receipt = <-answered:
-	case <-ctx.Done():
-		return nil, refusal.New(refusal.Unavailable, "node %s could not answer in time: its replica may have no leader, which only a stale read can do without", s.self.Node.GetName())
-	}
-	if receipt.GetRefusal() != nil {
-		return nil, &refusal.Error{Refusal: receipt.GetRefusal()}
-	}
-	result, _, err := wire.NextResult(receipt.GetResults())
-	if err != nil {
-		return nil, err
-	}
-	switch result.Status {
-	case wire.OK:
-		return result.Value, nil
-	case wire.Failed:
-		name, message := result.Failure()
-		return nil, &hook.Failure{Machine: call.Machine, Name: name, Message: message}
-	case wire.Panicked:
-		return nil, &hook.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
-	case wire.Invalid:
-		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
-	case wire.Waiting:
-		return nil, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do when one node alone is asked")
-	default:
-		return nil, refusal.New(refusal.WrongShard, "node %s's replica of shard %d does not own that key: try again", s.self.Node.GetName(), shard)
-	}
-}

@@ -13,8 +13,8 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// witness is one replica in a comparison. It holds one page at a time.
-type witness struct {
+// examinee is one replica in a comparison. It holds one page at a time.
+type examinee struct {
 	node  string
 	pages digests
 	rows  []*pb.DigestRow
@@ -28,60 +28,60 @@ type witness struct {
 }
 
 // peek returns the next row, or nil if there is none to be had.
-func (w *witness) peek() *pb.DigestRow {
-	for len(w.rows) == 0 {
-		if w.state != nil || w.failure != nil {
+func (e *examinee) peek() *pb.DigestRow {
+	for len(e.rows) == 0 {
+		if e.state != nil || e.failure != nil {
 			return nil
 		}
-		page, err := w.pages.next()
-		w.rows, w.state, w.failure = page.GetRows(), page.GetState(), err
+		page, err := e.pages.next()
+		e.rows, e.state, e.failure = page.GetRows(), page.GetState(), err
 	}
-	return w.rows[0]
+	return e.rows[0]
 }
 
-func (w *witness) verdict() *sharddpb.ReplicaVerdict {
+func (e *examinee) verdict() *sharddpb.ReplicaVerdict {
 	switch {
-	case w.first != nil:
-		return w.first
-	case w.failure != nil:
-		return &sharddpb.ReplicaVerdict{Node: w.node, Verdict: sharddpb.ReplicaVerdict_VERDICT_UNCHECKED, Detail: text(w.failure.Error())}
+	case e.first != nil:
+		return e.first
+	case e.failure != nil:
+		return &sharddpb.ReplicaVerdict{Node: e.node, Verdict: sharddpb.ReplicaVerdict_VERDICT_UNCHECKED, Detail: text(e.failure.Error())}
 	default:
-		return &sharddpb.ReplicaVerdict{Node: w.node, Verdict: sharddpb.ReplicaVerdict_VERDICT_SAME}
+		return &sharddpb.ReplicaVerdict{Node: e.node, Verdict: sharddpb.ReplicaVerdict_VERDICT_SAME}
 	}
 }
 
 // agrees reports whether two replicas have the same at the place being compared. Having nothing
 // there is a value like any other.
-func (w *witness) agrees(other *witness) bool {
-	return (w.row == nil) == (other.row == nil) && w.row.GetDigest() == other.row.GetDigest() && w.row.GetRevision() == other.row.GetRevision()
+func (e *examinee) agrees(other *examinee) bool {
+	return (e.row == nil) == (other.row == nil) && e.row.GetDigest() == other.row.GetDigest() && e.row.GetRevision() == other.row.GetRevision()
 }
 
 func comparePlaces(a, b *pb.DigestRow) int {
 	return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), bytes.Compare(a.GetName(), b.GetName()))
 }
 
-// compare walks all of a shard's replicas in step, counts the keys, and leaves each witness with
+// compare walks all of a shard's replicas in step, counts the keys, and leaves each examinee with
 // its verdict. One that cannot be read still counts towards the size of a majority.
-func compare(space base.Space, all []*witness, keys *atomic.Uint64) {
-	for heard := make([]*witness, 0, len(all)); ; heard = heard[:0] {
+func compare(space base.Space, all []*examinee, keys *atomic.Uint64) {
+	for heard := make([]*examinee, 0, len(all)); ; heard = heard[:0] {
 		var place *pb.DigestRow
-		for _, w := range all {
-			if row := w.peek(); row != nil && (place == nil || comparePlaces(row, place) < 0) {
+		for _, e := range all {
+			if row := e.peek(); row != nil && (place == nil || comparePlaces(row, place) < 0) {
 				place = row
 			}
 		}
 		if place == nil {
 			return
 		}
-		for _, w := range all {
-			if w.row = nil; len(w.rows) > 0 && comparePlaces(w.rows[0], place) == 0 {
-				w.row, w.rows = w.rows[0], w.rows[1:]
+		for _, e := range all {
+			if e.row = nil; len(e.rows) > 0 && comparePlaces(e.rows[0], place) == 0 {
+				e.row, e.rows = e.rows[0], e.rows[1:]
 			}
-			if w.failure == nil {
-				heard = append(heard, w)
+			if e.failure == nil {
+				heard = append(heard, e)
 			}
 		}
-		if slices.ContainsFunc(heard, func(w *witness) bool { return !w.agrees(heard[0]) }) {
+		if slices.ContainsFunc(heard, func(e *examinee) bool { return !e.agrees(heard[0]) }) {
 			blame(space, place, heard, len(all)/2+1)
 		}
 		if place.GetKind() == pb.DigestRow_KIND_KEY {
@@ -91,34 +91,34 @@ func compare(space base.Space, all []*witness, keys *atomic.Uint64) {
 }
 
 // blame records a difference against the replicas outside the majority or, with none, against all.
-func blame(space base.Space, place *pb.DigestRow, heard []*witness, majority int) {
-	those := func(w *witness, agree bool) []*witness {
-		return slices.DeleteFunc(slices.Clone(heard), func(other *witness) bool { return w.agrees(other) != agree })
+func blame(space base.Space, place *pb.DigestRow, heard []*examinee, majority int) {
+	those := func(e *examinee, agree bool) []*examinee {
+		return slices.DeleteFunc(slices.Clone(heard), func(other *examinee) bool { return e.agrees(other) != agree })
 	}
-	right := slices.IndexFunc(heard, func(w *witness) bool { return len(those(w, true)) >= majority })
-	for _, w := range heard {
-		if w.first != nil || right >= 0 && w.agrees(heard[right]) {
+	right := slices.IndexFunc(heard, func(e *examinee) bool { return len(those(e, true)) >= majority })
+	for _, e := range heard {
+		if e.first != nil || right >= 0 && e.agrees(heard[right]) {
 			continue
 		}
-		w.first = &sharddpb.ReplicaVerdict{Node: w.node}
+		e.first = &sharddpb.ReplicaVerdict{Node: e.node}
 		if right >= 0 {
-			w.first.Verdict, w.first.Detail = sharddpb.ReplicaVerdict_VERDICT_DIFFERS, w.contrast(place, those(heard[right], true))
+			e.first.Verdict, e.first.Detail = sharddpb.ReplicaVerdict_VERDICT_DIFFERS, e.contrast(place, those(heard[right], true))
 		} else {
-			other := those(w, false)[0]
-			w.first.Verdict = sharddpb.ReplicaVerdict_VERDICT_DISPUTED
-			w.first.Detail = w.contrast(place, those(other, true)) + "; there is no majority to say which is right"
+			other := those(e, false)[0]
+			e.first.Verdict = sharddpb.ReplicaVerdict_VERDICT_DISPUTED
+			e.first.Detail = e.contrast(place, those(other, true)) + "; there is no majority to say which is right"
 		}
 		if position := base.Position(place.GetName()); place.GetKind() == pb.DigestRow_KIND_KEY {
 			if !space.Hashed || len(position) >= base.HashBytes {
 				position = base.Position(space.Key(position))
 			}
-			w.first.Key = append([]byte{}, position...) // Never nil, since the empty key is a key.
+			e.first.Key = append([]byte{}, position...) // Never nil, since the empty key is a key.
 		}
 	}
 }
 
-// contrast says how w differs from others, which agree with each other.
-func (w *witness) contrast(place *pb.DigestRow, others []*witness) string {
+// contrast says how e differs from others, which agree with each other.
+func (e *examinee) contrast(place *pb.DigestRow, others []*examinee) string {
 	var nodes []string
 	for _, other := range others {
 		nodes = append(nodes, other.node)
@@ -135,14 +135,14 @@ func (w *witness) contrast(place *pb.DigestRow, others []*witness) string {
 	}
 	switch {
 	case place.GetKind() == pb.DigestRow_KIND_STATE:
-		return fmt.Sprintf("the shard's state is {%v}, and on %s it is {%v}", w.state, there, other.state)
-	case w.row == nil:
+		return fmt.Sprintf("the shard's state is {%v}, and on %s it is {%v}", e.state, there, other.state)
+	case e.row == nil:
 		return fmt.Sprintf("%s is missing, and is present on %s", subject, there)
 	case other.row == nil:
 		return fmt.Sprintf("%s is present, and is missing on %s", subject, there)
-	case w.row.GetDigest() != other.row.GetDigest():
+	case e.row.GetDigest() != other.row.GetDigest():
 		return fmt.Sprintf("%s has other contents than on %s", subject, there)
 	default:
-		return fmt.Sprintf("%s has revision %d, and %d on %s", subject, w.row.GetRevision(), other.row.GetRevision(), there)
+		return fmt.Sprintf("%s has revision %d, and %d on %s", subject, e.row.GetRevision(), other.row.GetRevision(), there)
 	}
 }

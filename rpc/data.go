@@ -46,9 +46,9 @@ func (s dataService) Locate(ctx context.Context, request *sharddpb.LocateRequest
 // does it ask the controller's leader, which alone can say that there is no such space.
 func (b *Backend) locate(ctx context.Context, request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, error) {
 	var leader base.NodeID
-	response, err := ask(ctx, b.Loop, func(answer func(*sharddpb.LocateResponse, *refusal.Error)) {
+	response, err := look(ctx, b.Loop, func() (*sharddpb.LocateResponse, *refusal.Error) {
 		leader, _ = b.Host.Controller().Leader()
-		answer(b.Host.Locate(request))
+		return b.Host.Locate(request)
 	})
 	switch {
 	case err == nil:
@@ -59,8 +59,4 @@ func (b *Backend) locate(ctx context.Context, request *sharddpb.LocateRequest) (
 	return forward(ctx, b.Peers, leader, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.LocateResponse, error) {
 		return sharddpb.NewDataClient(conn).Locate(ctx, request)
 	})
-}
-
-func (b *Backend) mayForward(ctx context.Context, to base.NodeID) bool {
-	return to != 0 && to != b.Peers.self.id() && !forwarded(ctx)
 }

@@ -78,13 +78,3 @@ func (c *connection) close() {
 func distrusted(err error) bool {
 	return errors.Is(err, certs.ErrMismatch) || refusal.Is(err, refusal.Unauthenticated) || refusal.Is(err, refusal.Denied)
 }
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -33,10 +33,10 @@ func (s peerService) PinShard(ctx context.Context, request *pb.PinShardRequest) 
 }
 
 func (b *Backend) pinOn(ctx context.Context, node base.NodeID, group base.GroupID) (*pb.PinShardResponse, error) {
-	if node == b.Peers.self.id() {
-		return ask(ctx, b.Loop, func(answer func(*pb.PinShardResponse, *refusal.Error)) {
+	if node == b.id() {
+		return look(ctx, b.Loop, func() (*pb.PinShardResponse, *refusal.Error) {
 			index, config, refused := b.Host.Pin(group)
-			answer(&pb.PinShardResponse{Index: uint64(index), Config: wire.ConfigProto(config)}, refused)
+			return &pb.PinShardResponse{Index: uint64(index), Config: wire.ConfigProto(config)}, refused
 		})
 	}
 	return forward(ctx, b.Peers, node, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.PinShardResponse, error) {
@@ -69,7 +69,7 @@ func (s peerService) Digest(request *pb.DigestRequest, stream grpc.ServerStreami
 
 // digestsOn opens a replica's pages. The refusals of Host.TakePin come from here or from the first page.
 func (b *Backend) digestsOn(ctx context.Context, node base.NodeID, request *pb.DigestRequest) (digests, error) {
-	if node == b.Peers.self.id() {
+	if node == b.id() {
 		return b.ownDigests(ctx, request)
 	}
 	return b.Peers.digests(ctx, node, request)
@@ -77,8 +77,8 @@ func (b *Backend) digestsOn(ctx context.Context, node base.NodeID, request *pb.D
 
 func (b *Backend) ownDigests(ctx context.Context, request *pb.DigestRequest) (digests, error) {
 	// A view that was handed to a caller who had left would never be closed.
-	view, err := ask(context.WithoutCancel(ctx), b.Loop, func(answer func(*snapshot.Source, *refusal.Error)) {
-		answer(b.Host.TakePin(base.GroupID(request.GetShard()), base.Index(request.GetIndex())))
+	view, err := look(context.WithoutCancel(ctx), b.Loop, func() (*snapshot.Source, *refusal.Error) {
+		return b.Host.TakePin(base.GroupID(request.GetShard()), base.Index(request.GetIndex()))
 	})
 	if err != nil {
 		return digests{}, err
@@ -90,7 +90,7 @@ func (b *Backend) ownDigests(ctx context.Context, request *pb.DigestRequest) (di
 		}
 		page, err := pages.Next()
 		if err != nil && !errors.Is(err, io.EOF) {
-			err = refusal.New(refusal.Unavailable, "node %s cannot read its replica: %s", b.Peers.self.Node.GetName(), text(err.Error()))
+			err = refusal.New(refusal.Unavailable, "node %s cannot read its replica: %s", b.name(), text(err.Error()))
 		}
 		return page, err
 	}

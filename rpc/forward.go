@@ -48,6 +48,15 @@ func forward[Response any](ctx context.Context, peers *Peers, to base.NodeID, ti
 	return response, relay(peers.name(to), err, does)
 }
 
+// passOn forwards the unary call that ctx belongs to, as it came.
+func passOn[Response, Request any](ctx context.Context, peers *Peers, to base.NodeID, timeout time.Duration, does effect, request Request) (*Response, error) {
+	method, _ := grpc.Method(ctx)
+	return forward(ctx, peers, to, timeout, does, func(ctx context.Context, conn grpc.ClientConnInterface) (*Response, error) {
+		response := new(Response)
+		return response, conn.Invoke(ctx, method, request, response)
+	})
+}
+
 func unreachable(node string, err error) error {
 	return refusal.New(refusal.Unavailable, "node %s cannot be reached: %s", node, status.Convert(err).Message())
 }
@@ -67,3 +76,11 @@ func relay(node string, err error, does effect) error {
 	}
 	return refused
 }
+
+func (b *Backend) mayForward(ctx context.Context, to base.NodeID) bool {
+	return to != 0 && to != b.id() && !forwarded(ctx)
+}
+
+// id and name are this node's.
+func (b *Backend) id() base.NodeID { return b.Peers.self.id() }
+func (b *Backend) name() string    { return b.Peers.self.Node.GetName() }

@@ -73,7 +73,7 @@ func (s healthService) health(ctx context.Context, service string) healthpb.Heal
 		ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 		defer cancel()
 		// A loop that does not answer is not ready.
-		if ready, _ := ask(ctx, backend.Loop, func(answer func(bool, *refusal.Error)) { answer(backend.Host.Controller().Ready(), nil) }); ready {
+		if ready, _ := look(ctx, backend.Loop, func() (bool, *refusal.Error) { return backend.Host.Controller().Ready(), nil }); ready {
 			return healthpb.HealthCheckResponse_SERVING
 		}
 	}

@@ -2,12 +2,9 @@ package rpc
 
 import (
 	"context"
-	"encoding/binary"
 	"log/slog"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"google.golang.org/grpc/metadata"
 
@@ -40,38 +37,6 @@ const (
 	metadataSender   = "shardd-sender-bin"
 	metadataProtocol = "shardd-protocol"
 )
-
-// card is how a node described itself during one run of its process.
-type card struct {
-	node *sharddpb.Node
-	boot uint64
-}
-
-// maxCardBytes is memberlist's limit on a node's metadata. It panics at more.
-const maxCardBytes = 512
-
-// pack leaves out what does not fit, which the layout supplies. The ID, name and address always fit.
-func (c card) pack() []byte {
-	node := &sharddpb.Node{Id: c.node.GetId(), Name: c.node.GetName(), Address: c.node.GetAddress(), Zone: c.node.GetZone(), Machines: c.node.GetMachines()}
-	const room = maxCardBytes - binary.MaxVarintLen64
-	if node.SizeVT() > room {
-		node.Machines = nil
-	}
-	if node.SizeVT() > room {
-		node.Zone = ""
-	}
-	data, _ := node.MarshalVT() // Numbers and strings always encode.
-	return append(binary.AppendUvarint(nil, c.boot), data...)
-}
-
-func unpackCard(data []byte) (card, bool) {
-	boot, n := binary.Uvarint(data)
-	node := new(sharddpb.Node)
-	if n <= 0 || len(data) > maxCardBytes || node.UnmarshalVT(data[n:]) != nil || node.GetId() == 0 {
-		return card{}, false
-	}
-	return card{node, boot}, true
-}
 
 // calling returns a context for a call to a node of a cluster. cluster is zero only when an empty
 // node passes Init on.
@@ -124,34 +89,4 @@ func (s Self) uninitialised() *refusal.Error {
 		return s.halted()
 	}
 	return refusal.New(refusal.Uninitialised, "node %s belongs to no cluster yet: run `shardctl init`, or check its --join list", s.Node.GetName())
-}
-
-const (
-	// A mismatch lasts until someone mends it, and every redial meets it again.
-	warnInterval = 5 * time.Minute
-	// maxWarnSubjects bounds the memory, and the lines in an interval, that strangers can cost.
-	maxWarnSubjects = 64
-)
-
-// warnings logs a lasting problem with a node now and then, rather than each time it shows.
-type warnings struct {
-	logger *slog.Logger
-	mu     sync.Mutex
-	since  time.Time
-	warned map[base.NodeID]bool
-}
-
-func (w *warnings) warn(about base.NodeID, message string, args ...any) {
-	w.mu.Lock()
-	if w.warned == nil || time.Since(w.since) > warnInterval {
-		w.since, w.warned = time.Now(), map[base.NodeID]bool{}
-	}
-	due := !w.warned[about] && len(w.warned) < maxWarnSubjects
-	if due {
-		w.warned[about] = true
-	}
-	w.mu.Unlock()
-	if due {
-		w.logger.Warn(message, args...)
-	}
 }

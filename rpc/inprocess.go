@@ -24,7 +24,7 @@ func (c inProcess) Invoke(ctx context.Context, method string, request, response 
 	if c.ctx.Err() != nil {
 		return c.shuttingDown()
 	}
-	if err := c.Authorize(ctx, method); err != nil {
+	if err := c.authorize(ctx, method); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(grpc.NewContextWithServerTransportStream(ctx, namedCall{method: method}))

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"time"
 
 	"github.com/shardd/shardd/internal/refusal"
 )
@@ -35,6 +36,11 @@ func ask[T any](ctx context.Context, loop Loop, question func(answer func(T, *re
 	}
 }
 
+// look is ask for a question that is answered at once.
+func look[T any](ctx context.Context, loop Loop, question func() (T, *refusal.Error)) (T, error) {
+	return ask(ctx, loop, func(answer func(T, *refusal.Error)) { answer(question()) })
+}
+
 // signal wakes one goroutine. Raising it twice before that goroutine looks is the same as once.
 type signal chan struct{}
 
@@ -44,5 +50,15 @@ func (s signal) raise() {
 	select {
 	case s <- struct{}{}:
 	default:
+	}
+}
+
+// pause waits for d, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

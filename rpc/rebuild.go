@@ -28,10 +28,10 @@ func (s adminService) Rebuild(ctx context.Context, request *sharddpb.RebuildRequ
 	if err != nil {
 		return nil, err
 	}
-	order := &pb.RebuildShardRequest{Shard: request.GetShard(), Keep: uint64(keep), Id: xxhash.Sum64(request.GetRequestId()) | 1}
 	if len(request.GetRequestId()) == 0 {
 		return nil, refusal.New(refusal.Invalid, "a rebuild needs a request_id")
 	}
+	order := &pb.RebuildShardRequest{Shard: request.GetShard(), Keep: uint64(keep), Id: xxhash.Sum64(request.GetRequestId()) | 1}
 	var done *pb.RebuildShardResponse
 	taken := false
 	err = shard.persist(ctx, func() (again bool, err error) {
@@ -77,10 +77,10 @@ func (s peerService) RebuildShard(ctx context.Context, request *pb.RebuildShardR
 }
 
 func (b *Backend) rebuildOn(ctx context.Context, node base.NodeID, request *pb.RebuildShardRequest) (*pb.RebuildShardResponse, error) {
-	if node == b.Peers.self.id() {
-		return ask(ctx, b.Loop, func(answer func(*pb.RebuildShardResponse, *refusal.Error)) {
+	if node == b.id() {
+		return look(ctx, b.Loop, func() (*pb.RebuildShardResponse, *refusal.Error) {
 			index, refused := b.Host.Rebuild(request)
-			answer(&pb.RebuildShardResponse{Index: uint64(index)}, refused)
+			return &pb.RebuildShardResponse{Index: uint64(index)}, refused
 		})
 	}
 	return forward(ctx, b.Peers, node, b.probeTimeout(), changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.RebuildShardResponse, error) {

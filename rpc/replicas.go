@@ -76,48 +76,6 @@ func betterLog(a, b *sharddpb.ReplicaStatus) bool {
 	return cmp.Or(cmp.Compare(leads(a), leads(b)), cmp.Compare(a.GetCommit(), b.GetCommit())) > 0
 }
 
-// withMembers runs serve with a shard's replicas. It passes the call that ctx belongs to to the
-// controller's leader, whose list is current, and makes do with this node's copy if that fails.
-func withMembers[Request, Response any](ctx context.Context, b *Backend, group base.GroupID, request Request,
-	serve func([]base.Member) (*Response, error),
-) (*Response, error) {
-	type view struct {
-		members []base.Member
-		leader  base.NodeID
-		serving bool
-	}
-	known, err := ask(ctx, b.Loop, func(answer func(view, *refusal.Error)) {
-		controller := b.Host.Controller()
-		v := view{serving: controller.Serving()}
-		v.leader, _ = controller.Leader()
-		if shard, gone, ok := controller.Shard(group); ok && !gone {
-			v.members = shard.Config.Members()
-		}
-		answer(v, nil)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if b.mayForward(ctx, known.leader) {
-		method, _ := grpc.Method(ctx)
-		response, err := forward(ctx, b.Peers, known.leader, b.forwardTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*Response, error) {
-			response := new(Response)
-			return response, conn.Invoke(ctx, method, request, response)
-		})
-		if !refusal.Is(err, refusal.Unavailable) {
-			return response, err
-		}
-	}
-	switch {
-	case len(known.members) > 0:
-		return serve(known.members)
-	case known.serving:
-		return nil, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", group)
-	default:
-		return nil, refusal.New(refusal.Unavailable, "node %s does not know shard %d, and cannot ask the controller: see `shardctl status`", b.Peers.self.Node.GetName(), group)
-	}
-}
-
 // askReplicas returns a status for each member, in order.
 func (b *Backend) askReplicas(ctx context.Context, group base.GroupID, members []base.Member) []*sharddpb.ReplicaStatus {
 	replicas := make([]*sharddpb.ReplicaStatus, len(members))
@@ -140,7 +98,7 @@ func (b *Backend) askReplicas(ctx context.Context, group base.GroupID, members [
 }
 
 func (b *Backend) replicaOn(ctx context.Context, node base.NodeID, group base.GroupID) (*sharddpb.ListReplicasResponse, error) {
-	if node == b.Peers.self.id() {
+	if node == b.id() {
 		return b.ownReplica(ctx, group)
 	}
 	return forward(ctx, b.Peers, node, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ListReplicasResponse, error) {
@@ -149,17 +107,16 @@ func (b *Backend) replicaOn(ctx context.Context, node base.NodeID, group base.Gr
 }
 
 func (b *Backend) ownReplica(ctx context.Context, group base.GroupID) (*sharddpb.ListReplicasResponse, error) {
-	return ask(ctx, b.Loop, func(answer func(*sharddpb.ListReplicasResponse, *refusal.Error)) {
+	return look(ctx, b.Loop, func() (*sharddpb.ListReplicasResponse, *refusal.Error) {
 		if replica, ok := b.Host.Replica(group); ok {
-			answer(&sharddpb.ListReplicasResponse{Replicas: []*sharddpb.ReplicaStatus{replica}}, nil)
-		} else {
-			answer(nil, refusal.New(refusal.NotFound, "node %s has no replica of shard %d", b.Peers.self.Node.GetName(), group))
+			return &sharddpb.ListReplicasResponse{Replicas: []*sharddpb.ReplicaStatus{replica}}, nil
 		}
+		return nil, refusal.New(refusal.NotFound, "node %s has no replica of shard %d", b.name(), group)
 	})
 }
 
 func (b *Backend) readLog(ctx context.Context, node base.NodeID, group base.GroupID, limit uint32) (*sharddpb.ReadLogResponse, error) {
-	if node == b.Peers.self.id() {
+	if node == b.id() {
 		return ask(ctx, b.Loop, func(answer func(*sharddpb.ReadLogResponse, *refusal.Error)) {
 			b.Host.ReadLog(group, int(limit), answer)
 		})

@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,14 +12,11 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/tap"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -171,51 +167,6 @@ func (s *Server) spawn(f func() error) <-chan error {
 	return result
 }
 
-// tap sees every call's headers, so a caller who is refused has cost no goroutine and no message.
-func (s *Server) tap(ctx context.Context, call *tap.Info) (context.Context, error) {
-	err := s.Authorize(ctx, call.FullMethodName)
-	s.requests.Refused(err)
-	return ctx, err
-}
-
-func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
-	defer func(began time.Time) { s.requests.Served(info.FullMethod, began, err) }(time.Now())
-	if err := s.admit(ctx); err != nil {
-		return nil, err
-	}
-	s.unanswered.Add(1)
-	defer s.unanswered.Add(-1)
-	if s.draining.Load() {
-		return nil, s.shuttingDown()
-	}
-	return handle(ctx, request)
-}
-
-func (s *Server) interceptStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if err := s.admit(stream.Context()); err != nil {
-		return err
-	}
-	return handle(service, stream)
-}
-
-func (s *Server) admit(ctx context.Context) error {
-	cluster := s.cluster()
-	refused := s.self.checkTarget(ctx, cluster)
-	if refused == nil {
-		return s.self.checkStanding(ctx)
-	}
-	switch from, isPeer := sender(ctx); {
-	case !isPeer:
-	case refused.GetCode() == refusal.Uninitialised:
-		s.joiner.Hurry()
-	default:
-		s.warnings.warn(base.NodeID(from.node.GetId()), "refused a node that meant to reach someone else",
-			"peer", from.node.GetName(), "address", from.node.GetAddress(),
-			"peer_cluster", incoming(ctx, wire.MetadataCluster), "cluster", cluster.String(), "reason", refused.GetMessage())
-	}
-	return refused
-}
-
 // member returns the backend, or the refusal that an empty node gives.
 func (s *Server) member() (*Backend, error) {
 	if backend := s.backend.Load(); backend != nil {
@@ -226,51 +177,4 @@ func (s *Server) member() (*Backend, error) {
 
 func (s *Server) shuttingDown() *refusal.Error {
 	return refusal.New(refusal.Unavailable, "node %s is shutting down: try another", s.self.Node.GetName())
-}
-
-// listener remembers the connections that may still be in their handshake. gRPC's Stop waits for
-// those rather than close them, so anyone who connects and says nothing would hold it up.
-type listener struct {
-	net.Listener
-	mu      sync.Mutex
-	recent  []acceptedConn
-	aborted bool
-}
-
-type acceptedConn struct {
-	net.Conn
-	at time.Time
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.aborted {
-		_ = conn.Close()
-		return nil, net.ErrClosed
-	}
-	now := time.Now()
-	l.recent = append(l.recent, acceptedConn{conn, now})
-	l.recent = l.recent[slices.IndexFunc(l.recent, func(c acceptedConn) bool { return now.Sub(c.at) <= handshakeTimeout }):]
-	return conn, nil
-}
-
-func (l *listener) abort() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.aborted = true
-	_ = l.Close()
-	for _, conn := range l.recent {
-		_ = conn.Close()
-	}
-}
-
-func (l *listener) closed() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.aborted
 }

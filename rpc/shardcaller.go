@@ -19,15 +19,15 @@ type shardCaller struct {
 }
 
 func (c *shardCaller) lookUp(ctx context.Context) error {
-	shard, err := ask(ctx, c.Loop, func(answer func(base.Descriptor, *refusal.Error)) {
+	shard, err := look(ctx, c.Loop, func() (base.Descriptor, *refusal.Error) {
 		controller := c.Host.Controller()
 		switch shard, gone, ok := controller.Shard(c.group); {
 		case ok && !gone:
-			answer(shard, nil)
+			return shard, nil
 		case gone, controller.Serving():
-			answer(shard, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", c.group))
+			return shard, refusal.New(refusal.NotFound, "there is no shard %d: `shardctl shards` lists them", c.group)
 		default:
-			answer(shard, refusal.New(refusal.Unavailable, "node %s does not know shard %d: try another", c.Peers.self.Node.GetName(), c.group))
+			return shard, refusal.New(refusal.Unavailable, "node %s does not know shard %d: try another", c.name(), c.group)
 		}
 	})
 	c.shard = shard
@@ -51,7 +51,7 @@ func (c *shardCaller) onLeader(first base.NodeID, call func(base.NodeID) error) 
 	for _, m := range c.shard.Config.Members() {
 		nodes = append(nodes, m.Node)
 	}
-	if self := c.Peers.self.id(); slices.Contains(nodes, self) {
+	if self := c.id(); slices.Contains(nodes, self) {
 		nodes = slices.Insert(nodes, 0, self) // It knows the leader, and costs no wait on a silent node.
 	}
 	if first != 0 {

@@ -86,20 +86,20 @@ func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
 		} else if err != nil {
 			return v.unpinned(err), ctx.Err()
 		}
-		witnesses := v.summon(ctx, pin)
+		examinees := v.summon(ctx, pin)
 		// A replica misses a pin when a snapshot takes it past the entry, when the entry is lost in
 		// an election, or when a move adds or removes it just then.
-		again := pins < maxPins && slices.ContainsFunc(witnesses, func(w *witness) bool {
-			return refusal.Is(w.failure, refusal.Conflict) || refusal.Is(w.failure, refusal.WrongShard)
+		again := pins < maxPins && slices.ContainsFunc(examinees, func(e *examinee) bool {
+			return refusal.Is(e.failure, refusal.Conflict) || refusal.Is(e.failure, refusal.WrongShard)
 		})
 		if !again {
-			compare(v.shard.Space, witnesses, &v.keys)
+			compare(v.shard.Space, examinees, &v.keys)
 		}
-		for _, w := range witnesses {
-			w.dismiss()
+		for _, e := range examinees {
+			e.dismiss()
 		}
 		if !again || !pause(ctx, maxVerifyWait) {
-			return v.result(pin.GetIndex(), witnesses), ctx.Err()
+			return v.result(pin.GetIndex(), examinees), ctx.Err()
 		}
 	}
 }
@@ -112,55 +112,55 @@ func (v *verifier) pin(ctx context.Context) (pin *pb.PinShardResponse, err error
 	return pin, err
 }
 
-// summon returns a witness for each replica, with its first page or the reason why it has none.
-func (v *verifier) summon(ctx context.Context, pin *pb.PinShardResponse) []*witness {
+// summon returns an examinee for each replica, with its first page or the reason why it has none.
+func (v *verifier) summon(ctx context.Context, pin *pb.PinShardResponse) []*examinee {
 	request := &pb.DigestRequest{Shard: uint64(v.group), Index: pin.GetIndex()}
-	var witnesses []*witness
+	var examinees []*examinee
 	var opening sync.WaitGroup
 	for _, member := range wire.ConfigOf(pin.GetConfig()).Members() {
-		w := &witness{node: v.Peers.name(member.Node)}
-		witnesses = append(witnesses, w)
+		e := &examinee{node: v.Peers.name(member.Node)}
+		examinees = append(examinees, e)
 		opening.Go(func() {
-			w.failure = v.persist(ctx, func() (again bool, err error) {
-				w.dismiss()
-				w.pages, w.failure = v.digestsOn(ctx, member.Node, request)
-				w.peek()
-				return refusal.Is(w.failure, refusal.Busy), w.failure
+			e.failure = v.persist(ctx, func() (again bool, err error) {
+				e.dismiss()
+				e.pages, e.failure = v.digestsOn(ctx, member.Node, request)
+				e.peek()
+				return refusal.Is(e.failure, refusal.Busy), e.failure
 			})
 		})
 	}
 	opening.Wait()
-	sortByNode(witnesses)
-	return witnesses
+	sortByNode(examinees)
+	return examinees
 }
 
-func (w *witness) dismiss() {
-	if w.pages.close != nil {
-		w.pages.close()
+func (e *examinee) dismiss() {
+	if e.pages.close != nil {
+		e.pages.close()
 	}
 }
 
-func sortByNode(witnesses []*witness) {
-	slices.SortFunc(witnesses, func(a, b *witness) int { return cmp.Compare(a.node, b.node) })
+func sortByNode(examinees []*examinee) {
+	slices.SortFunc(examinees, func(a, b *examinee) int { return cmp.Compare(a.node, b.node) })
 }
 
 // unpinned is the result for a shard whose replicas could not be brought to one index.
 func (v *verifier) unpinned(why error) *sharddpb.Verification {
-	var witnesses []*witness
+	var examinees []*examinee
 	for _, member := range v.shard.Config.Members() {
-		witnesses = append(witnesses, &witness{node: v.Peers.name(member.Node), failure: why})
+		examinees = append(examinees, &examinee{node: v.Peers.name(member.Node), failure: why})
 	}
-	sortByNode(witnesses)
-	return v.result(0, witnesses)
+	sortByNode(examinees)
+	return v.result(0, examinees)
 }
 
-func (v *verifier) result(index uint64, witnesses []*witness) *sharddpb.Verification {
+func (v *verifier) result(index uint64, examinees []*examinee) *sharddpb.Verification {
 	result := &sharddpb.Verification{Shard: uint64(v.group), Index: index, Keys: v.keys.Load()}
 	shard := wire.DescriptorProto(v.shard)
-	for _, w := range witnesses {
-		result.Replicas = append(result.Replicas, w.verdict())
-		if w.state != nil {
-			shard = w.state.GetShard()
+	for _, e := range examinees {
+		result.Replicas = append(result.Replicas, e.verdict())
+		if e.state != nil {
+			shard = e.state.GetShard()
 		}
 	}
 	result.Space, result.Start, result.End = shard.GetSpace(), shard.GetStart(), shard.GetEnd()

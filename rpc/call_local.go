@@ -1,0 +1,47 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/machine"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// queryHere runs a query on this node's own replica, once.
+func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Request, read sharddpb.Read) ([]byte, error) {
+	section := wire.AppendCall(wire.BeginSection(nil, base.ClientID{}, 0), 0, 0, call.Operation, call.Key, call.Argument)
+	answered := make(chan *sharddpb.Receipt, 1)
+	s.Submit(&sharddpb.Parcel{Shard: shard, Machine: call.Machine, Read: read, Queries: section}, func(r *sharddpb.Receipt) { answered <- r })
+	var receipt *sharddpb.Receipt
+	select {
+	case receipt = <-answered:
+	case <-ctx.Done():
+		return nil, refusal.New(refusal.Unavailable, "node %s could not answer in time: its replica may have no leader, which only a stale read can do without", s.self.Node.GetName())
+	}
+	if receipt.GetRefusal() != nil {
+		return nil, &refusal.Error{Refusal: receipt.GetRefusal()}
+	}
+	result, _, err := wire.NextResult(receipt.GetResults())
+	if err != nil {
+		return nil, err
+	}
+	switch result.Status {
+	case wire.OK:
+		return result.Value, nil
+	case wire.Failed:
+		name, message := result.Failure()
+		return nil, &hook.Failure{Machine: call.Machine, Name: name, Message: message}
+	case wire.Panicked:
+		return nil, &hook.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
+	case wire.Invalid:
+		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
+	case wire.Waiting:
+		return nil, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do when one node alone is asked")
+	default:
+		return nil, refusal.New(refusal.WrongShard, "node %s's replica of shard %d does not own that key: try again", s.self.Node.GetName(), shard)
+	}
+}
