@@ -99,7 +99,7 @@ func TestRestoreShowsNothingUntilItIsWhole(t *testing.T) {
 		s.loadUntil(r, len(r.loads)-1)
 		s.passTimeouts(2)
 		n3 := s.nodes[2]
-		n3.crash(true)
+		n3.kill()
 		s.loadUntil(r, 2)
 		s.restart(s.nodes[:2]...)
 		s.passTimeouts(4)

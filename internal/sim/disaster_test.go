@@ -39,7 +39,7 @@ type disaster struct {
 // destroy kills nodes for good.
 func (s *story) destroy(lost ...*node) *disaster {
 	for _, n := range lost {
-		n.crash(true)
+		n.kill()
 	}
 	return &disaster{story: s, lost: lost, floors: map[string]int{}}
 }
@@ -154,7 +154,7 @@ func (d *disaster) Halt(described *sharddpb.Node, order *pb.HaltOrder) error {
 	if n.life != nil {
 		heard = n.life.host.Controller().Layout()
 	}
-	n.crash(true)
+	n.kill()
 	n.delays = nil
 	d.withDisk(n, func(store *disk.Disk) { d.must(salvage.Halt(store, order, heard)) })
 	return nil

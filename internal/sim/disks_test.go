@@ -33,7 +33,7 @@ func (s *story) crashAt(moment int, watched []*node, chosen func(j job.Job, ran 
 			}
 			f.blown = true
 			for _, victim := range victims {
-				victim.crash(false)
+				victim.cutPower()
 				s.lasts(victim.start)
 			}
 			return true

@@ -180,7 +180,7 @@ func TestOddFollowerParksUntilItIsRebuilt(t *testing.T) {
 		s.expect(d.rebuild(group, d.n2).GetCode() == refusal.Conflict, "the odd replica was kept")
 
 		// The copy must leave the log, since n2's acknowledgements are now needed.
-		d.n3.crash(true)
+		d.n3.kill()
 		s.expect(d.rebuild(group, nil) == nil && s.add(low) == 4, "the shard stopped for the rebuild")
 		d.comesTo(group, "fine fine down")
 		d.boot(d.n2, d.n3)
@@ -199,8 +199,8 @@ func TestOddLeaderHandsOverAndNeverLeadsAgain(t *testing.T) {
 		d.comesTo(group, "odd fine fine")
 		d.reports("parked on n1", culprit(index, opWhim, lowWhim))
 		s.add(low)
-		d.n2.crash(true)
-		d.n3.crash(true)
+		d.n2.kill()
+		d.n3.kill()
 		d.boot(d.n1, d.n3)
 		s.expect(s.add(low) == 2 && s.leader(group) == d.n3, "n3 does not lead with the odd replica's vote")
 		d.boot(d.n2)
@@ -250,7 +250,7 @@ func TestDisputeEndsWhenAnAbsentReplicaMakesAMajority(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		d := s.drift(onlyOn("n1"))
 		group := s.space()[0]
-		d.n3.crash(true)
+		d.n3.kill()
 		index := d.run(group, opWhim, lowWhim)
 		d.staysAt(group, "disputed disputed down")
 		d.boot(d.n3)
@@ -266,7 +266,7 @@ func TestDisputedLeaderGainsNoMajorityByASnapshot(t *testing.T) {
 	tell(t, 3, shortLogs, func(s *story) {
 		d := s.drift(onlyOn("n1"))
 		group := s.space()[0]
-		d.n3.crash(true)
+		d.n3.kill()
 		s.passTimeouts(2)
 		d.run(group, opWhim, lowWhim)
 		d.staysAt(group, "disputed disputed down")
@@ -287,7 +287,7 @@ func TestParkedReplicaCanBeKeptOnceTheKeptOneIsLost(t *testing.T) {
 		d.comesTo(group, "disputed disputed disputed")
 		s.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
 		d.comesTo(group, "fine odd odd")
-		d.n1.crash(true)
+		d.n1.kill()
 		d.staysAt(group, "down odd odd")
 
 		s.expect(d.rebuild(group, d.n2) == nil, "n2 was not kept")
@@ -311,7 +311,7 @@ func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
 		})
 		s.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
 		d.comesTo(group, "fine odd odd")
-		d.n1.crash(true)
+		d.n1.kill()
 		d.restartWith(hook.Machines{}, d.n2)
 		d.staysAt(group, "down odd odd")
 		why := d.rebuild(group, d.n2)

@@ -10,4 +10,13 @@
 // the end.
 //
 // A [Trial] puts a user's machine and calls in place of the simulator's own, for package machinetest.
+//
+// Start at play in world.go. Then, by subject:
+//
+//	the seed      plan.go, schedule.go, trace.go, paths.go
+//	stand-ins     node.go, jobs.go, network.go, snapshots.go, client.go
+//	the work      machine.go, workload.go, errands*.go, operator.go, backup.go, restore.go, upgrades.go
+//	the trouble   faults.go
+//	the checks    oracle*.go, history.go, ending.go
+//	trials        trial*.go
 package sim

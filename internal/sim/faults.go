@@ -22,8 +22,8 @@ func faults() []fault {
 		{"duplication", func(n *node) { n.raise(&n.network.duplication) }},
 		{"reordering", func(n *node) { n.raise(&n.network.reordering) }},
 		{"delay", (*node).delay},
-		{"isolation", func(n *node) { n.lasts(n.isolate(true, true)) }},
-		{"one-way partition", func(n *node) { deaf := n.chance(0.5); n.lasts(n.isolate(deaf, !deaf)) }},
+		{"isolation", func(n *node) { n.lasts(n.isolate(deaf | mute)) }},
+		{"one-way partition", func(n *node) { n.lasts(n.isolate(n.oneWay())) }},
 		{"partition", (*node).partition},
 		{"partial partition", (*node).cutLinks},
 		{"pause", (*node).pause},
@@ -91,10 +91,9 @@ func (w *world) leaveOneFaulty() (mend func()) {
 	}
 	switch n := pick(w.rand, w.nodes...); w.rand.IntN(5) {
 	case 0:
-		return n.isolate(true, true)
+		return n.isolate(deaf | mute)
 	case 1:
-		deaf := w.chance(0.5)
-		return n.isolate(deaf, !deaf)
+		return n.isolate(w.oneWay())
 	case 2:
 		return n.hangDisk()
 	default:
@@ -126,11 +125,26 @@ func (w *world) sever(chosen func(from, to int) bool) (mend func()) {
 	}
 }
 
+// isolation is the directions in which a node is cut off.
+type isolation uint8
+
+const (
+	deaf isolation = 1 << iota
+	mute
+)
+
+func (w *world) oneWay() isolation {
+	if w.chance(0.5) {
+		return deaf
+	}
+	return mute
+}
+
 // isolate cuts a node off from its peers and, half of the time, from clients too.
-func (n *node) isolate(deaf, mute bool) (mend func()) {
+func (n *node) isolate(how isolation) (mend func()) {
 	places := pick(n.rand, len(n.nodes), len(n.network.links))
 	return n.sever(func(from, to int) bool {
-		return deaf && to == n.place && from < places || mute && from == n.place && to < places
+		return how&deaf != 0 && to == n.place && from < places || how&mute != 0 && from == n.place && to < places
 	})
 }
 
@@ -210,7 +224,7 @@ func (n *node) blackout() {
 	}
 	n.reach("all nodes crashed at once")
 	for _, n := range n.nodes {
-		n.crash(false)
+		n.cutPower()
 		n.lasts(n.start)
 	}
 }
@@ -224,7 +238,7 @@ func (n *node) leave() {
 	n.do(l, l.host.Leave)
 	n.lasts(func() {
 		if n.life == l {
-			n.crash(true)
+			n.kill()
 			n.start()
 		}
 	})
@@ -237,7 +251,7 @@ func (n *node) wipe() {
 	}
 	n.say("%s is wiped", n.name)
 	n.reach("node wiped")
-	n.crash(true)
+	n.kill()
 	n.wiped, n.id, n.fs = true, n.id+wipedIDStep, vfs.NewCrashableMem()
 	n.lasts(n.start)
 }

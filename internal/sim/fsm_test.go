@@ -152,7 +152,7 @@ func TestFSMRunsEachCommandOnceThroughPanicsCrashesAndMoves(t *testing.T) {
 		s.startCallers()
 		s.untilImages(b, 12)
 
-		n3.crash(true)
+		n3.kill()
 		s.untilImages(b, 8)
 		s.passTimeouts(2)
 		n3.start()

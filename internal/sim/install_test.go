@@ -81,7 +81,7 @@ func (s *story) stream(p picture, reservation *host.Reservation) error {
 
 // strand takes a node down until the leader's log no longer reaches back to it.
 func (s *story) strand(n *node, group base.GroupID) {
-	n.crash(true)
+	n.kill()
 	s.add(low)
 	s.add(high)
 	s.until("truncate the log", func() bool { return s.onDisk(s.leader(group), group).base.Index > s.onDisk(n, group).last() })

@@ -60,7 +60,7 @@ func (n *node) springs(j job.Job, ran bool) bool {
 			n.reach("crash in a split")
 		}
 	}
-	n.crash(true)
+	n.kill()
 	n.lasts(n.start)
 	return true
 }

@@ -15,7 +15,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// node is a machine with a disk, on which a process may be running.
+// node is a computer with a disk, on which a process may be running.
 type node struct {
 	*world
 	// place is the node's address in the network.
@@ -128,7 +128,13 @@ func (n *node) start() {
 	n.after(n.about(n.tuning.Tick), func() { n.tick(l) })
 }
 
-// crash cuts the power. The port refuses connections only if the rest of the machine stays up.
+// kill ends the process on a computer that stays up, so its port refuses connections.
+func (n *node) kill() { n.crash(true) }
+
+// cutPower ends the process with no word to anyone.
+func (n *node) cutPower() { n.crash(false) }
+
+// crash is either of them. Both lose all that was not synced.
 func (n *node) crash(refusing bool) {
 	if n.life == nil {
 		return

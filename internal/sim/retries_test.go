@@ -70,7 +70,7 @@ func TestWriteOverwrittenOnItsLeaderIsNeverCalledNotApplied(t *testing.T) {
 		s.expect(code == refusal.Uncertain && !s.ran(command.id), "the client was told %v", answer.receipt)
 
 		candidate = n2
-		n3.crash(true)
+		n3.kill()
 		s.lift(first)
 		s.until("apply the entry after all", func() bool { return s.ran(command.id) })
 	})
@@ -88,7 +88,7 @@ func TestRetriesOutOfOrderAfterAFailoverApplyOnce(t *testing.T) {
 			return string(s.resultOf(s.submitCommand(s.leader(group), group, commands[i])).Value)
 		}
 		s.expect(count(0) == "1" && count(2) == "2", "the first attempts did not run")
-		n1.crash(true)
+		n1.kill()
 		s.until("fail over", func() bool { return s.leader(group) != nil })
 		for _, retry := range []struct{ command, want int }{{3, 3}, {2, 2}, {1, 4}, {0, 1}, {3, 3}, {1, 4}} {
 			got := count(retry.command)

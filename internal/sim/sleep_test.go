@@ -92,7 +92,7 @@ func TestFollowerThatIsBehindWakesTheOneThatCanWin(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		n1, n2, n3 := s.three()
 		group := s.space()[0]
-		n3.crash(true)
+		n3.kill()
 		s.add(low)
 		s.fallAsleep(group)
 
@@ -174,7 +174,7 @@ func TestLeaderThatCannotHearDoesNotPutItsFollowersToSleep(t *testing.T) {
 		n1, _, _ := s.three()
 		group := s.space()[0]
 		s.add(low)
-		mend := n1.isolate(true, false)
+		mend := n1.isolate(deaf)
 		lullabies := s.watch(func(p packet) bool { return p.Group == group && p.from == n1 && p.Sleep })
 		s.until("elect another", func() bool { return s.leader(group) != nil && s.leader(group) != n1 })
 		s.expect(len(lullabies.caught) == 0, "the deaf leader told its followers to sleep")

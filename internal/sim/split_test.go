@@ -112,7 +112,7 @@ func TestNodeThatMissedSplitsAndAMergeCatchesUpFromSnapshots(t *testing.T) {
 		commit := s.holdCommitFrom(n3, left, right)
 		s.hold(func(p packet) bool { return p.to == n3 && p.Group > right })
 		s.succeeds(s.merge(left))
-		n3.crash(true)
+		n3.kill()
 		s.lift(commit)
 		for _, at := range []string{high, "kc", low} {
 			s.add(at)
@@ -141,13 +141,13 @@ func TestReplicaThatLoggedASplitAppliesItBeforeASnapshot(t *testing.T) {
 		apart := s.hold(func(p packet) bool { return p.Group > parent })
 		id := s.split(parent, middle)
 		s.until("split on n1", func() bool { return s.onDisk(n1, parent).state.Span.End != "" })
-		n2.crash(true)
+		n2.kill()
 		n2.delays = nil
 		n3.start()
 		s.add(low)
 		s.until("truncate past the split", func() bool { return s.onDisk(n3, parent).base.Index > s.onDisk(n2, parent).last() })
 
-		n1.crash(true)
+		n1.kill()
 		s.lift(apart)
 		n2.start()
 		s.expect(s.add(high) == 2, "the right half lost a write")
@@ -163,14 +163,14 @@ func TestParentKeepsItsLogWhileTheRightHalfHasOneCopy(t *testing.T) {
 		parent := s.space()[0]
 		s.add(high)
 		s.fallAsleep(parent)
-		n3.crash(true)
+		n3.kill()
 		// n2 logs the split, which commits it, and never gets to apply it.
 		n2.delays = func(j job.Job) bool { save, ok := j.(*job.Save); return ok && splits(save) }
 		id := s.split(parent, middle)
 		s.until("split on n1", func() bool { return s.onDisk(n1, parent).state.Span.End != "" })
 		s.add(low)
 		s.passTimeouts(3)
-		n2.crash(true)
+		n2.kill()
 		s.expect(s.onDisk(n2, parent).state.Span.End == "", "n2 has a copy too")
 
 		n3.start()

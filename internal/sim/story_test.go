@@ -3,7 +3,6 @@ package sim
 import (
 	"encoding/binary"
 	"flag"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
@@ -53,9 +52,8 @@ func tell(t *testing.T, nodes int, tune func(*host.Tuning), play func(s *story))
 // tellWith is tell for a story that changes more than the tuning.
 func tellWith(t *testing.T, nodes int, change func(*plan), play func(s *story)) {
 	t.Helper()
-	w := &world{rand: rand.New(rand.NewPCG(*storySeed, 0)), calm: true}
-	w.trace = trace{clock: &w.schedule, reached: map[string]int{}}
-	if w.digest.Reset(); *storyTrace {
+	w := newWorld(Seed(*storySeed), nil)
+	if w.calm = true; *storyTrace {
 		w.words = os.Stdout
 	}
 	w.plan = plan{
@@ -88,20 +86,10 @@ func tellWith(t *testing.T, nodes int, change func(*plan), play func(s *story)) 
 func shortLogs(t *host.Tuning) { t.CheckpointTicks, t.LogBytes, t.ShownEntries = 1, 0, 0 }
 
 func (s *story) found() {
-	s.oracle = newOracle(s.world)
-	s.machines = newMachines(&s.oracle)
-	s.network = newNetwork(s.plan.nodes + s.plan.clients)
+	s.addNodes(newMachines(&s.oracle))
 	s.network.tap = s.tap
-	s.operator.world = s.world
-	for place := range s.plan.nodes {
-		s.nodes = append(s.nodes, newNode(s.world, place))
-	}
-	for _, n := range s.nodes {
-		n.start()
-	}
-	for i := range s.plan.clients {
-		s.clients = append(s.clients, newClient(s.world, s.plan.nodes+i))
-	}
+	s.startNodes()
+	s.addClients()
 	s.until("found the cluster", func() bool {
 		c := s.operator.leader()
 		return c != nil && int(c.Status().GetLiveNodes()) == len(s.nodes) && c.Status().GetControllerSettled()
@@ -201,7 +189,7 @@ func (s *story) member(n *node, group base.GroupID) base.Member {
 
 func (s *story) restart(nodes ...*node) {
 	for _, n := range nodes {
-		n.crash(true)
+		n.kill()
 	}
 	for _, n := range nodes {
 		n.start()

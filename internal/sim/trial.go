@@ -80,21 +80,16 @@ func drawTrial(r *rand.Rand) plan {
 }
 
 func (t *Trial) play(w *world) {
-	t.w, w.trial, w.operator.world = w, t, w
-	w.oracle = newOracle(w)
-	w.machines = hook.Machines{t.guest.Machine.Name(): t.guest.Machine}
-	w.network = newNetwork(w.plan.nodes + w.plan.clients)
-	for place := range w.plan.nodes {
-		w.nodes = append(w.nodes, newNode(w, place))
-		w.nodes[place].wall = wallClock{rate: 1}
-	}
-	for i := range w.plan.clients {
-		w.clients = append(w.clients, newClient(w, w.plan.nodes+i))
-		w.clients[i].wall = wallClock{rate: 1}
-	}
+	t.w, w.trial = w, t
+	w.addNodes(hook.Machines{t.guest.Machine.Name(): t.guest.Machine})
+	w.addClients()
 	for _, n := range w.nodes {
-		n.start()
+		n.wall = wallClock{rate: 1}
 	}
+	for _, c := range w.clients {
+		c.wall = wallClock{rate: 1}
+	}
+	w.startNodes()
 	t.createSpace()
 	t.resume(func() { t.guest.Begin(t) })
 	t.weather()

@@ -107,7 +107,7 @@ func (n *node) install(build base.Version) {
 	}
 	n.say("%s gets build %d", n.name, build)
 	running := n.life != nil
-	n.crash(true)
+	n.kill()
 	if n.build = build; running {
 		n.start()
 	}

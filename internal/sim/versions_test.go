@@ -156,7 +156,7 @@ func TestOldBuildThatReturnsParksAtTheUpgrade(t *testing.T) {
 		n3 := s.nodes[2]
 		group := s.space()[0]
 		s.roll(2, s.nodes...)
-		n3.crash(true)
+		n3.kill()
 		s.upgrade(2)
 		s.add(low)
 		n3.install(1)

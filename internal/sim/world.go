@@ -56,6 +56,34 @@ type world struct {
 	wiped bool
 }
 
+func newWorld(seed Seed, words io.Writer) *world {
+	w := &world{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+	w.trace = trace{clock: &w.schedule, words: words, reached: map[string]int{}}
+	w.digest.Reset()
+	w.oracle, w.operator.world = newOracle(w), w
+	return w
+}
+
+// addNodes makes the network and the nodes that the plan calls for. startNodes starts them.
+func (w *world) addNodes(machines hook.Machines) {
+	w.machines, w.network = machines, newNetwork(w.plan.nodes+w.plan.clients)
+	for place := range w.plan.nodes {
+		w.nodes = append(w.nodes, newNode(w, place))
+	}
+}
+
+func (w *world) startNodes() {
+	for _, n := range w.nodes {
+		n.start()
+	}
+}
+
+func (w *world) addClients() {
+	for i := range w.plan.clients {
+		w.clients = append(w.clients, newClient(w, w.plan.nodes+i))
+	}
+}
+
 // violation is what a failed check panics with.
 type violation struct{ error }
 
@@ -73,9 +101,7 @@ func (w *world) must(err error) {
 func Run(seed Seed, words io.Writer) Result { return run(seed, words, drawPlan, (*world).play) }
 
 func run(seed Seed, words io.Writer, draw func(*rand.Rand) plan, play func(*world)) (result Result) {
-	w := &world{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
-	w.trace = trace{clock: &w.schedule, words: words, reached: map[string]int{}}
-	w.digest.Reset()
+	w := newWorld(seed, words)
 	w.plan = draw(w.rand)
 	defer func() {
 		result = Result{Seed: seed, Hash: w.digest.Sum64(), Reached: w.reached, Calls: w.history.answered}
@@ -100,20 +126,10 @@ func run(seed Seed, words io.Writer, draw func(*rand.Rand) plan, play func(*worl
 }
 
 func (w *world) play() {
-	w.oracle = newOracle(w)
-	w.machines = newMachines(&w.oracle)
-	w.network = newNetwork(w.plan.nodes + w.plan.clients)
-	for place := range w.plan.nodes {
-		w.nodes = append(w.nodes, newNode(w, place))
-	}
-	for _, n := range w.nodes {
-		n.start()
-	}
-	w.operator.world = w
+	w.addNodes(newMachines(&w.oracle))
+	w.startNodes()
 	w.within("found the cluster", w.operator.founded)
-	for i := range w.plan.clients {
-		w.clients = append(w.clients, newClient(w, w.plan.nodes+i))
-	}
+	w.addClients()
 	w.startWorkers()
 	w.startErrands()
 	w.operator.start()
