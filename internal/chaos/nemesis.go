@@ -68,12 +68,12 @@ const (
 	overlapEvery = 4
 )
 
-// nemesis deals faults like cards, so that even a short run has many kinds.
+// nemesis injects faults, one after another and now and then two at once.
 type nemesis struct {
 	cluster *proctest.Cluster
 	random  *rand.Rand
 	journal *log.Logger
-	deck    []fault
+	deck    deck[fault]
 	// dealt counts the faults so far, by name.
 	dealt map[string]int
 }
@@ -81,11 +81,7 @@ type nemesis struct {
 // strike injects faults until the given time, and then ends them all.
 func (n *nemesis) strike(ctx context.Context, until time.Time) error {
 	for time.Now().Before(until) {
-		if len(n.deck) == 0 {
-			n.deck = shuffled(n.random, faults())
-		}
-		next := n.deck[0]
-		n.deck = n.deck[1:]
+		next := n.deck.deal(n.random, faults)
 		nodes := shuffled(n.random, n.running())
 		n.journal.Printf("%s: %v", next.name, names(nodes))
 		if err := next.inject(scene{ctx, n.cluster, nodes}); err != nil {
@@ -138,16 +134,6 @@ func names(nodes []*proctest.Node) []string {
 		names[i] = n.Name
 	}
 	return names
-}
-
-func shuffled[T any](random *rand.Rand, items []T) []T {
-	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-	return items
-}
-
-// between returns a time from zero up to limit.
-func between(random *rand.Rand, limit time.Duration) time.Duration {
-	return time.Duration(random.Int64N(int64(limit)))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -22,7 +22,7 @@ type operator struct {
 	admin   *client.Admin
 	random  *rand.Rand
 	journal *log.Logger
-	deck    []change
+	deck    deck[change]
 	// drained is the node that the latest change tried to drain, if any.
 	drained string
 	// done counts the operations that succeeded, by name.
@@ -32,11 +32,7 @@ type operator struct {
 // reshape makes changes until the given time, and sees the last one to its end.
 func (o *operator) reshape(ctx context.Context, space string, until time.Time) error {
 	for time.Now().Before(until) {
-		if len(o.deck) == 0 {
-			o.deck = shuffled(o.random, changes())
-		}
-		next := o.deck[0]
-		o.deck = o.deck[1:]
+		next := o.deck.deal(o.random, changes)
 		if err := o.try(ctx, space, next); err != nil {
 			return err
 		}

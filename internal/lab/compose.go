@@ -59,41 +59,21 @@ func (c *compose) open(ctx context.Context) error {
 }
 
 func (c *compose) obey(ctx context.Context, line string) error {
-	words := strings.Fields(strings.ReplaceAll(strings.ToLower(line), ",", " "))
-	if len(words) == 0 {
-		return nil
-	}
-	verb, names := words[0], words[1:]
-	var d time.Duration
-	if verb == "delay" || verb == "timeout" {
-		if d, _ = time.ParseDuration(words[len(words)-1]); d < 10*time.Millisecond || d > time.Minute {
-			return fmt.Errorf("%s needs a time with its unit, from 10ms to 1m", verb)
-		}
-		names = names[:len(names)-1]
-	}
-	if !slices.Contains([]string{"kill", "start", "isolate", "delay", "heal", "timeout"}, verb) || verb == "timeout" && len(names) > 0 {
-		return errors.New("the commands are " + promptCommands)
-	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !slices.Contains(nodes, name) }); i >= 0 {
-		return fmt.Errorf("there is no node %q; the nodes are %s", names[i], strings.Join(nodes, ", "))
-	}
+	o, err := parseOrder(line)
 	switch {
-	case verb == "timeout":
-		return c.retime(ctx, d)
-	case len(names) == 0 && (verb == "delay" || verb == "heal"):
-		names = nodes
-	case len(names) == 0:
-		return fmt.Errorf("%[1]s needs a node, as in '%[1]s n1'", verb)
+	case err != nil || o.verb == "":
+		return err
+	case o.verb == "timeout":
+		return c.retime(ctx, o.time)
+	case o.verb == "kill" || o.verb == "start":
+		return c.setDown(ctx, o.verb == "kill", o.nodes)
 	}
-	if verb == "kill" || verb == "start" {
-		return c.setDown(ctx, verb == "kill", names)
-	}
-	for _, name := range names {
-		switch f := c.faults[name]; verb {
+	for _, name := range o.nodes {
+		switch f := c.faults[name]; o.verb {
 		case "isolate":
 			c.faults[name] = fault{Isolated: true, Delay: f.Delay}
 		case "delay":
-			c.faults[name] = fault{Isolated: f.Isolated, Delay: d}
+			c.faults[name] = fault{Isolated: f.Isolated, Delay: o.time}
 		case "heal":
 			delete(c.faults, name)
 		}

@@ -1,12 +1,5 @@
 //go:build unix
 
-// Command lab runs and checks the steps of docs/lab.md. The Makefile builds what it needs, and runs
-// it from the repository's root.
-//
-//	lab          run the steps on a Compose cluster
-//	lab dev      run them on `shardd dev`
-//	lab prompt   start the Compose cluster, and take faults from standard input
-//	lab relay    carry the nodes' traffic; this is what the relay's container runs
 package main
 
 import (

@@ -4,9 +4,12 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 )
 
 const promptCommands = "kill NODE, start NODE, isolate NODE, delay [NODE] TIME, heal [NODE], timeout TIME and quit"
@@ -37,4 +40,38 @@ func (l *lab) prompt() error {
 			}
 		}
 	}
+}
+
+// order is a line that was typed at the prompt. A blank one has no verb.
+type order struct {
+	verb  string
+	nodes []string
+	time  time.Duration
+}
+
+func parseOrder(line string) (order, error) {
+	words := strings.Fields(strings.ReplaceAll(strings.ToLower(line), ",", " "))
+	if len(words) == 0 {
+		return order{}, nil
+	}
+	o := order{verb: words[0], nodes: words[1:]}
+	if o.verb == "delay" || o.verb == "timeout" {
+		if o.time, _ = time.ParseDuration(words[len(words)-1]); o.time < 10*time.Millisecond || o.time > time.Minute {
+			return order{}, fmt.Errorf("%s needs a time with its unit, from 10ms to 1m", o.verb)
+		}
+		o.nodes = o.nodes[:len(o.nodes)-1]
+	}
+	stranger := slices.IndexFunc(o.nodes, func(name string) bool { return !slices.Contains(nodes, name) })
+	switch {
+	case !slices.Contains([]string{"kill", "start", "isolate", "delay", "heal", "timeout"}, o.verb), o.verb == "timeout" && len(o.nodes) > 0:
+		return order{}, errors.New("the commands are " + promptCommands)
+	case stranger >= 0:
+		return order{}, fmt.Errorf("there is no node %q; the nodes are %s", o.nodes[stranger], strings.Join(nodes, ", "))
+	case len(o.nodes) > 0 || o.verb == "timeout":
+	case o.verb == "delay" || o.verb == "heal":
+		o.nodes = nodes
+	default:
+		return order{}, fmt.Errorf("%[1]s needs a node, as in '%[1]s n1'", o.verb)
+	}
+	return o, nil
 }

@@ -1,5 +1,3 @@
-// Command mutants tests the tests. It plants one protocol bug at a time, with Go's -overlay so that
-// no source file changes, and expects some check to fail. `make mutants` calls it.
 package main
 
 import (
@@ -34,13 +32,13 @@ func run(root, only string) error {
 	if err != nil {
 		return err
 	}
-	lab, err := openLab(root)
+	r, err := newRunner(root)
 	if err != nil {
 		return err
 	}
-	defer lab.close()
+	defer r.close()
 	// A check that fails anyway would catch anything.
-	if err := lab.passUnchanged(chosen); err != nil {
+	if err := r.passUnchanged(chosen); err != nil {
 		return err
 	}
 	fmt.Println("the checks pass with no mutant")
@@ -51,7 +49,7 @@ func run(root, only string) error {
 	caught := 0
 	for _, m := range chosen {
 		workers.Go(func() error {
-			failure, err := lab.try(m)
+			failure, err := r.try(m)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
@@ -83,7 +81,7 @@ func choose(only string) ([]mutant, error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		i := slices.IndexFunc(all, func(m mutant) bool { return m.name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("there is no mutant %q: they are listed in internal/mutants/list.go", name)
+			return nil, fmt.Errorf("there is no mutant %q: they are listed by subject in the files of internal/mutants", name)
 		}
 		chosen = append(chosen, all[i])
 	}

@@ -80,14 +80,14 @@ func TestOnlyAFailedTestIsACatch(t *testing.T) {
 }
 
 func TestMutantThatDoesNotFitOrCompileIsAnError(t *testing.T) {
-	lab, err := openLab(root)
+	r, err := newRunner(root)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer lab.close()
+	defer r.close()
 	for old, want := range map[string]string{"no such text": "0 times", "func": "not once", "len(values)/2 + 1": "do not compile"} {
 		m := mutant{name: "broken", file: "internal/raft/quorum.go", old: old, new: "undeclared", checks: []check{{"internal/raft", "TestScripts"}}}
-		if failure, err := lab.try(m); failure != "" || err == nil || !strings.Contains(err.Error(), want) {
+		if failure, err := r.try(m); failure != "" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("replacing %q gave %q, %v", old, failure, err)
 		}
 	}

@@ -19,22 +19,22 @@ const (
 	maxReason = 150
 )
 
-// lab builds and runs tests of the module in root, and keeps what it makes in a scratch directory.
-type lab struct{ root, scratch string }
+// runner builds and runs tests of the module in root, and keeps what it makes in a scratch directory.
+type runner struct{ root, scratch string }
 
-func openLab(root string) (lab, error) {
+func newRunner(root string) (runner, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
-		return lab{}, err
+		return runner{}, err
 	}
 	scratch, err := os.MkdirTemp("", "mutants")
-	return lab{root, scratch}, err
+	return runner{root, scratch}, err
 }
 
-func (l lab) close() { _ = os.RemoveAll(l.scratch) }
+func (r runner) close() { _ = os.RemoveAll(r.scratch) }
 
 // passUnchanged runs all the mutants' checks on the code as it is.
-func (l lab) passUnchanged(mutants []mutant) error {
+func (r runner) passUnchanged(mutants []mutant) error {
 	var checks []check
 	for _, m := range mutants {
 		for _, c := range m.checks {
@@ -43,7 +43,7 @@ func (l lab) passUnchanged(mutants []mutant) error {
 			}
 		}
 	}
-	failure, err := l.firstFailure(l.scratch, "", checks)
+	failure, err := r.firstFailure(r.scratch, "", checks)
 	if failure != "" {
 		return fmt.Errorf("a check fails with no mutant: %s", failure)
 	}
@@ -51,38 +51,38 @@ func (l lab) passUnchanged(mutants []mutant) error {
 }
 
 // try returns the test that fails with the mutant in place, and why, or "" if none does.
-func (l lab) try(m mutant) (string, error) {
-	source, err := m.source(l.root)
+func (r runner) try(m mutant) (string, error) {
+	source, err := m.source(r.root)
 	if err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(l.scratch, m.name)
+	dir, err := os.MkdirTemp(r.scratch, m.name)
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
 	mutated, overlay := filepath.Join(dir, filepath.Base(m.file)), filepath.Join(dir, "overlay.json")
-	mapping, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(l.root, m.file): mutated}})
+	mapping, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(r.root, m.file): mutated}})
 	if err := errors.Join(err, os.WriteFile(mutated, source, 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
 		return "", err
 	}
-	return l.firstFailure(dir, overlay, m.checks)
+	return r.firstFailure(dir, overlay, m.checks)
 }
 
 // firstFailure builds apart from running, so that code that does not compile is never a failed test.
-func (l lab) firstFailure(dir, overlay string, checks []check) (string, error) {
+func (r runner) firstFailure(dir, overlay string, checks []check) (string, error) {
 	binaries := map[string]string{}
 	for _, c := range checks {
 		if binaries[c.pkg] == "" {
 			binaries[c.pkg] = filepath.Join(dir, fmt.Sprintf("%d.test", len(binaries)))
 			build := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s", "-overlay="+overlay, "-o", binaries[c.pkg], "./"+c.pkg)
-			build.Dir = l.root
+			build.Dir = r.root
 			if output, err := build.CombinedOutput(); err != nil {
 				return "", fmt.Errorf("the tests of %s do not compile: %w\n%s", c.pkg, err, output)
 			}
 		}
 		test := exec.Command(binaries[c.pkg], "-test.run", c.pattern, "-test.failfast", "-test.timeout", checkTimeout)
-		test.Dir = filepath.Join(l.root, c.pkg)
+		test.Dir = filepath.Join(r.root, c.pkg)
 		output, err := test.CombinedOutput()
 		if failure, err := verdict(c, string(output), err); failure != "" || err != nil {
 			return failure, err

@@ -1,0 +1,39 @@
+package main
+
+func mergeMutants() []mutant {
+	return []mutant{
+		{
+			name: "frozen-shard-serves", file: "internal/apply/tx.go",
+			old:    "!t.shard.meta.Frozen() && ",
+			checks: []check{story("CommandLoggedBehindAFreeze")},
+		},
+		{
+			name: "commit-before-all-are-frozen", file: "group/merge.go",
+			old:    "len(d.done) == len(m.Config.Voters)",
+			new:    "len(d.done) > len(m.Config.Voters)/2",
+			checks: []check{story("MergeAbortsUnlessEvery")},
+		},
+		{
+			name: "drop-records-at-merge", file: "internal/apply/merge.go",
+			old:    "s.records.unite(&right.records)",
+			checks: []check{story("RetryGetsTheFirstResult")},
+		},
+		{
+			name: "delete-right-replica-early", file: "internal/host/lifecycle.go",
+			old:    "left.Needs(s.Replica)",
+			new:    "false",
+			checks: []check{story("AbsorbedReplicaStays")},
+		},
+		{
+			name: "thaw-without-an-abort", file: "group/merge.go",
+			old:    "r.proposeMergeStep(pb.MergeStep_STEP_ABORT, m.Attempt)",
+			new:    "r.askRight(pb.MergeStep_STEP_THAW)",
+			checks: []check{story("RightShardThawsOnly")},
+		},
+		{
+			name: "merge-keeps-left-revision", file: "internal/apply/merge.go",
+			old:    "m.Revision = max(m.Revision, other.Revision)",
+			checks: []check{story("RetryGetsTheFirstResult"), story("AbortRacesCommit")},
+		},
+	}
+}

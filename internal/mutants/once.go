@@ -1,0 +1,50 @@
+package main
+
+func onceMutants() []mutant {
+	return []mutant{
+		{
+			name: "drop-records-at-split", file: "internal/apply/split.go",
+			old:    "right.records = s.records.clone()",
+			checks: []check{story("RetryGetsTheFirstResult")},
+		},
+		{
+			name: "checkpoint-omits-records", file: "internal/apply/checkpoint.go",
+			old:    "stored.Data = r.Encode()",
+			checks: []check{story("RetryGetsTheFirstResult")},
+		},
+		{
+			name: "run-below-low-water", file: "internal/apply/commands.go",
+			old:    "call.Seq < r.LowWater",
+			new:    "false",
+			checks: []check{story("RetriesOutOfOrder")},
+		},
+		{
+			name: "run-past-the-horizon", file: "internal/apply/commands.go",
+			old:    "call.Birth < s.meta.Horizon || ",
+			checks: []check{story("ClientIdlePastTheHorizon")},
+		},
+		{
+			name: "refuse-an-overwritten-write", file: "group/propose.go",
+			old:    "refusal.New(refusal.Uncertain,",
+			new:    "refusal.New(refusal.NotLeader,",
+			checks: []check{story("WriteOverwrittenOnItsLeader")},
+		},
+		{
+			name: "client-restamps-an-uncertain-command", file: "internal/route/receipt.go",
+			old:    "if c.uncertain {",
+			new:    "if false {",
+			checks: []check{story("ClientIdlePastTheHorizon")},
+		},
+		{
+			name: "client-takes-a-lost-reply-for-a-refusal", file: "internal/route/node.go",
+			old:    "p.mayHaveRun()",
+			checks: []check{story("ClientIdlePastTheHorizon")},
+		},
+		{
+			name: "client-raises-low-water-early", file: "internal/route/session.go",
+			old:    "return s.oldest.seq",
+			new:    "return s.newest.seq",
+			checks: []check{seeds()},
+		},
+	}
+}

@@ -1,0 +1,71 @@
+package main
+
+func shardMutants() []mutant {
+	return []mutant{
+		{
+			name: "snapshot-skips-a-logged-split", file: "group/snapshot.go",
+			old:    " && !r.splitsFirst(offer)",
+			new:    "",
+			checks: []check{story("ReplicaThatLoggedASplit")},
+		},
+		{
+			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
+			old:    "s.Forget()",
+			new:    "",
+			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},
+		},
+		{
+			name: "truncate-past-checkpoint", file: "group/truncate.go",
+			old:    "r.raft.Status(), r.storage.saved.Applied.Index",
+			new:    "r.raft.Status(), r.meta.Applied.Index",
+			checks: []check{seeds()},
+		},
+		{
+			name: "skip-ownership-check", file: "internal/apply/commands.go",
+			old:    "if !t.begin(call.Key) {",
+			new:    "if t.begin(call.Key); false {",
+			checks: []check{story("RetryGetsTheFirstResult"), seeds()},
+		},
+		{
+			name: "read-skips-ownership-check", file: "internal/apply/query.go",
+			old:    "case !t.begin(call.Key):",
+			new:    "case !t.begin(call.Key) && false:",
+			checks: []check{story("ReadHeldAcrossASplit")},
+		},
+		{
+			name: "read-before-apply", file: "group/read.go",
+			old:    "w.index = state.Index",
+			new:    "w.index = 0",
+			checks: []check{seeds()},
+		},
+		{
+			name: "snapshot-overlaps-a-replica", file: "internal/host/snapshots.go",
+			old:    "return !o.AbsorbedBy(d) })",
+			new:    "return false })",
+			checks: []check{story("SnapshotsOfAParentAndItsChild")},
+		},
+		{
+			name: "truncate-while-right-half-has-one-copy", file: "group/truncate.go",
+			old:    "if r.rightHalfIsFrail() {",
+			new:    "if false {",
+			checks: []check{story("ParentKeepsItsLog")},
+		},
+		{
+			name: "ignore-tombstones", file: "internal/host/lifecycle.go",
+			old:    " || self.Replica < h.replicas.tombstones[id]",
+			checks: []check{story("OldMessagesOfAReplica")},
+		},
+		{
+			name: "skip-an-unknown-command", file: "internal/apply/commands.go",
+			old:    "outcome.Parked = fmt.Sprintf(\"entry %d: %v\", entry.Index, err)\n\t\t\t\treturn outcome, nil",
+			new:    "break",
+			checks: []check{story("CommandThatOnlyOneBuildHas")},
+		},
+		{
+			name: "promote-a-parked-learner", file: "group/progress.go",
+			old:    "p.Active && !p.Passive",
+			new:    "p.Active",
+			checks: []check{story("MoveOntoAParkedReplica")},
+		},
+	}
+}

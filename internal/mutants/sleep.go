@@ -1,0 +1,33 @@
+package main
+
+func sleepMutants() []mutant {
+	return []mutant{
+		{
+			name: "follower-sleeps-through-a-silent-leader", file: "group/sleep.go",
+			old:    "r.hasten(node, r.env.ElectionTicks/2)",
+			checks: []check{story("SleepingFollowersReplace")},
+		},
+		{
+			name: "leader-sleeps-with-a-follower-behind", file: "internal/raft/sleep.go",
+			old:    "!p.asleep && live(p.member.Node)",
+			new:    "!p.asleep && live(p.member.Node) && p.match == r.log.last()",
+			checks: []check{story("LeaderStaysAwake")},
+		},
+		{
+			name: "pre-vote-wakes-nobody", file: "internal/raft/raft.go",
+			old:    "if !m.Sleep {",
+			new:    "if !m.Sleep && m.Kind != MsgPreVote {",
+			checks: []check{story("FollowerThatIsBehindWakes")},
+		},
+		{
+			name: "woken-follower-lets-its-leader-sleep", file: "internal/raft/raft.go",
+			old:    "r.rouseLeader()",
+			checks: []check{story("SleepingLeaderKeepsItsPlace")},
+		},
+		{
+			name: "idle-group-never-sleeps", file: "internal/raft/replication.go",
+			old:    "m.Sleep = r.lead.drowsy && p.match == r.log.last()",
+			checks: []check{story("IdleGroupSendsAndWrites")},
+		},
+	}
+}
