@@ -156,7 +156,7 @@ func (s *survivor) Refound(plan *pb.RecoveryPlan) error {
 // unless the node is still halted.
 func (s *survivor) startEngine() (*engine, error) {
 	n := s.node
-	if err := salvage.Rebuild(n.disk, n.machines); err != nil {
+	if err := salvage.Refound(n.disk, n.machines); err != nil {
 		return nil, fmt.Errorf("cannot carry out the recovery: %w; mend that, start the node, and run `shardctl recover` again", err)
 	}
 	standing, err := s.stored()

@@ -7,11 +7,3 @@
 // alert cannot say what is wrong. So a connection proves nothing until Identify or Accept has
 // returned an Identity for it.
 package certs
-
-// The files of a certificate directory. Only an authority's own has caKeyFile.
-const (
-	caFile    = "ca.crt"
-	caKeyFile = "ca.key"
-	certFile  = "tls.crt"
-	keyFile   = "tls.key"
-)

@@ -13,6 +13,14 @@ import (
 	"path/filepath"
 )
 
+// The files of a certificate directory. Only an authority's own has caKeyFile.
+const (
+	caFile    = "ca.crt"
+	caKeyFile = "ca.key"
+	certFile  = "tls.crt"
+	keyFile   = "tls.key"
+)
+
 // maxFileBytes is room for a bundle of several hundred authorities.
 const maxFileBytes = 1 << 20
 

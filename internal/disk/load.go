@@ -2,8 +2,6 @@ package disk
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -30,49 +28,6 @@ type Replica struct {
 	State   *pb.ShardState
 	Records []statedb.Record
 	Log     raft.Stored
-}
-
-// stock is what the two DBs hold, without entries or keys.
-type stock struct {
-	states     map[base.GroupID]*pb.ShardState
-	tombstones map[base.GroupID]base.ReplicaID
-	// logs is the logs of living replicas, and buried the groups whose logs are below a tombstone.
-	logs   map[base.GroupID]logdb.Head
-	buried []base.GroupID
-}
-
-// takeStock refuses a state that is older than the start of its log. A log begins, and is truncated,
-// only once the state has durably come that far, so no crash leaves a gap between them.
-func (d *Disk) takeStock() (s stock, err error) {
-	if s.states, err = d.State.States(); err != nil {
-		return s, err
-	}
-	if s.tombstones, err = d.State.Tombstones(); err != nil {
-		return s, err
-	}
-	heads, err := d.Log.Heads()
-	if err != nil {
-		return s, err
-	}
-	s.logs = make(map[base.GroupID]logdb.Head, len(heads))
-	for _, head := range heads {
-		if head.Replica < s.tombstones[head.Group] {
-			s.buried = append(s.buried, head.Group)
-			continue
-		}
-		if applied := base.Index(s.states[head.Group].GetAppliedIndex()); applied < head.Base.Index {
-			return s, pebbledb.Damaged(d.data.join(stateDir), fmt.Errorf(
-				"it is older than the log: shard %d stands at entry %d, and its log starts after entry %d", head.Group, applied, head.Base.Index))
-		}
-		s.logs[head.Group] = head
-	}
-	return s, nil
-}
-
-func (s stock) groups() []base.GroupID {
-	groups := slices.AppendSeq(slices.Collect(maps.Keys(s.states)), maps.Keys(s.logs))
-	slices.Sort(groups)
-	return slices.Compact(groups)
 }
 
 // Load reads every replica, and finishes what a crash cut short. The state DB is written first in
@@ -146,4 +101,28 @@ func restarted(hard raft.HardState, applied raft.EntryID) raft.Stored {
 		hard = raft.HardState{Term: applied.Term}
 	}
 	return raft.Stored{Hard: hard, Base: applied}
+}
+
+// Peek is Load without the reply records, and writes nothing. It may run beside the node's writers,
+// and then shows some replicas as they were earlier, or without the end of their logs.
+func (d *Disk) Peek() (Contents, error) {
+	s, err := d.readStock()
+	if err != nil {
+		return Contents{}, err
+	}
+	contents := Contents{Tombstones: s.tombstones}
+	for _, group := range s.groups() {
+		r := Replica{Group: group, State: s.states[group]}
+		if head, ok := s.logs[group]; ok {
+			r.ID = head.Replica
+			if r.Log, err = d.Log.Stored(group, r.applied().Index); err != nil {
+				return Contents{}, err
+			}
+			if !holds(r.Log, r.applied()) {
+				r.Log = restarted(r.Log.Hard, r.applied())
+			}
+		}
+		contents.Replicas = append(contents.Replicas, r)
+	}
+	return contents, nil
 }

@@ -60,7 +60,7 @@ func (c replicaCargo) reach(shards []*shard, from nodeIndex) func(nodeIndex) boo
 }
 
 func (c replicaCargo) fits(s *shard, from, to nodeIndex) bool {
-	return c.keepsSpread(s, from, to) && c.refusal(s, to) == unhindered
+	return c.keepsSpread(s, from, to) && c.obstacleAt(s, to) == unhindered
 }
 
 func (c replicaCargo) keepsSpread(s *shard, from, to nodeIndex) bool {

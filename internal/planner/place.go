@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// refusal says why a node cannot take a replica of s, however long it waits for a slot.
-func (r *round) refusal(s *shard, to nodeIndex) Obstacle {
+// obstacleAt says why a node cannot take a replica of s, however long it waits for a slot.
+func (r *round) obstacleAt(s *shard, to nodeIndex) Obstacle {
 	switch n := &r.nodes[to]; {
 	case !n.serves() || slices.Contains(s.voters, to):
 		return NoNode
@@ -34,7 +34,7 @@ func (r *round) place(s *shard, from nodeIndex, crowdingBelow int) (nodeIndex, O
 		if here.crowding >= crowdingBelow {
 			continue
 		}
-		if o := r.refusal(s, to); o != unhindered {
+		if o := r.obstacleAt(s, to); o != unhindered {
 			// The obstacles are declared in order of how near the node came to taking it.
 			obstacle = max(obstacle, o)
 			continue
@@ -97,7 +97,7 @@ func (r *round) replacement(s *shard, from nodeIndex, bestCrowding int) nodeInde
 		return nobody
 	}
 	to, named := r.byID[r.nodes[from].Replacement]
-	if !named || r.refusal(s, to) != unhindered || r.crowding(s, r.nodes[to].zone, from) > bestCrowding {
+	if !named || r.obstacleAt(s, to) != unhindered || r.crowding(s, r.nodes[to].zone, from) > bestCrowding {
 		return nobody
 	}
 	return to

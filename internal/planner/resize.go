@@ -69,7 +69,7 @@ func (r *round) bringTo(right, left *shard) bool {
 	// A pin keeps its shard's nodes, zones and count as they are, and must not spread to more keys by
 	// a move that nobody asked for.
 	if right.Pinned || left.Pinned ||
-		slices.ContainsFunc(gained, func(n nodeIndex) bool { return r.refusal(right, n) != unhindered || !r.canReceive(n) }) ||
+		slices.ContainsFunc(gained, func(n nodeIndex) bool { return r.obstacleAt(right, n) != unhindered || !r.canReceive(n) }) ||
 		slices.ContainsFunc(given, func(n nodeIndex) bool { return !r.canRelease(n) }) {
 		return false
 	}

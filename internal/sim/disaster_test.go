@@ -175,7 +175,7 @@ func (d *disaster) Refound(described *sharddpb.Node, plan *pb.RecoveryPlan) erro
 	d.withDisk(n, func(store *disk.Disk) {
 		// This oracle only takes notes: its world never runs, so it fails nothing.
 		replay := newOracle(&world{})
-		d.must(salvage.Rebuild(store, d.machinesFor(&replay)))
+		d.must(salvage.Refound(store, d.machinesFor(&replay)))
 		states, err := store.State.States()
 		d.must(err)
 		for group := range d.oracle.lastGroup {

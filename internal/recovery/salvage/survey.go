@@ -3,14 +3,11 @@ package salvage
 import (
 	"slices"
 
-	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
-	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/shardctl"
 )
 
 // Survey returns the part of a node's inventory that its disk holds. It runs no user's handler and
@@ -43,45 +40,6 @@ func Survey(d *disk.Disk) (*pb.Inventory, error) {
 	return inventory, nil
 }
 
-// store is a node's replicas, outside the engine.
-type store struct {
-	*disk.Disk
-	replicas map[base.GroupID]disk.Replica
-	machines hook.Machines
-}
-
-func newStore(d *disk.Disk, contents disk.Contents, machines hook.Machines) store {
-	s := store{d, map[base.GroupID]disk.Replica{}, machines}
-	for _, r := range contents.Replicas {
-		s.replicas[r.Group] = r
-	}
-	return s
-}
-
-// shard returns a group's stored state, or nil if it has none.
-func (s store) shard(group base.GroupID) (*apply.Shard, error) {
-	r := s.replicas[group]
-	if r.State == nil {
-		return nil, nil
-	}
-	meta := apply.MetaOf(r.State)
-	machine := s.machines[meta.Space.Machine]
-	if group == base.ControllerGroup {
-		machine = (*hook.Machine)(shardctl.Machine)
-	}
-	shard := apply.New(meta, machine)
-	return shard, shard.Load(r.Records)
-}
-
-// replay applies entries to the stored state of a group that has some.
-func (s store) replay(group base.GroupID, entries []raft.Entry) (*apply.Replayed, error) {
-	shard, err := s.shard(group)
-	if err != nil {
-		return nil, err
-	}
-	return shard.Replay(s.State, entries, s.shard)
-}
-
 func (s store) describe(r disk.Replica) (*pb.Copy, error) {
 	c := &pb.Copy{Shard: uint64(r.Group), Replica: uint64(r.ID), State: r.State}
 	if r.State == nil {
@@ -112,20 +70,4 @@ func (s store) describe(r disk.Replica) (*pb.Copy, error) {
 		c.FrozenFor = uint64(meta.Attempt.Left.Group)
 	}
 	return c, nil
-}
-
-// layout returns the layout at the end of the log of the controller's replica.
-func (s store) layout() (*pb.Layout, error) {
-	end, err := s.replay(base.ControllerGroup, s.replicas[base.ControllerGroup].Log.Tail)
-	if err != nil {
-		return nil, err
-	}
-	return s.readLayout(end)
-}
-
-func (s store) readLayout(controller *apply.Replayed) (*pb.Layout, error) {
-	return shardctl.ReadLayout(func(section []byte) ([]byte, error) {
-		answer, err := controller.Query(s.State, section, controller.Meta().Time)
-		return answer.Results, err
-	})
 }

@@ -2,9 +2,6 @@ package salvage
 
 import (
 	"fmt"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
@@ -12,59 +9,14 @@ import (
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
-	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/shardctl"
 )
 
-// Halt stores that a node is halted, with its bans. The node must have stopped. heard is the layout
-// that it had in memory, or nil if it was halted already.
-func Halt(d *disk.Disk, order *pb.HaltOrder, heard *pb.Layout) error {
-	standing, err := d.State.Standing()
-	if err != nil || order.GetGeneration() != standing.GetGeneration() {
-		return err
-	}
-	standing.Halted, standing.Banned = true, union(standing.GetBanned(), order.GetBanned())
-	if heard != nil {
-		standing.Heard = heard
-	}
-	return Store(d, standing)
-}
-
-// Store replaces a node's standing.
-func Store(d *disk.Disk, standing *pb.Standing) error {
-	batch := d.State.NewBatch()
-	batch.PutStanding(standing)
-	return batch.Commit()
-}
-
-// Accept stores the plan that a halted node is to carry out, unless it has taken another.
-func Accept(d *disk.Disk, plan *pb.RecoveryPlan) error {
-	standing, err := d.State.Standing()
-	switch self := d.Identity(); {
-	case err != nil || proto.Equal(plan, standing.GetPlan()):
-		return err
-	case len(plan.GetController().GetConfig().GetVoters()) != 1 || slices.ContainsFunc(plan.GetPieces(), func(p *pb.RecoveryPlan_Piece) bool {
-		return len(p.GetShard().GetConfig().GetVoters()) != 1
-	}):
-		return refusal.New(refusal.Invalid, "the plan is malformed: each new shard must have one replica")
-	case !standing.GetHalted() || pending(standing) || plan.GetReport().GetGeneration() != standing.GetGeneration()+1 ||
-		!slices.Contains(plan.GetSurvivors(), uint64(self.Node)):
-		return refusal.New(refusal.Conflict, "node %s is not waiting for this plan: another recovery has overtaken it", self.Name)
-	}
-	standing.Plan = plan
-	return Store(d, standing)
-}
-
-// pending reports whether a node has a plan to carry out.
-func pending(standing *pb.Standing) bool {
-	return standing.GetPlan().GetReport().GetGeneration() > standing.GetGeneration()
-}
-
-// Rebuild carries out the plan that a node has accepted, if there is one. After an error or a crash
+// Refound carries out the plan that a node has accepted, if there is one. After an error or a crash
 // it can be called again.
-func Rebuild(d *disk.Disk, machines hook.Machines) error {
+func Refound(d *disk.Disk, machines hook.Machines) error {
 	standing, err := d.State.Standing()
 	if err != nil || !pending(standing) {
 		return err
@@ -178,12 +130,6 @@ func end(batch *statedb.Batch, r disk.Replica, heirs []*apply.Checkpoint) {
 		}
 	}
 	batch.DeleteSpan(d.Space.ID, rest)
-}
-
-func union(a, b []uint64) []uint64 {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
 func setOf(ids []uint64) map[uint64]bool {

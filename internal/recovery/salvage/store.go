@@ -1,0 +1,66 @@
+package salvage
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/shardctl"
+)
+
+// store is a node's replicas, outside the engine.
+type store struct {
+	*disk.Disk
+	replicas map[base.GroupID]disk.Replica
+	machines hook.Machines
+}
+
+func newStore(d *disk.Disk, contents disk.Contents, machines hook.Machines) store {
+	s := store{d, map[base.GroupID]disk.Replica{}, machines}
+	for _, r := range contents.Replicas {
+		s.replicas[r.Group] = r
+	}
+	return s
+}
+
+// shard returns a group's stored state, or nil if it has none.
+func (s store) shard(group base.GroupID) (*apply.Shard, error) {
+	r := s.replicas[group]
+	if r.State == nil {
+		return nil, nil
+	}
+	meta := apply.MetaOf(r.State)
+	machine := s.machines[meta.Space.Machine]
+	if group == base.ControllerGroup {
+		machine = (*hook.Machine)(shardctl.Machine)
+	}
+	shard := apply.New(meta, machine)
+	return shard, shard.Load(r.Records)
+}
+
+// replay applies entries to the stored state of a group that has some.
+func (s store) replay(group base.GroupID, entries []raft.Entry) (*apply.Replayed, error) {
+	shard, err := s.shard(group)
+	if err != nil {
+		return nil, err
+	}
+	return shard.Replay(s.State, entries, s.shard)
+}
+
+// layout returns the layout at the end of the log of the controller's replica.
+func (s store) layout() (*pb.Layout, error) {
+	end, err := s.replay(base.ControllerGroup, s.replicas[base.ControllerGroup].Log.Tail)
+	if err != nil {
+		return nil, err
+	}
+	return s.readLayout(end)
+}
+
+func (s store) readLayout(controller *apply.Replayed) (*pb.Layout, error) {
+	return shardctl.ReadLayout(func(section []byte) ([]byte, error) {
+		answer, err := controller.Query(s.State, section, controller.Meta().Time)
+		return answer.Results, err
+	})
+}
