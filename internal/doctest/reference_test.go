@@ -13,14 +13,14 @@ import (
 const reference = "docs/cli.md"
 
 // The reference leaves these flags out of each command's synopsis, and describes them once.
-var sharedFlags = []string{"help", "dry-run", "no-wait"}
+var sharedFlags = []string{"help", "version", "dry-run", "no-wait"}
 
 func TestReferenceHasEveryCommandFlagAndDefault(t *testing.T) {
 	text := strings.ReplaceAll(read(t, reference), `\|`, "|")
 	for _, cmd := range slices.Concat(family(commandLine("shardd")), family(commandLine("shardctl"))) {
 		text := text[max(0, strings.Index(text, "\n## "+cmd.Root().Name()+"\n")):]
 		name := strings.TrimPrefix(cmd.CommandPath(), "shardctl ")
-		if strings.Contains(name, "completion") || cmd.Name() == "version" || cmd.HasSubCommands() && !cmd.HasLocalFlags() {
+		if strings.Contains(name, "completion") || cmd.Name() == "version" || cmd.HasSubCommands() && !cmd.HasPersistentFlags() {
 			continue
 		}
 		// The flags of serve, and the global ones, have a table. Other commands have a synopsis.
