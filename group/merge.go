@@ -171,10 +171,14 @@ func (r *Replica) neighbour() *Replica {
 // quiet reports whether no job concerns the replica's state.
 func (r *Replica) quiet() bool { return r.idle() && r.storage.saving == nil }
 
-// surrender ends a quiet replica whose keys another is taking over, in a write of that other's.
+// surrender ends a quiet replica whose keys another is taking over, in a write of that other's. It may
+// never get another Flush, so it gives up its shares of the node's budgets here.
 func (r *Replica) surrender() *job.Removal {
 	r.Remove(GroupEnded)
 	r.storage.saving = &job.Change{}
+	r.setDirtyBytes(0)
+	r.setRecalledBytes(0)
+	r.accountBacklog()
 	return r.removal
 }
 

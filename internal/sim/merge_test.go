@@ -54,6 +54,29 @@ func TestCommandLoggedBehindAFreezeIsNotRun(t *testing.T) {
 	})
 }
 
+func TestAbsorbedReplicaGivesBackItsShareOfTheBacklog(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, _, n3 := s.three()
+		left, right := s.twoShards()
+		commit := s.holdCommitFrom(n3, left, right)
+		word := s.hold(func(p packet) bool { return p.note.GetMergeDone() != nil })
+		id := s.merge(left)
+		s.until("freeze", func() bool { return s.frozen(n1, right) && s.frozen(n3, right) })
+
+		// One more entry reaches n3, which never hears that it has committed.
+		logged := s.onDisk(n3, right).last()
+		n1.do(n1.life, func() { _, _, _ = n1.life.host.Pin(right) })
+		s.until("log one more entry", func() bool { return s.onDisk(n3, right).last() > logged })
+		s.shun(n3, right)
+		s.expect(n3.backlog() > 0, "n3 has nothing left to apply")
+
+		s.lift(word, commit)
+		s.succeeds(id)
+		s.until("absorb the shard", func() bool { return !s.holds(n3, right) })
+		s.until("give the backlog back", func() bool { return n3.backlog() == 0 })
+	})
+}
+
 func TestMergeAbortsUnlessEveryRightReplicaIsFrozen(t *testing.T) {
 	tell(t, 3, noDigests, func(s *story) {
 		_, n2, n3 := s.three()
@@ -214,4 +237,10 @@ func TestLeftShardTakesNoCommandUntilItHasDecided(t *testing.T) {
 		s.expect(string(s.resultOf(answer).Value) == "1", "the command that waited was not answered")
 		s.succeeds(id)
 	})
+}
+
+// backlog returns the bytes of entries that a node counts as waiting to be applied.
+func (n *node) backlog() int {
+	budgets := n.life.host.Census().Budgets
+	return budgets[slices.IndexFunc(budgets, func(b base.Budget) bool { return b.Name == "backlog" })].Used
 }
