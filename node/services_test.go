@@ -92,7 +92,10 @@ func TestServicesOnANodeThatDoesNotLead(t *testing.T) {
 				t.Errorf("the log with local=%v is %v, want entries from %s", local, log, want)
 			}
 		}
-		_, err := admin.ListReplicas(c.ctx, &sharddpb.ListReplicasRequest{Shard: 999})
+		must(admin.ReadLog(c.ctx, &sharddpb.ReadLogRequest{Shard: shard.GetId(), Limit: 1000}))(t)
+		_, err := admin.ReadLog(c.ctx, &sharddpb.ReadLogRequest{Shard: shard.GetId(), Limit: 1001})
+		wantCode(t, err, refusal.Invalid)
+		_, err = admin.ListReplicas(c.ctx, &sharddpb.ListReplicasRequest{Shard: 999})
 		wantCode(t, err, refusal.NotFound)
 	})
 

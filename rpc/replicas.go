@@ -15,8 +15,9 @@ import (
 
 const (
 	defaultLogEntries = 20
-	// maxLogEntries keeps a response well inside the limit on a message.
-	maxLogEntries = 10_000
+	// maxLogEntries bounds a job that reads them one at a time, and keeps a response well inside the
+	// limit on a message.
+	maxLogEntries = 1000
 
 	roleLeader      = "leader"
 	roleUnreachable = "unreachable"
@@ -45,7 +46,7 @@ func (s adminService) ReadLog(ctx context.Context, request *sharddpb.ReadLogRequ
 	}
 	group, limit := base.GroupID(request.GetShard()), cmp.Or(request.GetLimit(), defaultLogEntries)
 	if limit > maxLogEntries {
-		return nil, refusal.New(refusal.Invalid, "%d log entries were asked for, and the limit is %d", limit, maxLogEntries)
+		return nil, refusal.New(refusal.Invalid, "%d log entries were asked for, and the limit is %d: ask for fewer", limit, maxLogEntries)
 	}
 	if request.GetLocal() {
 		return backend.readLog(ctx, s.self.id(), group, limit)

@@ -1,20 +1,12 @@
 package host
 
 import (
-	"cmp"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/snapshot"
-)
-
-// How many entries ReadLog describes, unasked and at most.
-const (
-	defaultLogEntries = 20
-	maxLogEntries     = 1000
 )
 
 // Replica describes this node's replica of a group.
@@ -26,14 +18,14 @@ func (h *Host) Replica(id base.GroupID) (*sharddpb.ReplicaStatus, bool) {
 	return s.Describe(), true
 }
 
-// ReadLog describes the latest entries that this node has of a group, and calls reply once.
+// ReadLog describes up to limit of the latest entries that this node has of a group, and calls reply once.
 func (h *Host) ReadLog(id base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error)) {
 	s, why := h.present(id)
 	if why != nil {
 		reply(nil, why)
 		return
 	}
-	status, count := s.Status(), base.Index(min(cmp.Or(max(limit, 0), defaultLogEntries), maxLogEntries))
+	status, count := s.Status(), base.Index(limit)
 	read := &job.ReadLog{
 		Group: id, From: max(status.First, status.Last-min(status.Last, count)+1), Through: status.Last, Commit: status.Commit,
 		NodeNames: map[base.NodeID]string{},
