@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // structural is what remains to be done once a change to the shard itself is durable.
@@ -47,9 +48,9 @@ func (r *Replica) proposeStructural(change *pb.Structural) base.Index {
 
 // applyStructural applies an entry and saves the result at once. Nothing shows until that is done.
 func (r *Replica) applyStructural(entry raft.Entry) {
-	var decoded pb.Structural
-	if err := decoded.UnmarshalVT(entry.Data); err != nil || decoded.GetChange() == nil {
-		r.park(fmt.Sprintf("entry %d holds a change that this build does not know", entry.Index))
+	decoded, err := wire.DecodeStructural(entry.Data)
+	if err != nil {
+		r.park(fmt.Sprintf("entry %d: %v", entry.Index, err))
 		return
 	}
 	switch change := decoded.GetChange().(type) {

@@ -39,7 +39,7 @@ func Open(o pebbledb.Options) (*DB, error) {
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes
 	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	store, err := pebbledb.Open(o, pebbledb.Format{Name: "log", Version: formatVersion}, tuning)
+	store, err := pebbledb.Open(o, pebbledb.Format{Name: "log", Version: formatVersion, Kinds: []byte{groupPrefix}}, tuning)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,7 @@ type engine struct {
 	transfers       transfers
 	stopNode        func(error)
 	started         time.Time
+	clockOffset     time.Duration
 
 	// active ends when the engine is to start nothing more. The loop then only takes back what
 	// it has handed out, so it outlives the workers.
@@ -79,6 +80,7 @@ func startEngine(n *Node) (*engine, error) {
 		loop:            newLoop(),
 		stopNode:        n.fail,
 		started:         time.Now(),
+		clockOffset:     hook.ClockOffset(n.running),
 	}
 	e.host, err = host.New(host.Config{
 		Self:     n.self.Node,
@@ -87,7 +89,7 @@ func startEngine(n *Node) (*engine, error) {
 		Tuning:   tuning,
 		Rand:     rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		Logger:   e.logger,
-	}, contents, base.TimeOf(time.Now()))
+	}, contents, base.TimeOf(time.Now()).Add(e.clockOffset))
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +125,7 @@ func (e *engine) flush() {
 		return
 	}
 	now := time.Now()
-	e.host.Flush(host.Clock{Wall: base.TimeOf(now), Uptime: now.Sub(e.started)}, &e.effects)
+	e.host.Flush(host.Clock{Wall: base.TimeOf(now).Add(e.clockOffset), Uptime: now.Sub(e.started)}, &e.effects)
 	for _, j := range e.effects.Jobs {
 		e.lanes[j.Lane()].push(j)
 	}

@@ -14,6 +14,8 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
+var errProtocol = errors.New("run the same version of shardd on both")
+
 // Greeting is what one address said to Hello.
 type Greeting struct {
 	Address string
@@ -55,6 +57,8 @@ func (g *Greeter) Greet(ctx context.Context, own base.ClusterID) []Greeting {
 			}
 			if distrusted(err) {
 				g.warnings.warn(base.NodeID(i), "no secure connection to a node on the --join list", "address", address, "reason", err.Error())
+			} else if errors.Is(err, errProtocol) {
+				g.warnings.warn(base.NodeID(i), "cannot talk to a node on the --join list", "address", address, "reason", err.Error())
 			}
 			greeting.Address, greeting.Err = address, err
 			greetings[i] = greeting
@@ -80,7 +84,7 @@ func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greetin
 		return Greeting{}, errors.New(status.Convert(err).Message())
 	}
 	if version := hello.GetProtocolVersion(); version != wire.ProtocolVersion {
-		return Greeting{}, fmt.Errorf("it speaks protocol version %d, and this build speaks version %d", version, wire.ProtocolVersion)
+		return Greeting{}, fmt.Errorf("it speaks protocol version %d, and this build speaks version %d: %w", version, wire.ProtocolVersion, errProtocol)
 	}
 	greeting := Greeting{Node: hello.GetNode(), Founding: hello.GetFounding()}
 	if n := len(hello.GetCluster()); greeting.Node.GetId() == 0 || n != 0 && n != len(greeting.Cluster) {

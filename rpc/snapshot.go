@@ -46,6 +46,9 @@ func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accep
 		chunk, own = next()
 		return chunk, own
 	})
+	if to := base.NodeID(offer.GetTo().GetNode()); refusal.Is(err, refusal.Foreign) {
+		p.warnings.warn(to, "a peer refuses snapshots from this node", "peer", p.name(to), "answer", refusal.From(err).GetMessage())
+	}
 	if err == nil || own != nil && !errors.Is(own, io.EOF) || ctx.Err() != nil || isFinal(err) {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // Replayed is a shard that has been taken to the end of its log in memory, for a recovery. It also
@@ -49,8 +50,8 @@ func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.Gr
 }
 
 func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(base.GroupID) (*Shard, error)) error {
-	var decoded pb.Structural
-	if err := decoded.UnmarshalVT(entry.Data); err != nil {
+	decoded, err := wire.DecodeStructural(entry.Data)
+	if err != nil {
 		return fmt.Errorf("entry %d: %w", entry.Index, err)
 	}
 	switch change := decoded.GetChange().(type) {

@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -54,6 +55,9 @@ func ReadManifest(dir string) (*sharddpb.Manifest, error) {
 }
 
 func encodeManifest(manifest *sharddpb.Manifest) ([]byte, error) {
+	if err := wire.CheckKnown(manifest); err != nil {
+		return nil, fmt.Errorf("the cluster's spaces have a newer format: %w; make the backup with a newer build", err)
+	}
 	body, err := protojson.MarshalOptions{Multiline: true, UseProtoNames: true}.Marshal(manifest)
 	if err != nil {
 		return nil, err

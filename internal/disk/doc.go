@@ -1,6 +1,6 @@
 // Package disk owns a node's data directory: its lock and identity, the log DB and the state DB, the
 // watermark that shows when either has lost something, and the staging area for snapshots.
-// docs/storage.md describes the files.
+// docs/formats.md describes the files.
 //
 // What always holds:
 //   - A directory that Open refuses is left as it was, unless the damage is inside a table and

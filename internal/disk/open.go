@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pebbledb"
 	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
 )
 
@@ -140,11 +141,34 @@ func (d *Disk) inspect(o Options, node base.NodeID) error {
 		err = d.checkWatermarks()
 	}
 	if err == nil {
+		err = d.checkKnown()
+	}
+	if err == nil {
 		_, err = d.takeStock()
 	}
 	err = cmp.Or(err, d.closeDBs())
 	d.Log, d.State = nil, nil
 	return err
+}
+
+// checkKnown refuses stored messages with fields that the next write of them would drop.
+func (d *Disk) checkKnown() error {
+	states, err := d.State.States()
+	if err != nil {
+		return err
+	}
+	standing, err := d.State.Standing()
+	if err != nil {
+		return err
+	}
+	unknown := wire.CheckKnown(standing)
+	for _, state := range states {
+		unknown = cmp.Or(unknown, wire.CheckKnown(state))
+	}
+	if unknown != nil {
+		return pebbledb.Newer(d.data.join(stateDir), unknown)
+	}
+	return nil
 }
 
 func (d *Disk) openDBs(o Options, node base.NodeID, mode pebbledb.Mode) (err error) {

@@ -79,10 +79,12 @@ func (h *Host) SnapshotSent(send SnapshotSend, index base.Index) {
 func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.Error) {
 	offer := group.Offer{From: wire.MemberOf(offered.GetFrom()), Term: base.Term(offered.GetTerm()), Meta: apply.MetaOf(offered.GetState())}
 	d, self := offer.Meta.Descriptor, wire.MemberOf(offered.GetTo())
-	switch {
+	switch unknown := wire.CheckKnown(offered.GetState()); {
 	case offered.GetFormatVersion() != snapshot.FormatVersion:
 		return nil, refusal.New(refusal.Foreign, "the snapshot has format version %d, and node %s reads version %d",
 			offered.GetFormatVersion(), h.env.Name, snapshot.FormatVersion)
+	case unknown != nil:
+		return nil, refusal.New(refusal.Foreign, "the snapshot has a newer format than node %s reads: %v", h.env.Name, unknown)
 	case d.Space.ID == 0 || !d.Config.Has(self) || !d.Span.Contains(d.Span.Start) || offer.Meta.Applied.Index < base.InitialIndex:
 		return nil, refusal.New(refusal.Invalid, "the snapshot does not describe a shard with replica %d in it", self.Replica)
 	case h.self.DiskFull && d.Group != base.ControllerGroup:

@@ -23,8 +23,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func testFormat() Format {
+	return Format{Name: "test", Version: 1, Kinds: []byte("abcdefghijklmnopqrstuvwxyz")}
+}
+
 func open(fs vfs.FS, mode Mode) (*DB, error) {
-	return Open(Options{FS: fs, Dir: "db", Mode: mode, Node: 1, Small: true}, Format{"test", 1}, &pebble.Options{})
+	return Open(Options{FS: fs, Dir: "db", Mode: mode, Node: 1, Small: true}, testFormat(), &pebble.Options{})
 }
 
 func put(db *DB, key string, size int) error {
@@ -41,7 +45,7 @@ func wals(t *testing.T, fs vfs.FS) []string {
 
 func TestDBSaysWhoseItIs(t *testing.T) {
 	fs := vfs.NewMem()
-	db, err := Open(Options{FS: fs, Dir: "db", Mode: Create, Node: 1, Small: true}, Format{"log", 2}, &pebble.Options{})
+	db, err := Open(Options{FS: fs, Dir: "db", Mode: Create, Node: 1, Small: true}, Format{Name: "log", Version: 2}, &pebble.Options{})
 	must(t, err)
 	must(t, db.Close())
 	for _, c := range []struct {
@@ -49,10 +53,10 @@ func TestDBSaysWhoseItIs(t *testing.T) {
 		format  Format
 		want    error
 	}{
-		{Options{Dir: "db", Node: 2}, Format{"log", 2}, ErrForeign},
-		{Options{Dir: "db", Node: 1}, Format{"state", 2}, ErrForeign},
-		{Options{Dir: "db", Node: 1}, Format{"log", 1}, ErrNewerFormat},
-		{Options{Dir: "gone", Node: 1}, Format{"log", 2}, ErrDamaged},
+		{Options{Dir: "db", Node: 2}, Format{Name: "log", Version: 2}, ErrForeign},
+		{Options{Dir: "db", Node: 1}, Format{Name: "state", Version: 2}, ErrForeign},
+		{Options{Dir: "db", Node: 1}, Format{Name: "log", Version: 1}, ErrNewerFormat},
+		{Options{Dir: "gone", Node: 1}, Format{Name: "log", Version: 2}, ErrDamaged},
 	} {
 		c.options.FS, c.options.Mode, c.options.Small = fs, Inspect, true
 		if _, err := Open(c.options, c.format, &pebble.Options{}); !errors.Is(err, c.want) {
@@ -148,7 +152,7 @@ func TestPebbleIsQuietAtInfoLevel(t *testing.T) {
 	var out bytes.Buffer
 	o := Options{FS: vfs.NewMem(), Dir: "db", Node: 1, Small: true, Logger: slog.New(slog.NewTextHandler(&out, nil))}
 	for _, o.Mode = range []Mode{Create, Inspect, Existing} {
-		db, err := Open(o, Format{"test", 1}, &pebble.Options{})
+		db, err := Open(o, testFormat(), &pebble.Options{})
 		must(t, err)
 		must(t, db.Close())
 	}

@@ -27,10 +27,14 @@ func Damaged(path string, cause error) error {
 	return fmt.Errorf("%q is %w: %w; %s", path, ErrDamaged, cause, StartEmpty)
 }
 
-// NewerFormat refuses what a later build wrote at path.
+// Newer refuses what a later build wrote at path.
+func Newer(path string, cause error) error {
+	return fmt.Errorf("%q has a %w: %w; run a newer build", path, ErrNewerFormat, cause)
+}
+
+// NewerFormat is Newer for what records its version.
 func NewerFormat(path string, found, known uint32) error {
-	return fmt.Errorf("%q has a %w: version %d, and this build reads version %d; run a newer build",
-		path, ErrNewerFormat, found, known)
+	return Newer(path, fmt.Errorf("version %d, and this build reads version %d", found, known))
 }
 
 // Failed describes an error of the disk or the system at path, which leaves the data sound.

@@ -22,7 +22,7 @@ const (
 	Existing Mode = iota
 	// Create makes a DB where there is none.
 	Create
-	// Inspect opens an existing DB for reading, and changes no file.
+	// Inspect opens an existing DB for reading, changes no file, and refuses all that a later build wrote.
 	Inspect
 )
 
@@ -37,12 +37,6 @@ type Options struct {
 	Logger *slog.Logger
 	// Small trades speed under load for little memory and a quick Open.
 	Small bool
-}
-
-// Format names what a DB holds, and the version of its keys and values.
-type Format struct {
-	Name    string
-	Version uint32
 }
 
 const (
@@ -63,6 +57,11 @@ const (
 // Open opens a DB and checks that it is whole, and the one that was asked for. tuning holds the
 // caller's sizes and table options, and is changed.
 func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
+	if o.Mode == Inspect {
+		if err := checkPebbleFormat(o); err != nil {
+			return nil, err
+		}
+	}
 	db := &DB{fs: o.FS, dir: o.Dir, options: tuning}
 	db.configure(o)
 	var err error
@@ -73,6 +72,9 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 		err = db.claim(o.Node, format)
 	} else if err = db.checkOwner(o.Node, format); err == nil {
 		err = db.readLedger()
+	}
+	if err == nil && o.Mode == Inspect {
+		err = db.checkKinds(format.Kinds)
 	}
 	if err != nil {
 		_ = db.Close() // It can only repeat err.
@@ -90,8 +92,7 @@ func (db *DB) configure(o Options) {
 	p.FS = &db.wals
 	p.Logger = logger{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), dir: o.Dir, fault: &db.fault}
 	p.Merger = ledgerMerger()
-	// This format's WAL records how far it was synced, which tells damage from a torn tail.
-	p.FormatMajorVersion = pebble.FormatValueSeparation
+	p.FormatMajorVersion = pebbleFormat
 	p.ErrorIfExists, p.ErrorIfNotExists, p.ReadOnly = o.Mode == Create, o.Mode != Create, o.Mode == Inspect
 	p.L0StopWritesThreshold = stallSublevels
 	p.MemTableStopWritesThreshold = stallMemTables

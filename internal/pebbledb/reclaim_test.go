@@ -18,7 +18,7 @@ func reclaiming(t *testing.T, story func(t *testing.T, db *DB, fs *vfs.MemFS)) {
 		fs, tuning := vfs.NewCrashableMem(), &pebble.Options{MemTableSize: 1 << 20}
 		tuning.TargetFileSizes[0] = 64 << 20
 		tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-		db, err := Open(Options{FS: fs, Dir: "db", Mode: Create, Node: 1}, Format{"test", 1}, tuning)
+		db, err := Open(Options{FS: fs, Dir: "db", Mode: Create, Node: 1}, testFormat(), tuning)
 		must(t, err)
 		defer func() { must(t, db.Close()) }()
 		for i := range 3 * 32 {

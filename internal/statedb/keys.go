@@ -44,6 +44,11 @@ const (
 	markBytes  = 2
 )
 
+// prefixes lists them all, in order.
+func prefixes() []byte {
+	return []byte{dataPrefix, timerPrefix, standingPrefix, memoPrefix, recordPrefix, statePrefix, tombstonePrefix}
+}
+
 // Key names a key of any shard.
 type Key struct {
 	Space    base.SpaceID

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,9 @@ const (
 func CheckBatch(batch *sharddpb.Batch, space base.Space, extent *sharddpb.Extent) error {
 	if size := batch.SizeVT(); size > MaxBatchBytes {
 		return fmt.Errorf("a batch has %d bytes, and the limit is %d", size, MaxBatchBytes)
+	}
+	if err := cmp.Or(CheckKnown(batch), CheckKnown(extent)); err != nil {
+		return fmt.Errorf("a batch has a newer format: %w; give the nodes and shardctl the same build", err)
 	}
 	if extent.GetRevision() > maxCounter || extent.GetTime() > maxCounter {
 		return fmt.Errorf("revision %d or time %d is past the limit of %d", extent.GetRevision(), extent.GetTime(), uint64(maxCounter))

@@ -41,7 +41,7 @@ func (c Commands) Encode() []byte {
 func DecodeCommands(data []byte) (Commands, error) {
 	r := reader{rest: data}
 	if version := r.byte(); !r.bad && version != commandsVersion {
-		return Commands{}, fmt.Errorf("log entry has format version %d, and this build reads version %d", version, commandsVersion)
+		return Commands{}, fmt.Errorf("it has format version %d, and this build reads version %d; run a newer build", version, commandsVersion)
 	}
 	c := Commands{Stamp: base.Time(r.fixed64()), Horizon: base.Time(r.fixed64())}
 	for len(r.rest) > 0 {
