@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/lock"
 	"github.com/shardd/shardd/machine/machinetest"
 )
@@ -23,4 +24,20 @@ func ExampleLocks_Run() {
 	// working with token 1
 	// anyone else: lock is held
 	// <nil>
+}
+
+// With an idempotency key, a caller that has lost its token gets the same one again. Renew then tells
+// whether it still holds the lock.
+func ExampleLocks_TryAcquire() {
+	ctx, locks := context.Background(), lock.NewLocks(machinetest.New(new(testing.T), lock.Machine))
+	for range 2 {
+		token, err := locks.TryAcquire(ctx, "report", time.Minute, machine.IdempotencyKey("run-17"))
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(token, locks.Renew(ctx, "report", token))
+	}
+	// Output:
+	// 1 <nil>
+	// 1 <nil>
 }

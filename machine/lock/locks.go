@@ -29,19 +29,19 @@ func (l *Locks) Acquire(ctx context.Context, name string, ttl time.Duration) (ui
 }
 
 // TryAcquire is Acquire, but fails with ErrHeld where that would wait.
-func (l *Locks) TryAcquire(ctx context.Context, name string, ttl time.Duration) (uint64, error) {
-	return acquireCommand.Call(ctx, l.caller, name, terms{TTL: lifetime(ttl)})
+func (l *Locks) TryAcquire(ctx context.Context, name string, ttl time.Duration, opts ...machine.Option) (uint64, error) {
+	return acquireCommand.Call(ctx, l.caller, name, terms{TTL: lifetime(ttl)}, opts...)
 }
 
 // Renew starts the lock's TTL again, or fails with ErrNotHeld.
-func (l *Locks) Renew(ctx context.Context, name string, token uint64) error {
-	_, err := renewCommand.Call(ctx, l.caller, name, token)
+func (l *Locks) Renew(ctx context.Context, name string, token uint64, opts ...machine.Option) error {
+	_, err := renewCommand.Call(ctx, l.caller, name, token, opts...)
 	return err
 }
 
 // Release frees the lock, or fails with ErrNotHeld.
-func (l *Locks) Release(ctx context.Context, name string, token uint64) error {
-	_, err := releaseCommand.Call(ctx, l.caller, name, token)
+func (l *Locks) Release(ctx context.Context, name string, token uint64, opts ...machine.Option) error {
+	_, err := releaseCommand.Call(ctx, l.caller, name, token, opts...)
 	return err
 }
 

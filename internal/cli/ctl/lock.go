@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/lock"
 )
 
@@ -88,7 +89,7 @@ func (g *globals) lockAcquireCommand() *cobra.Command {
 	return cmd
 }
 
-func (g *globals) lockTokenCommand(verb, done, short string, act func(*lock.Locks, context.Context, string, uint64) error) *cobra.Command {
+func (g *globals) lockTokenCommand(verb, done, short string, act func(*lock.Locks, context.Context, string, uint64, ...machine.Option) error) *cobra.Command {
 	return &cobra.Command{
 		Use:               verb + " SPACE NAME TOKEN",
 		Short:             short + "; exit 4 unless TOKEN holds it",
