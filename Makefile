@@ -15,7 +15,7 @@ test:
 	go test ./...
 
 # All that CI runs but browser and lab, quickest first.
-verify: check-generated vet lint test race
+verify: check-generated check-protocol vet lint test race
 	go -C bench test ./...
 
 fix: tools
@@ -99,6 +99,25 @@ check-generated: $(BUF) $(GENERATORS)
 		cmp $$file bin/generated/$$file || { echo "$$file is out of date: run make fix"; exit 1; }; \
 	done
 	rm -rf bin/generated
+
+# api/README.md says what these guard. Each pair is a module of .proto files and its image.
+.PHONY: api check-protocol check-breaking
+PROTOCOLS := proto:api/public.binpb internal/pb:api/internal.binpb
+EACH_PROTOCOL = for pair in $(PROTOCOLS); do module=$${pair%:*} image=$${pair\#*:};
+BUILD_IMAGE = $(BUF) build --exclude-source-info $$module
+
+# Records the Go API and the protocols. It refuses a protocol that breaks, unless BREAKING=1.
+api: $(BUF) $(if $(BREAKING),,check-breaking)
+	@$(EACH_PROTOCOL) $(BUILD_IMAGE) -o $$image || exit 1; done
+	go test ./internal/archtest -run '^TestAPIIsRecorded$$' -update
+
+# An addition must be recorded too, or nothing would notice its removal later.
+check-protocol: check-breaking
+	@$(EACH_PROTOCOL) $(BUILD_IMAGE) -o - | cmp -s - $$image || { echo "$$image is out of date: run make api"; exit 1; }; done
+
+check-breaking: $(BUF)
+	@$(EACH_PROTOCOL) $(BUF) breaking $$module --against $$image --exclude-imports || \
+		{ echo "$$module breaks what $$image records: add to it instead (see api/README.md)"; exit 1; }; done
 
 vet:
 	go vet -tags browser ./...

@@ -3,13 +3,8 @@ package archtest
 import (
 	"fmt"
 	"go/ast"
-	"go/importer"
-	"go/parser"
 	"go/token"
 	"go/types"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,20 +37,11 @@ func findViolations(t *testing.T, packages map[string]listed, name string) []vio
 		sorted: map[ast.Node]bool{},
 	}
 	p := packages[name]
-	var files []*ast.File
-	for _, base := range p.GoFiles {
-		file, err := parser.ParseFile(c.files, filepath.Join(p.Dir, base), nil, parser.ParseComments)
-		if err != nil {
-			t.Fatal(err)
-		}
-		files = append(files, file)
-	}
+	files := parse(t, c.files, p.Dir, p.GoFiles)
 	if len(files) == 0 {
 		t.Fatalf("%s has no files", name)
 	}
-	config := types.Config{Importer: importer.ForCompiler(c.files, "gc", func(path string) (io.ReadCloser, error) {
-		return os.Open(packages[short(path)].Export)
-	})}
+	config := types.Config{Importer: importerOf(c.files, packages)}
 	if _, err := config.Check(p.ImportPath, c.files, files, c.info); err != nil {
 		t.Fatal(err)
 	}

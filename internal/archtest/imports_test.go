@@ -53,11 +53,9 @@ func TestPackagesKeepToTheirSide(t *testing.T) {
 }
 
 func TestBuiltInMachinesAndExamplesUseOnlyTheOfferedAPI(t *testing.T) {
-	offered := []string{"./machine", "./client", "./node", "./proto", "./examples"}
 	for name, p := range list(t, "./machine/kv", "./machine/lock", "./examples/...") {
 		for _, path := range p.Imports {
-			isOffered := path == module || slices.ContainsFunc(offered, func(tree string) bool { return within(short(path), tree) })
-			if within(path, module) && !isOffered {
+			if within(path, module) && !isOffered(short(path)) && !within(short(path), "./examples") {
 				t.Errorf("%s imports %s, which programs outside the project cannot use", name, short(path))
 			}
 		}

@@ -3,7 +3,14 @@ package archtest
 import (
 	"bytes"
 	"encoding/json"
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,7 +25,8 @@ const (
 // listed is a package as `go list` describes it.
 type listed struct {
 	ImportPath, Dir, Export string
-	GoFiles, Imports, Deps  []string
+	GoFiles, XTestGoFiles   []string
+	Imports, Deps           []string
 }
 
 // list runs `go list` at the module's root, and returns the packages by their short names.
@@ -26,7 +34,7 @@ func list(t *testing.T, args ...string) map[string]listed {
 	t.Helper()
 	watchSource(t)
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,Export,GoFiles,Imports,Deps")
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Dir,Export,GoFiles,XTestGoFiles,Imports,Deps")
 	cmd.Args, cmd.Dir, cmd.Stderr = append(cmd.Args, args...), root, &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -41,6 +49,25 @@ func list(t *testing.T, args ...string) map[string]listed {
 		packages[short(p.ImportPath)] = p
 	}
 	return packages
+}
+
+func parse(t *testing.T, positions *token.FileSet, dir string, names []string) (files []*ast.File) {
+	t.Helper()
+	for _, name := range names {
+		file, err := parser.ParseFile(positions, filepath.Join(dir, name), nil, parser.ParseComments)
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+// importerOf reads the types of packages that were listed with -export.
+func importerOf(positions *token.FileSet, packages map[string]listed) types.Importer {
+	return importer.ForCompiler(positions, "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(packages[short(path)].Export)
+	})
 }
 
 // watchSource reads every source directory. The go command reuses a test's result until something
