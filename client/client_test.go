@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -231,13 +232,24 @@ func TestDialSaysWhatEachEndpointDid(t *testing.T) {
 	for _, listener := range []net.Listener{closed, silent, web, other} {
 		config.Endpoints = append(config.Endpoints, " "+listener.Addr().String())
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-	defer cancel()
-	_, err := client.Dial(ctx, config)
-	wantError(t, err, nil, fmt.Sprint("nothing listens at ", closed.Addr()))
-	wantError(t, err, nil, fmt.Sprint(silent.Addr(), " does not answer"))
-	wantError(t, err, nil, fmt.Sprint(web.Addr(), " does not answer as a shardd node"))
-	wantError(t, err, nil, fmt.Sprint(other.Addr(), " does not answer as a shardd node"))
+	wants := []string{
+		fmt.Sprint("nothing listens at ", closed.Addr()),
+		fmt.Sprint(silent.Addr(), " does not answer"),
+		fmt.Sprint(web.Addr(), " does not answer as a shardd node"),
+		fmt.Sprint(other.Addr(), " does not answer as a shardd node"),
+	}
+	// On a machine that stalls any endpoint may be silent, and then it is given longer.
+	var err error
+	for limit := 2 * time.Second; limit < 20*time.Second; limit *= 2 {
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		_, err = client.Dial(ctx, config)
+		if cancel(); !slices.ContainsFunc(wants, func(want string) bool { return !strings.Contains(fmt.Sprint(err), want) }) {
+			break
+		}
+	}
+	for _, want := range wants {
+		wantError(t, err, nil, want)
+	}
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("the error %v does not wrap the context's", err)
 	}

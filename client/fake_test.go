@@ -16,6 +16,7 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/codec"
+	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
@@ -71,8 +72,14 @@ func newCluster(t testing.TB, nodes uint64, setUp ...func(*fakeCluster)) *fakeCl
 	return f
 }
 
+// listen keeps the port from other tests after the listener is closed.
 func listen(t testing.TB) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := ports.Reserve(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(port.Release)
+	listener, err := net.Listen("tcp", port.Address(0))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,7 +34,7 @@ func startSecure(t *testing.T, id base.NodeID, authorities ...string) *stub {
 	check(os.WriteFile(filepath.Join(dir, "ca.crt"), bundle, 0o600))
 	self.Certs, err = certs.OpenNode(dir, "127.0.0.1", slog.New(slog.DiscardHandler))
 	check(err)
-	return startAs(t, self, base.ClusterID{1}, "127.0.0.1:0")
+	return startAs(t, self, base.ClusterID{1})
 }
 
 func TestFailedHandshakeIsNotADeadProcess(t *testing.T) {

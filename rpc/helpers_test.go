@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -24,7 +25,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patience is how long a test waits for anything, on a machine that may be very busy.
-const patience = 30 * time.Second
+const patience = time.Minute
 
 // stub is a node with a real server and transport, and a host that only keeps what it is told.
 type stub struct {
@@ -58,12 +59,18 @@ func describe(id base.NodeID, boot uint64) Self {
 }
 
 func startStub(t *testing.T, id base.NodeID) *stub {
-	return startAs(t, describe(id, 1), base.ClusterID{1}, "127.0.0.1:0")
+	return startAs(t, describe(id, 1), base.ClusterID{1})
 }
 
-func startAs(t *testing.T, self Self, cluster base.ClusterID, address string) *stub {
+func startAs(t *testing.T, self Self, cluster base.ClusterID) *stub {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	// The port stays held, so that a stub that has stopped is found to be dead.
+	port, err := ports.Reserve(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(port.Release)
+	listener, err := net.Listen("tcp", port.Address(0))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -80,7 +80,7 @@ func TestDeadPeerIsReportedAndFoundAgainElsewhere(t *testing.T) {
 	a.awaitTold(t, "disconnected 2")
 	a.awaitTold(t, "refused 2")
 
-	b = startAs(t, describe(2, 2), base.ClusterID{1}, "127.0.0.1:0")
+	b = startAs(t, describe(2, 2), base.ClusterID{1})
 	connect(t, b, a)
 	a.peers.Send(2, wire.Control, numbered(0, nil))
 	b.awaitInOrder(t, 1)
@@ -89,7 +89,7 @@ func TestDeadPeerIsReportedAndFoundAgainElsewhere(t *testing.T) {
 func TestWrongNodeAtAnAddressGetsNothing(t *testing.T) {
 	for name, cluster := range map[string]base.ClusterID{"same cluster": {1}, "another cluster": {2}} {
 		t.Run(name, func(t *testing.T) {
-			a, other := startStub(t, 1), startAs(t, describe(3, 1), cluster, "127.0.0.1:0")
+			a, other := startStub(t, 1), startAs(t, describe(3, 1), cluster)
 			a.peers.Greeted(&sharddpb.Node{Id: 2, Address: other.self.Node.GetAddress()})
 			a.peers.Send(2, wire.Control, numbered(0, nil))
 			a.awaitTold(t, "refused 2")
@@ -151,7 +151,7 @@ func TestGossipSpreadsCardsAndMoves(t *testing.T) {
 	c.stop()
 	again := describe(3, 2)
 	again.Faults = c.self.Faults
-	c = startAs(t, again, base.ClusterID{1}, "127.0.0.1:0")
+	c = startAs(t, again, base.ClusterID{1})
 	connect(t, c, b)
 	a.await(t, "it knows node 3's new address", knows(c))
 }

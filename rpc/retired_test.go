@@ -29,7 +29,7 @@ func TestRetiredNodeIsNeitherListedNorRedialled(t *testing.T) {
 	a.awaitShuns(t, b)
 
 	// While it calls it is answered, or it could never learn that it has left.
-	back := startAs(t, describe(2, 2), a.peers.cluster, "127.0.0.1:0")
+	back := startAs(t, describe(2, 2), a.peers.cluster)
 	back.peers.Greeted(a.self.Node)
 	a.await(t, "it called back", a.peers.peer(2).lanes[wire.Control].connected)
 	if nodes := a.peers.Nodes(); len(nodes) != 1 {

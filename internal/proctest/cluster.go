@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -67,11 +68,11 @@ func (c *Cluster) found(ctx context.Context) (err error) {
 
 // Add makes another node, which is down. It joins the cluster when it is started.
 func (c *Cluster) Add() (*Node, error) {
-	port, release, err := reservePort()
+	port, err := ports.Reserve(1)
 	if err != nil {
-		return nil, fmt.Errorf("cannot find a free port: %w", err)
+		return nil, err
 	}
-	n := &Node{Name: fmt.Sprint("n", len(c.Nodes)+1), Address: fmt.Sprint("127.0.0.1:", port), cluster: c, releasePort: release}
+	n := &Node{Name: fmt.Sprint("n", len(c.Nodes)+1), Address: port.Address(0), cluster: c, releasePort: port.Release}
 	c.Nodes = append(c.Nodes, n)
 	return n, nil
 }
@@ -173,7 +174,7 @@ func (c *Cluster) OperationsAfter(ctx context.Context, after uint64) ([]*sharddp
 		op, err := admin.Wait(ctx, id, nil)
 		if op != nil {
 			operations = append(operations, op)
-		} else if refusal.From(err).GetCode() != refusal.NotFound {
+		} else if refused := refusal.From(err); refused == nil || refused.GetCode() != refusal.NotFound {
 			return nil, err
 		}
 	}
