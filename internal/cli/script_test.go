@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +21,7 @@ import (
 	"github.com/shardd/shardd/examples/bank"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/cli/ctl"
+	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -30,10 +29,11 @@ const (
 	// patience bounds each wait for a condition. Only a failing script uses it up.
 	patience = time.Minute
 	poll     = 20 * time.Millisecond
-	// Each script gets scriptPorts consecutive ports, from below the range that the kernel hands out.
+	// scriptPorts is how many consecutive ports each script gets.
 	scriptPorts = 6
-	firstPort   = 20000
-	portBlocks  = 2000
+	// No stall of a busy machine lasts for calmTimeout, so under it no node passes for dead.
+	calmTimeout = 10 * time.Second
+	heartbeat   = 100 * time.Millisecond
 )
 
 func TestMain(m *testing.M) {
@@ -58,50 +58,41 @@ func moody() *machine.Machine {
 }
 
 // TestScripts runs the transcripts in testdata. In each, $A1 to $A6 are free loopback addresses,
-// $PORT is the first one's port, and shardctl and serve default to $A1.
+// $PORT is the first one's port, and shardctl and serve default to $A1. A shardctl in the foreground
+// has all of patience for its time limit, and serve has calmTimeout for its election timeout.
 func TestScripts(t *testing.T) {
-	var block atomic.Int64
-	block.Store(rand.Int64N(portBlocks))
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		// A serve that wrongly starts would otherwise hold the test until go test gives up. This one
 		// deadline is for all the scripts, most of which wait their turn.
 		Deadline: time.Now().Add(9 * patience),
 		Setup: func(env *testscript.Env) error {
-			port, err := freePorts(&block)
-			for i := range scriptPorts {
-				env.Setenv(fmt.Sprint("A", i+1), cli.Loopback(port+i))
+			block, err := ports.Reserve(scriptPorts)
+			if err != nil {
+				return err
 			}
-			env.Setenv("PORT", strconv.Itoa(port))
-			env.Setenv("SHARDCTL_ENDPOINTS", cli.Loopback(port))
-			env.Setenv("SHARDD_LISTEN", cli.Loopback(port))
+			env.Defer(block.Release)
+			for i := range scriptPorts {
+				env.Setenv(fmt.Sprint("A", i+1), block.Address(i))
+			}
+			env.Setenv("PORT", strconv.Itoa(block.First))
+			env.Setenv("SHARDCTL_ENDPOINTS", block.Address(0))
+			env.Setenv("SHARDCTL_TIMEOUT", patience.String())
+			env.Setenv("SHARDD_LISTEN", block.Address(0))
+			env.Setenv("SHARDD_ELECTION_TIMEOUT", calmTimeout.String())
+			env.Setenv("SHARDD_HEARTBEAT_INTERVAL", heartbeat.String())
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[processesKey{}] = map[string]*process{}
-			return err
+			return nil
 		},
 		Cmds: map[string]command{
-			"exits": exits, "eventually": eventually, "pick": pick, "json": jsonAt, "bytes": writeBytes,
+			"exits": exits, "eventually": eventually, "settle": settle, "pick": pick, "json": jsonAt, "bytes": writeBytes,
 			"spawn": spawn, "type": typeLine, "await": await, "signal": sendSignal, "reap": reap, "garbage": garbage,
 		},
 	})
 }
 
 type command = func(ts *testscript.TestScript, negated bool, args []string)
-
-func freePorts(block *atomic.Int64) (int, error) {
-search:
-	for range portBlocks {
-		first := firstPort + int(block.Add(1)%portBlocks)*scriptPorts
-		for i := range scriptPorts {
-			listener, err := net.Listen("tcp", cli.Loopback(first+i))
-			if err != nil || listener.Close() != nil {
-				continue search
-			}
-		}
-		return first, nil
-	}
-	return 0, errors.New("no free ports")
-}
 
 func waitFor(ts *testscript.TestScript, what string, done func() bool) {
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(poll) {
@@ -135,6 +126,16 @@ func eventually(ts *testscript.TestScript, _ bool, args []string) {
 		_ = ts.Exec(args[1], args[2:]...)
 		return pattern(args[0]).MatchString(ts.ReadFile("stdout"))
 	})
+}
+
+// settle turns the balancer off, and waits until no operation runs and every replica is in place.
+func settle(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(ts.Exec("shardctl", "balancer", "off"))
+	waitFor(ts, "the operations to end", func() bool {
+		ts.Check(ts.Exec("shardctl", "ops", "-o", "json"))
+		return !strings.Contains(ts.ReadFile("stdout"), `"state":"running"`)
+	})
+	ts.Check(ts.Exec("shardctl", "status", "--wait", "--full"))
 }
 
 // pick VARIABLE PATTERN sets a variable to the pattern's first group in the last output.
@@ -218,7 +219,7 @@ func processes(ts *testscript.TestScript) map[string]*process {
 func spawn(ts *testscript.TestScript, _ bool, args []string) {
 	name, args := args[0], args[1:]
 	var env []string
-	for _, variable := range []string{"TMPDIR", "GORACE", "GOCOVERDIR", "SHARDCTL_ENDPOINTS", "SHARDD_LISTEN"} {
+	for _, variable := range []string{"TMPDIR", "GORACE", "GOCOVERDIR", "SHARDCTL_ENDPOINTS", "SHARDD_LISTEN", "SHARDD_JOIN", "SHARDD_ELECTION_TIMEOUT", "SHARDD_HEARTBEAT_INTERVAL"} {
 		env = append(env, variable+"="+ts.Getenv(variable))
 	}
 	for ; strings.Contains(args[0], "="); args = args[1:] {
@@ -259,9 +260,9 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 	waitFor(ts, args[1], func() bool { return pattern(args[1]).MatchString(ts.ReadFile(args[0])) })
 }
 
-// signal NAME INT|TERM|KILL signals a process.
+// signal NAME INT|TERM|KILL|STOP|CONT signals a process.
 func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
-	signals := map[string]os.Signal{"INT": os.Interrupt, "TERM": syscall.SIGTERM, "KILL": os.Kill}
+	signals := map[string]os.Signal{"INT": os.Interrupt, "TERM": syscall.SIGTERM, "KILL": os.Kill, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT}
 	ts.Check(processes(ts)[args[0]].cmd.Process.Signal(signals[args[1]]))
 }
 
