@@ -254,8 +254,12 @@ func TestAuthorityIsReplacedWhileServing(t *testing.T) {
 			t.Fatalf("increment %d was lost or repeated", count)
 		}
 	}
-	for _, config := range c.configs {
+	for i, config := range c.configs {
 		dirs = append(dirs, config.Certs)
+		// Either end may be the first to close a connection between nodes. Only the node judges this one.
+		if err := knock(c.ctx, c.rawTLS(i, old.issue(t, certs.Read)), sharddpb.Data_Hello_FullMethodName); err != nil {
+			t.Fatal(err)
+		}
 	}
 	replace := func(dir, name string, from ...string) {
 		var text []byte
@@ -281,7 +285,7 @@ func TestAuthorityIsReplacedWhileServing(t *testing.T) {
 	for _, config := range c.configs {
 		c.eventually("connections of the old authority are closed", func() bool {
 			incr()
-			return c.log.has("closed a connection", "node="+config.Name, "is foreign")
+			return c.log.has("closed a connection", "node="+config.Name, "a-read", "is foreign") && c.log.has("closed a connection", "a-node", "is foreign")
 		})
 	}
 	c.awaitFull()

@@ -27,12 +27,13 @@ func TestWriteThroughThreeNodesSurvivesKillingThemAll(t *testing.T) {
 	for i := range c.nodes {
 		c.kill(i)
 	}
-	c.startAll()
+	c.timeout(briskTimeout).startAll()
 	c.wantValue(c.store(2), "greeting", "hello")
 }
 
 func TestCloseHandsLeadershipOverUnderLoad(t *testing.T) {
 	c := running(t, 3)
+	c.awaitFull()
 	leader := index(c.shard("kv").GetLeader())
 	store := kv.NewStore(c.dial((leader + 1) % 3).Space("kv"))
 	var (
@@ -65,13 +66,7 @@ func TestCloseHandsLeadershipOverUnderLoad(t *testing.T) {
 
 // With a timeout that outlasts the test, only a refused connection can start an election.
 func TestKilledLeaderIsReplacedWithoutAnElectionTimeout(t *testing.T) {
-	c := plan(t, 3)
-	for i := range c.configs {
-		c.configs[i].ElectionTimeout = 2 * patience
-	}
-	c.startAll()
-	c.init()
-	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "kv"})
+	c := plan(t, 3).timeout(2 * patience).run()
 	c.awaitFull()
 	leader := index(c.shard("kv").GetLeader())
 	c.kill(leader)
@@ -79,7 +74,7 @@ func TestKilledLeaderIsReplacedWithoutAnElectionTimeout(t *testing.T) {
 }
 
 func TestIsolatedLeaderIsReplacedAndCatchesUp(t *testing.T) {
-	c := running(t, 3)
+	c := plan(t, 3).timeout(briskTimeout).run()
 	must(c.store(0).Put(c.ctx, "k", []byte("old")))(t)
 	leader := index(c.shard("kv").GetLeader())
 	a, b := (leader+1)%3, (leader+2)%3
@@ -121,7 +116,7 @@ func TestNodesComeBackOnNewAddresses(t *testing.T) {
 		c.kill(i)
 		c.configs[i].Listen, c.configs[i].Join = moved[i], moved[:3]
 	}
-	c.startAll()
+	c.timeout(briskTimeout).startAll()
 	c.wantValue(c.store(1), "k", "v")
 	c.awaitFull()
 }

@@ -111,7 +111,7 @@ func TestFSMLargerThanAWriteMovesRestartsAndIsBackedUp(t *testing.T) {
 	for i := range c.nodes {
 		c.kill(i)
 	}
-	c.startAll()
+	c.timeout(briskTimeout).startAll()
 	same("after a crash", "blobs")
 
 	dir := t.TempDir()

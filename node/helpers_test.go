@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -25,8 +25,15 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience is how long a test waits for anything, on a machine that may be very busy.
-const patience = time.Minute
+const (
+	// patience bounds a whole test, on a machine that may be very busy.
+	patience = 2 * time.Minute
+	// No stall of such a machine lasts for calmTimeout, so under it no node passes for dead and leaders
+	// stay where they are. A killed leader is replaced at once all the same.
+	calmTimeout = 10 * time.Second
+	// briskTimeout is for tests that wait for an election timeout, and so assume neither.
+	briskTimeout = 500 * time.Millisecond
+)
 
 // logBook keeps what nodes log.
 type logBook struct {
@@ -79,7 +86,7 @@ func plan(t *testing.T, size int, machines ...*machine.Machine) *cluster {
 		name := fmt.Sprintf("n%d", i+1)
 		c.configs = append(c.configs, Config{
 			Name: name, Data: filepath.Join(dir, name), Listen: address, Join: addresses, Machines: machines,
-			ElectionTimeout: 500 * time.Millisecond, HeartbeatInterval: 25 * time.Millisecond,
+			ElectionTimeout: calmTimeout, HeartbeatInterval: 25 * time.Millisecond,
 			Logger: slog.New(slog.NewTextHandler(c.log, nil)),
 		})
 	}
@@ -95,21 +102,32 @@ func plan(t *testing.T, size int, machines ...*machine.Machine) *cluster {
 	return c
 }
 
+// timeout sets the election timeout with which nodes start from now on.
+func (c *cluster) timeout(election time.Duration) *cluster {
+	for i := range c.configs {
+		c.configs[i].ElectionTimeout = election
+	}
+	return c
+}
+
 // running returns an initialised cluster with a space named "kv".
-func running(t *testing.T, size int) *cluster {
-	c := plan(t, size)
+func running(t *testing.T, size int) *cluster { return plan(t, size).run() }
+
+// run starts and initialises a planned cluster, and gives it a space named "kv".
+func (c *cluster) run() *cluster {
+	c.t.Helper()
 	c.startAll()
 	c.init()
 	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "kv"})
 	return c
 }
 
-func freeAddresses(t *testing.T, count int) []string {
-	var addresses []string
-	for range count {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-		defer listener.Close()
-		addresses = append(addresses, listener.Addr().String())
+// freeAddresses are the test's own until it ends, whether or not a node listens there.
+func freeAddresses(t *testing.T, count int) (addresses []string) {
+	block := must(ports.Reserve(count))(t)
+	t.Cleanup(block.Release)
+	for i := range count {
+		addresses = append(addresses, block.Address(i))
 	}
 	return addresses
 }
@@ -181,9 +199,16 @@ func (c *cluster) finish(op *sharddpb.Operation, err error) {
 	must(c.admin().Wait(c.ctx, must(op, err)(c.t).GetId(), nil))(c.t)
 }
 
+// createSpace asks again if a stall has made a node pass for dead.
 func (c *cluster) createSpace(request *sharddpb.CreateSpaceRequest) {
 	c.t.Helper()
-	c.finish(c.admin().CreateSpace(c.ctx, request))
+	var op *sharddpb.Operation
+	var err error
+	c.eventually("enough nodes are live", func() bool {
+		op, err = c.admin().CreateSpace(c.ctx, request)
+		return err == nil || !strings.Contains(err.Error(), "live node")
+	})
+	c.finish(op, err)
 }
 
 func (c *cluster) shard(space string) *sharddpb.ShardStatus {

@@ -60,7 +60,7 @@ func (c *cluster) wantReply(got, status, words string) {
 }
 
 func TestHTTPServesAClusterByRole(t *testing.T) {
-	c := plan(t, 3)
+	c := plan(t, 3).timeout(briskTimeout)
 	ca := c.secureHTTP()
 	reader, writer, send, want := ca.https(t, certs.Read), ca.https(t, certs.Write), c.send, c.wantReply
 	c.startAll()
@@ -88,6 +88,6 @@ func TestHTTPServesAClusterByRole(t *testing.T) {
 	c.kill(1)
 	c.kill(2)
 	c.eventually("the last node is not ready", func() bool { return strings.HasPrefix(send(reader, 0, "GET /readyz", ""), "503") })
-	want(send(reader, 0, "GET /v1/status", ""), "200", `"healthy":false`)
+	want(send(reader, 0, "GET /v1/status?timeout=50s", ""), "200", `"healthy":false`)
 	want(send(reader, 0, "GET /v1/shards?local", ""), "200", `"space":"kv"`)
 }

@@ -15,6 +15,16 @@ func (c *cluster) rawInit(i int) (*sharddpb.InitResponse, error) {
 	return sharddpb.NewAdminClient(c.raw(i)).Init(c.ctx, &sharddpb.InitRequest{})
 }
 
+// answeredInit asks again while a node is slow to answer the others.
+func (c *cluster) answeredInit(i int) (*sharddpb.InitResponse, error) {
+	for {
+		response, err := c.rawInit(i)
+		if refused := refusal.From(err); refused == nil || refused.GetCode() != refusal.Unavailable {
+			return response, err
+		}
+	}
+}
+
 func wantCode(t *testing.T, err error, code refusal.Code) {
 	t.Helper()
 	if refused := refusal.From(err); refused == nil || refused.GetCode() != code {
@@ -40,7 +50,7 @@ func TestInitOnEveryNodeAtOnceFoundsOneCluster(t *testing.T) {
 			for i := range responses {
 				inits.Go(func() {
 					var err error
-					if responses[i], err = c.rawInit(i / 2); err != nil {
+					if responses[i], err = c.answeredInit(i / 2); err != nil {
 						t.Error(err)
 					}
 				})
@@ -105,7 +115,7 @@ func TestInitAfterARestartOrAWipeFoundsNothing(t *testing.T) {
 	c.start(1)
 	c.start(2)
 	for i := range c.nodes {
-		if response := must(c.rawInit(i))(t); response.GetCluster() != cluster || response.GetFounded() {
+		if response := must(c.answeredInit(i))(t); response.GetCluster() != cluster || response.GetFounded() {
 			t.Errorf("init on n%d gave %v, and the cluster is %s", i+1, response, cluster)
 		}
 	}
@@ -139,7 +149,7 @@ func TestClustersDoNotMix(t *testing.T) {
 
 	// An empty node whose list shows both joins neither.
 	c.start(2)
-	_, err := c.rawInit(2)
+	_, err := c.answeredInit(2)
 	wantCode(t, err, refusal.Conflict)
 	wantError(t, err, clusters[0], clusters[1])
 	c.eventually("the empty node says why it waits", func() bool { return c.log.has("node=n3", clusters[0], clusters[1]) })

@@ -11,12 +11,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/route"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -97,34 +99,37 @@ func TestAlertsAndManualNameWhatIsExported(t *testing.T) {
 }
 
 func TestMetricsAndLogFollowTheCluster(t *testing.T) {
-	c := plan(t, 3)
-	for i := range c.configs {
-		// No stall of the machine passes for a failure, so every figure is exact.
-		c.configs[i].ElectionTimeout = patience
-	}
-	c.startAll()
-	c.init()
-	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "kv"})
+	// No stall of the machine passes for a failure, so every figure is exact.
+	c := plan(t, 3).timeout(patience).run()
 	c.awaitFull()
 	const calls = 20
-	store, quiet := c.store(0), c.log.String()
+	store, quiet, began := c.store(0), c.log.String(), time.Now()
 	for range calls {
 		must(store.Incr(c.ctx, "n", 1))(t)
 	}
 	c.wantValue(store, "n", strconv.Itoa(calls))
+	// But a client sends a parcel again after a long silence, and each copy is counted.
+	resent := time.Since(began) >= route.DefaultOptions(nil).Silence
 	for series, want := range map[string]float64{
 		`shardd_calls_total{kind="command"}`:                   calls,
 		`shardd_calls_total{kind="query"}`:                     1,
 		`shardd_parcel_duration_seconds_count{kind="command"}`: calls,
 		`shardd_parcel_duration_seconds_count{kind="query"}`:   1,
-		`shardd_replicas{state="leading"}`:                     2,
-		`shardd_replicas{state="following"}`:                   4,
-		`shardd_budget_used_bytes{budget="parcels"}`:           0,
-		"shardd_replicas_asleep":                               3,
-		"shardd_apply_lag_entries":                             0,
-		"shardd_controller_leader":                             1,
-		"shardd_cluster_full":                                  1,
-		"shardd_ready":                                         3,
+	} {
+		c.eventually(fmt.Sprint(series, " adds up to ", want), func() bool {
+			total := c.total(series)
+			return total == want || resent && total > want
+		})
+	}
+	for series, want := range map[string]float64{
+		`shardd_replicas{state="leading"}`:           2,
+		`shardd_replicas{state="following"}`:         4,
+		`shardd_budget_used_bytes{budget="parcels"}`: 0,
+		"shardd_replicas_asleep":                     3,
+		"shardd_apply_lag_entries":                   0,
+		"shardd_controller_leader":                   1,
+		"shardd_cluster_full":                        1,
+		"shardd_ready":                               3,
 	} {
 		c.awaitTotal(series, want)
 	}
@@ -167,7 +172,7 @@ func TestScrapeOutlastsAStuckLoop(t *testing.T) {
 }
 
 func TestHealthService(t *testing.T) {
-	c := plan(t, 2)
+	c := plan(t, 2).timeout(briskTimeout)
 	c.startAll()
 	health := healthpb.NewHealthClient(c.raw(1))
 	watch := must(health.Watch(c.ctx, &healthpb.HealthCheckRequest{Service: "shardd.v1.Data"}))(t)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestInterruptedRecoveryOutlastsARestartAndIsFinished(t *testing.T) {
-	c := running(t, 3)
+	c := plan(t, 3).timeout(briskTimeout).run()
 	before := must(c.store(0).Put(c.ctx, "k", []byte("v")))(t)
 	c.awaitFull()
 	lost := c.nodes[2].self.Node.GetId()
@@ -57,7 +57,7 @@ func TestInterruptedRecoveryOutlastsARestartAndIsFinished(t *testing.T) {
 }
 
 func TestRecoveryUnderTLSWhileHTTPCallsWait(t *testing.T) {
-	c := plan(t, 3)
+	c := plan(t, 3).timeout(briskTimeout)
 	ca := c.secureHTTP()
 	c.startAll()
 	c.init()
@@ -97,7 +97,7 @@ func TestRecoveryUnderTLSWhileHTTPCallsWait(t *testing.T) {
 }
 
 func TestRestoreThatARecoveryEndsSaysSoAndCanBeRepeated(t *testing.T) {
-	c, dir := running(t, 3), t.TempDir()
+	c, dir := plan(t, 3).timeout(briskTimeout).run(), t.TempDir()
 	// These take three loads.
 	for i := range 5 {
 		must(c.store(0).Put(c.ctx, fmt.Sprint(i), make([]byte, 600<<10)))(t)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/metadata"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -24,7 +25,8 @@ func jsonCall(space, key, operation, argument string) *sharddpb.CallRequest {
 }
 
 func TestServicesOnANodeThatDoesNotLead(t *testing.T) {
-	c := running(t, 3)
+	// The last part waits for three election timeouts, and the others need leaders that stay.
+	c := plan(t, 3).timeout(2 * time.Second).run()
 	c.awaitFull()
 	shard := c.shard("kv")
 	leaders := []string{shard.GetLeader(), must(c.admin().Status(c.ctx))(t).GetControllerLeader()}

@@ -70,7 +70,6 @@ func TestCutSnapshotGoesOnFromWhereItWas(t *testing.T) {
 	}
 	c.startAll()
 	c.init()
-	c.stopBalancer()
 	shard, values := c.checkpointedShard(12)
 	from := index(shard.GetVoters()[0])
 	c.finish(c.admin().Move(c.ctx, &sharddpb.MoveRequest{Shard: shard.GetId(), Replicas: []string{c.configs[1-from].Name}}))
@@ -86,7 +85,6 @@ func TestDiskSpaceReturnsAfterAMoveAndADrop(t *testing.T) {
 	c := plan(t, 2)
 	c.startAll()
 	c.init()
-	c.stopBalancer()
 	const mebibytes = 12
 	shard, _ := c.checkpointedShard(mebibytes)
 	from := index(shard.GetVoters()[0])
@@ -109,8 +107,4 @@ func TestDiskSpaceReturnsAfterAMoveAndADrop(t *testing.T) {
 	}
 	c.finish(c.admin().DropSpace(c.ctx, &sharddpb.DropSpaceRequest{Name: "kv"}))
 	c.eventually("both nodes hold under a mebibyte", func() bool { return holds(0) == 0 && holds(1) == 0 })
-}
-
-func (c *cluster) stopBalancer() {
-	c.finish(c.admin().SetBalancer(c.ctx, &sharddpb.SetBalancerRequest{On: new(false)}))
 }

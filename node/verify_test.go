@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
@@ -92,6 +93,7 @@ func TestVerifyNamesTheReplicaAndItsFirstKeyThatDiffer(t *testing.T) {
 	} {
 		space := fmt.Sprint("s", i)
 		c.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "fickle", Hash: story.hash})
+		c.awaitFull()
 		for _, call := range story.calls {
 			must(obey.Call(c.ctx, c.nodes[0].Client().Space(space), call.key, call.whim))(t)
 		}
@@ -105,6 +107,7 @@ func TestVerifyNamesTheReplicaAndItsFirstKeyThatDiffer(t *testing.T) {
 
 func TestVerifyPassesUnderLoadAndNotWithoutEveryReplica(t *testing.T) {
 	c := running(t, 3)
+	c.awaitFull()
 	shard, store := c.shard("kv").GetId(), c.store(0)
 	// Both kinds of bound end a page: many small keys, and a few large ones.
 	const writers, each = 32, 80
@@ -142,13 +145,8 @@ func TestVerifyPassesUnderLoadAndNotWithoutEveryReplica(t *testing.T) {
 }
 
 func TestVerifyOfAShardWithNoLeaderEnds(t *testing.T) {
-	c := plan(t, 2)
-	for i := range c.configs {
-		c.configs[i].ElectionTimeout = 8 * c.configs[i].HeartbeatInterval
-	}
-	c.startAll()
-	c.init()
-	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "kv"})
+	// The verdict takes ten election timeouts.
+	c := plan(t, 2).timeout(200 * time.Millisecond).run()
 	c.awaitFull()
 	shard := c.shard("kv").GetId()
 	c.kill(1)
