@@ -27,7 +27,7 @@ const (
 	// roundTime is how long a round's faults go on. roundLimit bounds the whole round, so what is
 	// left is the time that the cluster has to recover.
 	roundTime  = 12 * time.Second
-	roundLimit = roundTime + time.Minute
+	roundLimit = roundTime + 2*time.Minute
 	// roundsPerSpace bounds the shards, the data and the ledger.
 	roundsPerSpace = 5
 

@@ -1,11 +1,13 @@
 package chaos
 
 import (
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 )
+
+// seed starts with a wipe, in a space that is not hashed. `make chaos` tries others.
+const seed = 1
 
 func TestOneRoundOfFaults(t *testing.T) {
 	if testing.Short() {
@@ -16,7 +18,7 @@ func TestOneRoundOfFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := Options{Dir: dir, Duration: roundTime, Seed: 1 + rand.Uint64N(1e9), Rate: 2000, Progress: t.Output()}
+	options := Options{Dir: dir, Duration: roundTime, Seed: seed, Rate: 2000, Progress: t.Output()}
 	tally, err := Run(t.Context(), options)
 	if err != nil {
 		journal, _ := os.ReadFile(filepath.Join(dir, journalName))

@@ -56,9 +56,7 @@ func joinDieAndWipe(r *rig) {
 
 	r.t.Log("the controller's leader is killed for good")
 	r.finish(r.admin.SetBalancer(r.ctx, &sharddpb.SetBalancerRequest{RepairAfterMs: new(uint64(2000))}))
-	status, err := r.admin.Status(r.ctx)
-	r.must(err)
-	dead := r.Node(status.GetControllerLeader())
+	dead := r.controllerLeader()
 	dead.Kill()
 	r.awaitNode(dead, "to hold nothing", func(n *sharddpb.NodeStatus) bool { return n.GetReplicas() == 0 })
 	r.must(r.Settle(r.ctx))

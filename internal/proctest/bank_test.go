@@ -10,7 +10,7 @@ import (
 
 func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 	const space = "accounts"
-	r := newRig(t, 4, time.Second)
+	r := newRig(t, 4, noElections)
 	d := r.startDepositors(r.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "bank"}), bankTeller, shortRest)
 	key := accountName(accounts - 1)
 
@@ -33,6 +33,7 @@ func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 
 	t.Log("kill all the nodes, and start them again")
 	r.KillAll()
+	r.options.ElectionTimeout = time.Second // Only a timeout starts the first elections.
 	r.must(r.Restore(r.ctx))
 	d.awaitProgress()
 

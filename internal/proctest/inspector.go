@@ -89,16 +89,27 @@ func (i *Inspector) holders(ctx context.Context) (map[uint64][]string, error) {
 	return holders, err
 }
 
+// verify asks again while a replica is unchecked, as one is that a stall keeps from answering in time.
 func (i *Inspector) verify(ctx context.Context, shard uint64) error {
-	result, err := i.cluster.Client.Admin().Verify(ctx, &sharddpb.VerifyRequest{Shard: shard}, nil)
-	if err != nil {
-		return fmt.Errorf("cannot verify shard %d: %w", shard, err)
+	var result *sharddpb.Verification
+	some := func(test func(sharddpb.ReplicaVerdict_Verdict) bool) bool {
+		return slices.ContainsFunc(result.GetReplicas(), func(r *sharddpb.ReplicaVerdict) bool { return test(r.GetVerdict()) })
 	}
-	differs := func(r *sharddpb.ReplicaVerdict) bool { return r.GetVerdict() != sharddpb.ReplicaVerdict_VERDICT_SAME }
-	if len(result.GetReplicas()) == 0 || slices.ContainsFunc(result.GetReplicas(), differs) {
-		return fmt.Errorf("shard %d does not verify: %v", shard, result)
+	unchecked := func(v sharddpb.ReplicaVerdict_Verdict) bool { return v == sharddpb.ReplicaVerdict_VERDICT_UNCHECKED }
+	differs := func(v sharddpb.ReplicaVerdict_Verdict) bool {
+		return v != sharddpb.ReplicaVerdict_VERDICT_SAME && !unchecked(v)
 	}
-	return nil
+	err := Await(ctx, fmt.Sprint("every replica of shard ", shard, " to be checked"), func() (err error) {
+		result, err = i.cluster.Client.Admin().Verify(ctx, &sharddpb.VerifyRequest{Shard: shard}, nil)
+		if err == nil && some(unchecked) && !some(differs) {
+			err = fmt.Errorf("the result is %v", result)
+		}
+		return err
+	})
+	if err == nil && (len(result.GetReplicas()) == 0 || some(differs)) {
+		err = fmt.Errorf("shard %d does not verify: %v", shard, result)
+	}
+	return err
 }
 
 // awaitTidy asks the node itself, since the controller knows nothing of a replica left behind.

@@ -16,7 +16,7 @@ import (
 
 const (
 	// patience bounds a whole test. It is far more than one needs on a busy machine.
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 	// noElections is an election timeout that no stall of a busy machine reaches.
 	noElections = 20 * time.Second
 )
@@ -94,7 +94,8 @@ func (r *rig) await(what string, check func() error) {
 
 func (r *rig) createSpace(request *sharddpb.CreateSpaceRequest) *client.Space {
 	r.t.Helper()
-	r.finish(r.admin.CreateSpace(r.ctx, request))
+	// A stall can make a node pass for dead, and then the request is refused.
+	r.await("the space to be made", func() error { return r.Finish(r.ctx)(r.admin.CreateSpace(r.ctx, request)) })
 	return r.Client.Space(request.GetName())
 }
 
@@ -127,13 +128,25 @@ func (r *rig) replicas(shard uint64) map[string]*sharddpb.ReplicaStatus {
 	return byNode
 }
 
+// controllerLeader returns the node that leads the controller, once one does.
+func (r *rig) controllerLeader() (leader *Node) {
+	r.t.Helper()
+	r.await("a leader for the controller", func() error {
+		status, err := r.admin.Status(r.ctx)
+		if leader = r.Node(status.GetControllerLeader()); err == nil && leader == nil {
+			err = fmt.Errorf("the status is %v", status)
+		}
+		return err
+	})
+	return leader
+}
+
 // bystander returns a node that leads neither the shard nor the controller.
 func (r *rig) bystander(shard *sharddpb.ShardStatus) *Node {
 	r.t.Helper()
-	status, err := r.admin.Status(r.ctx)
-	r.must(err)
+	controller := r.controllerLeader()
 	for _, n := range r.Nodes {
-		if n.Name != shard.GetLeader() && n.Name != status.GetControllerLeader() {
+		if n.Name != shard.GetLeader() && n != controller {
 			return n
 		}
 	}

@@ -76,9 +76,15 @@ func TestReplicaBehindTheTruncatedLogCatchesUpBySnapshot(t *testing.T) {
 
 	r.must(r.Restore(r.ctx))
 	r.await("the follower to catch up", holds)
-	if replica := r.replicas(shard.GetId())[laggard.Name]; replica.GetFirst() <= missed {
-		t.Errorf("the log of %v should start after entry %d", replica, missed)
-	}
+	r.await("the follower to show where its log starts", func() error {
+		// A node that is slow to answer shows no log.
+		if replica := r.replicas(shard.GetId())[laggard.Name]; replica.GetFirst() == 0 {
+			return fmt.Errorf("it is %v", replica)
+		} else if replica.GetFirst() <= missed {
+			t.Errorf("the log of %v should start after entry %d", replica, missed)
+		}
+		return nil
+	})
 
 	// What it installed lasts, and it counts toward a majority again.
 	laggard.Kill()
