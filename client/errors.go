@@ -55,6 +55,8 @@ func explain(address string, err error) error {
 		return fmt.Errorf("%s does not answer", address)
 	case says("connection refused"):
 		return fmt.Errorf("nothing listens at %s (connection refused): start a node there, or check the address", address)
+	case says("HTTP/1.1 header"):
+		return fmt.Errorf("what listens at %s does not answer as a shardd node does, but in HTTP: give a node's --listen address, not its --http one", address)
 	case code == codes.Unimplemented || says("server preface") || says("unexpected HTTP status") || says("content-type"):
 		return fmt.Errorf("what listens at %s does not answer as a shardd node does: check the address and port (%q)", address, failure.Message())
 	default:

@@ -17,6 +17,8 @@ const (
 	checkTimeout = 500 * time.Millisecond
 	// An empty node asks this often. The founder also calls the nodes on its list, which ends their wait.
 	joinInterval = 50 * time.Millisecond
+	// Nodes never start at the same moment, so silence is reported only after this many election timeouts.
+	quietElections = 5
 	// A member goes on asking, ever less often, in case its peers come back where only the list knows.
 	minRejoinInterval = 250 * time.Millisecond
 	maxRejoinInterval = 10 * time.Second
@@ -32,11 +34,12 @@ type joiner struct {
 
 	// These belong to run, and before it to checkList. They keep a lasting problem to one line of log.
 	foreign      map[string]base.ClusterID
+	silent       map[string]bool
 	lastConflict string
 }
 
 func newJoiner(n *Node) *joiner {
-	return &joiner{node: n, hurry: make(chan struct{}, 1), initTurn: make(chan struct{}, 1), foreign: map[string]base.ClusterID{}}
+	return &joiner{node: n, hurry: make(chan struct{}, 1), initTurn: make(chan struct{}, 1), foreign: map[string]base.ClusterID{}, silent: map[string]bool{}}
 }
 
 // Hurry cuts short an empty node's wait before its next round.
@@ -66,8 +69,13 @@ func (j *joiner) run() {
 	}
 	ctx, greeter := j.node.running, j.greeter()
 	defer greeter.Close()
+	complainAt := time.Now().Add(quietElections * j.node.config.ElectionTimeout)
 	for j.node.disk.Identity().Cluster.IsZero() {
-		if _, err := j.adopt(greet(ctx, greeter, base.ClusterID{})); err != nil && ctx.Err() == nil && err.Error() != j.lastConflict {
+		greetings := greet(ctx, greeter, base.ClusterID{})
+		if time.Now().After(complainAt) && ctx.Err() == nil {
+			j.reportSilent(greetings)
+		}
+		if _, err := j.adopt(greetings); err != nil && ctx.Err() == nil && err.Error() != j.lastConflict {
 			j.lastConflict = err.Error()
 			j.node.self.Logger.Error("cannot join", "error", err)
 		}
@@ -85,6 +93,16 @@ func (j *joiner) run() {
 			j.review(greet(ctx, greeter, j.node.disk.Identity().Cluster))
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// reportSilent names, once each, the addresses that an empty node gets no answer from.
+func (j *joiner) reportSilent(greetings []rpc.Greeting) {
+	for _, g := range greetings {
+		if g.Err != nil && !j.silent[g.Address] {
+			j.silent[g.Address] = true
+			j.node.self.Logger.Warn("an address on the --join list does not answer: start its node, or correct the list", "address", g.Address, "error", g.Err)
 		}
 	}
 }

@@ -188,7 +188,7 @@ func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.E
 		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; restart each with a newer build, or lower --replicas",
 			count(replicas, "live node"), c.layout.inForce(machine), machine, buildsText(outdated, machine))
 	case having == 0 || machine == machineName:
-		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q", quote(machine), slices.Compact(known))
+		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q: choose one of those, or run servers that pass the machine to shardd.Main", quote(machine), slices.Compact(known))
 	case usable < replicas && closed > 0:
 		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d, leaving out %d that drain or have a full disk; start more nodes, or lower --replicas",
 			count(replicas, "live node"), machine, usable, closed)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,33 +18,6 @@ const DefaultPort = 7401
 
 // Loopback returns the address of port on this host.
 func Loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
-
-const variableAnnotation = "variable"
-
-// BindEnvironment gives each of flags a variable, such as PREFIX_LOG_DIR for --log-dir.
-func BindEnvironment(flags *pflag.FlagSet, prefix string) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := prefix + "_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		flag.Usage += " [$" + name + "]"
-		_ = flags.SetAnnotation(flag.Name, variableAnnotation, []string{name}) // The flag exists.
-	})
-}
-
-// ApplyEnvironment sets the flags that the command line left out from their variables. An empty
-// variable counts as unset.
-func ApplyEnvironment(flags *pflag.FlagSet) error {
-	var errs []error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		for _, name := range flag.Annotations[variableAnnotation] {
-			if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed {
-				if err := flags.Set(flag.Name, value); err != nil {
-					errs = append(errs, fmt.Errorf("variable %s: %w", name, err))
-				}
-			}
-		}
-	})
-	return errors.Join(errs...)
-}
 
 // List is a flag of items between commas, with or without spaces. Repeating the flag adds to it.
 type List []string
@@ -74,16 +46,43 @@ func (a *Addresses) Set(text string) error {
 		return err
 	}
 	for _, address := range a.List {
+		if strings.ContainsAny(address, "; ") {
+			return fmt.Errorf("%q is not HOST:PORT; put commas between addresses", address)
+		}
 		_, port, err := net.SplitHostPort(address)
 		if err == nil {
 			_, err = strconv.ParseUint(port, 10, 16)
 		}
-		if err != nil || strings.ContainsAny(address, "/ ") {
+		if err != nil || strings.ContainsAny(address, "/=") {
 			return fmt.Errorf("%q is not HOST:PORT, such as %s", address, Loopback(DefaultPort))
 		}
 	}
 	return nil
 }
+
+// directory is a flag for a path. It refuses the two slips that would make a directory whose name
+// is dangerous to delete.
+type directory string
+
+// DirectoryVar defines a flag for a directory, which the shell completes.
+func DirectoryVar(flags *pflag.FlagSet, path *string, name, usage string) {
+	flags.Var((*directory)(path), name, usage)
+	_ = cobra.MarkFlagDirname(flags, name) // The flag exists.
+}
+
+func (d *directory) Set(text string) error {
+	switch {
+	case strings.HasPrefix(text, "--"):
+		return errors.New("the directory is missing before that flag")
+	case text == "~" || strings.HasPrefix(text, "~/"):
+		return errors.New("no shell has expanded the ~: write the path in full")
+	}
+	*d = directory(text)
+	return nil
+}
+
+func (d *directory) String() string { return string(*d) }
+func (*directory) Type() string     { return "directory" }
 
 // Duration is a flag for a length of time above zero.
 type Duration struct{ time.Duration }
@@ -92,7 +91,7 @@ type Duration struct{ time.Duration }
 func (d *Duration) Set(text string) error {
 	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	if err != nil || parsed <= 0 {
-		return errors.New("give a time above zero with its unit, such as 500ms, 10s or 2m")
+		return errors.New("give a time above zero with its unit (ms, s, m or h), such as 500ms, 10s or 48h")
 	}
 	d.Duration = parsed
 	return nil

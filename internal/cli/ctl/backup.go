@@ -51,19 +51,14 @@ func (g *globals) backupVerifyCommand() *cobra.Command {
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: completeDirectory(cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, stop := cli.Interruptible(cmd.Context())
-			defer stop()
-			s := &session{output: g.output(cmd), patience: g.timeout.Duration}
-			if cmd.Flags().Changed("timeout") {
-				ctx, stop = s.request(ctx)
-				defer stop()
-			}
-			bar := s.startProgress("verify")
-			manifest, err := client.VerifyBackup(ctx, args[0], client.VerifyBackupOptions{Progress: bar.follow})
-			if bar.stop(); err != nil {
-				return cannot(err, "verify the backup")
-			}
-			return s.manifest(manifest)
+			return g.runOffline(cmd, func(ctx context.Context, s *session) error {
+				bar := s.startProgress("verify")
+				manifest, err := client.VerifyBackup(ctx, args[0], client.VerifyBackupOptions{Progress: bar.follow})
+				if bar.stop(); err != nil {
+					return cannot(err, "verify the backup")
+				}
+				return s.manifest(manifest)
+			})
 		},
 	}
 }
@@ -118,21 +113,6 @@ func chosenSpace(args []string) (string, error) {
 	return space, nil
 }
 
-// completeDirectory completes the first argument with directories, and the second with second.
-func completeDirectory(second cobra.CompletionFunc) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		switch len(args) {
-		case 0:
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		case 1:
-			return second(cmd, args, typed)
-		}
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-func (p *progress) follow(at client.Progress) { p.set(int64(at.Done), int64(at.Total), at.Step) }
-
 type savedSpaceView struct {
 	Space   string `json:"space"`
 	Machine string `json:"machine"`
@@ -148,7 +128,7 @@ func (v savedSpaceView) cells() []any {
 
 func (o output) manifest(manifest *sharddpb.Manifest) error {
 	taken := time.UnixMicro(manifest.GetStarted()).UTC().Format(time.RFC3339)
-	view := func(saved *sharddpb.SavedSpace) savedSpaceView {
+	of := func(saved *sharddpb.SavedSpace) savedSpaceView {
 		space := saved.GetBlueprint().GetSpace()
 		v := savedSpaceView{Space: space.GetName(), Machine: space.GetMachine(), Files: len(saved.GetParts()), Taken: taken}
 		for _, part := range saved.GetParts() {
@@ -156,5 +136,5 @@ func (o output) manifest(manifest *sharddpb.Manifest) error {
 		}
 		return v
 	}
-	return list(o, manifest.GetSpaces(), view, "SPACE MACHINE KEYS SIZE FILES TAKEN", "The backup holds no space: its cluster had none.")
+	return list(o, manifest.GetSpaces(), of, "SPACE MACHINE KEYS SIZE FILES TAKEN", "The backup holds no space: its cluster had none.")
 }

@@ -2,13 +2,12 @@ package ctl
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -64,7 +63,7 @@ func (s *session) steerBalancer(ctx context.Context, req *sharddpb.SetBalancerRe
 	case err != nil:
 		return cannot(err, "read the balancer's settings")
 	case s.json:
-		return writeJSON(s.stdout, balancerView{balancer.GetOn(), balancer.GetRepairAfterMs(), balancer.GetActivity()})
+		return view.Write(s.stdout, balancerView{balancer.GetOn(), balancer.GetRepairAfterMs(), balancer.GetActivity()})
 	}
 	state := "off"
 	if balancer.GetOn() {
@@ -75,24 +74,4 @@ func (s *session) steerBalancer(ctx context.Context, req *sharddpb.SetBalancerRe
 	t.add("repair after", time.Duration(balancer.GetRepairAfterMs())*time.Millisecond)
 	t.add("activity", balancer.GetActivity())
 	return t.flush()
-}
-
-func (g *globals) unpinCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "unpin SHARD",
-		Short:             "Let the balancer move a shard that was moved by hand",
-		Example:           "  shardctl unpin 2",
-		Args:              cli.ArgsFromUse,
-		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			shard, err := parseShard(args[0])
-			if err != nil {
-				return err
-			}
-			return g.run(cmd, new(launch).action(fmt.Sprintf("unpin shard %d", shard),
-				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard})
-				}))
-		},
-	}
 }

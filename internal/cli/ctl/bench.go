@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	"github.com/shardd/shardd/machine/kv"
 )
 
@@ -25,6 +26,7 @@ func (g *globals) benchCommand() *cobra.Command {
 		w        workload
 		op       = cli.NewChoice("put", "get")
 		duration = cli.Duration{Duration: 10 * time.Second}
+		size     = cli.Size{Bytes: 128}
 	)
 	cmd := &cobra.Command{
 		Use:   "bench SPACE",
@@ -40,7 +42,7 @@ linearizable. Ctrl-C ends the run early and prints what was measured.`,
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			w.reads, w.duration = op.String() == "get", duration.Duration
+			w.reads, w.duration, w.valueSize = op.String() == "get", duration.Duration, size.Bytes
 			if err := w.check(); err != nil {
 				return err
 			}
@@ -54,7 +56,7 @@ linearizable. Ctrl-C ends the run early and prints what was measured.`,
 	flags.IntVar(&w.clients, "clients", 1024, "keep `N` calls outstanding")
 	flags.Var(&duration, "duration", "how long to measure")
 	flags.Int64Var(&w.keys, "keys", 100_000, "spread the calls over `N` keys")
-	flags.IntVar(&w.valueSize, "value-size", 128, "the size of a value in `BYTES`")
+	flags.Var(&size, "value-size", "the size of a value, such as 128 or 4KiB")
 	cli.CompleteFlag(cmd, "op", op.Complete)
 	return cmd
 }
@@ -65,9 +67,9 @@ func (w workload) check() error {
 		return cli.Usagef("--clients must be from 1 to %d, not %d", maxBenchClients, w.clients)
 	case w.keys < 1 || w.keys > maxBenchKeys:
 		return cli.Usagef("--keys must be from 1 to %d, not %d", int64(maxBenchKeys), w.keys)
-	case w.valueSize < 0 || w.valueSize > kv.MaxValueBytes:
+	case w.valueSize > kv.MaxValueBytes:
 		return cli.Usagef("--value-size must be from 0 to %d, not %d", kv.MaxValueBytes, w.valueSize)
-	case w.valueSize > maxBenchBytes/w.clients:
+	case w.valueSize > maxBenchBytes/uint64(w.clients):
 		return cli.Usagef("%d clients with values of %d bytes would hold over %s at once; lower --clients or --value-size", w.clients, w.valueSize, byteSize(maxBenchBytes))
 	}
 	return nil
@@ -101,7 +103,7 @@ func (s *session) bench(ctx context.Context, store *kv.Store, w workload) error 
 		s.note("The run was cut short: %s.", whyEnded(ctx))
 	}
 	if s.json {
-		return writeJSON(s.stdout, v)
+		return view.Write(s.stdout, v)
 	}
 	t := newTable(s.stdout, "OPS ERRORS OPS/S P50 P99 MAX")
 	t.add(v.Ops, v.Errors, int64(math.Round(v.OpsPerSecond)),

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -39,8 +41,9 @@ own error exits 4. An operation that waits does so until --timeout.`,
 			if argument, err = readArgument(cmd, args[3], "an argument", base.MaxValueBytes); err != nil {
 				return err
 			}
+			argument = bytes.TrimPrefix(argument, []byte("\uFEFF")) // Windows editors start a file with it.
 			if err := json.Unmarshal(argument, new(json.RawMessage)); err != nil {
-				return cli.Usagef(`the argument is not JSON: %w; text needs quotes of its own inside the shell's, as in '"hello"'`, err)
+				return cli.Usagef(`the argument is not JSON: %w; names and text need double quotes inside the shell's, as in '"hello"' or '{"item": "tea"}'`, err)
 			}
 		}
 		opts := []machine.Option{machine.Read(mode.consistency())}
@@ -53,10 +56,20 @@ own error exits 4. An operation that waits does so until --timeout.`,
 		return g.run(cmd, func(ctx context.Context, s *session) error {
 			result, err := s.client.Space(space).CallJSON(ctx, key, op, argument, opts...)
 			if err != nil {
-				return cannot(err, "run %q on %s", op, keyIn(space, key))
+				return s.callFailure(ctx, cannot(err, "run %q on %s", op, keyIn(space, key)), space)
 			}
 			return s.value(result, raw)
 		})
 	}
 	return cmd
+}
+
+// callFailure names the likely cause of an operation that kv lacks: a space made without --machine.
+func (s *session) callFailure(ctx context.Context, err error, space string) error {
+	if refusedAs(err, refusal.UnknownOperation) {
+		if info, infoErr := s.client.Space(space).Info(ctx); infoErr == nil && info.Machine == kvMachine {
+			return advise(err, "A space runs kv unless it is made with 'shardctl space create NAME --machine MACHINE'.")
+		}
+	}
+	return err
 }

@@ -70,16 +70,16 @@ func (g *globals) authorityCommand() *cobra.Command {
 themselves any role, and no node needs it.`,
 		Example:           "  shardctl certs ca certs/ca",
 		Args:              cli.ArgsFromUse,
-		ValidArgsFunction: completeFirstDirectory,
+		ValidArgsFunction: completeDirectory(cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			view := certificateView{Dir: args[0], Expires: life.fromNow()}
-			if view.Dir == "" {
+			v := certificateView{Dir: args[0], Expires: life.fromNow()}
+			if v.Dir == "" {
 				return errNoDirectory()
 			}
-			if err := certs.CreateAuthority(view.Dir, view.Expires); err != nil {
+			if err := certs.CreateAuthority(v.Dir, v.Expires); err != nil {
 				return cannot(err, "make an authority")
 			}
-			return g.output(cmd).result(view, "wrote an authority to %s; it expires on %s", view.Dir, view.Expires.Format(time.DateOnly))
+			return g.output(cmd).result(v, "wrote an authority to %s; it expires on %s", v.Dir, v.Expires.Format(time.DateOnly))
 		},
 	}
 	life.addFlag(cmd)
@@ -126,10 +126,9 @@ runs commands, and admin also changes the cluster.`,
 func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *cobra.Command {
 	var caDir string
 	life := holderDays
-	cmd.Flags().StringVar(&caDir, "ca", "", "sign with ca.crt and ca.key from `CADIR` (required)")
-	cli.CompleteFlag(cmd, "ca", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	cli.DirectoryVar(cmd.Flags(), &caDir, "ca", "sign with ca.crt and ca.key from `CADIR` (required)")
 	life.addFlag(cmd)
-	cmd.Args, cmd.ValidArgsFunction = cli.ArgsFromUse, completeFirstDirectory
+	cmd.Args, cmd.ValidArgsFunction = cli.ArgsFromUse, completeDirectory(cobra.NoFileCompletions)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, request := args[0], certs.Request{Identity: certs.Identity{Name: strings.TrimSpace(args[1])}, Expires: life.fromNow()}
 		switch {
@@ -156,10 +155,3 @@ func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *co
 }
 
 func errNoDirectory() error { return cli.Usagef("DIR is empty: give a directory to write to") }
-
-func completeFirstDirectory(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) == 0 {
-		return nil, cobra.ShellCompDirectiveFilterDirs
-	}
-	return nil, cobra.ShellCompDirectiveNoFileComp
-}

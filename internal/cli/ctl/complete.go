@@ -113,3 +113,16 @@ func operationIDs(ctx context.Context, admin *client.Admin) (words []string) {
 	}
 	return words
 }
+
+// completeDirectory completes the first argument with directories, and the second with second.
+func completeDirectory(second cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		switch len(args) {
+		case 0:
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		case 1:
+			return second(cmd, args, typed)
+		}
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -3,6 +3,8 @@ package ctl
 import (
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,4 +44,25 @@ func (m readMode) consistency() machine.Consistency {
 
 func addRaw(cmd *cobra.Command, raw *bool) {
 	cmd.Flags().BoolVar(raw, "raw", false, "leave out the newline after the result")
+}
+
+// onShard makes a RunE of run, for a command whose argument is a shard's ID.
+func onShard(run func(cmd *cobra.Command, shard uint64) error) func(*cobra.Command, []string) error {
+	return onID("a shard's", "shards", run)
+}
+
+// onOperation is onShard for an operation's ID.
+func onOperation(run func(cmd *cobra.Command, id uint64) error) func(*cobra.Command, []string) error {
+	return onID("an operation's", "ops", run)
+}
+
+// onID refuses what is no ID, and names lister, the command that shows them.
+func onID(whose, lister string, run func(*cobra.Command, uint64) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		id, err := strconv.ParseUint(strings.TrimSpace(args[0]), 10, 64)
+		if err != nil || id == 0 {
+			return cli.Usagef("%q is not %s ID, which is a number from 1; 'shardctl %s' lists them", args[0], whose, lister)
+		}
+		return run(cmd, id)
+	}
 }

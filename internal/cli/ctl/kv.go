@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/view"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 )
@@ -27,13 +28,13 @@ type entryView struct {
 }
 
 func viewKey(key string) (v entryView) {
-	v.Key, v.KeyBase64 = textOrBase64([]byte(key))
+	v.Key, v.KeyBase64 = view.TextOrBase64([]byte(key))
 	return v
 }
 
 func viewEntry(key string, value []byte, revision uint64) entryView {
 	v := viewKey(key)
-	v.Value, v.ValueBase64 = textOrBase64(value)
+	v.Value, v.ValueBase64 = view.TextOrBase64(value)
 	v.Revision = revision
 	return v
 }
@@ -130,7 +131,7 @@ func (g *globals) getCommand() *cobra.Command {
 				return s.kvFailure(ctx, err, "get", space, key)
 			}
 			if s.json {
-				return writeJSON(s.stdout, viewEntry(key, entry.Value, entry.Revision))
+				return view.Write(s.stdout, viewEntry(key, entry.Value, entry.Revision))
 			}
 			return s.value(entry.Value, raw)
 		})
@@ -189,7 +190,7 @@ func (g *globals) incrCommand() *cobra.Command {
 				}
 				value := strconv.AppendInt(nil, sum, 10)
 				if s.json {
-					return writeJSON(s.stdout, viewEntry(key, value, 0))
+					return view.Write(s.stdout, viewEntry(key, value, 0))
 				}
 				return s.value(value, raw)
 			})

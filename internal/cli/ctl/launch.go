@@ -52,9 +52,9 @@ func (l *launch) action(goal string, start func(context.Context, *client.Admin) 
 
 // plan prints the result of a dry run.
 func (s *session) plan(op *sharddpb.Operation) error {
-	view := viewOperation(op)
-	view.State = "planned"
-	return s.result(view, "plan: %s", op.GetPlan())
+	v := viewOperation(op)
+	v.State = "planned"
+	return s.result(v, "plan: %s", op.GetPlan())
 }
 
 // follow waits for op to end, and prints the result.
@@ -65,11 +65,11 @@ func (s *session) follow(ctx context.Context, goal string, op *sharddpb.Operatio
 			return err
 		}
 	}
-	view := viewOperation(op)
-	if view.Kind == "split" {
-		return s.result(view, "done: %s; the halves are shards %d and %d", view.Plan, view.Left, view.Right)
+	v := viewOperation(op)
+	if v.Kind == "split" {
+		return s.result(v, "done: %s; the halves are shards %d and %d", v.Plan, v.Left, v.Right)
 	}
-	return s.result(view, "done: %s", view.Plan)
+	return s.result(v, "done: %s", v.Plan)
 }
 
 // await returns op as it ended. It does so with an error too, if op failed.

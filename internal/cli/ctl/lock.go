@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/lock"
 )
@@ -81,7 +82,7 @@ func (g *globals) lockAcquireCommand() *cobra.Command {
 				return cannot(err, "acquire lock %s", keyIn(space, name))
 			}
 			if s.json {
-				return writeJSON(s.stdout, lockView{viewKey(name), token})
+				return view.Write(s.stdout, lockView{viewKey(name), token})
 			}
 			return s.value(strconv.AppendUint(nil, token, 10), raw)
 		})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -43,11 +44,14 @@ again.` + operationHelp,
 	}, sharddpb.ChangeNodeRequest_CHANGE_REPLACE)
 	replace.ValidArgsFunction = g.completer(nodeNames)
 
-	return cli.Group(&cobra.Command{
+	cmd := cli.Group(&cobra.Command{
 		Use:   "node",
 		Short: "Drain, remove and replace nodes",
 		Long:  "Drain, remove and replace nodes. To add one, start it with the cluster's --join list.\n'shardctl nodes' lists them.",
 	}, drain, undrain, remove, replace)
+	cli.Advise(cmd, "'shardctl nodes' lists the nodes", "list", "ls")
+	cli.Advise(cmd, "to add a node, start it with the cluster's --join list", "add", "join")
+	return cmd
 }
 
 // changeNode completes a command whose arguments are a node and perhaps its replacement.
@@ -75,4 +79,32 @@ func (g *globals) changeNode(cmd *cobra.Command, change sharddpb.ChangeNodeReque
 			}))
 	}
 	return cmd
+}
+
+func (g *globals) nodesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "nodes",
+		Short:   "List the nodes",
+		Example: "  shardctl nodes\n  shardctl nodes --node n2   # as n2 sees them",
+		Args:    cli.ArgsFromUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return g.run(cmd, func(ctx context.Context, s *session) error {
+				nodes, err := s.admin.Nodes(ctx)
+				if err != nil {
+					return cannot(err, "list the nodes")
+				}
+				return list(s.output, nodes, viewNode, nodeColumns, "No node has joined yet.")
+			})
+		},
+	}
+}
+
+type nodeView view.Node
+
+func viewNode(status *sharddpb.NodeStatus) nodeView { return nodeView(view.OfNode(status)) }
+
+const nodeColumns = "NAME ADDRESS ZONE LIVE STATE REPLICAS LEADERS MACHINES"
+
+func (v nodeView) cells() []any {
+	return []any{v.Name, v.Address, v.Zone, yesNo(v.Live), v.State, v.Replicas, v.Leaders, v.Machines}
 }

@@ -35,16 +35,13 @@ func (g *globals) opsCommand() *cobra.Command {
 		Example:           "  op=$(shardctl move 2 --from n1 --to n4 --no-wait)\n  shardctl ops wait \"$op\"",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(operationIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := parseID(args[0], "an operation's", "ops")
-			if err != nil {
-				return err
-			}
+		RunE: onOperation(func(cmd *cobra.Command, id uint64) error {
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {
 				return s.follow(ctx, fmt.Sprintf("finish operation %d", id), &sharddpb.Operation{Id: id})
 			})
-		},
+		}),
 	}, g.opsCancelCommand())
+	cli.Advise(cmd, "'shardctl ops' alone lists the operations", "list", "ls")
 	return cmd
 }
 
@@ -58,13 +55,9 @@ already moved where they are, and puts the node back in service.`,
 		Example:           "  shardctl ops cancel 7",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(operationIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id, err := parseID(args[0], "an operation's", "ops")
-			if err != nil {
-				return err
-			}
+		RunE: onOperation(func(cmd *cobra.Command, id uint64) error {
 			return g.runLong(cmd, func(ctx context.Context, s *session) error { return s.cancel(ctx, id, how.noWait) })
-		},
+		}),
 	}
 	how.addNoWait(cmd)
 	return cmd

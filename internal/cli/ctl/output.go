@@ -24,10 +24,10 @@ func (g *globals) output(cmd *cobra.Command) output {
 	return output{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: g.format.String() == "json"}
 }
 
-// result prints view as JSON, or else a line of text.
-func (o output) result(view any, format string, args ...any) error {
+// result prints v as JSON, or else a line of text.
+func (o output) result(v any, format string, args ...any) error {
 	if o.json {
-		return writeJSON(o.stdout, view)
+		return view.Write(o.stdout, v)
 	}
 	_, err := fmt.Fprintln(o.stdout, cli.Escape(fmt.Sprintf(format, args...)))
 	return err
@@ -48,9 +48,6 @@ func (o output) note(format string, args ...any) {
 	_, _ = fmt.Fprintln(o.stderr, cli.Escape(fmt.Sprintf(format, args...)))
 }
 
-// writeJSON writes v on one line.
-func writeJSON(w io.Writer, v any) error { return view.Write(w, v) }
-
 // row is a view that can also be a line of a table.
 type row interface{ cells() []any }
 
@@ -59,7 +56,7 @@ type row interface{ cells() []any }
 func list[T any, R row](o output, items []T, of func(T) R, columns, ifEmpty string) error {
 	views := view.List(items, of)
 	if o.json {
-		return writeJSON(o.stdout, views)
+		return view.Write(o.stdout, views)
 	}
 	if len(views) == 0 {
 		o.note("%s", ifEmpty)
@@ -106,8 +103,6 @@ func (t *table) flush() error {
 	}
 	return t.out.Flush()
 }
-
-func textOrBase64(b []byte) (*string, []byte) { return view.TextOrBase64(b) }
 
 func yesNo(b bool) string {
 	if b {

@@ -2,16 +2,22 @@ package ctl
 
 import (
 	"os"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
+	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
 )
 
-const barWidth = 20
+const (
+	barWidth       = 20
+	sampleInterval = 200 * time.Millisecond
+)
 
 // progress is a bar on standard error. It is nil, and does nothing, where that is no terminal.
 type progress struct {
@@ -50,5 +56,32 @@ func (p *progress) stop() {
 	if p != nil {
 		p.bar.Abort(true)
 		p.container.Wait()
+	}
+}
+
+func (p *progress) follow(at client.Progress) { p.set(int64(at.Done), int64(at.Total), at.Step) }
+
+// sampleProgress shows what sample returns as a progress bar, until the returned function is called.
+func (o output) sampleProgress(title string, sample func() (done, total int64, caption string)) (stop func()) {
+	bar := o.startProgress(title)
+	if bar == nil {
+		return func() {}
+	}
+	var sampler sync.WaitGroup
+	stopped := make(chan struct{})
+	sampler.Go(func() {
+		for {
+			bar.set(sample())
+			select {
+			case <-time.After(sampleInterval):
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		sampler.Wait()
+		bar.stop()
 	}
 }

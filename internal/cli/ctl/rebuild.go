@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,11 +25,7 @@ on for a shard in which no majority agrees. Make the machine deterministic first
 		Example:           "  shardctl rebuild 4\n  shardctl rebuild 4 --from n1",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			shard, err := parseShard(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
 			if from = strings.TrimSpace(from); from == "" && cmd.Flags().Changed("from") {
 				return cli.Usagef("--from needs the name of a node; 'shardctl replicas %d' lists them", shard)
 			}
@@ -43,7 +38,7 @@ on for a shard in which no majority agrees. Make the machine deterministic first
 				}
 				return s.awaitRebuild(ctx, shard, ordered.GetIndex())
 			})
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&from, "from", "", "keep the replica on the node of this `NAME`, and rebuild all others")
 	cli.CompleteFlag(cmd, "from", g.completer(nodeNames))
@@ -105,9 +100,7 @@ func (s *session) watchRebuild(ctx context.Context, bar *progress, shard, index 
 		}
 		waiting := "waiting for " + strings.Join(slices.Concat(v.copying, v.Absent), ", ")
 		bar.set(int64(len(v.Agreed)), int64(len(replicas)), waiting)
-		select {
-		case <-time.After(statusPoll):
-		case <-ctx.Done():
+		if !pause(ctx) {
 			return v, fmt.Errorf("%s, %s", whyEnded(ctx), waiting)
 		}
 	}

@@ -28,10 +28,11 @@ Without --yes it changes nothing, and says which shards may lose writes and whic
 With it, every other node stops serving for a moment, and the lost ones can never rejoin. If it is
 interrupted, run it again.`,
 		Example: "  shardctl recover --lost n2,n3\n  shardctl recover --lost n2,n3 --yes",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Args:    cli.ArgsFromUse,
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
-			case len(lost) == 0 || len(args) > 0:
-				return cli.Usagef("name the nodes that are lost for good with --lost A,B: a comma between them, and no space")
+			case len(lost) == 0:
+				return cli.Usagef("name the nodes that are lost for good with --lost A,B")
 			case yes && dryRun:
 				return cli.Usagef("--dry-run changes nothing, and --yes recovers: give one")
 			}
@@ -101,7 +102,7 @@ func (o output) showRecovery(report *sharddpb.RecoverResponse, done bool) error 
 		Lost: append([]string{}, report.GetLost()...), Survivors: report.GetSurvivors(), Shards: view.List(report.GetShards(), viewRecovered),
 	}
 	if o.json {
-		return writeJSON(o.stdout, v)
+		return view.Write(o.stdout, v)
 	}
 	t, fates := newTable(o.stdout, "SHARD SPACE START END FATE BECOMES NODES"), map[string]int{}
 	for _, s := range v.Shards {

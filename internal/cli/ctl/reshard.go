@@ -31,10 +31,8 @@ same nodes, so no data is copied.` + operationHelp,
 		Example:           "  shardctl split 2          # at the middle of its data\n  shardctl split 2 --by load\n  shardctl split 2 --at m --if-epoch 1",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if req.Shard, err = parseShard(args[0]); err != nil {
-				return err
-			}
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
+			req.Shard = shard
 			if cmd.Flags().Changed("if-epoch") && req.GetIfEpoch() == 0 {
 				return cli.Usagef("--if-epoch must be 1 or more; 'shardctl shards' shows each shard's epoch")
 			}
@@ -45,11 +43,11 @@ same nodes, so no data is copied.` + operationHelp,
 				req.At = []byte(at)
 			}
 			req.ByLoad, req.DryRun = by.String() == "load", how.dryRun
-			return g.runLong(cmd, how.action(fmt.Sprintf("split shard %d", req.GetShard()),
+			return g.runLong(cmd, how.action(fmt.Sprintf("split shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Split(ctx, &req)
 				}))
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&at, "at", "", "the right half's first `KEY` (default: the middle of the data)")
 	cmd.Flags().Uint64Var(&req.IfEpoch, "if-epoch", 0, "exit 4 unless the shard's epoch is `E`, so that a repeat cannot split twice")
@@ -69,16 +67,12 @@ both must be live. Calls to the neighbour's keys wait while the two are joined.`
 		Example:           "  shardctl merge 2\n  shardctl merge 2 --dry-run",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			shard, err := parseShard(args[0])
-			if err != nil {
-				return err
-			}
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
 			return g.runLong(cmd, how.action(fmt.Sprintf("merge shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Merge(ctx, &sharddpb.MergeRequest{Shard: shard, DryRun: how.dryRun})
 				}))
-		},
+		}),
 	}
 	how.addFlags(cmd)
 	return cmd
@@ -98,20 +92,18 @@ Give either --replicas, or --from and --to. The balancer then leaves it there un
 		Example:           "  shardctl move 2 --from n1 --to n4\n  shardctl move 2 --replicas n3,n4,n5 --dry-run",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if req.Shard, err = parseShard(args[0]); err != nil {
-				return err
-			}
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
+			req.Shard = shard
 			whole := len(replicas) > 0
 			if (req.GetFrom() != "") == whole || (req.GetTo() != "") == whole {
 				return cli.Usagef("say where to: either --replicas A,B,C, or both --from A and --to B")
 			}
 			req.Replicas, req.DryRun = replicas, how.dryRun
-			return g.runLong(cmd, how.action(fmt.Sprintf("move shard %d", req.GetShard()),
+			return g.runLong(cmd, how.action(fmt.Sprintf("move shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Move(ctx, &req)
 				}))
-		},
+		}),
 	}
 	cmd.Flags().Var(&replicas, "replicas", "all the nodes `A,B,C` that are to hold the shard")
 	cmd.Flags().StringVar(&req.From, "from", "", "the `NODE` that gives up its replica")
@@ -135,22 +127,36 @@ func (g *globals) transferCommand() *cobra.Command {
 		Example:           "  shardctl transfer 2 --to n3",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if req.Shard, err = parseShard(args[0]); err != nil {
-				return err
-			}
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
+			req.Shard = shard
 			if req.GetTo() == "" {
 				return cli.Usagef("name the new leader with --to NODE")
 			}
 			req.DryRun = how.dryRun
-			return g.run(cmd, how.action(fmt.Sprintf("transfer shard %d", req.GetShard()),
+			return g.run(cmd, how.action(fmt.Sprintf("transfer shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Transfer(ctx, &req)
 				}))
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&req.To, "to", "", "the `NODE` that is to lead (required)")
 	how.addFlags(cmd)
 	cli.CompleteFlag(cmd, "to", g.completer(nodeNames))
 	return cmd
+}
+
+func (g *globals) unpinCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "unpin SHARD",
+		Short:             "Let the balancer move a shard that was moved by hand",
+		Example:           "  shardctl unpin 2",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: g.completeFirst(shardIDs),
+		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
+			return g.run(cmd, new(launch).action(fmt.Sprintf("unpin shard %d", shard),
+				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
+					return admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard})
+				}))
+		}),
+	}
 }

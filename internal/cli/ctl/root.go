@@ -1,9 +1,6 @@
 package ctl
 
 import (
-	"strconv"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
@@ -48,10 +45,9 @@ Exit codes:
 	flags.Var(&g.timeout, "timeout", "give up after this long; long commands have no limit unless it is given")
 	flags.VarP(g.format, "output", "o", "the format of results")
 	flags.StringVar(&g.node, "node", "", "ask the node of this `NAME` alone")
-	flags.StringVar(&g.certs, "certs", "", "connect over TLS, with ca.crt, tls.crt and tls.key from `DIR`")
+	cli.DirectoryVar(flags, &g.certs, "certs", "connect over TLS, with ca.crt, tls.crt and tls.key from `DIR`")
 	cli.BindEnvironment(flags, "SHARDCTL")
 	cli.CompleteFlag(root, "output", g.format.Complete)
-	cli.CompleteFlag(root, "certs", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	cli.CompleteFlag(root, "node", g.completer(nodeNames))
 
 	section := func(title string, commands ...*cobra.Command) {
@@ -70,16 +66,8 @@ Exit codes:
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand(), g.rebuildCommand())
 	section("Security", g.certsCommand())
+	cli.Advise(root, "that is a command of shardd, or of your own server", "dev", "serve")
+	cli.Advise(root, "'shardctl space list' lists the spaces", "spaces")
+	cli.Advise(root, "'shardctl scan SPACE' lists keys, and 'shardctl space list' spaces", "list", "ls", "keys")
 	return root
 }
-
-// parseID reads the ID of a shard or an operation. The lister is the command that shows them.
-func parseID(text, what, lister string) (uint64, error) {
-	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
-	if err != nil || id == 0 {
-		return 0, cli.Usagef("%q is not %s ID, which is a number from 1; 'shardctl %s' lists them", text, what, lister)
-	}
-	return id, nil
-}
-
-func parseShard(text string) (uint64, error) { return parseID(text, "a shard's", "shards") }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/view"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 )
@@ -78,9 +79,9 @@ func (s *session) scan(ctx context.Context, space *client.Space, keys machine.Ke
 		stalled.Stop()
 		switch {
 		case s.json && withValues:
-			err = writeJSON(t.out, viewEntry(entry.Key, entry.Value, entry.Revision))
+			err = view.Write(t.out, viewEntry(entry.Key, entry.Value, entry.Revision))
 		case s.json:
-			err = writeJSON(t.out, viewKey(entry.Key))
+			err = view.Write(t.out, viewKey(entry.Key))
 		case withValues:
 			t.add(cli.Literal(entry.Key), entry.Revision, cli.Literal(string(entry.Value)))
 		default:

@@ -11,7 +11,10 @@ import (
 	"github.com/shardd/shardd/internal/cli"
 )
 
-const defaultTimeout = 10 * time.Second
+const (
+	defaultTimeout = 10 * time.Second
+	pollInterval   = 50 * time.Millisecond
+)
 
 // timedOut is a deadline that passed, in words that say how long it was.
 type timedOut time.Duration
@@ -32,14 +35,25 @@ type session struct {
 type action func(context.Context, *session) error
 
 // run connects and does act, all within --timeout.
-func (g *globals) run(cmd *cobra.Command, act action) error { return g.connect(cmd, true, act) }
+func (g *globals) run(cmd *cobra.Command, act action) error {
+	return g.begin(cmd, true, g.connected(act))
+}
 
 // runLong connects and does act, which has no time limit unless --timeout was given.
 func (g *globals) runLong(cmd *cobra.Command, act action) error {
-	return g.connect(cmd, cmd.Flags().Changed("timeout"), act)
+	return g.runOffline(cmd, g.connected(act))
 }
 
-func (g *globals) connect(cmd *cobra.Command, limited bool, act action) error {
+// runOffline is runLong for an action that needs no cluster. Its session has no client.
+func (g *globals) runOffline(cmd *cobra.Command, act action) error {
+	return g.begin(cmd, cmd.Flags().Changed("timeout"), act)
+}
+
+func (g *globals) begin(cmd *cobra.Command, limited bool, act action) error {
+	// A script's unset variable must not turn a command on whatever cluster is at the default address.
+	if cmd.Flags().Changed("endpoints") && len(g.endpoints.List) == 0 {
+		return cli.Usagef("--endpoints is empty: give a node's address, or leave it out for %s", cli.Loopback(cli.DefaultPort))
+	}
 	ctx, stop := cli.Interruptible(cmd.Context())
 	defer stop()
 	s := &session{output: g.output(cmd), patience: g.timeout.Duration}
@@ -48,15 +62,21 @@ func (g *globals) connect(cmd *cobra.Command, limited bool, act action) error {
 		ctx, cancel = s.request(ctx)
 		defer cancel()
 	}
-	dialing, cancel := s.request(ctx)
-	defer cancel()
-	var err error
-	if s.client, err = client.Dial(dialing, g.config()); err != nil {
-		return explainDial(err)
+	return act(ctx, s)
+}
+
+// connected gives act's session a client.
+func (g *globals) connected(act action) action {
+	return func(ctx context.Context, s *session) (err error) {
+		dialing, cancel := s.request(ctx)
+		defer cancel()
+		if s.client, err = client.Dial(dialing, g.config()); err != nil {
+			return explainDial(err)
+		}
+		defer func() { _ = s.client.Close() }() // The command's outcome is settled by then.
+		s.admin = s.client.Admin()
+		return explain(act(ctx, s))
 	}
-	defer func() { _ = s.client.Close() }() // The command's outcome is settled by then.
-	s.admin = s.client.Admin()
-	return explain(act(ctx, s))
 }
 
 func (g *globals) config() client.Config {
@@ -78,4 +98,14 @@ func whyEnded(ctx context.Context) string {
 		return cause.Error()
 	}
 	return "interrupted"
+}
+
+// pause waits between two looks at the cluster, and reports whether ctx allows another.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(pollInterval):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

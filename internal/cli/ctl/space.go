@@ -15,10 +15,9 @@ import (
 
 func (g *globals) spaceCommand() *cobra.Command {
 	return cli.Group(&cobra.Command{
-		Use:        "space",
-		SuggestFor: []string{"spaces"},
-		Short:      "Create, list, change and drop spaces",
-		Long:       "Create, list, change and drop spaces. A space is a named set of keys served by one machine.",
+		Use:   "space",
+		Short: "Create, list, change and drop spaces",
+		Long:  "Create, list, change and drop spaces. A space is a named set of keys served by one machine.",
 	}, g.spaceCreateCommand(), g.spaceListCommand(), g.spaceSetCommand(), g.spaceDropCommand())
 }
 
@@ -156,10 +155,11 @@ func (g *globals) spaceDropCommand() *cobra.Command {
 
 func (g *globals) spaceListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "list",
-		Short:   "List the spaces",
-		Example: "  shardctl space list",
-		Args:    cli.ArgsFromUse,
+		Use:        "list",
+		SuggestFor: []string{"ls"},
+		Short:      "List the spaces",
+		Example:    "  shardctl space list",
+		Args:       cli.ArgsFromUse,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return g.run(cmd, func(ctx context.Context, s *session) error {
 				spaces, err := s.admin.Spaces(ctx)

@@ -20,12 +20,12 @@ succession may show as the last of them. A key that does not exist is at revisio
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return g.runLong(cmd, func(ctx context.Context, s *session) error { return s.watchKey(ctx, args[0], args[1]) })
+			return g.runLong(cmd, func(ctx context.Context, s *session) error { return s.watch(ctx, args[0], args[1]) })
 		},
 	}
 }
 
-func (s *session) watchKey(ctx context.Context, space, key string) error {
+func (s *session) watch(ctx context.Context, space, key string) error {
 	watching, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	unanswered := time.AfterFunc(s.patience, func() { cancel(timedOut(s.patience)) })

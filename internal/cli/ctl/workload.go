@@ -14,14 +14,13 @@ import (
 	"github.com/shardd/shardd/machine/kv"
 )
 
-const benchRefresh = 200 * time.Millisecond
-
 // workload is what bench runs: a closed loop, in which each client makes one call at a time.
 type workload struct {
-	reads              bool
-	clients, valueSize int
-	keys               int64
-	duration           time.Duration
+	reads     bool
+	clients   int
+	valueSize uint64
+	keys      int64
+	duration  time.Duration
 }
 
 type measurement struct {
@@ -61,7 +60,7 @@ func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) erro
 		keys = w.keys
 	}
 	var next atomic.Int64
-	defer s.watch("write keys", func() (int64, int64, string) { return min(next.Load(), keys), keys, "" })()
+	defer s.sampleProgress("write keys", func() (int64, int64, string) { return min(next.Load(), keys), keys, "" })()
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(int64(w.clients), keys) {
 		group.Go(func() error {
@@ -84,7 +83,7 @@ func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) erro
 func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *measurement {
 	m, start := new(measurement), time.Now()
 	end := start.Add(w.duration)
-	defer s.watch("bench", func() (int64, int64, string) {
+	defer s.sampleProgress("bench", func() (int64, int64, string) {
 		elapsed := time.Since(start)
 		rate := float64(m.latencies.count()) / elapsed.Seconds()
 		return int64(min(elapsed, w.duration)), int64(w.duration), fmt.Sprintf("%.0f ops/s, %d errors", rate, m.errors.Load())
@@ -118,29 +117,4 @@ func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *mea
 	clients.Wait()
 	m.elapsed = time.Since(start)
 	return m
-}
-
-// watch shows what sample returns as a progress bar, until the returned function is called.
-func (o output) watch(title string, sample func() (done, total int64, caption string)) (stop func()) {
-	bar := o.startProgress(title)
-	if bar == nil {
-		return func() {}
-	}
-	var sampler sync.WaitGroup
-	stopped := make(chan struct{})
-	sampler.Go(func() {
-		for {
-			bar.set(sample())
-			select {
-			case <-time.After(benchRefresh):
-			case <-stopped:
-				return
-			}
-		}
-	})
-	return func() {
-		close(stopped)
-		sampler.Wait()
-		bar.stop()
-	}
 }

@@ -25,9 +25,8 @@ cluster, and shardctl to talk to either.`,
 		_, err := fmt.Fprintln(cmd.OutOrStdout(), "shardd", build)
 		return err
 	})
+	cli.Advise(root, "'"+program+" dev' runs a whole cluster, and '"+program+" serve' one node", "start", "run", "up")
+	cli.Advise(root, "that is a command of shardctl, the program that talks to a cluster",
+		"init", "status", "nodes", "space", "shards", "put", "get", "call", "backup", "restore", "certs")
 	return root
-}
-
-func completeDirectory(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -64,23 +65,20 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&config.Name, "name", "", "the node's `NAME` in the cluster (required)")
-	flags.StringVar(&config.Data, "data", "", "keep the node's data in `DIR` (required)")
-	flags.StringVar(&config.LogDir, "log-dir", "", "keep the Raft log in `DIR`, such as on a faster disk")
+	cli.DirectoryVar(flags, &config.Data, "data", "keep the node's data in `DIR` (required)")
+	cli.DirectoryVar(flags, &config.LogDir, "log-dir", "keep the Raft log in `DIR`, such as on a faster disk")
 	flags.StringVar(&config.Listen, "listen", cli.Loopback(cli.DefaultPort), "serve clients and other nodes at `HOST:PORT`")
 	flags.StringVar(&config.Advertise, "advertise", "", "the `HOST:PORT` that others dial, if it is not --listen")
 	flags.Var(&join, "join", "the addresses `A,B,C` of the cluster's first nodes")
 	flags.StringVar(&config.Zone, "zone", "", "the node's rack or availability `ZONE`")
 	flags.StringVar(&config.HTTP, "http", "", "serve the dashboard, the HTTP API and health checks at `HOST:PORT`")
-	flags.StringVar(&config.Certs, "certs", "", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
+	cli.DirectoryVar(flags, &config.Certs, "certs", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
 	flags.BoolVar(&config.NoSleep, "no-sleep", false, "keep idle shards that this node leads sending heartbeats")
 	flags.Var(logFormat, "log-format", "the format of the log on standard error")
 	cli.BindEnvironment(flags, "SHARDD")
-	cli.CompleteFlag(cmd, "data", completeDirectory)
-	cli.CompleteFlag(cmd, "certs", completeDirectory)
-	cli.CompleteFlag(cmd, "log-dir", completeDirectory)
 	cli.CompleteFlag(cmd, "log-format", logFormat.Complete)
 	return cmd
 }
@@ -101,10 +99,15 @@ func serve(ctx context.Context, config node.Config) error {
 	if err != nil {
 		return fmt.Errorf("cannot start node %q: %w", config.Name, err)
 	}
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() { watchAdmission(watching, n, config) })
 	select {
 	case <-signalled.Done():
 	case <-n.Done():
 	}
+	stopWatching()
+	watcher.Wait()
 	if err := n.Close(); err != nil {
 		return fmt.Errorf("node %q stopped: %w", config.Name, err)
 	}

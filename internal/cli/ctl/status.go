@@ -6,58 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/view"
 	sharddpb "github.com/shardd/shardd/proto"
 )
-
-const statusPoll = 50 * time.Millisecond
-
-func (g *globals) initCommand() *cobra.Command {
-	var nodes int
-	var leases bool
-	cmd := &cobra.Command{
-		Use:   "init",
-		Short: "Found the cluster",
-		Long: `Found the cluster, once every node in the --join list is running.
-
-It returns when the controller has all its voters. Repeating it changes nothing and exits 0.
-Only the first init decides on --leases, and one that differs later is refused.`,
-		Example: "  shardctl init --nodes 3",
-		Args:    cli.ArgsFromUse,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("nodes") && nodes < 1 {
-				return cli.Usagef("--nodes must be 1 or more, not %d", nodes)
-			}
-			return g.run(cmd, func(ctx context.Context, s *session) error {
-				reply, err := s.admin.Init(ctx, client.InitOptions{Nodes: nodes, Leases: leases})
-				if errors.Is(err, client.ErrUnknownOutcome) {
-					return cli.Exitf(cli.UnknownOutcome, "cannot finish init: %w\nIt is safe to run init again, with a longer --timeout if need be.", err)
-				}
-				if err != nil {
-					return cannot(err, "finish init")
-				}
-				view := struct {
-					Cluster string `json:"cluster"`
-					Founded bool   `json:"founded"`
-				}{reply.GetCluster(), reply.GetFounded()}
-				if view.Founded {
-					return s.result(view, "founded cluster %s", view.Cluster)
-				}
-				return s.result(view, "cluster %s is already initialised", view.Cluster)
-			})
-		},
-	}
-	cmd.Flags().IntVar(&nodes, "nodes", 0, "return only once `N` nodes have joined")
-	cmd.Flags().BoolVar(&leases, "leases", false, "allow lease reads, which trust clocks to keep their rate within 5%")
-	return cmd
-}
 
 func (g *globals) statusCommand() *cobra.Command {
 	var wait, full bool
@@ -101,12 +57,7 @@ func (g *globals) statusCommand() *cobra.Command {
 // awaitStatus asks again until the status is good or ctx ends, and returns the last real answer.
 // It waits through "not initialised" too, since init may be running beside it.
 func (s *session) awaitStatus(ctx context.Context, good func(*sharddpb.StatusResponse) bool, status *sharddpb.StatusResponse, err error) (*sharddpb.StatusResponse, error) {
-	for !good(status) && (err == nil || refusedAs(err, refusal.Uninitialised)) {
-		select {
-		case <-time.After(statusPoll):
-		case <-ctx.Done():
-			return status, err
-		}
+	for !good(status) && (err == nil || refusedAs(err, refusal.Uninitialised)) && pause(ctx) {
 		if next, nextErr := s.admin.Status(ctx); nextErr == nil {
 			status, err = next, nil
 		}
@@ -117,7 +68,7 @@ func (s *session) awaitStatus(ctx context.Context, good func(*sharddpb.StatusRes
 func (o output) printStatus(status *sharddpb.StatusResponse) error {
 	v := view.OfStatus(status)
 	if o.json {
-		return writeJSON(o.stdout, v)
+		return view.Write(o.stdout, v)
 	}
 	t := newTable(o.stdout, "")
 	t.add("cluster", v.Cluster)
@@ -132,32 +83,4 @@ func (o output) printStatus(status *sharddpb.StatusResponse) error {
 		t.add("note", note)
 	}
 	return t.flush()
-}
-
-func (g *globals) nodesCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "nodes",
-		Short:   "List the nodes",
-		Example: "  shardctl nodes\n  shardctl nodes --node n2   # as n2 sees them",
-		Args:    cli.ArgsFromUse,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return g.run(cmd, func(ctx context.Context, s *session) error {
-				nodes, err := s.admin.Nodes(ctx)
-				if err != nil {
-					return cannot(err, "list the nodes")
-				}
-				return list(s.output, nodes, viewNode, nodeColumns, "No node has joined yet.")
-			})
-		},
-	}
-}
-
-type nodeView view.Node
-
-func viewNode(status *sharddpb.NodeStatus) nodeView { return nodeView(view.OfNode(status)) }
-
-const nodeColumns = "NAME ADDRESS ZONE LIVE STATE REPLICAS LEADERS MACHINES"
-
-func (v nodeView) cells() []any {
-	return []any{v.Name, v.Address, v.Zone, yesNo(v.Live), v.State, v.Replicas, v.Leaders, v.Machines}
 }
