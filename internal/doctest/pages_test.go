@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,7 +71,7 @@ func (b block) typedAt(prompt string) (lines []string) {
 // manual reads every page.
 func manual(t *testing.T) (pages []page) {
 	t.Helper()
-	for _, name := range append(glob(t, "*.md"), glob(t, "docs/*.md")...) {
+	for _, name := range slices.Concat(glob(t, "*.md"), glob(t, "docs/*.md"), glob(t, "api/*.md")) {
 		pages = append(pages, parsePage(name, []byte(read(t, name))))
 	}
 	return pages

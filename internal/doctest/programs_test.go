@@ -126,7 +126,8 @@ func (term *terminal) serve(ctx context.Context, program string, args []string) 
 		ready = func() bool { return strings.Contains(logged(), "SHARDCTL_ENDPOINTS") }
 	}
 	cmd := exec.CommandContext(term.t.Context(), binary, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = shell.Dir, []string{"TMPDIR=" + shell.Dir}, log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = shell.Dir, log, log
+	cmd.Env = []string{"TMPDIR=" + shell.Dir, "SHARDD_HEARTBEAT_INTERVAL=100ms", "SHARDD_ELECTION_TIMEOUT=" + calmTimeout.String()}
 	if err := cmd.Start(); err != nil {
 		return err
 	}

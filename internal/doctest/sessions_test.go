@@ -81,18 +81,24 @@ func TestSessions(t *testing.T) {
 			}
 		}
 	}
-	var followed []block
-	played := 0
-	for _, s := range sessions() {
+	followed := make([][]block, len(sessions()))
+	t.Cleanup(func() {
+		if !slices.ContainsFunc(followed, func(blocks []block) bool { return blocks == nil }) {
+			checkNoneIsLeftOut(t, scripts, slices.Concat(followed...))
+		}
+	})
+	for i, s := range sessions() {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
 			term := newTerminal(t, scripts)
 			s.play(term)
-			followed, played = append(followed, term.followed...), played+1
+			followed[i] = term.followed
 		})
 	}
-	if played < len(sessions()) {
-		return
-	}
+}
+
+func checkNoneIsLeftOut(t *testing.T, scripts, followed []block) {
+	t.Helper()
 	for _, b := range scripts {
 		name, _, _ := strings.Cut(b.section, "#")
 		if !slices.Contains(followed, b) && notRun[name] == "" && notRun[b.section] == "" {

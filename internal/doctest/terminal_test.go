@@ -5,10 +5,7 @@ package doctest
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,16 +16,17 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/ports"
 )
 
 const (
 	// patience bounds one block of commands. Only a failing one uses it up.
 	patience = 2 * time.Minute
-	// A terminal has a port for HTTP and then one for each node, from a range that neither the kernel
-	// nor another test hands out.
+	// calmTimeout is the election timeout of serve, so that a stall does not make a node pass for dead.
+	// It is no longer, since a controller that has just been elected waits two before it drains a node.
+	calmTimeout = 3 * time.Second
+	// A terminal has a port for HTTP, and then one for each node.
 	terminalPorts = 5
-	firstPort     = 18100
-	portBlocks    = 380
 )
 
 // terminal is a shell in an empty directory. The manual's addresses lead to ports of its own, and a
@@ -44,32 +42,20 @@ type terminal struct {
 
 func newTerminal(t *testing.T, scripts []block) *terminal {
 	t.Helper()
-	term, dir := &terminal{t: t, httpPort: freePorts(t), scripts: scripts}, t.TempDir()
+	reserved, err := ports.Reserve(terminalPorts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(reserved.Release)
+	term, dir := &terminal{t: t, httpPort: reserved.First, scripts: scripts}, t.TempDir()
 	env := expand.ListEnviron("PATH="+os.Getenv("PATH"), "TMPDIR="+dir, "GORACE=atexit_sleep_ms=0",
-		"SHARDCTL_ENDPOINTS="+term.node(1), "SHARDD_LISTEN="+term.node(1), "SHARDCTL_TIMEOUT="+patience.String())
-	var err error
+		"SHARDCTL_ENDPOINTS="+term.node(1), "SHARDCTL_TIMEOUT="+patience.String())
 	term.shell, err = interp.New(interp.Dir(dir), interp.Env(env), interp.Params("-e"),
 		interp.StdIO(nil, &term.output, t.Output()), interp.ExecHandlers(term.dispatch))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return term
-}
-
-func freePorts(t *testing.T) int {
-	t.Helper()
-search:
-	for _, i := range rand.Perm(portBlocks) {
-		first := firstPort + i*terminalPorts
-		for port := first; port < first+terminalPorts; port++ {
-			if listener, err := net.Listen("tcp", cli.Loopback(port)); err != nil || listener.Close() != nil {
-				continue search
-			}
-		}
-		return first
-	}
-	t.Fatal("no free ports")
-	return 0
 }
 
 // node returns the address of the node with that number, from 1.
@@ -137,7 +123,7 @@ func (term *terminal) localise(script string) string {
 	for host := 1; host < terminalPorts; host++ {
 		local[fmt.Sprintf("10.0.0.%d:7401", host)] = term.node(host)
 	}
-	script = strings.ReplaceAll(script, "=/backups", "="+filepath.Join("$PWD", "backups"))
+	script = strings.ReplaceAll(script, "=/backups", "=backups")
 	return address.ReplaceAllStringFunc(script, func(shown string) string {
 		if local[shown] == "" {
 			term.t.Fatalf("no port of this test stands for %s in:\n%s", shown, script)
