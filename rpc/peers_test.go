@@ -197,6 +197,8 @@ func TestSnapshotStream(t *testing.T) {
 	backend.StageSnapshot = func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error {
 		if offer.GetTerm() == 0 {
 			return refusal.New(refusal.Conflict, "not wanted")
+		} else if offer.GetTerm() == 2 {
+			return refusal.New(refusal.Foreign, "too new")
 		}
 		if err := accept(1); err != nil {
 			return err
@@ -238,8 +240,15 @@ func TestSnapshotStream(t *testing.T) {
 	if err := send(1, broken, "had", "ab"); !errors.Is(err, broken) || errors.Is(err, ErrSnapshotCut) || <-staged != "abandoned" {
 		t.Errorf("a snapshot that was cut short: %v", err)
 	}
+	if err := send(2, broken); !refusal.Is(err, refusal.Foreign) {
+		t.Errorf("an offer in a newer format: %v", err)
+	}
 	b.stop()
 	if err := send(1, io.EOF); err == nil || errors.Is(err, ErrSnapshotCut) {
 		t.Errorf("a snapshot for a dead process: %v", err)
+	}
+	a.stop()
+	if log := a.log.String(); !strings.Contains(log, "too new") || strings.Contains(log, "not wanted") {
+		t.Errorf("the sender should log only the refusal that lasts:\n%s", log)
 	}
 }
