@@ -104,7 +104,12 @@ func TestFSMLargerThanAWriteMovesRestartsAndIsBackedUp(t *testing.T) {
 
 	c.finish(c.admin().Move(c.ctx, &sharddpb.MoveRequest{Shard: shard, Replicas: []string{"n2", "n3"}}))
 	c.finish(c.admin().Transfer(c.ctx, &sharddpb.TransferRequest{Shard: shard, To: "n3"}))
-	same("after a move", "blobs")
+	// Any replica may serve a read, and one makes its instance only when a call needs it.
+	newcomer := must(client.Dial(c.ctx, client.Config{Endpoints: c.configs[2].Join, Node: "n3"}))(t)
+	defer newcomer.Close()
+	if got := must(f.Query.Call(c.ctx, newcomer.Space("blobs"), "k", struct{}{}))(t); got != want {
+		t.Fatalf("after a move, the state's checksum is %x, not %x", got, want)
+	}
 	if largest.Load() <= base.MaxWriteBytes {
 		t.Fatalf("the largest image that was restored has only %d bytes", largest.Load())
 	}
