@@ -68,6 +68,7 @@ func startEngine(n *Node) (*engine, error) {
 	tuning.NoDigests = hook.NoDigests(n.running)
 	if hook.Hasty(n.running) {
 		tuning.Balancing = host.HastyBalancing()
+		tuning.CheckpointTicks /= 10 // The balancer learns a shard's size from its checkpoints.
 	}
 	e := &engine{
 		cluster:         n.disk.Identity().Cluster,
