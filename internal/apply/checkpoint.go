@@ -2,9 +2,10 @@ package apply
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
+	"strings"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/statedb"
 )
 
@@ -47,17 +48,12 @@ func (c *Checkpoint) Bytes() int { return c.keys.bytes }
 
 // WriteTo adds the checkpoint to batch. Keys go in order, which is what a memtable takes fastest.
 func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
-	type placed struct {
-		position base.Position
-		*change
-	}
-	changes := make([]placed, 0, len(c.keys.keys))
-	for key, change := range c.keys.keys {
-		changes = append(changes, placed{c.Meta.Space.Position(key), change})
-	}
-	slices.SortFunc(changes, func(a, b placed) int { return cmp.Compare(a.position, b.position) })
-	for _, p := range changes {
-		p.writeTo(batch, statedb.Key{Space: c.Meta.Space.ID, Position: p.position})
+	space := c.Meta.Space
+	for changes := range slices.Chunk(c.sorted(), fetchedTogether) {
+		fetchValues(changes)
+		for _, change := range changes {
+			change.writeTo(batch, statedb.Key{Space: space.ID, Position: space.Position(change.key)})
+		}
 	}
 	c.writeAnnexes(batch)
 	for _, r := range c.records {
@@ -68,6 +64,34 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 		}
 	}
 	batch.PutState(c.Meta.Proto())
+}
+
+// sorted returns the changes in order of position. Most comparisons need only its first eight bytes,
+// and so do not have to fetch the key.
+func (c *Checkpoint) sorted() []*change {
+	type ranked struct {
+		prefix uint64
+		*change
+	}
+	ranks := make([]ranked, 0, c.keys.keys.count)
+	var position []byte
+	for change := range c.keys.keys.all() {
+		var prefix [8]byte
+		position = c.Meta.Space.AppendPosition(position[:0], []byte(change.key))
+		copy(prefix[:], position)
+		ranks = append(ranks, ranked{binary.BigEndian.Uint64(prefix[:]), change})
+	}
+	slices.SortFunc(ranks, func(a, b ranked) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return strings.Compare(a.key, b.key)
+	})
+	changes := make([]*change, len(ranks))
+	for i, r := range ranks {
+		changes[i] = r.change
+	}
+	return changes
 }
 
 // minSwept is how many memos every checkpoint looks at. Looking at two more for each that it adds

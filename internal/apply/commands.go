@@ -101,7 +101,7 @@ func (s *Shard) mustFollow(entry raft.Entry) {
 }
 
 // runnable decodes an entry and checks that this build has all of its commands, so that an entry
-// applies whole or not at all.
+// applies whole or not at all. On the way it has their keys fetched.
 func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	commands, err := wire.DecodeCommands(data)
 	if err != nil {
@@ -109,9 +109,11 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	}
 	var op *hook.Operation
 	var call wire.Call
+	ahead := lookahead{tables: [2]*table{&s.dirty.keys}}
 	for _, packed := range commands.Sections {
 		section := wire.ReadSection(packed)
 		for section.Next(&call) {
+			ahead.add(call.Key)
 			if op = s.operation(call.Operation, op); op == nil || op.Query {
 				return commands, fmt.Errorf("this node's build lacks command %q of machine %q", call.Operation, s.meta.Space.Machine)
 			}
@@ -120,6 +122,7 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 			return commands, err
 		}
 	}
+	ahead.fetch()
 	return commands, s.lackedTimer()
 }
 

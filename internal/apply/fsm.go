@@ -98,7 +98,7 @@ func (s *Shard) revive(db *statedb.DB) error {
 		if err != nil {
 			return err
 		}
-		err = r.run(stored, s.saving.keys[string(r.fsm.home)], s.dirty.keys[string(r.fsm.home)])
+		err = r.run(stored, s.saving.keys.find(r.fsm.home), s.dirty.keys.find(r.fsm.home))
 		if fault := stored.Close(); fault != nil {
 			return fault // whatever the FSM made of an image that ended early
 		} else if err != nil {

@@ -1,41 +1,31 @@
 package apply
 
 import (
-	"unsafe"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/statedb"
 )
 
-// change is what has been done to one key since the level beneath it.
+// change is what has been done to one key since the level beneath it. It fills two cache lines.
 type change struct {
+	key string
 	// revision is zero if the key is left with no fields.
 	revision base.Revision
+	fields   fields
+	// inline backs fields, and shortKey backs key, so that most changes take one allocation.
+	inline   [1]field
+	shortKey [30]byte
 	// cleared hides all of the key's fields in the levels beneath.
 	cleared bool
-	fields  fields
-	// inline backs fields, so that a key with one field takes one allocation.
-	inline [1]field
-	// shortKey backs the key in the layer's map, if it fits. Finding the key then brings the change
-	// into the processor's cache.
-	shortKey [40]byte
+	// revisionRead is for a recall, which may know a key's fields and not its revision.
+	revisionRead bool
 }
 
-// begin readies a new change, and returns its key as a map is to hold it.
-func (c *change) begin(key []byte) string {
-	c.fields.few = c.inline[:0]
-	if len(key) > len(c.shortKey) {
-		return string(key)
-	}
-	return unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))
-}
-
-// changeOverhead stands for a change and its place in the map.
+// changeOverhead stands for a change and its place in the table.
 const changeOverhead = 128
 
 // layer is the changes to a shard's keys since a checkpoint.
 type layer struct {
-	keys    map[string]*change
+	keys    table
 	annexes map[annexID]annex
 	bytes   int
 }
@@ -67,13 +57,8 @@ func (l *layer) annex(id annexID, a annex) {
 
 // absorb adds a finished command's writes.
 func (l *layer) absorb(key []byte, writes *change) {
-	c := l.keys[string(key)]
-	if c == nil {
-		if l.keys == nil {
-			l.keys = map[string]*change{}
-		}
-		c = &change{}
-		l.keys[c.begin(key)] = c
+	c, made := l.keys.ensure(key)
+	if made {
 		l.bytes += changeOverhead + len(key)
 	}
 	if writes.cleared {

@@ -2,12 +2,16 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
+
+// maxGuessedBytes bounds the room that is made for results before their size is known.
+const maxGuessedBytes = 32 << 10
 
 // Query answers a section of queries that the node has vetted, at the node's time. An error is
 // Unusable, or a storage fault.
@@ -18,6 +22,12 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 	var answer Answer
 	var op *hook.Operation
 	var call wire.Call
+	ahead := lookahead{tables: [2]*table{&s.dirty.keys, &s.recall.keys}, values: true}
+	calls := 0
+	for section := wire.ReadSection(packed); section.Next(&call); calls++ {
+		ahead.add(call.Key)
+	}
+	ahead.fetch()
 	t := &tx{shard: s, db: db, clock: now, recall: &s.recall}
 	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
 		switch {
@@ -28,6 +38,10 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 		default:
 			op = s.operation(call.Operation, op)
 			answer.add(t.run(op, call.Argument))
+		}
+		if answer.Calls == 1 {
+			// The other results are often much like the first.
+			answer.Results = slices.Grow(answer.Results, min((calls-1)*len(answer.Results), maxGuessedBytes))
 		}
 	}
 	if t.fault != nil {

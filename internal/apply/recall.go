@@ -6,20 +6,15 @@ import "github.com/shardd/shardd/internal/base"
 // beneath the write-back layer, which hides every key that the DB is behind on, so it holds until
 // that layer is dropped. A nil one remembers nothing.
 type recall struct {
-	keys map[string]*recalled
+	// keys holds parts of stored keys. A field with a nil value is known to be unset.
+	keys table
 	// It takes nothing more once bytes has reached room.
 	bytes, room int
 }
 
-// recalled is part of a stored key. A field with a nil value is known to be unset.
-type recalled struct {
-	change
-	hasRevision bool
-}
-
 func (r *recall) field(key []byte, name string) (field, bool) {
 	if r != nil {
-		if k := r.keys[string(key)]; k != nil {
+		if k := r.keys.find(key); k != nil {
 			return k.fields.get(name)
 		}
 	}
@@ -28,8 +23,8 @@ func (r *recall) field(key []byte, name string) (field, bool) {
 
 func (r *recall) revision(key []byte) (base.Revision, bool) {
 	if r != nil {
-		if k := r.keys[string(key)]; k != nil {
-			return k.revision, k.hasRevision
+		if k := r.keys.find(key); k != nil {
+			return k.revision, k.revisionRead
 		}
 	}
 	return 0, false
@@ -43,21 +38,16 @@ func (r *recall) keepField(key []byte, f field) {
 
 func (r *recall) keepRevision(key []byte, revision base.Revision) {
 	if k := r.admit(key); k != nil {
-		k.revision, k.hasRevision = revision, true
+		k.revision, k.revisionRead = revision, true
 	}
 }
 
-func (r *recall) admit(key []byte) *recalled {
+func (r *recall) admit(key []byte) *change {
 	if r == nil || r.bytes >= r.room {
 		return nil
 	}
-	k := r.keys[string(key)]
-	if k == nil {
-		if r.keys == nil {
-			r.keys = map[string]*recalled{}
-		}
-		k = new(recalled)
-		r.keys[k.begin(key)] = k
+	k, made := r.keys.ensure(key)
+	if made {
 		r.bytes += changeOverhead + len(key)
 	}
 	return k

@@ -117,10 +117,9 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 	}
 	heir := New(meta, r.machine)
 	heir.records = r.records.clone()
-	heir.dirty.keys = map[string]*change{}
-	for key, changed := range r.dirty.keys {
-		if d.Span.Contains(d.Space.Position(key)) {
-			heir.dirty.keys[key] = changed
+	for c := range r.dirty.keys.all() {
+		if d.Span.Contains(d.Space.Position(c.key)) {
+			heir.dirty.absorb([]byte(c.key), c)
 		}
 	}
 	for id, a := range r.dirty.annexes {

@@ -86,7 +86,7 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 			next, span.End = position, position
 			break
 		}
-		if key := s.meta.Space.Key(position); s.dirty.keys[key] == nil && s.saving.keys[key] == nil {
+		if key := []byte(s.meta.Space.Key(position)); s.dirty.keys.find(key) == nil && s.saving.keys.find(key) == nil {
 			positions = append(positions, position)
 		}
 	}
@@ -101,9 +101,9 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 		}
 	}
 	for _, l := range [...]*layer{&s.saving, &s.dirty} {
-		for key, c := range l.keys {
-			position := s.meta.Space.Position(key)
-			if c.revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.keys[key] != nil {
+		for c := range l.keys.all() {
+			position := s.meta.Space.Position(c.key)
+			if c.revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.keys.find([]byte(c.key)) != nil {
 				continue
 			}
 			if positions = append(positions, position); len(positions) >= 2*maxPageKeys {

@@ -97,8 +97,8 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 	left.write(left.Checkpoint(), right.Checkpoint())
 	left.Saved()
 	for _, half := range []*rig{left, &right} {
-		if half.pass(time.Minute); len(half.dirty.keys) != 1 {
-			t.Errorf("shard %d fired the timers of %d keys, and one of its own was due", half.meta.Group, len(half.dirty.keys))
+		if half.pass(time.Minute); half.dirty.keys.count != 1 {
+			t.Errorf("shard %d fired the timers of %d keys, and one of its own was due", half.meta.Group, half.dirty.keys.count)
 		}
 		half.write(half.Checkpoint())
 		half.Saved()

@@ -121,7 +121,7 @@ func (t *tx) changes() []*change {
 	if t.levels == nil {
 		t.levels = append(t.buffer[:0], &t.writes)
 		for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
-			if c := l.keys[string(t.key)]; c != nil {
+			if c := l.keys.find(t.key); c != nil {
 				t.levels = append(t.levels, c)
 			}
 		}

@@ -1,0 +1,82 @@
+package apply
+
+import "runtime"
+
+// Reads of memory that do not depend on each other overlap, so tens of them take little longer than
+// one. What is here reads ahead in that way, to bring into the processor's cache what is about to be
+// used. It changes nothing: the sums only keep the compiler from dropping the reads.
+
+const (
+	fetchedTogether = 64
+	cacheLineBytes  = 64
+	// The processor fetches the rest of a long value by itself.
+	fetchedValueBytes = 4 * cacheLineBytes
+)
+
+// lookahead fetches the keys of calls that are about to run.
+type lookahead struct {
+	tables [2]*table
+	// values is set if the calls will read their keys' values.
+	values bool
+	hashes [fetchedTogether]keyHash
+	count  int
+}
+
+func (l *lookahead) add(key []byte) {
+	l.hashes[l.count] = hashKey(key)
+	if l.count++; l.count == len(l.hashes) {
+		l.fetch()
+	}
+}
+
+// fetch reads ahead for the keys added since it was last called.
+func (l *lookahead) fetch() {
+	for _, t := range l.tables {
+		if t != nil && t.count > 0 && l.count > 1 {
+			l.fetchFrom(t)
+		}
+	}
+	l.count = 0
+}
+
+func (l *lookahead) fetchFrom(t *table) {
+	var slots [fetchedTogether]slot
+	hashes := l.hashes[:l.count]
+	for i, hash := range hashes {
+		slots[i] = t.slots[t.home(hash)]
+	}
+	changes := make([]*change, 0, fetchedTogether)
+	for i, hash := range hashes {
+		if slots[i] = t.slots[t.probe(t.home(hash), hash)]; slots[i].change != nil {
+			changes = append(changes, slots[i].change)
+		}
+	}
+	fetchChanges(slots[:l.count])
+	if l.values {
+		fetchValues(changes)
+	}
+}
+
+func fetchChanges(slots []slot) {
+	var sum byte
+	for _, s := range slots {
+		if c := s.change; c != nil {
+			sum += byte(len(c.key)) + c.shortKey[0]
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// fetchValues reads the start of each change's first value.
+func fetchValues(changes []*change) {
+	var sum byte
+	for _, c := range changes {
+		sum += byte(len(c.key)) + c.shortKey[0]
+	}
+	for _, c := range changes {
+		for at, value := 0, c.inline[0].value; at < min(len(value), fetchedValueBytes); at += cacheLineBytes {
+			sum += value[at]
+		}
+	}
+	runtime.KeepAlive(sum)
+}

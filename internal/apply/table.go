@@ -1,0 +1,110 @@
+package apply
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"unsafe"
+)
+
+// table finds a key's change. It stands in for a Go map because most of what a call costs is waiting
+// for memory, and a map cannot be made to fetch many keys at once: see lookahead.
+//
+// It probes linearly, is at most half full, and never loses a key. The zero value is empty.
+type table struct {
+	slots []slot
+	count int
+}
+
+type slot struct {
+	hash   keyHash
+	change *change
+}
+
+type keyHash uint64
+
+// tableSeed keeps callers from choosing keys that collide. As with a map, it decides nothing but
+// the order of all.
+var tableSeed = maphash.MakeSeed()
+
+func hashKey(key []byte) keyHash { return keyHash(maphash.Bytes(tableSeed, key)) }
+
+func (t *table) home(hash keyHash) int { return int(hash) & (len(t.slots) - 1) }
+
+// probe returns the first slot from i on that is empty or has hash.
+func (t *table) probe(i int, hash keyHash) int {
+	for mask := len(t.slots) - 1; ; i++ {
+		if s := &t.slots[i&mask]; s.hash == hash || s.change == nil {
+			return i & mask
+		}
+	}
+}
+
+// place returns key's slot, or the empty one where it would go.
+func (t *table) place(hash keyHash, key []byte) *slot {
+	for i := t.home(hash); ; i++ {
+		i = t.probe(i, hash)
+		if s := &t.slots[i]; s.change == nil || s.change.key == string(key) {
+			return s
+		}
+	}
+}
+
+// find returns nil if the table lacks key.
+func (t *table) find(key []byte) *change {
+	if t.count == 0 {
+		return nil
+	}
+	return t.place(hashKey(key), key).change
+}
+
+// ensure returns key's change, and whether it had to make it.
+func (t *table) ensure(key []byte) (_ *change, made bool) {
+	if 2*t.count >= len(t.slots) {
+		t.grow()
+	}
+	hash := hashKey(key)
+	s := t.place(hash, key)
+	if s.change != nil {
+		return s.change, false
+	}
+	c := new(change)
+	c.fields.few = c.inline[:0]
+	if len(key) > len(c.shortKey) {
+		c.key = string(key)
+	} else {
+		c.key = unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))
+	}
+	*s = slot{hash, c}
+	t.count++
+	return c, true
+}
+
+func (t *table) grow() {
+	const minSlots = 4
+	old := t.slots
+	t.slots = make([]slot, max(2*len(old), minSlots))
+	for _, s := range old {
+		if s.change != nil {
+			i := t.home(s.hash)
+			for t.slots[i].change != nil {
+				i = (i + 1) & (len(t.slots) - 1)
+			}
+			t.slots[i] = s
+		}
+	}
+}
+
+// all yields the changes in no fixed order.
+func (t *table) all() iter.Seq[*change] {
+	return func(yield func(*change) bool) {
+		for slots := range slices.Chunk(t.slots, 2*fetchedTogether) {
+			fetchChanges(slots)
+			for _, s := range slots {
+				if s.change != nil && !yield(s.change) {
+					return
+				}
+			}
+		}
+	}
+}
