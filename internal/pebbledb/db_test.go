@@ -170,3 +170,28 @@ func TestFatalfDoesNotReturn(t *testing.T) {
 	}()
 	logger{log: slog.New(slog.NewTextHandler(io.Discard, nil)), dir: "db", fault: &f}.Fatalf("broken %d", 7)
 }
+
+func TestSmallCommitsSeldomMakeTheWALLonger(t *testing.T) {
+	fs := vfs.NewMem()
+	db, err := open(fs, Create)
+	must(t, err)
+	const commits = 200
+	lengths := map[int64]bool{}
+	for i := range commits {
+		must(t, put(db, fmt.Sprint("k", i), 10))
+		info, err := fs.Stat(fs.PathJoin("db", slices.Max(wals(t, fs))))
+		must(t, err)
+		lengths[info.Size()] = true
+	}
+	if len(lengths) > commits/10 {
+		t.Errorf("%d commits gave the WAL %d lengths", commits, len(lengths))
+	}
+	must(t, db.Close())
+
+	db, err = open(fs, Existing)
+	must(t, err)
+	if got := db.Commits(); got != 1+commits {
+		t.Errorf("the DB came back with %d commits, want %d", got, 1+commits)
+	}
+	must(t, db.Close())
+}

@@ -89,7 +89,7 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 func (db *DB) configure(o Options) {
 	p := db.options
 	db.wals.fuse = &fuse{FS: o.FS, dir: o.Dir, fault: &db.fault}
-	p.FS = &db.wals
+	p.FS, db.wals.zeroingStep = &db.wals, zeroingStep
 	p.Logger = logger{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), dir: o.Dir, fault: &db.fault}
 	p.Merger = ledgerMerger()
 	p.FormatMajorVersion = pebbleFormat
@@ -112,7 +112,7 @@ func (db *DB) configure(o Options) {
 
 	if o.Small {
 		p.MemTableSize, p.CacheSize = smallMemTableBytes, smallCacheBytes
-		p.Experimental.FileCacheShards = 1
+		p.Experimental.FileCacheShards, db.wals.zeroingStep = 1, smallZeroingStep
 		p.FlushDelayDeleteRange = 0
 		p.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	}

@@ -13,6 +13,7 @@ import (
 // size when it reuses it.
 type walFS struct {
 	*fuse
+	zeroingStep int
 	// latest is the number of the newest WAL.
 	latest atomic.Uint64
 	// mu keeps Pebble from taking a file while it is being emptied.
@@ -22,7 +23,17 @@ type walFS struct {
 func (w *walFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.fuse.ReuseForWrite(old, name, category)
+	file, _ := w.fuse.ReuseForWrite(old, name, category) // The fuse keeps its errors.
+	info, _ := file.Stat()
+	return &zeroedFile{File: file, step: w.zeroingStep, length: info.Size()}, nil
+}
+
+func (w *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := w.fuse.Create(name, category)
+	if _, _, isWAL := wal.ParseLogFilename(w.PathBase(name)); isWAL {
+		file = &zeroedFile{File: file, step: w.zeroingStep}
+	}
+	return file, err
 }
 
 func (w *walFS) Remove(name string) error {
