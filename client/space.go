@@ -29,7 +29,8 @@ type SpaceInfo struct {
 }
 
 // Call runs a command or a query, and returns its encoded result. It retries until ctx ends, which
-// may be never. Once it has returned, the caller may reuse req.Argument.
+// may be never. Once it has returned, the caller may reuse req.Argument. The result is part of a
+// larger buffer, which stays in memory for as long as the result is kept.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 	request := route.RequestOf(s.name, req)
 	if s.client.only != nil {

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"bytes"
 	"fmt"
 	"unicode/utf8"
 
@@ -155,11 +154,12 @@ func Failed(uncertain bool, cause error) error {
 // recorded reports whether status is an outcome other than a wait, which every attempt gets alike.
 func recorded(status wire.Status) bool { return status <= wire.Invalid }
 
-// OutcomeOf unpacks a recorded result. It copies, so that a kept value does not pin its receipt.
+// OutcomeOf unpacks a recorded result. The outcome shares its receipt's memory, since whoever decodes
+// it copies it anyway.
 func OutcomeOf(machine string, result wire.Result) Outcome {
 	switch result.Status {
 	case wire.OK:
-		return Outcome{Result: bytes.Clone(result.Value)}
+		return Outcome{Result: result.Value}
 	case wire.Failed:
 		name, text := result.Failure()
 		return Outcome{Err: &hook.Failure{Machine: machine, Name: name, Message: text}}

@@ -89,9 +89,11 @@ func (r *Router) schedule(l *lane) {
 	}
 }
 
-// dispatchAll sends all that the budgets allow. Lanes that have waited for a node go first.
-func (r *Router) dispatchAll() {
+// dispatchAll sends all that the budgets allow, and returns when calls that gather for a busy node
+// are due. Lanes that have waited for a node go first.
+func (r *Router) dispatchAll() (due alarm) {
 	for _, n := range r.nodes {
+		n.gathering = n.calls >= r.opts.BusyCalls && r.now.Elapsed < n.sentAt+r.opts.Gather
 		for len(n.blocked) > 0 && n.hasRoom(&r.opts) {
 			l := n.blocked[0]
 			n.blocked = n.blocked[1:]
@@ -102,6 +104,12 @@ func (r *Router) dispatchAll() {
 		r.dispatch(l)
 	}
 	r.ready = emptied(r.ready)
+	for _, n := range r.nodes {
+		if n.gathering && len(n.blocked) > 0 {
+			due.setBy(n.sentAt + r.opts.Gather)
+		}
+	}
+	return due
 }
 
 func (r *Router) dispatch(l *lane) {

@@ -117,8 +117,8 @@ func (r *Router) Flush(out *Effects) {
 	if r.restEnds.rang(r.now) {
 		r.wakeLanes()
 	}
-	r.dispatchAll()
-	wake := r.search()
+	wake := r.dispatchAll()
+	wake.setBy(time.Duration(r.search()))
 	if len(r.parcels)+len(r.locates) > 0 {
 		r.sweepAt.setBy(r.now.Elapsed + min(r.opts.Silence, r.opts.LocateTimeout)/sweepsPerTimeout)
 	} else if len(r.held) > 0 {
