@@ -67,7 +67,7 @@ func (r *Replica) Report() *pb.Report {
 		Loading:         r.meta.Loading.Proto(),
 		Measured:        f.epoch == r.meta.Epoch,
 	}
-	if _, hot := f.traffic.halve(); hot != nil {
+	if hot := f.traffic.hot(); hot != nil {
 		report.HotKey = []byte(r.meta.Space.Key(*hot))
 	}
 	return report

@@ -72,3 +72,15 @@ func (t *traffic) halve() (cut base.Position, hot *base.Position) {
 	}
 	return cut, nil
 }
+
+// hot is the second result of halve. Every busy shard is asked each second, so it first looks,
+// without sorting, for the neighbouring samples that a position with most of the calls must have.
+func (t *traffic) hot() *base.Position {
+	for i := 1; i < len(t.samples); i++ {
+		if t.samples[i] == t.samples[i-1] {
+			_, hot := t.halve()
+			return hot
+		}
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package logdb
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -39,14 +40,14 @@ type outline struct {
 	runs []base.Index
 }
 
-// Commit makes the writes durable, in order, in one batch with one sync. After an error the DB is
+// Commit makes the writes durable, each group's in order, in one batch with one sync. After an error the DB is
 // of no more use.
 func (db *DB) Commit(writes []Write) error {
 	c := commit{DB: db, batch: db.store.Pebble.NewBatch()}
-	for i := range writes {
-		if err := c.add(&writes[i]); err != nil {
+	for _, place := range db.byGroup(writes) {
+		if err := c.add(&writes[place.index]); err != nil {
 			_ = c.batch.Close() // It fails only if it was closed before.
-			return db.store.Fail(fmt.Errorf("writing the log of group %d: %w", writes[i].Group, err))
+			return db.store.Fail(fmt.Errorf("writing the log of group %d: %w", place.group, err))
 		}
 	}
 	if err := db.store.Commit(c.batch); err != nil {
@@ -58,6 +59,23 @@ func (db *DB) Commit(writes []Write) error {
 		}
 	}
 	return nil
+}
+
+// place is where one of a group's writes is in a commit.
+type place struct {
+	group base.GroupID
+	index int
+}
+
+// byGroup puts writes in the order of their keys, which is what a memtable takes fastest. Those of one
+// group keep their order.
+func (db *DB) byGroup(writes []Write) []place {
+	db.places = db.places[:0]
+	for i := range writes {
+		db.places = append(db.places, place{writes[i].Group, i})
+	}
+	slices.SortFunc(db.places, func(a, b place) int { return cmp.Or(cmp.Compare(a.group, b.group), a.index-b.index) })
+	return db.places
 }
 
 // commit fills a batch. It ignores the errors of the batch's methods: only an indexed batch has any.

@@ -26,7 +26,8 @@ type DB struct {
 
 	// The rest belongs to the goroutine that commits.
 	groups map[base.GroupID]*outline
-	// key, limit and value are scratch space.
+	// These are scratch space.
+	places            []place
 	key, limit, value []byte
 }
 

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -99,6 +100,10 @@ func DecodeEnvelopes(packed []byte, from, to base.NodeID) ([]Envelope, error) {
 	var envelopes []Envelope
 	r := reader{rest: packed}
 	for len(r.rest) > 0 {
+		if n := len(envelopes); n > 0 && n == cap(envelopes) {
+			// Those to come are likely to be of the size of those so far.
+			envelopes = slices.Grow(envelopes, 1+n*len(r.rest)/(len(packed)-len(r.rest)))
+		}
 		envelopes = append(envelopes, r.envelope(from, to))
 	}
 	if r.bad {
