@@ -23,6 +23,8 @@ type Replica struct {
 	// shard is nil while the replica has no state. It must not be touched while running is set.
 	shard   *apply.Shard
 	running *running
+	// ranAt is the tick at which the baton last went to a job.
+	ranAt int
 	// meta is the shard's state as of the last entry whose effects may show.
 	meta apply.Meta
 	// parked is why the replica cannot apply, if it cannot.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -40,6 +41,9 @@ func (r *Replica) startRun() {
 	if end := slices.IndexFunc(entries, func(e raft.Entry) bool { return e.Kind == raft.EntryStructural }); end >= 0 {
 		entries = entries[:end]
 	}
+	if r.mayGather(entries) {
+		return
+	}
 	if r.throttled() && len(entries) > 0 {
 		r.debug("apply paused for checkpoints")
 		entries = nil
@@ -58,8 +62,18 @@ func (r *Replica) startRun() {
 		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
-	r.running = &running{job: run, reads: requests, started: r.env.Ticks}
+	r.running, r.ranAt = &running{job: run, reads: requests, started: r.env.Ticks}, r.env.Ticks
 	r.env.Out.Jobs = append(r.env.Out.Jobs, run)
+}
+
+// mayGather reports whether a follower can leave entries until more have come. Nothing waits for
+// them, and a job for many costs little more than a job for one.
+func (r *Replica) mayGather(entries []raft.Entry) bool {
+	if r.seen.Role != raft.Follower || r.env.Ticks-r.ranAt >= r.env.GatherTicks || len(entries) == 0 {
+		return false
+	}
+	awaited := r.pendingBytes > 0 || r.digests.ask != nil || r.raft.Asleep() || r.env.Raft.Congested || r.group == base.ControllerGroup
+	return !awaited && r.raft.LogBytes(r.meta.Applied.Index) < r.env.GatherBytes && r.raft.OnlyCommandsUnapplied()
 }
 
 // Ran takes the baton back.

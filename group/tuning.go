@@ -21,6 +21,8 @@ type Tuning struct {
 	EntryBytes int
 	// ApplyBytes bounds the entries of one job, so that shards take turns.
 	ApplyBytes int
+	// A follower lets up to GatherBytes of commands gather before it applies them, for up to GatherTicks.
+	GatherBytes, GatherTicks int
 	// NodeBacklogBytes bounds the entries that all followers together hold and have not applied.
 	NodeBacklogBytes int
 	// CacheBytes bounds the applied entries that stay in memory for slow followers.

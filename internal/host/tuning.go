@@ -39,6 +39,8 @@ func DefaultTuning() Tuning {
 			WatchBytes:         128 << 20,
 			EntryBytes:         1 << 20,
 			ApplyBytes:         1 << 20,
+			GatherBytes:        64 << 10,
+			GatherTicks:        5,
 			NodeBacklogBytes:   128 << 20,
 			CacheBytes:         4 << 20,
 			CheckpointTicks:    200,

@@ -50,6 +50,9 @@ func (r *Raft) Applicable(maxBytes int) []Entry {
 	return r.log.slice(r.log.applied+1, through, maxBytes)
 }
 
+// OnlyCommandsUnapplied reports whether all entries after the last applied, committed or not, are commands.
+func (r *Raft) OnlyCommandsUnapplied() bool { return r.log.lastOther <= r.log.applied }
+
 // MayApply reports whether the entries up to index are committed and synced here.
 func (r *Raft) MayApply(index base.Index) bool { return index <= min(r.log.commit, r.log.synced) }
 

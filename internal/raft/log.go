@@ -38,6 +38,9 @@ type entryLog struct {
 	// configs is the membership as of applied, then each later one in the log.
 	configs []*base.Config
 
+	// lastOther is at or after the last entry that is not commands.
+	lastOther base.Index
+
 	commit, applied base.Index
 	// written is the last entry handed to the disk, and synced the last known to be on it.
 	written, synced base.Index
@@ -137,6 +140,9 @@ func (l *entryLog) append(entries ...Entry) {
 	for i := range entries {
 		e := &entries[i]
 		l.outline(e.Term, e.Size())
+		if e.Kind != EntryCommands {
+			l.lastOther = e.Index
+		}
 		if e.Kind == EntryConfig {
 			l.configs = append(l.configs, e.Config)
 		}

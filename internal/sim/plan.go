@@ -67,6 +67,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.WatchBytes = pick(r, 1700, t.WatchBytes)
 	t.EntryBytes = pick(r, 1, t.EntryBytes)
 	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)
+	t.GatherBytes, t.GatherTicks = pick(r, 0, 300, t.GatherBytes), pick(r, 1, t.ElectionTicks/2)
 	t.NodeBacklogBytes = pick(r, 500, t.NodeBacklogBytes, t.NodeBacklogBytes)
 	t.CacheBytes = pick(r, 0, 500, t.CacheBytes)
 	t.CheckpointTicks = pick(r, 1, 5, t.CheckpointTicks)
