@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"runtime"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -14,10 +13,6 @@ import (
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/node"
 )
-
-// ballastBytes is allocated and never touched. It lets the heap grow by that much more between
-// collections, which matters while the heap is small and, unlike GOGC, costs no more when it is large.
-const ballastBytes = 64 << 20
 
 func serveCommand(program string, machines []*machine.Machine) *cobra.Command {
 	var (
@@ -58,7 +53,7 @@ leadership over and exits 0. The log goes to standard error.`,
 			config.Join = join.List
 			config.ElectionTimeout, config.HeartbeatInterval = election.Duration, heartbeat.Duration
 			config.Logger = newLogger(cmd.ErrOrStderr(), logFormat.String())
-			defer runtime.KeepAlive(make([]byte, ballastBytes))
+			defer tuneProcess()()
 			return serve(cmd.Context(), config)
 		},
 	}
