@@ -98,7 +98,9 @@ type sharder interface {
 // goBuild builds a command, given as a package or as files, with the versions that the module in dir has chosen.
 func goBuild(ctx context.Context, dir, path string, command ...string) error {
 	args := append([]string{"-C", dir, "build", "-o", path}, command...)
-	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", args...)
+	build.Env = append(build.Environ(), "CGO_ENABLED=0") // as each of these systems is released
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build, from the bench directory: %w\n%s", err, out)
 	}
 	return nil
