@@ -41,7 +41,10 @@ func TestDashboardFollowsANode(t *testing.T) {
 	b.awaitText("#operations", "create", "done in")
 	b.awaitText("#busiest", markup, `\xff`)
 	b.awaitText("#nodes", "n1", "active")
-	b.click("canvas")
+	// A notice that comes or goes moves the map from under the mouse.
+	for b.eval(`location.hash.startsWith('#shard=')`) != "true" {
+		b.click("canvas")
+	}
 	b.awaitText("#shard", markup, "leader", "Term", "Lag")
 	b.await(unharmed)
 	b.photograph("node")
