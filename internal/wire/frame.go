@@ -95,6 +95,10 @@ func AppendEnvelope(dst []byte, e *Envelope) []byte {
 	return dst
 }
 
+// maxGuessedEnvelopes bounds the room that is made on a guess, since one short message may be
+// followed by megabytes of entries.
+const maxGuessedEnvelopes = 256
+
 // DecodeEnvelopes unpacks the messages that one node sent to another. Entries' data aliases packed.
 func DecodeEnvelopes(packed []byte, from, to base.NodeID) ([]Envelope, error) {
 	var envelopes []Envelope
@@ -102,7 +106,7 @@ func DecodeEnvelopes(packed []byte, from, to base.NodeID) ([]Envelope, error) {
 	for len(r.rest) > 0 {
 		if n := len(envelopes); n > 0 && n == cap(envelopes) {
 			// Those to come are likely to be of the size of those so far.
-			envelopes = slices.Grow(envelopes, 1+n*len(r.rest)/(len(packed)-len(r.rest)))
+			envelopes = slices.Grow(envelopes, min(1+n*len(r.rest)/(len(packed)-len(r.rest)), maxGuessedEnvelopes))
 		}
 		envelopes = append(envelopes, r.envelope(from, to))
 	}

@@ -61,6 +61,15 @@ func TestEnvelopeCutShortIsMalformed(t *testing.T) {
 	}
 }
 
+func TestShortMessageBeforeALongOneTakesLittleRoom(t *testing.T) {
+	long := raft.Message{Kind: raft.MsgAppend, Entries: []raft.Entry{{Kind: raft.EntryCommands, Data: make([]byte, 1<<20)}}}
+	packed := packEnvelopes([]Envelope{{Group: 1, Message: raft.Message{Kind: raft.MsgAppend}}, {Group: 2, Message: long}})
+	got, err := DecodeEnvelopes(packed, frameSender, frameReceiver)
+	if err != nil || len(got) != 2 || cap(got) > 2*maxGuessedEnvelopes {
+		t.Errorf("got %d envelopes in room for %d: %v", len(got), cap(got), err)
+	}
+}
+
 func FuzzDecodeEnvelopes(f *testing.F) {
 	f.Add(packEnvelopes(sampleEnvelopes()))
 	f.Add([]byte{})
