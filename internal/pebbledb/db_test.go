@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -194,4 +196,43 @@ func TestSmallCommitsSeldomMakeTheWALLonger(t *testing.T) {
 		t.Errorf("the DB came back with %d commits, want %d", got, 1+commits)
 	}
 	must(t, db.Close())
+}
+
+// Pebble forgives zeros only at the end of its newest WAL, so no start may leave them in an older one.
+func TestZerosInAWALPassForItsEndThroughTwoCrashes(t *testing.T) {
+	// killed returns what is left by a kill before each step of work that touches a WAL, and after the last.
+	killed := func(mem *vfs.MemFS, work func(vfs.FS)) (left []*vfs.MemFS) {
+		var mu sync.Mutex
+		kill := func() {
+			mu.Lock()
+			defer mu.Unlock()
+			left = append(left, mem.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(1, 1))}))
+		}
+		work(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if strings.HasSuffix(op.Path, ".log") && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
+				kill()
+			}
+			return nil
+		})))
+		kill()
+		return left
+	}
+	restart := func(fs vfs.FS) {
+		db, err := open(fs, Existing)
+		must(t, err)
+		must(t, put(db, "a", 10))
+		must(t, db.Pebble.Flush())
+		must(t, db.Close())
+	}
+	mem := vfs.NewCrashableMem()
+	db, err := open(mem, Create)
+	must(t, err)
+	must(t, db.Close())
+	for _, once := range killed(mem, restart) {
+		for _, twice := range killed(once, restart) {
+			db, err := open(twice, Inspect)
+			must(t, err)
+			must(t, db.Close())
+		}
+	}
 }
