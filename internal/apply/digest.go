@@ -38,14 +38,11 @@ func (t *tx) digestCall(op *hook.Operation, result wire.Result) {
 	}
 	// The status is offset, or a shard's first call could leave its digest at zero.
 	d := t.shard.meta.Digest.with(uint64(result.Status) + 1)
-	switch result.Status {
-	case wire.OK:
-		d = t.digestWrites(d.with(xxhash.Sum64(result.Value)))
-	case wire.Failed:
-		d = d.with(xxhash.Sum64(result.FailureName()))
-	case wire.Panicked, wire.Invalid:
-	default:
-		d = d.with(xxhash.Sum64(result.Value))
+	if result.Status != wire.Panicked && result.Status != wire.Invalid {
+		d = d.with(hashValue(result))
+	}
+	if result.Status == wire.OK {
+		d = t.digestWrites(d)
 	}
 	t.shard.meta.Digest = d
 	if t.calls == nil {
@@ -53,6 +50,14 @@ func (t *tx) digestCall(op *hook.Operation, result wire.Result) {
 		t.calls = make([]byte, 0, t.shard.stepBytes+t.shard.stepBytes/8)
 	}
 	t.calls = wire.AppendTrace(t.calls, uint64(d), op.Name, t.key)
+}
+
+// hashValue stands for what a result carries. Of an error that is its name alone.
+func hashValue(result wire.Result) uint64 {
+	if result.Status == wire.Failed {
+		return xxhash.Sum64(result.FailureName())
+	}
+	return xxhash.Sum64(result.Value)
 }
 
 func (t *tx) digestWrites(d Digest) Digest {

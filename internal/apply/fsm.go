@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/statedb"
@@ -64,13 +62,9 @@ func (t *tx) journal(op *hook.Operation, argument []byte, result wire.Result) {
 	}
 }
 
-// hashOf leaves out an error's text, as the digest does.
+// hashOf is what the journal keeps of a result.
 func hashOf(result wire.Result) uint64 {
-	value := result.Value
-	if result.Status == wire.Failed {
-		value = result.FailureName()
-	}
-	return uint64(Digest(xxhash.Sum64(value)).with(uint64(result.Status)))
+	return uint64(Digest(hashValue(result)).with(uint64(result.Status)))
 }
 
 // Evict drops an FSM's instance. The next call makes another from what is stored.
