@@ -38,6 +38,12 @@ type codec[T any] struct {
 	toJSON   func(T) ([]byte, error)
 }
 
+// isNull reports whether null is v's JSON form. encoding/json takes null for the zero value of any type.
+func (c codec[T]) isNull(v T) bool {
+	text, err := c.toJSON(v)
+	return err == nil && string(text) == "null"
+}
+
 // mustCodec returns T's codec, or refuses the registration. role says what T is to it.
 func mustCodec[T any](r registration, role string) codec[T] {
 	c, err := newCodec[T]()

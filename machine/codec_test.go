@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/big"
 	"net/netip"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -185,5 +187,31 @@ func TestCallsInJSON(t *testing.T) {
 		if c.error != "" {
 			wantError(t, err, nil, c.error)
 		}
+	}
+}
+
+func wantNull[T any](t *testing.T, taken bool) {
+	t.Helper()
+	result, err := newEcho[T](t).space.CallJSON(t.Context(), "k", "echo", []byte(" null\n"))
+	if taken && string(result) != "null" || !taken && (err == nil || !strings.Contains(err.Error(), `the argument of "echo"`)) {
+		t.Errorf("null as a %v gave %q, %v", reflect.TypeFor[T](), result, err)
+	}
+}
+
+func TestNullIsAnArgumentOnlyOfATypeThatHasIt(t *testing.T) {
+	wantNull[int64](t, false)
+	wantNull[float64](t, false)
+	wantNull[bool](t, false)
+	wantNull[string](t, false)
+	wantNull[time.Time](t, false)
+	wantNull[struct{ Amount int }](t, false)
+	wantNull[*int](t, true)
+	wantNull[[]string](t, true)
+	wantNull[map[string]int](t, true)
+
+	// A log may hold one, and every build must apply it alike.
+	request := machine.Request{Operation: "echo", Key: "k", Query: true, Argument: []byte("null")}
+	if result, err := newEcho[int64](t).space.Call(t.Context(), request); string(result) != "0" {
+		t.Errorf("an encoded null gave %q, %v", result, err)
 	}
 }

@@ -53,5 +53,7 @@
 // Callers without the Go types, such as shardctl and grpcurl, give the argument and get the result
 // as JSON. A raw []byte or string appears as a JSON string if it is UTF-8, and otherwise as
 // {"base64": "..."}; an argument may take either form. A proto.Message appears as protojson, and
-// any other type as encoding/json has it. An argument that is left out stands for {}.
+// any other type as encoding/json has it. An argument that is left out stands for {}. It may be null
+// only if its type has a value that appears so, such as a nil pointer; a struct's field that is null
+// counts as left out.
 package machine

@@ -113,6 +113,8 @@ func (o *operation[A, R]) argumentFromJSON(text []byte) (_ []byte, err error) {
 	}
 	arg, err := o.argument.fromJSON(text)
 	switch {
+	case err == nil && string(bytes.TrimSpace(text)) == "null" && !o.argument.isNull(arg):
+		return nil, fmt.Errorf("the argument of %q cannot be null: give a %T as JSON", o.name, arg)
 	case err == nil:
 		return o.argument.encode(arg)
 	case omitted:
