@@ -2129,7 +2129,7 @@ type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Local bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
 	Shard uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
-	// 20 if zero.
+	// 20 if zero. More than 1,000 is refused.
 	Limit         uint32 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
