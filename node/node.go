@@ -86,7 +86,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	config, err := config.checked()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, hook.BadConfig{Cause: err}
 	}
 	machines, err := config.machines()
 	if err != nil {

@@ -122,6 +122,12 @@ func (l layout) survey(name string) (label, error) {
 	return data, nil
 }
 
+// BelongsToNode reports whether path is some node's data directory or log directory.
+func BelongsToNode(path string) bool {
+	info, err := vfs.Default.Stat(filepath.Join(path, identityFile))
+	return err == nil && !info.IsDir()
+}
+
 // survey returns d's label, which is zero if d is missing or empty. other may lie inside it.
 func (d directory) survey(other directory) (label, error) {
 	names, err := d.fs.List(d.path)

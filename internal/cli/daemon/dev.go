@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -66,6 +67,8 @@ func (o *devOptions) settle(nodesGiven bool) error {
 		return cli.Usagef("--nodes must be from 1 to %d, not %d", maxDevNodes, o.nodes)
 	case o.port < 1 || o.port > math.MaxUint16-o.nodes+1:
 		return cli.Usagef("--port must be from 1 to %d for %s, not %d", math.MaxUint16-o.nodes+1, cli.Count(o.nodes, "node"), o.port)
+	case o.data != "" && disk.BelongsToNode(o.data):
+		return fmt.Errorf("%q is one node's directory, and dev keeps a whole cluster: run that node with serve, or give another --data", o.data)
 	case o.nodes < kept:
 		return fmt.Errorf("%q holds a cluster of %d nodes, which cannot run on %d: leave --nodes out, or give another --data", o.data, kept, o.nodes)
 	}

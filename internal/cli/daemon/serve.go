@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/node"
 )
@@ -45,8 +47,6 @@ leadership over and exits 0. The log goes to standard error.`,
 				return cli.Usagef("the node needs a name that no other node has: give --name or set SHARDD_NAME")
 			case config.Data == "":
 				return cli.Usagef("the node needs a directory for its data: give --data or set SHARDD_DATA")
-			case config.Certs != "" && config.Insecure:
-				return cli.Usagef("--certs turns TLS on, and --insecure does without it: give only one")
 			case config.Certs == "" && cmd.Flags().Changed("certs"):
 				return cli.Usagef("--certs is empty: give a directory, or leave it out to do without TLS")
 			}
@@ -91,7 +91,9 @@ func serve(ctx context.Context, config node.Config) error {
 	defer stop()
 	// A signal during start-up waits for it, so that there is one way to stop.
 	n, err := node.Start(ctx, config)
-	if err != nil {
+	if _, bad := errors.AsType[hook.BadConfig](err); bad {
+		return cli.Usagef("%w", err)
+	} else if err != nil {
 		return fmt.Errorf("cannot start node %q: %w", config.Name, err)
 	}
 	watching, stopWatching := context.WithCancel(ctx)

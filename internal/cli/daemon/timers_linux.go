@@ -7,7 +7,7 @@ import (
 
 // timerSlack is how late the kernel may end a thread's sleep. While a process makes system calls, Go's
 // monitor thread asks to be woken every 20 µs, and those wake-ups cost a busy node a tenth of its
-// time. Nothing that a call waits for is a timer.
+// time. A lone call waits for no timer.
 const timerSlack = time.Millisecond
 
 func relaxTimers() {
