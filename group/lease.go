@@ -36,11 +36,3 @@ func (r *Replica) confirmByLease() {
 		return w.wantsLease()
 	})
 }
-
-// directions tells the sender of a lease read where the lease is, if it came to a follower.
-func (r *Replica) directions(q request) []*sharddpb.Route {
-	if !q.wantsLease() || r.seen.Leader == r.self {
-		return nil
-	}
-	return r.env.Host.Routes(r.group)
-}

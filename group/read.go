@@ -96,6 +96,14 @@ func (r *Replica) answerRead(q request, done job.Read) {
 	}
 }
 
+// directions tells the sender of a read that needed the leader where that is, if this replica is not.
+func (r *Replica) directions(q request) []*sharddpb.Route {
+	if r.seen.Leader == r.self || q.writes() || q.parcel.GetRead() == sharddpb.Read_READ_STALE {
+		return nil
+	}
+	return r.env.Host.Routes(r.group)
+}
+
 func (r *Replica) refuseUnconfirmedReads() {
 	for _, w := range r.reads.unconfirmed {
 		r.refuse(w.request, r.notLeader())

@@ -1175,7 +1175,7 @@ type Receipt struct {
 	Results []byte `protobuf:"bytes,3,opt,name=results,proto3" json:"results,omitempty"`
 	Page    *Page  `protobuf:"bytes,4,opt,name=page,proto3" json:"page,omitempty"`
 	// What the node knows of the shard, if the parcel or one of its calls was misrouted, or if a
-	// lease read came to a follower.
+	// follower answered a read that is not stale.
 	Routes []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The watch is being held. A second receipt with the same ID ends it.
 	Held          bool `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`

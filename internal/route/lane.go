@@ -169,10 +169,13 @@ func (l *lane) served(by base.NodeID) {
 	}
 }
 
-// seekLease turns lease reads to the leader that an answer names. A follower serves them too, but
-// only after a round trip.
-func (l *lane) seekLease(routes []*sharddpb.Route) {
-	if l.kind != leaseReads || len(routes) == 0 || base.GroupID(routes[0].GetShard().GetShard()) != l.shard.Group {
+// seekLeader turns reads to the leader that an answer names. A follower serves them too, but only
+// after a round trip, and the balancer hears of no load but the leader's.
+func (l *lane) seekLeader(routes []*sharddpb.Route) {
+	if l.kind != linearizableReads && l.kind != leaseReads {
+		return
+	}
+	if len(routes) == 0 || base.GroupID(routes[0].GetShard().GetShard()) != l.shard.Group {
 		return
 	}
 	if leader := base.NodeID(routes[0].GetLeader()); slices.Contains(l.shard.replicas, leader) {

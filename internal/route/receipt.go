@@ -36,7 +36,7 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 		r.watched(p, receipt.GetHeld())
 		return
 	}
-	p.lane.seekLease(receipt.GetRoutes())
+	p.lane.seekLeader(receipt.GetRoutes())
 	if c := p.calls[0]; c != nil && c.Request.Kind == Page {
 		p.lane.served(p.node.id)
 		if err := c.Request.TakePage(s.Space, receipt.GetPage()); err != nil {

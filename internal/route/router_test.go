@@ -182,6 +182,26 @@ func TestStaleReadsStayLocalAndGoOnWithoutALeader(t *testing.T) {
 	g.wantResult(c, "0")
 }
 
+func TestReadsThatNeedTheLeaderLeaveAFollowerThatNamesIt(t *testing.T) {
+	for read, next := range map[sharddpb.Read]base.NodeID{
+		sharddpb.Read_READ_LINEARIZABLE: 2,
+		sharddpb.Read_READ_LEASE:        2,
+		sharddpb.Read_READ_STALE:        1,
+	} {
+		t.Run(read.String(), func(t *testing.T) {
+			g := warmRig(t)
+			c := g.get("x", read)
+			g.Receipt(&sharddpb.Receipt{
+				Id: g.sent(1).Parcel.GetId(), Results: wire.AppendResult(nil, ok("0")),
+				Routes: []*sharddpb.Route{at(counters(5), 10, 1, "", "", 2)},
+			})
+			g.get("x", read)
+			g.wantResult(c, "0")
+			g.sent(next)
+		})
+	}
+}
+
 func TestFullDiskFailsPromptly(t *testing.T) {
 	g := warmRig(t)
 	c := g.incr("x")
