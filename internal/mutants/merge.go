@@ -14,6 +14,17 @@ func mergeMutants() []mutant {
 			checks: []check{story("MergeAbortsUnlessEvery")},
 		},
 		{
+			name: "count-an-earlier-attempts-answer", file: "group/merge.go",
+			old:    " && base.OpID(note.GetMerge().GetAttempt()) == d.attempt",
+			checks: []check{story("AnswerToAnEarlierAttempt")},
+		},
+		{
+			name: "merge-keeps-left-horizon", file: "internal/apply/merge.go",
+			old:    "max(m.Horizon, other.Horizon)",
+			new:    "m.Horizon",
+			checks: []check{story("CommandThatTheRightShardHasForgotten")},
+		},
+		{
 			name: "drop-records-at-merge", file: "internal/apply/merge.go",
 			old:    "s.records.unite(&right.records)",
 			checks: []check{story("RetryGetsTheFirstResult")},

@@ -9,6 +9,11 @@ func shardMutants() []mutant {
 			checks: []check{story("ReplicaThatLoggedASplit")},
 		},
 		{
+			name: "ingest-before-the-log-is-durable", file: "group/snapshot.go",
+			old:    "!in.keepsLog && !r.raft.Durable() || ",
+			checks: []check{story("SnapshotIsNotIngestedUntil")},
+		},
+		{
 			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
 			old:    "s.Forget()",
 			new:    "",

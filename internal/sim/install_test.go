@@ -169,6 +169,25 @@ func TestCrashAtEachStepOfAnInstall(t *testing.T) {
 	})
 }
 
+func TestSnapshotIsNotIngestedUntilItsTermIsDurable(t *testing.T) {
+	tell(t, 3, shortLogs, func(s *story) {
+		_, n2, n3 := s.three()
+		group := s.space()[0]
+		s.shun(n3, group)
+		s.lead(group, n2)
+		s.add(low)
+		newer, before := s.photograph(group, n3), s.installs()
+
+		// The offer is the first that n3 hears of the new term, and its log is slow to store that.
+		n3.delays = func(j job.Job) bool { return j.Lane() == job.Log }
+		s.must(s.stream(newer, s.accepted(newer)))
+		s.pass(s.electionTimeout() / 2)
+		s.expect(s.installs() == before, "the snapshot was ingested while the log had a write to sync")
+		n3.delays = nil
+		s.until("install", func() bool { return s.installs() > before })
+	})
+}
+
 func TestSecondSnapshotDuringAnInstallIsRefused(t *testing.T) {
 	tell(t, 3, shortLogs, func(s *story) {
 		_, _, n3 := s.three()

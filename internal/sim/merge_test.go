@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -87,6 +89,49 @@ func TestMergeAbortsUnlessEveryRightReplicaIsFrozen(t *testing.T) {
 		s.until("freeze a majority", func() bool { return s.frozen(n2, right) })
 		s.expectAborted(id)
 		s.expect(s.add(high) == 2, "the right shard did not thaw")
+	})
+}
+
+func TestAnswerToAnEarlierAttemptDoesNotCommitAMerge(t *testing.T) {
+	tell(t, 3, noDigests, func(s *story) {
+		n1, n2, n3 := s.three()
+		left, right := s.twoShards()
+		late := s.hold(func(p packet) bool {
+			return p.from == n3 && p.note.GetMergeDone().GetStep() == pb.MergeStep_STEP_FREEZE
+		})
+		s.expectAborted(s.merge(left))
+		s.lift(late)
+		s.until("thaw", func() bool { return !s.frozen(n1, right) && !s.frozen(n2, right) && !s.frozen(n3, right) })
+
+		// n3 never hears of the second freeze, and its answers to the first arrive now.
+		s.shun(n3, right)
+		id := s.merge(left)
+		s.until("freeze a majority", func() bool { return s.frozen(n1, right) && s.frozen(n2, right) })
+		s.replay(late)
+		s.expectAborted(id)
+	})
+}
+
+func TestCommandThatTheRightShardHasForgottenDoesNotRunAgainAfterAMerge(t *testing.T) {
+	tell(t, 3, func(t *host.Tuning) { t.ReplyLife = 2 * time.Second }, func(s *story) {
+		n1, _, _ := s.three()
+		left, right := s.twoShards()
+		command := s.pack(opAdd, high, 1, 1)
+		s.resultOf(s.submitCommand(n1, right, command))
+		s.pass(2 * s.tuning.ReplyLife)
+		s.add(high) // Only the right shard has an entry, so only its horizon passes the command.
+		s.succeeds(s.merge(left))
+
+		// The retry is stamped by a leader whose clock is behind, so the stamp does not raise the horizon.
+		for _, n := range s.nodes {
+			n.wall.offset -= 2 * s.tuning.ReplyLife
+		}
+		retry := s.resultOf(s.submitCommand(s.leader(left), left, command))
+		s.expect(retry.Status == wire.BadBirth, "the retry got %+v", retry)
+		for _, n := range s.nodes {
+			n.wall.offset += 2 * s.tuning.ReplyLife
+		}
+		s.expect(s.add(high) == 3, "the retry ran again")
 	})
 }
 

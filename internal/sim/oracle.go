@@ -16,6 +16,8 @@ type oracle struct {
 	lastGroup base.GroupID
 	// disks is what each node has made durable, by group.
 	disks map[base.NodeID]map[base.GroupID]*stored
+	// freezes is every freeze that has been durable, whatever became of it.
+	freezes map[freeze]bool
 
 	// stirs counts the Raft messages and writes of users' shards.
 	stirs int
@@ -38,6 +40,7 @@ func newOracle(w *world) oracle {
 	return oracle{
 		w: w, groups: map[base.GroupID]*groupFacts{}, disks: map[base.NodeID]map[base.GroupID]*stored{},
 		executions: map[callID]execution{}, keys: map[string]keyFacts{}, gifts: map[int]uint64{},
+		freezes: map[freeze]bool{},
 	}
 }
 
@@ -53,6 +56,9 @@ func (o *oracle) before(node base.NodeID, j job.Job) {
 		for i := 0; i < len(run.Entries) && !o.abandoned; i++ {
 			o.applies(node, run.Group, run.Entries[i].EntryID)
 		}
+	}
+	if install, ok := j.(*job.Install); ok {
+		o.installs(node, install.Meta)
 	}
 }
 
@@ -76,6 +82,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 	case *job.Save:
 		for _, change := range j.Changes {
 			o.stir(change.Group)
+			o.absorbing(node, change)
 			for _, checkpoint := range change.Checkpoints {
 				o.saved(node, checkpoint.Meta, d)
 			}

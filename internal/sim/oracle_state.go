@@ -83,6 +83,9 @@ func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
 func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	o.sameMeta(node, m)
 	o.stored(node, m.Group).state = m
+	if m.Frozen() {
+		o.freezes[freeze{node, m.Attempt}] = true
+	}
 	o.w.checkRestored(node, m, d)
 	if o.mayDiffer(node, m) {
 		return
@@ -94,6 +97,13 @@ func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 		o.w.fail("node %d's data for shard %d at entry %d differs from another replica's", node, m.Group, m.Applied.Index)
 	}
 	g.digests[m.Applied.Index] = digest
+}
+
+// installs checks that a node's log has reached a snapshot's term before the snapshot replaces its state.
+func (o *oracle) installs(node base.NodeID, m apply.Meta) {
+	if durable := o.stored(node, m.Group).hard.Term; durable < m.Applied.Term {
+		o.w.fail("node %d ingests shard %d as of entry %v with only term %d durable", node, m.Group, m.Applied, durable)
+	}
 }
 
 // digest reads a view to its end, and closes it.
