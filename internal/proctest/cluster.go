@@ -17,7 +17,7 @@ import (
 
 // Options describe a cluster.
 type Options struct {
-	// Binary is a built Daemon.
+	// Binary is a built Program with shardd's command line. Each node starts out with it.
 	Binary string
 	// Dir exists, and takes each node's data directory and log.
 	Dir   string
@@ -33,6 +33,7 @@ type Cluster struct {
 	Client *client.Client
 
 	options Options
+	strays  []*Stray
 	// healthy ends when a node exits without being told to.
 	healthy context.Context
 	fail    context.CancelCauseFunc
@@ -73,6 +74,7 @@ func (c *Cluster) Add() (*Node, error) {
 		return nil, err
 	}
 	n := &Node{Name: fmt.Sprint("n", len(c.Nodes)+1), Address: port.Address(0), cluster: c, releasePort: port.Release}
+	n.Binary = c.options.Binary
 	c.Nodes = append(c.Nodes, n)
 	return n, nil
 }
@@ -83,6 +85,7 @@ func (c *Cluster) Close() error {
 		_ = c.Client.Close() // It never fails.
 	}
 	c.KillAll()
+	c.KillStrays()
 	for _, n := range c.Nodes {
 		n.releasePort()
 	}
@@ -106,6 +109,9 @@ func (c *Cluster) Watch(ctx context.Context) (context.Context, context.CancelFun
 func (c *Cluster) Dial(ctx context.Context) (*client.Client, error) {
 	return client.Dial(ctx, client.Config{Endpoints: c.addresses()})
 }
+
+// Endpoints returns the nodes' addresses as --endpoints and --join take them.
+func (c *Cluster) Endpoints() string { return strings.Join(c.addresses(), ",") }
 
 func (c *Cluster) addresses() []string {
 	addresses := make([]string, len(c.Nodes))

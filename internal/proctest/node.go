@@ -28,6 +28,8 @@ const (
 // goroutine at a time.
 type Node struct {
 	Name, Address string
+	// Binary is the build that the node's next process runs.
+	Binary string
 
 	cluster     *Cluster
 	releasePort func()
@@ -38,8 +40,10 @@ type Node struct {
 // State returns what was last done to the node.
 func (n *Node) State() State { return n.state }
 
-func (n *Node) dataDir() string { return filepath.Join(n.cluster.options.Dir, n.Name) }
-func (n *Node) logPath() string { return n.dataDir() + ".log" }
+// DataDir returns the node's data directory.
+func (n *Node) DataDir() string { return filepath.Join(n.cluster.options.Dir, n.Name) }
+
+func (n *Node) logPath() string { return n.DataDir() + ".log" }
 
 // spawn starts the node's process if it is down.
 func (n *Node) spawn() (err error) {
@@ -47,17 +51,23 @@ func (n *Node) spawn() (err error) {
 		return nil
 	}
 	c := n.cluster
-	args := []string{"serve", "--name", n.Name, "--data", n.dataDir(), "--listen", n.Address, "--join", strings.Join(c.addresses(), ",")}
-	if timeout := c.options.ElectionTimeout; timeout != 0 {
-		args = append(args, "--election-timeout", timeout.String(), "--heartbeat-interval", min(timeout/10, maxHeartbeatInterval).String())
-	}
-	n.process, err = spawn(c.options.Binary, args, n.logPath(), func(state *os.ProcessState) {
+	n.process, err = spawn(n.Binary, c.serveArgs(n.Name, n.DataDir(), n.Address), n.logPath(), func(state *os.ProcessState) {
 		c.fail(fmt.Errorf("node %s ended with %v, which it was not told to. Its log ends:\n%s", n.Name, state, n.LogTail()))
 	})
 	if err == nil {
 		n.state = Running
 	}
 	return err
+}
+
+// serveArgs is the command line of a process that is to join the cluster.
+func (c *Cluster) serveArgs(name, dataDir, address string) []string {
+	args := []string{"serve", "--name", name, "--data", dataDir, "--listen", address, "--join", c.Endpoints()}
+	if timeout := c.options.ElectionTimeout; timeout != 0 {
+		heartbeat := min(timeout/10, maxHeartbeatInterval)
+		args = append(args, "--election-timeout", timeout.String(), "--heartbeat-interval", heartbeat.String())
+	}
+	return args
 }
 
 // Start starts the node if it is down, and returns once it listens.
@@ -71,7 +81,7 @@ func (n *Node) Start(ctx context.Context) error {
 // Wipe kills the node and deletes its data, as if its disk had been replaced.
 func (n *Node) Wipe() error {
 	n.Kill()
-	return os.RemoveAll(n.dataDir())
+	return os.RemoveAll(n.DataDir())
 }
 
 // awaitPort returns once the node listens, by when it also handles SIGTERM.
@@ -141,9 +151,11 @@ func (n *Node) command(words ...string) {
 func (n *Node) PeakMemory() (int64, error) { return peakMemory(n.process.cmd.Process.Pid) }
 
 // LogTail returns the end of what the node's processes have printed.
-func (n *Node) LogTail() string {
+func (n *Node) LogTail() string { return logTail(n.logPath()) }
+
+func logTail(path string) string {
 	const tailBytes = 8 << 10
-	log, err := os.ReadFile(n.logPath())
+	log, err := os.ReadFile(path)
 	if err != nil {
 		return err.Error()
 	}
