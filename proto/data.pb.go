@@ -125,6 +125,8 @@ type HelloResponse struct {
 	Node    *Node  `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	// The nodes that it knows of, itself included.
 	Nodes []*Node `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The node serves Convert.
+	Converts bool `protobuf:"varint,20,opt,name=converts,proto3" json:"converts,omitempty"`
 	// The node is about to found a cluster, unless it finds that another is too.
 	Founding bool `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`
 	// Rises with each recovery from a lost majority. A node of a lower one has been left behind.
@@ -193,6 +195,13 @@ func (x *HelloResponse) GetNodes() []*Node {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *HelloResponse) GetConverts() bool {
+	if x != nil {
+		return x.Converts
+	}
+	return false
 }
 
 func (x *HelloResponse) GetFounding() bool {
@@ -538,6 +547,132 @@ func (x *MachineError) GetPanicked() bool {
 	return false
 }
 
+// Asks for a call's argument in its machine's encoding, or for its result in JSON.
+type ConvertRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is checked as Call would check it.
+	Call *CallRequest `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	// If set, this encoded result of the call is converted, and not the argument.
+	Result        []byte `protobuf:"bytes,2,opt,name=result,proto3,oneof" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConvertRequest) Reset() {
+	*x = ConvertRequest{}
+	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConvertRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConvertRequest) ProtoMessage() {}
+
+func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConvertRequest.ProtoReflect.Descriptor instead.
+func (*ConvertRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ConvertRequest) GetCall() *CallRequest {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+func (x *ConvertRequest) GetResult() []byte {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// What a call's operation is, and the argument or the result that was asked for.
+type ConvertResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The machine that serves the space.
+	Machine string `protobuf:"bytes,1,opt,name=machine,proto3" json:"machine,omitempty"`
+	// The operation is a query, and not a command.
+	Query         bool   `protobuf:"varint,2,opt,name=query,proto3" json:"query,omitempty"`
+	Argument      []byte `protobuf:"bytes,3,opt,name=argument,proto3" json:"argument,omitempty"`
+	ResultJson    string `protobuf:"bytes,4,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConvertResponse) Reset() {
+	*x = ConvertResponse{}
+	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConvertResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConvertResponse) ProtoMessage() {}
+
+func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConvertResponse.ProtoReflect.Descriptor instead.
+func (*ConvertResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ConvertResponse) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
+func (x *ConvertResponse) GetQuery() bool {
+	if x != nil {
+		return x.Query
+	}
+	return false
+}
+
+func (x *ConvertResponse) GetArgument() []byte {
+	if x != nil {
+		return x.Argument
+	}
+	return nil
+}
+
+func (x *ConvertResponse) GetResultJson() string {
+	if x != nil {
+		return x.ResultJson
+	}
+	return ""
+}
+
 // Asks which shard of a space holds a key or a position.
 type LocateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -553,7 +688,7 @@ type LocateRequest struct {
 
 func (x *LocateRequest) Reset() {
 	*x = LocateRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +700,7 @@ func (x *LocateRequest) String() string {
 func (*LocateRequest) ProtoMessage() {}
 
 func (x *LocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +713,7 @@ func (x *LocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateRequest.ProtoReflect.Descriptor instead.
 func (*LocateRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{5}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LocateRequest) GetSpace() string {
@@ -641,7 +776,7 @@ type LocateResponse struct {
 
 func (x *LocateResponse) Reset() {
 	*x = LocateResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +788,7 @@ func (x *LocateResponse) String() string {
 func (*LocateResponse) ProtoMessage() {}
 
 func (x *LocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +801,7 @@ func (x *LocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateResponse.ProtoReflect.Descriptor instead.
 func (*LocateResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{6}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LocateResponse) GetRoutes() []*Route {
@@ -695,7 +830,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +842,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +855,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Route) GetShard() *Descriptor {
@@ -748,7 +883,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +895,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +908,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StreamRequest) GetParcels() []*Parcel {
@@ -793,7 +928,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +940,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +953,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StreamResponse) GetReceipts() []*Receipt {
@@ -848,7 +983,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +995,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1008,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Parcel) GetId() uint64 {
@@ -950,7 +1085,7 @@ type Watch struct {
 
 func (x *Watch) Reset() {
 	*x = Watch{}
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1097,7 @@ func (x *Watch) String() string {
 func (*Watch) ProtoMessage() {}
 
 func (x *Watch) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1110,7 @@ func (x *Watch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watch.ProtoReflect.Descriptor instead.
 func (*Watch) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Watch) GetKey() []byte {
@@ -1032,7 +1167,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1179,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1192,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Scan) GetFrom() []byte {
@@ -1116,7 +1251,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1263,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1276,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Page) GetKeys() [][]byte {
@@ -1185,7 +1320,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1332,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1345,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Receipt) GetId() uint64 {
@@ -1260,12 +1395,13 @@ var File_shardd_v1_data_proto protoreflect.FileDescriptor
 const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\x0e\n" +
-	"\fHelloRequest\"\x8c\x02\n" +
+	"\fHelloRequest\"\xa8\x02\n" +
 	"\rHelloResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\fR\acluster\x12#\n" +
 	"\x04node\x18\x03 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12%\n" +
 	"\x05nodes\x18\x04 \x03(\v2\x0f.shardd.v1.NodeR\x05nodes\x12\x1a\n" +
+	"\bconverts\x18\x14 \x01(\bR\bconverts\x12\x1a\n" +
 	"\bfounding\x18\x05 \x01(\bR\bfounding\x12\x1e\n" +
 	"\n" +
 	"generation\x18\n" +
@@ -1294,7 +1430,17 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1a\n" +
-	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"]\n" +
+	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"d\n" +
+	"\x0eConvertRequest\x12*\n" +
+	"\x04call\x18\x01 \x01(\v2\x16.shardd.v1.CallRequestR\x04call\x12\x1b\n" +
+	"\x06result\x18\x02 \x01(\fH\x00R\x06result\x88\x01\x01B\t\n" +
+	"\a_result\"~\n" +
+	"\x0fConvertResponse\x12\x18\n" +
+	"\amachine\x18\x01 \x01(\tR\amachine\x12\x14\n" +
+	"\x05query\x18\x02 \x01(\bR\x05query\x12\x1a\n" +
+	"\bargument\x18\x03 \x01(\fR\bargument\x12\x1f\n" +
+	"\vresult_json\x18\x04 \x01(\tR\n" +
+	"resultJson\"]\n" +
 	"\rLocateRequest\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\tR\x05space\x12\x12\n" +
 	"\x03key\x18\x02 \x01(\fH\x00R\x03key\x12\x1c\n" +
@@ -1350,10 +1496,11 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"READ_STALE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"READ_LEASE\x10\x042\xfd\x01\n" +
+	"READ_LEASE\x10\x042\xbf\x02\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
-	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12=\n" +
+	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12@\n" +
+	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12=\n" +
 	"\x06Locate\x12\x18.shardd.v1.LocateRequest\x1a\x19.shardd.v1.LocateResponse\x12A\n" +
 	"\x06Stream\x12\x18.shardd.v1.StreamRequest\x1a\x19.shardd.v1.StreamResponse(\x010\x01B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
@@ -1370,57 +1517,62 @@ func file_shardd_v1_data_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_data_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shardd_v1_data_proto_goTypes = []any{
-	(Read)(0),              // 0: shardd.v1.Read
-	(*HelloRequest)(nil),   // 1: shardd.v1.HelloRequest
-	(*HelloResponse)(nil),  // 2: shardd.v1.HelloResponse
-	(*CallRequest)(nil),    // 3: shardd.v1.CallRequest
-	(*CallResponse)(nil),   // 4: shardd.v1.CallResponse
-	(*MachineError)(nil),   // 5: shardd.v1.MachineError
-	(*LocateRequest)(nil),  // 6: shardd.v1.LocateRequest
-	(*LocateResponse)(nil), // 7: shardd.v1.LocateResponse
-	(*Route)(nil),          // 8: shardd.v1.Route
-	(*StreamRequest)(nil),  // 9: shardd.v1.StreamRequest
-	(*StreamResponse)(nil), // 10: shardd.v1.StreamResponse
-	(*Parcel)(nil),         // 11: shardd.v1.Parcel
-	(*Watch)(nil),          // 12: shardd.v1.Watch
-	(*Scan)(nil),           // 13: shardd.v1.Scan
-	(*Page)(nil),           // 14: shardd.v1.Page
-	(*Receipt)(nil),        // 15: shardd.v1.Receipt
-	(*Node)(nil),           // 16: shardd.v1.Node
-	(*Descriptor)(nil),     // 17: shardd.v1.Descriptor
-	(*Refusal)(nil),        // 18: shardd.v1.Refusal
+	(Read)(0),               // 0: shardd.v1.Read
+	(*HelloRequest)(nil),    // 1: shardd.v1.HelloRequest
+	(*HelloResponse)(nil),   // 2: shardd.v1.HelloResponse
+	(*CallRequest)(nil),     // 3: shardd.v1.CallRequest
+	(*CallResponse)(nil),    // 4: shardd.v1.CallResponse
+	(*MachineError)(nil),    // 5: shardd.v1.MachineError
+	(*ConvertRequest)(nil),  // 6: shardd.v1.ConvertRequest
+	(*ConvertResponse)(nil), // 7: shardd.v1.ConvertResponse
+	(*LocateRequest)(nil),   // 8: shardd.v1.LocateRequest
+	(*LocateResponse)(nil),  // 9: shardd.v1.LocateResponse
+	(*Route)(nil),           // 10: shardd.v1.Route
+	(*StreamRequest)(nil),   // 11: shardd.v1.StreamRequest
+	(*StreamResponse)(nil),  // 12: shardd.v1.StreamResponse
+	(*Parcel)(nil),          // 13: shardd.v1.Parcel
+	(*Watch)(nil),           // 14: shardd.v1.Watch
+	(*Scan)(nil),            // 15: shardd.v1.Scan
+	(*Page)(nil),            // 16: shardd.v1.Page
+	(*Receipt)(nil),         // 17: shardd.v1.Receipt
+	(*Node)(nil),            // 18: shardd.v1.Node
+	(*Descriptor)(nil),      // 19: shardd.v1.Descriptor
+	(*Refusal)(nil),         // 20: shardd.v1.Refusal
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
-	16, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
-	16, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
+	18, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
+	18, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
 	0,  // 2: shardd.v1.CallRequest.read:type_name -> shardd.v1.Read
 	5,  // 3: shardd.v1.CallResponse.error:type_name -> shardd.v1.MachineError
-	8,  // 4: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
-	16, // 5: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
-	17, // 6: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
-	11, // 7: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
-	15, // 8: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
-	0,  // 9: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
-	13, // 10: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
-	12, // 11: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
-	18, // 12: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
-	14, // 13: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
-	8,  // 14: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
-	1,  // 15: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
-	3,  // 16: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
-	6,  // 17: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	9,  // 18: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 19: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 20: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 21: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	10, // 22: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	19, // [19:23] is the sub-list for method output_type
-	15, // [15:19] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	3,  // 4: shardd.v1.ConvertRequest.call:type_name -> shardd.v1.CallRequest
+	10, // 5: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
+	18, // 6: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
+	19, // 7: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
+	13, // 8: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
+	17, // 9: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
+	0,  // 10: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
+	15, // 11: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
+	14, // 12: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
+	20, // 13: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
+	16, // 14: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
+	10, // 15: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
+	1,  // 16: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
+	3,  // 17: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
+	6,  // 18: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
+	8,  // 19: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	11, // 20: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 21: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 22: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 23: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
+	9,  // 24: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	12, // 25: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_data_proto_init() }
@@ -1438,7 +1590,8 @@ func file_shardd_v1_data_proto_init() {
 		(*CallResponse_Json)(nil),
 		(*CallResponse_Error)(nil),
 	}
-	file_shardd_v1_data_proto_msgTypes[5].OneofWrappers = []any{
+	file_shardd_v1_data_proto_msgTypes[5].OneofWrappers = []any{}
+	file_shardd_v1_data_proto_msgTypes[7].OneofWrappers = []any{
 		(*LocateRequest_Key)(nil),
 		(*LocateRequest_Position)(nil),
 	}
@@ -1448,7 +1601,7 @@ func file_shardd_v1_data_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_data_proto_rawDesc), len(file_shardd_v1_data_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Data_Hello_FullMethodName  = "/shardd.v1.Data/Hello"
-	Data_Call_FullMethodName   = "/shardd.v1.Data/Call"
-	Data_Locate_FullMethodName = "/shardd.v1.Data/Locate"
-	Data_Stream_FullMethodName = "/shardd.v1.Data/Stream"
+	Data_Hello_FullMethodName   = "/shardd.v1.Data/Hello"
+	Data_Call_FullMethodName    = "/shardd.v1.Data/Call"
+	Data_Convert_FullMethodName = "/shardd.v1.Data/Convert"
+	Data_Locate_FullMethodName  = "/shardd.v1.Data/Locate"
+	Data_Stream_FullMethodName  = "/shardd.v1.Data/Stream"
 )
 
 // DataClient is the client API for Data service.
@@ -37,6 +38,9 @@ type DataClient interface {
 	// Call runs one command or query, on whichever node owns the key. The node that is asked retries
 	// until the deadline, and a command applies at most once for each Call.
 	Call(ctx context.Context, in *CallRequest, opts ...grpc.CallOption) (*CallResponse, error)
+	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
+	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
+	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
 	// Locate says where a key is. It works while the controller is down.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -65,6 +69,16 @@ func (c *dataClient) Call(ctx context.Context, in *CallRequest, opts ...grpc.Cal
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CallResponse)
 	err := c.cc.Invoke(ctx, Data_Call_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConvertResponse)
+	err := c.cc.Invoke(ctx, Data_Convert_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +120,9 @@ type DataServer interface {
 	// Call runs one command or query, on whichever node owns the key. The node that is asked retries
 	// until the deadline, and a command applies at most once for each Call.
 	Call(context.Context, *CallRequest) (*CallResponse, error)
+	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
+	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
+	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
 	// Locate says where a key is. It works while the controller is down.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -125,6 +142,9 @@ func (UnimplementedDataServer) Hello(context.Context, *HelloRequest) (*HelloResp
 }
 func (UnimplementedDataServer) Call(context.Context, *CallRequest) (*CallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Call not implemented")
+}
+func (UnimplementedDataServer) Convert(context.Context, *ConvertRequest) (*ConvertResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Convert not implemented")
 }
 func (UnimplementedDataServer) Locate(context.Context, *LocateRequest) (*LocateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locate not implemented")
@@ -189,6 +209,24 @@ func _Data_Call_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Data_Convert_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConvertRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Convert(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Convert_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Convert(ctx, req.(*ConvertRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Data_Locate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LocateRequest)
 	if err := dec(in); err != nil {
@@ -228,6 +266,10 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Call",
 			Handler:    _Data_Call_Handler,
+		},
+		{
+			MethodName: "Convert",
+			Handler:    _Data_Convert_Handler,
 		},
 		{
 			MethodName: "Locate",
