@@ -359,9 +359,13 @@ type StatusResponse struct {
 	// The controller has as many voters as the number of nodes calls for.
 	ControllerSettled bool `protobuf:"varint,10,opt,name=controller_settled,json=controllerSettled,proto3" json:"controller_settled,omitempty"`
 	// What is worth knowing but is no fault, such as a hot key.
-	Notes         []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Notes []string `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The version of the formats in force. A node that leaves it unset is at version 1.
+	ClusterVersion uint32 `protobuf:"varint,20,opt,name=cluster_version,json=clusterVersion,proto3" json:"cluster_version,omitempty"`
+	// The cluster version does not rise by itself.
+	ClusterVersionHeld bool `protobuf:"varint,21,opt,name=cluster_version_held,json=clusterVersionHeld,proto3" json:"cluster_version_held,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *StatusResponse) Reset() {
@@ -469,6 +473,20 @@ func (x *StatusResponse) GetNotes() []string {
 		return x.Notes
 	}
 	return nil
+}
+
+func (x *StatusResponse) GetClusterVersion() uint32 {
+	if x != nil {
+		return x.ClusterVersion
+	}
+	return 0
+}
+
+func (x *StatusResponse) GetClusterVersionHeld() bool {
+	if x != nil {
+		return x.ClusterVersionHeld
+	}
+	return false
 }
 
 // Asks for every node.
@@ -824,8 +842,12 @@ type UpgradeRequest struct {
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Machine   string                 `protobuf:"bytes,2,opt,name=machine,proto3" json:"machine,omitempty"`
 	// If zero, the highest that any node can run.
-	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
-	DryRun        bool   `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Version uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	DryRun  bool   `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Raise the cluster version, in place of a machine's, and end any hold. Leave machine and version unset.
+	Cluster bool `protobuf:"varint,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// With cluster: raise nothing, and keep the cluster version from rising by itself.
+	Hold          bool `protobuf:"varint,6,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -884,6 +906,20 @@ func (x *UpgradeRequest) GetVersion() uint32 {
 func (x *UpgradeRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *UpgradeRequest) GetCluster() bool {
+	if x != nil {
+		return x.Cluster
+	}
+	return false
+}
+
+func (x *UpgradeRequest) GetHold() bool {
+	if x != nil {
+		return x.Hold
 	}
 	return false
 }
@@ -3924,7 +3960,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\afounded\x18\x02 \x01(\bR\afounded\"%\n" +
 	"\rStatusRequest\x12\x14\n" +
-	"\x05local\x18\x01 \x01(\bR\x05local\"\xe0\x02\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\"\xbb\x03\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\ahealthy\x18\x02 \x01(\bR\ahealthy\x12\x12\n" +
@@ -3938,7 +3974,9 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\bproblems\x18\t \x03(\tR\bproblems\x12-\n" +
 	"\x12controller_settled\x18\n" +
 	" \x01(\bR\x11controllerSettled\x12\x14\n" +
-	"\x05notes\x18\v \x03(\tR\x05notes\"(\n" +
+	"\x05notes\x18\v \x03(\tR\x05notes\x12'\n" +
+	"\x0fcluster_version\x18\x14 \x01(\rR\x0eclusterVersion\x120\n" +
+	"\x14cluster_version_held\x18\x15 \x01(\bR\x12clusterVersionHeld\"(\n" +
 	"\x10ListNodesRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\"@\n" +
 	"\x11ListNodesResponse\x12+\n" +
@@ -3963,13 +4001,15 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rshards_behind\x18\x06 \x01(\rR\fshardsBehind\x1a5\n" +
 	"\x05Build\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\rR\aversion\"|\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"\xaa\x01\n" +
 	"\x0eUpgradeRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\rR\aversion\x12\x17\n" +
-	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"E\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x18\n" +
+	"\acluster\x18\x05 \x01(\bR\acluster\x12\x12\n" +
+	"\x04hold\x18\x06 \x01(\bR\x04hold\"E\n" +
 	"\x0fUpgradeResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\")\n" +
 	"\x11ListSpacesRequest\x12\x14\n" +

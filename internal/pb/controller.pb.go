@@ -359,13 +359,15 @@ func (x *BalancerRow) GetRepairAfterMs() uint64 {
 	return 0
 }
 
-// A machine that has been used or upgraded.
+// A machine that has been used or upgraded. The row of the controller's own has the cluster version.
 type MachineRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The version in force. It never goes down.
-	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// An operator keeps the cluster version from rising by itself.
+	Held          bool `protobuf:"varint,4,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,6 +421,13 @@ func (x *MachineRow) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *MachineRow) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
 }
 
 type NodeRow struct {
@@ -515,7 +524,9 @@ type SpaceRow struct {
 	MergeBytes *uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
 	SplitRate  *uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
 	// The version of the machine with which its first shards were made.
-	FirstVersion  uint32 `protobuf:"varint,8,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
+	FirstVersion uint32 `protobuf:"varint,8,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
+	// The format with which they were made, as in ShardState.
+	FirstFormat   uint32 `protobuf:"varint,30,opt,name=first_format,json=firstFormat,proto3" json:"first_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,6 +620,13 @@ func (x *SpaceRow) GetSplitRate() uint64 {
 func (x *SpaceRow) GetFirstVersion() uint32 {
 	if x != nil {
 		return x.FirstVersion
+	}
+	return 0
+}
+
+func (x *SpaceRow) GetFirstFormat() uint32 {
+	if x != nil {
+		return x.FirstFormat
 	}
 	return 0
 }
@@ -938,12 +956,13 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x02on\x18\x01 \x01(\bH\x00R\x02on\x88\x01\x01\x12+\n" +
 	"\x0frepair_after_ms\x18\x02 \x01(\x04H\x01R\rrepairAfterMs\x88\x01\x01B\x05\n" +
 	"\x03_onB\x12\n" +
-	"\x10_repair_after_ms\"J\n" +
+	"\x10_repair_after_ms\"^\n" +
 	"\n" +
 	"MachineRow\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\rR\aversion\"\xfb\x01\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion\x12\x12\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\"\xfb\x01\n" +
 	"\aNodeRow\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12\x18\n" +
 	"\aretired\x18\x02 \x01(\bR\aretired\x123\n" +
@@ -953,7 +972,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
-	"\tDRAIN_ALL\x10\x02\"\xd8\x02\n" +
+	"\tDRAIN_ALL\x10\x02\"\xfb\x02\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
@@ -966,7 +985,8 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"mergeBytes\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"split_rate\x18\a \x01(\x04H\x02R\tsplitRate\x88\x01\x01\x12#\n" +
-	"\rfirst_version\x18\b \x01(\rR\ffirstVersionB\x0e\n" +
+	"\rfirst_version\x18\b \x01(\rR\ffirstVersion\x12!\n" +
+	"\ffirst_format\x18\x1e \x01(\rR\vfirstFormatB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"\x8a\x02\n" +

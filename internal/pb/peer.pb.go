@@ -584,8 +584,12 @@ type ShardState struct {
 	// No timer of the shard is due before this time. Zero if it has none.
 	NextTimer int64 `protobuf:"varint,10,opt,name=next_timer,json=nextTimer,proto3" json:"next_timer,omitempty"`
 	// The entry of its latest split, if it has had one.
-	SplitIndex    uint64 `protobuf:"varint,11,opt,name=split_index,json=splitIndex,proto3" json:"split_index,omitempty"`
-	SplitTerm     uint64 `protobuf:"varint,12,opt,name=split_term,json=splitTerm,proto3" json:"split_term,omitempty"`
+	SplitIndex uint64 `protobuf:"varint,11,opt,name=split_index,json=splitIndex,proto3" json:"split_index,omitempty"`
+	SplitTerm  uint64 `protobuf:"varint,12,opt,name=split_term,json=splitTerm,proto3" json:"split_term,omitempty"`
+	// The cluster version by whose rules entries apply. It is unset at the first.
+	Format uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
+	// By how many microseconds the latest entry's stamp was ahead of its leader's clock.
+	Ahead         int64 `protobuf:"varint,15,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -728,6 +732,20 @@ func (x *ShardState) GetSplitIndex() uint64 {
 func (x *ShardState) GetSplitTerm() uint64 {
 	if x != nil {
 		return x.SplitTerm
+	}
+	return 0
+}
+
+func (x *ShardState) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *ShardState) GetAhead() int64 {
+	if x != nil {
+		return x.Ahead
 	}
 	return 0
 }
@@ -1539,10 +1557,12 @@ func (x *DigestRow) GetDigest() uint64 {
 	return 0
 }
 
-// Raises the version of a shard's machine. It has no effect on a shard that is part of a merge.
+// Raises the version of a shard's machine, or its format. It has no effect on a shard that is part of
+// a merge.
 type Upgrade struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Format        uint32                 `protobuf:"varint,2,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1580,6 +1600,13 @@ func (*Upgrade) Descriptor() ([]byte, []int) {
 func (x *Upgrade) GetVersion() uint32 {
 	if x != nil {
 		return x.Version
+	}
+	return 0
+}
+
+func (x *Upgrade) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -2152,7 +2179,11 @@ type Report struct {
 	// live to the controller and still be one.
 	Stuck []uint64 `protobuf:"varint,13,rep,packed,name=stuck,proto3" json:"stuck,omitempty"`
 	// The version of the machine, as applied.
-	Version       uint32 `protobuf:"varint,14,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,14,opt,name=version,proto3" json:"version,omitempty"`
+	// As in ShardState.
+	Format uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
+	// By how many microseconds the shard's time is ahead of the sender's clock.
+	Ahead         int64 `protobuf:"varint,16,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2295,6 +2326,20 @@ func (x *Report) GetStuck() []uint64 {
 func (x *Report) GetVersion() uint32 {
 	if x != nil {
 		return x.Version
+	}
+	return 0
+}
+
+func (x *Report) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Report) GetAhead() int64 {
+	if x != nil {
+		return x.Ahead
 	}
 	return 0
 }
@@ -2499,7 +2544,9 @@ type Create struct {
 	// The shard's first time and revision.
 	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	// The first version of its machine.
-	Version       uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// As in ShardState.
+	Format        uint32 `protobuf:"varint,4,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2558,6 +2605,13 @@ func (x *Create) GetTime() int64 {
 func (x *Create) GetVersion() uint32 {
 	if x != nil {
 		return x.Version
+	}
+	return 0
+}
+
+func (x *Create) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -2932,7 +2986,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xb4\x04\n" +
+	"firstChunk\"\xe2\x04\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -2957,7 +3011,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vsplit_index\x18\v \x01(\x04R\n" +
 	"splitIndex\x12\x1d\n" +
 	"\n" +
-	"split_term\x18\f \x01(\x04R\tsplitTerm\"5\n" +
+	"split_term\x18\f \x01(\x04R\tsplitTerm\x12\x16\n" +
+	"\x06format\x18\r \x01(\rR\x06format\x12\x14\n" +
+	"\x05ahead\x18\x0f \x01(\x03R\x05ahead\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +
@@ -3033,9 +3089,10 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tKIND_MEMO\x10\x03\x12\x10\n" +
 	"\fKIND_REPLIES\x10\x04\x12\x0e\n" +
 	"\n" +
-	"KIND_STATE\x10\x05\"#\n" +
+	"KIND_STATE\x10\x05\";\n" +
 	"\aUpgrade\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\rR\aversion\"C\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
+	"\x06format\x18\x02 \x01(\rR\x06format\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
@@ -3073,7 +3130,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xfb\x03\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xa9\x04\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -3092,7 +3149,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\ahot_key\x18\v \x01(\fH\x00R\x06hotKey\x88\x01\x01\x12\x1a\n" +
 	"\bmeasured\x18\f \x01(\bR\bmeasured\x12\x14\n" +
 	"\x05stuck\x18\r \x03(\x04R\x05stuck\x12\x18\n" +
-	"\aversion\x18\x0e \x01(\rR\aversionB\n" +
+	"\aversion\x18\x0e \x01(\rR\aversion\x12\x16\n" +
+	"\x06format\x18\x0f \x01(\rR\x06format\x12\x14\n" +
+	"\x05ahead\x18\x10 \x01(\x03R\x05aheadB\n" +
 	"\n" +
 	"\b_hot_key\"\xae\x03\n" +
 	"\x05Order\x12\x14\n" +
@@ -3105,12 +3164,13 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
 	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
 	"\aupgrade\x18\b \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\x06\n" +
-	"\x04wish\"{\n" +
+	"\x04wish\"\x93\x01\n" +
 	"\x06Create\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
 	"\x06closed\x18\x06 \x01(\bR\x06closed\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\rR\aversion\"F\n" +
+	"\aversion\x18\x03 \x01(\rR\aversion\x12\x16\n" +
+	"\x06format\x18\x04 \x01(\rR\x06format\"F\n" +
 	"\vReconfigure\x12!\n" +
 	"\fconfig_index\x18\x01 \x01(\x04R\vconfigIndex\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"\"\n" +
