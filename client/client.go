@@ -29,7 +29,8 @@ type Config struct {
 	Certs string
 }
 
-// Client is a connection to one cluster: the first that it reaches. It refuses to talk to another.
+// Client is a connection to one cluster. It refuses to talk to another and, once it has reached a
+// node that a recovery kept, to the nodes that the recovery gave up as lost.
 type Client struct {
 	directory *directory
 	loop      *loop
@@ -42,7 +43,9 @@ type Client struct {
 	closing sync.Once
 }
 
-// Dial returns a client as soon as one endpoint answers, even if its cluster is not yet initialised.
+// Dial returns a client once an endpoint answers, even if its cluster is not yet initialised. It gives
+// the other nodes up to 750 ms to answer too, and fails if the endpoints are of two clusters.
+//
 // Since a cluster may be starting, it keeps trying until ctx ends, unless certificates stand in the
 // way at every endpoint that is up. ctx does not limit the client's life.
 func Dial(ctx context.Context, config Config) (*Client, error) {
@@ -58,7 +61,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{directory: newDirectory(endpoints, dialer)}
+	c := &Client{directory: newDirectory(endpoints, dialer, local.Node != 0)}
 	if c.only, err = c.directory.contact(ctx, strings.TrimSpace(config.Node)); err != nil {
 		c.directory.close()
 		return nil, err

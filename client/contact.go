@@ -1,117 +1,156 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// refusedPatience is how long the other endpoints get to answer, once certificates have stood in
-// the way at one. The fault may be that node's alone.
-const refusedPatience = 3 * time.Second
+const (
+	// refusedPatience is how long the other endpoints get to answer, once certificates have stood in
+	// the way at one. The fault may be that node's alone.
+	refusedPatience = 3 * time.Second
+	// Once one node has answered, the others get graceTicks of graceTick. The time is counted in
+	// ticks so that a stall of this process is not held against them.
+	graceTick  = 50 * time.Millisecond
+	graceTicks = 15
+)
 
-// greeting is how one hello to an endpoint went.
-type greeting struct {
-	endpoint int
-	peer     peer
-	err      error
-}
-
-// contact greets all the endpoints at once, over and over, until one answers. If name is set, the
-// answer must say where that node is, and contact returns it.
+// contact waits until a node answers, and then briefly for the other endpoints and for the nodes that
+// it tells of. Any of them may show that the first is of the wrong cluster, or is lost. If name is
+// set, an answer must say where that node is, and contact returns it.
 func (d *directory) contact(ctx context.Context, name string) (*sharddpb.Node, error) {
-	var greeters sync.WaitGroup
-	defer greeters.Wait()
-	greeting, stop := context.WithCancel(ctx)
-	defer stop()
-	greetings := d.greetAll(greeting, &greeters)
-
-	causes := make(failures, len(d.endpoints))
-	for i, address := range d.endpoints {
-		causes[i] = fmt.Errorf("%s does not answer", address)
-	}
-	heard := map[int]bool{}
+	d.lookouts.post()
 	var (
-		unknown error
-		// impatience starts when a certificate is first refused.
-		impatience <-chan time.Time
+		// ticks starts at the first answer, and impatience when a certificate is first refused.
+		ticks, impatience <-chan time.Time
+		ticksLeft         int
 	)
-	for unknown == nil || len(heard) < len(d.endpoints) {
+	for {
+		all := d.lookouts.greetings()
+		endpoints := all[:len(d.endpoints)]
+		if err := checkAgreement(endpoints); err != nil {
+			return nil, err
+		}
+		var failure error = d.causes(endpoints)
+		answered := slices.ContainsFunc(all, greeting.accepted)
+		if answered && ticks == nil {
+			ticks, ticksLeft = time.Tick(graceTick), graceWithin(ctx)
+		}
+		if answered && (ticksLeft <= 0 || !slices.ContainsFunc(all, greeting.pending)) {
+			node, err := find(all, name)
+			if err == nil || !slices.ContainsFunc(endpoints, greeting.pending) {
+				return node, err
+			}
+			failure = err
+		}
+		switch distrusted := countDistrusted(endpoints); {
+		case !answered && distrusted == len(endpoints):
+			return nil, failure
+		case distrusted > 0 && impatience == nil:
+			impatience = time.After(refusedPatience)
+		}
 		select {
-		case <-ctx.Done():
-			if unknown != nil {
-				return nil, unknown
-			}
-			return nil, fmt.Errorf("no shardd node answers: %w (%w)", causes, ended(ctx))
+		case <-d.lookouts.changed:
+		case <-ticks:
+			ticksLeft--
 		case <-impatience:
-			return nil, cmp.Or(unknown, error(causes))
-		case g := <-greetings:
-			heard[g.endpoint] = true
-			if g.err != nil {
-				causes[g.endpoint] = g.err
-				if !slices.ContainsFunc(causes, func(err error) bool { return codeOf(err) != refusal.Unauthenticated }) {
-					return nil, causes
-				}
-				if impatience == nil && codeOf(g.err) == refusal.Unauthenticated {
-					impatience = time.After(refusedPatience)
-				}
-				continue
+			if !answered || ticksLeft <= 0 {
+				return nil, failure
 			}
-			if name == "" {
-				return nil, nil
+		case <-ctx.Done():
+			if answered {
+				return nil, because(ended(ctx), failure)
 			}
-			node, err := g.peer.find(name)
-			if err == nil {
-				return node, nil
-			}
-			unknown = err
+			return nil, fmt.Errorf("no shardd node answers: %w (%w)", failure, ended(ctx))
 		}
 	}
-	return nil, unknown
 }
 
-// greetAll keeps a hello going to each endpoint until it answers or ctx ends.
-func (d *directory) greetAll(ctx context.Context, greeters *sync.WaitGroup) <-chan greeting {
-	greetings := make(chan greeting)
-	for i, address := range d.endpoints {
-		greeters.Go(func() {
-			var wait backoff
-			for {
-				p, err := d.greet(ctx, address)
-				if err != nil && expired(ctx) {
-					return
-				}
-				select {
-				case greetings <- greeting{endpoint: i, peer: p, err: err}:
-				case <-ctx.Done():
-				}
-				if err == nil || !wait.sleep(ctx) {
-					return
+// graceWithin returns how many ticks the other nodes get. It leaves the caller half of its time.
+func graceWithin(ctx context.Context) int {
+	if deadline, ok := ctx.Deadline(); ok {
+		return int(min(graceTicks, time.Until(deadline)/2/graceTick))
+	}
+	return graceTicks
+}
+
+// causes says what went wrong at each endpoint that has not been accepted.
+func (d *directory) causes(endpoints []greeting) (causes failures) {
+	for i, g := range endpoints {
+		if g.pending() {
+			causes = append(causes, fmt.Errorf("%s does not answer", d.endpoints[i]))
+		} else if g.err != nil {
+			causes = append(causes, g.err)
+		}
+	}
+	return causes
+}
+
+func countDistrusted(endpoints []greeting) (count int) {
+	for _, g := range endpoints {
+		if codeOf(g.err) == refusal.Unauthenticated {
+			count++
+		}
+	}
+	return count
+}
+
+// checkAgreement refuses endpoints between which a client could choose only by chance.
+func checkAgreement(endpoints []greeting) error {
+	for i, first := range endpoints {
+		for _, second := range endpoints[i+1:] {
+			switch a, b := first.peer, second.peer; {
+			case !a.initialised() || !b.initialised():
+			case clusterOf(a.hello) != clusterOf(b.hello):
+				return refusal.New(refusal.Foreign, "the endpoints are of two clusters, %s at %s and %s at %s: list the nodes of only one",
+					clusterOf(a.hello), a.address, clusterOf(b.hello), b.address)
+			case a.bans(b) && b.bans(a):
+				return refusal.New(refusal.Foreign, "the nodes at %s and %s have each been recovered without the other, "+
+					"so their data differs: list the nodes of only one side", a.address, b.address)
+			}
+		}
+	}
+	return nil
+}
+
+// find returns the node of that name, among those that answered and those that they know of. It
+// returns nil for no name.
+func find(greetings []greeting, name string) (*sharddpb.Node, error) {
+	if name == "" {
+		return nil, nil
+	}
+	var (
+		hearsay *sharddpb.Node
+		refused error
+		names   []string
+	)
+	for _, g := range greetings {
+		switch {
+		case g.accepted() && g.peer.name() == name:
+			return &sharddpb.Node{Name: name, Address: g.peer.address}, nil
+		case g.peer.name() == name:
+			refused = g.err
+		case g.accepted():
+			names = append(names, g.peer.name())
+			for _, node := range g.peer.hello.GetNodes() {
+				names = append(names, node.GetName())
+				if hearsay == nil && node.GetName() == name && node.GetAddress() != "" {
+					hearsay = node
 				}
 			}
-		})
-	}
-	return greetings
-}
-
-// find returns the node of that name, among p and those that p knows of.
-func (p peer) find(name string) (*sharddpb.Node, error) {
-	if p.hello.GetNode().GetName() == name {
-		return &sharddpb.Node{Name: name, Address: p.address}, nil
-	}
-	names := []string{p.hello.GetNode().GetName()}
-	for _, node := range p.hello.GetNodes() {
-		if node.GetName() == name && node.GetAddress() != "" {
-			return node, nil
 		}
-		names = append(names, node.GetName())
+	}
+	if hearsay != nil {
+		return hearsay, nil
+	}
+	if refused != nil {
+		return nil, refused
 	}
 	slices.Sort(names)
-	return nil, refusal.New(refusal.NotFound, "there is no node named %q: the node at %s knows of %q", name, p.address, slices.Compact(names))
+	return nil, refusal.New(refusal.NotFound, "there is no node named %q: the cluster knows of %q", name, slices.Compact(names))
 }

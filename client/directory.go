@@ -8,13 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/codec"
-	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -25,11 +26,15 @@ type directory struct {
 	endpoints []string
 	dialer    *dialer
 	options   []grpc.DialOption
+	lookouts  *lookouts
+	// recoveries counts the times that the history has gained one.
+	recoveries atomic.Uint64
 
-	mu sync.Mutex
-	// cluster is set by the first node that has one, and then never changes.
-	cluster base.ClusterID
+	mu      sync.Mutex
+	history history
 	nodes   map[base.NodeID]*entry
+	// answering holds the node of the cluster that answered at each address, until it fails there.
+	answering map[string]peer
 	// preferred is the address that last served a unary call.
 	preferred string
 	// conns is by address, and nil once closed.
@@ -55,15 +60,21 @@ type peer struct {
 }
 
 func (p peer) initialised() bool { return len(p.hello.GetCluster()) > 0 }
+func (p peer) id() base.NodeID   { return base.NodeID(p.hello.GetNode().GetId()) }
+func (p peer) name() string      { return p.hello.GetNode().GetName() }
 
-func newDirectory(endpoints []string, dialer *dialer) *directory {
+func (p peer) bans(other peer) bool { return slices.Contains(p.hello.GetBanned(), uint64(other.id())) }
+
+func newDirectory(endpoints []string, dialer *dialer, embedded bool) *directory {
 	d := &directory{
 		endpoints: endpoints,
 		dialer:    dialer,
 		options:   codec.DialOptions(),
 		nodes:     map[base.NodeID]*entry{},
+		answering: map[string]peer{},
 		conns:     map[string]*grpc.ClientConn{},
 	}
+	d.lookouts = newLookouts(d, embedded)
 	if dialer.open != nil {
 		d.options = append(d.options, grpc.WithContextDialer(dialer.dial))
 	}
@@ -71,6 +82,7 @@ func newDirectory(endpoints []string, dialer *dialer) *directory {
 }
 
 func (d *directory) close() {
+	d.lookouts.stop()
 	d.mu.Lock()
 	conns := d.conns
 	d.conns = nil
@@ -100,54 +112,72 @@ func (d *directory) conn(address string) (*grpc.ClientConn, error) {
 	return d.conns[address], nil
 }
 
-// greet asks who is at address. It accepts a node of the client's cluster and, while the client
-// has no cluster, a node that has none either.
-func (d *directory) greet(ctx context.Context, address string) (peer, error) {
-	conn, err := d.conn(address)
-	if err != nil {
-		return peer{}, err
+// state returns that of the connection to address, which is idle if there is none yet.
+func (d *directory) state(address string) connectivity.State {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if conn := d.conns[address]; conn != nil {
+		return conn.GetState()
 	}
-	hello, err := sharddpb.NewDataClient(conn).Hello(ctx, &sharddpb.HelloRequest{})
-	if err != nil {
+	return connectivity.Idle
+}
+
+// greet asks who is at address, and fails unless the history accepts that node. Even then the peer
+// has as much as was found out.
+func (d *directory) greet(ctx context.Context, address string) (p peer, err error) {
+	p.address = address
+	if p.conn, err = d.conn(address); err != nil {
+		return p, err
+	}
+	if p.hello, err = sharddpb.NewDataClient(p.conn).Hello(ctx, &sharddpb.HelloRequest{}); err != nil {
 		err = d.dialer.explain(address, err)
 	} else {
-		err = d.admit(address, hello)
+		err = d.admit(p)
 	}
 	if err != nil {
 		d.lost(address)
-		return peer{}, err
+	} else if p.initialised() {
+		d.learn(p.hello.GetNodes())
 	}
-	p := peer{address: address, conn: conn, hello: hello}
-	if p.initialised() {
-		d.learn(hello.GetNodes())
-	}
-	return p, nil
+	return p, err
 }
 
-// admit checks a hello against the client's cluster, which the first one sets.
-func (d *directory) admit(address string, hello *sharddpb.HelloResponse) error {
-	if version := hello.GetProtocolVersion(); version != wire.ProtocolVersion {
-		return refusal.New(refusal.Foreign, "the node at %s speaks protocol version %d, and this client version %d: upgrade the older of the two",
-			address, version, wire.ProtocolVersion)
-	}
-	var cluster base.ClusterID
-	copy(cluster[:], hello.GetCluster())
-
+// check returns why a node that has answered must not be used now, or nil.
+func (d *directory) check(p peer) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch {
-	case cluster.IsZero() && d.cluster.IsZero():
-		return nil
-	case cluster.IsZero():
-		return refusal.New(refusal.Uninitialised, "the node at %s has not joined this client's cluster, %s", address, d.cluster)
-	case !d.cluster.IsZero() && cluster != d.cluster:
-		return refusal.New(refusal.Foreign, "the node at %s belongs to another cluster, %s, and this client to %s: check the endpoints, or dial again if the cluster was replaced",
-			address, cluster, d.cluster)
+	return d.history.check(p)
+}
+
+// admit checks a node against the history, and adds what it says to that.
+func (d *directory) admit(p peer) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.history.check(p); err != nil || !p.initialised() {
+		return err
 	}
-	d.cluster, d.preferred = cluster, cmp.Or(d.preferred, address)
-	d.forget(address)
-	d.nodes[base.NodeID(hello.GetNode().GetId())] = &entry{advertised: hello.GetNode(), reached: address}
+	if d.history.extend(p.hello) {
+		d.dropLost()
+		d.recoveries.Add(1)
+	}
+	d.preferred = cmp.Or(d.preferred, p.address)
+	d.forget(p.address)
+	d.answering[p.address] = p
+	d.nodes[p.id()] = &entry{advertised: p.hello.GetNode(), reached: p.address}
 	return nil
+}
+
+// dropLost forgets the nodes that a recovery has left behind. It closes their connections, which
+// ends every stream and call that is under way there.
+func (d *directory) dropLost() {
+	maps.DeleteFunc(d.nodes, func(id base.NodeID, _ *entry) bool { return d.history.bans(id) })
+	for address, p := range d.answering {
+		if d.history.check(p) != nil {
+			d.forget(address)
+			delete(d.conns, address)
+			_ = p.conn.Close() // fails only if it is closed already
+		}
+	}
 }
 
 // lost records that no node of the cluster answers at address.
@@ -158,6 +188,7 @@ func (d *directory) lost(address string) {
 }
 
 func (d *directory) forget(address string) {
+	delete(d.answering, address)
 	for _, e := range d.nodes {
 		if e.reached == address {
 			e.reached = ""
@@ -171,6 +202,9 @@ func (d *directory) learn(nodes []*sharddpb.Node) {
 	d.mu.Lock()
 	for _, node := range nodes {
 		id := base.NodeID(node.GetId())
+		if d.history.bans(id) {
+			continue
+		}
 		if d.nodes[id] == nil {
 			d.nodes[id] = &entry{}
 		}
@@ -182,11 +216,15 @@ func (d *directory) learn(nodes []*sharddpb.Node) {
 	for _, address := range d.known() {
 		delete(left, address)
 	}
+	for address := range d.answering {
+		delete(left, address)
+	}
 	for address := range left {
 		delete(d.conns, address)
 	}
 	d.mu.Unlock()
 	closeAll(left)
+	d.lookouts.post()
 }
 
 // known lists the endpoints, and then the nodes' addresses. Some appear twice.
@@ -195,6 +233,19 @@ func (d *directory) known() []string {
 	for _, id := range slices.Sorted(maps.Keys(d.nodes)) {
 		if address := d.nodes[id].address(); address != "" {
 			all = append(all, address)
+		}
+	}
+	return all
+}
+
+// everywhere is known without repeats.
+func (d *directory) everywhere() (all []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	seen := map[string]bool{}
+	for _, address := range d.known() {
+		if !seen[address] {
+			all, seen[address] = append(all, address), true
 		}
 	}
 	return all
@@ -240,7 +291,7 @@ func (d *directory) members() []*sharddpb.Node {
 func (d *directory) pinned() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return !d.cluster.IsZero()
+	return !d.history.cluster.IsZero()
 }
 
 // meant marks RPCs as being for p alone, in case another process has taken its port since the hello.

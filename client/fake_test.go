@@ -34,6 +34,11 @@ type fakeCluster struct {
 	id     []byte
 	nodes  map[uint64]*fakeNode
 	leader uint64
+	// generation and banned are what recoveries have left.
+	generation uint64
+	banned     []uint64
+	// gate, if not nil, holds back every hello until it is closed.
+	gate chan struct{}
 	// runs counts how often the command for each key has run.
 	runs map[string]int
 	seen map[commandID]bool
@@ -139,11 +144,21 @@ func (f *fakeCluster) members() (nodes []*sharddpb.Node, voters []*sharddpb.Memb
 	return nodes, voters
 }
 
-func (n *fakeNode) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.HelloResponse, error) {
+func (n *fakeNode) Hello(ctx context.Context, _ *sharddpb.HelloRequest) (*sharddpb.HelloResponse, error) {
+	if n.cluster.gate != nil {
+		select {
+		case <-n.cluster.gate:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 	n.cluster.mu.Lock()
 	defer n.cluster.mu.Unlock()
 	nodes, _ := n.cluster.members()
-	return &sharddpb.HelloResponse{ProtocolVersion: wire.ProtocolVersion, Cluster: n.cluster.id, Node: n.self, Nodes: nodes}, nil
+	return &sharddpb.HelloResponse{
+		ProtocolVersion: wire.ProtocolVersion, Cluster: n.cluster.id, Node: n.self, Nodes: nodes,
+		Generation: n.cluster.generation, Banned: n.cluster.banned,
+	}, nil
 }
 
 func (n *fakeNode) Locate(_ context.Context, request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, error) {

@@ -29,6 +29,8 @@ type loop struct {
 	effects route.Effects
 	links   map[base.NodeID]*link
 	started time.Time
+	// recoveries is how many of the directory's the router has been told of.
+	recoveries uint64
 }
 
 // event is a call to start or, for all that is rarer, a function to run on the loop.
@@ -141,6 +143,11 @@ func (l *loop) handle(events []event) time.Duration {
 	now := time.Now()
 	clock := route.Clock{Wall: base.TimeOf(now), Elapsed: now.Sub(l.started)}
 	l.router.Tick(clock)
+	if heard := l.directory.recoveries.Load(); heard != l.recoveries {
+		l.recoveries = heard
+		l.meetMembers()
+		l.router.ForgetRoutes()
+	}
 	for _, e := range events {
 		if e.start != nil {
 			l.router.Start(e.start)
@@ -169,17 +176,25 @@ func (l *loop) transmit() {
 	}
 	for _, locate := range l.effects.Locates {
 		l.tasks.Go(func() {
-			if answer, err := l.locate(locate); err != nil {
-				l.post(func() {
-					// A router that knows no node takes a wiped one to mean that there is no cluster.
-					l.meetMembers()
-					l.router.LocateFailed(locate.ID, err)
-				})
-			} else {
-				l.post(func() { l.router.Located(locate.ID, answer) })
-			}
+			from, answer, err := l.locate(locate)
+			l.post(func() { l.located(locate.ID, from, answer, err) })
 		})
 	}
+}
+
+// located tells the router how a locate ended.
+func (l *loop) located(id uint64, from peer, answer *sharddpb.LocateResponse, err error) {
+	if err == nil {
+		// The node may have turned out to be lost since it answered.
+		err = l.directory.check(from)
+	}
+	if err == nil {
+		l.router.Located(id, answer)
+		return
+	}
+	// A router that knows no node takes a wiped one to mean that there is no cluster.
+	l.meetMembers()
+	l.router.LocateFailed(id, err)
 }
 
 func (l *loop) notify() {
@@ -190,25 +205,21 @@ func (l *loop) notify() {
 
 // locate says hello first, which pins the cluster if nothing has yet, and finds out who is behind
 // an endpoint now.
-func (l *loop) locate(locate route.Locate) (*sharddpb.LocateResponse, error) {
+func (l *loop) locate(locate route.Locate) (p peer, answer *sharddpb.LocateResponse, err error) {
 	ctx, cancel := context.WithTimeout(l.life, locate.Timeout)
 	defer cancel()
-	var (
-		p   peer
-		err error
-	)
 	if locate.Node != 0 {
 		p, err = l.directory.reach(ctx, locate.Node)
 	} else {
 		p, err = l.directory.greet(ctx, l.directory.endpoints[locate.Endpoint])
 	}
 	if err != nil {
-		return nil, err
+		return p, nil, err
 	}
 	if !p.initialised() {
-		return nil, errUninitialised(p.address)
+		return p, nil, errUninitialised(p.address)
 	}
-	answer, err := sharddpb.NewDataClient(p.conn).Locate(p.meant(ctx), locate.Request)
+	answer, err = sharddpb.NewDataClient(p.conn).Locate(p.meant(ctx), locate.Request)
 	if err != nil {
 		// A node that cannot answer can still tell of others that may.
 		l.post(func() {
@@ -216,8 +227,8 @@ func (l *loop) locate(locate route.Locate) (*sharddpb.LocateResponse, error) {
 				l.router.Meet(node)
 			}
 		})
-		return nil, explain(p.address, err)
+		return p, nil, explain(p.address, err)
 	}
 	l.directory.learn(answer.GetNodes())
-	return answer, nil
+	return p, answer, nil
 }

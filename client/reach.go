@@ -7,11 +7,15 @@ import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
 )
 
 // reach greets a node at its last known address, and at the endpoints that may be aliases of that.
 func (d *directory) reach(ctx context.Context, node base.NodeID) (peer, error) {
 	address, aliases := d.whereabouts(node)
+	if d.bans(node) {
+		return peer{}, refusal.New(refusal.Foreign, "the cluster has been recovered without node %d", node)
+	}
 	if address == "" {
 		return peer{}, fmt.Errorf("the address of node %d is not known yet", node)
 	}
@@ -38,6 +42,12 @@ func (d *directory) reach(ctx context.Context, node base.NodeID) (peer, error) {
 		return <-found, nil
 	}
 	return p, err
+}
+
+func (d *directory) bans(node base.NodeID) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.history.bans(node)
 }
 
 func (d *directory) greetNode(ctx context.Context, node base.NodeID, address string) (peer, error) {

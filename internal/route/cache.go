@@ -2,6 +2,7 @@ package route
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -117,6 +118,16 @@ func (r *Router) reset(sp *space, next base.Space) {
 	}
 	sp.Space, sp.shards = next, nil
 	r.replace(displaced)
+}
+
+// ForgetRoutes empties the cache. The driver calls it when it hears of a recovery: the lost nodes may
+// have gone on to make spaces and shards that seem newer than the recovered cluster's.
+func (r *Router) ForgetRoutes() {
+	for _, name := range slices.Sorted(maps.Keys(r.spaces)) {
+		sp := r.spaces[name]
+		r.reset(sp, base.Space{Name: name})
+		sp.doubts = nil
+	}
 }
 
 // replace places queued calls afresh.

@@ -8,7 +8,7 @@
 //
 //   - from callers: [Router.Start], [Router.Abandon] and [Router.Close];
 //   - from the stream to a node: [Router.Receipt], [Router.Broken] and [Router.Unsent];
-//   - from elsewhere: [Router.Located], [Router.LocateFailed] and [Router.Meet].
+//   - from elsewhere: [Router.Located], [Router.LocateFailed], [Router.Meet] and [Router.ForgetRoutes].
 //
 // What always holds:
 //
