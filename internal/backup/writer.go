@@ -23,6 +23,9 @@ const (
 	fileMode = 0o600
 )
 
+// lostAndFound is in the root of a new volume, which is empty all the same.
+const lostAndFound = "lost+found"
+
 // Writer makes one backup. It ends with Finish or, if that is not reached or fails, Abandon.
 type Writer struct {
 	dir string
@@ -51,6 +54,7 @@ func Create(dir string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == lostAndFound })
 	if len(entries) > 0 {
 		return nil, fmt.Errorf("directory %s is not empty, since it holds %q: name a new one", dir, entries[0].Name())
 	}
