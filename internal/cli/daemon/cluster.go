@@ -44,18 +44,6 @@ type member struct {
 
 func memberName(i int) string { return "n" + strconv.Itoa(i+1) }
 
-// keptNodes counts the nodes that an earlier run left in dir.
-func keptNodes(dir string) int {
-	if dir == "" {
-		return 0
-	}
-	for n := 0; ; n++ {
-		if _, err := os.Stat(filepath.Join(dir, memberName(n))); err != nil {
-			return n
-		}
-	}
-}
-
 func newCluster(opts devOptions) *cluster {
 	c := &cluster{failed: make(chan *member, opts.nodes)}
 	join := make([]string, opts.nodes)
@@ -128,11 +116,11 @@ func (c *cluster) start(ctx context.Context, m *member) error {
 			}
 		}
 	})
-	return nil
+	return markAsDev(m.config.Data)
 }
 
 func openLog(path string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	return os.OpenFile(filepath.Clean(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

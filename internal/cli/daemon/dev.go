@@ -72,6 +72,9 @@ func (o *devOptions) settle(nodesGiven bool) error {
 	case o.nodes < kept:
 		return fmt.Errorf("%q holds a cluster of %d nodes, which cannot run on %d: leave --nodes out, or give another --data", o.data, kept, o.nodes)
 	}
+	if err := checkKept(o.data); err != nil {
+		return err
+	}
 	return o.http.settle()
 }
 
