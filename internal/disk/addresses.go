@@ -29,6 +29,9 @@ func (d *Disk) SaveAddresses(known map[base.NodeID]string) error {
 	if maps.Equal(known, d.addresses) {
 		return nil
 	}
+	if err := d.checkInPlace(); err != nil {
+		return err
+	}
 	if err := d.data.replace(addressesFile, seal(addressesFile, known)); err != nil {
 		return err
 	}

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/pebbledb"
@@ -33,7 +31,10 @@ var (
 	ErrDamaged = pebbledb.ErrDamaged
 )
 
-var errClosed = errors.New("the data directory is closed")
+var (
+	errClosed      = errors.New("the data directory is closed")
+	errFreeUnknown = errors.New("the file system does not say how much space is free")
+)
 
 // Disk is an open data directory. Its methods, but for Load, are safe from any goroutine.
 type Disk struct {
@@ -49,7 +50,7 @@ type Disk struct {
 
 	// mu orders the writes of the directory's small files, and guards the rest.
 	mu         sync.Mutex
-	watermarks []vfs.File
+	watermarks []openWatermark
 	marked     mark
 	nextSlot   int64
 	addresses  addresses
@@ -75,19 +76,17 @@ func (d *Disk) newStagingPath() string {
 	return d.data.fs.PathJoin(d.data.path, stagingDir, strconv.FormatUint(d.stages.Add(1), 10))
 }
 
-// Free returns the bytes that may still be written, in the fuller of the two directories. A file
-// system that cannot tell has no limit.
+// Free returns the bytes that may still be written, in the fuller of the two directories. It passes over
+// a file system that cannot tell, and fails if neither can.
 func (d *Disk) Free() (uint64, error) {
 	free := uint64(math.MaxUint64)
 	for _, dir := range d.directories() {
-		usage, err := dir.fs.GetDiskUsage(dir.path)
-		if errors.Is(err, vfs.ErrUnsupported) {
-			continue
+		if usage, known := pebbledb.DiskUsage(dir.fs, dir.path); known {
+			free = min(free, usage.AvailBytes)
 		}
-		if err != nil {
-			return 0, dir.failed(err)
-		}
-		free = min(free, usage.AvailBytes)
+	}
+	if free == math.MaxUint64 {
+		return 0, errFreeUnknown
 	}
 	return free, nil
 }

@@ -86,6 +86,9 @@ func (d *Disk) Bind(cluster base.ClusterID, founder bool) error {
 		return fmt.Errorf("%q is %w: it belongs to cluster %s, not %s; join the right cluster, or %s",
 			d.data.path, ErrForeign, bound, cluster, pebbledb.StartEmpty)
 	}
+	if err := d.checkInPlace(); err != nil {
+		return err
+	}
 	l.Cluster, l.Founder = clusterText(cluster), founder
 	return d.setLabel(l)
 }

@@ -82,6 +82,7 @@ func (d *Disk) open(o Options) error {
 	if err := d.clearStaging(); err != nil {
 		return err
 	}
+	d.makePrivate()
 	if err := d.openWatermarks(); err != nil {
 		return err
 	}

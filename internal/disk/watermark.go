@@ -2,7 +2,6 @@ package disk
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -79,7 +78,9 @@ func (d *Disk) checkWatermarks() error {
 }
 
 func lost(path string, have, want pebbledb.Commits) error {
-	return pebbledb.Damaged(path, fmt.Errorf("it has lost writes: it holds %d commits, and the watermark shows that %d were synced", have, want))
+	return pebbledb.Damaged(path, fmt.Errorf("it has lost writes: it holds %d commits, "+
+		"and the watermark shows that %d were synced "+
+		"(if it is an older copy, put the newest back)", have, want))
 }
 
 func (d *Disk) currentMark() mark { return mark{Log: d.Log.Commits(), State: d.State.Commits()} }
@@ -95,20 +96,24 @@ func (d *Disk) openWatermarks() error {
 		if err != nil {
 			return dir.failed(err)
 		}
-		d.watermarks = append(d.watermarks, file)
+		anchor, err := pebbledb.NewAnchor(dir.fs, dir.join(watermarkFile))
+		d.watermarks = append(d.watermarks, openWatermark{file, anchor})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // SyncWatermark records how far both DBs have come, if they have moved. It also returns any failure
-// of their background work. It is safe beside commits, and does not delay them.
+// of their background work, or of CheckInPlace. It is safe beside commits, and does not delay them.
 func (d *Disk) SyncWatermark() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.closed {
-		return errClosed
+	if err := d.checkInPlace(); err != nil {
+		return err
 	}
-	return cmp.Or(d.syncWatermark(), d.Log.Err(), d.State.Err())
+	return d.syncWatermark()
 }
 
 func (d *Disk) syncWatermark() error {

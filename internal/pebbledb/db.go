@@ -1,6 +1,7 @@
 package pebbledb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type DB struct {
 
 	wals      walFS
 	reclaimer reclaimer
+	// wal anchors the current WAL.
+	wal atomic.Pointer[Anchor]
 }
 
 // Commits returns how many commits are durable.
@@ -134,8 +137,9 @@ func (db *DB) nextInLedger() []byte {
 	return (&ledger{held: 1, latest: db.Commits() + 1}).encode()
 }
 
+// count takes the outcome of a commit. One that went into a deleted file is not durable.
 func (db *DB) count(outcome error) error {
-	if err := db.Check(outcome); err != nil {
+	if err := cmp.Or(db.CheckInPlace(), db.Check(outcome)); err != nil {
 		return err
 	}
 	db.commits.Add(1)

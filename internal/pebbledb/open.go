@@ -105,7 +105,10 @@ func (db *DB) configure(o Options) {
 			db.fault.set(Explain(o.Dir, err))
 		}
 	}
-	p.EventListener.WALCreated = func(info pebble.WALCreateInfo) { db.wals.latest.Store(uint64(info.FileNum)) }
+	p.EventListener.WALCreated = func(info pebble.WALCreateInfo) {
+		db.wals.latest.Store(uint64(info.FileNum))
+		db.anchorWAL(info.Path)
+	}
 	p.EventListener.DataCorruption = func(info pebble.DataCorruptionInfo) {
 		db.fault.set(Damaged(info.Path, info.Details))
 	}
