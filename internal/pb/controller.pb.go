@@ -433,13 +433,15 @@ func (x *MachineRow) GetHeld() bool {
 type NodeRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *proto.Node            `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// It was removed, or another node has taken its name. This is final.
+	// It was removed, or another node has taken its name. Unless it was removed, it may take the name back.
 	Retired bool          `protobuf:"varint,2,opt,name=retired,proto3" json:"retired,omitempty"`
 	Drain   NodeRow_Drain `protobuf:"varint,3,opt,name=drain,proto3,enum=shardd.peer.v1.NodeRow_Drain" json:"drain,omitempty"`
 	// The node that is to take its replicas, if one was named.
 	Replacement uint64 `protobuf:"varint,4,opt,name=replacement,proto3" json:"replacement,omitempty"`
-	// It was retired at an operator's request.
-	Removed       bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	// It was retired at an operator's request. This is final.
+	Removed bool `protobuf:"varint,5,opt,name=removed,proto3" json:"removed,omitempty"`
+	// It lost its name so lately that it may well return, so no shard is to depend on the node that has the name.
+	Awaited       bool `protobuf:"varint,20,opt,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +507,13 @@ func (x *NodeRow) GetReplacement() uint64 {
 func (x *NodeRow) GetRemoved() bool {
 	if x != nil {
 		return x.Removed
+	}
+	return false
+}
+
+func (x *NodeRow) GetAwaited() bool {
+	if x != nil {
+		return x.Awaited
 	}
 	return false
 }
@@ -962,13 +971,14 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\rR\aversion\x12\x12\n" +
-	"\x04held\x18\x04 \x01(\bR\x04held\"\xfb\x01\n" +
+	"\x04held\x18\x04 \x01(\bR\x04held\"\x95\x02\n" +
 	"\aNodeRow\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.shardd.v1.NodeR\x04node\x12\x18\n" +
 	"\aretired\x18\x02 \x01(\bR\aretired\x123\n" +
 	"\x05drain\x18\x03 \x01(\x0e2\x1d.shardd.peer.v1.NodeRow.DrainR\x05drain\x12 \n" +
 	"\vreplacement\x18\x04 \x01(\x04R\vreplacement\x12\x18\n" +
-	"\aremoved\x18\x05 \x01(\bR\aremoved\"@\n" +
+	"\aremoved\x18\x05 \x01(\bR\aremoved\x12\x18\n" +
+	"\aawaited\x18\x14 \x01(\bR\aawaited\"@\n" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
