@@ -2,12 +2,12 @@ package client
 
 import (
 	"context"
-	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/strictjson"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -73,11 +73,11 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 // since it is on their encoded form.
 func checkJSON(arg []byte) error {
 	const maxJSONBytes = base.MaxMessageBytes / 2
-	switch {
-	case len(arg) > maxJSONBytes:
+	if len(arg) > maxJSONBytes {
 		return refusal.New(refusal.Invalid, "the argument is %d bytes of JSON, far over the limit of %d for an argument", len(arg), base.MaxValueBytes)
-	case !utf8.Valid(arg):
-		return refusal.New(refusal.Invalid, "the argument is not JSON, because it is not UTF-8")
+	}
+	if err := strictjson.CheckEncoding(arg); err != nil {
+		return refusal.New(refusal.Invalid, "the argument cannot be read: %v", err)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/strictjson"
 )
 
 // Packer is implemented, on its pointer, by a type that travels and is stored in a binary form of
@@ -32,16 +35,15 @@ const (
 // codec converts a T. Neither encode nor decode returns memory that can be changed through what it
 // was given: that is all that stands between a handler and the engine's bytes.
 type codec[T any] struct {
-	encode   func(T) ([]byte, error)
-	decode   func([]byte, strictness) (T, error)
+	encode func(T) ([]byte, error)
+	decode func([]byte, strictness) (T, error)
+	// admit refuses a caller's encoded value that decode would misread, and returns the one to log.
+	// It is nil if decode misreads none.
+	admit    func([]byte) ([]byte, error)
 	fromJSON func([]byte) (T, error)
 	toJSON   func(T) ([]byte, error)
-}
-
-// isNull reports whether null is v's JSON form. encoding/json takes null for the zero value of any type.
-func (c codec[T]) isNull(v T) bool {
-	text, err := c.toJSON(v)
-	return err == nil && string(text) == "null"
+	// jsonForm says what fromJSON takes, such as "true or false".
+	jsonForm string
 }
 
 // mustCodec returns T's codec, or refuses the registration. role says what T is to it.
@@ -65,7 +67,8 @@ func newCodec[T any]() (codec[T], error) {
 		return protoCodec[T](message), nil
 	}
 	if _, ok := any(&zero).(Packer); ok {
-		return packerCodec[T](), nil
+		t := reflect.TypeFor[T]()
+		return packerCodec[T](), cmp.Or(packedCoding().checkPromoted(t), jsonCoding().checkPromoted(t))
 	}
 	if _, ok := any(zero).(Packer); ok {
 		return codec[T]{}, errors.New("name a Packer by its type, not by a pointer to it")
@@ -124,7 +127,13 @@ func protoCodec[T any](zero proto.Message) codec[T] {
 			}
 			return v, err
 		},
-		fromJSON: func(text []byte) (T, error) { return parse(protojson.Unmarshal, text) },
+		fromJSON: func(text []byte) (none T, _ error) {
+			if err := strictjson.Check(text); err != nil {
+				return none, err
+			}
+			return parse(protojson.Unmarshal, text)
+		},
+		jsonForm: fmt.Sprintf("a protobuf %s", messageType.Descriptor().FullName()),
 		toJSON: func(v T) ([]byte, error) {
 			text, err := protojson.Marshal(any(v).(proto.Message))
 			if err != nil {
@@ -137,6 +146,7 @@ func protoCodec[T any](zero proto.Message) codec[T] {
 
 func packerCodec[T any]() codec[T] {
 	c := jsonCodec[T]()
+	c.admit = nil
 	c.encode = func(v T) ([]byte, error) { return any(&v).(Packer).AppendPacked(nil), nil }
 	c.decode = func(data []byte, _ strictness) (v T, err error) {
 		err = any(&v).(Packer).Unpack(bytes.Clone(data))

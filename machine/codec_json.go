@@ -5,53 +5,32 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"reflect"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/shardd/shardd/internal/exactjson"
+	"github.com/shardd/shardd/internal/strictjson"
 )
 
-var errNotUTF8 = errors.New("it holds text that is not UTF-8, which JSON cannot carry: use []byte")
-
 func jsonCodec[T any]() codec[T] {
+	form := strictjson.FormOf[T]()
 	return codec[T]{
-		encode:   encodeJSON[T],
-		decode:   decodeJSON[T],
-		fromJSON: func(text []byte) (T, error) { return decodeJSON[T](text, strict) },
-		toJSON:   encodeJSON[T],
+		encode: exactjson.Encode[T],
+		decode: decodeJSON[T],
+		admit: func(data []byte) ([]byte, error) {
+			_, plain, err := form.Read(data)
+			return plain, err
+		},
+		fromJSON: func(text []byte) (T, error) {
+			v, _, err := form.Read(text)
+			return v, err
+		},
+		toJSON:   exactjson.Encode[T],
+		jsonForm: form.String(),
 	}
 }
 
-func encodeJSON[T any](v T) ([]byte, error) {
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&v); err != nil {
-		return nil, err
-	}
-	text := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	// encoding/json silently writes this escape for a byte that is not UTF-8.
-	if hasEscape(text, "ufffd") {
-		if back, err := decodeJSON[T](text, lenient); err != nil || !reflect.DeepEqual(back, v) {
-			return nil, errNotUTF8
-		}
-	}
-	return text, nil
-}
-
-// hasEscape reports whether JSON text holds a backslash, itself unescaped, followed by code.
-func hasEscape(text []byte, code string) bool {
-	for {
-		_, rest, _ := bytes.Cut(text, []byte(`\`))
-		if len(rest) < len(code) {
-			return false
-		}
-		if string(rest[:len(code)]) == code {
-			return true
-		}
-		text = rest[1:]
-	}
-}
-
+// decodeJSON runs while entries are applied, so what it takes and how it words an error must not change.
 func decodeJSON[T any](text []byte, mode strictness) (v T, err error) {
 	if mode == lenient {
 		// The copy is for an UnmarshalJSON method that keeps or changes what it is given.
@@ -59,7 +38,7 @@ func decodeJSON[T any](text []byte, mode strictness) (v T, err error) {
 		return v, err
 	}
 	if !utf8.Valid(text) {
-		return v, errNotUTF8
+		return v, exactjson.ErrNotUTF8
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()

@@ -135,13 +135,15 @@ func TestFastPathsAgreeWithJSON(t *testing.T) {
 func TestArgumentsAreDecodedStrictly(t *testing.T) {
 	e := newEcho[point](t)
 	for text, want := range map[string]string{
-		`{"Z":1}`: `unknown field "Z"`, `{"X":1}}`: "more text follows", `{"X":"1"}`: "cannot unmarshal", "{\"\xff\":1}": "not UTF-8",
+		`{"Z":1}`: `unknown field "Z"`, `{"X":1}}`: "more text follows", "{\"\xff\":1}": "not UTF-8",
 	} {
 		_, err := e.raw(text)
 		wantError(t, err, hook.ErrNotApplied, want)
 		_, err = e.json(text)
 		wantError(t, err, nil, want)
 	}
+	_, err := e.raw(`{"X":"1"}`)
+	wantError(t, err, hook.ErrNotApplied, "cannot unmarshal")
 }
 
 func TestAStoredStructMayLoseAField(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/strictjson"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -79,6 +80,7 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 		Query:            query,
 		Since:            since,
 		Run:              o.run,
+		AdmitArgument:    o.admitArgument,
 		ArgumentFromJSON: o.argumentFromJSON,
 		ResultToJSON:     o.resultToJSON,
 	})
@@ -100,27 +102,43 @@ func (o *operation[A, R]) run(store hook.Store, argument []byte) wire.Result {
 	return wire.Result{Status: wire.OK, Value: data}
 }
 
+// badArgument is the result of a logged call, so its words must not change.
 func (o *operation[A, R]) badArgument(err error) error {
 	var arg A
 	return fmt.Errorf("the argument of %q does not decode as %T: %w", o.name, arg, err)
 }
 
+// refuseArgument is for a caller that may know nothing of Go.
+func (o *operation[A, R]) refuseArgument(err error) error {
+	return fmt.Errorf("the argument of %q does not decode: %w", o.name, err)
+}
+
+func (o *operation[A, R]) admitArgument(data []byte) (_ []byte, err error) {
+	if o.argument.admit == nil {
+		return data, nil
+	}
+	defer o.catch(&err)
+	if data, err = o.argument.admit(data); err != nil {
+		return nil, o.refuseArgument(err)
+	}
+	return data, nil
+}
+
 func (o *operation[A, R]) argumentFromJSON(text []byte) (_ []byte, err error) {
 	defer o.catch(&err)
+	text = strictjson.TrimMark(text)
 	omitted := len(bytes.TrimSpace(text)) == 0
 	if omitted {
 		text = []byte("{}")
 	}
 	arg, err := o.argument.fromJSON(text)
 	switch {
-	case err == nil && string(bytes.TrimSpace(text)) == "null" && !o.argument.isNull(arg):
-		return nil, fmt.Errorf("the argument of %q cannot be null: give a %T as JSON", o.name, arg)
 	case err == nil:
 		return o.argument.encode(arg)
 	case omitted:
-		return nil, fmt.Errorf("%q needs an argument: give a %T as JSON", o.name, arg)
+		return nil, fmt.Errorf("%q needs an argument: give %s, as JSON", o.name, o.argument.jsonForm)
 	default:
-		return nil, o.badArgument(err)
+		return nil, o.refuseArgument(err)
 	}
 }
 

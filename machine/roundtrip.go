@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/strictjson"
 )
 
 // checkJSON reports why encoding/json would fail on, or silently lose, part of a value of type t.
@@ -31,6 +32,9 @@ func (seen jsonCheck) value(t reflect.Type, addressable bool) error {
 	}
 	seen[jsonVisit{t, addressable}] = true
 
+	if err := jsonCoding().checkPromoted(t); err != nil {
+		return err
+	}
 	pointer, receiver := reflect.PointerTo(t), t
 	if addressable {
 		receiver = pointer
@@ -65,6 +69,9 @@ func (seen jsonCheck) value(t reflect.Type, addressable bool) error {
 		if !isJSONKey(t.Key()) {
 			return fmt.Errorf("%v cannot key a JSON object: use a string or an integer", t.Key())
 		}
+		if err := keyCoding().checkPromoted(t.Key()); err != nil {
+			return err
+		}
 		return seen.value(t.Elem(), false)
 	case reflect.Struct:
 		return seen.fields(t, addressable, map[string]bool{})
@@ -78,11 +85,10 @@ func (seen jsonCheck) value(t reflect.Type, addressable bool) error {
 // fields checks a struct. names is what its JSON object holds so far, embedded structs included.
 func (seen jsonCheck) fields(t reflect.Type, addressable bool, names map[string]bool) error {
 	for f := range t.Fields() {
-		tag := f.Tag.Get("json")
-		if tag == "-" || f.Name == "_" {
+		if f.Tag.Get("json") == "-" || f.Name == "_" {
 			continue
 		}
-		name, _, _ := strings.Cut(tag, ",")
+		name := strictjson.TagName(f)
 		inner, isPointer := f.Type, f.Type.Kind() == reflect.Pointer
 		if isPointer {
 			inner = inner.Elem()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
@@ -30,6 +31,9 @@ const (
 func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
 	backend, err := s.member()
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseKeyInMetadata(ctx); err != nil {
 		return nil, err
 	}
 	weight := weigh(request.SizeVT())
@@ -76,6 +80,17 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 		return failedCall(err)
 	}
 	return encodeResult(request, operation, result)
+}
+
+// refuseKeyInMetadata keeps a caller that follows the custom of HTTP from taking its command for one
+// that is safe to repeat.
+func refuseKeyInMetadata(ctx context.Context) error {
+	for _, name := range []string{"idempotency-key", "x-idempotency-key", "idempotency_key"} {
+		if len(metadata.ValueFromIncomingContext(ctx, name)) > 0 {
+			return refusal.New(refusal.Invalid, "the metadata %s has no effect: put the key in the request's idempotency_key", name)
+		}
+	}
+	return nil
 }
 
 func callTimeout(ctx context.Context) time.Duration {
@@ -146,7 +161,7 @@ func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Oper
 	}
 	var err error
 	if argument, ok := request.GetArgument().(*sharddpb.CallRequest_Encoded); ok {
-		call.Argument = argument.Encoded
+		call.Argument, err = operation.AdmitArgument(argument.Encoded)
 	} else {
 		call.Argument, err = operation.ArgumentFromJSON([]byte(request.GetJson()))
 	}

@@ -55,6 +55,9 @@ type Operation struct {
 	// wire.OK, wire.Failed, wire.Invalid or wire.Waiting, and lets panics through. The engine keeps
 	// the result.
 	Run func(store Store, argument []byte) wire.Result
+	// AdmitArgument refuses an encoded argument that Run would take for something else, and returns
+	// the one to log. It never panics.
+	AdmitArgument func(argument []byte) ([]byte, error)
 	// ArgumentFromJSON and ResultToJSON serve callers that lack the machine's Go types. They never panic.
 	ArgumentFromJSON func(text []byte) ([]byte, error)
 	ResultToJSON     func(result []byte) ([]byte, error)

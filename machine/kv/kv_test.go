@@ -130,6 +130,13 @@ func TestEveryOperationWorksInJSON(t *testing.T) {
 		{"put_ttl", `{"value": "x", "ttl": "10s", "revision": 6}`, `7`},
 		{"put_ttl", `{"value": "x", "ttl": 10}`, `error: ttl`},
 		{"put_ttl", `{"value": "x", "ttl": "-1s"}`, `error: invalid TTL: -1s is not from 1ms to 10 years`},
+		{"put_ttl", `{"value": "y", "ttl": "1M"}`, `error: ambiguous`},
+		{"put_ttl", `{"value": "y", "ttl": "3651d"}`, `error: invalid TTL: 87624h0m0s is not`},
+		{"put_ttl", `{"value": "y", "ttl": "1s", "revision": null}`, `error: "revision" cannot be null`},
+		{"put_ttl", `{"value": "y", "ttl": "1s", "revision": "7"}`, `error: "revision" must be a whole number`},
+		{"put_ttl", `{"value": "y", "ttl": "1s", "TTL": "1h"}`, `error: "TTL" is given twice`},
+		{"put_if", `{"value": "y", "revision": null}`, `error: "revision" cannot be null`},
+		{"put_if", `{"value": "y", "revision": 1, "Revision": 7}`, `error: "Revision" is given twice`},
 		{"watch", `6`, `{"value":"x","revision":7}`},
 	} {
 		got, err := space.CallJSON(t.Context(), "k", step[0], []byte(step[1]))

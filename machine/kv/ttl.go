@@ -83,11 +83,11 @@ func (e *expiring) Unpack(data []byte) error {
 
 type expiringJSON struct {
 	versionedJSON
-	TTL string `json:"ttl"`
+	TTL string `json:"ttl" machine:"duration"`
 }
 
 func (e *expiring) UnmarshalJSON(text []byte) error {
-	in, err := decodeStrictly[expiringJSON](text)
+	in, err := machine.DecodeJSON[expiringJSON](text)
 	if err != nil {
 		return err
 	}
@@ -96,10 +96,8 @@ func (e *expiring) UnmarshalJSON(text []byte) error {
 		return errors.New(`give either "value" or "value_base64"`)
 	}
 	if e.ttl, err = time.ParseDuration(in.TTL); err != nil {
-		return errors.New(`give "ttl" as a time with its unit, such as "500ms", "10s" or "2h"`)
+		return errors.New(`give "ttl" as a time with its unit, such as "500ms", "10s" or "7d"`)
 	}
-	if e.compare = in.Revision != nil; e.compare {
-		e.put.revision = *in.Revision
-	}
+	e.compare, e.put.revision = in.Revision.given, in.Revision.number
 	return nil
 }

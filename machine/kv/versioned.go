@@ -1,12 +1,13 @@
 package kv
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/shardd/shardd/machine"
 )
 
 // versioned is a value with a revision. It packs itself: as JSON, the largest value would not fit
@@ -32,9 +33,9 @@ func (v *versioned) Unpack(data []byte) error {
 }
 
 type versionedJSON struct {
-	Value    *string `json:"value,omitzero"`
-	Base64   []byte  `json:"value_base64,omitzero"`
-	Revision *uint64 `json:"revision"`
+	Value    *string      `json:"value,omitzero"`
+	Base64   []byte       `json:"value_base64,omitzero"`
+	Revision revisionJSON `json:"revision"`
 }
 
 // value returns the value, and whether it was given in exactly one form.
@@ -45,29 +46,37 @@ func (j versionedJSON) value() ([]byte, bool) {
 	return j.Base64, j.Base64 != nil
 }
 
-func decodeStrictly[T any](text []byte) (in T, _ error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(&in)
-	return in, err
+// revisionJSON is a revision that may be left out. A pointer would take null for that too, and a put
+// whose caller had lost the revision would have no condition.
+type revisionJSON struct {
+	number uint64
+	given  bool
+}
+
+func (r revisionJSON) MarshalJSON() ([]byte, error) { return json.Marshal(r.number) }
+
+func (r *revisionJSON) UnmarshalJSON(text []byte) error {
+	r.given = string(text) != "null"
+	return json.Unmarshal(text, &r.number)
 }
 
 func (v *versioned) MarshalJSON() ([]byte, error) {
+	revision := revisionJSON{number: v.revision}
 	if utf8.Valid(v.value) {
-		return json.Marshal(versionedJSON{Value: new(string(v.value)), Revision: &v.revision})
+		return json.Marshal(versionedJSON{Value: new(string(v.value)), Revision: revision})
 	}
-	return json.Marshal(versionedJSON{Base64: v.value, Revision: &v.revision})
+	return json.Marshal(versionedJSON{Base64: v.value, Revision: revision})
 }
 
 func (v *versioned) UnmarshalJSON(text []byte) error {
-	in, err := decodeStrictly[versionedJSON](text)
+	in, err := machine.DecodeJSON[versionedJSON](text)
 	if err != nil {
 		return err
 	}
 	value, ok := in.value()
-	if in.Revision == nil || !ok {
+	if !in.Revision.given || !ok {
 		return errors.New(`give "revision", and either "value" or "value_base64"`)
 	}
-	v.revision, v.value = *in.Revision, value
+	v.revision, v.value = in.Revision.number, value
 	return nil
 }

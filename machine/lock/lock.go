@@ -64,7 +64,7 @@ type Status struct {
 type none = struct{}
 
 type terms struct {
-	TTL lifetime `json:"ttl"`
+	TTL lifetime `json:"ttl" machine:"duration"`
 }
 
 func acquire(tx *machine.Tx, arg terms) (uint64, error) {
@@ -141,7 +141,8 @@ func save(tx *machine.Tx, s state) bool {
 	return true
 }
 
-// lifetime is a TTL, which JSON has as text with a unit.
+// lifetime is a TTL, which JSON has as text with a unit. Its UnmarshalJSON reads logged calls, so it must
+// not change. The tag on its fields lets callers write "1d" too.
 type lifetime time.Duration
 
 func (l lifetime) check() error {

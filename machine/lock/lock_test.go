@@ -149,6 +149,25 @@ func TestABadTTLIsNamed(t *testing.T) {
 	r.stands(0, 0)
 }
 
+func TestATTLInDaysIsRespelledBeforeItIsLogged(t *testing.T) {
+	space, day := machinetest.New(t, Machine), []byte(`{"ttl": "1d"}`)
+	// Replicas of earlier builds know no days, and all must apply an entry alike.
+	if _, err := space.Call(t.Context(), machine.Request{Operation: "acquire", Key: "l", Argument: day}); err == nil {
+		t.Fatal("a logged TTL in days was applied")
+	}
+	if _, err := space.CallJSON(t.Context(), "l", "acquire", day); err != nil {
+		t.Fatal(err)
+	}
+	space.Advance(24*time.Hour - time.Second)
+	if _, err := space.CallJSON(t.Context(), "l", "acquire", day); !errors.Is(err, ErrHeld) {
+		t.Fatalf("a second before the day's end: got %v", err)
+	}
+	space.Advance(time.Second)
+	if _, err := space.CallJSON(t.Context(), "l", "acquire", day); err != nil {
+		t.Fatalf("at the day's end: got %v", err)
+	}
+}
+
 // cuttable is a Caller whose calls hang once it is cut.
 type cuttable struct {
 	machine.Caller

@@ -32,7 +32,7 @@ var (
 )
 
 type claim struct {
-	TTL lifetime `json:"ttl"`
+	TTL lifetime `json:"ttl" machine:"duration"`
 	// Ticket is the caller's place in the queue, if it has had one.
 	Ticket uint64 `json:"ticket"`
 }
