@@ -1161,7 +1161,7 @@ type CreateSpaceRequest struct {
 	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// "kv" if empty.
 	Machine string `protobuf:"bytes,3,opt,name=machine,proto3" json:"machine,omitempty"`
-	// If zero: three, or the number of nodes if there are fewer.
+	// If zero: three. With fewer nodes it starts with one on each, and grows as nodes join.
 	Replicas uint32 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Make a hashed space of this many shards.
 	Hash uint32 `protobuf:"varint,5,opt,name=hash,proto3" json:"hash,omitempty"`
@@ -1298,7 +1298,9 @@ type SetSpaceRequest struct {
 	// Zero turns automatic merges off.
 	MergeBytes *uint64 `protobuf:"varint,5,opt,name=merge_bytes,json=mergeBytes,proto3,oneof" json:"merge_bytes,omitempty"`
 	// Zero turns splits by load off.
-	SplitRate     *uint64 `protobuf:"varint,6,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
+	SplitRate *uint64 `protobuf:"varint,6,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
+	// Needed to lower replicas to one or two, which cannot serve through the loss of a node.
+	Confirm       bool `protobuf:"varint,7,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1377,13 @@ func (x *SetSpaceRequest) GetSplitRate() uint64 {
 	return 0
 }
 
+func (x *SetSpaceRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
+}
+
 // The operation that records the change.
 type SetSpaceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1420,11 +1429,15 @@ func (x *SetSpaceResponse) GetOperation() *Operation {
 	return nil
 }
 
-// Deletes a space and all its data.
+// Deletes a space and all its data. Its name cannot be used again until each of its shards has closed,
+// which takes enough of the shard's nodes that the rest are no majority.
 type DropSpaceRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Free the name at once, even that of a space which was dropped earlier. Nodes that are cut off
+	// and still running may then acknowledge writes that the next space of the name never has.
+	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1471,6 +1484,13 @@ func (x *DropSpaceRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *DropSpaceRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 // The operation that was started.
@@ -2756,10 +2776,12 @@ func (x *SplitResponse) GetOperation() *Operation {
 
 // The shard absorbs its right neighbour, which is first moved to the same nodes.
 type MergeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Shard         uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
-	DryRun        bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Shard     uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	DryRun    bool                   `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Needed if that lowers the neighbour's replicas to one or two.
+	Confirm       bool `protobuf:"varint,4,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2811,6 +2833,13 @@ func (x *MergeRequest) GetShard() uint64 {
 func (x *MergeRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *MergeRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
 	}
 	return false
 }
@@ -2868,9 +2897,11 @@ type MoveRequest struct {
 	// Either all the nodes that are to hold the shard,
 	Replicas []string `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	// or one to give up and one to take its place.
-	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
-	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
-	DryRun        bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	From   string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	To     string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	DryRun bool   `protobuf:"varint,6,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Needed to lower the shard's replicas to one or two, which cannot serve through the loss of a node.
+	Confirm       bool `protobuf:"varint,7,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2943,6 +2974,13 @@ func (x *MoveRequest) GetTo() string {
 func (x *MoveRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
+	}
+	return false
+}
+
+func (x *MoveRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
 	}
 	return false
 }
@@ -3329,9 +3367,11 @@ func (x *CancelOperationResponse) GetOperation() *Operation {
 
 // Lets the balancer move a shard that was moved by hand.
 type UnpinRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Shard         uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Shard     uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Needed if the balancer would then lower the shard's replicas to one or two.
+	Confirm       bool `protobuf:"varint,3,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3378,6 +3418,13 @@ func (x *UnpinRequest) GetShard() uint64 {
 		return x.Shard
 	}
 	return 0
+}
+
+func (x *UnpinRequest) GetConfirm() bool {
+	if x != nil {
+		return x.Confirm
+	}
+	return false
 }
 
 // The operation that records the change.
@@ -4036,7 +4083,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04hash\x18\x05 \x01(\rR\x04hash\x12\x19\n" +
 	"\bsplit_at\x18\x06 \x03(\fR\asplitAt\"I\n" +
 	"\x13CreateSpaceResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\x91\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\xab\x02\n" +
 	"\x0fSetSpaceRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
@@ -4047,17 +4094,19 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\vmerge_bytes\x18\x05 \x01(\x04H\x02R\n" +
 	"mergeBytes\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"split_rate\x18\x06 \x01(\x04H\x03R\tsplitRate\x88\x01\x01B\v\n" +
+	"split_rate\x18\x06 \x01(\x04H\x03R\tsplitRate\x88\x01\x01\x12\x18\n" +
+	"\aconfirm\x18\a \x01(\bR\aconfirmB\v\n" +
 	"\t_replicasB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"F\n" +
 	"\x10SetSpaceResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"E\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"[\n" +
 	"\x10DropSpaceRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"G\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"G\n" +
 	"\x11DropSpaceResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"E\n" +
 	"\x0fRestoreResponse\x122\n" +
@@ -4161,14 +4210,15 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\aby_load\x18\x06 \x01(\bR\x06byLoadB\x05\n" +
 	"\x03_at\"C\n" +
 	"\rSplitResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\\\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"v\n" +
 	"\fMergeRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"C\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12\x18\n" +
+	"\aconfirm\x18\x04 \x01(\bR\aconfirm\"C\n" +
 	"\rMergeResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\x9b\x01\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\xb5\x01\n" +
 	"\vMoveRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
@@ -4176,7 +4226,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\breplicas\x18\x03 \x03(\tR\breplicas\x12\x12\n" +
 	"\x04from\x18\x04 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x05 \x01(\tR\x02to\x12\x17\n" +
-	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"B\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\x12\x18\n" +
+	"\aconfirm\x18\a \x01(\bR\aconfirm\"B\n" +
 	"\fMoveResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"o\n" +
 	"\x0fTransferRequest\x12\x1d\n" +
@@ -4208,11 +4259,12 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\"M\n" +
 	"\x17CancelOperationResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"C\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"]\n" +
 	"\fUnpinRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x14\n" +
-	"\x05shard\x18\x02 \x01(\x04R\x05shard\"C\n" +
+	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x18\n" +
+	"\aconfirm\x18\x03 \x01(\bR\aconfirm\"C\n" +
 	"\rUnpinResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"*\n" +
 	"\x12GetBalancerRequest\x12\x14\n" +

@@ -729,7 +729,7 @@ type RestoreRequest struct {
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Their spaces' IDs are ignored.
 	Blueprints []*Blueprint `protobuf:"bytes,2,rep,name=blueprints,proto3" json:"blueprints,omitempty"`
-	// If zero: each blueprint's, or the number of nodes if there are fewer.
+	// If zero: each blueprint's. With fewer nodes a space starts with one on each, and grows as nodes join.
 	Replicas      uint32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	DryRun        bool   `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields

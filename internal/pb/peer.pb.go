@@ -1937,7 +1937,10 @@ type Beat struct {
 	// The sender's own wall clock, in microseconds since the Unix epoch.
 	Wall int64 `protobuf:"varint,12,opt,name=wall,proto3" json:"wall,omitempty"`
 	// A majority of the nodes find that clock far off, so the sender would rather not lead.
-	ClockOff      bool `protobuf:"varint,13,opt,name=clock_off,json=clockOff,proto3" json:"clock_off,omitempty"`
+	ClockOff bool `protobuf:"varint,13,opt,name=clock_off,json=clockOff,proto3" json:"clock_off,omitempty"`
+	// The sender's disk bars it for good from the shards of every space that is closing in this version
+	// of the layout. A build that does not keep track leaves it out.
+	ClosedVersion *uint64 `protobuf:"varint,20,opt,name=closed_version,json=closedVersion,proto3,oneof" json:"closed_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2026,6 +2029,13 @@ func (x *Beat) GetClockOff() bool {
 		return x.ClockOff
 	}
 	return false
+}
+
+func (x *Beat) GetClosedVersion() uint64 {
+	if x != nil && x.ClosedVersion != nil {
+		return *x.ClosedVersion
+	}
+	return 0
 }
 
 // Tells the controller's leader about shards that the sender leads or has stopped leading, and about
@@ -3113,7 +3123,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"merge_done\x18\n" +
 	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDoneB\x06\n" +
-	"\x04body\"\xef\x01\n" +
+	"\x04body\"\xae\x02\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
@@ -3122,7 +3132,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\x12\x1b\n" +
 	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\x12\x12\n" +
 	"\x04wall\x18\f \x01(\x03R\x04wall\x12\x1b\n" +
-	"\tclock_off\x18\r \x01(\bR\bclockOff\"g\n" +
+	"\tclock_off\x18\r \x01(\bR\bclockOff\x12*\n" +
+	"\x0eclosed_version\x18\x14 \x01(\x04H\x00R\rclosedVersion\x88\x01\x01B\x11\n" +
+	"\x0f_closed_version\"g\n" +
 	"\aReports\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x120\n" +
@@ -3362,6 +3374,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
 	}
+	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{}
 	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
 	file_shardd_peer_v1_peer_proto_msgTypes[27].OneofWrappers = []any{
 		(*Order_Create)(nil),

@@ -1763,6 +1763,13 @@ func (m *Beat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ClosedVersion != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.ClosedVersion))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.ClockOff {
 		i--
 		if m.ClockOff {
@@ -3425,6 +3432,9 @@ func (m *Beat) SizeVT() (n int) {
 	}
 	if m.ClockOff {
 		n += 2
+	}
+	if m.ClosedVersion != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.ClosedVersion))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7595,6 +7605,26 @@ func (m *Beat) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ClockOff = bool(v != 0)
+		case 20:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ClosedVersion", wireType)
+			}
+			var v uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.ClosedVersion = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
