@@ -1,8 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/route"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -85,9 +89,21 @@ func (a *Admin) SetBalancer(ctx context.Context, request *sharddpb.SetBalancerRe
 }
 
 // Upgrade starts to raise a machine's version in all its shards, which cannot be undone. It fails
-// unless every node that has the machine can run that version.
+// unless every node that has the machine can run that version. With Cluster set, it raises or holds
+// the cluster version instead.
 func (a *Admin) Upgrade(ctx context.Context, request *sharddpb.UpgradeRequest) (*sharddpb.Operation, error) {
 	request = copyOf(request)
 	identify(&request.RequestId)
-	return start(ctx, a, sharddpb.AdminClient.Upgrade, request, request.DryRun)
+	op, err := start(ctx, a, sharddpb.AdminClient.Upgrade, request, request.DryRun)
+	if request.GetCluster() && codeOf(err) == refusal.NotFound {
+		// Such a leader sees a request for a machine with no name.
+		err = route.Failed(false, refusal.New(refusal.Conflict, "%s", a.whyOldLeader(ctx)))
+	}
+	return op, err
+}
+
+func (a *Admin) whyOldLeader(ctx context.Context) string {
+	status, _ := a.Status(ctx) // It only adds a name.
+	return fmt.Sprintf("%s leads the controller, and its build has only cluster version 1; restart it with the new build, "+
+		"or let a node that has that build lead with \"shardctl transfer 1 --to NODE\"", cmp.Or(status.GetControllerLeader(), "a node"))
 }

@@ -17,8 +17,8 @@ type firing struct {
 // sleeps, or zero.
 func (r *Replica) Alarm() base.Time {
 	var alarm base.Time
-	if r.seen.Role == raft.Leader && r.removal == nil {
-		alarm = r.meta.NextTimer
+	if r.seen.Role == raft.Leader && r.removal == nil && r.meta.NextTimer != 0 {
+		alarm = max(1, r.meta.NextTimer.Add(-r.ahead()))
 	}
 	if w := r.watches.nextToEnd(); w != nil && (alarm == 0 || w.end < alarm) {
 		alarm = w.end
@@ -29,7 +29,12 @@ func (r *Replica) Alarm() base.Time {
 // Ring says that the time of the Alarm has come.
 func (r *Replica) Ring() {
 	r.expireWatches()
-	if next := r.meta.NextTimer; next != 0 && next <= r.env.Now && r.seen.Role == raft.Leader {
+	r.fireDueTimers()
+}
+
+// fireDueTimers has a leader propose an entry if any timer is due.
+func (r *Replica) fireDueTimers() {
+	if next := r.meta.NextTimer; next != 0 && next <= r.now() && r.seen.Role == raft.Leader {
 		if r.raft.Asleep() {
 			r.debug("timer woke a sleeping shard")
 		}
@@ -41,6 +46,6 @@ func (r *Replica) Ring() {
 // mustFire reports whether the leader needs an entry for its timers' sake. It asks for one at a time.
 func (r *Replica) mustFire() bool {
 	f := &r.steering.firing
-	return (f.wanted || r.meta.TimersOverdue()) && f.entry <= r.meta.Applied.Index &&
-		r.seen.Established && r.parked == "" && r.noRoom == nil && !r.meta.Frozen() && !r.meta.Disputed()
+	return r.seen.Established && (f.wanted || r.meta.TimersOverdue() || r.aheadUnrecorded()) &&
+		f.entry <= r.meta.Applied.Index && r.parked == "" && r.noRoom == nil && !r.meta.Frozen() && !r.meta.Disputed()
 }

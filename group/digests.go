@@ -113,6 +113,17 @@ func (r *Replica) comparing() bool {
 	}))
 }
 
+// digestsAgree reports whether every replica that can answer has been found equal to the leader, and
+// none has since been found to differ.
+func (r *Replica) digestsAgree() bool {
+	if r.env.NoDigests {
+		return true
+	}
+	return r.meta.Divergence == nil && !slices.ContainsFunc(r.respondents(), func(w respondent) bool {
+		return w.differs() || w.oddAt != 0 || r.able(&w) && w.agreed == 0
+	})
+}
+
 // follow extends the trail by the entries that a job has applied.
 func (r *Replica) follow(steps ...apply.Step) {
 	for _, step := range steps {

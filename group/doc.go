@@ -13,7 +13,7 @@
 //
 // Start at Replica.Flush in replica.go, which takes every step in its order. Then, by subject:
 //
-//	calls          request.go, propose.go, read.go, lease.go, watch.go, alarm.go, refusals.go
+//	calls          request.go, propose.go, read.go, lease.go, watch.go, alarm.go, clock.go, refusals.go
 //	applying       run.go, checkpoint.go, truncate.go, compaction.go, memory.go, diskfull.go
 //	leading        leadership.go, progress.go, failover.go, sleep.go
 //	changes        orders.go, structural.go, split.go, merge.go, move.go, chase.go, upgrade.go

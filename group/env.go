@@ -22,10 +22,14 @@ type Env struct {
 	Machines hook.Machines
 	Logger   *slog.Logger
 	Host     Host
+	// NewestFormat is the highest cluster version that the node's build can run.
+	NewestFormat base.ClusterVersion
 
 	// Now is the wall clock as of this turn of the loop, and Ticks the ticks so far.
 	Now   base.Time
 	Ticks int
+	// Uncompared is set while Now has yet to be held against any peer's clock. Nothing is stamped meanwhile.
+	Uncompared bool
 	// DirtyBytes is the memory in all write-back layers and checkpoints. Applying pauses while it
 	// is over MaxDirtyBytes.
 	DirtyBytes    int

@@ -33,8 +33,12 @@ func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 || r.mus
 // propose turns the queue into entries. What the core will not take yet, during a transfer or with
 // too much uncommitted, stays queued until it does or the leadership ends.
 func (r *Replica) propose() {
+	if r.env.Uncompared {
+		return
+	}
 	for p := &r.proposals; r.HasQueued() && !r.raft.Status().Transferring && !r.deciding() && !r.inquiring(); {
-		commands := wire.Commands{Stamp: r.env.Now, Horizon: r.env.Now.Add(-r.env.ReplyLife)}
+		now := r.now()
+		commands := wire.Commands{Format: r.meta.Format, Stamp: now, Ahead: now.Sub(r.env.Now), Horizon: now.Add(-r.env.ReplyLife)}
 		taken := 0
 		for bytes := 0; taken < len(p.queued) && bytes < r.env.EntryBytes; taken++ {
 			if q := p.queued[taken]; q.writes() {
@@ -63,8 +67,16 @@ func (r *Replica) expireQueued() {
 	if p.waited++; len(p.queued) == 0 {
 		p.waited = 0
 	} else if p.waited > waitTimeouts*r.env.ElectionTicks {
-		r.refuseQueued(refusal.New(refusal.Unavailable, "shard %d is not committing on node %s", r.group, r.env.Name))
+		r.refuseQueued(r.whyStuck())
 	}
+}
+
+func (r *Replica) whyStuck() *refusal.Error {
+	if r.env.Uncompared {
+		return refusal.New(refusal.Unavailable, "node %s has heard no other node since it started, so it cannot tell whether its clock is right: start another",
+			r.env.Name)
+	}
+	return refusal.New(refusal.Unavailable, "shard %d is not committing on node %s", r.group, r.env.Name)
 }
 
 func (r *Replica) refuseQueued(why *refusal.Error) {

@@ -26,6 +26,8 @@ type read struct {
 	id       raft.ReadID
 	index    base.Index
 	deadline int
+	// asOf is the shard's time when a job first took the read. It must see all timers due by then fired.
+	asOf base.Time
 }
 
 func (r *Replica) newRead(q request) read {
@@ -67,19 +69,28 @@ func (r *Replica) confirmReads(state raft.ReadState) {
 }
 
 // takeReads returns the reads that may be answered once the entries up to applied are.
-func (r *Replica) takeReads(applied base.Index) (requests []request, reads []job.Read) {
+func (r *Replica) takeReads(applied base.Index, now base.Time) (taken []read, reads []job.Read) {
 	r.reads.putOff = 0
 	r.reads.confirmed = slices.DeleteFunc(r.reads.confirmed, func(w read) bool {
 		if w.index <= applied && !r.turnAway(w.request) {
-			requests, reads = append(requests, w.request), append(reads, job.Read{Parcel: w.parcel.Parcel})
+			if w.asOf == 0 && w.parcel.GetRead() != sharddpb.Read_READ_STALE {
+				w.asOf = now
+			}
+			taken, reads = append(taken, w), append(reads, job.Read{Parcel: w.parcel.Parcel, AsOf: min(w.asOf, now)})
 		}
 		return w.index <= applied
 	})
-	return requests, reads
+	return taken, reads
 }
 
-func (r *Replica) answerRead(q request, done job.Read) {
-	switch {
+func (r *Replica) answerRead(w read, done job.Read) {
+	switch q := w.request; {
+	case done.Overdue:
+		// Hiding the key here would not do: a replica with a slower clock could show it again afterwards.
+		r.debug("read waited for a timer")
+		w.index = r.meta.Applied.Index + 1
+		r.reads.confirmed = append(r.reads.confirmed, w)
+		r.fireDueTimers()
 	case done.PutOff:
 		r.reads.confirmed = slices.Insert(r.reads.confirmed, r.reads.putOff, r.newRead(q))
 		r.reads.putOff++
@@ -117,8 +128,8 @@ func (r *Replica) refuseReads(why *refusal.Error) {
 	}
 	r.reads.unconfirmed, r.reads.confirmed = nil, nil
 	if r.running != nil {
-		for _, q := range r.running.reads {
-			r.refuse(q, why)
+		for _, w := range r.running.reads {
+			r.refuse(w.request, why)
 		}
 		r.running.reads = nil
 	}

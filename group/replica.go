@@ -43,6 +43,7 @@ type Replica struct {
 	storage      storage
 	steering     steering
 	haste        haste
+	clock        shardClock
 	asked        *ask
 	figures      figures
 	pins         pins
@@ -88,6 +89,7 @@ func (r *Replica) newShard(meta apply.Meta) *apply.Shard {
 func (r *Replica) adopt(shard *apply.Shard) {
 	r.shard, r.meta = shard, shard.Meta()
 	r.storage.saved, r.storage.dueAt = r.meta, 0
+	r.clock.saw(r.env)
 	r.dropCompaction()
 	r.account()
 	r.figures.stale = true
@@ -111,6 +113,12 @@ func (r *Replica) Descriptor() (base.Descriptor, bool) { return r.meta.Descripto
 
 // Status returns the state of the consensus core.
 func (r *Replica) Status() raft.Status { return r.raft.Status() }
+
+// SoleVoter reports whether the group needs no other replica to commit.
+func (r *Replica) SoleVoter() bool {
+	config := r.raft.Config()
+	return len(config.Voters) == 1 && !config.Joint() && config.Votes(r.self)
+}
 
 // Step takes a message from another replica.
 func (r *Replica) Step(m raft.Message) {

@@ -61,6 +61,8 @@ func (r *Replica) Report() *pb.Report {
 		Behind:          f.behind,
 		Stuck:           f.stuck,
 		Version:         uint32(r.meta.Version),
+		Format:          r.meta.Format.Field(),
+		Ahead:           r.ahead().Microseconds(),
 		Parked:          r.parked,
 		Dispute:         r.dispute(),
 		MergesOver:      uint64(r.meta.MergesOver),

@@ -17,7 +17,7 @@ const hungTimeouts = 10
 type running struct {
 	job *job.Run
 	// reads match job.Reads, unless they have been refused meanwhile.
-	reads   []request
+	reads   []read
 	started int
 	hung    bool
 }
@@ -52,17 +52,18 @@ func (r *Replica) startRun() {
 	if len(entries) > 0 {
 		applied = entries[len(entries)-1].Index
 	}
-	requests, reads := r.takeReads(applied)
+	now := r.now()
+	waiting, reads := r.takeReads(applied, now)
 	if len(entries) == 0 && len(reads) == 0 {
 		return
 	}
 	r.shard.MayRecall(min(r.env.RecallBytes-r.env.RecalledBytes, r.env.ApplyBytes))
 	run := &job.Run{
 		Group: r.group, Shard: r.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
-		Reads: reads, Now: r.env.Now, Unwatch: r.watches.takeDropped(),
+		Reads: reads, Now: now, Unwatch: r.watches.takeDropped(),
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
-	r.running, r.ranAt = &running{job: run, reads: requests, started: r.env.Ticks}, r.env.Ticks
+	r.running, r.ranAt = &running{job: run, reads: waiting, started: r.env.Ticks}, r.env.Ticks
 	r.env.Out.Jobs = append(r.env.Out.Jobs, run)
 }
 
@@ -94,8 +95,8 @@ func (r *Replica) Ran(run *job.Run) {
 	} else if r.running.hung {
 		r.unpark()
 	}
-	for i, q := range r.running.reads {
-		r.answerRead(q, run.Reads[i])
+	for i, w := range r.running.reads {
+		r.answerRead(w, run.Reads[i])
 	}
 	r.running = nil
 	r.account()
@@ -116,6 +117,12 @@ func (r *Replica) show() {
 	}
 	if r.meta.Newer(was.Descriptor) || r.meta.MergesOver != was.MergesOver || r.meta.Version != was.Version {
 		r.figures.changed = true
+	}
+	if r.meta.Format != was.Format || r.meta.Ahead != was.Ahead {
+		r.figures.changed = true
+	}
+	if r.meta.Time != was.Time {
+		r.clock.saw(r.env)
 	}
 	r.figures.changed = r.figures.changed || r.meta.Loading != was.Loading
 	if r.meta.Epoch != was.Epoch {

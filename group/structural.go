@@ -66,7 +66,7 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 		r.shard.Open(entry)
 		r.save(r.structuralChange(structural{}))
 	case *pb.Structural_Upgrade:
-		r.shard.Upgrade(entry, base.Version(change.Upgrade.GetVersion()))
+		r.shard.Upgrade(entry, change.Upgrade)
 		r.save(r.structuralChange(structural{}))
 	case *pb.Structural_Verdict:
 		r.shard.Judge(entry, change.Verdict, r.self.Replica)

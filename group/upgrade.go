@@ -8,12 +8,21 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 )
 
-// obeyUpgrade proposes a version, unless this very replica would park on it.
+// obeyUpgrade proposes a version or a format, unless this very replica would park on it.
 func (r *Replica) obeyUpgrade(upgrade *pb.Upgrade) {
-	version := base.Version(upgrade.GetVersion())
-	if r.parked == "" && r.meta.CanUpgrade(version) && version <= r.env.Machines[r.meta.Space.Machine].Version() &&
-		r.proposeStructural(&pb.Structural{Change: &pb.Structural_Upgrade{Upgrade: upgrade}}) != 0 {
-		r.debug("proposed an upgrade", "version", version)
+	if r.parked != "" || !r.meta.CanUpgrade(upgrade) {
+		return
+	}
+	version, format := base.Version(upgrade.GetVersion()), base.ClusterVersionOf(upgrade.GetFormat())
+	if version > r.env.Machines[r.meta.Space.Machine].Version() || format > r.env.NewestFormat {
+		return
+	}
+	// A difference that arose under the old rules is settled under them.
+	if format > r.meta.Format && !r.digestsAgree() {
+		return
+	}
+	if r.proposeStructural(&pb.Structural{Change: &pb.Structural_Upgrade{Upgrade: upgrade}}) != 0 {
+		r.debug("proposed an upgrade", "version", version, "format", format)
 	}
 }
 
@@ -22,6 +31,9 @@ func (r *Replica) obeyUpgrade(upgrade *pb.Upgrade) {
 func (r *Replica) unfit() string {
 	name := r.meta.Space.Machine
 	switch machine := r.env.Machines[name]; {
+	case r.meta.Format > r.env.NewestFormat:
+		return fmt.Sprintf("this node's build has cluster version %d, and the shard is at version %d; restart it with a newer build",
+			r.env.NewestFormat, r.meta.Format)
 	case machine == nil:
 		return fmt.Sprintf("this node's build lacks machine %q; restart it with a build that has version %d or later", name, r.meta.Version)
 	case machine.FSM() != r.meta.Space.FSM:

@@ -141,6 +141,7 @@ func (e *engine) flush() {
 	if controller := e.host.Controller(); controller.Version() != e.layoutVersion {
 		e.layoutVersion = controller.Version()
 		e.peers.Registered(controller.Nodes())
+		e.peers.Require(controller.ClusterVersion())
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/shardctl"
 )
 
 // selfDialTimeout bounds the embedded client's first contact with its own node.
@@ -137,6 +138,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		Faults: hook.FaultsFrom(ctx),
 		Logger: logger,
 	}
+	shardctl.Announce(n.self.Node, base.NewestClusterVersion)
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.survivor = newSurvivor(n, bound)

@@ -70,13 +70,19 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 	if err != nil {
 		return nil, err
 	}
+	var began base.Time
 	shard, err := look(ctx, backend.Loop, func() (base.Descriptor, *refusal.Error) {
-		return backend.Host.Controller().RestoredShard(base.OpID(request.GetOperation()), request.GetPlace())
+		controller := backend.Host.Controller()
+		shard, refused := controller.RestoredShard(base.OpID(request.GetOperation()), request.GetPlace())
+		if refused == nil {
+			began = controller.Created(shard.Space.ID)
+		}
+		return shard, refused
 	})
 	if err != nil {
 		return nil, err
 	}
-	load, err := host.VetLoad(shard, request)
+	load, err := host.VetLoad(shard, began, request)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,14 @@ func (s peerService) caller(ctx context.Context) (*Backend, card, error) {
 		return nil, card{}, refusal.New(refusal.Foreign, "the caller has this node's own ID: one data directory is a copy of the other")
 	}
 	backend, err := s.member()
-	return backend, from, err
+	if err != nil {
+		return nil, card{}, err
+	}
+	if refused := backend.Peers.gate.check(ctx, from.node.GetName()); refused != nil {
+		s.warnings.warn(base.NodeID(from.node.GetId()), "refused a node whose build is too old", "reason", refused.GetMessage())
+		return nil, card{}, refused
+	}
+	return backend, from, nil
 }
 
 func (s peerService) Frames(stream grpc.BidiStreamingServer[pb.Frame, pb.Accepted]) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
 )
 
 // Self is the node that this package speaks for.
@@ -44,6 +45,7 @@ func (s Self) calling(ctx context.Context, cluster base.ClusterID, to base.NodeI
 	md := metadata.Pairs(
 		wire.MetadataNode, formatNode(to),
 		metadataProtocol, strconv.Itoa(wire.ProtocolVersion),
+		metadataClusterVersion, strconv.FormatUint(uint64(shardctl.ClusterVersionOf(s.Node)), 10),
 		metadataGeneration, strconv.FormatUint(uint64(s.standing().Generation), 10),
 		metadataSender, string(card{s.Node, s.Boot}.pack()),
 	)

@@ -65,6 +65,7 @@ type Controller struct {
 	writer       writer
 	peers        peers
 	registration registration
+	readiness    readiness
 	// lead is nil unless this node leads the controller's group.
 	lead *leadership
 }
@@ -85,6 +86,7 @@ func New(opts Options, host Host) *Controller {
 // Tick advances the Controller's timers.
 func (c *Controller) Tick() {
 	c.ticks++
+	c.readiness.tick(c.layout, ClusterVersionOf(c.opts.Self), c.ticks)
 	c.dirty = true
 }
 

@@ -67,6 +67,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
 func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
 	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
+	row.FirstFormat = c.layout.clusterVersion().Field()
 	d.put(spaceRow(row))
 	in := wire.SpaceOf(row.GetSpace())
 	d.putInForce(in.Machine, base.Version(row.GetFirstVersion()))
@@ -140,6 +141,7 @@ func (c *Controller) raise(op operation, s *shard) bool {
 		// order is the same.
 		if c.due(s, op.id(), wishCreate) {
 			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden(), Version: s.space.row.GetFirstVersion()}
+			create.Format = s.space.row.GetFirstFormat()
 			c.order(s, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		}
 		return false

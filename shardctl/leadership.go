@@ -25,6 +25,8 @@ type leadership struct {
 	// unsettled holds the shards that have been reported with learners.
 	unsettled map[base.GroupID]struct{}
 	runs      map[base.OpID]*run
+	// oldFormatSeen is set from a report of a shard below the cluster version until that is looked into.
+	oldFormatSeen bool
 
 	balancer balancer
 }
@@ -66,6 +68,9 @@ func (c *Controller) decide() {
 }
 
 func (c *Controller) upkeep(d *draft) {
+	if c.tendClusterVersion(d) {
+		return
+	}
 	if c.admitNodes(d); !d.empty() {
 		return // The end of a removal writes a node's row too.
 	}

@@ -52,6 +52,9 @@ func (c *Controller) planMerge(d *draft, group base.GroupID) (operation, *refusa
 	if refused := cmp.Or(leftBusy, rightBusy, c.checkRoom(d), c.checkAllLive(left), c.checkAllLive(right), c.checkLeader(left), c.checkLeader(right)); refused != nil {
 		return operation{}, refused
 	}
+	if refused := c.checkSameTime(left, right); refused != nil {
+		return operation{}, refused
+	}
 	for _, id := range newcomers(right, nodesOf(left.Config.Voters)) {
 		if refused := c.checkTarget(right, c.layout.nodes[id].GetNode()); refused != nil {
 			return operation{}, refusal.New(refused.GetCode(), "shard %d must first move to the nodes of shard %d, but %s", right.Group, group, refused.GetMessage())

@@ -56,6 +56,9 @@ func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
 				c.lead.unsettled[d.Group] = struct{}{}
 			}
 		}
+		if report.GetLeading() && base.ClusterVersionOf(report.GetFormat()) < c.layout.clusterVersion() {
+			c.lead.oldFormatSeen = true
+		}
 		t.noteParking(from, reports, d, report.GetParked())
 		if t.yieldsTo(from, reports, report, c.peers.byID[from]) {
 			c.weigh(t, from, report)

@@ -39,6 +39,9 @@ type Balancing struct {
 	HandsOff time.Duration
 	// Backoff, 2 seconds, is the wait after an automatic operation's first failure.
 	Backoff time.Duration
+	// RiseAfter, an hour, is how long all nodes must have been able to run a newer cluster version
+	// before it rises. Until then an operator can take a node back to its old build.
+	RiseAfter time.Duration
 }
 
 func (b Balancing) withDefaults() Balancing {
@@ -51,6 +54,7 @@ func (b Balancing) withDefaults() Balancing {
 	b.SplitRate = cmp.Or(b.SplitRate, 50_000)
 	b.HandsOff = cmp.Or(b.HandsOff, 10*time.Minute)
 	b.Backoff = cmp.Or(b.Backoff, 2*time.Second)
+	b.RiseAfter = cmp.Or(b.RiseAfter, time.Hour)
 	return b
 }
 

@@ -50,6 +50,7 @@ func (f *findings) lines() []string {
 func (c *Controller) Status() *sharddpb.StatusResponse {
 	l := c.layout
 	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members)), ControllerSettled: l.votersSettled()}
+	status.ClusterVersion, status.ClusterVersionHeld = uint32(l.clusterVersion()), l.clusterVersionHeld()
 	if leader, _ := c.Leader(); leader != 0 {
 		status.ControllerLeader = c.NodeName(leader)
 	}
@@ -66,7 +67,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 	status.LiveNodes = uint32(len(l.members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(c.diskNotes(), c.clockNotes(), f.hotKeys.lines)
+	status.Notes = slices.Concat(c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()
 	}

@@ -74,10 +74,15 @@ func (v *survey) addSpace(in *space) {
 	listed.ID, listed.Machine, listed.Replicas = in.ID, in.Machine, in.replicas
 	listed.Shards = make([]planner.Shard, 0, in.shards.Len())
 	fenced := false
+	var left *shard
 	for s := range in.from("") {
 		described := v.describe(s, &listed)
 		// A merge that failed backs off under its left shard.
 		described.FixedStart, fenced = s.fixedStart || fenced, described.Indivisible
+		if left != nil && v.timesApart(left, s) {
+			described.FixedStart = true
+		}
+		left = s
 		listed.Shards = append(listed.Shards, described)
 	}
 	v.cluster.Spaces = append(v.cluster.Spaces, listed)

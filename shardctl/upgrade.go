@@ -14,11 +14,22 @@ import (
 // upgradeWindow bounds the shards that are told to upgrade in one tick, since each wakes and syncs.
 const upgradeWindow = 256
 
-// Upgrade starts an operation that raises a machine's version in all its shards. It holds none of
-// them: a split copies the version, and a merge takes the higher.
+// Upgrade starts an operation that raises a machine's version in all its shards, or the cluster's in
+// every shard. It holds none of them: a split copies the version, and a merge takes the higher.
 func (c *Controller) Upgrade(req *sharddpb.UpgradeRequest, reply Reply) {
 	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		return c.planUpgrade(d, req.GetMachine(), base.Version(req.GetVersion()))
+		switch {
+		case req.GetCluster() && (req.GetMachine() != "" || req.GetVersion() != 0):
+			return operation{}, refusal.New(refusal.Invalid, "an upgrade of the cluster takes no machine and no version")
+		case req.GetCluster() && req.GetHold():
+			return c.planHold(d)
+		case req.GetCluster():
+			return c.planClusterUpgrade(d)
+		case req.GetHold():
+			return operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
+		default:
+			return c.planUpgrade(d, req.GetMachine(), base.Version(req.GetVersion()))
+		}
 	}})
 }
 
@@ -70,17 +81,21 @@ func (c *Controller) advanceUpgrade(op operation, r *run) operation {
 		return op
 	}
 	r.recount = c.ticks + 1
-	version := base.Version(op.GetVersion())
-	behind := slices.DeleteFunc(c.layout.shardsOf(op.GetMachine()), func(s *shard) bool { return c.reached(s, version) })
+	machine, version := op.GetMachine(), base.Version(op.GetVersion())
+	upgrade := &pb.Upgrade{Version: op.GetVersion()}
+	if machine == machineName {
+		upgrade = &pb.Upgrade{Format: op.GetVersion()}
+	}
+	behind := slices.DeleteFunc(c.layout.shardsOf(machine), func(s *shard) bool { return c.reached(s, upgrade) })
 	var obstacle, lost string
 	ordered, hopeless := 0, 0
 	for _, s := range behind {
 		if reason := c.lost(s); reason != "" {
 			lost, hopeless = reason, hopeless+1
-		} else if why := c.upgradeObstacle(s, version); why != "" {
+		} else if why := c.upgradeObstacle(s, machine, version); why != "" {
 			obstacle = cmp.Or(obstacle, why)
 		} else if ordered++; ordered <= upgradeWindow {
-			c.order(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: &pb.Upgrade{Version: uint32(version)}}})
+			c.order(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: upgrade}})
 		}
 	}
 	switch {
@@ -93,23 +108,27 @@ func (c *Controller) advanceUpgrade(op operation, r *run) operation {
 	return op
 }
 
-// reached reports whether all of a shard's recorded span is at a version. A report from a later
+// reached reports whether all of a shard's recorded span has had an upgrade. A report from a later
 // epoch may not cover it: a half that was split off before the upgrade has no row yet.
-func (c *Controller) reached(s *shard, version base.Version) bool {
+func (c *Controller) reached(s *shard, upgrade *pb.Upgrade) bool {
 	report := c.reportOf(s)
-	return base.Version(report.GetVersion()) >= version && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
+	raised := report != nil && report.GetVersion() >= upgrade.GetVersion() && max(report.GetFormat(), 1) >= upgrade.GetFormat()
+	return raised && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
 }
 
 // upgradeObstacle says what a shard must wait for, or returns "". A live node that has gone back to an
 // older build still serves the shard, and would have to park it.
-func (c *Controller) upgradeObstacle(s *shard, version base.Version) string {
+func (c *Controller) upgradeObstacle(s *shard, machine string, version base.Version) string {
 	for _, m := range s.Config.Members() {
-		if c.answers(s, m.Node) && built(c.layout.nodes[m.Node].GetNode(), s.Space.Machine) < version {
+		if c.answers(s, m.Node) && built(c.layout.nodes[m.Node].GetNode(), machine) < version {
 			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", c.NodeName(m.Node), version)
 		}
 	}
 	if leader, ok := s.Config.On(c.leaderOf(s)); !ok || c.whyParked(s, leader) != "" {
 		return fmt.Sprintf("waiting for shard %d to have a leader that is not parked", s.Group)
+	}
+	if machine == machineName && c.reportOf(s).GetDispute() != "" {
+		return fmt.Sprintf("waiting for the replicas of shard %d to agree", s.Group)
 	}
 	return ""
 }

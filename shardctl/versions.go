@@ -53,8 +53,11 @@ func (l *layout) builds(machine string) (lowest, highest base.Version) {
 	return lowest, highest
 }
 
-// shardsOf returns the shards of all of a machine's spaces.
+// shardsOf returns the shards that a machine's version governs. The controller's governs them all.
 func (l *layout) shardsOf(machine string) (shards []*shard) {
+	if machine == machineName {
+		return slices.Collect(l.allShards())
+	}
 	for _, in := range l.userSpaces() {
 		if in.Machine == machine {
 			shards = slices.AppendSeq(shards, in.from(""))
@@ -65,15 +68,19 @@ func (l *layout) shardsOf(machine string) (shards []*shard) {
 
 // putInForce records a machine's version, which must not be lower than it was.
 func (d *draft) putInForce(machine string, version base.Version) {
-	old := d.layout.machines[machine]
-	if base.Version(old.GetVersion()) == version || slices.Contains(d.firstUsed, machine) {
-		return
+	if d.layout.inForce(machine) != version && !slices.Contains(d.firstUsed, machine) {
+		d.putMachine(&pb.MachineRow{Name: machine, Version: uint32(version)})
 	}
+}
+
+// putMachine gives a machine's row its ID, and records it.
+func (d *draft) putMachine(row *pb.MachineRow) {
+	old := d.layout.machines[row.GetName()]
 	if old == nil {
-		d.firstUsed = append(d.firstUsed, machine)
+		d.firstUsed = append(d.firstUsed, row.GetName())
 	}
-	id := cmp.Or(old.GetId(), uint64(len(d.layout.machines)+len(d.firstUsed)))
-	d.put(&pb.Row{Kind: &pb.Row_Machine{Machine: &pb.MachineRow{Id: id, Name: machine, Version: uint32(version)}}})
+	row.Id = cmp.Or(old.GetId(), uint64(len(d.layout.machines)+len(d.firstUsed)))
+	d.put(&pb.Row{Kind: &pb.Row_Machine{Machine: row}})
 }
 
 // firstVersion returns the version in force for a new space, whose data needs at least the given

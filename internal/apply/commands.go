@@ -127,8 +127,10 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 }
 
 func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
+	// This changes only a replica that an older build made just as the cluster version rose.
+	s.meta.Format = max(s.meta.Format, commands.Format)
 	if !s.meta.Frozen() {
-		s.meta.Time = max(s.meta.Time, commands.Stamp)
+		s.meta.Time, s.meta.Ahead = max(s.meta.Time, commands.Stamp), commands.Ahead
 		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
 		s.fireTimers(t)
 	}
@@ -142,7 +144,16 @@ func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 		s.runSection(t, wire.ReadSection(packed), latestBirth, answer)
 	}
 	s.meta.Horizon = s.records.expire(s.meta.Horizon)
-	s.meta.Time = max(s.meta.Time, s.meta.Horizon)
+	s.meta.followHorizon()
+}
+
+// followHorizon comes after reply records have expired. If there were too many, the horizon has moved
+// to the birth of the oldest, which is whatever its client's clock read. Only the first format lets
+// that move the shard's time.
+func (m *Meta) followHorizon() {
+	if m.Format < base.ClusterV2 {
+		m.Time = max(m.Time, m.Horizon)
+	}
 }
 
 func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, answer *Answer) {
@@ -192,7 +203,8 @@ func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) 
 		}
 	}
 	if call.Birth < s.meta.Horizon || call.Birth > latestBirth {
-		return wire.BirthRefusal(s.meta.Time), true
+		// The client is born again at this time, so it must be one that the shard accepts.
+		return wire.BirthRefusal(max(s.meta.Time, s.meta.Horizon)), true
 	}
 	return wire.Result{}, false
 }

@@ -97,10 +97,13 @@ func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	m.Digest = m.Digest.with(uint64(other.Digest.with(uint64(other.Group))))
 	m.Revision = max(m.Revision, other.Revision)
 	m.Version = max(m.Version, other.Version)
+	m.Format = max(m.Format, other.Format)
+	m.Ahead = max(m.Ahead, other.Ahead)
 	if s.timers = nil; m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
 		m.NextTimer = other.NextTimer
 	}
 	s.records.unite(&right.records)
 	m.Horizon = s.records.expire(max(m.Horizon, other.Horizon))
-	m.Time = max(m.Time, other.Time, m.Horizon)
+	m.Time = max(m.Time, other.Time)
+	m.followHorizon()
 }

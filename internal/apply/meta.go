@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"time"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -19,8 +21,13 @@ type Meta struct {
 	Time     base.Time
 	// Horizon is the birth time before which commands are refused, and their records forgotten.
 	Horizon base.Time
-	// Version is that of the machine. It never goes back either.
+	// Ahead is how far the latest entry's stamp was ahead of its leader's clock. It is zero unless some
+	// clock has been wrong.
+	Ahead time.Duration
+	// Version is that of the machine, and Format the cluster version by whose rules entries apply.
+	// They never go back either.
 	Version base.Version
+	Format  base.ClusterVersion
 	// NextTimer is a time before which no timer is due, or zero if there are none.
 	NextTimer base.Time
 	// Phase and Attempt are the merge that the shard is part of, if any. Every attempt up to
@@ -46,6 +53,7 @@ func FirstMeta(d base.Descriptor, now base.Time) Meta {
 		Revision:   base.Revision(now),
 		Time:       now,
 		Version:    base.FirstVersion,
+		Format:     base.ClusterV1,
 	}
 }
 
@@ -59,6 +67,8 @@ func MetaOf(p *pb.ShardState) Meta {
 		Time:       base.Time(p.GetTime()),
 		Horizon:    base.Time(p.GetHorizon()),
 		Version:    base.Version(p.GetVersion()),
+		Format:     base.ClusterVersionOf(p.GetFormat()),
+		Ahead:      time.Duration(p.GetAhead()) * time.Microsecond,
 		NextTimer:  base.Time(p.GetNextTimer()),
 		Phase:      p.GetMerging().GetPhase(),
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
@@ -82,6 +92,8 @@ func (m Meta) Proto() *pb.ShardState {
 		Time:         int64(m.Time),
 		Horizon:      int64(m.Horizon),
 		Version:      uint32(m.Version),
+		Format:       m.Format.Field(),
+		Ahead:        m.Ahead.Microseconds(),
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 		Loading:      m.Loading.Proto(),

@@ -58,7 +58,7 @@ func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(
 	case *pb.Structural_Pin, *pb.Structural_Verdict:
 		r.Pass(entry)
 	case *pb.Structural_Upgrade:
-		r.Upgrade(entry, base.Version(change.Upgrade.GetVersion()))
+		r.Upgrade(entry, change.Upgrade)
 	case *pb.Structural_Load:
 		batch := db.NewBatch()
 		r.Fill(entry, change.Load).WriteTo(batch)
@@ -112,6 +112,7 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 	meta := FirstMeta(d, now)
 	meta.Revision = max(meta.Revision, r.meta.Revision)
 	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, max(r.meta.Version, atLeast), r.nextTimer
+	meta.Format, meta.Ahead = r.meta.Format, r.meta.Ahead
 	if r.meta.Loading.Closed {
 		meta.NextTimer = unknownTimer
 	}

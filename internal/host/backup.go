@@ -1,6 +1,10 @@
 package host
 
 import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -47,12 +51,13 @@ type Load struct {
 }
 
 // VetLoad checks a request for the shard that the controller names for it, whose span cannot change
-// while it takes loads. Any goroutine may call it.
-func VetLoad(shard base.Descriptor, request *sharddpb.LoadRequest) (Load, error) {
+// while it takes loads. began is when the restore did. Any goroutine may call it.
+func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadRequest) (Load, error) {
 	extent := &sharddpb.Extent{Start: []byte(shard.Span.Start), End: []byte(shard.Span.End), Revision: request.GetRevision(), Time: request.GetTime()}
 	if err := wire.CheckBatch(request.GetBatch(), shard.Space, extent); err != nil {
 		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
 	}
+	request = setBack(request, began)
 	batch, err := request.GetBatch().MarshalVT()
 	if err != nil {
 		return Load{}, err
@@ -61,6 +66,21 @@ func VetLoad(shard base.Descriptor, request *sharddpb.LoadRequest) (Load, error)
 		Sequence: request.GetSequence(), Batch: batch, Revision: request.GetRevision(), Time: request.GetTime(), Last: request.GetLast(),
 	})
 	return Load{shard.Group, load}, err
+}
+
+// setBack returns a load whose time is not after now. A backup that claims to come from the future is of a
+// shard whose time was ahead. Its timers and idempotency keys keep what they had left to run.
+func setBack(request *sharddpb.LoadRequest, now base.Time) *sharddpb.LoadRequest {
+	ahead := base.Time(request.GetTime()).Sub(now)
+	if ahead <= base.MaxStandstill {
+		return request
+	}
+	request = proto.CloneOf(request)
+	request.Time = int64(now)
+	for _, annex := range slices.Concat(request.GetBatch().GetTimers(), request.GetBatch().GetMemos()) {
+		annex.Time = max(1, annex.GetTime()-ahead.Microseconds())
+	}
+	return request
 }
 
 // Fill takes a load towards being stored, and returns nil once it is. Busy means to call again.

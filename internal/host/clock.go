@@ -17,9 +17,11 @@ type Clock struct {
 	Uptime time.Duration
 }
 
-// A shard's time never goes back, so one stamp from a clock that is a year ahead would fire every
-// timer, and stop the shard's time for a year. A node therefore holds its wall clock against those in
-// its peers' beats. While it is outvoted it goes by theirs, and leaves the leading to others.
+// One stamp from a clock that is a year ahead would fire every timer of a shard, and its time never goes
+// back. A node therefore holds its wall clock against those in its peers' beats, and stamps nothing
+// until it has. While it is outvoted it goes by theirs, and leaves the leading to others. When too few
+// are in touch to say who is right, a clock that none has backed gives way to any that is earlier,
+// since one that is behind fires no timer early.
 //
 // Clocks are compared by their origin: what they would have read when this host's uptime was zero.
 // An origin stands still as time passes, so a jump of this node's clock shows in the very turn that
@@ -36,9 +38,15 @@ type clocks struct {
 	due    bool
 	// heard are the peers whose beats have come in this turn.
 	heard []*peer
-	// agreed is the origin of the majority that last outvoted this node, at tick outvoted.
-	agreed   base.Time
-	outvoted int
+	// backed is this node's origin when a majority last agreed with it, or zero.
+	backed base.Time
+	// borrowed is the origin that the node goes by while its clock is off. Both are zero until the
+	// clock has been compared.
+	borrowed base.Time
+	// probation is the tick until which a clock that was outvoted is distrusted.
+	probation int
+	// announced is the origin that the node went by when its replicas were last told of a change.
+	announced base.Time
 }
 
 // peerClock is what a peer's beats say of its wall clock.
@@ -82,43 +90,81 @@ func (h *Host) readClock(now Clock) {
 		h.judgeClock(own)
 	}
 	if h.self.ClockOff {
-		h.env.Now = c.agreed.Add(now.Uptime)
+		h.env.Now = c.borrowed.Add(now.Uptime)
+	}
+	uncompared := h.tuning.ClockSkew > 0 && c.backed == 0 && c.borrowed == 0
+	origin := h.env.Now.Add(-now.Uptime)
+	if uncompared != h.env.Uncompared || !near(origin, c.announced, base.MaxStandstill/2) {
+		h.env.Uncompared, c.announced = uncompared, origin
+		h.each(func(s *slot) { s.ClockChanged() })
 	}
 }
 
-// judgeClock counts the nodes that it hears, this one included. The clock is off once a majority
-// agree with each other and are far from it, and right again once a majority agree with it.
-// Agreeing takes half the distance of being far, so a clock near the limit does not flap.
-func (h *Host) judgeClock(own base.Time) {
-	c, skew := &h.clocks, h.tuning.ClockSkew
-	var far []base.Time
-	nodes, with := 1, 1
+// alone reports whether the node is a whole cluster, and so has no clock to compare with.
+func (h *Host) alone() bool {
+	s := h.replicas.byGroup[base.ControllerGroup]
+	return s != nil && s.SoleVoter()
+}
+
+// clockPoll is what the live nodes, this one included, say of this node's clock.
+type clockPoll struct {
+	// with counts those that agree with it, and far has the origins of those that are far from it, in
+	// order. Agreeing takes half the distance of being far, so a clock near the limit does not flap.
+	nodes, with int
+	far         []base.Time
+}
+
+func (h *Host) pollClocks(own base.Time) clockPoll {
+	poll := clockPoll{nodes: 1, with: 1}
 	for _, p := range h.peers.inOrder {
 		origin := p.clock.origin()
 		if !p.Live || origin == 0 {
 			continue
 		}
-		if nodes++; near(origin, own, skew/2) {
-			with++
-		} else if !near(origin, own, skew) {
-			far = append(far, origin)
+		poll.nodes++
+		if near(origin, own, h.tuning.ClockSkew/2) {
+			poll.with++
+		} else if !near(origin, own, h.tuning.ClockSkew) {
+			poll.far = append(poll.far, origin)
 		}
 	}
-	slices.Sort(far)
-	self := h.self
-	if with > nodes/2 && h.env.Ticks-c.outvoted > clockProbation*h.tuning.ElectionTicks {
-		self.ClockOff = false
-	}
-	for i, majority := 0, nodes/2+1; i+majority <= len(far); i++ {
-		if near(far[i], far[i+majority-1], skew/2) {
-			self.ClockOff, c.agreed, c.outvoted = true, far[i+(majority-1)/2], h.env.Ticks
-			break
+	slices.Sort(poll.far)
+	return poll
+}
+
+// against returns the origin of a majority that is far from this node and agrees within itself, or zero.
+func (p clockPoll) against(skew time.Duration) base.Time {
+	for i, majority := 0, p.nodes/2+1; i+majority <= len(p.far); i++ {
+		if near(p.far[i], p.far[i+majority-1], skew/2) {
+			return p.far[i+(majority-1)/2]
 		}
+	}
+	return 0
+}
+
+// judgeClock decides whether the node goes by its own clock, or by which other.
+func (h *Host) judgeClock(own base.Time) {
+	c, skew := &h.clocks, h.tuning.ClockSkew
+	poll, self := h.pollClocks(own), h.self
+	switch majority := poll.against(skew); {
+	case majority != 0:
+		self.ClockOff, c.backed, c.borrowed = true, 0, majority
+		c.probation = h.env.Ticks + clockProbation*h.tuning.ElectionTicks
+	case h.env.Ticks < c.probation:
+	case poll.with > poll.nodes/2 && (poll.nodes > 1 || h.alone()):
+		self.ClockOff, c.backed, c.borrowed = false, own, 0
+	case c.backed != 0 && near(own, c.backed, skew):
+		self.ClockOff = false // It was backed, and has not jumped since.
+	case poll.nodes > 1 || c.backed != 0 || c.borrowed != 0:
+		// Nobody can say who is right, so the earliest time is the safest.
+		earlier := slices.DeleteFunc(append(poll.far, c.backed, c.borrowed), func(t base.Time) bool { return t == 0 })
+		c.borrowed = slices.Min(append(earlier, own))
+		self.ClockOff = !near(own, c.borrowed, skew)
 	}
 	switch {
 	case self.ClockOff && !h.self.ClockOff:
 		h.env.Logger.Warn("this node's clock is far from its peers'; it goes by theirs and hands over until its own is set",
-			"ahead", own.Std().Sub(c.agreed.Std()).Round(time.Millisecond))
+			"ahead", own.Sub(c.borrowed).Round(time.Millisecond))
 	case h.self.ClockOff && !self.ClockOff:
 		h.env.Logger.Info("this node's clock agrees with its peers' again")
 	}

@@ -73,6 +73,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	h.env = group.Env{
 		Tuning: t.Tuning, Node: config.Identity.Node, Name: config.Self.GetName(),
 		Machines: machines, Logger: config.Logger, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
+		NewestFormat: shardctl.ClusterVersionOf(config.Self),
 		Raft: raft.Options{
 			ElectionTicks: t.ElectionTicks, Leases: config.Identity.Cluster.Leases(), Rand: config.Rand,
 			MaxAppendBytes: t.AppendBytes, MaxInflightBytes: t.InflightBytes,
@@ -95,7 +96,9 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 		h.index(h.add(r))
 	}
 	if config.Identity.Founder {
-		h.create(apply.FirstMeta(shardctl.Founding(config.Identity.Node), now))
+		first := apply.FirstMeta(shardctl.Founding(config.Identity.Node), now)
+		first.Format = h.env.NewestFormat
+		h.create(first)
 	}
 	return h, nil
 }

@@ -30,6 +30,7 @@ func (h *Host) findOrMake(id base.GroupID, self base.Member) *slot {
 func firstMeta(order *pb.Create) apply.Meta {
 	first := apply.FirstMeta(wire.DescriptorOf(order.GetShard()), base.Time(order.GetTime()))
 	first.Loading.Closed, first.Version = order.GetClosed(), base.Version(order.GetVersion())
+	first.Format = base.ClusterVersionOf(order.GetFormat())
 	return first
 }
 

@@ -23,7 +23,7 @@ type Run struct {
 	// AnswerFrom is the first entry that a client waits for, or zero.
 	AnswerFrom base.Index
 	Reads      []Read
-	// Now is the node's time, for queries.
+	// Now is the shard's time as this node reckons it, for queries.
 	Now base.Time
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
@@ -44,8 +44,12 @@ func (j *Run) Begun() bool { return j.begun.Load() }
 // Read is a parcel of queries, a scan or a watch, and then its answer.
 type Read struct {
 	Parcel *sharddpb.Parcel
+	// AsOf is the time up to which the timers of the keys that are read must have fired, or zero.
+	AsOf base.Time
 
-	Answer apply.Answer
+	// Overdue is set if some have not, and the read was therefore left unanswered.
+	Overdue bool
+	Answer  apply.Answer
 	// Page is nil if the shard does not own the scan's start.
 	Page    *sharddpb.Page
 	Watched apply.Watched
@@ -70,7 +74,10 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
 	answered := 0
 	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == ""; i++ {
-		switch read := &j.Reads[i]; {
+		read := &j.Reads[i]
+		read.Overdue, err = j.Shard.Overdue(d.State, read.Parcel, read.AsOf)
+		switch {
+		case read.Overdue || err != nil:
 		case answered >= maxAnswerBytes:
 			read.PutOff = true
 		case read.Parcel.GetScan() != nil:

@@ -18,9 +18,10 @@ const (
 	PromiseTime = 500 * time.Millisecond
 	// LeaseTime runs from before it was sent. It ends first even if the leader's clock is slow by
 	// MaxDrift and the follower's fast by as much.
-	LeaseTime = 450 * time.Millisecond
-	// MaxDrift is the share by which a clock's rate may be wrong.
-	MaxDrift = 0.05
+	LeaseTime = 400 * time.Millisecond
+	// MaxDrift is the share by which a clock's rate may be wrong. It covers chrony, which by default
+	// slews a clock, the monotonic one included, by up to a twelfth.
+	MaxDrift = 0.1
 )
 
 // promise is a replica's word that it will elect nobody.

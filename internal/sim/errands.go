@@ -113,11 +113,10 @@ func (w *world) giveTwice(key int, then func(int, error)) {
 	})
 }
 
-// finishErrands checks that timers fire with no call to prompt them, and that no follower was left
-// waiting for a change that has happened.
+// finishErrands checks that timers fire with no call to prompt them, whatever clocks have done, and
+// that no follower was left waiting for a change that has happened.
 func (w *world) finishErrands() {
 	w.within("finish the last errand", func() bool { return !w.errands.busy })
-	w.mendClocks()
 	left := errandKeys
 	for key := range errandKeys {
 		c, idle := pick(w.rand, w.clients...), time.Duration(w.tuning.SleepTicks+5)*w.tuning.Tick
@@ -141,16 +140,4 @@ func (c *client) insist(request route.Request, then func(result int)) {
 			c.after(c.about(c.think), func() { c.insist(request, then) })
 		}
 	})
-}
-
-// mendClocks puts every node's clock forward to the latest time in any shard or clock. A shard's time
-// never goes back, so after a clock has jumped its timers wait for the others to catch up.
-func (w *world) mendClocks() {
-	latest := w.oracle.latest
-	for _, n := range w.nodes {
-		latest = max(latest, n.wall.at(w.now))
-	}
-	for _, n := range w.nodes {
-		n.wall.offset += time.Duration(latest-n.wall.at(w.now)) * time.Microsecond
-	}
 }

@@ -18,8 +18,9 @@ const (
 	opArm    = "arm"
 	opDisarm = "disarm"
 	opAwait  = "await"
-	// opExpire has the key deleted later.
-	opExpire = "expire"
+	// opExpire has the key deleted later, and opExpiring returns 1 until then.
+	opExpire   = "expire"
+	opExpiring = "expiring"
 )
 
 // addErrands adds operations that check their key's timers against what its fields say of them.
@@ -78,6 +79,12 @@ func addErrands(m *machine.Machine, o *oracle) {
 			return 0, v.Wait(time.Time{})
 		}
 		return given.Get(v), nil
+	})
+	machine.NewQuery(m, opExpiring, func(v *machine.View, _ int) (int, error) {
+		if _, set := expires.Lookup(v); set {
+			return 1, nil
+		}
+		return 0, nil
 	})
 	machine.NewQuery(m, opAwait, func(v *machine.View, patience int) (int, error) {
 		if _, set := due.Lookup(v); !set {

@@ -28,6 +28,7 @@ func faults() []fault {
 		{"partial partition", (*node).cutLinks},
 		{"pause", (*node).pause},
 		{"clock jump", (*node).jumpClock},
+		{"wrong clock at boot", (*node).misboot},
 		{"slow syncs", (*node).slowDisk},
 		{"hung sync", func(n *node) { n.lasts(n.hangDisk()) }},
 		{"failing sync", (*node).failSync},

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"time"
@@ -38,6 +39,8 @@ type node struct {
 	delays func(j job.Job) bool
 	// build is the version of the tally machine that the node can run.
 	build base.Version
+	// newestFormat is the highest cluster version that it can run.
+	newestFormat base.ClusterVersion
 	// outdated is set if the node's build lacks a command, so that parking is no failure.
 	outdated bool
 }
@@ -76,6 +79,7 @@ func (w *world) newClock() wallClock {
 
 func newNode(w *world, place int) *node {
 	n := &node{world: w, place: place, name: fmt.Sprintf("n%d", place+1), wall: w.newClock(), slowness: 1, build: base.FirstVersion}
+	n.newestFormat = cmp.Or(w.firstFormat, base.NewestClusterVersion)
 	n.id, n.fs = base.NodeID(place+1), vfs.NewCrashableMem()
 	return n
 }
@@ -205,6 +209,7 @@ func (n *node) flush(l *life) {
 	}
 	uptime := time.Duration(float64(n.now-l.started) * n.wall.rate)
 	l.host.Flush(host.Clock{Wall: n.wall.at(n.now), Uptime: uptime}, &l.effects)
+	n.noteClusterVersion(l.host.Controller())
 	for _, j := range l.effects.Jobs {
 		n.startJob(l, j)
 	}

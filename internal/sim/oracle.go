@@ -21,8 +21,6 @@ type oracle struct {
 
 	// stirs counts the Raft messages and writes of users' shards.
 	stirs int
-	// latest is the latest time that any shard has had.
-	latest base.Time
 	// fickle is set while the machine is known not to be deterministic.
 	fickle bool
 

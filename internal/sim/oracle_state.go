@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"io"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -42,6 +43,8 @@ type metaFacts struct {
 	revision      base.Revision
 	time, horizon base.Time
 	digest        apply.Digest
+	format        base.ClusterVersion
+	ahead         time.Duration
 }
 
 // executed checks that a command runs once, alike on every replica, on the state that the key's last
@@ -72,11 +75,15 @@ func (o *oracle) sameMeta(node base.NodeID, m apply.Meta) {
 	if o.mayDiffer(node, m) {
 		return
 	}
-	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Version, m.Revision, m.Time, m.Horizon, m.Digest}
+	g, facts := o.group(m.Group), metaFacts{m.Span, m.Epoch, m.Config.Index, m.Version, m.Revision, m.Time, m.Horizon, m.Digest, m.Format, m.Ahead}
 	if known, seen := g.metas[m.Applied.Index]; seen && known != facts {
 		o.w.fail("shard %d at entry %d is %+v on node %d, and was %+v elsewhere", m.Group, m.Applied.Index, facts, node, known)
 	}
-	g.metas[m.Applied.Index], o.latest = facts, max(o.latest, m.Time)
+	if before := g.metas[m.Applied.Index-1]; facts.time < before.time || facts.horizon < before.horizon || facts.format < before.format {
+		o.w.fail("shard %d went back at entry %d, from %+v to %+v", m.Group, m.Applied.Index, before, facts)
+	}
+	g.metas[m.Applied.Index] = facts
+	o.w.checkTime(m)
 }
 
 // saved checks that whenever replicas store the same index, they store the same keys and records.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/planner"
 	"github.com/shardd/shardd/shardctl"
@@ -15,7 +16,9 @@ type plan struct {
 	// sturdy runs keep every group on three voters or more, so that any one node can be lost.
 	sturdy bool
 	leases bool
-	tuning host.Tuning
+	// firstFormat is the cluster version of the build that founds the cluster. Zero is the newest.
+	firstFormat base.ClusterVersion
+	tuning      host.Tuning
 
 	clients, workers, keys int
 	// think is the mean pause between a worker's calls, and patience the longest that one may take.
@@ -53,6 +56,7 @@ func drawPlan(r *rand.Rand) plan {
 		}
 	}
 	p.leases = r.IntN(2) == 0
+	p.firstFormat = pick(r, base.ClusterV1, 0, 0)
 	return p
 }
 
@@ -94,7 +98,7 @@ func drawBalancing(r *rand.Rand) shardctl.Balancing {
 	return shardctl.Balancing{
 		Off: r.IntN(3) == 0, RepairAfter: time.Duration(pick(r, 1, 3)) * time.Second,
 		SplitBytes: splitBytes, MergeBytes: splitBytes / pick[uint64](r, 2, 8), SplitRate: pick[uint64](r, 20, 50_000),
-		HandsOff: 2 * time.Second, Backoff: 50 * time.Millisecond,
+		HandsOff: 2 * time.Second, Backoff: 50 * time.Millisecond, RiseAfter: pick(r, time.Second, time.Hour),
 		Limits: planner.Limits{
 			MovesPerNode: pick(r, 1, 4), MinBytes: pick[uint64](r, 200, 1<<20), MinRate: pick[float64](r, 20, 500),
 			MoveCooldown: time.Second, SplitAfter: time.Second, MergeAfter: time.Second,

@@ -35,10 +35,12 @@ type restoration struct {
 	// loads is what operation op has yet to store.
 	op    uint64
 	loads []*sharddpb.LoadRequest
+	// began has the time at which each attempt made its space.
+	began map[base.SpaceID]base.Time
 }
 
 func (a *archive) newRestoration() *restoration {
-	r := &restoration{archive: a, name: fmt.Sprint(copyPrefix, len(a.restorations)+1)}
+	r := &restoration{archive: a, name: fmt.Sprint(copyPrefix, len(a.restorations)+1), began: map[base.SpaceID]base.Time{}}
 	r.blueprints, r.shards = backup.Plan([]*sharddpb.SavedSpace{a.saved})
 	r.blueprints[0].Space.Name = r.name
 	a.restorations = append(a.restorations, r)
@@ -80,7 +82,8 @@ func (r *restoration) load() {
 		}
 		shard, why := h.Controller().RestoredShard(base.OpID(r.op), request.GetPlace())
 		if why == nil {
-			load, err := host.VetLoad(shard, request)
+			r.began[shard.Space.ID] = h.Controller().Created(shard.Space.ID)
+			load, err := host.VetLoad(shard, r.began[shard.Space.ID], request)
 			r.must(err)
 			why = h.Fill(load)
 		}
@@ -110,6 +113,13 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	w.must(err)
 	_, got := w.readAll(view, m.Span.Start)
 	want := proto.CloneOf(r.data[shard.Parts[0]])
+	if ahead := shard.Time - r.began[m.Space.ID]; ahead > base.Time(base.MaxStandstill.Microseconds()) {
+		w.reach("restore set a shard's time back")
+		shard.Time -= ahead
+		for _, annex := range slices.Concat(want.GetTimers(), want.GetMemos()) {
+			annex.Time -= int64(ahead)
+		}
+	}
 	want.Memos = slices.DeleteFunc(want.Memos, func(memo *sharddpb.Batch_Annex) bool { return base.Time(memo.GetTime()) <= m.Time })
 	if !proto.Equal(got, want) {
 		w.fail("node %d has restored shard %d as %v, and its backup holds %v", node, m.Group, got, want)

@@ -71,6 +71,7 @@ func (n *node) registered() hook.Machines {
 func (n *node) introduce(machines hook.Machines) *sharddpb.Node {
 	self := n.describeSelf()
 	self.Machines, self.Versions, self.Fsms = slices.Sorted(maps.Keys(machines)), machines.Versions(), machines.FSMs()
+	shardctl.Announce(self, n.newestFormat)
 	return self
 }
 
@@ -95,6 +96,7 @@ func (w *world) checkVersion(store hook.Store, argument []byte, since base.Versi
 
 // checkBuild fails if a node is about to run handlers for a shard that has outgrown its build.
 func (n *node) checkBuild(j job.Job) {
+	n.checkFormat(j)
 	if run, ok := j.(*job.Run); ok && n.trial == nil && run.Group != base.ControllerGroup && run.Shard.Meta().Version > n.build {
 		n.fail("%s has version %d, and runs shard %d at version %d", n.name, n.build, run.Group, run.Shard.Meta().Version)
 	}

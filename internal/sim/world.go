@@ -42,6 +42,8 @@ type world struct {
 	clients  []*client
 	network  network
 	rollout  rollout
+	formats  formats
+	misboots misboots
 	operator operator
 	oracle   oracle
 	history  history
@@ -136,6 +138,7 @@ func (w *world) play() {
 	w.startFaults()
 	w.startArchivist()
 	w.startRollout()
+	w.startRelease()
 	w.runUntil(w.storm, func() bool { return false })
 
 	w.endFaults()
@@ -147,6 +150,7 @@ func (w *world) play() {
 	}
 	w.say("no node is faulty")
 	w.finishRollout()
+	w.finishRelease()
 	w.expectProgress("with no faults", true)
 	w.stopWorkers()
 	w.finishErrands()

@@ -1,6 +1,9 @@
 package view
 
-import sharddpb "github.com/shardd/shardd/proto"
+import (
+	"github.com/shardd/shardd/internal/base"
+	sharddpb "github.com/shardd/shardd/proto"
+)
 
 // Status is the cluster's health.
 type Status struct {
@@ -13,6 +16,9 @@ type Status struct {
 	Shards     uint32     `json:"shards"`
 	Problems   []string   `json:"problems"`
 	Notes      []string   `json:"notes"`
+
+	ClusterVersion     base.ClusterVersion `json:"cluster_version"`
+	ClusterVersionHeld bool                `json:"cluster_version_held"`
 }
 
 // Controller names the nodes that run the controller.
@@ -28,6 +34,7 @@ func OfStatus(status *sharddpb.StatusResponse) Status {
 		Controller: Controller{status.GetControllerLeader(), neverNull(status.GetControllerVoters())},
 		Nodes:      status.GetNodes(), LiveNodes: status.GetLiveNodes(), Shards: status.GetShards(),
 		Problems: neverNull(status.GetProblems()), Notes: neverNull(status.GetNotes()),
+		ClusterVersion: base.ClusterVersionOf(status.GetClusterVersion()), ClusterVersionHeld: status.GetClusterVersionHeld(),
 	}
 }
 

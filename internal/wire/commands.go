@@ -3,19 +3,22 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 )
 
-// commandsVersion leads the data of every entry of commands.
-const commandsVersion = 1
-
 // Commands is the data of a raft.EntryCommands:
 //
-//	version[1] stamp[8] horizon[8] (length section)*
+//	format[1] stamp[8] horizon[8] ahead[8] (length section)*
+//
+// The first format has no ahead.
 type Commands struct {
-	// Stamp is the leader's clock.
+	// Format is the shard's when the entry was proposed. Zero stands for the first.
+	Format base.ClusterVersion
+	// Stamp is the shard's time, as its leader reckons it. That is the leader's clock plus Ahead.
 	Stamp base.Time
+	Ahead time.Duration
 	// Horizon is the birth time before which the shard may forget commands. It travels in the
 	// entry so that replicas agree on it whatever their settings.
 	Horizon  base.Time
@@ -24,13 +27,16 @@ type Commands struct {
 
 // Encode packs c.
 func (c Commands) Encode() []byte {
-	size := 1 + 8 + 8
+	size := 1 + 8 + 8 + 8
 	for _, section := range c.Sections {
 		size += binary.MaxVarintLen32 + len(section)
 	}
-	data := append(make([]byte, 0, size), commandsVersion)
+	data := append(make([]byte, 0, size), byte(max(c.Format, base.ClusterV1)))
 	data = binary.LittleEndian.AppendUint64(data, uint64(c.Stamp))
 	data = binary.LittleEndian.AppendUint64(data, uint64(c.Horizon))
+	if c.Format >= base.ClusterV2 {
+		data = binary.LittleEndian.AppendUint64(data, uint64(c.Ahead.Microseconds()))
+	}
 	for _, section := range c.Sections {
 		data = appendBytes(data, section)
 	}
@@ -40,10 +46,14 @@ func (c Commands) Encode() []byte {
 // DecodeCommands unpacks an entry's data. It leaves the sections packed.
 func DecodeCommands(data []byte) (Commands, error) {
 	r := reader{rest: data}
-	if version := r.byte(); !r.bad && version != commandsVersion {
-		return Commands{}, fmt.Errorf("it has format version %d, and this build reads version %d; run a newer build", version, commandsVersion)
+	format := base.ClusterVersion(r.byte())
+	if !r.bad && (format < base.ClusterV1 || format > base.NewestClusterVersion) {
+		return Commands{}, fmt.Errorf("it has format version %d, and this build reads version %d; run a newer build", format, base.NewestClusterVersion)
 	}
-	c := Commands{Stamp: base.Time(r.fixed64()), Horizon: base.Time(r.fixed64())}
+	c := Commands{Format: format, Stamp: base.Time(r.fixed64()), Horizon: base.Time(r.fixed64())}
+	if format >= base.ClusterV2 {
+		c.Ahead = time.Duration(r.fixed64()) * time.Microsecond
+	}
 	for len(r.rest) > 0 {
 		section := r.bytes()
 		if len(section) <= len(base.ClientID{}) {

@@ -40,6 +40,8 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 		described.Kind, described.Summary = "restore", fmt.Sprintf("load %d of a backup (%d bytes)", load.GetSequence(), len(load.GetBatch()))
 	case structural.GetOpen() != nil:
 		described.Kind, described.Summary = "restore", "the shard opens"
+	case structural.GetUpgrade().GetFormat() != 0:
+		described.Kind, described.Summary = "upgrade", fmt.Sprintf("cluster version %d starts here", structural.GetUpgrade().GetFormat())
 	case structural.GetUpgrade() != nil:
 		described.Kind, described.Summary = "upgrade", fmt.Sprintf("version %d starts here", structural.GetUpgrade().GetVersion())
 	case structural.GetVerdict() != nil:

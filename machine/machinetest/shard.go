@@ -46,7 +46,7 @@ func openShard(t testing.TB, m *hook.Machine) (*shard, error) {
 	now := base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
 	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name(), FSM: m.FSM()}
 	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1, Epoch: 1, Space: space}, now)
-	meta.Revision, meta.Version = 0, m.Version()
+	meta.Revision, meta.Version, meta.Format = 0, m.Version(), base.NewestClusterVersion
 	return &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}, nil
 }
 

@@ -40,7 +40,7 @@ Only the first init decides on --leases, and one that differs later is refused.`
 		},
 	}
 	cmd.Flags().IntVar(&nodes, "nodes", 0, "return only once `N` nodes have joined")
-	cmd.Flags().BoolVar(&leases, "leases", false, "allow lease reads, which trust clocks to keep their rate within 5%")
+	cmd.Flags().BoolVar(&leases, "leases", false, "allow lease reads, which trust clocks to keep their rate within 10%")
 	return cmd
 }
 

@@ -70,24 +70,42 @@ func (v machineView) cells() []any {
 
 func (g *globals) upgradeCommand() *cobra.Command {
 	var (
-		how launch
-		to  uint32
+		how           launch
+		to            uint32
+		cluster, hold bool
 	)
 	cmd := &cobra.Command{
-		Use:   "upgrade MACHINE",
-		Short: "Raise a machine's version in all its shards",
+		Use:   "upgrade [MACHINE]",
+		Short: "Raise a machine's version in all its shards, or the cluster version",
 		Long: `Raise a machine's version in all its shards, to the highest that any node has. First restart the
 nodes with the new build, one at a time: this fails at once unless all can run it. A version never
-goes down, so afterwards an older build parks its replicas.` + operationHelp,
-		Example:           "  shardctl upgrade bank --dry-run\n  shardctl upgrade bank --to 2",
+goes down, so afterwards an older build parks its replicas.
+
+With --cluster, raise the version of shardd's own formats. That happens by itself once every node has
+had a new release for an hour, unless --hold is given. Until then a node can go back to its old one.` + operationHelp,
+		Example:           "  shardctl upgrade bank --dry-run\n  shardctl upgrade bank --to 2\n  shardctl upgrade --cluster --hold",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(machineNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("to") && to == 0 {
+			req := &sharddpb.UpgradeRequest{Version: to, Cluster: cluster, Hold: hold, DryRun: how.dryRun}
+			goal := "raise the cluster version"
+			switch {
+			case cluster && (len(args) > 0 || cmd.Flags().Changed("to")):
+				return cli.Usagef("--cluster takes no MACHINE and no --to")
+			case cluster && hold:
+				goal = "hold the cluster version"
+			case cluster:
+			case hold:
+				return cli.Usagef("--hold needs --cluster: a machine's version never rises by itself")
+			case len(args) == 0:
+				return cli.Usagef("give a MACHINE, or --cluster")
+			case cmd.Flags().Changed("to") && to == 0:
 				return cli.Usagef("--to cannot be 0: versions start at 1")
+			default:
+				req.Machine = strings.TrimSpace(args[0])
+				goal = fmt.Sprintf("upgrade machine %.64q", req.GetMachine())
 			}
-			req := &sharddpb.UpgradeRequest{Machine: strings.TrimSpace(args[0]), Version: to, DryRun: how.dryRun}
-			return g.runLong(cmd, how.action(fmt.Sprintf("upgrade machine %.64q", req.GetMachine()),
+			return g.runLong(cmd, how.action(goal,
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.Upgrade(ctx, req)
 				}))
@@ -95,5 +113,7 @@ goes down, so afterwards an older build parks its replicas.` + operationHelp,
 	}
 	how.addFlags(cmd)
 	cmd.Flags().Uint32Var(&to, "to", 0, "raise it to this `VERSION` only")
+	cmd.Flags().BoolVar(&cluster, "cluster", false, "raise the cluster version now, and end any hold")
+	cmd.Flags().BoolVar(&hold, "hold", false, "with --cluster: keep the version from rising by itself, so that a rollback stays possible")
 	return cmd
 }

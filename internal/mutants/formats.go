@@ -1,0 +1,30 @@
+package main
+
+func formatMutants() []mutant {
+	return []mutant{
+		{
+			name: "raise-past-an-old-build", file: "shardctl/clusterversion.go",
+			old:    "if ClusterVersionOf(node) < version {",
+			new:    "if false {",
+			checks: []check{story("ClusterVersionRises")},
+		},
+		{
+			name: "forget-the-hold", file: "shardctl/clusterversion.go",
+			old:    "return l.machines[machineName].GetHeld()",
+			new:    "return false",
+			checks: []check{story("HoldOutlasts")},
+		},
+		{
+			name: "switch-format-uncompared", file: "group/upgrade.go",
+			old:    "format > r.meta.Format && !r.digestsAgree()",
+			new:    "false",
+			checks: []check{story("FormatWaitsUntil")},
+		},
+		{
+			name: "new-rules-in-the-old-format", file: "internal/apply/commands.go",
+			old:    "if m.Format < base.ClusterV2 {",
+			new:    "if false {",
+			checks: []check{{"internal/apply", "^TestFirstFormatStill"}},
+		},
+	}
+}

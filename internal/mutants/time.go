@@ -1,0 +1,44 @@
+package main
+
+func timeMutants() []mutant {
+	return []mutant{
+		{
+			name: "horizon-moves-the-time", file: "internal/apply/commands.go",
+			old:    "if m.Format < base.ClusterV2 {",
+			new:    "if true {",
+			checks: []check{{"internal/apply", "^TestFastClientsDoNotMove"}},
+		},
+		{
+			name: "time-waits-for-the-clock", file: "group/clock.go",
+			old:    "wentBack := gap < -base.MaxStandstill",
+			new:    "wentBack := false",
+			checks: []check{story("DurationsRunOn")},
+		},
+		{
+			name: "correction-counts-as-time", file: "group/clock.go",
+			old:    "wasSetRight := gap >= m.Ahead/2",
+			new:    "wasSetRight := false",
+			checks: []check{story("ClockThatWasBehind")},
+		},
+		{
+			name: "stamp-before-comparing", file: "group/propose.go",
+			old:    "if r.env.Uncompared {\n\t\treturn\n\t}",
+			checks: []check{story("NodeStampsNothing")},
+		},
+		{
+			name: "tie-goes-by-own-clock", file: "internal/host/clock.go",
+			old:    "self.ClockOff = !near(own, c.borrowed, skew)",
+			checks: []check{story("TwoNodesThatDisagree")},
+		},
+		{
+			name: "read-ignores-due-timers", file: "group/read.go",
+			old:    "w.asOf = now",
+			checks: []check{story("ReadSeesNoKeyPastItsTime")},
+		},
+		{
+			name: "restore-carries-the-time-over", file: "internal/host/backup.go",
+			old:    "request = setBack(request, began)",
+			checks: []check{{"internal/host", "^TestRestoreSetsBack"}},
+		},
+	}
+}

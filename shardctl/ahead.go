@@ -1,0 +1,45 @@
+package shardctl
+
+import (
+	"time"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+// ahead returns how far a shard's time is ahead of its leader's clock, as far as that is known.
+func (c *Controller) ahead(s *shard) time.Duration {
+	if !c.reportOf(s).GetLeading() {
+		return 0
+	}
+	return time.Duration(c.reportOf(s).GetAhead()) * time.Microsecond
+}
+
+// timesApart reports whether two shards keep different times. A merge takes the later, which would
+// fire the other shard's timers early.
+func (c *Controller) timesApart(a, b *shard) bool {
+	return (c.ahead(a) - c.ahead(b)).Abs() > base.MaxStandstill
+}
+
+func (c *Controller) checkSameTime(left, right *shard) *refusal.Error {
+	if !c.timesApart(left, right) {
+		return nil
+	}
+	return refusal.New(refusal.Conflict, "the times of shards %d and %d are %v apart, so a merge would fire timers early; \"shardctl status\" says which is ahead",
+		left.Group, right.Group, (c.ahead(left) - c.ahead(right)).Abs().Round(time.Second))
+}
+
+// Created returns when a space was made or, if it is a restored one, when its restore began.
+func (c *Controller) Created(id base.SpaceID) base.Time { return c.layout.spaces[id].created }
+
+// aheadNotes names the shards whose time is ahead of the clocks. They serve all the same.
+func (c *Controller) aheadNotes() []string {
+	var notes problems
+	for s := range c.layout.userShards() {
+		if ahead := c.ahead(s); ahead > base.MaxStandstill {
+			notes.add("the time of %s is %v ahead of its leader's clock, since a clock is or was wrong; durations run at the true rate, "+
+				"and a backup and restore sets the time right", shardText(s), ahead.Round(time.Second))
+		}
+	}
+	return notes.lines
+}
