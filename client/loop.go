@@ -86,6 +86,11 @@ func (l *loop) call(ctx context.Context, request *route.Request) route.Outcome {
 	if ctx.Err() != nil {
 		return route.Outcome{Err: route.Failed(false, ended(ctx))}
 	}
+	if request.Kind == route.Query {
+		if report := hook.WaitReportFrom(ctx); report != nil {
+			return l.callReporting(ctx, request, report)
+		}
+	}
 	w := l.waiters.Get().(*waiter)
 	w.call.Request = *request
 	if !l.inbox.put(event{start: &w.call}) {
@@ -98,12 +103,40 @@ func (l *loop) call(ctx context.Context, request *route.Request) route.Outcome {
 		l.waiters.Put(w)
 		return outcome
 	case <-ctx.Done():
-		// Only the router knows whether the call was sent. The waiter is not used again, because
-		// the call may finish by itself before this event runs.
-		reason := ended(ctx)
-		l.post(func() { l.router.Abandon(&w.call, reason) })
-		<-w.done
-		return w.call.Outcome
+		return l.abandon(w, ended(ctx))
+	}
+}
+
+// abandon ends a call. Only the router knows whether it was sent. The waiter must not be used again,
+// because the call may finish by itself before the router hears of this.
+func (l *loop) abandon(w *waiter, reason error) route.Outcome {
+	l.post(func() { l.router.Abandon(&w.call, reason) })
+	<-w.done
+	return w.call.Outcome
+}
+
+// callReporting is call for a query whose caller wants to know how it stands meanwhile.
+func (l *loop) callReporting(ctx context.Context, request *route.Request, report hook.WaitReport) route.Outcome {
+	const reportInterval = 250 * time.Millisecond
+	w := newWaiter().(*waiter)
+	w.call.Request = *request
+	if !l.inbox.put(event{start: &w.call}) {
+		return route.Outcome{Err: route.Failed(false, errClosed)}
+	}
+	// One question is out at a time, so the loop never blocks on the answer.
+	due, obstacles := time.After(reportInterval), make(chan error, 1)
+	for {
+		select {
+		case <-due:
+			l.post(func() { obstacles <- l.router.Obstacle(&w.call) })
+		case obstacle := <-obstacles:
+			report(obstacle)
+			due = time.After(reportInterval)
+		case <-w.done:
+			return w.call.Outcome
+		case <-ctx.Done():
+			return l.abandon(w, ended(ctx))
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package route
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -66,6 +68,18 @@ func (r *Router) Held(c *Call) (until time.Duration, held bool) {
 		return 0, false
 	}
 	return c.wait.ends, true
+}
+
+// Obstacle returns what holds a started call up, or nil if it is held or has finished.
+func (r *Router) Obstacle(c *Call) error {
+	_, held := r.Held(c)
+	switch {
+	case held || c.parcel == nil && c.queue == nil:
+		return nil
+	case c.parcel != nil:
+		return fmt.Errorf("%s has not answered for %s", c.parcel.node, c.parcel.lane.shard)
+	}
+	return cmp.Or(c.queue.cause, c.cause, fmt.Errorf("no node has answered for space %q", c.Request.Space))
 }
 
 // takeHeld returns the held parcel with that ID, which is then held no more, or nil.
