@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 )
@@ -15,10 +16,17 @@ func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[mac
 	return route.Rows(s.name, req, func(request *route.Request) error { return s.page(ctx, request) })
 }
 
-// Keys lists the keys that have any field set, as a linearizable Scan would visit them.
-func (s *Space) Keys(ctx context.Context, keys machine.Keys) iter.Seq2[string, error] {
+// Keys lists the keys that have any field set, as Scan would visit them. It takes [machine.After]
+// and [machine.Read].
+func (s *Space) Keys(ctx context.Context, keys machine.Keys, opts ...machine.Option) iter.Seq2[string, error] {
+	options, err := hook.ScanOptionsOf(opts)
+	req := machine.ScanRequest{Keys: keys, Read: machine.Consistency(options.Read), After: options.After}
 	return func(yield func(string, error) bool) {
-		for row, err := range s.Scan(ctx, machine.ScanRequest{Keys: keys}) {
+		if err != nil {
+			yield("", route.Failed(false, err))
+			return
+		}
+		for row, err := range s.Scan(ctx, req) {
 			if !yield(row.Key, err) {
 				return
 			}

@@ -69,6 +69,13 @@ type Option hook.Option
 // Read sets a query's consistency. It has no effect on a command, which always goes through the log.
 func Read(c Consistency) Option { return Option(hook.ReadOption(uint8(c))) }
 
+// After resumes a scan after key, in the space's own order, hashed or not. To read in pages, give it
+// the last key of the page before, with the same [Keys]. That key need not exist any more.
+//
+// After("") starts from the beginning, unless the scan has a row for the empty key, which is a key
+// like any other. Only a scan takes this option.
+func After(key string) Option { return Option(hook.AfterOption(key)) }
+
 // IdempotencyKey makes a command safe to repeat, from any caller, for 24 hours: a later call on the
 // same key with the same idempotency key does not run, and gets the first one's result. If its
 // operation or argument differs, it is refused.

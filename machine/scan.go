@@ -2,7 +2,10 @@ package machine
 
 import (
 	"context"
+	"fmt"
 	"iter"
+
+	"github.com/shardd/shardd/internal/hook"
 )
 
 // Scanner runs a query over many keys of a space. A client's Space is one.
@@ -23,6 +26,11 @@ type ScanRequest struct {
 	Keys Keys
 	// Read is how current each row must be.
 	Read Consistency
+	// After, unless it is nil, is the key that was given to [After].
+	After *string
+	// Progress, unless it is nil, is called as each page arrives, before its rows are yielded. A scan
+	// that matches few keys may read many pages that have none.
+	Progress func()
 }
 
 // ScanRow is a query's encoded result for one key, or its own error for that key.
@@ -36,6 +44,10 @@ type ScanRow struct {
 }
 
 // Keys is a range of keys, in the order of their bytes. The zero value is all keys.
+//
+// In a hashed space it picks keys out, and is no place in the scan. A Start that looks like an attempt
+// to resume is refused there: one with no End, one inside the [Prefix] that End ends, and one that
+// ends in a zero byte. Use [After].
 type Keys struct {
 	// Start is the lowest key in the range.
 	Start string
@@ -67,13 +79,12 @@ type Row[R any] struct {
 // If the query fails for one key, Scan yields the error with that key and can go on. If the scan
 // itself fails, it yields the error with an empty Row and ends.
 func (q *Query[A, R]) Scan(ctx context.Context, s Scanner, keys Keys, arg A, opts ...Option) iter.Seq2[Row[R], error] {
-	req, err := q.op.request(arg, opts)
+	scan, err := q.scanRequest(keys, arg, opts)
 	return func(yield func(Row[R], error) bool) {
 		if err != nil {
 			yield(Row[R]{}, err)
 			return
 		}
-		scan := ScanRequest{Machine: req.Machine, Operation: req.Operation, Argument: req.Argument, Keys: keys, Read: req.Read}
 		for found, err := range s.Scan(ctx, scan) {
 			if err != nil {
 				yield(Row[R]{}, err)
@@ -88,4 +99,16 @@ func (q *Query[A, R]) Scan(ctx context.Context, s Scanner, keys Keys, arg A, opt
 			}
 		}
 	}
+}
+
+func (q *Query[A, R]) scanRequest(keys Keys, arg A, opts []Option) (ScanRequest, error) {
+	options, err := hook.ScanOptionsOf(opts)
+	if err != nil {
+		return ScanRequest{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
+	}
+	req, err := q.op.request(arg, []Option{Read(Consistency(options.Read))})
+	return ScanRequest{
+		Machine: req.Machine, Operation: req.Operation, Argument: req.Argument,
+		Keys: keys, Read: req.Read, After: options.After,
+	}, err
 }

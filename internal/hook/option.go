@@ -21,6 +21,7 @@ type setting uint8
 const (
 	setsRead setting = iota + 1
 	setsIdempotencyKey
+	setsAfter
 )
 
 // Options is what a call's options come to.
@@ -28,6 +29,8 @@ type Options struct {
 	// Read is a machine.Consistency.
 	Read           uint8
 	IdempotencyKey string
+	// After is the key after which a scan resumes, or nil.
+	After *string
 }
 
 // ReadOption returns the option that sets Options.Read.
@@ -38,12 +41,34 @@ func IdempotencyOption(key string) Option {
 	return Option{setsIdempotencyKey, Options{IdempotencyKey: key}}
 }
 
+// AfterOption returns the option that sets Options.After.
+func AfterOption(key string) Option { return Option{setsAfter, Options{After: &key}} }
+
 // OptionsOf returns what a call's machine.Options come to. Of two of one kind, the later counts.
-func OptionsOf[O ~option](options []O) (all Options, _ error) {
+func OptionsOf[O ~option](options []O) (Options, error) {
+	all, err := combine(options)
+	if all.After != nil {
+		return Options{}, errors.New("machine.After resumes a scan, and means nothing to a call on one key")
+	}
+	return all, err
+}
+
+// ScanOptionsOf is OptionsOf for a scan.
+func ScanOptionsOf[O ~option](options []O) (Options, error) {
+	all, err := combine(options)
+	if all.IdempotencyKey != "" {
+		return Options{}, errors.New("a scan only reads, and only a command takes an idempotency key")
+	}
+	return all, err
+}
+
+func combine[O ~option](options []O) (all Options, _ error) {
 	for _, given := range options {
 		switch o := option(given); o.sets {
 		case setsRead:
 			all.Read = o.values.Read
+		case setsAfter:
+			all.After = o.values.After
 		case setsIdempotencyKey:
 			all.IdempotencyKey = o.values.IdempotencyKey
 			if err := checkIdempotencyKey(all.IdempotencyKey); err != nil {

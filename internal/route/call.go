@@ -104,6 +104,9 @@ func (q *Request) Check() error {
 	key := len(q.Key)
 	if q.Kind == Page {
 		key = max(len(q.Scan.Start), len(q.Scan.End))
+		if q.Scan.After != nil {
+			key = max(key, len(*q.Scan.After))
+		}
 	}
 	switch {
 	case key > base.MaxKeyBytes:
@@ -138,6 +141,9 @@ func (q *Request) Fits(space base.Space) error {
 			space.Name, space.Machine, q.Machine)
 	case q.Kind == Page && q.Scan.space != 0 && q.Scan.space != space.ID:
 		return refusal.New(refusal.NotFound, "space %q was dropped during the scan", space.Name)
+	case q.Kind == Page && space.Hashed && q.Scan.resumesByStart():
+		return refusal.New(refusal.Invalid, "space %q is in the order of its keys' hashes, so a scan that resumes by Keys.Start "+
+			"would miss keys: resume with machine.After(lastKey), and pick keys with machine.Prefix", space.Name)
 	}
 	return nil
 }

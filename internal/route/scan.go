@@ -3,9 +3,11 @@ package route
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -14,6 +16,8 @@ import (
 type Scan struct {
 	// Start and End bound the keys. An empty End is no bound.
 	Start, End string
+	// After, unless it is nil, is the key after which the walk starts.
+	After *string
 
 	// Rows is the latest page, which may be empty before the end.
 	Rows []Row
@@ -33,10 +37,37 @@ type Row struct {
 
 // From returns the position at which the next page starts.
 func (s *Scan) From(space base.Space) base.Position {
-	if s.next == "" && !space.Hashed {
-		return base.Position(s.Start)
+	if s.next != "" {
+		return s.next
 	}
-	return s.next
+	var from base.Position
+	if !space.Hashed {
+		from = base.Position(s.Start)
+	}
+	switch {
+	case s.seeksEmptyKey(space):
+		return space.Position("")
+	case s.After != nil:
+		return max(from, space.Position(*s.After)+"\x00")
+	}
+	return from
+}
+
+// seeksEmptyKey reports whether the next page is to show what an empty After means. It is what a loop
+// starts with before it has a last key, but the empty key is a key too, and its hash is far from the
+// lowest. So the walk starts after that key if it has a row for it, and otherwise at the beginning.
+func (s *Scan) seeksEmptyKey(space base.Space) bool {
+	return space.Hashed && s.After != nil && *s.After == ""
+}
+
+// resumesByStart reports whether Start seems meant to continue an earlier scan. In a hashed space that
+// would drop every unread key that is lower in the order of bytes.
+func (s *Scan) resumesByStart() bool {
+	if s.Start == "" || machine.Prefix(s.Start).End == s.End {
+		return false
+	}
+	insidePrefix := len(s.End) <= len(s.Start) && machine.Prefix(s.Start[:len(s.End)]).End == s.End
+	return s.End == "" || insidePrefix || strings.HasSuffix(s.Start, "\x00")
 }
 
 // AskPage returns the message that asks for the next page of q.Scan.
@@ -71,6 +102,14 @@ func (q *Request) TakePage(space base.Space, page *sharddpb.Page) error {
 		outcome := OutcomeOf(space.Machine, result)
 		rows[i].Result, rows[i].Err, packed = outcome.Result, outcome.Err, rest
 	}
-	s.Rows, s.Done, s.space, s.next = rows, next == "", space.ID, next
+	done := next == ""
+	switch {
+	case !s.seeksEmptyKey(space):
+	case len(rows) > 0 && rows[0].Key == "":
+		rows = rows[1:]
+	default:
+		rows, next, done = nil, "", false
+	}
+	s.Rows, s.Done, s.After, s.space, s.next = rows, done, nil, space.ID, next
 	return nil
 }

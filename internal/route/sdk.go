@@ -37,7 +37,7 @@ func ReadOf(read machine.Consistency) sharddpb.Read {
 // Rows is the scan of a machine.Scanner on space. It calls page to carry out each Page request.
 func Rows(space string, req machine.ScanRequest, page func(*Request) error) iter.Seq2[machine.ScanRow, error] {
 	return func(yield func(machine.ScanRow, error) bool) {
-		scan := &Scan{Start: req.Keys.Start, End: req.Keys.End}
+		scan := &Scan{Start: req.Keys.Start, End: req.Keys.End, After: req.After}
 		request := Request{
 			Kind: Page, Space: space, Machine: req.Machine, Operation: req.Operation,
 			Argument: req.Argument, Read: ReadOf(req.Read), Scan: scan,
@@ -46,6 +46,9 @@ func Rows(space string, req machine.ScanRequest, page func(*Request) error) iter
 			if err := page(&request); err != nil {
 				yield(machine.ScanRow{}, err)
 				return
+			}
+			if req.Progress != nil {
+				req.Progress()
 			}
 			for _, row := range scan.Rows {
 				if !yield(machine.ScanRow(row), nil) {

@@ -126,6 +126,10 @@ func (c *client) scan(then func(answered bool)) {
 			found[row.Key] = row.Result
 		}
 		if !request.Scan.Done {
+			if rows := request.Scan.Rows; len(rows)%2 == 1 {
+				// It goes on as another scan would, from the last key alone.
+				request.Scan = &route.Scan{After: &rows[len(rows)-1].Key}
+			}
 			c.call(request, c.patience, turn)
 			return
 		}

@@ -24,19 +24,22 @@ const (
 
 func (g *globals) scanCommand() *cobra.Command {
 	var (
-		prefix string
-		limit  int
+		prefix, after string
+		limit         int
 	)
 	cmd := &cobra.Command{
 		Use:   "scan SPACE",
 		Short: "List a space's keys in order, with their values",
 		Long: `List a space's keys in order, with their values if its machine is kv. A hashed space is in the
-order of its hashes. A scan reads page by page, so it is not a snapshot of one moment.`,
-		Example:           "  shardctl scan kv --prefix user/ --limit 10\n  shardctl scan kv -o json > kv.jsonl",
+order of its hashes. A scan reads page by page, so it is not a snapshot of one moment.
+
+To go on where --limit ended a scan, give its last key to --after.`,
+		Example:           "  shardctl scan kv --prefix user/ --limit 10\n  shardctl scan kv --prefix user/ --limit 10 --after user/kim\n  shardctl scan kv -o json > kv.jsonl",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 	}
 	cmd.Flags().StringVar(&prefix, "prefix", "", "only the keys that start with `P`")
+	cmd.Flags().StringVar(&after, "after", "", "start after `KEY`, in the space's own order")
 	cmd.Flags().IntVar(&limit, "limit", 0, "stop after `N` keys (default: no limit)")
 	mode := addReadMode(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -46,16 +49,38 @@ order of its hashes. A scan reads page by page, so it is not a snapshot of one m
 		if limit == 0 {
 			limit = math.MaxInt
 		}
+		req := machine.ScanRequest{Keys: machine.Prefix(prefix), Read: mode.consistency()}
+		if cmd.Flags().Changed("after") {
+			req.After = &after
+		}
 		return g.runLong(cmd, func(ctx context.Context, s *session) error {
-			err := s.scan(ctx, s.client.Space(args[0]), machine.Prefix(prefix), mode.consistency(), limit)
+			err := s.scan(ctx, s.client.Space(args[0]), req, limit)
 			return cannot(err, "scan space %q", args[0])
 		})
 	}
 	return cmd
 }
 
-func (s *session) scan(ctx context.Context, space *client.Space, keys machine.Keys, read machine.Consistency, limit int) (err error) {
-	// The clock runs only while the cluster is being waited for, not a pager or a slow pipe.
+// scannable is the part of a client.Space that a scan needs.
+type scannable interface {
+	machine.Scanner
+	Info(context.Context) (client.SpaceInfo, error)
+}
+
+// pacedScanner reports each page that its scans read.
+type pacedScanner struct {
+	machine.Scanner
+	progress func()
+}
+
+func (p pacedScanner) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
+	req.Progress = p.progress
+	return p.Scanner.Scan(ctx, req)
+}
+
+func (s *session) scan(ctx context.Context, space scannable, req machine.ScanRequest, limit int) (err error) {
+	// The clock runs only while the cluster is being waited for, not a pager or a slow pipe. It starts
+	// again with each page, whether or not that has any rows.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stalled := time.AfterFunc(s.patience, func() { cancel(timedOut(s.patience)) })
@@ -66,9 +91,15 @@ func (s *session) scan(ctx context.Context, space *client.Space, keys machine.Ke
 		return err
 	}
 	withValues := info.Machine == kvMachine
-	entries, t := bareKeys(ctx, space, info.Machine, keys, read), newTable(s.stdout, "KEY")
+	paced := pacedScanner{space, func() { stalled.Reset(s.patience) }}
+	req.Machine = info.Machine
+	entries, t := bareKeys(ctx, paced, req), newTable(s.stdout, "KEY")
 	if withValues {
-		entries, t = kv.Scan(ctx, space, keys, machine.Read(read)), newTable(s.stdout, "KEY REVISION VALUE")
+		opts := []machine.Option{machine.Read(req.Read)}
+		if req.After != nil {
+			opts = append(opts, machine.After(*req.After))
+		}
+		entries, t = kv.Scan(ctx, paced, req.Keys, opts...), newTable(s.stdout, "KEY REVISION VALUE")
 	}
 	defer func() { err = errors.Join(err, t.flush()) }()
 	rows, blockBytes := 0, 0
@@ -100,9 +131,9 @@ func (s *session) scan(ctx context.Context, space *client.Space, keys machine.Ke
 }
 
 // bareKeys lists the keys of a machine whose values shardctl cannot read.
-func bareKeys(ctx context.Context, space *client.Space, name string, keys machine.Keys, read machine.Consistency) iter.Seq2[kv.Entry, error] {
+func bareKeys(ctx context.Context, space machine.Scanner, req machine.ScanRequest) iter.Seq2[kv.Entry, error] {
 	return func(yield func(kv.Entry, error) bool) {
-		for row, err := range space.Scan(ctx, machine.ScanRequest{Machine: name, Keys: keys, Read: read}) {
+		for row, err := range space.Scan(ctx, req) {
 			if !yield(kv.Entry{Key: row.Key}, err) {
 				return
 			}
