@@ -38,13 +38,15 @@ type codec[T any] struct {
 	encode func(T) ([]byte, error)
 	decode func([]byte, strictness) (T, error)
 	// admit refuses a caller's encoded value that decode would misread, and returns the one to log.
-	// It is nil if decode misreads none.
+	// It is nil unless the encoding is JSON.
 	admit    func([]byte) ([]byte, error)
 	fromJSON func([]byte) (T, error)
 	toJSON   func(T) ([]byte, error)
 	// jsonForm says what fromJSON takes, such as "true or false".
 	jsonForm string
 }
+
+func (c codec[T]) isJSON() bool { return c.admit != nil }
 
 // mustCodec returns T's codec, or refuses the registration. role says what T is to it.
 func mustCodec[T any](r registration, role string) codec[T] {

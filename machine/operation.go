@@ -80,6 +80,7 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 		Query:            query,
 		Since:            since,
 		Run:              o.run,
+		JSONArgument:     o.argument.isJSON(),
 		AdmitArgument:    o.admitArgument,
 		ArgumentFromJSON: o.argumentFromJSON,
 		ResultToJSON:     o.resultToJSON,
@@ -114,7 +115,7 @@ func (o *operation[A, R]) refuseArgument(err error) error {
 }
 
 func (o *operation[A, R]) admitArgument(data []byte) (_ []byte, err error) {
-	if o.argument.admit == nil {
+	if !o.argument.isJSON() {
 		return data, nil
 	}
 	defer o.catch(&err)

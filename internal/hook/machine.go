@@ -55,6 +55,8 @@ type Operation struct {
 	// wire.OK, wire.Failed, wire.Invalid or wire.Waiting, and lets panics through. The engine keeps
 	// the result.
 	Run func(store Store, argument []byte) wire.Result
+	// JSONArgument is set if the argument's encoding is JSON, in which equal values can differ in their bytes.
+	JSONArgument bool
 	// AdmitArgument refuses an encoded argument that Run would take for something else, and returns
 	// the one to log. It never panics.
 	AdmitArgument func(argument []byte) ([]byte, error)
