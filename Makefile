@@ -14,7 +14,7 @@ build:
 test:
 	go test ./...
 
-# All that CI runs but browser and lab, quickest first.
+# All that CI runs but upgrade, browser and lab, quickest first.
 verify: check-generated check-protocol vet lint test race
 	go -C bench test ./...
 
@@ -48,6 +48,11 @@ RATE ?= 0
 chaos:
 	go build -o bin/ ./internal/chaos/cmd/chaos
 	bin/chaos -duration $(DURATION) -rate $(RATE) $(if $(filter file,$(origin SEED)),,-seed $(SEED))
+
+# Upgrades real processes from the last release, which it builds from the repository's history.
+.PHONY: upgrade
+upgrade:
+	go test -tags upgrade -count 1 -v -timeout 20m ./internal/upgradetest
 
 # Drives the dashboard in headless Chromium, and fails if there is none.
 .PHONY: browser
@@ -120,7 +125,7 @@ check-breaking: $(BUF)
 		{ echo "$$module breaks what $$image records: add to it instead (see api/README.md)"; exit 1; }; done
 
 vet:
-	go vet -tags browser ./...
+	go vet -tags browser,upgrade ./...
 	go -C bench vet ./...
 	go -C bench/peers/raft vet ./...
 	go vet bench/daemon.go bench/orders.go
