@@ -30,6 +30,8 @@ type Node struct {
 	Name, Address string
 	// Binary is the build that the node's next process runs.
 	Binary string
+	// ClockOffset is how far ahead that process has its clock. The daemon must be Faultd.
+	ClockOffset time.Duration
 
 	cluster     *Cluster
 	releasePort func()
@@ -51,7 +53,8 @@ func (n *Node) spawn() (err error) {
 		return nil
 	}
 	c := n.cluster
-	n.process, err = spawn(n.Binary, c.serveArgs(n.Name, n.DataDir(), n.Address), n.logPath(), func(state *os.ProcessState) {
+	args, env := c.serveArgs(n.Name, n.DataDir(), n.Address), []string{"CLOCK_OFFSET=" + n.ClockOffset.String()}
+	n.process, err = spawn(n.Binary, args, env, n.logPath(), func(state *os.ProcessState) {
 		c.fail(fmt.Errorf("node %s ended with %v, which it was not told to. Its log ends:\n%s", n.Name, state, n.LogTail()))
 	})
 	if err == nil {

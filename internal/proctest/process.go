@@ -20,9 +20,9 @@ type process struct {
 	exited chan struct{}
 }
 
-// spawn starts a program with its output appended to a file. It calls failed if the program ends
-// other than as it was told to: by SIGKILL, or with status 0 after SIGTERM.
-func spawn(binary string, args []string, logPath string, failed func(*os.ProcessState)) (*process, error) {
+// spawn starts a program with more variables, and its output appended to a file. It calls failed if the
+// program ends other than as it was told to: by SIGKILL, or with status 0 after SIGTERM.
+func spawn(binary string, args, env []string, logPath string, failed func(*os.ProcessState)) (*process, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
@@ -34,6 +34,7 @@ func spawn(binary string, args []string, logPath string, failed func(*os.Process
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SHARDD_") })
 	// A race would otherwise show only in the exit status, which a killed node never has.
 	p.cmd.Env = append(p.cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	p.cmd.Env = append(p.cmd.Env, env...)
 	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (c *Cluster) StartStray(m Mistake) (*Stray, error) {
 		}
 		m.Address, s.releasePort = port.Address(0), port.Release
 	}
-	s.process, err = spawn(m.Binary, c.serveArgs(m.Name, m.DataDir, m.Address), s.logPath, func(*os.ProcessState) {})
+	s.process, err = spawn(m.Binary, c.serveArgs(m.Name, m.DataDir, m.Address), nil, s.logPath, func(*os.ProcessState) {})
 	if err != nil {
 		s.releasePort()
 		return nil, fmt.Errorf("cannot start a stray %s: %w", m.Name, err)

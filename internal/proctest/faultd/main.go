@@ -6,13 +6,14 @@
 //	heal
 //
 // Its balancer waits seconds where a real one waits tens of them. If LEDGER_VERSION is set, it also has
-// that build of package ledger.
+// that build of package ledger. CLOCK_OFFSET is a duration by which its clock is ahead.
 //
 // It exits when its input ends, so that it does not outlive the test.
 package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -47,8 +48,12 @@ func main() {
 		}
 		machines = append(machines, ledger.New(version).Machine)
 	}
+	offset, err := time.ParseDuration(cmp.Or(os.Getenv("CLOCK_OFFSET"), "0"))
+	if err != nil {
+		log.Fatalf("CLOCK_OFFSET: %v", err)
+	}
 	root := daemon.Command("faultd", machines)
-	root.SetContext(hook.WithFaults(hook.WithHaste(context.Background()), faults))
+	root.SetContext(hook.WithFaults(hook.WithHaste(hook.WithClockOffset(context.Background(), offset)), faults))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }
 
