@@ -1690,6 +1690,8 @@ type Note struct {
 	//	*Note_LayoutChanges
 	//	*Note_MergeAsk
 	//	*Note_MergeDone
+	//	*Note_Inquiry
+	//	*Note_Testimony
 	Body          isNote_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1840,6 +1842,24 @@ func (x *Note) GetMergeDone() *MergeStep {
 	return nil
 }
 
+func (x *Note) GetInquiry() *Inquiry {
+	if x != nil {
+		if x, ok := x.Body.(*Note_Inquiry); ok {
+			return x.Inquiry
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetTestimony() *Testimony {
+	if x != nil {
+		if x, ok := x.Body.(*Note_Testimony); ok {
+			return x.Testimony
+		}
+	}
+	return nil
+}
+
 type isNote_Body interface {
 	isNote_Body()
 }
@@ -1895,6 +1915,14 @@ type Note_MergeDone struct {
 	MergeDone *MergeStep `protobuf:"bytes,10,opt,name=merge_done,json=mergeDone,proto3,oneof"`
 }
 
+type Note_Inquiry struct {
+	Inquiry *Inquiry `protobuf:"bytes,30,opt,name=inquiry,proto3,oneof"`
+}
+
+type Note_Testimony struct {
+	Testimony *Testimony `protobuf:"bytes,31,opt,name=testimony,proto3,oneof"`
+}
+
 func (*Note_Beat) isNote_Body() {}
 
 func (*Note_Register) isNote_Body() {}
@@ -1919,6 +1947,10 @@ func (*Note_MergeAsk) isNote_Body() {}
 
 func (*Note_MergeDone) isNote_Body() {}
 
+func (*Note_Inquiry) isNote_Body() {}
+
+func (*Note_Testimony) isNote_Body() {}
+
 // A node's heartbeat. It is sent only while the node's disk makes progress.
 type Beat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1938,6 +1970,8 @@ type Beat struct {
 	Wall int64 `protobuf:"varint,12,opt,name=wall,proto3" json:"wall,omitempty"`
 	// A majority of the nodes find that clock far off, so the sender would rather not lead.
 	ClockOff bool `protobuf:"varint,13,opt,name=clock_off,json=clockOff,proto3" json:"clock_off,omitempty"`
+	// Where the sender's directory stands. A build that leaves this out answers no Inquiry.
+	Moment *Moment `protobuf:"bytes,30,opt,name=moment,proto3" json:"moment,omitempty"`
 	// The sender's disk bars it for good from the shards of every space that is closing in this version
 	// of the layout. A build that does not keep track leaves it out.
 	ClosedVersion *uint64 `protobuf:"varint,20,opt,name=closed_version,json=closedVersion,proto3,oneof" json:"closed_version,omitempty"`
@@ -2029,6 +2063,13 @@ func (x *Beat) GetClockOff() bool {
 		return x.ClockOff
 	}
 	return false
+}
+
+func (x *Beat) GetMoment() *Moment {
+	if x != nil {
+		return x.Moment
+	}
+	return nil
 }
 
 func (x *Beat) GetClosedVersion() uint64 {
@@ -2974,7 +3015,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -3106,7 +3147,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
-	"\x05right\x18\x03 \x01(\x04R\x05right\"\xcb\x05\n" +
+	"\x05right\x18\x03 \x01(\x04R\x05right\"\xbb\x06\n" +
 	"\x04Note\x12*\n" +
 	"\x04beat\x18\x01 \x01(\v2\x14.shardd.peer.v1.BeatH\x00R\x04beat\x12-\n" +
 	"\bregister\x18\x02 \x01(\v2\x0f.shardd.v1.NodeH\x00R\bregister\x123\n" +
@@ -3122,8 +3163,10 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tmerge_ask\x18\t \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\bmergeAsk\x12:\n" +
 	"\n" +
 	"merge_done\x18\n" +
-	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDoneB\x06\n" +
-	"\x04body\"\xae\x02\n" +
+	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDone\x123\n" +
+	"\ainquiry\x18\x1e \x01(\v2\x17.shardd.peer.v1.InquiryH\x00R\ainquiry\x129\n" +
+	"\ttestimony\x18\x1f \x01(\v2\x19.shardd.peer.v1.TestimonyH\x00R\ttestimonyB\x06\n" +
+	"\x04body\"\xde\x02\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
@@ -3132,7 +3175,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\x12\x1b\n" +
 	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\x12\x12\n" +
 	"\x04wall\x18\f \x01(\x03R\x04wall\x12\x1b\n" +
-	"\tclock_off\x18\r \x01(\bR\bclockOff\x12*\n" +
+	"\tclock_off\x18\r \x01(\bR\bclockOff\x12.\n" +
+	"\x06moment\x18\x1e \x01(\v2\x16.shardd.peer.v1.MomentR\x06moment\x12*\n" +
 	"\x0eclosed_version\x18\x14 \x01(\x04H\x00R\rclosedVersion\x88\x01\x01B\x11\n" +
 	"\x0f_closed_version\"g\n" +
 	"\aReports\x12\x16\n" +
@@ -3269,8 +3313,11 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*proto.Node)(nil),           // 43: shardd.v1.Node
 	(*DigestAsk)(nil),            // 44: shardd.peer.v1.DigestAsk
 	(*DigestAnswer)(nil),         // 45: shardd.peer.v1.DigestAnswer
-	(*RebuildShardRequest)(nil),  // 46: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 47: shardd.peer.v1.RebuildShardResponse
+	(*Inquiry)(nil),              // 46: shardd.peer.v1.Inquiry
+	(*Testimony)(nil),            // 47: shardd.peer.v1.Testimony
+	(*Moment)(nil),               // 48: shardd.peer.v1.Moment
+	(*RebuildShardRequest)(nil),  // 49: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 50: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
@@ -3311,34 +3358,37 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	36, // 35: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
 	15, // 36: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
 	15, // 37: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	29, // 38: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	39, // 39: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 40: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 41: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 42: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 43: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	32, // 44: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	33, // 45: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 46: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 47: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	39, // 48: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 49: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 50: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 51: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 52: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 53: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	46, // 54: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 55: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 56: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 57: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 58: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 59: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	47, // 60: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	55, // [55:61] is the sub-list for method output_type
-	49, // [49:55] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	46, // 38: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
+	47, // 39: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
+	48, // 40: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	29, // 41: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	39, // 42: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 43: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 44: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 45: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 46: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	32, // 47: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	33, // 48: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 49: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 50: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	39, // 51: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 52: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 53: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 54: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 55: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 56: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	49, // 57: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 58: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 59: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 60: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 61: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 62: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	50, // 63: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	58, // [58:64] is the sub-list for method output_type
+	52, // [52:58] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3347,6 +3397,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		return
 	}
 	file_shardd_peer_v1_divergence_proto_init()
+	file_shardd_peer_v1_lineage_proto_init()
 	file_shardd_peer_v1_peer_proto_msgTypes[3].OneofWrappers = []any{
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
@@ -3373,6 +3424,8 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_LayoutChanges)(nil),
 		(*Note_MergeAsk)(nil),
 		(*Note_MergeDone)(nil),
+		(*Note_Inquiry)(nil),
+		(*Note_Testimony)(nil),
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{}
 	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
