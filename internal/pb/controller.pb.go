@@ -535,7 +535,11 @@ type SpaceRow struct {
 	// The version of the machine with which its first shards were made.
 	FirstVersion uint32 `protobuf:"varint,8,opt,name=first_version,json=firstVersion,proto3" json:"first_version,omitempty"`
 	// The format with which they were made, as in ShardState.
-	FirstFormat   uint32 `protobuf:"varint,30,opt,name=first_format,json=firstFormat,proto3" json:"first_format,omitempty"`
+	FirstFormat uint32 `protobuf:"varint,30,opt,name=first_format,json=firstFormat,proto3" json:"first_format,omitempty"`
+	// The number to which replicas rises as nodes join. Zero if the space was made without a record of it.
+	WantedReplicas uint32 `protobuf:"varint,12,opt,name=wanted_replicas,json=wantedReplicas,proto3" json:"wanted_replicas,omitempty"`
+	// Set from a drop until none of the space's shards can acknowledge a write. It holds the name.
+	Closing       *Closing `protobuf:"bytes,13,opt,name=closing,proto3" json:"closing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +644,65 @@ func (x *SpaceRow) GetFirstFormat() uint32 {
 	return 0
 }
 
+func (x *SpaceRow) GetWantedReplicas() uint32 {
+	if x != nil {
+		return x.WantedReplicas
+	}
+	return 0
+}
+
+func (x *SpaceRow) GetClosing() *Closing {
+	if x != nil {
+		return x.Closing
+	}
+	return nil
+}
+
+// What the rows of a dropped space's shards do not say about where those may still have a majority.
+type Closing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Moves         []*Closing_Move        `protobuf:"bytes,1,rep,name=moves,proto3" json:"moves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Closing) Reset() {
+	*x = Closing{}
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Closing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Closing) ProtoMessage() {}
+
+func (x *Closing) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Closing.ProtoReflect.Descriptor instead.
+func (*Closing) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Closing) GetMoves() []*Closing_Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
 type ShardRow struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -660,7 +723,7 @@ type ShardRow struct {
 
 func (x *ShardRow) Reset() {
 	*x = ShardRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +735,7 @@ func (x *ShardRow) String() string {
 func (*ShardRow) ProtoMessage() {}
 
 func (x *ShardRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[6]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +748,7 @@ func (x *ShardRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShardRow.ProtoReflect.Descriptor instead.
 func (*ShardRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ShardRow) GetId() uint64 {
@@ -795,7 +858,7 @@ type OperationRow struct {
 
 func (x *OperationRow) Reset() {
 	*x = OperationRow{}
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +870,7 @@ func (x *OperationRow) String() string {
 func (*OperationRow) ProtoMessage() {}
 
 func (x *OperationRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_controller_proto_msgTypes[7]
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +883,7 @@ func (x *OperationRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperationRow.ProtoReflect.Descriptor instead.
 func (*OperationRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{7}
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OperationRow) GetSlot() uint64 {
@@ -942,6 +1005,59 @@ func (x *OperationRow) GetVersion() uint32 {
 	return 0
 }
 
+// A change of voters that was under way, and may yet take effect.
+type Closing_Move struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Voters        []uint64               `protobuf:"varint,2,rep,packed,name=voters,proto3" json:"voters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Closing_Move) Reset() {
+	*x = Closing_Move{}
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Closing_Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Closing_Move) ProtoMessage() {}
+
+func (x *Closing_Move) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_controller_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Closing_Move.ProtoReflect.Descriptor instead.
+func (*Closing_Move) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_controller_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *Closing_Move) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Closing_Move) GetVoters() []uint64 {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
 var File_shardd_peer_v1_controller_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_controller_proto_rawDesc = "" +
@@ -982,7 +1098,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
-	"\tDRAIN_ALL\x10\x02\"\xfb\x02\n" +
+	"\tDRAIN_ALL\x10\x02\"\xd7\x03\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
@@ -996,10 +1112,17 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\n" +
 	"split_rate\x18\a \x01(\x04H\x02R\tsplitRate\x88\x01\x01\x12#\n" +
 	"\rfirst_version\x18\b \x01(\rR\ffirstVersion\x12!\n" +
-	"\ffirst_format\x18\x1e \x01(\rR\vfirstFormatB\x0e\n" +
+	"\ffirst_format\x18\x1e \x01(\rR\vfirstFormat\x12'\n" +
+	"\x0fwanted_replicas\x18\f \x01(\rR\x0ewantedReplicas\x121\n" +
+	"\aclosing\x18\r \x01(\v2\x17.shardd.peer.v1.ClosingR\aclosingB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
-	"\v_split_rate\"\x8a\x02\n" +
+	"\v_split_rate\"s\n" +
+	"\aClosing\x122\n" +
+	"\x05moves\x18\x01 \x03(\v2\x1c.shardd.peer.v1.Closing.MoveR\x05moves\x1a4\n" +
+	"\x04Move\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x16\n" +
+	"\x06voters\x18\x02 \x03(\x04R\x06voters\"\x8a\x02\n" +
 	"\bShardRow\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05space\x18\x02 \x01(\x04R\x05space\x12\x14\n" +
@@ -1049,7 +1172,7 @@ func file_shardd_peer_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_shardd_peer_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shardd_peer_v1_controller_proto_goTypes = []any{
 	(NodeRow_Drain)(0),      // 0: shardd.peer.v1.NodeRow.Drain
 	(*Row)(nil),             // 1: shardd.peer.v1.Row
@@ -1058,33 +1181,37 @@ var file_shardd_peer_v1_controller_proto_goTypes = []any{
 	(*MachineRow)(nil),      // 4: shardd.peer.v1.MachineRow
 	(*NodeRow)(nil),         // 5: shardd.peer.v1.NodeRow
 	(*SpaceRow)(nil),        // 6: shardd.peer.v1.SpaceRow
-	(*ShardRow)(nil),        // 7: shardd.peer.v1.ShardRow
-	(*OperationRow)(nil),    // 8: shardd.peer.v1.OperationRow
-	(*proto.Node)(nil),      // 9: shardd.v1.Node
-	(*proto.Space)(nil),     // 10: shardd.v1.Space
-	(*proto.Config)(nil),    // 11: shardd.v1.Config
-	(*proto.Operation)(nil), // 12: shardd.v1.Operation
-	(*Merge)(nil),           // 13: shardd.peer.v1.Merge
+	(*Closing)(nil),         // 7: shardd.peer.v1.Closing
+	(*ShardRow)(nil),        // 8: shardd.peer.v1.ShardRow
+	(*OperationRow)(nil),    // 9: shardd.peer.v1.OperationRow
+	(*Closing_Move)(nil),    // 10: shardd.peer.v1.Closing.Move
+	(*proto.Node)(nil),      // 11: shardd.v1.Node
+	(*proto.Space)(nil),     // 12: shardd.v1.Space
+	(*proto.Config)(nil),    // 13: shardd.v1.Config
+	(*proto.Operation)(nil), // 14: shardd.v1.Operation
+	(*Merge)(nil),           // 15: shardd.peer.v1.Merge
 }
 var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
 	5,  // 1: shardd.peer.v1.Row.node:type_name -> shardd.peer.v1.NodeRow
 	6,  // 2: shardd.peer.v1.Row.space:type_name -> shardd.peer.v1.SpaceRow
-	7,  // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
-	8,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
+	8,  // 3: shardd.peer.v1.Row.shard:type_name -> shardd.peer.v1.ShardRow
+	9,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
 	3,  // 5: shardd.peer.v1.Row.balancer:type_name -> shardd.peer.v1.BalancerRow
 	4,  // 6: shardd.peer.v1.Row.machine:type_name -> shardd.peer.v1.MachineRow
-	9,  // 7: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
+	11, // 7: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
 	0,  // 8: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
-	10, // 9: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
-	11, // 10: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
-	12, // 11: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
-	13, // 12: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 9: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
+	7,  // 10: shardd.peer.v1.SpaceRow.closing:type_name -> shardd.peer.v1.Closing
+	10, // 11: shardd.peer.v1.Closing.moves:type_name -> shardd.peer.v1.Closing.Move
+	13, // 12: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
+	14, // 13: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
+	15, // 14: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_controller_proto_init() }
@@ -1110,7 +1237,7 @@ func file_shardd_peer_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_controller_proto_rawDesc), len(file_shardd_peer_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
