@@ -93,11 +93,11 @@ func (c *Controller) advance(d *draft, op operation, r *run) operation {
 	}
 }
 
-// lost says why a shard can never have a leader again, or returns "".
+// lost says that a shard has no leader and most of its voters are retired, or returns "".
 func (c *Controller) lost(s *shard) string {
 	voters := nodesOf(s.Config.Voters)
 	if !c.layout.beyondRepair(voters) || c.leaderOf(s) != 0 {
 		return ""
 	}
-	return fmt.Sprintf("shard %d has lost its majority for good: its voters are %s", s.Group, c.nameList(voters))
+	return fmt.Sprintf("shard %d has lost its majority: its voters are %s", s.Group, c.nameList(voters))
 }

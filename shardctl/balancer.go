@@ -76,7 +76,7 @@ func (c *Controller) checkVitals() {
 func (c *Controller) health(id base.NodeID) planner.Health {
 	_, repairAfter := c.balancerSettings(c.layout.balancer)
 	switch last, seen := c.lead.balancer.nodes[id]; {
-	case c.layout.retired(id):
+	case c.layout.retired(id) && !c.alive(id):
 		return planner.Retired
 	case c.host.Live(id):
 		return planner.Live
@@ -135,7 +135,7 @@ func (c *Controller) balance(d *draft) {
 func (c *Controller) act(d *draft, actions *planner.Actions) {
 	shards := c.layout.shards
 	for _, move := range actions.Moves {
-		if majority(move.Voters, c.alive) {
+		if majority(move.Voters, c.alive) && !c.leansOnProbation(shards[move.Shard], move.Voters) {
 			op := c.newMove(shards[move.Shard], move.Voters).automatic(c.reasonText(move.Reason, move.From))
 			op.Leader = uint64(move.Leader)
 			d.start(op)

@@ -108,8 +108,7 @@ func TestNodeThatKeepsRestartingIsGivenNothing(t *testing.T) {
 func TestWipedNodeIsRefilled(t *testing.T) {
 	c := withShards(t, 3, 6)
 	c.do(&balancerReq{On: proto.Bool(true)})
-	c.node(3).kill()
-	c.add("n3", "", "kv")
+	c.missMount(c.node(3))
 	c.untilFull()
 	equal(t, "replicas", c.held("n3")[0], 6)
 }

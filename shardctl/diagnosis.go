@@ -23,6 +23,10 @@ func (l leaderless) String() string {
 	for _, side := range [][]base.Member{s.Config.Voters, s.Config.Outgoing} {
 		switch voters := nodesOf(side); {
 		case len(voters) == 0 || majority(voters, c.alive):
+		case slices.ContainsFunc(voters, func(id base.NodeID) bool { return c.layout.displaced(id) && !c.host.Live(id) }):
+			return fmt.Sprintf("it needs a majority of its voters: bring back %s, where a former node is the one of that name "+
+				"on its earlier data directory, or see \"shardctl recover --help\" for nodes that are lost for good",
+				c.nameList(slices.DeleteFunc(voters, c.host.Live)))
 		case c.layout.beyondRepair(voters):
 			return fmt.Sprintf("most of its voters have left the cluster (%s): see \"shardctl recover --help\"", c.nameList(voters))
 		default:

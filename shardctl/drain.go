@@ -38,6 +38,15 @@ func (c *Controller) planChange(d *draft, req *sharddpb.ChangeNodeRequest) (oper
 	if refused != nil {
 		return operation{}, refused
 	}
+	if req.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE {
+		successor, refused := c.findSuccessor(node, strings.TrimSpace(req.GetReplacement()))
+		if refused != nil {
+			return operation{}, refused
+		}
+		if successor != nil {
+			return c.planSuccession(d, node, successor)
+		}
+	}
 	op, row, refused := c.newChange(node, req)
 	if refused != nil {
 		return operation{}, refused
@@ -107,7 +116,7 @@ func (c *Controller) findReplacement(old *sharddpb.Node, name string) (*sharddpb
 	case refused != nil:
 		return nil, refused
 	case node == old:
-		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself; a node that is wiped and started under its old name is refilled with no command", name)
+		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself, and no other node waits for that name; \"shardctl status\" names those that do", name)
 	}
 	for s := range c.layout.allShards() {
 		if s.heldBy(idOf(old)) {
@@ -253,7 +262,7 @@ func (c *Controller) advanceDrain(d *draft, op operation, r *run) operation {
 		}
 		return op
 	}
-	if op.kind() != kindDrain && !row.GetRetired() {
+	if op.kind() != kindDrain && !row.GetRemoved() {
 		row = proto.CloneOf(row)
 		row.Retired, row.Removed = true, true
 		d.put(nodeRow(row))

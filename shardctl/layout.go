@@ -30,6 +30,9 @@ type layout struct {
 	nodes map[base.NodeID]*pb.NodeRow
 	// members are the nodes that are not retired, by ID. The slice is replaced, never changed.
 	members []*sharddpb.Node
+	// former are the displaced nodes, by ID, and awaited is the row of the one that is awaited, or nil.
+	former  []*sharddpb.Node
+	awaited *pb.NodeRow
 
 	spaces map[base.SpaceID]*space
 	// named leaves out dropped spaces and the controller's own.
@@ -149,10 +152,16 @@ func (l *layout) advance(version uint64, rows []row) []*shard {
 }
 
 func (l *layout) listMembers() {
-	l.members = nil
+	l.members, l.former, l.awaited = nil, nil, nil
 	for _, id := range slices.Sorted(maps.Keys(l.nodes)) {
-		if n := l.nodes[id]; !n.GetRetired() {
+		n := l.nodes[id]
+		if !n.GetRetired() {
 			l.members = append(l.members, n.GetNode())
+		} else if !n.GetRemoved() {
+			l.former = append(l.former, n.GetNode())
+		}
+		if n.GetAwaited() {
+			l.awaited = n
 		}
 	}
 }

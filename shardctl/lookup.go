@@ -14,12 +14,14 @@ func (c *Controller) Version() uint64 { return c.layout.version }
 // Nodes returns the nodes that are registered and not retired, by ID. The caller must not change them.
 func (c *Controller) Nodes() []*sharddpb.Node { return c.layout.members }
 
-// Retired reports whether a node was removed, or lost its name to another. That is final.
+// Retired reports whether a node was removed, or has lost its name to another. Only a removal is final.
 func (c *Controller) Retired(id base.NodeID) bool { return c.layout.retired(id) }
 
 // NodeName returns a name for any node, even one that the layout does not have.
 func (c *Controller) NodeName(id base.NodeID) string {
 	switch n := c.layout.nodes[id]; {
+	case c.layout.displaced(id):
+		return n.GetNode().GetName() + " (former)"
 	case n.GetRetired():
 		return n.GetNode().GetName() + " (retired)"
 	case n != nil:

@@ -1,7 +1,6 @@
 package shardctl
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -14,73 +13,112 @@ import (
 
 // registration is this node's effort to appear in the layout as it is.
 type registration struct {
-	// term is that of the leader that was last asked, and next is when to ask it again.
+	// term is that of the leader that was last asked, and next is when to ask again.
 	term base.Term
 	next tick
-	// warned and dismissed each keep a lasting problem to one line of the log.
-	warned, dismissed bool
+	// explained is the last reason that was logged for not being a member. It keeps a lasting
+	// problem to one line of the log.
+	explained string
 }
 
 func (c *Controller) register() {
 	r, recorded := &c.registration, c.layout.nodes[c.self]
-	if recorded.GetRetired() {
-		c.announceRetirement(recorded)
-		return
-	}
 	leader, term := c.Leader()
-	if leader == 0 || (term == r.term && c.ticks < r.next) {
+	if term == r.term && c.ticks < r.next {
 		return
 	}
 	r.term, r.next = term, c.ticks+repeatTicks
-	name := c.opts.Self.GetName()
-	if holder := c.layout.member(name); holder != nil && holder.GetId() != uint64(c.self) && !r.warned {
-		if c.host.Live(idOf(holder)) {
-			r.warned = true
-			c.opts.Logger.Error("a live node already has this name, so this one cannot join; stop that node, or start this one with an empty data directory and another name", "name", name, "holder", holder.GetAddress())
-		}
+	if recorded.GetRemoved() {
+		c.explain("this node has been removed from the cluster, and no shard has a replica here; stop it, " +
+			"and give it a new data directory if it is to join again")
+		return
 	}
-	if !proto.Equal(recorded.GetNode(), c.opts.Self) {
-		c.host.Send(leader, &pb.Note{Body: &pb.Note_Register{Register: c.opts.Self}})
+	if !recorded.GetRetired() && proto.Equal(recorded.GetNode(), c.opts.Self) {
+		r.explained = ""
+		return
+	}
+	note := &pb.Note{Body: &pb.Note_Register{Register: c.opts.Self}}
+	if leader != 0 {
+		c.host.Send(leader, note)
+	}
+	holder := c.layout.rival(c.opts.Self)
+	if holder == nil {
+		return
+	}
+	c.explainWait(holder)
+	if leader == 0 {
+		// Nobody can admit this node, but any may be asked for the cluster's status.
+		c.host.Send(c.self, note)
+		for _, node := range c.layout.members {
+			c.host.Send(idOf(node), note)
+		}
 	}
 }
 
-func (c *Controller) announceRetirement(recorded *pb.NodeRow) {
-	if c.registration.dismissed {
-		return
+// explainWait logs why this node is no member while holder has its name. It cannot know which of the
+// two has the right data directory, so it never advises giving one up.
+func (c *Controller) explainWait(holder *sharddpb.Node) {
+	why := "the cluster knows this name by another data directory; if that one still exists, as after a missed mount, " +
+		"start this node on it; otherwise \"shardctl status\" says when this one takes the name"
+	switch {
+	case c.layout.displaced(c.self):
+		why = "another node has taken this one's name; keep this data directory: " +
+			"the node is a member again once the other has stopped, and \"shardctl status\" says what it waits for"
+	case c.host.Live(idOf(holder)):
+		why = "a live node already has this name, so this one cannot join; stop this one if it was started by mistake"
 	}
-	c.registration.dismissed = true
-	if name := c.opts.Self.GetName(); recorded.GetRemoved() {
-		c.opts.Logger.Error("this node has been removed from the cluster; stop it, and empty its data directory before it joins again", "name", name)
-	} else {
-		c.opts.Logger.Error("another node has replaced this one; stop it, and start it with an empty data directory and a new name", "name", name, "replacement", c.layout.member(name).GetAddress())
+	c.explain(why, "holder", holder.GetAddress())
+}
+
+func (c *Controller) explain(why string, attributes ...any) {
+	if c.registration.explained != why {
+		c.registration.explained = why
+		c.opts.Logger.Error(why, append([]any{"name", c.opts.Self.GetName()}, attributes...)...)
 	}
 }
 
 func (c *Controller) receiveRegister(from base.NodeID, node *sharddpb.Node) {
-	if c.lead != nil && node.GetId() == uint64(from) && node.GetName() != "" {
+	if node.GetId() != uint64(from) || node.GetName() == "" {
+		return
+	}
+	c.hearNamesake(node)
+	if c.lead != nil {
 		c.lead.joining[from], c.dirty = node, true
 	}
 }
 
 // admitNodes records registrations. Those that it passes over are sent again.
 func (c *Controller) admitNodes(d *draft) {
+	c.checkVitals()
+	c.recallDisplaced()
+	defer clear(c.lead.joining)
 	taken := map[string]bool{}
 	for _, id := range slices.Sorted(maps.Keys(c.lead.joining)) {
 		node, recorded := c.lead.joining[id], c.layout.nodes[id]
-		if d.full() || taken[node.GetName()] || recorded.GetRetired() || proto.Equal(recorded.GetNode(), node) {
+		current := !recorded.GetRetired() && proto.Equal(recorded.GetNode(), node)
+		if d.full() || taken[node.GetName()] || recorded.GetRemoved() || current {
 			continue
 		}
-		if holder := c.layout.member(node.GetName()); holder != nil && holder.GetId() != node.GetId() {
-			if c.fresh() || c.host.Live(idOf(holder)) {
-				continue
-			}
-			c.opts.Logger.Warn("retiring a node whose name a new one has taken", "name", node.GetName(), "old", holder.GetId(), "new", id)
-			former := proto.CloneOf(c.layout.nodes[idOf(holder)])
-			former.Retired, former.Replacement = true, cmp.Or(former.GetReplacement(), uint64(id))
-			d.put(nodeRow(former))
+		holder := c.layout.rival(node)
+		if holder == nil {
+			taken[node.GetName()] = true
+			d.put(nodeRow(c.layout.admitted(node)))
+		} else if c.host.Live(id) && c.whyWaiting(node, holder) == "" {
+			c.passName(d, holder, node)
+			return // Whether the next may take a name depends on this.
 		}
-		taken[node.GetName()] = true
-		d.put(nodeRow(&pb.NodeRow{Node: node, Drain: recorded.GetDrain(), Replacement: recorded.GetReplacement()}))
 	}
-	clear(c.lead.joining)
+	if d.empty() {
+		c.endProbation(d)
+	}
+}
+
+// admitted returns the row that makes node a member. It keeps what an operator has asked of the node.
+func (l *layout) admitted(node *sharddpb.Node) *pb.NodeRow {
+	recorded := l.nodes[idOf(node)]
+	row := &pb.NodeRow{Node: node, Drain: recorded.GetDrain()}
+	if heir := l.nodes[base.NodeID(recorded.GetReplacement())]; heir.GetNode().GetName() != node.GetName() {
+		row.Replacement = recorded.GetReplacement()
+	}
+	return row
 }

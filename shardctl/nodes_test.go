@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 )
 
 func TestControllerGrowsWithTheCluster(t *testing.T) {
@@ -38,6 +39,7 @@ func TestNodeComesBackChanged(t *testing.T) {
 func TestNameIsTakenOverOnlyFromADeadNode(t *testing.T) {
 	c := withSpace(t, 3)
 	old, wiped := c.node(3), c.add("n3", "", "kv")
+	wiped.self.Address = old.self.GetAddress()
 	holder := func() base.NodeID { return base.NodeID(c.leader().layout.member("n3").GetId()) }
 	c.pass(3 * electionTicks)
 	equal(t, "holder while the old node lives", holder(), old.id)
@@ -49,16 +51,11 @@ func TestNameIsTakenOverOnlyFromADeadNode(t *testing.T) {
 	c.settle()
 	equal(t, "holder", holder(), wiped.id)
 	equal(t, "controller", c.leader().Status().GetControllerVoters(), []string{"n1", "n2", "n3"})
-	equal(t, "voters", c.shards("s")[0].GetVoters(), []string{"n1", "n2", "n3 (retired)"})
-	contains(t, strings.Join(c.leader().Status().GetProblems(), "\n"), "shard 2 has lost its replica on n3 (retired)")
+	equal(t, "voters", c.shards("s")[0].GetVoters(), []string{"n1", "n2", "n3 (former)"})
+	contains(t, strings.Join(c.leader().Status().GetProblems(), "\n"), "shard 2 has lost its replica on n3 (former)")
 
 	c.do(&moveReq{Shard: first, From: "n3", To: "n3"})
 	equal(t, "full", c.leader().Status().GetFull(), true)
-
-	wiped.kill()
-	old.start()
-	c.pass(3 * electionTicks)
-	equal(t, "holder once the retired node is back", holder(), wiped.id)
 }
 
 func TestTwoNewNodesWithOneName(t *testing.T) {
@@ -69,10 +66,13 @@ func TestTwoNewNodesWithOneName(t *testing.T) {
 	equal(t, "nodes", len(c.leader().layout.nodes), 2)
 }
 
-func TestOperationFailsWhenItsShardIsLostForGood(t *testing.T) {
+func TestOperationFailsWhenMostOfItsShardsVotersAreRetired(t *testing.T) {
 	c := newCluster(t, unzoned(3)...)
 	op := c.begin(&createReq{Name: "s", Hash: 3, Replicas: 1})
 	c.node(3).kill()
-	c.add("n3", "", "kv")
-	contains(t, c.wait(op).GetError(), "lost its majority for good")
+	c.pass(1)
+	d := c.leader().newDraft()
+	d.put(nodeRow(&pb.NodeRow{Node: c.node(3).self, Retired: true}))
+	c.leader().startWrite(d)
+	contains(t, c.wait(op).GetError(), "lost its majority")
 }

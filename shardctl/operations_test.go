@@ -241,8 +241,8 @@ func TestMoveThatOnlyRemovesWaitsForItsVoters(t *testing.T) {
 	c.pass(2 * moveTimeouts * electionTicks)
 	equal(t, "step", c.operation(op).GetStep(), "waiting for n3 to answer")
 	equal(t, "leader", c.shards("s")[0].GetLeader(), "n1")
-	c.add("n3", "", "kv")
-	contains(t, c.wait(op).GetError(), "n3 (retired) did not answer")
+	c.missMount(c.node(3))
+	contains(t, c.wait(op).GetError(), "n3 (former) did not answer")
 }
 
 func TestMoveEndsDoneIfTheJointStepBeatsTheUndo(t *testing.T) {

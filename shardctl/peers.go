@@ -14,6 +14,8 @@ type peers struct {
 	claimants []*peer
 	// conditions has this node's too.
 	conditions map[base.NodeID]condition
+	// namesakes are the nodes that have asked this one for a member's name, in the order that they came.
+	namesakes []*namesake
 }
 
 // condition is what a node says of itself.
@@ -72,9 +74,9 @@ func (c *Controller) Leader() (base.NodeID, base.Term) {
 	return leader, term
 }
 
-// alive reports whether a node is live and still belongs to the cluster.
+// alive reports whether a node is live and counts towards its shards' majorities, as a displaced one does.
 func (c *Controller) alive(node base.NodeID) bool {
-	return c.host.Live(node) && !c.layout.retired(node)
+	return c.host.Live(node) && !c.layout.nodes[node].GetRemoved()
 }
 
 // answers reports whether a node takes part in a shard. One that the controller hears may still be out
@@ -85,7 +87,7 @@ func (c *Controller) answers(s *shard, node base.NodeID) bool {
 
 // usable reports whether a node may be given replicas or leadership.
 func (c *Controller) usable(node base.NodeID) bool {
-	return c.alive(node) && !c.host.Leaving(node)
+	return c.host.Live(node) && !c.layout.retired(node) && !c.host.Leaving(node)
 }
 
 // majority reports whether more than half of nodes pass the test.

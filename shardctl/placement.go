@@ -66,6 +66,11 @@ func (p *placement) count(held map[base.NodeID]holding) {
 // next returns the voters of one more shard, with the one that is to lead first. There must be
 // enough candidates.
 func (p *placement) next(replicas int) []base.NodeID {
+	if replicas < smallQuorum && replicas < len(p.candidates) {
+		// Such a shard depends on each of its nodes, and one that is on probation may vanish.
+		probation := p.layout.probation()
+		p.candidates = slices.DeleteFunc(p.candidates, func(n *candidate) bool { return n.id == probation })
+	}
 	leader := slices.MinFunc(p.candidates, func(a, b *candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.shy, b.shy),

@@ -67,7 +67,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 	status.LiveNodes = uint32(len(l.members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines)
+	status.Notes = slices.Concat(c.nameNotes(), c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()
 	}
@@ -79,6 +79,9 @@ func (c *Controller) inspectNodes(f *findings) {
 	for _, node := range c.layout.members {
 		switch {
 		case c.host.Live(idOf(node)):
+		case len(c.namesakesOf(node)) > 0:
+			f.absences.add("node %s is not live, and one of that name runs on another data directory; "+
+				"if a mount was missed, start it on the right one", node.GetName())
 		case leader == 0:
 			f.absences.add("node %s is not live; start it, or check the network to %s", node.GetName(), node.GetAddress())
 		default:

@@ -66,6 +66,11 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	case pb.NodeRow_DRAIN_ALL:
 		node.Drain = planner.DrainAll
 	}
+	node.OnProbation = id == v.layout.probation()
+	if row.GetRetired() && node.Health == planner.Live {
+		// A displaced node that runs still votes, until its replicas have moved.
+		node.Drain = planner.DrainAll
+	}
 	v.cluster.Nodes = append(v.cluster.Nodes, node)
 }
 

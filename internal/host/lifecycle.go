@@ -51,7 +51,11 @@ func (h *Host) create(first apply.Meta) {
 
 // collectIfLeft removes a replica if d, which is committed, proves that it has left its group.
 func (h *Host) collectIfLeft(s *slot, d base.Descriptor) {
-	if d.Config.Removed(s.Self()) {
+	switch {
+	case !d.Config.Removed(s.Self()):
+	case h.control.KeepsFormerReplica(d):
+		h.touch(s).spared = true
+	default:
 		h.touch(s).Remove(group.LeftGroup)
 	}
 }

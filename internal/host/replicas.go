@@ -16,7 +16,7 @@ type slot struct {
 	*group.Replica
 	// claim is the shard that the replica holds or is being given. It is zero for an empty one.
 	claim base.Descriptor
-	// spared is set if its group is gone, but a merge may still need it. Each tick looks again.
+	// spared is set if it is to go, but a merge or a recovery may still need it. Each tick looks again.
 	spared bool
 	// alarm is its place among the host's alarms, or zero.
 	alarm base.Time

@@ -28,7 +28,7 @@ const (
 	Down
 	// Dead nodes have been silent for long enough to have their replicas made again elsewhere.
 	Dead
-	// Retired nodes are barred for good. They are repaired even when most nodes look dead.
+	// Retired nodes are no members. They are repaired even when most nodes look dead.
 	Retired
 )
 
@@ -56,6 +56,8 @@ type Node struct {
 	// Replacement, if set, takes this node's replicas wherever it can when they are drained or
 	// repaired. The rest go elsewhere.
 	Replacement base.NodeID
+	// OnProbation is set while it may vanish with its data. It takes only shards that survive its loss.
+	OnProbation bool
 	// Leaving is set while its process shuts down. It is given nothing.
 	Leaving bool
 	// DiskFree is in bytes. Zero means unknown, which is taken as room enough.

@@ -5,10 +5,15 @@ import (
 	"slices"
 )
 
+// fewestToSurvive is the fewest voters with which a shard keeps its majority when it loses one.
+const fewestToSurvive = 3
+
 // obstacleAt says why a node cannot take a replica of s, however long it waits for a slot.
 func (r *round) obstacleAt(s *shard, to nodeIndex) Obstacle {
 	switch n := &r.nodes[to]; {
 	case !n.serves() || slices.Contains(s.voters, to):
+		return NoNode
+	case n.OnProbation && len(s.voters) < fewestToSurvive:
 		return NoNode
 	case !r.spaces[s.space].runsOn[to]:
 		return NoMachine
