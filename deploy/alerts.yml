@@ -2,6 +2,31 @@
 groups:
   - name: shardd
     rules:
+      # The other rules need a node that answers. These three do not, and they work under any job name.
+      - alert: SharddClusterDown
+        expr: count by (job) (last_over_time(shardd_member[1d])) unless count by (job) (shardd_member)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node of {{ $labels.job }} answers its scrapes."
+          description: "Start the nodes, or mend service discovery. If the cluster was retired, this ends within a day."
+
+      - alert: SharddNodeDown
+        expr: up == 0 and on (job, instance) last_over_time(shardd_member[1d])
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer its scrapes."
+          description: "Start the node, or check its --http port and its certificate."
+
+      - alert: SharddNoMetrics
+        expr: absent(shardd_member)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node of any shardd cluster is scraped."
+          description: "Start the nodes with --http, and check Prometheus's targets."
+
       - alert: SharddShardUnavailable
         expr: shardd_cluster_healthy == 0
         for: 1m
