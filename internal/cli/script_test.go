@@ -41,6 +41,7 @@ func TestMain(m *testing.M) {
 		"shardd":   func() { shardd.Main() },
 		"bankd":    func() { shardd.Main(bank.Machine) },
 		"moodyd":   func() { shardd.Main(moody()) },
+		"chattyd":  func() { shardd.Main(chatty()) },
 		"laxd":     laxDaemon,
 		"shardctl": func() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) },
 	})

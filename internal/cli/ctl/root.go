@@ -69,5 +69,6 @@ Exit codes:
 	cli.Advise(root, "that is a command of shardd, or of your own server", "dev", "serve")
 	cli.Advise(root, "'shardctl space list' lists the spaces", "spaces")
 	cli.Advise(root, "'shardctl scan SPACE' lists keys, and 'shardctl space list' spaces", "list", "ls", "keys")
+	ownUpToChanges(root)
 	return root
 }
