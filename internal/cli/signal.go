@@ -14,3 +14,11 @@ func Interruptible(parent context.Context, others ...os.Signal) (context.Context
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
+
+// Hangup returns the signals that mean that the terminal has gone: none under nohup.
+func Hangup() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return nil
+	}
+	return []os.Signal{syscall.SIGHUP}
+}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -11,13 +12,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
 // holderScript writes its name to the file for each line of its input, and prints its token and the
-// HTTP status. It ignores SIGTERM, to stand for a write that is already on its way.
-const holderScript = `trap '' TERM
-while read -r line; do
+// HTTP status.
+const holderScript = `while read -r line; do
 	curl -q -sS --noproxy '*' -m 90 -o /dev/null -w "$SHARDD_FENCING_TOKEN %{http_code}\n" \
 		-X PUT -d "$0" -H "Fencing-Token: $SHARDD_FENCING_TOKEN" "$1" || exit
 	[ "$line" = more ] || exit 0
@@ -60,13 +61,26 @@ func (l *lab) pauseTheHolder() {
 
 	fmt.Println("SIGCONT to the first holder")
 	must(signalGroup(first.cmd, syscall.SIGCONT))
-	token, status = first.write("last")
-	check(status == http.StatusConflict && token == old, "the file service refuses token %d with status %d", token, status)
 	_ = first.cmd.Wait()
 	check(exitCode(first.cmd.ProcessState.ExitCode()) == declined, "shardctl reports the lock as lost")
+	status = l.writeLate(url, old)
+	check(status == http.StatusConflict, "the file service refuses a late write of token %d with status %d", old, status)
 	text, err := request(l.ctx, http.MethodGet, url, nil)
 	must(err)
 	check(text == second.name, "the file is as the second holder wrote it")
+}
+
+// writeLate stands for a write that the first holder sent before its pause, and that the network held up.
+func (l *lab) writeLate(url string, token uint64) (status int) {
+	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	defer cancel()
+	r, err := http.NewRequestWithContext(ctx, http.MethodPut, url, strings.NewReader("first"))
+	must(err)
+	r.Header.Set("Fencing-Token", fmt.Sprint(token))
+	response, err := http.DefaultClient.Do(r)
+	must(err)
+	must(response.Body.Close())
+	return response.StatusCode
 }
 
 func (l *lab) hold(name, ttl, url string) holder {

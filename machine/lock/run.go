@@ -49,13 +49,13 @@ func (l *Locks) Run(ctx context.Context, name string, ttl time.Duration, work fu
 			return nil
 		}
 	}
-	kept := held
+	kept, certain := held, newTenure(held.deadline())
 	keeper.Go(func() {
-		if lost = l.keep(keeping, kept); lost != nil {
+		if lost = l.keep(keeping, kept, certain); lost != nil {
 			lose(lost)
 		}
 	})
-	return work(working, held.token)
+	return work(context.WithValue(working, tenureKey{}, certain), held.token)
 }
 
 func (h lease) renewal() time.Time { return h.asked.Add(h.ttl / 3) }
@@ -64,11 +64,15 @@ func (h lease) renewal() time.Time { return h.asked.Add(h.ttl / 3) }
 func (h lease) deadline() time.Time { return h.asked.Add(h.ttl - h.ttl/10) }
 
 // keep renews held until ctx ends, or returns why it is lost.
-func (l *Locks) keep(ctx context.Context, held lease) error {
+func (l *Locks) keep(ctx context.Context, held lease, certain *tenure) error {
 	for sleep(ctx, time.Until(held.renewal())) {
 		if err := l.renewBy(ctx, &held, held.deadline()); err != nil && ctx.Err() == nil {
+			if now := time.Now(); now.Before(held.deadline()) {
+				certain.set(now)
+			}
 			return err
 		}
+		certain.set(held.deadline())
 	}
 	return nil
 }
