@@ -24,6 +24,11 @@ func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.Una
 	if err := s.admit(ctx); err != nil {
 		return nil, err
 	}
+	leave, err := s.seat(ctx, info.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	s.unanswered.Add(1)
 	defer s.unanswered.Add(-1)
 	if s.draining.Load() {
@@ -32,10 +37,16 @@ func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.Una
 	return handle(ctx, request)
 }
 
-func (s *Server) interceptStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (s *Server) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	if err := s.admit(stream.Context()); err != nil {
 		return err
 	}
+	leave, err := s.seat(stream.Context(), info.FullMethod)
+	if err != nil {
+		s.requests.Refused(err)
+		return err
+	}
+	defer leave()
 	return handle(service, stream)
 }
 

@@ -1,10 +1,14 @@
 package rpc
 
 import (
+	"log/slog"
 	"net"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/shardd/shardd/internal/codec"
+	"github.com/shardd/shardd/internal/openfiles"
 )
 
 // listener remembers the connections that may still be in their handshake. gRPC's Stop waits for
@@ -19,6 +23,21 @@ type listener struct {
 type acceptedConn struct {
 	net.Conn
 	at time.Time
+}
+
+func newListener(port net.Listener, logger *slog.Logger) *listener {
+	return &listener{Listener: openfiles.Guard(userTimeouts{port}, logger)}
+}
+
+// userTimeouts does for each socket what gRPC cannot, once that is wrapped.
+type userTimeouts struct{ net.Listener }
+
+func (l userTimeouts) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		codec.SetUserTimeout(conn)
+	}
+	return conn, err
 }
 
 func (l *listener) Accept() (net.Conn, error) {

@@ -86,7 +86,7 @@ func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
 
 // Listen gives the server a port to Serve on, in place of one that it has hung up.
 func (s *Server) Listen(on net.Listener) {
-	s.listener = &listener{Listener: on}
+	s.listener = newListener(on, s.self.Logger)
 	options := codec.ServerOptions()
 	if s.self.Certs != nil {
 		options = append(options, grpc.Creds(serverCredentials{credentials.NewTLS(nil), s}), grpc.InTapHandle(s.tap))

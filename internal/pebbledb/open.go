@@ -64,6 +64,8 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 	}
 	db := &DB{fs: o.FS, dir: o.Dir, options: tuning}
 	db.configure(o)
+	tuning.FileCache = newFileCache(o.Small)
+	defer tuning.FileCache.Unref() // An open DB has a reference of its own.
 	var err error
 	if db.Pebble, err = pebble.Open(o.Dir, tuning); err != nil {
 		return nil, db.Check(err)
@@ -91,7 +93,7 @@ func (db *DB) configure(o Options) {
 	db.wals.fuse = &fuse{FS: o.FS, dir: o.Dir, fault: &db.fault}
 	p.FS, db.wals.zeroingStep = &db.wals, zeroingStep
 	p.Logger = logger{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), dir: o.Dir, fault: &db.fault}
-	p.Merger = ledgerMerger()
+	p.Comparer, p.Merger = discreetComparer(), ledgerMerger()
 	p.FormatMajorVersion = pebbleFormat
 	p.ErrorIfExists, p.ErrorIfNotExists, p.ReadOnly = o.Mode == Create, o.Mode != Create, o.Mode == Inspect
 	p.L0StopWritesThreshold = stallSublevels
@@ -115,7 +117,7 @@ func (db *DB) configure(o Options) {
 
 	if o.Small {
 		p.MemTableSize, p.CacheSize = smallMemTableBytes, smallCacheBytes
-		p.Experimental.FileCacheShards, db.wals.zeroingStep = 1, smallZeroingStep
+		db.wals.zeroingStep = smallZeroingStep
 		p.FlushDelayDeleteRange = 0
 		p.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	}

@@ -12,14 +12,11 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/openfiles"
 )
 
 const (
-	// maxConnections bounds the goroutines that HTTP can cost. Further callers wait to be accepted.
-	maxConnections = 4096
 	// maxHeaderBytes has room for the longest key with every byte escaped.
 	maxHeaderBytes = 64 << 10
 	// headerTimeout covers the TLS handshake too.
@@ -53,20 +50,21 @@ func Listen(ctx context.Context, address string) (net.Listener, error) {
 // Serve serves handler on a listener, which it then owns, until Stop. It calls failed if it has to
 // end sooner. With no store it serves plain text.
 func Serve(on net.Listener, handler http.Handler, store *certs.Store, logger *slog.Logger, failed func(error)) *Server {
-	s := &Server{listener: netutil.LimitListener(on, maxConnections), served: make(chan struct{})}
+	s := &Server{listener: openfiles.Guard(on, logger), served: make(chan struct{})}
 	if store != nil {
 		s.listener = tls.NewListener(s.listener, store.ServerConfig())
 	}
 	var ctx context.Context
 	ctx, s.cancel = context.WithCancel(context.Background())
 	s.http = http.Server{
-		Handler:           handler,
+		Handler:           counted(handler),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       transferTimeout,
 		WriteTimeout:      transferTimeout,
 		IdleTimeout:       idleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       openfiles.WithConn,
 		ConnState:         s.count,
 		// Anyone who can reach the port can cause these lines, by a failed handshake.
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
@@ -78,6 +76,17 @@ func Serve(on net.Listener, handler http.Handler, store *certs.Store, logger *sl
 		}
 	}()
 	return s
+}
+
+// counted keeps a connection from passing for idle while it has a request. One that reads or writes
+// data needs a client's seat too, which the node's services see to.
+func counted(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn := openfiles.ConnFrom(r.Context())
+		_ = conn.Begin(openfiles.Operator) // Only a client is ever refused.
+		defer conn.End(openfiles.Operator)
+		handler.ServeHTTP(w, r)
+	})
 }
 
 func (s *Server) count(_ net.Conn, state http.ConnState) {

@@ -1,0 +1,45 @@
+package rpc
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/grpc/health/grpc_health_v1"
+	grpcpeer "google.golang.org/grpc/peer"
+
+	"github.com/shardd/shardd/internal/openfiles"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// seat counts a call against the connection that it came on, until leave is called. It refuses a
+// client's call if clients hold all the connections that they may.
+func (s *Server) seat(ctx context.Context, method string) (leave func(), err error) {
+	conn := openfiles.ConnFrom(ctx)
+	if from, ok := grpcpeer.FromContext(ctx); ok {
+		conn = openfiles.ConnAt(from.Addr)
+	}
+	if conn == nil {
+		return func() {}, nil // The call comes from inside the process.
+	}
+	role := roleOf(ctx, method)
+	if err := conn.Begin(role); err != nil {
+		return nil, refusal.New(refusal.Unavailable, "node %s turns the call away: %v; close some, or raise the limit", s.self.Node.GetName(), err)
+	}
+	return func() { conn.End(role) }, nil
+}
+
+// roleOf takes a method that it does not know for a client's.
+func roleOf(ctx context.Context, method string) openfiles.Role {
+	switch {
+	case incoming(ctx, metadataSender) != "":
+		return openfiles.Peer
+	case method == sharddpb.Data_Hello_FullMethodName,
+		method == sharddpb.Data_Locate_FullMethodName,
+		method == grpc_health_v1.Health_Check_FullMethodName,
+		strings.HasPrefix(method[1:], sharddpb.Admin_ServiceDesc.ServiceName):
+		return openfiles.Operator
+	default:
+		return openfiles.Client
+	}
+}
