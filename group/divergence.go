@@ -130,7 +130,7 @@ func (r *Replica) heedVerdict() {
 	case r.meta.Odd():
 		r.park(wire.DescribeDivergence(r.group, r.meta.Divergence))
 	case r.meta.Disputed():
-		r.env.Logger.Error("shard disputed", "shard", r.group, "why", r.dispute())
+		r.env.Logger.Error("shard disputed", "shard", r.group, "why", base.PrivateQuotes(r.dispute()))
 		r.refuseQueued(r.whyDisputed())
 		r.refuseWatches(r.whyDisputed())
 	}

@@ -88,7 +88,8 @@ func (r *Replica) Ran(run *job.Run) {
 	r.wakeWatches(run.Outcome.Changed)
 	r.takeCompaction(run)
 	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {
-		r.env.Logger.Warn("a timer's handler failed, and the timer is spent", "shard", r.group, "key", m.Key, "timer", m.Timer, "why", m.Why)
+		r.env.Logger.Warn("a timer's handler failed, and the timer is spent",
+			"shard", r.group, "key", base.Private(m.Key), "timer", m.Timer, "why", base.Private(m.Why))
 	}
 	if run.Outcome.Parked != "" {
 		r.park(run.Outcome.Parked)
@@ -158,8 +159,9 @@ func (r *Replica) watchHandler() {
 }
 
 // park stops applying. The replica still votes and appends, but leads only until it can hand over.
+// Any key or handler's text in why must be in quotes, by which the log knows to withhold it.
 func (r *Replica) park(why string) {
-	r.env.Logger.Error("replica parked", "shard", r.group, "why", why)
+	r.env.Logger.Error("replica parked", "shard", r.group, "machine", r.meta.Space.Machine, "why", base.PrivateQuotes(why))
 	r.parked, r.figures.changed = why, true
 	r.refuseAll(r.whyParked())
 	r.Reconsider()

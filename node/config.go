@@ -59,8 +59,11 @@ type Config struct {
 
 	// Machines are those that the node can run, besides kv and lock. One of either name replaces that.
 	Machines []*machine.Machine
-	// Logger is slog.Default() if nil.
+	// Logger is slog.Default() if nil. Its handler may block or fail: the node then drops lines, and
+	// says how many.
 	Logger *slog.Logger
+	// LogUserData lets the log hold keys, and the text of handlers' errors and panics.
+	LogUserData bool
 }
 
 const (
@@ -78,7 +81,6 @@ const (
 // checked returns c with its defaults filled in, or what is wrong with it.
 func (c Config) checked() (Config, error) {
 	c.Name, c.Zone = strings.TrimSpace(c.Name), strings.TrimSpace(c.Zone)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Name == "" {
 		return c, errors.New("the node has no name: give it one, such as --name n1")
 	}

@@ -20,7 +20,7 @@ func (n *Node) metricsHandler() http.Handler {
 }
 
 func (n *Node) state() metrics.State {
-	state := metrics.State{Budgets: n.server.Budgets()}
+	state := metrics.State{Budgets: n.server.Budgets(), DroppedLogLines: n.log.Dropped()}
 	if n.self.Certs != nil {
 		state.CertificateExpiry = n.self.Certs.Expiry()
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/logs"
 	"github.com/shardd/shardd/internal/metrics"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/web"
@@ -40,6 +41,7 @@ type Node struct {
 	survivor *survivor
 	joiner   *joiner
 	work     *metrics.Work
+	log      *logs.Queue
 	// These are nil unless Config.HTTP is set.
 	httpPort net.Listener
 	http     *web.Server
@@ -66,10 +68,13 @@ type Node struct {
 // find a cluster through its Join list, or for Init. ctx bounds only the start: the node runs until
 // Close.
 func Start(ctx context.Context, config Config) (*Node, error) {
+	config, log := config.detachLog()
 	n, bound, err := open(ctx, config)
 	if err != nil {
+		log.Close()
 		return nil, err
 	}
+	n.log = log
 	if err := n.start(ctx, bound); err != nil {
 		n.fail(err)
 	}

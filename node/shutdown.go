@@ -19,6 +19,7 @@ const (
 // each part is stopped before the parts that it calls.
 func (n *Node) supervise() {
 	defer close(n.done)
+	defer n.log.Close()
 	n.survivor.obey()
 	engine := n.member()
 

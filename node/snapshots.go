@@ -52,7 +52,7 @@ func (e *engine) sendSnapshot(send host.SnapshotSend) {
 	e.metrics.SnapshotEnded(err)
 	if err != nil {
 		// Offers are refused, and followers are down, as a matter of course. The host offers again.
-		e.logger.Debug("snapshot not sent", "shard", send.Group, "to", send.To.Node, "error", err)
+		e.logger.Debug("snapshot not sent", "shard", send.Group, "to", send.To.Node, "error", base.PrivateQuotes(err.Error()))
 	}
 	e.loop.Post(func() { e.host.SnapshotSent(send, index) })
 }
@@ -165,7 +165,7 @@ func (e *engine) stagingFailed(err error) error {
 	case err == nil || refusal.From(err) != nil:
 		return err
 	case errors.Is(err, snapshot.ErrCorrupt):
-		e.logger.Warn("discarded a damaged snapshot", "error", err)
+		e.logger.Warn("discarded a damaged snapshot", "error", base.PrivateQuotes(err.Error()))
 		return refusal.New(refusal.Invalid, "%v", err)
 	default:
 		e.storageFault(err)

@@ -48,7 +48,7 @@ func (c *Controller) finishWrite() {
 	}
 	c.writer.out = nil
 	if refused := c.outcome(out.receipt); refused != nil {
-		c.opts.Logger.Debug("the layout was not written", "error", refused)
+		c.opts.Logger.Debug("the layout was not written", "error", base.Private(refused.Error()))
 		c.writer.next, c.feed.stale = c.ticks+1, true
 		for _, a := range out.answers {
 			a.reply(nil, refused)
@@ -85,7 +85,7 @@ func (c *Controller) outcome(receipt *sharddpb.Receipt) *refusal.Error {
 		_, text := result.Failure()
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %s; try again", text)
 	default:
-		c.opts.Logger.Error("the controller's machine refused a write", "status", result.Status, "detail", string(result.Value))
+		c.opts.Logger.Error("the controller's machine refused a write", "status", result.Status, "detail", base.Private(result.Value))
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %q", result.Value)
 	}
 }

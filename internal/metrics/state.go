@@ -20,6 +20,8 @@ type State struct {
 	// CertificateExpiry is zero without TLS.
 	CertificateExpiry time.Time
 	Budgets           []base.Budget
+	// DroppedLogLines counts those that the log did not take.
+	DroppedLogLines uint64
 	// LoopDelay is how long the scrape waited for a member's loop. Loop is nil if it gave up.
 	LoopDelay time.Duration
 	Loop      *LoopState
@@ -44,6 +46,8 @@ func (read stateCollector) Collect(to chan<- prometheus.Metric) {
 	out.gauge("member", "1 if the node belongs to a cluster.", truth(s.Member))
 	out.gauge("ready", "1 if the node is in touch with its cluster, and is not stopping.", truth(s.Ready))
 	out.gauge("halted", "1 while the node waits for a recovery to finish.", truth(s.Halted))
+	out <- prometheus.MustNewConstMetric(describe("log_lines_dropped_total", "Lines that the node's log did not take."),
+		prometheus.CounterValue, float64(s.DroppedLogLines))
 	if !s.CertificateExpiry.IsZero() {
 		out.gauge("certificate_expiry_timestamp_seconds", "When the node's certificate expires.", float64(s.CertificateExpiry.Unix()))
 	}

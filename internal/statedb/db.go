@@ -87,4 +87,7 @@ func (db *DB) read(b bounds, read func(*pebble.Iterator) error) error {
 	return db.store.Read(db.store.Pebble, b.lower, b.upper, read)
 }
 
-func malformed(key []byte) error { return fmt.Errorf("the record at %x is malformed", key) }
+// malformed names only the kind of the record's key. The rest is a user's, and errors are logged.
+func malformed(key []byte) error {
+	return fmt.Errorf("a record of kind %.1q, whose key has %d bytes, is malformed", key, len(key))
+}

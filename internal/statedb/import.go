@@ -94,7 +94,7 @@ func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 	var err error
 	switch {
 	case bytes.Compare(all[0].lower, own[0].lower) > 0 || bytes.Compare(all[0].upper, own[0].upper) < 0:
-		err = fmt.Errorf("cannot install shard %d, which spans %q, by clearing only %q", m.shard.Group, m.shard.Span, span)
+		err = fmt.Errorf("cannot install shard %d by clearing only a part of its span", m.shard.Group)
 	case m.spilled:
 		var margins []bounds
 		for i := range all {

@@ -79,7 +79,12 @@ func (o *devOptions) settle(nodesGiven bool) error {
 }
 
 func dev(cmd *cobra.Command, opts devOptions) (err error) {
-	ctx, stop := cli.Interruptible(cmd.Context(), prepareTerminal()...)
+	release, err := detachConsole(cmd)
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, stop := cli.Interruptible(cmd.Context(), cli.Hangup()...)
 	defer stop()
 	temporary := opts.data == ""
 	if temporary {

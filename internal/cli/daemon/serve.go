@@ -52,9 +52,16 @@ leadership over and exits 0. The log goes to standard error.`,
 			}
 			config.Join = join.List
 			config.ElectionTimeout, config.HeartbeatInterval = election.Duration, heartbeat.Duration
+			// The node has a queue of its own, so it is given standard error as that is now.
 			config.Logger = newLogger(cmd.ErrOrStderr(), logFormat.String())
+			ignoreHangup()
+			release, err := detachConsole(cmd)
+			if err != nil {
+				return err
+			}
+			defer release()
 			defer tuneProcess()()
-			return serve(cmd.Context(), config)
+			return serve(cmd.Context(), config, newLogger(cmd.ErrOrStderr(), logFormat.String()))
 		},
 	}
 	flags := cmd.Flags()
@@ -73,6 +80,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
 	flags.BoolVar(&config.NoSleep, "no-sleep", false, "keep idle shards that this node leads sending heartbeats")
 	flags.Var(logFormat, "log-format", "the format of the log on standard error")
+	flags.BoolVar(&config.LogUserData, "log-user-data", false, "let the log hold keys, and the text of handlers' errors and panics")
 	cli.BindEnvironment(flags, "SHARDD")
 	cli.CompleteFlag(cmd, "log-format", logFormat.Complete)
 	return cmd
@@ -85,8 +93,8 @@ func newLogger(w io.Writer, format string) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, nil))
 }
 
-// serve runs a node until a signal comes or the node stops by itself.
-func serve(ctx context.Context, config node.Config) error {
+// serve runs a node until a signal comes or the node stops by itself. logger never blocks.
+func serve(ctx context.Context, config node.Config, logger *slog.Logger) error {
 	signalled, stop := cli.Interruptible(ctx)
 	defer stop()
 	// A signal during start-up waits for it, so that there is one way to stop.
@@ -97,6 +105,7 @@ func serve(ctx context.Context, config node.Config) error {
 		return fmt.Errorf("cannot start node %q: %w", config.Name, err)
 	}
 	watching, stopWatching := context.WithCancel(ctx)
+	config.Logger = logger
 	var watcher sync.WaitGroup
 	watcher.Go(func() { watchAdmission(watching, n, config) })
 	select {

@@ -2,7 +2,7 @@
 
 package daemon
 
-import "os"
+// These have nothing to do where there is no job control.
 
-// prepareTerminal has nothing to do where there is no job control.
-func prepareTerminal() []os.Signal { return nil }
+func ignoreConsoleSignals() {}
+func ignoreHangup()         {}

@@ -3,17 +3,13 @@
 package daemon
 
 import (
-	"os"
 	"os/signal"
 	"syscall"
 )
 
-// prepareTerminal lets dev run as a shell's background job, which reading the terminal would
-// otherwise suspend. It returns the signals that mean that the terminal has gone: none under nohup.
-func prepareTerminal() []os.Signal {
-	signal.Ignore(syscall.SIGTTIN)
-	if signal.Ignored(syscall.SIGHUP) {
-		return nil
-	}
-	return []os.Signal{syscall.SIGHUP}
-}
+// ignoreConsoleSignals keeps the process running when it writes to a pipe that has no reader, or
+// uses its terminal as a shell's background job.
+func ignoreConsoleSignals() { signal.Ignore(syscall.SIGPIPE, syscall.SIGTTIN, syscall.SIGTTOU) }
+
+// ignoreHangup lets the process outlive its terminal.
+func ignoreHangup() { signal.Ignore(syscall.SIGHUP) }
