@@ -2,15 +2,14 @@ package web
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/strictjson"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -18,7 +17,6 @@ const (
 	// maxBodyBytes leaves room for JSON's escapes. The limit on an argument is on its encoded form.
 	maxBodyBytes      = base.MaxMessageBytes / 2
 	maxAllBodiesBytes = 16 * maxBodyBytes
-	byteOrderMark     = "\uFEFF"
 )
 
 func (h *handler) call(w http.ResponseWriter, r *http.Request) error {
@@ -80,24 +78,12 @@ func callOf(r *http.Request, p params) (*sharddpb.CallRequest, error) {
 			return nil, invalid("there is no read mode %.64q, only linearizable, lease, log and stale", p.Get("read"))
 		}
 	}
-	var err error
-	request.IdempotencyKey, err = idempotencyKey(r)
-	return request, err
-}
-
-// idempotencyKey refuses an empty one, which is most often a variable that was not set: its caller
-// would take the command for one that is safe to repeat.
-func idempotencyKey(r *http.Request) (string, error) {
-	switch keys := r.Header.Values("Idempotency-Key"); {
-	case len(keys) == 0:
-		return "", nil
-	case len(keys) > 1:
-		return "", invalid("the header Idempotency-Key is given %d times: give it once", len(keys))
-	case keys[0] == "" || len(keys[0]) > base.MaxIdempotencyKeyBytes || !utf8.ValidString(keys[0]):
-		return "", invalid("an Idempotency-Key is 1 to %d bytes of UTF-8, such as a UUID, and %.32q is not", base.MaxIdempotencyKeyBytes, keys[0])
-	default:
-		return keys[0], nil
+	if err := checkHeaders(r.Header); err != nil {
+		return nil, err
 	}
+	var err error
+	request.IdempotencyKey, err = idempotencyKey(r.Header)
+	return request, err
 }
 
 // readArgument takes the body as JSON whatever its Content-Type says, since curl calls it a form.
@@ -109,12 +95,15 @@ func readArgument(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	} else if err != nil {
 		return nil, invalid("the body did not arrive whole: %v", err)
 	}
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte(byteOrderMark)))
-	switch {
-	case !utf8.Valid(body):
-		return nil, invalid("the body is not UTF-8, as JSON must be: save it as that, and send it uncompressed")
-	case len(body) > 0 && !json.Valid(body):
-		return nil, invalid(`the body is not JSON: %v; text needs quotes of its own inside the shell's, as in -d '"hello"'`, json.Unmarshal(body, new(json.RawMessage)))
+	body = strictjson.TrimMark(body)
+	if len(bytes.TrimSpace(body)) == 0 {
+		return nil, nil
+	}
+	switch err := strictjson.Check(body); {
+	case errors.Is(err, strictjson.ErrUnquoted):
+		return nil, invalid(`the body cannot be read: %v inside the shell's, as in -d '"hello"'`, err)
+	case err != nil:
+		return nil, invalid("the body cannot be read: %v", err)
 	}
 	return body, nil
 }

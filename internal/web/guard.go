@@ -15,6 +15,9 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
+// challenge goes with every 401, as HTTP demands. No registered scheme stands for a client certificate.
+const challenge = `ClientCertificate realm="shardd"`
+
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Security-Policy", contentPolicy)
@@ -33,6 +36,9 @@ func (h *handler) guarded(route route) http.HandlerFunc {
 		}
 		if err != nil {
 			f := failureOf(err)
+			if f.status == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", challenge)
+			}
 			reply(w, f.status, f)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/duration"
 )
 
 const (
@@ -26,30 +27,47 @@ type params struct {
 	timeout time.Duration
 }
 
-// parseParams takes timeout and the known names, each at most once. It is strict because what it
-// would otherwise pass over is most often the rest of a key that was not escaped.
+// parseParams takes timeout and the known names.
 func parseParams(r *http.Request, known ...string) (params, error) {
+	values, err := parseQuery(r, append(known, "timeout")...)
+	if err != nil {
+		return params{}, err
+	}
+	p := params{values, defaultTimeout}
+	if !p.Has("timeout") {
+		return p, nil
+	}
+	p.timeout, err = duration.Parse(p.Get("timeout"))
+	switch {
+	case err != nil:
+		return params{}, invalid("the timeout is %.64q: %v", p.Get("timeout"), err)
+	case p.timeout <= 0 || p.timeout > maxTimeout:
+		return params{}, invalid("the timeout is %.64q, and must be above zero and up to %v", p.Get("timeout"), maxTimeout)
+	}
+	return p, nil
+}
+
+// parseQuery takes the known names, each at most once. It is strict because what it would otherwise
+// pass over is most often the rest of a key that was not escaped.
+func parseQuery(r *http.Request, known ...string) (url.Values, error) {
 	const escape = "in a key, write % as %25, & as %26, ; as %3B and + as %2B"
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return params{}, invalid("the URL's query cannot be read (%v): %s", err, escape)
+		return nil, invalid("the URL's query cannot be read (%v): %s", err, escape)
 	}
-	known = append(known, "timeout")
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if !slices.Contains(known, name) {
-			return params{}, invalid("there is no parameter %.64q, only %s; %s", name, strings.Join(known, ", "), escape)
-		}
-		if len(values[name]) > 1 {
-			return params{}, invalid("the parameter %q is given %d times: give it once", name, len(values[name]))
-		}
-	}
-	p := params{values, defaultTimeout}
-	if p.Has("timeout") {
-		if p.timeout, err = time.ParseDuration(p.word("timeout")); err != nil || p.timeout <= 0 || p.timeout > maxTimeout {
-			return params{}, invalid("the timeout is %.64q, and must be a time with its unit, such as 500ms or 30s, above zero and up to %v", p.Get("timeout"), maxTimeout)
+		switch {
+		case resemblesIdempotencyKey(name):
+			return nil, invalid("there is no parameter %.64q: a call takes that in the header Idempotency-Key", name)
+		case !slices.Contains(known, name) && slices.Contains(known, "key"):
+			return nil, invalid("there is no parameter %.64q, only %s; %s", name, strings.Join(known, ", "), escape)
+		case !slices.Contains(known, name):
+			return nil, invalid("there is no parameter %.64q, only %s", name, strings.Join(known, ", "))
+		case len(values[name]) > 1:
+			return nil, invalid("the parameter %q is given %d times: give it once", name, len(values[name]))
 		}
 	}
-	return p, nil
+	return values, nil
 }
 
 // word returns a parameter in which spaces and letter case mean nothing.

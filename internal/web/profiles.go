@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"runtime/pprof"
 	"runtime/trace"
 	"strconv"
@@ -39,9 +40,20 @@ func (h *handler) profile(w http.ResponseWriter, r *http.Request) error {
 	if profile == nil {
 		return refusal.New(refusal.NotFound, "there is no profile %.64q: /debug/pprof/ lists them", name)
 	}
-	debug, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("debug"), "0"))
+	query, err := parseQuery(r, "debug", "gc")
+	if err != nil {
+		return err
+	}
+	debug, err := strconv.Atoi(cmp.Or(query.Get("debug"), "0"))
 	if err != nil {
 		return refusal.New(refusal.Invalid, "debug must be 0, 1 or 2")
+	}
+	collect, err := params{Values: query}.flag("gc")
+	if err != nil {
+		return err
+	}
+	if collect {
+		runtime.GC()
 	}
 	_ = profile.WriteTo(w, debug) // It fails only if the caller has gone.
 	return nil
@@ -49,7 +61,11 @@ func (h *handler) profile(w http.ResponseWriter, r *http.Request) error {
 
 // record streams a recording for as long as the request asks.
 func record(w http.ResponseWriter, r *http.Request, start func(io.Writer) error, stop func()) error {
-	seconds, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("seconds"), "30"))
+	query, err := parseQuery(r, "seconds")
+	if err != nil {
+		return err
+	}
+	seconds, err := strconv.Atoi(cmp.Or(query.Get("seconds"), "30"))
 	if err != nil || seconds < 1 || seconds > maxRecordingSeconds {
 		return refusal.New(refusal.Invalid, "seconds must be a whole number from 1 to %d", maxRecordingSeconds)
 	}

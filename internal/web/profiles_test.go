@@ -21,6 +21,9 @@ func TestProfiles(t *testing.T) {
 		{"profile?seconds=1", 200, gzipped},
 		{"profile?seconds=301", 400, "1 to 300"},
 		{"trace?seconds=soon", 400, "1 to 300"},
+		{"heap?gc=1", 200, gzipped},
+		{"heap?seconds=5", 400, "no parameter"},
+		{"profile?second=1&seconds=1", 400, "no parameter"},
 		{"cpu", 404, "lists them"},
 	} {
 		w := httptest.NewRecorder()
