@@ -229,6 +229,31 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestIndentedFilesAreRead(t *testing.T) {
+	dir := forge(t, newAuthority(t), "alice", Read)
+	for name, indent := range map[string]string{caFile: "    ", certFile: "\t", keyFile: "\u00a0 "} {
+		write(t, dir, name, []byte(indent), bytes.ReplaceAll(read(t, dir, name), []byte("\n"), []byte("\n"+indent)))
+	}
+	must(Open(dir))(t)
+}
+
+func TestAFileInAnotherFormGetsItsCause(t *testing.T) {
+	ca := newAuthority(t)
+	for words, change := range map[string]func([]byte) []byte{
+		"UTF-16": func(b []byte) []byte {
+			return append([]byte("\xff\xfe"), bytes.Join(bytes.Split(b, nil), []byte{0})...)
+		},
+		"line breaks": func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\n"), []byte(`\n`)) },
+	} {
+		for _, name := range []string{caFile, certFile, keyFile} {
+			dir := forge(t, ca, "alice", Read)
+			write(t, dir, name, change(read(t, dir, name)))
+			_, err := Open(dir)
+			wantError(t, err, words)
+		}
+	}
+}
+
 func TestReloadKeepsTheLastGoodFiles(t *testing.T) {
 	ca := newAuthority(t)
 	first, second, third := forge(t, ca, "first", Node), forge(t, ca, "second", Node), forge(t, ca, "third", Node)

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
 // The files of a certificate directory. Only an authority's own has caKeyFile.
@@ -25,6 +26,9 @@ const (
 const maxFileBytes = 1 << 20
 
 const certificateBlock = "CERTIFICATE"
+
+// joinedLines matches the first line of a block, if more text follows on it.
+var joinedLines = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]+-----[^\n-]`)
 
 // file is the text of a PEM file.
 type file struct {
@@ -47,7 +51,27 @@ func readFile(dir, name string) (file, error) {
 	if len(text) > maxFileBytes {
 		return file{}, fmt.Errorf("%s has more than %d bytes, which is the limit", path, maxFileBytes)
 	}
-	return file{path, bytes.ReplaceAll(text, []byte("\uFEFF"), nil)}, err
+	return file{path, unindent(bytes.ReplaceAll(text, []byte("\uFEFF"), nil))}, err
+}
+
+// unindent trims each line. Text that was copied out of YAML or a web page is often indented, and the
+// PEM decoder passes over a block whose first line is.
+func unindent(text []byte) (trimmed []byte) {
+	for line := range bytes.Lines(text) {
+		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
+	}
+	return trimmed
+}
+
+// checkForm names the ways in which a whole PEM file can be saved so that it is no longer one.
+func (f file) checkForm() error {
+	switch {
+	case bytes.Contains(f.text, []byte("B\x00E\x00G\x00I\x00N")):
+		return fmt.Errorf("%s is in UTF-16: save it as UTF-8", f.path)
+	case joinedLines.Match(f.text):
+		return fmt.Errorf("%s has lost its line breaks: -----BEGIN and -----END each need a line of their own", f.path)
+	}
+	return nil
 }
 
 // files is one reading of a certificate directory.
@@ -75,6 +99,9 @@ func (f files) equal(other files) bool {
 // certificates returns at least one. It refuses a file in which a block is cut short, which the PEM
 // decoder would skip: half of a bundle must not pass for the whole.
 func (f file) certificates() ([]*x509.Certificate, error) {
+	if err := f.checkForm(); err != nil {
+		return nil, err
+	}
 	var certs []*x509.Certificate
 	blocks := 0
 	for block, rest := pem.Decode(f.text); block != nil; block, rest = pem.Decode(rest) {
@@ -99,6 +126,9 @@ func (f file) certificates() ([]*x509.Certificate, error) {
 
 // pairWith joins a chain, leaf first, to the private key in f.
 func (f file) pairWith(chain ...*x509.Certificate) (tls.Certificate, error) {
+	if err := f.checkForm(); err != nil {
+		return tls.Certificate{}, err
+	}
 	if bytes.Contains(f.text, []byte("ENCRYPTED PRIVATE KEY")) || bytes.Contains(f.text, []byte("4,ENCRYPTED")) {
 		return tls.Certificate{}, fmt.Errorf("%s has a passphrase: write it without one, with `openssl pkey`", f.path)
 	}
