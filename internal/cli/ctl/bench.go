@@ -17,7 +17,7 @@ const (
 	// maxBenchClients and maxBenchBytes bound the goroutines, and the values that they hold.
 	maxBenchClients = 1 << 16
 	maxBenchBytes   = 1 << 30
-	// maxBenchKeys keeps every key at 16 bytes.
+	// maxBenchKeys is what the ten digits of a key can count.
 	maxBenchKeys = 10_000_000_000
 )
 
@@ -33,9 +33,10 @@ func (g *globals) benchCommand() *cobra.Command {
 		Short: "Measure a kv space's throughput and latency",
 		Long: `Measure a kv space's throughput and latency.
 
-Each client makes one call at a time, on a random key from bench-0000000000 up. The keys are
-overwritten and left there. With --op get they are all written first, and the reads are
-linearizable. Ctrl-C ends the run early and prints what was measured.`,
+Each client makes one call at a time, on a random key from bench-0000000000 up. If the space has
+such keys already, they are left alone, and this run's keys get a random suffix. A run's keys stay
+in the space. With --op get they are all written first, and the reads are linearizable. Ctrl-C ends
+the run early and prints what was measured.`,
 		Example: `  shardctl space create load --hash 8
   shardctl bench load
   shardctl bench load --op get --clients 64 --duration 30s`,
@@ -47,6 +48,7 @@ linearizable. Ctrl-C ends the run early and prints what was measured.`,
 				return err
 			}
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {
+				w.suffix = chooseSuffix(ctx, s.client.Space(args[0]))
 				return cannot(s.bench(ctx, s.store(args[0]), w), "run the benchmark on space %q", args[0])
 			})
 		},

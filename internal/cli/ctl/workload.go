@@ -11,7 +11,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
+)
+
+const (
+	benchPrefix = "bench-"
+	// maxKeySearch bounds the look for keys with that prefix, which in a hashed space reads every key.
+	maxKeySearch = 5 * time.Second
 )
 
 // workload is what bench runs: a closed loop, in which each client makes one call at a time.
@@ -21,6 +28,8 @@ type workload struct {
 	valueSize uint64
 	keys      int64
 	duration  time.Duration
+	// suffix ends every key, and keeps the run off those that the space already has.
+	suffix string
 }
 
 type measurement struct {
@@ -32,12 +41,24 @@ type measurement struct {
 	elapsed    time.Duration
 }
 
-func benchKey(i int64) string {
-	key := []byte("bench-0000000000")
+func (w workload) key(i int64) string {
+	key := []byte(benchPrefix + "0000000000")
 	for at := len(key) - 1; i > 0; at, i = at-1, i/10 {
 		key[at] += byte(i % 10)
 	}
-	return string(key)
+	return string(key) + w.suffix
+}
+
+// chooseSuffix returns none for a space that has no key with bench's prefix. For any other, or one too
+// large to look through, it returns a random one.
+func chooseSuffix(ctx context.Context, space machine.Scanner) string {
+	ctx, cancel := context.WithTimeout(ctx, maxKeySearch)
+	defer cancel()
+	// An error counts as a key. If it lasts, the first write reports it.
+	for range space.Scan(ctx, machine.ScanRequest{Machine: kvMachine, Keys: machine.Prefix(benchPrefix)}) {
+		return fmt.Sprintf("-%012x", rand.Uint64N(1<<48))
+	}
+	return ""
 }
 
 // valueSource returns a function that fills one buffer afresh for each call, so that values do not
@@ -67,7 +88,7 @@ func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) erro
 			value := w.valueSource()
 			for i := next.Add(1) - 1; i < keys; i = next.Add(1) - 1 {
 				call, cancel := s.request(ctx)
-				_, err := store.Put(call, benchKey(i), value())
+				_, err := store.Put(call, w.key(i), value())
 				cancel()
 				if err != nil {
 					return err
@@ -98,7 +119,7 @@ func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *mea
 			value := w.valueSource()
 			for began := time.Now(); began.Before(end); began = time.Now() {
 				var err error
-				if key := benchKey(rand.Int64N(w.keys)); w.reads {
+				if key := w.key(rand.Int64N(w.keys)); w.reads {
 					_, err = store.Get(calls, key)
 				} else {
 					_, err = store.Put(calls, key, value())
