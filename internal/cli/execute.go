@@ -19,6 +19,7 @@ func Execute(root *cobra.Command, args []string) ExitCode {
 		parsed = err == nil
 		return err
 	}
+	readDecimals(root)
 	root.SetFlagErrorFunc(explainFlag)
 	root.SetArgs(protectNegatives(root, args))
 	cmd, err := root.ExecuteC()

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/shardd/shardd/internal/duration"
 )
 
 // DefaultPort is where a node listens, and shardctl looks, unless told otherwise.
@@ -89,9 +91,12 @@ type Duration struct{ time.Duration }
 
 // Set parses text.
 func (d *Duration) Set(text string) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || parsed <= 0 {
-		return errors.New("give a time above zero with its unit (ms, s, m or h), such as 500ms, 10s or 48h")
+	parsed, err := duration.Parse(text)
+	if err != nil {
+		return err
+	}
+	if parsed <= 0 {
+		return errors.New("give a time above zero with its unit, such as 500ms, 10s or 7d")
 	}
 	d.Duration = parsed
 	return nil

@@ -30,9 +30,14 @@ func (s *Size) Set(text string) error {
 		}
 		size *= math.Pow(step, float64(1+strings.Index("kmgt", prefix)))
 	}
+	_, fraction, _ := strings.Cut(parts[1], ".")
 	switch {
 	case err != nil || size > maxSize:
 		return errors.New("give a size below 8192TiB")
+	case parts[2] == "" && len(fraction) == 3 && size == math.Trunc(size):
+		return errors.New("the point may part thousands or start a fraction: give the number in digits alone")
+	case size > 0 && size < 1:
+		return errors.New("that is less than one byte: a fraction needs a larger unit, such as 1.5GiB")
 	case parts[2] == "" && size != math.Trunc(size):
 		return errors.New("a fraction needs a unit, such as 1.5GiB")
 	}

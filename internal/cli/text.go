@@ -22,6 +22,20 @@ func Escape(text string) string {
 	return out.String()
 }
 
+// EscapeLines is Escape for text that has the terminal to itself, so it keeps its newlines and tabs.
+func EscapeLines(text string) string {
+	var out strings.Builder
+	for {
+		i := strings.IndexAny(text, "\n\t")
+		if i < 0 {
+			return out.String() + Escape(text)
+		}
+		out.WriteString(Escape(text[:i]))
+		out.WriteByte(text[i])
+		text = text[i+1:]
+	}
+}
+
 // Literal returns a key or a value as it is if that reads back exactly, and otherwise in quotes.
 func Literal(text string) string {
 	if text == "" || text[0] == '"' || strings.TrimSpace(text) != text || Escape(text) != text {

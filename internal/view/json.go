@@ -1,16 +1,38 @@
 package view
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
+	"unicode"
 	"unicode/utf8"
 )
 
-// Write writes v on one line.
+// Write writes v on one line, with escapes for all that a terminal would obey rather than show.
 func Write(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	_, err := w.Write(escapeControls(line.Bytes()))
+	return err
+}
+
+// escapeControls escapes the control characters that JSON allows in a string as they are.
+func escapeControls(text []byte) (escaped []byte) {
+	isControl := func(r rune) bool { return r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+	for {
+		i := bytes.IndexFunc(text, isControl)
+		if i < 0 {
+			return append(escaped, text...)
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		escaped = fmt.Appendf(append(escaped, text[:i]...), `\u%04x`, r)
+		text = text[i+size:]
+	}
 }
 
 // List returns the view of each item.

@@ -1,13 +1,10 @@
 package ctl
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
@@ -38,12 +35,8 @@ own error exits 4. An operation that waits does so until --timeout.`,
 		space, key, op := args[0], args[1], args[2]
 		var argument []byte
 		if len(args) > 3 {
-			if argument, err = readArgument(cmd, args[3], "an argument", base.MaxValueBytes); err != nil {
+			if argument, err = readJSON(cmd, args[3]); err != nil {
 				return err
-			}
-			argument = bytes.TrimPrefix(argument, []byte("\uFEFF")) // Windows editors start a file with it.
-			if err := json.Unmarshal(argument, new(json.RawMessage)); err != nil {
-				return cli.Usagef(`the argument is not JSON: %w; names and text need double quotes inside the shell's, as in '"hello"' or '{"item": "tea"}'`, err)
 			}
 		}
 		opts := []machine.Option{machine.Read(mode.consistency())}

@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/cli"
+	"github.com/shardd/shardd/internal/strictjson"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -28,6 +31,22 @@ func readArgument(cmd *cobra.Command, arg, what string, limit int) ([]byte, erro
 	return data, nil
 }
 
+// readJSON is readArgument for an operation's argument. It refuses what is not JSON, or has two meanings.
+func readJSON(cmd *cobra.Command, arg string) ([]byte, error) {
+	text, err := readArgument(cmd, arg, "an argument", base.MaxValueBytes)
+	if err != nil {
+		return nil, err
+	}
+	text = strictjson.TrimMark(text)
+	switch err := strictjson.Check(text); {
+	case errors.Is(err, strictjson.ErrUnquoted) && arg != "-":
+		return nil, cli.Usagef(`the argument cannot be read: %w inside the shell's, as in '"hello"' or '{"item": "tea"}'`, err)
+	case err != nil:
+		return nil, cli.Usagef("the argument cannot be read: %w", err)
+	}
+	return text, nil
+}
+
 // readMode is the --read flag.
 type readMode struct{ *cli.Choice }
 
@@ -43,7 +62,7 @@ func (m readMode) consistency() machine.Consistency {
 }
 
 func addRaw(cmd *cobra.Command, raw *bool) {
-	cmd.Flags().BoolVar(raw, "raw", false, "leave out the newline after the result")
+	cmd.Flags().BoolVar(raw, "raw", false, "print the result's bytes alone: no newline after them, and no escapes on a terminal")
 }
 
 // onShard makes a RunE of run, for a command whose argument is a shard's ID.

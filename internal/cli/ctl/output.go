@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/internal/view"
@@ -18,10 +20,18 @@ import (
 type output struct {
 	stdout, stderr io.Writer
 	json           bool
+	// terminal is set if stdout is one.
+	terminal bool
 }
 
 func (g *globals) output(cmd *cobra.Command) output {
-	return output{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: g.format.String() == "json"}
+	stdout := cmd.OutOrStdout()
+	return output{stdout: stdout, stderr: cmd.ErrOrStderr(), json: g.format.String() == "json", terminal: isTerminal(stdout)}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // result prints v as JSON, or else a line of text.
@@ -33,11 +43,13 @@ func (o output) result(v any, format string, args ...any) error {
 	return err
 }
 
-// value prints a user's bytes as they are, with a newline unless raw.
+// value prints a user's bytes. Unless raw, it adds a newline, and escapes what a terminal would obey.
 func (o output) value(value []byte, raw bool) error {
 	end := "\n"
 	if raw {
 		end = ""
+	} else if o.terminal {
+		value = []byte(cli.EscapeLines(string(value)))
 	}
 	_, err := fmt.Fprintf(o.stdout, "%s%s", value, end)
 	return err
