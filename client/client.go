@@ -67,7 +67,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	c.loop = startLoop(c.life, c.directory, local)
+	c.loop = startLoop(c.life, c.directory, local, hook.ClockOffset(ctx))
 	return c, nil
 }
 

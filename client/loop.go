@@ -23,6 +23,8 @@ type loop struct {
 	inbox   *mailbox[event]
 	waiters sync.Pool
 	tasks   sync.WaitGroup
+	// clockOffset is zero unless a test has set the client's clock wrong.
+	clockOffset time.Duration
 
 	// These belong to the loop's goroutine.
 	router  *route.Router
@@ -51,7 +53,7 @@ func newWaiter() any {
 	return w
 }
 
-func startLoop(life context.Context, d *directory, local *hook.Local) *loop {
+func startLoop(life context.Context, d *directory, local *hook.Local, clockOffset time.Duration) *loop {
 	var seed [32]byte
 	crand.Read(seed[:])
 	opts := route.DefaultOptions(rand.New(rand.NewChaCha8(seed)))
@@ -66,6 +68,8 @@ func startLoop(life context.Context, d *directory, local *hook.Local) *loop {
 		router:    route.New(opts),
 		links:     map[base.NodeID]*link{},
 		started:   time.Now(),
+
+		clockOffset: clockOffset,
 	}
 	l.meetMembers()
 	l.tasks.Go(l.run)
@@ -174,7 +178,7 @@ func (l *loop) run() {
 // handle begins a turn, and returns its time.
 func (l *loop) handle(events []event) time.Duration {
 	now := time.Now()
-	clock := route.Clock{Wall: base.TimeOf(now), Elapsed: now.Sub(l.started)}
+	clock := route.Clock{Wall: base.TimeOf(now).Add(l.clockOffset), Elapsed: now.Sub(l.started)}
 	l.router.Tick(clock)
 	if heard := l.directory.recoveries.Load(); heard != l.recoveries {
 		l.recoveries = heard

@@ -7,8 +7,9 @@ import (
 
 type clockKey struct{}
 
-// WithClockOffset returns a context that makes a node started with it add offset to the time that its
-// shards go by, so that a test can open stored state as of the day when it was written.
+// WithClockOffset returns a context that makes a node started with it, or a client dialled with it, add
+// offset to its wall clock. A test can then set a clock wrong, or open stored state as of the day when
+// it was written.
 func WithClockOffset(ctx context.Context, offset time.Duration) context.Context {
 	return context.WithValue(ctx, clockKey{}, offset)
 }
