@@ -15,8 +15,14 @@ test:
 	go test ./...
 
 # All that CI runs but upgrade, browser and lab, quickest first.
-verify: check-generated check-protocol vet lint test race
+verify: check-generated check-protocol vet lint test jsonv2 race
 	go -C bench test ./...
+
+# A user's build may rest on the second version of encoding/json. The experiment recompiles all that a
+# test links, so these packages link little.
+.PHONY: jsonv2
+jsonv2:
+	GOEXPERIMENT=jsonv2 go test ./internal/exactjson ./internal/strictjson
 
 fix: tools
 	$(BUF) format -w

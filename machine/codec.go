@@ -16,7 +16,7 @@ import (
 
 // Packer is implemented, on its pointer, by a type that travels and is stored in a binary form of
 // its own, where JSON would be too slow or too large. Callers that speak JSON still see the type as
-// encoding/json has it.
+// encoding/json has it; an UnmarshalJSON method can keep that strict with [DecodeJSON].
 type Packer interface {
 	// AppendPacked appends the value to dst. Equal values must give equal bytes.
 	AppendPacked(dst []byte) []byte

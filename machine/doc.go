@@ -45,15 +45,19 @@
 //
 // A type that cannot make the round trip is refused with a panic when it is registered: an interface,
 // a channel or a function, or a struct with one of those or with an unexported field that is not
-// tagged `json:"-"`. JSON cannot hold a string that is not UTF-8, so encoding one inside another
-// type fails; use []byte there.
+// tagged `json:"-"`. So is a struct with two fields of one JSON name, or one that would lose fields to
+// the methods of an embedded type such as time.Time. JSON cannot hold a string that is not UTF-8, so
+// encoding one inside another type fails; use []byte there.
 //
 // # Calls in JSON
 //
 // Callers without the Go types, such as shardctl and grpcurl, give the argument and get the result
 // as JSON. A raw []byte or string appears as a JSON string if it is UTF-8, and otherwise as
 // {"base64": "..."}; an argument may take either form. A proto.Message appears as protojson, and
-// any other type as encoding/json has it. An argument that is left out stands for {}. It may be null
-// only if its type has a value that appears so, such as a nil pointer; a struct's field that is null
-// counts as left out.
+// any other type as encoding/json has it. An argument that is left out stands for {}.
+//
+// Such a call is refused if encoding/json would take any part of its argument for something else: a
+// name that comes twice, half a surrogate pair, an array of another length than the Go array's, or
+// null for a type that has no such value. A string field tagged `machine:"duration"` may be given as
+// on the command line, such as "1d", and reaches the handler in a form that time.ParseDuration reads.
 package machine
