@@ -1,8 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -17,6 +19,9 @@ const (
 	// Two nodes that try to found at once both step back, for a random time up to rivalWait.
 	rivalWait        = 50 * time.Millisecond
 	maxFoundAttempts = 20
+	// probeConnections is how often a doubtful address is dialled before a cluster is founded. A balancer
+	// that picks one of two nodes at random hides the other from so many once in 65,000 times.
+	probeConnections = 16
 )
 
 // Founding reports whether the node has claimed the right to found.
@@ -30,7 +35,7 @@ func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed
 	}
 	greeter := j.greeter()
 	defer greeter.Close()
-	if passed || len(j.node.config.Join) == 0 {
+	if len(j.node.config.Join) == 0 {
 		return j.found(ctx, request, greeter)
 	}
 	greetings := greet(ctx, greeter, base.ClusterID{})
@@ -41,7 +46,19 @@ func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed
 	if err := j.allAnswered(greetings); err != nil {
 		return nil, err
 	}
-	if j.isSelf(greetings[0]) {
+	probes := j.probe(ctx, greeter, greetings)
+	if response, err := j.existing(request, probes); response != nil || err != nil {
+		return response, err
+	}
+	if err := cmp.Or(oneNodeEach(slices.Concat(greetings, probes)), j.allAnswered(probes)); err != nil {
+		return nil, err
+	}
+	// A balancer that always sends a caller to the same node cannot be found out by asking again.
+	if g := greetings[0]; len(greetings) == 1 && g.Err == nil && !greeter.Direct(ctx, g) {
+		return nil, whyNotThroughBalancer(g.Address, fmt.Sprintf("is the only address listed, and node %s, which answers there, "+
+			"advertises %s", g.Node.GetName(), g.Node.GetAddress()))
+	}
+	if passed || j.isSelf(greetings[0]) {
 		return j.found(ctx, request, greeter)
 	}
 	response, err := greeter.PassInit(ctx, greetings[0], request)
@@ -51,6 +68,45 @@ func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed
 		_, _ = j.adopt(greet(ctx, greeter, base.ClusterID{}))
 	}
 	return response, err
+}
+
+// probe greets, over many connections, each address that may have several nodes behind it: one that its
+// node does not advertise, and this node's own, which others may advertise too.
+func (j *joiner) probe(ctx context.Context, greeter *rpc.Greeter, greetings []rpc.Greeting) (probes []rpc.Greeting) {
+	var probed []string
+	for _, g := range greetings {
+		if g.Err != nil || slices.Contains(probed, g.Address) || g.Address != j.node.Address() && greeter.Direct(ctx, g) {
+			continue
+		}
+		probed = append(probed, g.Address)
+		prober := rpc.NewGreeter(j.node.self, slices.Repeat([]string{g.Address}, probeConnections))
+		probes = append(probes, greet(ctx, prober, base.ClusterID{})...)
+		prober.Close()
+	}
+	return probes
+}
+
+// oneNodeEach refuses an endpoint at which two nodes have answered.
+func oneNodeEach(greetings []rpc.Greeting) error {
+	answerers := map[string]*sharddpb.Node{}
+	for _, g := range greetings {
+		if g.Err != nil {
+			continue
+		}
+		if earlier := answerers[g.Endpoint]; earlier != nil && earlier.GetId() != g.Node.GetId() {
+			return whyNotThroughBalancer(g.Address, fmt.Sprintf("leads now to node %s and now to node %s", earlier.GetName(), g.Node.GetName()))
+		}
+		answerers[g.Endpoint] = g.Node
+	}
+	return nil
+}
+
+// whyNotThroughBalancer refuses to found. One answer says nothing of the other nodes behind an address,
+// which may have a cluster already, or be founding one.
+func whyNotThroughBalancer(address, evidence string) error {
+	return refusal.New(refusal.Conflict, "%s on the --join list %s, so it looks like a load balancer, through which two clusters "+
+		"could be founded: list the first nodes by the addresses that they advertise; nodes that join later may use the balancer",
+		address, evidence)
 }
 
 // found founds a cluster once every listed node has answered that it is empty.

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,9 @@ const (
 	checkTimeout = 500 * time.Millisecond
 	// An empty node asks this often. The founder also calls the nodes on its list, which ends their wait.
 	joinInterval = 50 * time.Millisecond
+	// It connects anew in one round of redialRounds, since a load balancer may have led it to another empty
+	// node, or to itself. The round is random, so that nodes do not fall in step with the balancer's turns.
+	redialRounds = 5
 	// Nodes never start at the same moment, so silence is reported only after this many election timeouts.
 	quietElections = 5
 	// A member goes on asking, ever less often, in case its peers come back where only the list knows.
@@ -36,6 +41,8 @@ type joiner struct {
 	foreign      map[string]base.ClusterID
 	silent       map[string]bool
 	lastConflict string
+	// loopSettled is set once reportLoop has looked at the list.
+	loopSettled bool
 }
 
 func newJoiner(n *Node) *joiner {
@@ -74,10 +81,14 @@ func (j *joiner) run() {
 		greetings := greet(ctx, greeter, base.ClusterID{})
 		if time.Now().After(complainAt) && ctx.Err() == nil {
 			j.reportSilent(greetings)
+			j.reportLoop(greetings)
 		}
 		if _, err := j.adopt(greetings); err != nil && ctx.Err() == nil && err.Error() != j.lastConflict {
 			j.lastConflict = err.Error()
 			j.node.self.Logger.Error("cannot join", "error", err)
+		}
+		if rand.N(redialRounds) == 0 {
+			greeter.Close()
 		}
 		select {
 		case <-time.After(joinInterval):
@@ -104,6 +115,18 @@ func (j *joiner) reportSilent(greetings []rpc.Greeting) {
 			j.silent[g.Address] = true
 			j.node.self.Logger.Warn("an address on the --join list does not answer: start its node, or correct the list", "address", g.Address, "error", g.Err)
 		}
+	}
+}
+
+// reportLoop warns, once, if an empty node's list leads only back to the node, by an address not its own.
+func (j *joiner) reportLoop(greetings []rpc.Greeting) {
+	if j.loopSettled || slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil }) {
+		return
+	}
+	j.loopSettled = true
+	if g := greetings[0]; len(greetings) == 1 && j.isSelf(g) && g.Address != j.node.Address() {
+		j.node.self.Logger.Warn("the only address on the --join list leads back to this node: if it is a load balancer's, "+
+			"list the nodes' own addresses", "address", g.Address)
 	}
 }
 
@@ -185,7 +208,8 @@ func (j *joiner) checkList(ctx context.Context) error {
 	}
 	if foreign := j.review(greetings); len(foreign) > 0 && len(foreign) >= others {
 		return fmt.Errorf("the data directory %q belongs to cluster %s, but every other node on the --join list belongs to another (%s to cluster %s): "+
-			"correct the list, or start with an empty directory to join them", j.node.config.Data, cluster, foreign[0].Address, foreign[0].Cluster)
+			"correct the list or --data; if the others were started on the wrong directories, as after a missed mount, "+
+			"start them on their own", j.node.config.Data, cluster, foreign[0].Address, foreign[0].Cluster)
 	}
 	return nil
 }

@@ -19,7 +19,12 @@ const dialTimeout = 5 * time.Second
 // Dial opens a connection to a node, with TLS if this one has certificates. It is subject to the
 // node's injected faults.
 func (s Self) Dial(ctx context.Context, address string) (net.Conn, error) {
-	socket, err := s.dialTCP(ctx, address)
+	return s.dialAt(ctx, address, address)
+}
+
+// dialAt connects to endpoint, and expects there the certificate of address's host.
+func (s Self) dialAt(ctx context.Context, address, endpoint string) (net.Conn, error) {
+	socket, err := s.dialTCP(ctx, endpoint)
 	if err != nil || s.Certs == nil {
 		return socket, err
 	}
@@ -44,9 +49,14 @@ type connection struct {
 var errConnectionLost = errors.New("the connection was lost")
 
 func (s Self) connect(ctx context.Context, address string) (*connection, error) {
+	return s.connectAt(ctx, address, address)
+}
+
+// connectAt is connect for one of the endpoints that the name in address stands for.
+func (s Self) connectAt(ctx context.Context, address, endpoint string) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	socket, err := s.Dial(ctx, address)
+	socket, err := s.dialAt(ctx, address, endpoint)
 	if err != nil {
 		return nil, err
 	}

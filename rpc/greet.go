@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 
 	"google.golang.org/grpc/status"
@@ -18,7 +19,8 @@ var errProtocol = errors.New("run the same version of shardd on both")
 
 // Greeting is what one address said to Hello.
 type Greeting struct {
-	Address string
+	// Address is as listed. Endpoint is the same or, if that is a name for several addresses, one of them.
+	Address, Endpoint string
 	// Err is why there is no answer. If it is set, nothing below is.
 	Err  error
 	Node *sharddpb.Node
@@ -34,49 +36,55 @@ type Greeting struct {
 type Greeter struct {
 	self      Self
 	addresses []string
-	conns     []*connection
+	lookup    lookupFunc
+	// endpoints is nil until the addresses have been resolved.
+	endpoints []*endpoint
 	// warnings go by an address's place in the list, since its node is not known.
 	warnings warnings
 }
 
 // NewGreeter returns a Greeter for addresses. The caller closes it.
 func NewGreeter(self Self, addresses []string) *Greeter {
-	return &Greeter{self: self, addresses: addresses, conns: make([]*connection, len(addresses)), warnings: warnings{logger: self.Logger}}
+	return &Greeter{self: self, addresses: addresses, lookup: net.DefaultResolver.LookupNetIP, warnings: warnings{logger: self.Logger}}
 }
 
 // Greet asks all the addresses at once, and returns what they said in the order of the list. own is
 // this node's cluster, or zero. A node of another cluster is told, so that it can log the mix-up too.
 func (g *Greeter) Greet(ctx context.Context, own base.ClusterID) []Greeting {
-	greetings := make([]Greeting, len(g.addresses))
+	if g.endpoints == nil {
+		g.endpoints = g.expand(ctx)
+	}
+	greetings := make([]Greeting, len(g.endpoints))
 	var asking sync.WaitGroup
-	for i, address := range g.addresses {
+	for i, e := range g.endpoints {
 		asking.Go(func() {
-			greeting, err := g.greet(ctx, i, own)
+			address := g.addresses[e.place]
+			greeting, err := g.greet(ctx, e, own)
 			if err != nil {
-				g.hangUp(i)
+				e.hangUp()
 			}
 			if distrusted(err) {
-				g.warnings.warn(base.NodeID(i), "no secure connection to a node on the --join list", "address", address, "reason", err.Error())
+				g.warnings.warn(base.NodeID(e.place), "no secure connection to a node on the --join list", "address", address, "reason", err.Error())
 			} else if errors.Is(err, errProtocol) {
-				g.warnings.warn(base.NodeID(i), "cannot talk to a node on the --join list", "address", address, "reason", err.Error())
+				g.warnings.warn(base.NodeID(e.place), "cannot talk to a node on the --join list", "address", address, "reason", err.Error())
 			}
-			greeting.Address, greeting.Err = address, err
+			greeting.Address, greeting.Endpoint, greeting.Err = address, e.dialled, err
 			greetings[i] = greeting
 		})
 	}
 	asking.Wait()
-	return greetings
+	return withoutSpareAddresses(g.endpoints, greetings)
 }
 
-func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greeting, error) {
-	if g.conns[i] == nil {
-		conn, err := g.self.connect(ctx, g.addresses[i])
+func (g *Greeter) greet(ctx context.Context, e *endpoint, own base.ClusterID) (Greeting, error) {
+	if e.conn == nil {
+		conn, err := g.self.connectAt(ctx, g.addresses[e.place], e.dialled)
 		if err != nil {
 			return Greeting{}, err
 		}
-		g.conns[i] = conn
+		e.conn = conn
 	}
-	data := sharddpb.NewDataClient(g.conns[i])
+	data := sharddpb.NewDataClient(e.conn)
 	hello, err := data.Hello(ctx, &sharddpb.HelloRequest{})
 	if refused := refusal.From(err); refused != nil {
 		return Greeting{}, refused
@@ -103,7 +111,7 @@ func (g *Greeter) greet(ctx context.Context, i int, own base.ClusterID) (Greetin
 
 // PassInit passes Init to the node that gave a greeting, which does not pass it further.
 func (g *Greeter) PassInit(ctx context.Context, to Greeting, request *sharddpb.InitRequest) (*sharddpb.InitResponse, error) {
-	conn, err := g.self.connect(ctx, to.Address)
+	conn, err := g.self.connectAt(ctx, to.Address, to.Endpoint)
 	if err != nil {
 		return nil, unreachable(to.Node.GetName(), err)
 	}
@@ -113,16 +121,18 @@ func (g *Greeter) PassInit(ctx context.Context, to Greeting, request *sharddpb.I
 	return response, relay(to.Node.GetName(), err, changing)
 }
 
-func (g *Greeter) hangUp(i int) {
-	if g.conns[i] != nil {
-		g.conns[i].close()
-		g.conns[i] = nil
+func (e *endpoint) hangUp() {
+	if e.conn != nil {
+		e.conn.close()
+		e.conn = nil
 	}
 }
 
-// Close closes the connections. A later Greet opens them again.
+// Close closes the connections. A later Greet resolves the names and connects anew, and so may reach
+// other nodes behind the same addresses.
 func (g *Greeter) Close() {
-	for i := range g.conns {
-		g.hangUp(i)
+	for _, e := range g.endpoints {
+		e.hangUp()
 	}
+	g.endpoints = nil
 }
