@@ -24,5 +24,6 @@ func mutants() []mutant {
 		fsmMutants(),
 		divergenceMutants(),
 		trialMutants(),
+		nameMutants(),
 	)
 }

@@ -38,6 +38,9 @@ func faults() []fault {
 		{"power loss everywhere", (*node).blackout},
 		{"graceful restart", (*node).leave},
 		{"wipe", (*node).wipe},
+		{"missed mount", (*node).missMount},
+		{"missed mounts", (*node).missMounts},
+		{"namesake", (*node).startNamesake},
 	}
 }
 

@@ -21,9 +21,11 @@ type node struct {
 	*world
 	// place is the node's address in the network.
 	place int
-	name  string
-	id    base.NodeID
-	fs    *vfs.MemFS
+	// address is what it advertises. It is also its name, unless it was started under another by mistake.
+	address string
+	name    string
+	id      base.NodeID
+	fs      *vfs.MemFS
 	// life is nil while the process is down. refusing says whether its port then says so.
 	life     *life
 	refusing bool
@@ -80,12 +82,12 @@ func (w *world) newClock() wallClock {
 func newNode(w *world, place int) *node {
 	n := &node{world: w, place: place, name: fmt.Sprintf("n%d", place+1), wall: w.newClock(), slowness: 1, build: base.FirstVersion}
 	n.newestFormat = cmp.Or(w.firstFormat, base.NewestClusterVersion)
-	n.id, n.fs = base.NodeID(place+1), vfs.NewCrashableMem()
+	n.address, n.id, n.fs = n.name, base.NodeID(place+1), vfs.NewCrashableMem()
 	return n
 }
 
 func (n *node) describeSelf() *sharddpb.Node {
-	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.name, Zone: fmt.Sprint(n.place % max(n.zones, 1)), Machines: []string{machineName}}
+	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.address, Zone: fmt.Sprint(n.place % max(n.zones, 1)), Machines: []string{machineName}}
 }
 
 // byID returns the node that now has this ID. One that was wiped has none.

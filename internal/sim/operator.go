@@ -183,7 +183,9 @@ func (o *operator) steer(c *shardctl.Controller, id []byte, reply shardctl.Reply
 		if request.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE {
 			request.Replacement = pick(o.rand, o.nodes...).name
 		}
-		c.ChangeNode(request, reply)
+		if o.mistakes.allowsChange(request.GetName()) {
+			c.ChangeNode(request, reply)
+		}
 	}
 }
 

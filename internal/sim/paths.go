@@ -53,6 +53,8 @@ func RarePaths() []string {
 		"move STATE_FAILED",
 		"node given a wrong build",
 		"node wiped",
+		"a name passes to a node with another data directory",
+		"wrong directory mounted again",
 		"outcome unknown",
 		"pushed back",
 		"read timed out",

@@ -71,6 +71,9 @@ func drawTrial(r *rand.Rand) plan {
 	}
 	// A full disk fails calls, and a wiped node is a fault that no lull ends.
 	p.faults = slices.DeleteFunc(faults(), func(f fault) bool { return slices.Contains([]string{"clock jump", "full disk", "wipe"}, f.name) })
+	p.faults = slices.DeleteFunc(p.faults, func(f fault) bool {
+		return slices.Contains([]string{"missed mount", "missed mounts", "namesake"}, f.name) // These lose a disk too.
+	})
 	t := &p.tuning
 	t.Balancing.Off, t.ElectionTicks, t.ReplyLife = true, 3, 10*365*24*time.Hour
 	t.SleepTicks, t.CheckpointTicks = pick(r, 1, t.SleepTicks), pick(r, 1, 5, t.CheckpointTicks)

@@ -44,6 +44,7 @@ type world struct {
 	rollout  rollout
 	formats  formats
 	misboots misboots
+	mistakes mistakes
 	operator operator
 	oracle   oracle
 	history  history
@@ -149,6 +150,7 @@ func (w *world) play() {
 		mend()
 	}
 	w.say("no node is faulty")
+	w.finishMistakes()
 	w.finishRollout()
 	w.finishRelease()
 	w.expectProgress("with no faults", true)
