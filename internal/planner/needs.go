@@ -9,6 +9,9 @@ import (
 // search reads every node, and a change of replica count can make all shards needy at once.
 const maxWaits = 4096
 
+// SturdyReplicas is the fewest replicas that go on serving when any one of them is lost.
+const SturdyReplicas = 3
+
 // need is a change that a shard must have, whether or not the cluster is even.
 type need struct {
 	shard *shard
@@ -106,9 +109,14 @@ func (r *round) urgency(v nodeIndex) urgency {
 	return mayStay
 }
 
-// surplus reports whether s has more voters than its space asks for. It always keeps one.
+// surplus reports whether s has more voters than its space asks for. It always keeps one. A user's shard
+// that is pinned keeps enough to serve through a failure, since an operator gave it those.
 func (r *round) surplus(s *shard) bool {
-	return len(s.voters) > max(r.spaces[s.space].Replicas, 1)
+	fewest := 1
+	if s.Pinned && r.ofUser(s) {
+		fewest = SturdyReplicas
+	}
+	return len(s.voters) > max(r.spaces[s.space].Replicas, fewest)
 }
 
 func (r *round) zonesInService() []int {

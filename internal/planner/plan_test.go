@@ -82,6 +82,13 @@ func TestWhatAShardNeeds(t *testing.T) {
 		{"fewer replicas", func(w *world, _ *Shard) { w.Spaces[0].Replicas = 1; w.setHealth(Down, 3) },
 			"move 2 3>0 to remove a replica that the space does not ask for"},
 		{"a lost replica that is one too many", func(w *world, _ *Shard) { w.Spaces[0].Replicas = 2; w.setHealth(Dead, 2) }, "move 2 2>0" + repair},
+		{"a drain keeps a pinned shard's three replicas", func(w *world, s *Shard) {
+			w.Spaces[0].Replicas, s.Pinned, w.node(3).Drain = 1, true, DrainAll
+		}, "move 2 3>4" + drain},
+		{"so does a repair", func(w *world, s *Shard) {
+			w.Spaces[0].Replicas, s.Pinned = 1, true
+			w.setHealth(Dead, 3)
+		}, "move 2 3>4" + repair},
 		{"the controller runs anywhere", func(w *world, _ *Shard) {
 			w.Spaces[0].ID, w.Spaces[0].Machine = base.ControllerSpace, "_controller"
 			w.setHealth(Dead, 3)
@@ -179,6 +186,25 @@ func TestSplitAndMerge(t *testing.T) {
 			c.given(sp, &sp.Shards[0], &sp.Shards[1])
 			if got := describe(Plan(&w.Cluster, Limits{})); got != c.want {
 				t.Errorf("got  %q\nwant %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestNoMergeLeavesKeysShortOfReplicas(t *testing.T) {
+	for name, given := range map[string]func(left, right *Shard){
+		"the left shard has fewer": func(left, _ *Shard) { left.Voters = left.Voters[:2] },
+		"the left shard is pinned": func(left, _ *Shard) { left.Pinned = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, plainNodes(3))
+			sp := w.addSpace(2, 5, on(1, 2, 3))
+			sp.SplitBytes, sp.MergeBytes = 256*mib, 32*mib
+			w.age()
+			w.node(3).DiskFull = true // keeps the left shard from growing
+			given(&sp.Shards[0], &sp.Shards[1])
+			if merges := Plan(&w.Cluster, Limits{}).Merges; len(merges) > 0 {
+				t.Errorf("planned %+v", merges)
 			}
 		})
 	}

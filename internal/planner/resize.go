@@ -62,6 +62,11 @@ func (r *round) dormant(s *shard) bool {
 
 // bringTo books the move of right to left's nodes, if it may be made now.
 func (r *round) bringTo(right, left *shard) bool {
+	// Keys must not lose replicas to a neighbour that is short of them, nor come under a pin that keeps them short.
+	short := len(left.voters) < r.spaces[left.space].Replicas
+	if short && (len(left.voters) < len(right.voters) || left.Pinned != right.Pinned) {
+		return false
+	}
 	gained, given := without(left.voters, right.voters), without(right.voters, left.voters)
 	if len(gained)+len(given) == 0 {
 		return true
