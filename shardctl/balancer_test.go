@@ -116,14 +116,14 @@ func TestWipedNodeIsRefilled(t *testing.T) {
 func TestReplicaCountIsFollowedExceptWherePinned(t *testing.T) {
 	c := withShards(t, 5, 4)
 	c.balance()
-	c.do(&moveReq{Shard: first, Replicas: []string{"n1", "n2"}})
+	c.do(&moveReq{Shard: first, Replicas: []string{"n1", "n2"}, Confirm: true})
 	for _, replicas := range []uint32{5, 1} {
-		c.do(&setReq{Name: "s", Replicas: &replicas})
+		c.do(&setReq{Name: "s", Replicas: &replicas, Confirm: true})
 		c.untilFull()
 		equal(t, "voters", len(c.shards("s")[1].GetVoters()), int(replicas))
 		equal(t, "pinned voters", c.shards("s")[0].GetVoters(), []string{"n1", "n2"})
 	}
-	c.do(&unpinReq{Shard: first})
+	c.do(&unpinReq{Shard: first, Confirm: true})
 	c.untilFull()
 	equal(t, "unpinned voters", len(c.shards("s")[0].GetVoters()), 1)
 }

@@ -20,7 +20,8 @@ func (c *Controller) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*shard
 	for _, in := range spaces {
 		row := proto.CloneOf(in.row)
 		b := &sharddpb.Blueprint{
-			Space: row.GetSpace(), Replicas: row.GetReplicas(), SplitBytes: row.SplitBytes, MergeBytes: row.MergeBytes, SplitRate: row.SplitRate,
+			Space: row.GetSpace(), Replicas: uint32(in.wantedReplicas()),
+			SplitBytes: row.SplitBytes, MergeBytes: row.MergeBytes, SplitRate: row.SplitRate,
 		}
 		for s := range in.from("") {
 			if s.Span.Start != "" {

@@ -29,7 +29,7 @@ func TestCancelIsRefusedOnceAnOrderMayTakeEffect(t *testing.T) {
 	c := withNeighbours(t)
 	c.intercept = noOrders
 	c.refuses(&cancelReq{Id: c.begin(&splitReq{Shard: first, At: []byte("c")}).GetId()}, refusal.Conflict, "told to split")
-	c.refuses(&cancelReq{Id: c.begin(&moveReq{Shard: second, Replicas: []string{"n2"}}).GetId()}, refusal.Conflict, "being handed over")
+	c.refuses(&cancelReq{Id: c.begin(&moveReq{Shard: second, Replicas: []string{"n2"}, Confirm: true}).GetId()}, refusal.Conflict, "being handed over")
 	c.refuses(&cancelReq{Id: c.begin(&createReq{Name: "t"}).GetId()}, refusal.Conflict, "drop the space")
 }
 

@@ -27,9 +27,10 @@ const (
 
 // CreateSpace starts an operation that makes a space.
 func (c *Controller) CreateSpace(req *sharddpb.CreateSpaceRequest, reply Reply) {
-	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		return c.planCreate(d, req)
-	}})
+	c.enqueue(request{
+		id: req.GetRequestId(), waits: c.whileClosing(req.GetName()), reply: reply,
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planCreate(d, req) },
+	})
 }
 
 func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (operation, *refusal.Error) {
@@ -45,6 +46,9 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	} else if taken != nil {
 		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
 	}
+	if refused := c.checkReleased(req.GetName()); refused != nil {
+		return operation{}, refused
+	}
 	machine := cmp.Or(req.GetMachine(), defaultMachine)
 	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, c.layout.inService()))
 	nodes := c.newPlacement(machine)
@@ -58,6 +62,7 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 
 	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
 	row.Space.Fsm = c.layout.isFSM(machine)
+	row.WantedReplicas = cmp.Or(req.GetReplicas(), defaultReplicas)
 	in := c.layOut(d, row, bounds, c.intendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))

@@ -17,6 +17,7 @@
 //     therefore knows every order that may still be on its way.
 //   - A shard has at most one running operation, and so has a node.
 //   - A shard that is gone, by a merge or a drop, keeps its row and never comes back.
+//   - A dropped space holds its name until none of its shards can find a majority, or an operator forces it.
 //   - Leaders, terms and load live in the leader's memory and never enter the log.
 //
 // Start at Controller.Flush in controller.go, and decide in leadership.go. Then, by subject:
@@ -27,5 +28,6 @@
 //	what is heard    peers.go, reports.go, parked.go
 //	operations       advance.go and orders.go, then a file for each kind, such as split.go
 //	unasked          balancer.go, survey.go, history.go, voters.go, settings.go
+//	safeguards       closing.go, copies.go, zones.go
 //	what is told     status.go, diagnosis.go, list.go, blueprint.go, words.go
 package shardctl

@@ -112,7 +112,7 @@ func TestChangeThatCannotEndIsRefused(t *testing.T) {
 	c.add("bare", "")
 	c.settle()
 	refuses(&nodeReq{Name: "n3", Change: drain}, "has its machine")
-	c.do(&moveReq{Shard: first, Replicas: []string{"n2", "n3"}})
+	c.do(&moveReq{Shard: first, Replicas: []string{"n2", "n3"}, Confirm: true})
 	c.node(1).diskFull = true
 	refuses(&nodeReq{Name: "n3", Change: drain}, "disk space")
 	c.node(3).kill()

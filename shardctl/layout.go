@@ -38,6 +38,8 @@ type layout struct {
 	// named leaves out dropped spaces and the controller's own.
 	named  map[string]*space
 	shards map[base.GroupID]*shard
+	// closing holds the dropped spaces that still hold their names.
+	closing []*space
 
 	operations operations
 }
@@ -178,6 +180,10 @@ func (l *layout) putSpace(r *pb.SpaceRow) *space {
 		l.named[s.Name] = s
 	} else if l.named[s.Name] == s {
 		delete(l.named, s.Name)
+	}
+	l.closing = slices.DeleteFunc(l.closing, func(other *space) bool { return other == s })
+	if s.closing() {
+		l.closing = append(l.closing, s)
 	}
 	return s
 }

@@ -25,6 +25,9 @@ type leadership struct {
 	// unsettled holds the shards that have been reported with learners.
 	unsettled map[base.GroupID]struct{}
 	runs      map[base.OpID]*run
+	closures  map[base.SpaceID]*closure
+	// nextGrowth and nextSpread are the earliest times for growSpaces and spreadVoters to look again.
+	nextGrowth, nextSpread tick
 	// oldFormatSeen is set from a report of a shard below the cluster version until that is looked into.
 	oldFormatSeen bool
 
@@ -40,6 +43,7 @@ func newLeadership(term base.Term, now tick) *leadership {
 		ahead:     map[base.GroupID]struct{}{},
 		unsettled: map[base.GroupID]struct{}{},
 		runs:      map[base.OpID]*run{},
+		closures:  map[base.SpaceID]*closure{},
 		balancer:  balancer{nodes: map[base.NodeID]vitals{}, shunned: map[base.NodeID]backoff{}},
 	}
 }
@@ -77,6 +81,8 @@ func (c *Controller) upkeep(d *draft) {
 	c.recordDescriptors(d)
 	c.advanceOperations(d)
 	c.dropStrayLearners()
+	c.releaseNames(d)
+	c.growSpaces(d)
 	if !c.tendVoters(d) {
 		c.balance(d)
 	}

@@ -26,11 +26,12 @@ const (
 func (c *Controller) Merge(req *sharddpb.MergeRequest, reply Reply) {
 	c.enqueue(request{
 		id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply,
-		plan: func(d *draft) (operation, *refusal.Error) { return c.planMerge(d, base.GroupID(req.GetShard())) },
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planMerge(d, req) },
 	})
 }
 
-func (c *Controller) planMerge(d *draft, group base.GroupID) (operation, *refusal.Error) {
+func (c *Controller) planMerge(d *draft, req *sharddpb.MergeRequest) (operation, *refusal.Error) {
+	group := base.GroupID(req.GetShard())
 	if group == base.ControllerGroup {
 		return operation{}, refusal.New(refusal.Invalid, "shard %d is the controller's, and cannot be merged", group)
 	}
@@ -60,7 +61,11 @@ func (c *Controller) planMerge(d *draft, group base.GroupID) (operation, *refusa
 			return operation{}, refusal.New(refused.GetCode(), "shard %d must first move to the nodes of shard %d, but %s", right.Group, group, refused.GetMessage())
 		}
 	}
-	return c.newMerge(left, right), nil
+	fewer := reduction{"the keys of " + shardText(right), len(right.Config.Voters), len(left.Config.Voters)}
+	if refused := fewer.check(d, req.GetConfirm()); refused != nil {
+		return operation{}, refused
+	}
+	return fewer.warn(d, c.newMerge(left, right)), nil
 }
 
 func (c *Controller) checkAllLive(s *shard) *refusal.Error {

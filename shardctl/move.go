@@ -51,13 +51,17 @@ func (c *Controller) planMove(d *draft, req *sharddpb.MoveRequest) (operation, *
 	if refused == nil {
 		refused = c.checkVoters(s, voters)
 	}
+	fewer := reduction{shardText(s), len(s.Config.Voters), len(voters)}
+	if refused == nil {
+		refused = fewer.check(d, req.GetConfirm())
+	}
 	if refused != nil {
 		return operation{}, refused
 	}
 	if !s.pinned {
 		d.put(shardRow(s.Descriptor, marks{pinned: true, fixedStart: s.fixedStart}))
 	}
-	op := c.newMove(s, voters)
+	op := fewer.warn(d, c.newMove(s, voters))
 	if sameNodes(voters, s.Config.Voters) && s.Config.Settled() {
 		return op.done(), nil
 	}
@@ -73,12 +77,27 @@ func (c *Controller) Unpin(req *sharddpb.UnpinRequest, reply Reply) {
 			return operation{}, refused
 		}
 		if s.pinned {
+			if refused := c.unpinning(s).check(d, req.GetConfirm()); refused != nil {
+				return operation{}, refused
+			}
 			d.put(shardRow(s.Descriptor, marks{fixedStart: s.fixedStart}))
 		}
 		t := c.track(group)
 		t.spared, t.vetoed = 0, 0
 		return newOperation(kindSet, s.Space, group, 1, "unpin "+shardText(s)).done(), nil
 	}})
+}
+
+// unpinning returns what the balancer will do to the number of a shard's replicas once it is unpinned.
+func (c *Controller) unpinning(s *shard) reduction {
+	voters := len(s.Config.Voters)
+	if op := c.layout.operations.holderOf(s.Group, s.Space.ID); op.kind() == kindMove {
+		voters = max(voters, len(op.GetVoters()))
+	}
+	if s.Group == base.ControllerGroup {
+		return reduction{shardText(s), voters, c.layout.votersWanted()}
+	}
+	return reduction{shardText(s), voters, c.dueReplicas(s.space)}
 }
 
 func (c *Controller) newMove(s *shard, voters []base.NodeID) operation {

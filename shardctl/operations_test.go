@@ -45,7 +45,7 @@ func TestOperationsOutliveTheLeaderAtEveryStep(t *testing.T) {
 		"create": {&createReq{RequestId: id, Name: "t", Hash: 3}, func(c *cluster) { equal(c.t, "shards", len(c.shards("t")), 3) }},
 		"drop":   {&dropReq{RequestId: id, Name: "s"}, func(c *cluster) { equal(c.t, "shards", len(c.shards("")), 0) }},
 		"split":  {&splitReq{RequestId: id, Shard: first}, func(c *cluster) { equal(c.t, "shards", len(c.shards("s")), 2) }},
-		"move": {&moveReq{RequestId: id, Shard: first, Replicas: []string{"n3", "n4"}}, func(c *cluster) {
+		"move": {&moveReq{RequestId: id, Shard: first, Replicas: []string{"n3", "n4"}, Confirm: true}, func(c *cluster) {
 			equal(c.t, "voters", c.shards("s")[0].GetVoters(), []string{"n3", "n4"})
 		}},
 		"transfer": {&transferReq{RequestId: id, Shard: first, To: "n3"}, func(c *cluster) { equal(c.t, "leader", c.groups[first].leader, 3) }},
@@ -226,7 +226,7 @@ func TestMoveToANodeThatStaysDeadIsUndone(t *testing.T) {
 
 func TestMoveDoesNotHandTheVoteToADeadMajority(t *testing.T) {
 	c := withSpace(t, 4)
-	op := c.begin(&moveReq{Shard: first, Replicas: []string{"n3", "n4"}})
+	op := c.begin(&moveReq{Shard: first, Replicas: []string{"n3", "n4"}, Confirm: true})
 	c.node(3).kill()
 	equal(t, "error", c.wait(op).GetError(), "n3 did not answer for 10s, so shard 2 stays on n1, n2, n3")
 	c.checkRecorded()
@@ -235,7 +235,7 @@ func TestMoveDoesNotHandTheVoteToADeadMajority(t *testing.T) {
 func TestMoveThatOnlyRemovesWaitsForItsVoters(t *testing.T) {
 	c := withSpace(t, 3)
 	c.intercept = func(_, _ base.NodeID, note *pb.Note) bool { return note.GetOrder() == nil }
-	op := c.begin(&moveReq{Shard: first, Replicas: []string{"n3"}})
+	op := c.begin(&moveReq{Shard: first, Replicas: []string{"n3"}, Confirm: true})
 	c.node(3).kill()
 	c.intercept = nil
 	c.pass(2 * moveTimeouts * electionTicks)

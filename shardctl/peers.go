@@ -25,6 +25,8 @@ type condition struct {
 	diskFree uint64
 	// clockOff says that its clock is far from the others'.
 	clockOff bool
+	// closedVersion is the version of the layout up to which it has closed the shards of dropped spaces.
+	closedVersion uint64
 }
 
 type peer struct {
@@ -36,7 +38,14 @@ type peer struct {
 }
 
 func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
-	c.peers.conditions[from] = condition{diskFull: beat.GetDiskFull(), diskFree: beat.GetDiskFree(), clockOff: beat.GetClockOff()}
+	// A build that does not say how far it has closed starts to delete its replicas as it hears of a drop.
+	closed := valueOr(beat.ClosedVersion, beat.GetLayoutVersion())
+	if len(c.layout.closing) > 0 && closed != c.peers.conditions[from].closedVersion {
+		c.dirty = true
+	}
+	c.peers.conditions[from] = condition{
+		diskFull: beat.GetDiskFull(), diskFree: beat.GetDiskFree(), clockOff: beat.GetClockOff(), closedVersion: closed,
+	}
 	if from == c.self {
 		return
 	}

@@ -13,11 +13,13 @@ type placement struct {
 	layout *layout
 	// candidates are the usable nodes that can run the machine and take replicas, by ID.
 	candidates []*candidate
+	// zones counts the candidates.
+	zones zoneSizes
 }
 
 type candidate struct {
 	id           base.NodeID
-	zone         string
+	zone         zone
 	placed, held holding
 	// shy is 1 if the node is to lead nothing, and otherwise 0.
 	shy int
@@ -27,14 +29,15 @@ type candidate struct {
 type holding struct{ replicas, leaders int }
 
 func (c *Controller) newPlacement(machine string) *placement {
-	p := &placement{layout: c.layout}
+	p := &placement{layout: c.layout, zones: zoneSizes{}}
 	for _, node := range c.layout.members {
 		if id := idOf(node); c.usable(id) && c.layout.runs(node, machine) && c.checkIntake(node) == nil {
-			n := &candidate{id: id, zone: node.GetZone()}
+			n := &candidate{id: id, zone: zoneOf(node)}
 			if c.layout.draining(id) {
 				n.shy = 1
 			}
 			p.candidates = append(p.candidates, n)
+			p.zones[n.zone]++
 		}
 	}
 	return p
@@ -87,9 +90,9 @@ func (p *placement) next(replicas int) []base.NodeID {
 
 // fill adds nodes to voters until there are enough or none is left, from the least used zone first.
 func (p *placement) fill(voters []base.NodeID, replicas int) []base.NodeID {
-	zones := map[string]int{}
+	zones := zoneSizes{}
 	for _, id := range voters {
-		zones[p.layout.nodes[id].GetNode().GetZone()]++
+		zones[p.layout.zone(id)]++
 	}
 	for len(voters) < replicas {
 		var best *candidate
@@ -108,7 +111,7 @@ func (p *placement) fill(voters []base.NodeID, replicas int) []base.NodeID {
 	return voters
 }
 
-func compareFollowers(a, b *candidate, zones map[string]int) int {
+func compareFollowers(a, b *candidate, zones zoneSizes) int {
 	return cmp.Or(
 		cmp.Compare(zones[a.zone], zones[b.zone]),
 		cmp.Compare(a.placed.replicas, b.placed.replicas),

@@ -27,6 +27,8 @@ type request struct {
 	// shard is the one shard that it touches, or zero if it may touch more.
 	shard  base.GroupID
 	dryRun bool
+	// waits, if set, reports whether it should be passed over for now. It must turn false in a bounded time.
+	waits func() bool
 	// plan checks the request and returns its operation. It adds any other rows to the draft, but
 	// only if it does not refuse. An operation that already has an ID is not started again.
 	plan  func(*draft) (operation, *refusal.Error)
@@ -58,12 +60,16 @@ func (c *Controller) notLeader() *refusal.Error {
 func (c *Controller) takeRequests(d *draft) {
 	lead := c.lead
 	var touched []base.GroupID
-	for len(lead.requests) > 0 && !d.full() {
-		r := lead.requests[0]
+	for next := 0; next < len(lead.requests) && !d.full(); {
+		r := lead.requests[next]
+		if r.waits != nil && r.waits() {
+			next++
+			continue
+		}
 		if !d.empty() && (r.shard == 0 || touched[0] == 0 || slices.Contains(touched, r.shard)) {
 			return
 		}
-		lead.requests[0], lead.requests = request{}, lead.requests[1:]
+		lead.requests = slices.Delete(lead.requests, next, next+1)
 		if c.takeRequest(d, r) {
 			touched = append(touched, r.shard)
 		}

@@ -77,6 +77,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 	c.do(&splitReq{Shard: first, At: []byte("m")})
 	c.do(&createReq{Name: "old"})
 	c.do(&dropReq{Name: "old"})
+	c.until("the name to be released", func() bool { return len(c.leader().layout.closing) == 0 })
 	c.node(5).kill()
 	c.node(6).leaving = true
 	c.pass(1)

@@ -35,9 +35,14 @@ func (l *layout) restoring(in *space) operation { return l.operations.holderOf(0
 // shows the spaces in one write, and opens the shards. Until that write it can be undone, and a later
 // restore of any of the same names takes its place.
 func (c *Controller) Restore(req *sharddpb.RestoreRequest, reply Reply) {
-	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		return c.planRestore(d, req)
-	}})
+	var names []string
+	for _, b := range req.GetBlueprints() {
+		names = append(names, b.GetSpace().GetName())
+	}
+	c.enqueue(request{
+		id: req.GetRequestId(), dryRun: req.GetDryRun(), waits: c.whileClosing(names...), reply: reply,
+		plan: func(d *draft) (operation, *refusal.Error) { return c.planRestore(d, req) },
+	})
 }
 
 func (c *Controller) planRestore(d *draft, req *sharddpb.RestoreRequest) (operation, *refusal.Error) {
@@ -54,6 +59,9 @@ func (c *Controller) planRestore(d *draft, req *sharddpb.RestoreRequest) (operat
 			return operation{}, refusal.New(refusal.Conflict, "space %q already exists; drop it first, or restore it under another name with --as", name)
 		} else if taken != nil && !slices.Contains(replaced, c.layout.restoring(taken)) {
 			replaced = append(replaced, c.layout.restoring(taken))
+		}
+		if refused := c.checkReleased(name); refused != nil {
+			return operation{}, refused
 		}
 		if rows[i], refused = c.restoredRow(b, int(req.GetReplicas())); refused != nil {
 			return operation{}, refusal.New(refused.GetCode(), "space %q: %v", name, refused)
@@ -78,9 +86,10 @@ func (c *Controller) planRestore(d *draft, req *sharddpb.RestoreRequest) (operat
 }
 
 func (c *Controller) restoredRow(b *sharddpb.Blueprint, replicas int) (*pb.SpaceRow, *refusal.Error) {
-	replicas = cmp.Or(replicas, max(1, min(int(b.GetReplicas()), c.layout.inService())))
+	wanted := cmp.Or(replicas, max(1, min(int(b.GetReplicas()), base.MaxReplicas)))
+	replicas = cmp.Or(replicas, max(1, min(wanted, c.layout.inService())))
 	row := &pb.SpaceRow{
-		Space: proto.CloneOf(b.GetSpace()), Replicas: uint32(replicas), Hidden: true,
+		Space: proto.CloneOf(b.GetSpace()), Replicas: uint32(replicas), WantedReplicas: uint32(wanted), Hidden: true,
 		SplitBytes: b.SplitBytes, MergeBytes: b.MergeBytes, SplitRate: b.SplitRate,
 	}
 	if limits := c.thresholds(row); limits.SplitBytes == 0 && !row.GetSpace().GetFsm() || limits.MergeBytes > limits.SplitBytes/2 {

@@ -94,6 +94,7 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 	}
 	row := proto.CloneOf(in.row)
 	proto.Merge(row, &pb.SpaceRow{Replicas: req.GetReplicas(), SplitBytes: req.SplitBytes, MergeBytes: req.MergeBytes, SplitRate: req.SplitRate})
+	row.WantedReplicas = valueOr(req.Replicas, row.GetWantedReplicas())
 	replicas, limits := int(row.GetReplicas()), c.thresholds(row)
 	switch {
 	case req.Replicas != nil && req.GetReplicas() == 0:
@@ -107,6 +108,8 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 			limits.MergeBytes, limits.SplitBytes)
 	case replicas > in.replicas:
 		refused = c.checkNodes(in.Machine, replicas, len(c.newPlacement(in.Machine).candidates))
+	default:
+		refused = reduction{fmt.Sprintf("each shard of space %q", in.Name), in.replicas, replicas}.check(d, req.GetConfirm())
 	}
 	if refused != nil {
 		return operation{}, refused

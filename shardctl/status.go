@@ -31,8 +31,8 @@ func (p *problems) add(format string, args ...any) {
 // findings is what a status has found wrong.
 type findings struct {
 	// outages keep the cluster from being healthy, and parked replicas and flaws from being full.
-	// Absences and hot keys do neither.
-	outages, parked, flaws, absences, hotKeys problems
+	// Absences, hot keys and other remarks do neither.
+	outages, parked, flaws, absences, hotKeys, remarks problems
 }
 
 // lines spells out the first problems, and counts the rest.
@@ -49,7 +49,8 @@ func (f *findings) lines() []string {
 // calls it healthy.
 func (c *Controller) Status() *sharddpb.StatusResponse {
 	l := c.layout
-	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members)), ControllerSettled: l.votersSettled()}
+	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members))}
+	status.ControllerSettled = l.votersSettled() && !c.votersCrowded()
 	status.ClusterVersion, status.ClusterVersionHeld = uint32(l.clusterVersion()), l.clusterVersionHeld()
 	if leader, _ := c.Leader(); leader != 0 {
 		status.ControllerLeader = c.NodeName(leader)
@@ -67,7 +68,7 @@ func (c *Controller) Status() *sharddpb.StatusResponse {
 	status.LiveNodes = uint32(len(l.members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(c.nameNotes(), c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines)
+	status.Notes = slices.Concat(c.nameNotes(), c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines, f.remarks.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()
 	}
@@ -104,6 +105,11 @@ func (c *Controller) inspectShards(f *findings) {
 			f.flaws.add("the controller does not have its %s yet; it adds them by itself, from the nodes that are live", count(l.votersWanted(), "voter"))
 		}
 		c.inspectReplicas(own, f)
+		c.inspectZones(own, c.newPlacement(machineName), f)
+		c.inspectClosing(f)
+		for _, in := range l.shownSpaces() {
+			c.inspectCopies(in, f)
+		}
 		for s := range l.userShards() {
 			if !s.space.hidden() {
 				c.inspectUserShard(s, f)
@@ -114,9 +120,6 @@ func (c *Controller) inspectShards(f *findings) {
 
 func (c *Controller) inspectUserShard(s *shard, f *findings) {
 	c.inspectReplicas(s, f)
-	if voters := len(s.Config.Voters); voters != s.space.replicas && !s.pinned {
-		f.flaws.add("shard %d has %s, and space %q is set to %d; \"shardctl balancer\" shows whether it is on, and it needs a live node for each replica", s.Group, count(voters, "replica"), s.Space.Name, s.space.replicas)
-	}
 	if key, hot := c.hotKey(s); hot {
 		f.hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out", quote(key), s.Space.Name, s.Group)
 	}

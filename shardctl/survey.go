@@ -36,15 +36,11 @@ func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
 			v.creating[base.SpaceID(id)] = true
 		}
 	}
-	inService := 0
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {
 		v.addNode(id, nodes[id])
-		if !nodes[id].GetRetired() && nodes[id].GetDrain() != pb.NodeRow_DRAIN_ALL {
-			inService++
-		}
 	}
 	if own := c.layout.shards[base.ControllerGroup]; own != nil {
-		in := planner.Space{ID: own.Space.ID, Machine: machineName, Replicas: votersFor(inService)}
+		in := planner.Space{ID: own.Space.ID, Machine: machineName, Replicas: votersFor(nodes)}
 		in.Shards = []planner.Shard{v.describe(own, &in)}
 		v.cluster.Spaces = append(v.cluster.Spaces, in)
 	}
@@ -56,7 +52,7 @@ func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
 
 func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	node := planner.Node{
-		ID: id, Zone: row.GetNode().GetZone(), Machines: v.layout.runnable(row.GetNode()),
+		ID: id, Zone: string(zoneOf(row.GetNode())), Machines: v.layout.runnable(row.GetNode()),
 		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.host.Leaving(id),
 		DiskFree: v.peers.conditions[id].diskFree, DiskFull: v.peers.conditions[id].diskFull, ClockOff: v.peers.conditions[id].clockOff,
 	}

@@ -8,20 +8,33 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 )
 
-// The controller has smallQuorum voters, or largeQuorum once there are that many nodes.
+// The controller has smallQuorum voters, or largeQuorum once there are that many nodes, unless only the
+// smaller number can be placed so as to outlast the loss of any zone.
 const (
 	smallQuorum = 3
 	largeQuorum = 5
 )
 
-func votersFor(nodes int) int {
-	if nodes >= largeQuorum {
+// votersFor returns how many voters the controller should have among these nodes.
+func votersFor(nodes map[base.NodeID]*pb.NodeRow) int {
+	inService, zones := 0, zoneSizes{}
+	for _, row := range nodes { // unordered: it only counts
+		if !row.GetRetired() && row.GetDrain() != pb.NodeRow_DRAIN_ALL {
+			inService++
+			zones[zoneOf(row.GetNode())]++
+		}
+	}
+	switch {
+	case inService < largeQuorum:
+		return min(inService, smallQuorum)
+	case zones.canSpread(smallQuorum) && !zones.canSpread(largeQuorum):
+		return smallQuorum
+	default:
 		return largeQuorum
 	}
-	return min(nodes, smallQuorum)
 }
 
-func (l *layout) votersWanted() int { return votersFor(l.inService()) }
+func (l *layout) votersWanted() int { return votersFor(l.nodes) }
 
 // inService counts the nodes that are neither retired nor being emptied.
 func (l *layout) inService() int {
@@ -43,13 +56,27 @@ func (l *layout) votersSettled() bool {
 	return len(s.Config.Voters) >= l.votersWanted() && !slices.ContainsFunc(nodesOf(s.Config.Voters), l.retired)
 }
 
-// tendVoters starts a move that grows the controller's group or replaces its retired voters, and
-// reports whether it did. Unlike the balancer's care of that group, it cannot be turned off.
+// votersCrowded reports whether the controller depends on one zone, although it need not and no operator
+// has pinned it there.
+func (c *Controller) votersCrowded() bool {
+	s := c.layout.shards[base.ControllerGroup]
+	if s == nil || s.pinned {
+		return false
+	}
+	_, crowded := c.newPlacement(machineName).crowdedZone(s, c.layout.votersWanted())
+	return crowded
+}
+
+// tendVoters starts a move that grows the controller's group, replaces its retired voters or spreads it
+// over zones, and reports whether it did. Unlike the balancer's care of that group, it cannot be turned off.
 func (c *Controller) tendVoters(d *draft) bool {
 	l := c.layout
 	s := l.shards[base.ControllerGroup]
-	if s == nil || s.Config.Joint() || l.votersSettled() || l.operations.holderOf(s.Group, s.Space.ID).exists() || c.resting(s) {
+	if s == nil || s.Config.Joint() || l.operations.holderOf(s.Group, s.Space.ID).exists() || c.resting(s) {
 		return false
+	}
+	if l.votersSettled() {
+		return c.spreadVoters(d, s)
 	}
 	kept := slices.DeleteFunc(nodesOf(s.Config.Voters), l.retired)
 	voters := c.newPlacement(machineName).fill(kept, l.votersWanted())
@@ -61,5 +88,22 @@ func (c *Controller) tendVoters(d *draft) bool {
 	}
 	reason := fmt.Sprintf("to give the controller its %s", count(l.votersWanted(), "voter"))
 	d.start(c.newMove(s, voters).automatic(reason))
+	return true
+}
+
+// spreadVoters starts a move after which the controller outlasts the loss of any zone, if one is called
+// for, and reports whether it did. It looks once a tick.
+func (c *Controller) spreadVoters(d *draft, s *shard) bool {
+	if c.ticks < c.lead.nextSpread {
+		return false
+	}
+	c.lead.nextSpread = c.ticks + 1
+	if !c.votersCrowded() {
+		return false
+	}
+	// The leader comes first, so that it stays.
+	others := slices.DeleteFunc(nodesOf(s.Config.Voters), func(id base.NodeID) bool { return id == c.self })
+	voters := c.newPlacement(machineName).spread(append([]base.NodeID{c.self}, others...), c.layout.votersWanted())
+	d.start(c.newMove(s, voters).automatic("to spread the controller over zones"))
 	return true
 }

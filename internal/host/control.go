@@ -57,6 +57,9 @@ func (c controllerHost) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Rec
 }
 
 func (c controllerHost) Changed(d base.Descriptor, gone bool) {
+	if gone && c.h.control.MustClose(d.Group) {
+		c.h.closeShard(d.Group)
+	}
 	switch s := c.h.replicas.byGroup[d.Group]; {
 	case s == nil:
 	case gone:

@@ -44,6 +44,7 @@ type Host struct {
 	snapshots snapshots
 	reports   reports
 	control   control
+	closing   closing
 	self      group.Condition
 	diskFree  uint64
 }
@@ -117,6 +118,7 @@ func (h *Host) Tick() {
 	h.tickClocks()
 	h.tickReports()
 	h.tickReplicas()
+	h.tickClosing()
 	h.control.Tick()
 }
 

@@ -389,7 +389,7 @@ func (s *story) move(group base.GroupID, to ...*node) uint64 {
 		names = append(names, n.name)
 	}
 	return s.request(func(c *shardctl.Controller, id []byte, reply shardctl.Reply) {
-		c.Move(&sharddpb.MoveRequest{RequestId: id, Shard: uint64(group), Replicas: names}, reply)
+		c.Move(&sharddpb.MoveRequest{RequestId: id, Shard: uint64(group), Replicas: names, Confirm: true}, reply)
 	})
 }
 

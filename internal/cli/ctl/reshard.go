@@ -58,7 +58,10 @@ same nodes, so no data is copied.` + operationHelp,
 }
 
 func (g *globals) mergeCommand() *cobra.Command {
-	var how launch
+	var (
+		yes bool
+		how launch
+	)
 	cmd := &cobra.Command{
 		Use:   "merge SHARD",
 		Short: "Make a shard absorb its right neighbour",
@@ -70,10 +73,11 @@ both must be live. Calls to the neighbour's keys wait while the two are joined.`
 		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
 			return g.runLong(cmd, how.action(fmt.Sprintf("merge shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.Merge(ctx, &sharddpb.MergeRequest{Shard: shard, DryRun: how.dryRun})
+					return admin.Merge(ctx, &sharddpb.MergeRequest{Shard: shard, DryRun: how.dryRun, Confirm: yes})
 				}))
 		}),
 	}
+	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that the neighbour's keys are to lose replicas, leaving fewer than three")
 	how.addFlags(cmd)
 	return cmd
 }
@@ -88,7 +92,8 @@ func (g *globals) moveCommand() *cobra.Command {
 		Use:   "move SHARD",
 		Short: "Move a shard's replicas to other nodes, while it serves",
 		Long: `Move a shard's replicas to other nodes, while it serves. New replicas catch up before they vote.
-Give either --replicas, or --from and --to. The balancer then leaves it there until 'shardctl unpin'.` + operationHelp,
+Give either --replicas, or --from and --to. The balancer then leaves it there until 'shardctl unpin'.
+Lowering its replicas to 1 or 2 needs --yes, since so few cannot serve through the loss of a node.` + operationHelp,
 		Example:           "  shardctl move 2 --from n1 --to n4\n  shardctl move 2 --replicas n3,n4,n5 --dry-run",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
@@ -108,6 +113,7 @@ Give either --replicas, or --from and --to. The balancer then leaves it there un
 	cmd.Flags().Var(&replicas, "replicas", "all the nodes `A,B,C` that are to hold the shard")
 	cmd.Flags().StringVar(&req.From, "from", "", "the `NODE` that gives up its replica")
 	cmd.Flags().StringVar(&req.To, "to", "", "the `NODE` that takes its place")
+	cmd.Flags().BoolVar(&req.Confirm, "yes", false, "confirm that replicas are to be deleted, leaving fewer than three")
 	how.addFlags(cmd)
 	cli.CompleteFlag(cmd, "replicas", g.completeList(nodeNames))
 	cli.CompleteFlag(cmd, "from", g.completer(nodeNames))
@@ -146,7 +152,8 @@ func (g *globals) transferCommand() *cobra.Command {
 }
 
 func (g *globals) unpinCommand() *cobra.Command {
-	return &cobra.Command{
+	var yes bool
+	cmd := &cobra.Command{
 		Use:               "unpin SHARD",
 		Short:             "Let the balancer move a shard that was moved by hand",
 		Example:           "  shardctl unpin 2",
@@ -155,8 +162,10 @@ func (g *globals) unpinCommand() *cobra.Command {
 		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
 			return g.run(cmd, new(launch).action(fmt.Sprintf("unpin shard %d", shard),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard})
+					return admin.Unpin(ctx, &sharddpb.UnpinRequest{Shard: shard, Confirm: yes})
 				}))
 		}),
 	}
+	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that the balancer may delete replicas, leaving fewer than three")
+	return cmd
 }

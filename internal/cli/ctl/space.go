@@ -61,7 +61,7 @@ evenly whatever they look like, and gives up their order.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&req.Machine, "machine", kvMachine, "the `NAME` of the machine that serves it")
-	flags.Uint32Var(&req.Replicas, "replicas", 0, "keep each shard on `N` nodes (default 3, or every node if there are fewer)")
+	flags.Uint32Var(&req.Replicas, "replicas", 0, "keep each shard on `N` nodes (default 3; with fewer nodes, it grows as they join)")
 	flags.Uint32Var(&req.Hash, "hash", 0, "spread keys by hash over `N` shards")
 	flags.Var(&splitAt, "split-at", "start a shard at each of the keys `K,K`")
 	how.addNoWait(cmd)
@@ -74,6 +74,7 @@ func (g *globals) spaceSetCommand() *cobra.Command {
 		replicas               uint32
 		splitBytes, mergeBytes cli.Size
 		splitRate              uint64
+		yes                    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "set NAME",
@@ -81,7 +82,8 @@ func (g *globals) spaceSetCommand() *cobra.Command {
 		Long: `Change a space's number of replicas, or when its shards split and merge.
 
 What is not given stays as it is. The command returns once the settings are recorded, and the
-balancer then works towards them.`,
+balancer then works towards them. Lowering --replicas to 1 or 2 needs --yes, since so few cannot
+serve through the loss of a node.`,
 		Example: `  shardctl space set users --replicas 5 && shardctl status --wait --full --timeout 10m
   shardctl space set users --split-bytes 1GiB --merge-bytes 128MiB`,
 		Args:              cli.ArgsFromUse,
@@ -93,6 +95,7 @@ balancer then works towards them.`,
 				SplitBytes: ifGiven(cmd, "split-bytes", splitBytes.Bytes),
 				MergeBytes: ifGiven(cmd, "merge-bytes", mergeBytes.Bytes),
 				SplitRate:  ifGiven(cmd, "split-rate", splitRate),
+				Confirm:    yes,
 			}
 			switch {
 			case req.Replicas == nil && cmp.Or(req.SplitBytes, req.MergeBytes, req.SplitRate) == nil:
@@ -115,6 +118,7 @@ balancer then works towards them.`,
 	flags.Var(&splitBytes, "split-bytes", "split a shard that grows past this size (256MiB in a new space)")
 	flags.Var(&mergeBytes, "merge-bytes", "merge cold neighbours that are under this size together, or never if 0 (32MiB in a new space)")
 	flags.Uint64Var(&splitRate, "split-rate", 0, "split a shard that stays above `N` calls a second, or never if 0 (50000 in a new space)")
+	flags.BoolVar(&yes, "yes", false, "confirm that replicas are to be deleted, leaving fewer than three")
 	return cmd
 }
 
@@ -128,13 +132,19 @@ func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
 
 func (g *globals) spaceDropCommand() *cobra.Command {
 	var (
-		yes bool
-		how launch
+		yes, force bool
+		how        launch
 	)
 	cmd := &cobra.Command{
-		Use:               "drop NAME",
-		SuggestFor:        []string{"delete", "remove", "rm"},
-		Short:             "Delete a space and all its data",
+		Use:        "drop NAME",
+		SuggestFor: []string{"delete", "remove", "rm"},
+		Short:      "Delete a space and all its data",
+		Long: `Delete a space and all its data.
+
+Nodes that are cut off do not hear of the drop, and may go on taking writes. So the name cannot be
+used again until each shard has closed on so many of its nodes that the rest are no majority.
+--force frees the name at once, even after an earlier drop. Use it only if the silent nodes are
+stopped for good: what they acknowledge is not in the next space of that name.`,
 		Example:           "  shardctl space drop scratch --yes",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
@@ -144,11 +154,12 @@ func (g *globals) spaceDropCommand() *cobra.Command {
 			}
 			return g.run(cmd, how.action(fmt.Sprintf("drop space %q", args[0]),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
-					return admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: args[0]})
+					return admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: args[0], Force: force})
 				}))
 		},
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that the data is to be deleted (required)")
+	cmd.Flags().BoolVar(&force, "force", false, "free the name without waiting for silent nodes to close its shards")
 	how.addNoWait(cmd)
 	return cmd
 }

@@ -1,0 +1,179 @@
+package shardctl
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+// A dropped space goes on serving on nodes that have not heard of the drop. If its name went to a new
+// space meanwhile, those nodes would acknowledge writes that the new space never has. So the old space
+// is closing, and holds the name, until none of its shards can find a majority.
+//
+// A node closes a shard by storing a tombstone for it, and says in its heartbeats how far it has got.
+// Silence proves nothing, and neither does retirement, since a node that is cut off does not hear of it.
+
+// leaseTimeouts is how many election timeouts a lease is given to run out, with room for slow ticks.
+const leaseTimeouts = 2
+
+// closure is the leader's progress with one closing space.
+type closure struct {
+	// open holds the sets of voters that were last seen able to form a majority.
+	open [][]base.NodeID
+	// voters holds every node in any such set, sorted.
+	voters []base.NodeID
+	// leasesEnd is when the last lease has run out. It is zero until open is empty.
+	leasesEnd tick
+}
+
+func (s *space) closing() bool { return s.row.GetClosing() != nil }
+
+// closingNamed returns the closing spaces that hold a name.
+func (l *layout) closingNamed(name string) []*space {
+	return slices.DeleteFunc(slices.Clone(l.closing), func(in *space) bool { return in.Name != name })
+}
+
+// voterSets returns the sets of nodes of which a dropped shard needs a majority to commit anything: its
+// recorded voters, and those to which it was being moved. It cannot have got further, since each step of a
+// move is ordered only once the last is recorded. The old side of a joint configuration can do nothing alone.
+func (s *shard) voterSets() [][]base.NodeID {
+	sets := [][]base.NodeID{nodesOf(s.Config.Voters)}
+	for _, move := range s.space.row.GetClosing().GetMoves() {
+		if base.GroupID(move.GetShard()) == s.Group {
+			sets = append(sets, convertIDs[base.NodeID](move.GetVoters()))
+		}
+	}
+	return sets
+}
+
+// MustClose reports whether a shard is of a closing space, and this node is counted on to stay out of it.
+func (c *Controller) MustClose(group base.GroupID) bool {
+	s := c.layout.shards[group]
+	if s == nil || s.merged || !s.space.closing() {
+		return false
+	}
+	return slices.Contains(slices.Concat(s.voterSets()...), c.self)
+}
+
+// hasClosed reports whether a node has said that it is done with a closing space.
+func (c *Controller) hasClosed(node base.NodeID, in *space) bool {
+	return c.peers.conditions[node].closedVersion >= c.layout.versions[rowKey{spaceTable, uint64(in.ID)}]
+}
+
+// closureOf returns the progress with a closing space, brought up to date.
+func (c *Controller) closureOf(in *space) *closure {
+	progress := c.lead.closures[in.ID]
+	if progress == nil {
+		progress = newClosure(in)
+		c.lead.closures[in.ID] = progress
+	}
+	progress.open = slices.DeleteFunc(progress.open, func(voters []base.NodeID) bool {
+		return !majority(voters, func(id base.NodeID) bool { return !c.hasClosed(id, in) })
+	})
+	return progress
+}
+
+func newClosure(in *space) *closure {
+	var sets [][]base.NodeID
+	for s := range in.from("") {
+		for _, voters := range s.voterSets() {
+			slices.Sort(voters)
+			sets = append(sets, voters)
+		}
+	}
+	slices.SortFunc(sets, slices.Compare)
+	sets = slices.CompactFunc(sets, slices.Equal)
+	return &closure{open: sets, voters: distinctNodes(sets)}
+}
+
+func distinctNodes(sets [][]base.NodeID) []base.NodeID {
+	nodes := slices.Concat(sets...)
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
+}
+
+// closed reports whether no shard of a closing space can acknowledge a write or serve a lease read.
+func (c *Controller) closed(in *space) bool {
+	progress := c.closureOf(in)
+	if len(progress.open) > 0 {
+		return false
+	}
+	straggles := func(id base.NodeID) bool { return !c.hasClosed(id, in) }
+	if !c.opts.Cluster.Leases() || !slices.ContainsFunc(progress.voters, straggles) {
+		return true
+	}
+	if progress.leasesEnd == 0 {
+		progress.leasesEnd = c.ticks + c.timeouts(leaseTimeouts)
+	}
+	return c.ticks >= progress.leasesEnd
+}
+
+// releaseNames frees the names of the spaces that have closed.
+func (c *Controller) releaseNames(d *draft) {
+	maps.DeleteFunc(c.lead.closures, func(id base.SpaceID, _ *closure) bool { return !c.layout.spaces[id].closing() })
+	for _, in := range c.layout.closing {
+		if !d.full() && c.closed(in) {
+			d.releaseName(in)
+		}
+	}
+}
+
+func (d *draft) releaseName(in *space) {
+	row := proto.CloneOf(in.row)
+	row.Closing = nil
+	d.put(spaceRow(row))
+}
+
+// absentees returns the silent nodes that keep a space from closing. There are none if it will close
+// without them, or while this leader is too new to tell.
+func (c *Controller) absentees(in *space) []base.NodeID {
+	if c.fresh() {
+		return nil
+	}
+	absent := func(id base.NodeID) bool { return !c.hasClosed(id, in) && !c.host.Live(id) }
+	stuck := slices.DeleteFunc(slices.Clone(c.closureOf(in).open), func(voters []base.NodeID) bool {
+		return !majority(voters, absent)
+	})
+	return slices.DeleteFunc(distinctNodes(stuck), func(id base.NodeID) bool { return !absent(id) })
+}
+
+// checkReleased refuses a name that a closing space holds.
+func (c *Controller) checkReleased(name string) *refusal.Error {
+	var refused *refusal.Error
+	for _, in := range c.layout.closingNamed(name) {
+		if absent := c.absentees(in); len(absent) > 0 {
+			return refusal.New(refusal.Conflict, heldName, name, c.nameList(absent))
+		}
+		refused = refusal.New(refusal.Unavailable, "space %q was dropped, and its name is held until its nodes "+
+			"have closed its shards; try again shortly", name)
+	}
+	return refused
+}
+
+// heldName takes the name of a closing space, and its absentees.
+const heldName = "space %q was dropped, but its name is held, since it may still take writes on %s, which the " +
+	"controller cannot reach; bring them back or, if they are stopped for good, free the name with " +
+	"\"shardctl space drop %[1]s --yes --force\""
+
+// whileClosing returns a test of whether a request for these names should wait for one to be released. That
+// takes a healthy cluster a moment, so a caller that does not retry can make a space that it has just dropped.
+func (c *Controller) whileClosing(names ...string) func() bool {
+	deadline := c.ticks + c.timeouts(1)
+	return func() bool {
+		return c.ticks < deadline && slices.ContainsFunc(c.layout.closing, func(in *space) bool {
+			return slices.Contains(names, in.Name) && len(c.absentees(in)) == 0
+		})
+	}
+}
+
+func (c *Controller) inspectClosing(f *findings) {
+	for _, in := range c.layout.closing {
+		if absent := c.absentees(in); len(absent) > 0 {
+			f.remarks.add(heldName, in.Name, c.nameList(absent))
+		}
+	}
+}
