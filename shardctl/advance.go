@@ -58,7 +58,9 @@ func (c *Controller) advanceOperations(d *draft) {
 		if next := c.advance(d, op, r); next != op {
 			if !next.running() {
 				status := next.GetStatus()
-				c.opts.Logger.Info("operation is ending", "operation", op.id(), "plan", status.GetPlan(), "reason", status.GetReason(), "error", status.GetError())
+				c.opts.Logger.Info("operation is ending", "operation", op.id(), "space", status.GetSpace(),
+					"plan", base.PrivateQuotes(status.GetPlan()), "reason", base.PrivateQuotes(status.GetReason()),
+					"error", base.PrivateQuotes(status.GetError()))
 			}
 			d.update(next)
 		}
