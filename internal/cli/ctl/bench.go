@@ -96,7 +96,7 @@ func (s *session) bench(ctx context.Context, store *kv.Store, w workload) error 
 	v := benchView{Ops: m.latencies.count(), Errors: m.errors.Load(), Seconds: m.elapsed.Seconds(), P50: ms(0.5), P99: ms(0.99), Max: ms(1)}
 	v.OpsPerSecond = math.Round(float64(v.Ops)/v.Seconds*10) / 10
 	if v.Ops == 0 && m.firstError != nil {
-		return m.firstError
+		return afterWrites(m.firstError)
 	}
 	if m.firstError != nil {
 		s.note("%s failed. The first: %v", cli.Count(v.Errors, "call"), m.firstError)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,8 +47,20 @@ func (l *launch) action(goal string, start func(context.Context, *client.Admin) 
 		case l.noWait:
 			return s.result(viewOperation(op), "%d", op.GetId())
 		}
-		return s.follow(ctx, goal, op)
+		return afterStart(op, s.follow(ctx, goal, op))
 	}
+}
+
+// afterStart gives its exit code to an error that came after the command had started op. Only a
+// split, a move or a transfer that has failed is known to have left nothing behind.
+func afterStart(op *sharddpb.Operation, err error) error {
+	if _, coded := cli.CodeOf(err); coded || err == nil {
+		return err
+	}
+	if errors.Is(err, client.ErrNotApplied) && slices.Contains([]string{"split", "move", "transfer"}, op.GetKind()) {
+		return err
+	}
+	return cli.Exitf(cli.UnknownOutcome, "%w\nPart of the change may have been made: see 'shardctl ops' and 'shardctl status'.", err)
 }
 
 // plan prints the result of a dry run.

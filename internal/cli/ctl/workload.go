@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardd/shardd/internal/cli"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 )
@@ -80,7 +81,7 @@ func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) erro
 	if w.reads {
 		keys = w.keys
 	}
-	var next atomic.Int64
+	var next, written atomic.Int64
 	defer s.sampleProgress("write keys", func() (int64, int64, string) { return min(next.Load(), keys), keys, "" })()
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(int64(w.clients), keys) {
@@ -93,11 +94,21 @@ func (s *session) prepare(ctx context.Context, store *kv.Store, w workload) erro
 				if err != nil {
 					return err
 				}
+				written.Add(1)
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	if err != nil && written.Load() > 0 {
+		return afterWrites(err)
+	}
+	return err
+}
+
+// afterWrites keeps the exit code of a benchmark that fails from saying that it wrote nothing.
+func afterWrites(err error) error {
+	return cli.Exitf(cli.UnknownOutcome, "%w\nSome of its keys have been written.", err)
 }
 
 // measure runs w until its time is up or ctx ends.
