@@ -2,7 +2,6 @@ package apply
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,27 +15,23 @@ import (
 // A memo is what a key remembers of a command that had an idempotency key. Its value is:
 //
 //	fingerprint[16] status[1] result
-const fingerprintBytes = 16
-
-// fingerprint stands for what a command asked. No operation's name holds a zero byte.
-func fingerprint(call *wire.Call) []byte {
-	hash := sha256.New()
-	for _, part := range [...][]byte{call.Operation, {0}, call.Argument} {
-		hash.Write(part)
-	}
-	return hash.Sum(nil)[:fingerprintBytes]
-}
 
 // runOnce is run for a command with an idempotency key.
 func (t *tx) runOnce(op *hook.Operation, call *wire.Call) wire.Result {
-	id, asked := annexID{statedb.Memo, string(t.key), string(call.IdempotencyKey)}, fingerprint(call)
-	if memo := t.memo(id); memo.time > t.shard.meta.Time {
-		first, same := bytes.CutPrefix(memo.value, asked)
-		if !same || len(first) == 0 {
-			return wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil,
-				"idempotency key %q was already used on this key with another operation or argument: use a new one", id.name)}
+	id := annexID{statedb.Memo, string(t.key), string(call.IdempotencyKey)}
+	asked := fingerprint(call.Operation, call.Argument)
+	literal := asked
+	if t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument {
+		asked = canonicalFingerprint(call)
+	}
+	if memo := t.memo(id); memo.time > t.shard.meta.Time && len(memo.value) > fingerprintBytes {
+		stored := memo.value[:fingerprintBytes]
+		first := wire.Result{Status: wire.Status(memo.value[fingerprintBytes]), Value: memo.value[fingerprintBytes+1:]}
+		// A memo from before the second format has the literal fingerprint.
+		if bytes.Equal(stored, asked) || bytes.Equal(stored, literal) {
+			return first
 		}
-		return wire.Result{Status: wire.Status(first[0]), Value: first[1:]}
+		return t.reused(id.name, first)
 	}
 	result := t.run(op, call.Argument)
 	if result.Status != wire.Waiting {
@@ -44,6 +39,18 @@ func (t *tx) runOnce(op *hook.Operation, call *wire.Call) wire.Result {
 		t.shard.dirty.annex(id, annex{t.shard.meta.Time.Add(base.MemoLife), value})
 	}
 	return result
+}
+
+// reused refuses a call whose idempotency key belongs to another request. The caller may well mean the
+// same one, so a new key is safe to advise only if that changed nothing.
+func (t *tx) reused(key string, first wire.Result) wire.Result {
+	advice := "that call took effect and this one did not run, so find out whether they are one request before you send it in any other way"
+	// The text is stored with the reply, so the first format's cannot change.
+	if first.Status != wire.OK || t.shard.meta.Format < base.ClusterV2 {
+		advice = "use a new one"
+	}
+	text := fmt.Appendf(nil, "idempotency key %q was already used on this key with another operation or argument: %s", key, advice)
+	return wire.Result{Status: wire.Invalid, Value: text}
 }
 
 // memo returns the zero annex if there is none. The caller checks t.fault.

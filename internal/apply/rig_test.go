@@ -110,11 +110,13 @@ func newRig(t testing.TB, hashed bool) *rig {
 	must(t, err)
 	t.Cleanup(func() { must(t, d.Close()) })
 	machine := hook.NewMachine("m")
-	machine.Add(&hook.Operation{Name: "do", Run: perform})
+	machine.Add(&hook.Operation{Name: "do", Run: perform, JSONArgument: true})
 	machine.Add(&hook.Operation{Name: "ask", Query: true, Run: perform})
 	machine.AddTimer(&hook.Operation{Name: "tick", Run: tick})
 	descriptor := base.Descriptor{Group: 2, Epoch: 1, Space: base.Space{ID: 2, Machine: "m", Hashed: hashed}}
-	return &rig{Shard: New(FirstMeta(descriptor, start), machine), t: t, db: d.State, now: start, client: base.ClientID{1}}
+	meta := FirstMeta(descriptor, start)
+	meta.Format = base.NewestClusterVersion
+	return &rig{Shard: New(meta, machine), t: t, db: d.State, now: start, client: base.ClientID{1}}
 }
 
 func must(t testing.TB, err error) {
