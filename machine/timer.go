@@ -74,7 +74,7 @@ func (tx *Tx) Again(at time.Time) {
 	store.SetTimer(tx.firing.name, moment("Tx.Again", at))
 }
 
-// ExpireAt deletes the key at or soon after the given time, as DeleteKey would. Later writes keep
+// ExpireAt deletes the key at the given time, as DeleteKey would. Later writes keep
 // the expiry, another ExpireAt replaces it, and the zero time cancels it.
 func (tx *Tx) ExpireAt(at time.Time) {
 	if store := tx.view.open(); at.IsZero() {

@@ -37,8 +37,8 @@ func (c *Controller) aheadNotes() []string {
 	var notes problems
 	for s := range c.layout.userShards() {
 		if ahead := c.ahead(s); ahead > base.MaxStandstill {
-			notes.add("the time of %s is %v ahead of its leader's clock, since a clock is or was wrong; durations run at the true rate, "+
-				"and a backup and restore sets the time right", shardText(s), ahead.Round(time.Second))
+			notes.add("the time of shard %d of space %q is %v ahead of its leader's clock, since a clock is or was wrong; durations run at the true rate, "+
+				"and a backup and restore sets the time right", s.Group, s.Space.Name, ahead.Round(time.Second))
 		}
 	}
 	return notes.lines

@@ -68,7 +68,9 @@ func (s *story) expectNoStaleAnswer(group base.GroupID) {
 }
 
 func TestLeaseEndsBeforeItsPromisesAtTheWorstDrift(t *testing.T) {
-	lease, promise := raft.LeaseTime.Seconds()/(1-raft.MaxDrift), raft.PromiseTime.Seconds()/(1+raft.MaxDrift)
+	const chronySlew = 1.0 / 12 // Its default maxslewrate is 83,333 ppm.
+	drift := max(raft.MaxDrift, chronySlew)
+	lease, promise := raft.LeaseTime.Seconds()/(1-drift), raft.PromiseTime.Seconds()/(1+drift)
 	if lease >= promise {
 		t.Errorf("a lease can last %.3f s, and a promise as little as %.3f s", lease, promise)
 	}

@@ -16,8 +16,8 @@ const (
 	MaxTTL = 10 * 365 * 24 * time.Hour
 )
 
-// PutTTL is Put for a key that is deleted once ttl has passed, unless it is put again before. The
-// deletion goes through the log, so reads see the key for a moment longer. It fails with ErrTTL.
+// PutTTL is Put for a key that is deleted once ttl has passed, unless it is put again before. Only a
+// stale read can see it later. It fails with ErrTTL.
 func (s *Store) PutTTL(ctx context.Context, key string, value []byte, ttl time.Duration, opts ...machine.Option) (uint64, error) {
 	return s.putTTL(ctx, key, expiring{put: versioned{value: value}, ttl: ttl}, opts)
 }
