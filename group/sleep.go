@@ -1,6 +1,8 @@
 package group
 
 import (
+	"slices"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/raft"
 )
@@ -14,7 +16,11 @@ func (r *Replica) stir() {
 // lull lets a leader that has been idle put its group to sleep. The controller's never sleeps, since
 // every node's reports depend on its failover.
 func (r *Replica) lull() {
-	if r.seen.Role != raft.Leader || r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep() {
+	if r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep() {
+		return
+	}
+	if r.seen.Role != raft.Leader {
+		r.giveUpCampaign()
 		return
 	}
 	if r.env.Ticks-r.stirred < r.env.SleepTicks || r.pendingBytes > 0 || r.meta.Merging() || r.shouldHandOver() || r.comparing() {
@@ -23,6 +29,32 @@ func (r *Replica) lull() {
 	}
 	if r.raft.Lull(r.live); r.raft.Asleep() {
 		r.debug("asleep")
+	}
+}
+
+// futileTimeouts is how many election timeouts an idle replica asks for pre-votes before it gives up.
+// By then a voter that has lost the leader too would have granted one.
+const futileTimeouts = 3
+
+// giveUpCampaign lets an idle replica sleep that is cut off from a voter, and cannot win. Either the
+// others still hear a leader, or there is no majority. Whatever changes that wakes it: news of a node,
+// or another replica's campaign. So does a request.
+func (r *Replica) giveUpCampaign() {
+	ticks := futileTimeouts * r.env.ElectionTicks
+	if r.seen.Role != raft.PreCandidate || r.env.Ticks-r.stirred < ticks || r.pendingBytes > 0 || r.meta.Merging() {
+		return
+	}
+	cutOff := slices.ContainsFunc(r.raft.Config().Voters, func(m base.Member) bool { return !r.live(m.Node) })
+	if cutOff && r.raft.GiveUp(ticks) {
+		r.debug("candidate gave up")
+	}
+}
+
+// ResumeCampaign has a replica that gave up ask again. The host calls it now and then, in case the
+// leader has died and no replica that could hear it may campaign.
+func (r *Replica) ResumeCampaign() {
+	if r.raft.Status().Role == raft.PreCandidate {
+		r.stir()
 	}
 }
 
@@ -61,6 +93,7 @@ func (r *Replica) NodeChanged(node base.NodeID, news News) {
 		return
 	}
 	r.Reconsider()
+	r.ResumeCampaign()
 	switch status := r.raft.Status(); {
 	case status.Role == raft.Leader:
 		if news == Restarted {

@@ -16,6 +16,10 @@ import (
 // gets heartbeats.
 const forgetTimeouts = 60
 
+// resumeTimeouts is how many election timeouts pass between the rounds in which replicas that gave up
+// campaigning try again. A round wakes their groups for a few timeouts.
+const resumeTimeouts = 300
+
 // peer is another node. Its condition is the one failure detector that all groups share.
 type peer struct {
 	id base.NodeID
@@ -63,6 +67,9 @@ func (h *Host) peer(node base.NodeID) *peer {
 func (h *Host) tickPeers() {
 	ps := &h.peers
 	ps.due = true
+	if h.env.Ticks%(resumeTimeouts*h.tuning.ElectionTicks) == 0 {
+		h.each(func(s *slot) { s.ResumeCampaign() })
+	}
 	nodes := h.control.Nodes()
 	listed := func(node base.NodeID) bool {
 		_, found := slices.BinarySearchFunc(nodes, uint64(node), func(n *sharddpb.Node, id uint64) int { return cmp.Compare(n.GetId(), id) })

@@ -85,6 +85,9 @@ func (r *Raft) tickElection() {
 	if !r.disk.pastBarrier() {
 		return
 	}
+	if r.role == PreCandidate {
+		r.canvassed++
+	}
 	r.elapsed = min(r.elapsed+1, r.timeout)
 	if r.elapsed == r.timeout && r.mayCampaign() {
 		r.Campaign()
@@ -135,6 +138,7 @@ func (r *Raft) becomeFollower() {
 		r.resetTimer()
 	}
 	r.role, r.leader, r.ballot, r.lead = Follower, base.Member{}, nil, nil
+	r.canvassed = 0
 }
 
 // heed takes leader as the leader of this term. It fails only if this replica is.

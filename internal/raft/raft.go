@@ -76,6 +76,8 @@ type Raft struct {
 	elapsed, timeout int
 	// roused is set from when a follower wakes until it hears its leader.
 	asleep, roused bool
+	// canvassed counts the ticks that it has spent asking for pre-votes, since it last followed or slept.
+	canvassed int
 	// promise outlasts the leader and the term that it was made to.
 	promise promise
 

@@ -31,6 +31,17 @@ func (r *Raft) Lull(live func(base.NodeID) bool) {
 	r.asleep = !slices.ContainsFunc(l.peers, func(p peer) bool { return !p.asleep && live(p.member.Node) })
 }
 
+// GiveUp puts a pre-candidate to sleep that has asked in vain for that many ticks, and reports whether
+// it did. Each request wakes the voter that gets it, and through that voter a leader that only this
+// replica cannot hear.
+func (r *Raft) GiveUp(ticks int) bool {
+	if r.role != PreCandidate || r.canvassed < ticks || r.reads.waiting {
+		return false
+	}
+	r.asleep, r.canvassed = true, 0
+	return true
+}
+
 // Wake starts the replica's timers again, and calls off any sleep that it was falling into.
 func (r *Raft) Wake() {
 	if l := r.lead; l != nil && l.drowsy {
