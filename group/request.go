@@ -12,6 +12,8 @@ import (
 type request struct {
 	parcel wire.Vetted
 	reply  func(*sharddpb.Receipt)
+	// cancelled is set for a watch whose cancel came before it could be held.
+	cancelled bool
 }
 
 // waitTimeouts is how many election timeouts a request that is in no entry waits here before it is
@@ -31,7 +33,7 @@ func (q request) writes() bool { return len(q.parcel.GetCommands()) > 0 }
 // Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once. It calls
 // it again to end a watch that it has held.
 func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
-	q := request{parcel, reply}
+	q := request{parcel: parcel, reply: reply}
 	busy := r.pendingBytes > 0 && r.pendingBytes+q.size() > r.env.PendingBytes
 	r.pendingBytes += q.size()
 	// The status is brought up to date first, so that the request is tied to the right term.

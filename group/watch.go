@@ -1,6 +1,7 @@
 package group
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -78,6 +79,8 @@ func (r *Replica) watched(q request, found apply.Watched) {
 		r.debug("key changed before its watch")
 		r.send(q, &sharddpb.Receipt{})
 		return
+	case q.cancelled:
+		r.send(q, &sharddpb.Receipt{})
 	case r.seen.Role != raft.Leader:
 		r.refuse(q, r.notLeader())
 	case r.env.watchBytes+w.size() > r.env.WatchBytes:
@@ -91,7 +94,7 @@ func (r *Replica) watched(q request, found apply.Watched) {
 }
 
 func (r *Replica) hold(w *watch) {
-	r.cancelWatch(w.parcel.GetWatch())
+	r.cancelHeld(w.parcel.GetWatch())
 	ws := &r.watches
 	if ws.byKey == nil {
 		const degree = 8
@@ -117,7 +120,24 @@ func (r *Replica) endWatch(w *watch, receipt *sharddpb.Receipt) {
 	w.reply(receipt)
 }
 
+// cancelWatch ends a watch. A cancel is served at once and a watch waits for a job, so the watch may
+// not be held yet.
 func (r *Replica) cancelWatch(named *sharddpb.Watch) {
+	r.cancelHeld(named)
+	var running []read
+	if r.running != nil {
+		running = r.running.reads
+	}
+	for _, waiting := range [...][]read{r.reads.unconfirmed, r.reads.confirmed, running} {
+		for i, q := range waiting {
+			if w := q.parcel.GetWatch(); w != nil && w.GetToken() == named.GetToken() && bytes.Equal(w.GetKey(), named.GetKey()) {
+				waiting[i].cancelled = true
+			}
+		}
+	}
+}
+
+func (r *Replica) cancelHeld(named *sharddpb.Watch) {
 	if r.watches.byKey == nil {
 		return
 	}

@@ -15,7 +15,8 @@ import (
 func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Request, read sharddpb.Read) ([]byte, error) {
 	section := wire.AppendCall(wire.BeginSection(nil, base.ClientID{}, 0), 0, 0, call.Operation, call.Key, call.Argument)
 	answered := make(chan *sharddpb.Receipt, 1)
-	s.Submit(&sharddpb.Parcel{Shard: shard, Machine: call.Machine, Read: read, Queries: section}, func(r *sharddpb.Receipt) { answered <- r })
+	parcel := &sharddpb.Parcel{Shard: shard, Machine: call.Machine, Read: read, Queries: section}
+	s.submit(parcel, func(r *sharddpb.Receipt) { answered <- r }, nil)
 	var receipt *sharddpb.Receipt
 	select {
 	case receipt = <-answered:

@@ -54,6 +54,13 @@ func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, wire.Vetted, *refusal.E
 // Submit takes a parcel from inside the process, as Stream does from the network. It blocks while
 // the node's budget is full. reply must not block.
 func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	s.submit(parcel, reply, s.inside.RLocker())
+}
+
+// submit posts a parcel while it holds guard. A halt detaches the backend, waits for those who hold
+// guard, and only then stops the loop. So a parcel is either refused here or answered by the host,
+// and never keeps its share of the budget. guard is nil within a call that HangUp waits for anyway.
+func (s *Server) submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt), guard sync.Locker) {
 	backend, vetted, refused := s.vet(parcel)
 	weight := weigh(parcel.SizeVT())
 	if refused == nil && s.parcelBudget.Acquire(s.ctx, weight) != nil {
@@ -61,6 +68,15 @@ func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) 
 	}
 	if refused != nil {
 		reply(refuseParcel(parcel, refused))
+		return
+	}
+	if guard != nil {
+		guard.Lock()
+		defer guard.Unlock()
+	}
+	if s.backend.Load() != backend {
+		s.parcelBudget.Release(weight)
+		reply(refuseParcel(parcel, s.self.halted()))
 		return
 	}
 	s.unanswered.Add(1)
@@ -85,6 +101,7 @@ type clientStream struct {
 	// backend is the one that vetted the parcels, and belongs to read. A halt detaches it from the
 	// server at any moment, but stops it only once the stream has ended.
 	backend *Backend
+	watches openWatches
 
 	mu       sync.Mutex
 	receipts []*sharddpb.Receipt
@@ -97,6 +114,7 @@ type clientStream struct {
 
 func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
 	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: newSignal()}
+	c.watches = openWatches{}
 	c.readOnly = s.self.mayCommand(stream.Context())
 	defer c.close()
 	ended := s.spawn(c.read)
@@ -123,6 +141,7 @@ func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamReque
 }
 
 func (c *clientStream) read() error {
+	defer c.cancelWatches()
 	ctx := c.stream.Context()
 	for {
 		request, err := c.stream.Recv()
@@ -135,6 +154,13 @@ func (c *clientStream) read() error {
 		if err := c.admit(ctx, request.GetParcels()); err != nil {
 			return err
 		}
+	}
+}
+
+// cancelWatches follows the last parcel that read has posted.
+func (c *clientStream) cancelWatches() {
+	if backend := c.backend; backend != nil {
+		backend.Loop.Post(func() { c.watches.cancelAll(backend.Host) })
 	}
 }
 
@@ -192,10 +218,10 @@ func (c *clientStream) post(batch []submission) {
 	backend.Loop.Post(func() {
 		for _, next := range batch {
 			t, does := next.ticket, effect(len(next.parcel.GetCommands()) > 0)
-			backend.Host.Submit(next.parcel, func(receipt *sharddpb.Receipt) {
+			backend.Host.Submit(next.parcel, c.watches.track(next.parcel.Parcel, func(receipt *sharddpb.Receipt) {
 				c.deliver(receipt, t.weight, does)
 				s.answered(t, receipt)
-			})
+			}))
 		}
 	})
 }

@@ -150,6 +150,9 @@ func (r *Router) sweep() {
 	for _, p := range r.inFlight(overdue) {
 		waited := now - p.sent
 		p.node.patience = max(p.node.patience, min(2*waited/parcelPatience, r.opts.MaxSilence))
+		if c := p.calls[0]; c != nil && c.wait != nil {
+			r.cancelWatch(c) // The node may yet take the watch, and would hold it for nobody.
+		}
 		r.giveUp(p, refusal.New(refusal.Unavailable, "%s did not answer for %s within %s", p.node, p.lane.shard, waited.Round(time.Millisecond)))
 	}
 	r.sweepLocates()
