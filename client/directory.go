@@ -35,6 +35,8 @@ type directory struct {
 	nodes   map[base.NodeID]*entry
 	// answering holds the node of the cluster that answered at each address, until it fails there.
 	answering map[string]peer
+	// direct is set once any node has answered at the address that it advertises.
+	direct bool
 	// preferred is the address that last served a unary call.
 	preferred string
 	// conns is by address, and nil once closed.
@@ -48,6 +50,8 @@ type entry struct {
 	// reached is where it last answered, until it fails there. It outranks hearsay, which may be
 	// stale or, behind a forwarded port, of no use from here.
 	reached string
+	// met is set once it has answered anywhere.
+	met bool
 }
 
 func (e *entry) address() string { return cmp.Or(e.reached, e.advertised.GetAddress()) }
@@ -163,7 +167,8 @@ func (d *directory) admit(p peer) error {
 	d.preferred = cmp.Or(d.preferred, p.address)
 	d.forget(p.address)
 	d.answering[p.address] = p
-	d.nodes[p.id()] = &entry{advertised: p.hello.GetNode(), reached: p.address}
+	d.nodes[p.id()] = &entry{advertised: p.hello.GetNode(), reached: p.address, met: true}
+	d.direct = d.direct || p.address == p.hello.GetNode().GetAddress()
 	return nil
 }
 
@@ -286,6 +291,31 @@ func (d *directory) members() []*sharddpb.Node {
 		}
 	}
 	return append(reached, others...)
+}
+
+// behindForwardedPort reports whether the nodes' own addresses seem of no use from here, and the
+// endpoints do not make up for that.
+func (d *directory) behindForwardedPort() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, e := range d.nodes {
+		if !e.met {
+			return !d.direct
+		}
+	}
+	return false
+}
+
+// anyConverts reports whether a node that serves Convert is answering.
+func (d *directory) anyConverts() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, p := range d.answering {
+		if p.hello.GetConverts() {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *directory) pinned() bool {

@@ -5,9 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
-	"github.com/shardd/shardd/internal/strictjson"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -34,64 +32,29 @@ type SpaceInfo struct {
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 	request := route.RequestOf(s.name, req)
 	if s.client.only != nil {
-		message := &sharddpb.CallRequest{Argument: &sharddpb.CallRequest_Encoded{Encoded: req.Argument}}
-		response, err := s.callUnary(ctx, &request, message)
+		if err := request.Check(); err != nil {
+			return nil, route.Failed(false, err)
+		}
+		message := s.message(&request)
+		message.Argument = &sharddpb.CallRequest_Encoded{Encoded: req.Argument}
+		response, err := s.callUnary(ctx, request.Kind, message)
 		return response.GetEncoded(), err
 	}
 	outcome := s.client.loop.call(ctx, &request)
 	return outcome.Result, outcome.Err
 }
 
-// CallJSON runs a command or a query for a caller that lacks the machine's Go types: a node turns
-// the argument from JSON, and the result into it. arg may be empty.
-//
-// The node retries on the caller's behalf. If its answer is lost the error is ErrUnknownOutcome,
-// since the client cannot tell whether op is a command.
-func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
-	options, err := hook.OptionsOf(opts)
-	if err != nil {
-		return nil, route.Failed(false, err)
+// message returns request as a unary call, with no argument yet.
+func (s *Space) message(request *route.Request) *sharddpb.CallRequest {
+	return &sharddpb.CallRequest{
+		Space: request.Space, Machine: request.Machine, Operation: request.Operation, Key: []byte(request.Key),
+		Read: request.Read, Local: s.client.only != nil, IdempotencyKey: request.IdempotencyKey,
 	}
-	if err := checkJSON(arg); err != nil {
-		return nil, route.Failed(false, err)
-	}
-	message := &sharddpb.CallRequest{}
-	if len(arg) > 0 {
-		message.Argument = &sharddpb.CallRequest_Json{Json: string(arg)}
-	}
-	request := route.Request{
-		Space: s.name, Operation: op, Key: key, Read: route.ReadOf(machine.Consistency(options.Read)), IdempotencyKey: options.IdempotencyKey,
-	}
-	response, err := s.callUnary(ctx, &request, message)
-	if err != nil {
-		return nil, err
-	}
-	return []byte(response.GetJson()), nil
 }
 
-// checkJSON refuses text that a CallRequest cannot carry. The node applies the limit on arguments,
-// since it is on their encoded form.
-func checkJSON(arg []byte) error {
-	const maxJSONBytes = base.MaxMessageBytes / 2
-	if len(arg) > maxJSONBytes {
-		return refusal.New(refusal.Invalid, "the argument is %d bytes of JSON, far over the limit of %d for an argument", len(arg), base.MaxValueBytes)
-	}
-	if err := strictjson.CheckEncoding(arg); err != nil {
-		return refusal.New(refusal.Invalid, "the argument cannot be read: %v", err)
-	}
-	return nil
-}
-
-// callUnary sends request to one node. message holds the argument, in the form that the result is to have.
-func (s *Space) callUnary(ctx context.Context, request *route.Request, message *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
-	if err := request.Check(); err != nil {
-		return nil, route.Failed(false, err)
-	}
-	message.Space, message.Machine, message.Operation = request.Space, request.Machine, request.Operation
-	message.Key, message.Read, message.Local = []byte(request.Key), request.Read, s.client.only != nil
-	message.IdempotencyKey = request.IdempotencyKey
-
-	command := request.Kind == route.Command
+// callUnary leaves a call to one node. message holds the argument, in the form that the result is to have.
+func (s *Space) callUnary(ctx context.Context, kind route.Kind, message *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
+	command := kind == route.Command
 	var response *sharddpb.CallResponse
 	uncertain, err := s.client.run(ctx, errand{once: command, here: message.Local, attempt: func(ctx context.Context, p peer) (err error) {
 		response, err = sharddpb.NewDataClient(p.conn).Call(ctx, message)

@@ -38,7 +38,7 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 	}
 	weight := weigh(request.SizeVT())
 	if !s.callBudget.TryAcquire(weight) {
-		return nil, refusal.New(refusal.Busy, "node %s has too many calls under way: try again shortly", s.self.Node.GetName())
+		return nil, s.tooManyCalls()
 	}
 	defer s.callBudget.Release(weight)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout(ctx))
@@ -48,18 +48,16 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	runs := route.GetShard().GetSpace().GetMachine()
-	if want := request.GetMachine(); want != "" && want != runs {
-		return nil, refusal.New(refusal.Invalid, "space %q is served by machine %q, not %.128q", request.GetSpace(), runs, want)
+	runs, err := machineOf(request, route)
+	if err != nil {
+		return nil, err
 	}
 	if backend.Machines[runs] == nil {
 		return backend.forwardCall(ctx, request, route)
 	}
-	operation := backend.Machines[runs].Operation([]byte(request.GetOperation()))
-	if operation == nil {
-		unknown := refusal.New(refusal.UnknownOperation, "%s", backend.Machines[runs].Lacks(s.self.Node.GetName(), "command or query", request.GetOperation()))
-		unknown.Operation = text(request.GetOperation())
-		return nil, unknown
+	operation, err := backend.operation(runs, request.GetOperation())
+	if err != nil {
+		return nil, err
 	}
 	if !operation.Query {
 		if denied := s.self.mayCommand(ctx); denied != nil {
@@ -91,6 +89,10 @@ func refuseKeyInMetadata(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (s *Server) tooManyCalls() *refusal.Error {
+	return refusal.New(refusal.Busy, "node %s has too many calls under way: try again shortly", s.self.Node.GetName())
 }
 
 func callTimeout(ctx context.Context) time.Duration {
@@ -126,18 +128,51 @@ func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sh
 	}
 }
 
-// forwardCall passes on a call for a machine that this node lacks, and so cannot decode.
-func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest, route *sharddpb.Route) (*sharddpb.CallResponse, error) {
+// machineOf returns the machine that serves route's space, unless the call was meant for another.
+func machineOf(request *sharddpb.CallRequest, route *sharddpb.Route) (string, error) {
+	runs := route.GetShard().GetSpace().GetMachine()
+	if want := request.GetMachine(); want != "" && want != runs {
+		return "", refusal.New(refusal.Invalid, "space %q is served by machine %q, not %.128q", request.GetSpace(), runs, want)
+	}
+	return runs, nil
+}
+
+// operation looks up a command or a query of a machine that this node has.
+func (b *Backend) operation(runs, name string) (*hook.Operation, error) {
+	if operation := b.Machines[runs].Operation([]byte(name)); operation != nil {
+		return operation, nil
+	}
+	unknown := refusal.New(refusal.UnknownOperation, "%s", b.Machines[runs].Lacks(b.name(), "command or query", name))
+	unknown.Operation = text(name)
+	return nil, unknown
+}
+
+// holder picks a node that holds route's shard, for a call whose machine this node lacks.
+func (b *Backend) holder(ctx context.Context, request *sharddpb.CallRequest, route *sharddpb.Route) (base.NodeID, error) {
 	holders := wire.ConfigOf(route.GetShard().GetConfig()).Voters
 	i := slices.IndexFunc(holders, func(m base.Member) bool {
 		return b.mayForward(ctx, m.Node) && b.Peers.peer(m.Node).lanes[wire.Bulk].connected()
 	})
 	if i < 0 || request.GetLocal() {
-		return nil, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that holds the shard",
+		return 0, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that holds the shard",
 			b.name(), route.GetShard().GetSpace().GetMachine())
 	}
+	return holders[i].Node, nil
+}
+
+// forwardCall passes on a call for a machine that this node lacks, and so cannot decode.
+func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest, route *sharddpb.Route) (*sharddpb.CallResponse, error) {
+	holder, err := b.holder(ctx, request, route)
+	if err != nil {
+		return nil, err
+	}
+	// A lost reply leaves only a command in doubt. A holder that is too old to say which this is may
+	// have run one.
+	converted, _ := forward(ctx, b.Peers, holder, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ConvertResponse, error) {
+		return sharddpb.NewDataClient(conn).Convert(ctx, &sharddpb.ConvertRequest{Call: request})
+	})
 	deadline, _ := ctx.Deadline()
-	return forward(ctx, b.Peers, holders[i].Node, time.Until(deadline), changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
+	return forward(ctx, b.Peers, holder, time.Until(deadline), effect(!converted.GetQuery()), func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
 		return sharddpb.NewDataClient(conn).Call(ctx, request)
 	})
 }

@@ -21,6 +21,7 @@ func (s dataService) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.H
 	// Founding is read first, so a node that is founding right now shows as one or the other.
 	hello := &sharddpb.HelloResponse{
 		ProtocolVersion: wire.ProtocolVersion,
+		Converts:        true,
 		Founding:        s.joiner.Founding(),
 		Node:            s.self.Node,
 		Nodes:           []*sharddpb.Node{s.self.Node},
