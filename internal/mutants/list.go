@@ -14,6 +14,7 @@ func mutants() []mutant {
 		backupMutants(),
 		recoveryMutants(),
 		shardMutants(),
+		closingMutants(),
 		onceMutants(),
 		mergeMutants(),
 		upgradeMutants(),

@@ -67,5 +67,6 @@ func newMachines(o *oracle) hook.Machines {
 	})
 	machine.NewQuery(m, opCount, func(v *machine.View, _ struct{}) (int, error) { return read(v), nil })
 	addErrands(m, o)
+	addTickets(m, o)
 	return hook.Machines{machineName: (*hook.Machine)(m)}
 }

@@ -124,15 +124,14 @@ func (o *operator) start() {
 	})
 }
 
-// churnSpace makes or drops a space that nobody uses.
+// churnSpace makes or drops a space, under the same name each time.
 func (o *operator) churnSpace() {
-	const name = "spare"
 	if o.chance(0.5) {
-		o.createSpace(name, nil)
+		o.createSpace(reusedName, nil)
 		return
 	}
 	o.ask(func(c *shardctl.Controller, id []byte, reply shardctl.Reply) {
-		c.DropSpace(&sharddpb.DropSpaceRequest{RequestId: id, Name: name}, reply)
+		c.DropSpace(&sharddpb.DropSpaceRequest{RequestId: id, Name: reusedName}, reply)
 	}, func(*sharddpb.Operation) { o.reach("space dropped") })
 }
 
@@ -155,9 +154,9 @@ func (o *operator) change(c *shardctl.Controller, id []byte, reply shardctl.Repl
 		}
 		c.Split(request, reply)
 	case roll < 6:
-		c.Merge(&sharddpb.MergeRequest{RequestId: id, Shard: shard}, reply)
+		c.Merge(&sharddpb.MergeRequest{RequestId: id, Shard: shard, Confirm: true}, reply)
 	case roll < 10:
-		request := &sharddpb.MoveRequest{RequestId: id, Shard: shard}
+		request := &sharddpb.MoveRequest{RequestId: id, Shard: shard, Confirm: true}
 		for _, place := range o.rand.Perm(len(o.nodes))[:o.someCount()] {
 			request.Replicas = append(request.Replicas, o.nodes[place].name)
 		}
@@ -174,9 +173,11 @@ func (o *operator) steer(c *shardctl.Controller, id []byte, reply shardctl.Reply
 	case roll < 3 && len(running) > 0:
 		c.CancelOperation(&sharddpb.CancelOperationRequest{RequestId: id, Id: pick(o.rand, running...).GetId()}, reply)
 	case roll < 4:
-		c.Unpin(&sharddpb.UnpinRequest{RequestId: id, Shard: 1 + o.rand.Uint64N(uint64(o.oracle.lastGroup))}, reply)
+		shard := 1 + o.rand.Uint64N(uint64(o.oracle.lastGroup))
+		c.Unpin(&sharddpb.UnpinRequest{RequestId: id, Shard: shard, Confirm: true}, reply)
 	case roll < 5:
-		c.SetSpace(&sharddpb.SetSpaceRequest{RequestId: id, Name: spaceName, Replicas: new(uint32(o.someCount()))}, reply)
+		replicas := uint32(o.someCount())
+		c.SetSpace(&sharddpb.SetSpaceRequest{RequestId: id, Name: spaceName, Replicas: &replicas, Confirm: true}, reply)
 	default:
 		request := &sharddpb.ChangeNodeRequest{RequestId: id, Name: pick(o.rand, o.nodes...).name}
 		request.Change = sharddpb.ChangeNodeRequest_Change(1 + o.rand.Int32N(int32(sharddpb.ChangeNodeRequest_CHANGE_REPLACE)))

@@ -96,6 +96,7 @@ func RarePaths() []string {
 		"watch given back",
 		"watch ran out",
 		"watch woken",
+		"write to a space that was made again",
 	}
 	for _, f := range faults() {
 		paths = append(paths, "fault: "+f.name)

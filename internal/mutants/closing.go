@@ -1,0 +1,24 @@
+package main
+
+func closingMutants() []mutant {
+	return []mutant{
+		{
+			name: "drop-frees-the-name-at-once", file: "shardctl/drop.go",
+			old:    "if !req.GetForce() {",
+			new:    "if false {",
+			checks: []check{story("ADroppedSpaceOnIsolatedNodes"), seeds()},
+		},
+		{
+			name: "drop-forgets-a-move", file: "shardctl/drop.go",
+			old:    "&pb.Closing{Moves: c.movesUnderWay(in)}",
+			new:    "&pb.Closing{}",
+			checks: []check{story("ADroppedSpaceHoldsItsNameForAMove")},
+		},
+		{
+			name: "close-only-the-replicas-that-exist", file: "internal/host/closing.go",
+			old:    "if !h.barred(id) {",
+			new:    "if h.replicas.byGroup[id] != nil {",
+			checks: []check{story("ADroppedSpaceStaysClosed")},
+		},
+	}
+}
