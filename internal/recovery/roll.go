@@ -19,14 +19,17 @@ type roll struct {
 	known map[base.NodeID]*sharddpb.Node
 	// survivors is in order of ID.
 	survivors []*pb.Inventory
-	// banned nodes were given up by this recovery or an earlier one. Those that are retired had left
-	// the cluster, so nobody need name them.
-	banned, retired map[base.NodeID]bool
+	// banned nodes were given up by this recovery or an earlier one.
+	banned map[base.NodeID]bool
+	// Nodes that were removed have left the cluster, so nobody need name them. Nor need those that lost
+	// their names, unless they are still voting in some survivor's shard: their disks may only be unmounted.
+	removed, retired, voting map[base.NodeID]bool
 }
 
 // callRoll surveys the nodes that first knows of, then those that they know of, and so on.
 func callRoll(first *pb.Inventory, nodes Nodes) (*roll, error) {
-	r := &roll{known: map[base.NodeID]*sharddpb.Node{}, banned: map[base.NodeID]bool{}, retired: map[base.NodeID]bool{}}
+	r := &roll{known: map[base.NodeID]*sharddpb.Node{}, banned: map[base.NodeID]bool{}}
+	r.removed, r.retired, r.voting = map[base.NodeID]bool{}, map[base.NodeID]bool{}, map[base.NodeID]bool{}
 	asked := map[base.NodeID]map[string]bool{}
 	for news := []*pb.Inventory{first}; len(news) > 0; {
 		var heardOf, next []*sharddpb.Node
@@ -76,6 +79,7 @@ func (r *roll) take(s *pb.Inventory) ([]*sharddpb.Node, error) {
 	heardOf := slices.Clone(s.GetPeers())
 	for _, id := range slices.Sorted(maps.Keys(l.nodes)) {
 		heardOf, r.retired[id] = append(heardOf, l.nodes[id].GetNode()), r.retired[id] || l.nodes[id].GetRetired()
+		r.removed[id] = r.removed[id] || l.nodes[id].GetRemoved()
 	}
 	for _, id := range s.GetStanding().GetBanned() {
 		heardOf, r.banned[base.NodeID(id)] = append(heardOf, &sharddpb.Node{Id: id}), true
@@ -84,6 +88,7 @@ func (r *roll) take(s *pb.Inventory) ([]*sharddpb.Node, error) {
 		for _, config := range append([]*sharddpb.Config{c.GetState().GetShard().GetConfig()}, c.GetConfigs()...) {
 			for _, m := range wire.ConfigOf(config).Members() {
 				r.meet(&sharddpb.Node{Id: uint64(m.Node)})
+				r.voting[m.Node] = true
 			}
 		}
 	}
@@ -143,7 +148,7 @@ func (r *roll) check(names []string, last *pb.RecoveryPlan) (map[base.NodeID]boo
 	}
 	missing := slices.DeleteFunc(absent, func(node *sharddpb.Node) bool {
 		id := base.NodeID(node.GetId())
-		return named[id] || r.banned[id] || r.retired[id]
+		return named[id] || r.banned[id] || r.removed[id] || r.retired[id] && !r.voting[id]
 	})
 	if len(missing) > 0 {
 		return nil, refusal.New(refusal.Conflict, "every survivor must take part, and these cannot be reached: %s. Start them, or add them to --lost", list(missing))
