@@ -114,7 +114,7 @@ func (l layout) survey(name string) (label, error) {
 	case err != nil:
 		return label{}, err
 	case log.Node == 0 && complete:
-		return label{}, l.log.foreignf("it is empty, and should hold the log of node %q; correct --log-dir, or %s", name, pebbledb.StartEmpty)
+		return label{}, l.log.foreignf("it is empty, and should hold the log of node %q; mount its disk or correct --log-dir; if the log is lost for good, %s", name, pebbledb.StartEmpty)
 	case log.Node != 0 && (log.Node != data.Node || log.Holds != holdsLog):
 		return label{}, l.log.foreignf("it holds the %s of node %q (ID %d), and is not a pair with the data directory %q; correct --data or --log-dir, or %s",
 			log.Holds, log.Name, log.Node, l.data.path, pebbledb.StartEmpty)

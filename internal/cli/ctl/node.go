@@ -37,10 +37,11 @@ again.` + operationHelp,
 	}, sharddpb.ChangeNodeRequest_CHANGE_REMOVE)
 
 	replace := g.changeNode(&cobra.Command{
-		Use:     "replace OLD NEW",
-		Short:   "Remove a node, moving its replicas to another",
-		Long:    "Remove the node OLD, live or dead, moving its replicas to NEW, which must have joined." + operationHelp,
-		Example: "  shardctl node replace n2 n5",
+		Use:   "replace OLD NEW",
+		Short: "Remove a node, moving its replicas to another",
+		Long: `Remove the node OLD, live or dead, moving its replicas to NEW, which must have joined.
+NEW may also be a node that waits for OLD's name: give that name, or its address.` + operationHelp,
+		Example: "  shardctl node replace n2 n5\n  shardctl node replace n2 n2   # a new host under the old name",
 	}, sharddpb.ChangeNodeRequest_CHANGE_REPLACE)
 	replace.ValidArgsFunction = g.completer(nodeNames)
 
