@@ -84,6 +84,7 @@ var refusals = map[string]string{
 	`{"Keep":"1M"}`:           `"Keep" is "1M": M is ambiguous`,
 	`{"Keep":10}`:             `"Keep" must be a time with its unit`,
 	`{"amount":"5"}`:          `to 9223372036854775807, not the string "5"`,
+	`{"amount":5.0}`:          `not 5.0, which has a point`,
 	`{"amount":1.5}`:          `"amount" must be a whole number`,
 	`{"ByName":{"a":256}}`:    `"ByName.a" must be a whole number from 0 to 255, not 256`,
 	`{"ByNumber":{"x":1}}`:    `the name "ByNumber.x" is not valid: give a whole number`,

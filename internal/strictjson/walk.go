@@ -265,6 +265,10 @@ func (w *walk) mismatch(s *shape, raw jsontext.Value) error {
 		given = "an array"
 	case '"':
 		given = "the string " + given
+	case '0':
+		if zero := reflect.Zero(s.t); (zero.CanInt() || zero.CanUint()) && bytes.ContainsAny(raw, ".eE") {
+			given += ", which has a point or an exponent"
+		}
 	}
 	return fmt.Errorf("%s must be %v, not %s", w.last(), s, given)
 }
