@@ -149,13 +149,15 @@ func (h *Host) flushPeers(out *Effects) {
 
 func (h *Host) beat() {
 	ps, version, term := &h.peers, h.control.Version(), uint64(h.control.leadingTerm)
-	if last := ps.beat; !ps.due && last.GetLayoutVersion() == version && last.GetControllerTerm() == term &&
+	closed := h.closedVersion()
+	if last := ps.beat; !ps.due && last.GetClosedVersion() == closed && last.GetLayoutVersion() == version && last.GetControllerTerm() == term &&
 		last.GetLeaving() == h.self.Leaving && last.GetDiskFull() == h.self.DiskFull && last.GetClockOff() == h.self.ClockOff {
 		return
 	}
 	ps.due = false
 	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull, DiskFree: h.diskFree}
 	ps.beat.Wall, ps.beat.ClockOff = int64(h.clocks.now.Wall), h.self.ClockOff
+	ps.beat.ClosedVersion = new(closed)
 	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}
 	for _, p := range ps.inOrder {
 		h.note(p.id, note)

@@ -15,6 +15,12 @@ func closingMutants() []mutant {
 			checks: []check{story("ADroppedSpaceHoldsItsNameForAMove")},
 		},
 		{
+			name: "closed-before-the-tombstone-is-stored", file: "internal/host/closing.go",
+			old:    "len(c.pending) > 0 && h.barred(c.pending[0])",
+			new:    "len(c.pending) > 0",
+			checks: []check{story("ADroppedSpaceHoldsItsNameUntilTheTombstones")},
+		},
+		{
 			name: "close-only-the-replicas-that-exist", file: "internal/host/closing.go",
 			old:    "if !h.barred(id) {",
 			new:    "if h.replicas.byGroup[id] != nil {",

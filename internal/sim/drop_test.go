@@ -118,6 +118,25 @@ func TestADroppedSpaceFreesItsNameOnceAMajorityHasClosed(t *testing.T) {
 	})
 }
 
+func TestADroppedSpaceHoldsItsNameUntilTheTombstonesAreStored(t *testing.T) {
+	tellOfReuse(t, func(r *reuse) {
+		for _, n := range []*node{r.a, r.b, r.c} {
+			n.delays = storesNothing
+		}
+		r.drop()
+		why := r.create()
+
+		r.isolate(r.a, r.b, r.c)
+		for _, n := range []*node{r.a, r.b, r.c} {
+			n.kill()
+			n.delays = nil
+			n.start()
+		}
+		r.until("bring the old shard back", func() bool { return r.leader(r.group) != nil })
+		r.expect(why != nil, "the name was given away, and the old shard has come back")
+	})
+}
+
 func TestADroppedSpaceHoldsItsNameForAMoveThatWasNotReported(t *testing.T) {
 	tellOfReuse(t, func(r *reuse) {
 		r.succeeds(r.move(r.group, r.nodes[:3]...))
