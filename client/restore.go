@@ -30,7 +30,7 @@ type RestoreOptions struct {
 	// Space, if set, is the one space to restore, and As, if set, the name that it gets.
 	Space, As string
 	// Replicas, if not zero, is how many each shard gets. Otherwise it gets as many as it had, or one
-	// on every node if there are fewer nodes.
+	// on every node if there are fewer nodes, and then more as nodes join.
 	Replicas uint32
 	// DryRun checks the files and asks the cluster, changes nothing, and returns the plan.
 	DryRun bool

@@ -100,7 +100,7 @@ the command is interrupted, none appears, and it can be run again.`,
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "check the files and the request and print the plan, changing nothing")
 	cmd.Flags().StringVar(&options.As, "as", "", "give the space this `NAME`")
-	cmd.Flags().Uint32Var(&options.Replicas, "replicas", 0, "keep each shard on `N` nodes (default: as before, or every node if there are fewer)")
+	cmd.Flags().Uint32Var(&options.Replicas, "replicas", 0, "keep each shard on `N` nodes (default: as before; with fewer nodes, it grows as they join)")
 	return cmd
 }
 
