@@ -168,7 +168,11 @@ func (c *Controller) reasonText(reason planner.Reason, from base.NodeID) string 
 }
 
 func (c *Controller) holdText(hold planner.Hold) string {
-	which := shardText(c.layout.shards[hold.Shard])
+	s := c.layout.shards[hold.Shard]
+	which := shardText(s)
+	if s.pinned && s.Group != base.ControllerGroup && len(s.Config.Voters) > s.space.replicas {
+		which += fmt.Sprintf(" (which is pinned with %s)", count(len(s.Config.Voters), "replica"))
+	}
 	if hold.Shards > 1 {
 		which += " and " + count(hold.Shards-1, "other shard")
 	}

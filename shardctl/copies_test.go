@@ -124,6 +124,13 @@ func TestWhatLeavesThreeReplicasOrChangesNothingNeedsNoConfirming(t *testing.T) 
 	c.do(&moveReq{Shard: first + 1, Replicas: []string{"n2"}})
 }
 
+func TestADrainDoesNotTakeAPinnedShardBelowThreeReplicas(t *testing.T) {
+	c := newCluster(t, unzoned(3)...)
+	c.do(&createReq{Name: "s", Replicas: 1})
+	c.do(&moveReq{Shard: first, Replicas: []string{"n1", "n2", "n3"}})
+	c.refuses(&nodeReq{Name: "n3", Change: drain}, refusal.Conflict, "pinned with 3 replicas")
+}
+
 func TestStatusNamesPinnedShardsThatAreShort(t *testing.T) {
 	c := withSpace(t, 3)
 	c.do(&moveReq{Shard: first, Replicas: []string{"n1"}, Confirm: true})
