@@ -48,24 +48,30 @@ func (s peerService) Frames(stream grpc.BidiStreamingServer[pb.Frame, pb.Accepte
 	if err != nil {
 		return err
 	}
+	if err := backend.Peers.inflows.checkTwin(stream.Context(), from, backend.ElectionTimeout); err != nil {
+		return err
+	}
 	backend.Peers.learn(from, fromItself)
 	if err := stream.Send(&pb.Accepted{}); err != nil {
 		return err
 	}
 	select {
-	case err := <-s.spawn(func() error { return backend.Peers.receiveFrames(base.NodeID(from.node.GetId()), stream) }):
+	case err := <-s.spawn(func() error { return backend.Peers.receiveFrames(from, stream) }):
 		return err
 	case <-s.stopping:
 		return s.shuttingDown()
 	}
 }
 
-func (p *Peers) receiveFrames(from base.NodeID, stream grpc.BidiStreamingServer[pb.Frame, pb.Accepted]) error {
+func (p *Peers) receiveFrames(caller card, stream grpc.BidiStreamingServer[pb.Frame, pb.Accepted]) error {
+	from, in := base.NodeID(caller.node.GetId()), &inflow{from: caller}
 	p.countInbound(from, +1)
 	defer p.countInbound(from, -1)
 	ctx, budget := stream.Context(), p.received[wire.Bulk]
 	if incoming(ctx, metadataLane) == laneName(wire.Control) {
 		budget = p.received[wire.Control]
+		p.inflows.add(in)
+		defer p.inflows.remove(in)
 	}
 	for {
 		message, err := stream.Recv()
@@ -74,6 +80,7 @@ func (p *Peers) receiveFrames(from base.NodeID, stream grpc.BidiStreamingServer[
 		} else if err != nil {
 			return err
 		}
+		in.frames.Add(1)
 		frame := wire.Frame{Notes: message.GetNotes()}
 		if frame.Messages, err = wire.DecodeEnvelopes(message.GetMessages(), from, p.self.id()); err != nil {
 			p.warnings.warn(from, "a peer sent a frame that does not decode", "peer", p.name(from))

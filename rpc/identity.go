@@ -29,6 +29,8 @@ type Self struct {
 	Logger *slog.Logger
 	// Survivor is nil if the node takes no part in recoveries.
 	Survivor Survivor
+	// Stop ends the node, when a peer says that it is already running elsewhere. It may be nil.
+	Stop func(error)
 }
 
 func (s Self) id() base.NodeID { return base.NodeID(s.Node.GetId()) }

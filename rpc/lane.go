@@ -85,6 +85,8 @@ func (l *lane) run() {
 			l.reportRefusal(false)
 		case refusal.Is(err, refusal.Banned):
 			l.peers.self.Survivor.Dismiss(address)
+		case refusal.Is(err, refusal.Conflict) && l.peers.self.Stop != nil:
+			l.peers.self.Stop(refusal.From(err))
 		case distrusted(err):
 			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
 		case refusal.Is(err, refusal.Foreign):

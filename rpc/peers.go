@@ -35,6 +35,7 @@ type Peers struct {
 	receiver Receiver
 	gossip   *gossip
 	warnings warnings
+	inflows  inflows
 	gate     versionGate
 	// received is, for each lane, the budget for frames that wait for the loop.
 	received [wire.Lanes]*semaphore.Weighted
