@@ -29,6 +29,9 @@ type Config struct {
 	Data string
 	// LogDir puts the Raft log in a directory of its own, such as one on a faster disk.
 	LogDir string
+	// AcceptOlderCopy starts a node whose directory its peers have shown to be an older copy, which can
+	// lose acknowledged writes. It is the code in that refusal, and has no effect on any other.
+	AcceptOlderCopy string
 
 	// Listen is the host and port to serve on: 127.0.0.1:7401 if empty. Port 0 picks a free one.
 	Listen string

@@ -138,6 +138,12 @@ func (e *engine) flush() {
 	for _, send := range e.effects.Snapshots {
 		e.workers.Go(func() { e.sendSnapshot(send) })
 	}
+	if finding := e.effects.GoneBack; finding != nil {
+		err := e.disk.OlderCopy(finding)
+		e.logger.Error("this node has gone back in time", "error", err)
+		e.deactivate()
+		e.stopNode(err)
+	}
 	if controller := e.host.Controller(); controller.Version() != e.layoutVersion {
 		e.layoutVersion = controller.Version()
 		e.peers.Registered(controller.Nodes())
@@ -147,9 +153,13 @@ func (e *engine) flush() {
 
 // storageFault stops the node. Nothing more is sent from then on, so nothing more is promised.
 func (e *engine) storageFault(err error) {
+	e.deactivate()
+	// To a DB, the loss of its directory can look like damage.
+	if cause := e.disk.CheckInPlace(); errors.Is(cause, disk.ErrDisplaced) {
+		err = cause
+	}
 	err = fmt.Errorf("the node stopped because its storage failed: %w", err)
 	e.logger.Error("storage failed", "error", err)
-	e.deactivate()
 	e.stopNode(err)
 }
 

@@ -120,6 +120,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	logger := config.Logger.With("node", config.Name)
 	store, err := disk.Open(disk.Options{
 		Dir: config.Data, LogDir: config.LogDir, Name: config.Name, NewID: 1 + rand.N(base.MaxNodeID), Logger: logger, ReserveBytes: resumeFreeBytes,
+		AcceptOlderCopy: config.AcceptOlderCopy,
 	})
 	if err != nil {
 		if httpPort != nil {
@@ -147,7 +148,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.survivor = newSurvivor(n, bound)
-	n.self.Survivor = n.survivor
+	n.self.Survivor, n.self.Stop = n.survivor, n.fail
 	n.server = rpc.NewServer(n.self, n.joiner, listener)
 	return n, bound, nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestDecisionsDoNoIO(t *testing.T) {
-	decisions := []string{"./internal/raft", "./group", "./internal/host", "./internal/route", "./internal/planner", "./shardctl", "./internal/recovery"}
+	decisions := []string{"./internal/raft", "./group", "./internal/host", "./internal/lineage", "./internal/route", "./internal/planner", "./shardctl", "./internal/recovery"}
 	packages := list(t, append([]string{"-export", "-deps"}, decisions...)...)
 	for _, name := range decisions {
 		for _, v := range findViolations(t, packages, name) {

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/pebbledb"
 	"github.com/shardd/shardd/internal/statedb"
@@ -54,6 +55,7 @@ type Disk struct {
 	marked     mark
 	nextSlot   int64
 	addresses  addresses
+	lineage    lineage.Stored
 	closed     bool
 }
 

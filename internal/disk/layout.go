@@ -19,6 +19,8 @@ const (
 	identityFile  = "identity"
 	watermarkFile = "watermark"
 	addressesFile = "addresses"
+	lineageFile   = "lineage"
+	witnessFile   = "witness"
 	logDir        = "log"
 	stateDir      = "state"
 	stagingDir    = "staging"

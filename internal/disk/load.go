@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/pebbledb"
 	"github.com/shardd/shardd/internal/raft"
@@ -18,6 +19,7 @@ type Contents struct {
 	Replicas []Replica
 	// Tombstones holds, by group, the lowest replica ID that may still live here.
 	Tombstones map[base.GroupID]base.ReplicaID
+	Lineage    lineage.Stored
 }
 
 // Replica is one stored replica.
@@ -57,6 +59,7 @@ func (d *Disk) Load() (Contents, error) {
 	if err := d.Log.Commit(repairs); err != nil {
 		return Contents{}, err
 	}
+	contents.Lineage = d.Lineage()
 	return contents, nil
 }
 

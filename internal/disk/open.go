@@ -34,6 +34,8 @@ type Options struct {
 	Logger *slog.Logger
 	// ReserveBytes is the free space that an FSM's image may not use up.
 	ReserveBytes uint64
+	// AcceptOlderCopy is the code of a finding, in spite of which the directory is to be opened.
+	AcceptOlderCopy string
 	// Small asks for tiny caches and memtables and a quick Open, for the simulator and tests.
 	Small bool
 }
@@ -87,8 +89,7 @@ func (d *Disk) open(o Options) error {
 		return err
 	}
 	d.addresses = d.readAddresses()
-	l.Boot++
-	return d.setLabel(l)
+	return d.countStart(l)
 }
 
 func (d *Disk) lock() error {
@@ -146,6 +147,9 @@ func (d *Disk) inspect(o Options, node base.NodeID) error {
 	}
 	if err == nil {
 		_, err = d.takeStock()
+	}
+	if err == nil {
+		err = d.readLineage(o.AcceptOlderCopy)
 	}
 	err = cmp.Or(err, d.closeDBs())
 	d.Log, d.State = nil, nil

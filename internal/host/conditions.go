@@ -39,6 +39,7 @@ func (h *Host) Disconnected(node base.NodeID) {
 
 // Refused says that node's process is dead, since nothing listens where it did.
 func (h *Host) Refused(node base.NodeID) {
+	h.lineage.Absent(node)
 	if p := h.peers.byID[node]; p != nil && !p.dead {
 		p.dead = true
 		h.setCondition(node, &p.Condition, group.Condition{})

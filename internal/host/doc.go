@@ -17,7 +17,7 @@
 //	events in      vet.go, receive.go, clock.go, alarms.go
 //	effects out    jobs.go, peers.go, snapshots.go
 //	replicas       replicas.go, lifecycle.go, neighbourhood.go
-//	other nodes    conditions.go
+//	other nodes    conditions.go, lineage.go
 //	controller     control.go, reports.go
 //	questions      locate.go, inspect.go, backup.go, census.go
 package host

@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -39,6 +40,7 @@ type Host struct {
 	replicas  replicas
 	alarms    alarms
 	peers     peers
+	lineage   *lineage.Tracker
 	clocks    clocks
 	writers   writers
 	snapshots snapshots
@@ -54,6 +56,8 @@ type Effects struct {
 	Sends     []Send
 	Jobs      []job.Job
 	Snapshots []SnapshotSend
+	// GoneBack, if set, shows that the directory is an older copy. The node must stop.
+	GoneBack *lineage.Finding
 }
 
 // Send is a frame for a peer. It may be dropped.
@@ -83,6 +87,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	}
 	h.replicas = newReplicas(contents.Tombstones)
 	h.alarms = newAlarms()
+	h.lineage = newTracker(config, contents.Lineage)
 	h.peers.byID = map[base.NodeID]*peer{}
 	h.control.Controller = shardctl.New(shardctl.Options{
 		Self: config.Self, Cluster: config.Identity.Cluster, Tick: t.Tick, ElectionTicks: t.ElectionTicks,
@@ -109,6 +114,10 @@ func (h *Host) Controller() *shardctl.Controller { return h.control.Controller }
 
 // Tick says that one heartbeat interval has passed.
 func (h *Host) Tick() {
+	h.lineage.Tick()
+	if !h.lineage.Admitted() {
+		return
+	}
 	h.env.Ticks++
 	h.alarms.ticked = true
 	h.env.Campaigns = h.tuning.Campaigns
@@ -126,6 +135,8 @@ func (h *Host) Tick() {
 func (h *Host) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	id := base.GroupID(parcel.GetShard())
 	switch s := h.replicas.byGroup[id]; {
+	case !h.lineage.Admitted():
+		reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: h.notAdmitted().Refusal})
 	case s == nil:
 		why := h.noReplica(id)
 		reply(&sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal, Routes: h.routes(id)})
@@ -142,7 +153,10 @@ func (h *Host) Flush(now Clock, out *Effects) {
 	h.readClock(now)
 	clear(out.Sends)
 	clear(out.Jobs)
-	*out = Effects{out.Sends[:0], out.Jobs[:0], out.Snapshots[:0]}
+	*out = Effects{Sends: out.Sends[:0], Jobs: out.Jobs[:0], Snapshots: out.Snapshots[:0]}
+	if !h.flushLineage(out) {
+		return
+	}
 	h.ringAlarms()
 	for again := true; again; again = len(h.replicas.touched)+len(h.control.inbox) > 0 {
 		h.flushController()
@@ -156,14 +170,18 @@ func (h *Host) Flush(now Clock, out *Effects) {
 	h.flushPeers(out)
 }
 
-// Shutdown returns the jobs that release what the host still holds of the disk. The driver calls it
-// last, once every job that it has run is Done.
+// Shutdown returns the jobs that store what the host remembers of its peers, and release what it still
+// holds of the disk. The driver calls it last, once every job that it has run is Done.
 func (h *Host) Shutdown() []job.Job {
 	h.each(func(s *slot) { s.Release() })
-	return slices.DeleteFunc(h.env.Out.Jobs, func(j job.Job) bool {
+	jobs := slices.DeleteFunc(h.env.Out.Jobs, func(j job.Job) bool {
 		_, unpins := j.(*job.Unpin)
 		return !unpins
 	})
+	if write := h.lineage.Unwritten(); write != nil {
+		jobs = append(jobs, &job.Remember{Write: write})
+	}
+	return jobs
 }
 
 // Abandon answers every request that the host still holds. It follows Shutdown, when the process

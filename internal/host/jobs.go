@@ -83,7 +83,10 @@ func (h *Host) nextStateJob() job.Job {
 func (h *Host) Done(done job.Job) {
 	switch j := done.(type) {
 	case *job.Append:
+		h.lineage.Synced(j.Commits)
 		h.appended()
+	case *job.Remember:
+		h.lineage.Written()
 	case *job.Save:
 		h.saved(j)
 	case *job.Install:

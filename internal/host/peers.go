@@ -30,6 +30,8 @@ type peer struct {
 	lost, dead bool
 	// missed is set while the log's last word on it is that it is gone.
 	missed bool
+	// trusted is set while it may be sent frames. See lineage.go.
+	trusted bool
 	// boot counts the starts of its process.
 	boot  uint64
 	clock peerClock
@@ -60,6 +62,7 @@ func (h *Host) peer(node base.NodeID) *peer {
 		p = &peer{id: node, heard: h.env.Ticks}
 		i, _ := slices.BinarySearchFunc(ps.inOrder, node, func(p *peer, id base.NodeID) int { return cmp.Compare(p.id, id) })
 		ps.byID[node], ps.inOrder, ps.due = p, slices.Insert(ps.inOrder, i, p), true
+		h.lineage.Meet(node)
 	}
 	return p
 }
@@ -87,6 +90,7 @@ func (h *Host) tickPeers() {
 			return false
 		}
 		delete(ps.byID, p.id)
+		h.lineage.Forget(p.id)
 		return true
 	})
 }
@@ -138,7 +142,7 @@ func (h *Host) flushPeers(out *Effects) {
 	box.Messages = box.Messages[:0]
 	for _, p := range h.peers.owed {
 		for lane, frame := range p.out {
-			if filled(frame) && !h.writers.stalled {
+			if filled(frame) && p.trusted && !h.writers.stalled {
 				out.Sends = append(out.Sends, Send{p.id, wire.Lane(lane), frame})
 			}
 		}
@@ -158,6 +162,7 @@ func (h *Host) beat() {
 	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull, DiskFree: h.diskFree}
 	ps.beat.Wall, ps.beat.ClockOff = int64(h.clocks.now.Wall), h.self.ClockOff
 	ps.beat.ClosedVersion = new(closed)
+	ps.beat.Moment = h.lineage.Now()
 	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}
 	for _, p := range ps.inOrder {
 		h.note(p.id, note)

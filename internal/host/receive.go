@@ -10,7 +10,7 @@ import (
 
 // Receive takes a frame from a node of this cluster, and keeps its bytes.
 func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
-	if from == h.env.Node {
+	if from == h.env.Node || !h.screen(from, frame) {
 		return
 	}
 	p := h.peer(from)

@@ -85,6 +85,8 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 			offered.GetFormatVersion(), h.env.Name, snapshot.FormatVersion)
 	case unknown != nil:
 		return nil, refusal.New(refusal.Foreign, "the snapshot has a newer format than node %s reads: %v", h.env.Name, unknown)
+	case !h.lineage.Trusts(offer.From.Node):
+		return nil, h.notAdmitted()
 	case d.Space.ID == 0 || !d.Config.Has(self) || !d.Span.Contains(d.Span.Start) || offer.Meta.Applied.Index < base.InitialIndex:
 		return nil, refusal.New(refusal.Invalid, "the snapshot does not describe a shard with replica %d in it", self.Replica)
 	case h.self.DiskFull && d.Group != base.ControllerGroup:

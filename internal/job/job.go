@@ -23,6 +23,8 @@ const (
 	Apply
 	// Control runs the controller's machine, which therefore never waits for a user's.
 	Control
+	// Lineage stores the starts of this node and its peers. A start waits for it, so it waits for no chore.
+	Lineage
 	// Chore is everything else. Chores may run in any order.
 	Chore
 	// Lanes is the number of lanes.

@@ -3,6 +3,7 @@ package job
 import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
@@ -12,13 +13,20 @@ import (
 // Append writes the entries and votes of every group that is ready, with one sync.
 type Append struct {
 	Writes []logdb.Write
+
+	// Commits is how many commits the log DB has synced afterwards.
+	Commits lineage.Commits
 }
 
 // Lane implements Job.
 func (*Append) Lane() Lane { return Log }
 
 // Run implements Job.
-func (j *Append) Run(d *disk.Disk) error { return d.Log.Commit(j.Writes) }
+func (j *Append) Run(d *disk.Disk) error {
+	err := d.Log.Commit(j.Writes)
+	j.Commits = lineage.Commits(d.Log.Commits())
+	return err
+}
 
 // Fetch reads entries that have left memory, for a follower that is behind.
 type Fetch struct {

@@ -95,6 +95,15 @@ func (d *drift) verdicts(group base.GroupID) string {
 	return strings.Join(words, " ")
 }
 
+// keepFirstAndLoseIt has n1's state kept, and kills n1 before it hears that the others wait for a copy.
+func (d *drift) keepFirstAndLoseIt(group base.GroupID) {
+	answers := d.hold(func(p packet) bool { return p.note.GetDigestAnswer() != nil })
+	d.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
+	d.comesTo(group, "fine odd odd")
+	d.n1.kill()
+	d.lift(answers)
+}
+
 func (d *drift) comesTo(group base.GroupID, want string) {
 	d.until(fmt.Sprintf("find shard %d %s", group, want), func() bool { return d.verdicts(group) == want })
 }
@@ -285,9 +294,7 @@ func TestParkedReplicaCanBeKeptOnceTheKeptOneIsLost(t *testing.T) {
 		s.add(low)
 		d.run(group, opWhim, lowWhim)
 		d.comesTo(group, "disputed disputed disputed")
-		s.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
-		d.comesTo(group, "fine odd odd")
-		d.n1.kill()
+		d.keepFirstAndLoseIt(group)
 		d.staysAt(group, "down odd odd")
 
 		s.expect(d.rebuild(group, d.n2) == nil, "n2 was not kept")
@@ -309,9 +316,7 @@ func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
 			_, why := d.n1.life.host.BeginExport(s.onDisk(d.n1, group).state.Space.ID, "")
 			s.expect(why != nil && strings.Contains(why.Error(), "takes no calls"), "a backup of a disputed shard got %v", why)
 		})
-		s.expect(d.rebuild(group, d.n1) == nil, "n1 was not kept")
-		d.comesTo(group, "fine odd odd")
-		d.n1.kill()
+		d.keepFirstAndLoseIt(group)
 		d.restartWith(hook.Machines{}, d.n2)
 		d.staysAt(group, "down odd odd")
 		why := d.rebuild(group, d.n2)

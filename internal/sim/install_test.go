@@ -211,6 +211,7 @@ func TestSnapshotThatIsCorruptOrCutLeavesNothingBehind(t *testing.T) {
 		s.strand(n3, group)
 		shunned := s.shun(n3, group)
 		n3.start()
+		s.pass(s.tuning.Tick) // its peers vouch for it
 		before := s.onDisk(n3, group).state.Applied
 
 		corrupt := s.photograph(group, n3)

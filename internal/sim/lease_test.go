@@ -115,11 +115,13 @@ func TestPromiseOutlastsARestart(t *testing.T) {
 		asks := s.watch(func(p packet) bool { return p.Group == group && p.Kind == raft.MsgPreVote })
 		s.until("campaign", func() bool { return len(asks.caught) > 0 })
 		s.awaitLease(n1, group)
-		mend := s.cutOff(n1)
+		// n1 still answers n2's inquiry, so that n2 starts without waiting for it.
+		s.hold(func(p packet) bool {
+			return p.touches(n1) && p.note.GetInquiry() == nil && p.note.GetTestimony() == nil
+		})
 		s.restart(n2)
 		s.overwrite(group)
 		s.expectNoStaleAnswer(group)
-		mend()
 	})
 }
 

@@ -65,6 +65,8 @@ func TestAbsorbedReplicaGivesBackItsShareOfTheBacklog(t *testing.T) {
 		id := s.merge(left)
 		s.until("freeze", func() bool { return s.frozen(n1, right) && s.frozen(n3, right) })
 
+		s.pass(s.tuning.Tick) // n1 takes no other change until it has heard that the freeze is stored
+
 		// One more entry reaches n3, which never hears that it has committed.
 		logged := s.onDisk(n3, right).last()
 		n1.do(n1.life, func() { _, _, _ = n1.life.host.Pin(right) })

@@ -54,6 +54,7 @@ func TestVoteInAChildsElectionBeforeTheSplitStands(t *testing.T) {
 		s.arose("split's right half keeps its term")
 		s.pass(s.tuning.Tick)
 		s.restart(n3)
+		s.pass(s.tuning.Tick) // its peers vouch for it
 
 		answers := s.watch(func(p packet) bool { return p.Group == child && p.Kind == raft.MsgVoteReply })
 		rival := wire.Envelope{Group: child, Message: raft.Message{

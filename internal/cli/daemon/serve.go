@@ -79,6 +79,8 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
 	flags.BoolVar(&config.NoSleep, "no-sleep", false, "keep idle shards that this node leads sending heartbeats")
+	flags.StringVar(&config.AcceptOlderCopy, "accept-older-copy", "",
+		"run from a directory that was refused as an older copy with this `CODE`, and give up the writes that it lacks")
 	flags.Var(logFormat, "log-format", "the format of the log on standard error")
 	flags.BoolVar(&config.LogUserData, "log-user-data", false, "let the log hold keys, and the text of handlers' errors and panics")
 	cli.BindEnvironment(flags, "SHARDD")

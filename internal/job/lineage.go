@@ -1,0 +1,17 @@
+package job
+
+import (
+	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/lineage"
+)
+
+// Remember stores the node's own starts, or its peers'.
+type Remember struct {
+	Write *lineage.Write
+}
+
+// Lane implements Job.
+func (*Remember) Lane() Lane { return Lineage }
+
+// Run implements Job.
+func (j *Remember) Run(d *disk.Disk) error { return d.WriteLineage(j.Write) }
