@@ -37,6 +37,8 @@ type fakeCluster struct {
 	// generation and banned are what recoveries have left.
 	generation uint64
 	banned     []uint64
+	// converts is unset for nodes of a release that lacks Convert.
+	converts bool
 	// gate, if not nil, holds back every hello until it is closed.
 	gate chan struct{}
 	// runs counts how often the command for each key has run.
@@ -157,7 +159,7 @@ func (n *fakeNode) Hello(ctx context.Context, _ *sharddpb.HelloRequest) (*shardd
 	nodes, _ := n.cluster.members()
 	return &sharddpb.HelloResponse{
 		ProtocolVersion: wire.ProtocolVersion, Cluster: n.cluster.id, Node: n.self, Nodes: nodes,
-		Generation: n.cluster.generation, Banned: n.cluster.banned,
+		Generation: n.cluster.generation, Banned: n.cluster.banned, Converts: n.cluster.converts,
 	}, nil
 }
 
