@@ -107,7 +107,7 @@ func (d *directory) conn(address string) (*grpc.ClientConn, error) {
 		return nil, errClosed
 	}
 	if d.conns[address] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+address, d.options...)
+		conn, err := grpc.NewClient(codec.Target(address), d.options...)
 		if err != nil {
 			return nil, fmt.Errorf("cannot dial %q: %w", address, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
 )
@@ -29,7 +30,7 @@ func newDialer(config Config, local *hook.Local) (*dialer, error) {
 		return nil, err
 	}
 	return &dialer{open: func(ctx context.Context, address string) (net.Conn, error) {
-		socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		socket, err := codec.Dial(ctx, address)
 		if err != nil {
 			return nil, err
 		}

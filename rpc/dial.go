@@ -35,7 +35,7 @@ func (s Self) dialTCP(ctx context.Context, address string) (net.Conn, error) {
 	if s.Faults != nil {
 		return dialFaulty(ctx, s.Faults, address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	return codec.Dial(ctx, address)
 }
 
 // connection is gRPC over exactly one TCP connection. Left to itself gRPC would redial on its own
@@ -70,7 +70,7 @@ func (s Self) connectAt(ctx context.Context, address, endpoint string) (*connect
 			return nil, errConnectionLost
 		}
 	})
-	conn, err := grpc.NewClient("passthrough:///"+address, append(codec.DialOptions(), once)...)
+	conn, err := grpc.NewClient(codec.Target(address), append(codec.DialOptions(), once)...)
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}

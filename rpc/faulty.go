@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
 )
 
@@ -41,7 +42,7 @@ func dialFaulty(ctx context.Context, faults *hook.Faults, address string) (net.C
 		return nil, ctx.Err()
 	}
 	var err error
-	if c.Conn, err = new(net.Dialer).DialContext(ctx, "tcp", address); err != nil {
+	if c.Conn, err = codec.Dial(ctx, address); err != nil {
 		return nil, err
 	}
 	open, shut := context.WithCancel(context.WithoutCancel(ctx))

@@ -29,8 +29,7 @@ const (
 	connectTimeout = 5 * time.Second
 )
 
-// DialOptions returns the settings for a plain-text connection to a node. Give the target as
-// "passthrough:///host:port", so that a name is looked up afresh at each dial.
+// DialOptions returns the settings for a plain-text connection to a node. Target names the node.
 func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
