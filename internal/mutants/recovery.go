@@ -3,6 +3,17 @@ package main
 func recoveryMutants() []mutant {
 	return []mutant{
 		{
+			name: "client-uses-a-lost-node", file: "client/history.go",
+			old:    "case h.bans(p.id()) || behind:",
+			new:    "case h.bans(p.id()) && !behind:",
+			checks: []check{{"client", "^TestLostNodes"}},
+		},
+		{
+			name: "client-stays-with-lost-nodes", file: "client/directory.go",
+			old:    "d.dropLost()\n\t\td.recoveries.Add(1)",
+			checks: []check{{"client", "^TestConnectedClientLeaves"}},
+		},
+		{
 			name: "recover-without-raising-revisions", file: "internal/apply/replay.go",
 			old:    "max(meta.Revision, r.meta.Revision)",
 			new:    "r.meta.Revision",

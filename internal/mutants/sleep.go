@@ -3,6 +3,12 @@ package main
 func sleepMutants() []mutant {
 	return []mutant{
 		{
+			name: "candidate-that-gave-up-ignores-news", file: "group/sleep.go",
+			old:    "r.Reconsider()\n\tr.ResumeCampaign()",
+			new:    "r.Reconsider()",
+			checks: []check{story("ReplicasThatGaveUp")},
+		},
+		{
 			name: "follower-sleeps-through-a-silent-leader", file: "group/sleep.go",
 			old:    "r.hasten(node, r.env.ElectionTicks/2)",
 			checks: []check{story("SleepingFollowersReplace")},
