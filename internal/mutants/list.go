@@ -22,6 +22,8 @@ func mutants() []mutant {
 		errandMutants(),
 		securityMutants(),
 		leaseMutants(),
+		timeMutants(),
+		formatMutants(),
 		fsmMutants(),
 		divergenceMutants(),
 		trialMutants(),

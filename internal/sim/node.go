@@ -73,9 +73,13 @@ func (c wallClock) at(now time.Duration) base.Time {
 	return epoch.Add(c.offset + time.Duration(float64(now)*c.rate))
 }
 
-// newClock often drifts by all that leases allow.
+// newClock often drifts by all that leases allow. Without leases it drifts far less, as a real one does,
+// so that the clocks of a long run stay within seconds of each other.
 func (w *world) newClock() wallClock {
 	drift := max(-1, min(1, 4*w.rand.Float64()-2))
+	if !w.leases {
+		drift /= 20
+	}
 	return wallClock{offset: w.about(20 * time.Millisecond), rate: 1 + drift*raft.MaxDrift}
 }
 
