@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -30,7 +31,9 @@ func addErrands(m *machine.Machine, o *oracle) {
 
 	timer := machine.NewTimer(m, "ring", func(tx *machine.Tx) error {
 		at, set := due.Lookup(tx)
-		o.holds(set && at <= base.TimeOf(tx.Now()), "the timer of key %q fired at %v, and was set (%v) for %v", tx.Key(), tx.Now(), set, at.Std())
+		// A restore may set a copy's timers back, but not the times that its fields hold.
+		inTime := at <= base.TimeOf(tx.Now()) || strings.HasPrefix(o.running.Space.Name, copyPrefix)
+		o.holds(set && inTime, "the timer of key %q fired at %v, and was set (%v) for %v", tx.Key(), tx.Now(), set, at.Std())
 		o.w.reach("timer fired")
 		due.Delete(tx)
 		return nil
