@@ -22,6 +22,7 @@ func mutants() []mutant {
 		errandMutants(),
 		securityMutants(),
 		leaseMutants(),
+		lineageMutants(),
 		timeMutants(),
 		formatMutants(),
 		fsmMutants(),

@@ -38,6 +38,7 @@ func faults() []fault {
 		{"power loss everywhere", (*node).blackout},
 		{"graceful restart", (*node).leave},
 		{"wipe", (*node).wipe},
+		{"older directory", (*node).rollBack},
 		{"missed mount", (*node).missMount},
 		{"missed mounts", (*node).missMounts},
 		{"namesake", (*node).startNamesake},

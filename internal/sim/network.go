@@ -51,6 +51,7 @@ func (w *world) inOrder(from, to int, lane wire.Lane) time.Duration {
 
 // send carries a frame in its packed form, so that nodes share no memory.
 func (n *node) send(send host.Send) {
+	n.checkVoice(send.Frame)
 	packed := &pb.Frame{Notes: send.Frame.Notes}
 	for i := range send.Frame.Messages {
 		n.oracle.sent(&send.Frame.Messages[i])

@@ -31,6 +31,8 @@ type node struct {
 	refusing bool
 	wall     wallClock
 
+	// older is set while its disk is an older copy.
+	older bool
 	// slowness multiplies the time of a sync. No sync ends while hung is above zero.
 	slowness int
 	hung     int
@@ -114,6 +116,9 @@ func (n *node) start() {
 	}
 	n.say("%s starts", n.name)
 	d, err := disk.Open(disk.Options{FS: n.fs, Dir: "data", Name: n.name, NewID: n.id, Small: true})
+	if n.refusedAsOlder(err) {
+		return
+	}
 	n.must(err)
 	l := &life{disk: d, started: n.now}
 	n.life = l
@@ -224,6 +229,9 @@ func (n *node) flush(l *life) {
 	}
 	for _, send := range l.effects.Snapshots {
 		n.sendSnapshot(l, send)
+	}
+	if l.effects.GoneBack != nil {
+		n.stopAsOlder(l.effects.GoneBack)
 	}
 }
 

@@ -70,7 +70,9 @@ func drawTrial(r *rand.Rand) plan {
 		latency: time.Duration(pick(r, 100, 2000)) * time.Microsecond, syncTime: time.Duration(pick(r, 200, 3000)) * time.Microsecond,
 	}
 	// A full disk fails calls, and a wiped node is a fault that no lull ends.
-	p.faults = slices.DeleteFunc(faults(), func(f fault) bool { return slices.Contains([]string{"clock jump", "full disk", "wipe"}, f.name) })
+	p.faults = slices.DeleteFunc(faults(), func(f fault) bool {
+		return slices.Contains([]string{"clock jump", "full disk", "wipe", "older directory"}, f.name)
+	})
 	p.faults = slices.DeleteFunc(p.faults, func(f fault) bool {
 		return slices.Contains([]string{"missed mount", "missed mounts", "namesake"}, f.name) // These lose a disk too.
 	})
