@@ -29,7 +29,14 @@ func jsonCoding() selfCoding {
 	return selfCoding{
 		writers: []reflect.Type{reflect.TypeFor[json.Marshaler](), reflect.TypeFor[encoding.TextMarshaler]()},
 		readers: []reflect.Type{reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()},
-		marshal: json.Marshal, unmarshal: json.Unmarshal,
+		marshal: json.Marshal,
+		unmarshal: func(data []byte, p any) error {
+			// The second version of encoding/json reads a time.Time itself, and words the error otherwise.
+			if u, ok := p.(json.Unmarshaler); ok {
+				return u.UnmarshalJSON(data)
+			}
+			return json.Unmarshal(data, p)
+		},
 	}
 }
 
