@@ -19,6 +19,10 @@ func (o *oracle) absorbing(node base.NodeID, change *job.Change) {
 	if change.Removal == nil || change.Removal.Group == change.Group {
 		return
 	}
+	// A split whose right half has already left the node removes that half, and absorbs nothing.
+	if end := change.Checkpoints[0].Meta.Span.End; end != "" && end == change.Removal.Span.Start {
+		return
+	}
 	left, right := o.stored(node, change.Group).state, o.stored(node, change.Removal.Group).state
 	for _, voter := range left.Config.Voters {
 		if !o.freezes[freeze{voter.Node, left.Attempt}] {
