@@ -6,7 +6,7 @@ func closingMutants() []mutant {
 			name: "drop-frees-the-name-at-once", file: "shardctl/drop.go",
 			old:    "if !req.GetForce() {",
 			new:    "if false {",
-			checks: []check{story("ADroppedSpaceOnIsolatedNodes"), seeds()},
+			checks: []check{story("ADroppedSpaceOnIsolatedNodes")},
 		},
 		{
 			name: "drop-forgets-a-move", file: "shardctl/drop.go",

@@ -139,7 +139,9 @@ func TestADroppedSpaceHoldsItsNameUntilTheTombstonesAreStored(t *testing.T) {
 
 func TestADroppedSpaceHoldsItsNameForAMoveThatWasNotReported(t *testing.T) {
 	tellOfReuse(t, func(r *reuse) {
-		r.succeeds(r.move(r.group, r.nodes[:3]...))
+		// The controller's leader is apart from the shard, since it would hear its own node's reports.
+		r.lead(base.ControllerGroup, r.nodes[0])
+		r.succeeds(r.move(r.group, r.nodes[2:5]...))
 		arrived := func(config base.Config) bool {
 			return slices.ContainsFunc(config.Voters, func(m base.Member) bool { return m.Node == r.a.id })
 		}
@@ -154,6 +156,8 @@ func TestADroppedSpaceHoldsItsNameForAMoveThatWasNotReported(t *testing.T) {
 			return arrived(config) && config.Settled()
 		})
 		r.expect(r.write(), "the shard takes no writes on its new nodes")
+		recorded, _, _ := r.operator.leader().Shard(r.group)
+		r.expect(!arrived(recorded.Config), "the controller has heard of the move")
 
 		r.isolate(r.a, r.b, r.c)
 		r.drop()
