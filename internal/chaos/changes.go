@@ -24,9 +24,11 @@ func changes() []change {
 		{"transfer", (*operator).transfer},
 		{"drain", (*operator).drain},
 		{"cancel", (*operator).cancel},
-		{"set thresholds", (*operator).setThresholds},
+		thresholdChange(),
 	}
 }
+
+func thresholdChange() change { return change{"set thresholds", (*operator).setThresholds} }
 
 const (
 	// A space is told to have from minShards to maxShards, as far as minSplitBytes allows.

@@ -71,6 +71,7 @@ const (
 // nemesis injects faults, one after another and now and then two at once.
 type nemesis struct {
 	cluster *proctest.Cluster
+	builds  *builds
 	random  *rand.Rand
 	journal *log.Logger
 	deck    deck[fault]
@@ -121,6 +122,7 @@ func (n *nemesis) wipe(ctx context.Context) error {
 
 func (n *nemesis) restore(ctx context.Context) error {
 	n.journal.Print("restore")
+	n.builds.mix(n.cluster.Nodes, n.random, n.journal)
 	return n.cluster.Restore(ctx)
 }
 

@@ -27,14 +27,14 @@ func (r *run) playRound(ctx context.Context, length time.Duration) error {
 		}
 	}
 
-	if err := r.setBalancer(ctx, true); err != nil {
+	if err := r.canaries.release(ctx, lastingLife); err != nil {
 		return err
 	}
 
 	l := &load{round: r.tally.Rounds + 1, began: time.Now(), limiter: r.limiter}
 	tasks, playing := errgroup.WithContext(ctx)
 	for caller := range callers {
-		space, random := r.clients[caller%clients].Space(r.space), r.fork()
+		space, random := r.clients[caller%clients].Space(loadedSpace), r.fork()
 		tasks.Go(func() error { return l.work(playing, caller, space, random) })
 	}
 	var disturbed error
@@ -55,18 +55,22 @@ func (r *run) playRound(ctx context.Context, length time.Duration) error {
 	r.tally.Unknown += l.deposits[unknown].Load()
 	r.tally.Reads += l.reads[acknowledged].Load()
 
-	found, err := l.audit(ctx, r.cluster.Client.Space(r.space))
+	found, err := l.audit(ctx, r.cluster.Client.Space(loadedSpace))
 	if err != nil {
 		return err
 	}
 	if err := r.ledger.reconcile(l.accounts, found, r.Dir); err != nil {
 		return err
 	}
+	if err := r.canaries.check(ctx); err != nil {
+		return err
+	}
 	return r.inspect(ctx)
 }
 
-func (r *run) setBalancer(ctx context.Context, on bool) error {
-	request := &sharddpb.SetBalancerRequest{On: &on, RepairAfterMs: new(uint64(repairAfter.Milliseconds()))}
+// startBalancer turns the balancer on, with a time after which it replaces a silent node's replicas.
+func (r *run) startBalancer(ctx context.Context, repairAfter time.Duration) error {
+	request := &sharddpb.SetBalancerRequest{On: new(true), RepairAfterMs: new(uint64(repairAfter.Milliseconds()))}
 	return r.cluster.Finish(ctx)(r.cluster.Client.Admin().SetBalancer(ctx, request))
 }
 
@@ -93,8 +97,41 @@ func (r *run) inspect(ctx context.Context) error {
 	return err
 }
 
-// disturb lets the nemesis and the operator loose, and then waits for the cluster to recover.
+// openRound does what people do before a round's faults: a step of the upgrade while builds are mixed,
+// and slips otherwise.
+func (r *run) openRound(ctx context.Context) error {
+	if err := r.startBalancer(ctx, slipRepairAfter); err != nil {
+		return err
+	}
+	// A slip needs a cluster at rest, so the space keeps its shards however it grows.
+	steady := &sharddpb.SetSpaceRequest{Name: loadedSpace, SplitBytes: new(uint64(1 << 30)), MergeBytes: new(uint64(0))}
+	if err := r.cluster.Finish(ctx)(r.cluster.Client.Admin().SetSpace(ctx, steady)); err != nil {
+		return err
+	}
+	switch elapsed := time.Duration(r.tally.Rounds) * roundTime; {
+	case !r.builds.mixed():
+		return r.bungler.bungle(ctx, loadedSpace)
+	case elapsed < r.Duration/2:
+		r.journal.Print("give half the nodes this build")
+		return r.builds.upgrade(ctx, r.cluster.Nodes[:nodes/2])
+	default:
+		r.journal.Print("give every node this build, and raise the cluster version")
+		r.tally.Operations["raise the cluster version"]++
+		return r.builds.raise(ctx, r.cluster)
+	}
+}
+
+// disturb opens the round, lets the nemesis and the operator loose, and waits for the cluster to recover.
 func (r *run) disturb(ctx context.Context, l *load, length time.Duration) error {
+	if err := r.openRound(ctx); err != nil {
+		return err
+	}
+	if err := r.startBalancer(ctx, repairAfter); err != nil {
+		return err
+	}
+	if err := r.operator.try(ctx, loadedSpace, thresholdChange()); err != nil {
+		return err
+	}
 	if (r.Seed/2+uint64(r.tally.Rounds))%2 == 0 {
 		if err := r.nemesis.wipe(ctx); err != nil {
 			return err
@@ -103,7 +140,7 @@ func (r *run) disturb(ctx context.Context, l *load, length time.Duration) error 
 	until := time.Now().Add(length)
 	tasks, disturbing := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return r.nemesis.strike(disturbing, until) })
-	tasks.Go(func() error { return r.operator.reshape(disturbing, r.space, until) })
+	tasks.Go(func() error { return r.operator.reshape(disturbing, loadedSpace, until) })
 	tasks.Go(func() error { return r.sleepers.visit(disturbing, until) })
 	if err := tasks.Wait(); err != nil {
 		return err

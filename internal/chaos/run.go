@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/proctest"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -25,11 +27,13 @@ const (
 	electionTimeout = 500 * time.Millisecond
 
 	// roundTime is how long a round's faults go on. roundLimit bounds the whole round, so what is
-	// left is the time that the cluster has to recover.
+	// left is the time for its slips, and for the cluster to recover.
 	roundTime  = 12 * time.Second
-	roundLimit = roundTime + 2*time.Minute
+	roundLimit = roundTime + 3*time.Minute
 	// roundsPerSpace bounds the shards, the data and the ledger.
 	roundsPerSpace = 5
+	// loadedSpace is the name of each in turn, so clients must notice that it has been made again.
+	loadedSpace = "accounts"
 
 	// repairAfter is shorter than many faults.
 	repairAfter = electionTimeout
@@ -47,8 +51,25 @@ type Options struct {
 	Seed     uint64
 	// Rate bounds the calls a second. Zero is no bound.
 	Rate int
+	// Mixed starts the cluster on the last release, and mixes that with this build for the first half of
+	// the rounds. Those have no slips, which the last release does not survive.
+	Mixed bool
+	// Slip, if set, is the one of SlipNames to make.
+	Slip string
 	// Progress takes a line for each round.
 	Progress io.Writer
+}
+
+// Command returns the command that makes a run with these options.
+func (o Options) Command() string {
+	command := fmt.Sprintf("make chaos SEED=%d DURATION=%v RATE=%d", o.Seed, o.Duration, o.Rate)
+	if o.Mixed {
+		command += " MIXED=1"
+	}
+	if o.Slip != "" {
+		command += " SLIP=" + o.Slip
+	}
+	return command
 }
 
 // Tally is what a run did.
@@ -81,12 +102,14 @@ type run struct {
 	limiter   *rate.Limiter
 	random    *rand.Rand
 	journal   *log.Logger
+	builds    *builds
 	nemesis   *nemesis
+	bungler   *bungler
+	canaries  canaries
 	operator  *operator
 	sleepers  *sleepers
 	inspector *proctest.Inspector
 
-	space  string
 	ledger ledger
 	tally  Tally
 	// counted is the latest operation that the tally covers.
@@ -100,7 +123,11 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 		return Tally{}, err
 	}
 	defer journal.Close()
-	cluster, err := startCluster(ctx, options.Dir)
+	daemons, err := compile(ctx, options.Dir, options.Mixed)
+	if err != nil {
+		return Tally{}, err
+	}
+	cluster, err := startCluster(ctx, options.Dir, cmp.Or(daemons.previous, daemons.current))
 	if err != nil {
 		return Tally{}, err
 	}
@@ -108,9 +135,9 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 	ctx, cancel := cluster.Watch(ctx)
 	defer cancel()
 
-	r := newRun(options, cluster, log.New(journal, "", log.Ltime|log.Lmicroseconds))
-	for range clients {
-		c, err := cluster.Dial(ctx)
+	r := newRun(options, cluster, &daemons, log.New(journal, "", log.Ltime|log.Lmicroseconds))
+	for _, ahead := range clientClocks() {
+		c, err := cluster.Dial(hook.WithClockOffset(ctx, ahead))
 		if err != nil {
 			return Tally{}, err
 		}
@@ -118,6 +145,9 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 		r.clients = append(r.clients, c)
 	}
 	if err := r.sleepers.create(ctx, cluster); err != nil {
+		return Tally{}, err
+	}
+	if r.canaries, err = newCanaries(ctx, r.clients[fastClient]); err != nil {
 		return Tally{}, err
 	}
 	for left := options.Duration; left > 0; left -= roundTime {
@@ -130,19 +160,15 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 	return r.tally, nil
 }
 
-func startCluster(ctx context.Context, dir string) (*proctest.Cluster, error) {
-	binary, err := proctest.Faultd.Build(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
+func startCluster(ctx context.Context, dir, binary string) (*proctest.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundLimit)
 	defer cancel()
 	return proctest.Start(ctx, proctest.Options{Binary: binary, Dir: dir, Nodes: nodes, ElectionTimeout: electionTimeout})
 }
 
-func newRun(options Options, cluster *proctest.Cluster, journal *log.Logger) *run {
+func newRun(options Options, cluster *proctest.Cluster, daemons *builds, journal *log.Logger) *run {
 	r := &run{
-		Options: options, cluster: cluster, journal: journal,
+		Options: options, cluster: cluster, builds: daemons, journal: journal,
 		limiter: rate.NewLimiter(rate.Inf, callers),
 		random:  rand.New(rand.NewPCG(options.Seed, 0)),
 		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}, Automatic: map[string]int{}},
@@ -150,9 +176,12 @@ func newRun(options Options, cluster *proctest.Cluster, journal *log.Logger) *ru
 	if options.Rate > 0 {
 		r.limiter.SetLimit(rate.Limit(options.Rate))
 	}
-	r.nemesis = &nemesis{cluster: cluster, random: r.fork(), journal: journal, dealt: r.tally.Faults}
+	r.nemesis = &nemesis{cluster: cluster, builds: daemons, random: r.fork(), journal: journal, dealt: r.tally.Faults}
 	r.operator = &operator{cluster: cluster, admin: cluster.Client.Admin(), random: r.fork(), journal: journal, done: r.tally.Operations}
 	r.sleepers = &sleepers{space: cluster.Client.Space(idleSpace), random: r.fork()}
+	r.bungler = &bungler{
+		cluster: cluster, dir: options.Dir, random: r.fork(), journal: journal, only: options.Slip, dealt: r.tally.Faults,
+	}
 	r.inspector = cluster.NewInspector()
 	return r
 }
@@ -163,19 +192,19 @@ func (r *run) fork() *rand.Rand { return rand.New(rand.NewPCG(r.random.Uint64(),
 // replaceSpace drops the space, if there is one, and makes the next. Every other one is hashed.
 func (r *run) replaceSpace(ctx context.Context) error {
 	admin, finish := r.cluster.Client.Admin(), r.cluster.Finish(ctx)
-	if r.space != "" {
-		if err := finish(admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: r.space})); err != nil {
-			return fmt.Errorf("cannot drop space %q: %w", r.space, err)
+	if r.tally.Rounds > 0 {
+		if err := finish(admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: loadedSpace})); err != nil {
+			return fmt.Errorf("cannot drop space %q: %w", loadedSpace, err)
 		}
 	}
 	number := r.tally.Rounds / roundsPerSpace
-	r.space, r.ledger = fmt.Sprint("accounts-", number), ledger{}
-	request := &sharddpb.CreateSpaceRequest{Name: r.space, Machine: "bank", Replicas: replicas}
+	r.ledger = ledger{}
+	request := &sharddpb.CreateSpaceRequest{Name: loadedSpace, Machine: "bank", Replicas: replicas}
 	if (r.Seed+uint64(number))%2 == 0 {
 		request.Hash = 2
 	}
 	if err := finish(admin.CreateSpace(ctx, request)); err != nil {
-		return fmt.Errorf("cannot create space %q: %w", r.space, err)
+		return fmt.Errorf("cannot create space %q: %w", loadedSpace, err)
 	}
-	return finish(admin.SetSpace(ctx, thresholds(r.space, 0)))
+	return nil
 }

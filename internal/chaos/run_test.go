@@ -22,8 +22,8 @@ func TestOneRoundOfFaults(t *testing.T) {
 	tally, err := Run(t.Context(), options)
 	if err != nil {
 		journal, _ := os.ReadFile(filepath.Join(dir, journalName))
-		t.Fatalf("%v\n%s\nThe nodes' logs and data are in %s\nFor the same faults again: make chaos SEED=%d DURATION=%v RATE=%d",
-			err, journal, dir, options.Seed, options.Duration, options.Rate)
+		t.Fatalf("%v\n%s\nThe nodes' logs and data are in %s\nFor the same faults again: %s",
+			err, journal, dir, options.Command())
 	}
 	if len(tally.Faults) == 0 || len(tally.Automatic) == 0 || tally.Verified == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
 		t.Errorf("seed %d put too little to the test: %v", options.Seed, tally)

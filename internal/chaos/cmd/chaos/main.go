@@ -26,6 +26,14 @@ func main() {
 	flag.DurationVar(&options.Duration, "duration", time.Minute, "how long faults go on; recovery and checks add to it")
 	flag.Uint64Var(&options.Seed, "seed", 0, "draws the faults and the load (default: a random one)")
 	flag.IntVar(&options.Rate, "rate", 0, "the most calls a second, so as to share the machine (default: no limit)")
+	flag.BoolVar(&options.Mixed, "mixed", false, "start on the last release, which is built from the repository's history")
+	flag.Func("slip", fmt.Sprint("make only this one of ", chaos.SlipNames()), func(name string) error {
+		if !slices.Contains(chaos.SlipNames(), name) {
+			return errors.New("there is no such slip")
+		}
+		options.Slip = name
+		return nil
+	})
 	flag.Parse()
 	if flag.NArg() > 0 || options.Duration <= 0 || options.Rate != 0 && options.Rate < minRate {
 		fmt.Fprintf(os.Stderr, "chaos: give only flags, with a duration above zero and a rate of 0 or at least %d\n", minRate)
@@ -52,8 +60,8 @@ func run(options chaos.Options) (err error) {
 	case ctx.Err() != nil:
 		return errors.Join(fmt.Errorf("interrupted after %d rounds", tally.Rounds), os.RemoveAll(options.Dir))
 	case err != nil:
-		return fmt.Errorf("%w\nThe journal of faults, and the nodes' logs and data, are in %s\nFor the same faults again: make chaos SEED=%d DURATION=%v RATE=%d",
-			err, options.Dir, options.Seed, options.Duration, options.Rate)
+		return fmt.Errorf("%w\nThe journal of faults, and the nodes' logs and data, are in %s\nFor the same faults again: %s",
+			err, options.Dir, options.Command())
 	}
 	for _, counts := range []map[string]int{tally.Faults, tally.Operations, tally.Automatic} {
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
