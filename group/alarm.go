@@ -46,6 +46,6 @@ func (r *Replica) fireDueTimers() {
 // mustFire reports whether the leader needs an entry for its timers' sake. It asks for one at a time.
 func (r *Replica) mustFire() bool {
 	f := &r.steering.firing
-	return r.seen.Established && (f.wanted || r.meta.TimersOverdue() || r.aheadUnrecorded()) &&
+	return r.seen.Established && !r.env.Uncompared && (f.wanted || r.meta.TimersOverdue() || r.aheadUnrecorded()) &&
 		f.entry <= r.meta.Applied.Index && r.parked == "" && r.noRoom == nil && !r.meta.Frozen() && !r.meta.Disputed()
 }

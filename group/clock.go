@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // A shard's time is its leader's wall clock, but it never goes back. When the clock does, or a clock
@@ -45,8 +46,18 @@ func (c shardClock) ahead(m *apply.Meta, wall base.Time, uptime time.Duration) t
 
 func (r *Replica) ahead() time.Duration { return r.clock.ahead(&r.meta, r.env.Now, r.env.Raft.Uptime) }
 
-// now returns the stamp that an entry would get in this turn.
+// now returns the shard's time in this turn.
 func (r *Replica) now() base.Time { return r.env.Now.Add(r.ahead()) }
+
+// stamp returns an entry of no commands, with the time if the node knows it.
+func (r *Replica) stamp() wire.Commands {
+	c := wire.Commands{Format: r.meta.Format}
+	if !r.env.Uncompared {
+		c.Stamp, c.Ahead = r.now(), r.ahead()
+	}
+	c.Horizon = c.Stamp.Add(-r.env.ReplyLife)
+	return c
+}
 
 // aheadUnrecorded reports whether a restart would lose the time that running timers have waited so far.
 func (r *Replica) aheadUnrecorded() bool {

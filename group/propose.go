@@ -8,7 +8,6 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/internal/wire"
 )
 
 // proposals is the requests that go through the log: commands, and reads that ask to.
@@ -33,12 +32,12 @@ func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 || r.mus
 // propose turns the queue into entries. What the core will not take yet, during a transfer or with
 // too much uncommitted, stays queued until it does or the leadership ends.
 func (r *Replica) propose() {
-	if r.env.Uncompared {
+	// A node that has yet to compare its clock waits for a peer. If none comes, its entries have no stamp.
+	if r.env.Uncompared && (r.env.Ticks < r.env.ElectionTicks || r.meta.Format < base.ClusterV2) {
 		return
 	}
 	for p := &r.proposals; r.HasQueued() && !r.raft.Status().Transferring && !r.deciding() && !r.inquiring(); {
-		now := r.now()
-		commands := wire.Commands{Format: r.meta.Format, Stamp: now, Ahead: now.Sub(r.env.Now), Horizon: now.Add(-r.env.ReplyLife)}
+		commands := r.stamp()
 		taken := 0
 		for bytes := 0; taken < len(p.queued) && bytes < r.env.EntryBytes; taken++ {
 			if q := p.queued[taken]; q.writes() {

@@ -129,7 +129,8 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 	// This changes only a replica that an older build made just as the cluster version rose.
 	s.meta.Format = max(s.meta.Format, commands.Format)
-	if !s.meta.Frozen() {
+	t.unstamped = commands.Unstamped()
+	if !s.meta.Frozen() && !t.unstamped {
 		s.meta.Time, s.meta.Ahead = max(s.meta.Time, commands.Stamp), commands.Ahead
 		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
 		s.fireTimers(t)
@@ -168,11 +169,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {
 			op = s.operation(call.Operation, op)
-			if s.fireTimersOf(t); len(call.IdempotencyKey) == 0 {
-				result = t.run(op, call.Argument)
-			} else {
-				result = t.runOnce(op, &call)
-			}
+			result = t.runCommand(op, &call)
 			if r == nil {
 				r = s.records.add(section.Client, wire.Record{})
 			}
@@ -186,6 +183,18 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 	if ran {
 		s.records.settle(r, section.LowWater)
 	}
+}
+
+// runCommand runs a command on the key that t has begun, after that key's due timers.
+func (t *tx) runCommand(op *hook.Operation, call *wire.Call) wire.Result {
+	if t.unstamped && len(t.shard.timers.of(t.key)) > 0 {
+		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)}
+	}
+	t.shard.fireTimersOf(t)
+	if len(call.IdempotencyKey) > 0 {
+		return t.runOnce(op, call)
+	}
+	return t.run(op, call.Argument)
 }
 
 // admit returns the result of a command that must not run: one that is not this shard's, that has

@@ -52,6 +52,27 @@ func TestFirstFormatStillLetsTheHorizonMoveTheTime(t *testing.T) {
 	}
 }
 
+func TestEntryWithNoStampRunsOnlyWhatNeedsNoTime(t *testing.T) {
+	r := newRig(t, false)
+	r.do("timed", action{Do: "timer", Name: "tick", After: time.Second})
+	unstamped := func(key string, acts ...action) wire.Result {
+		c := r.command(key, acts...)
+		entry := r.entry(raft.EntryCommands)
+		entry.Data = wire.Commands{Format: base.ClusterV2, Sections: [][]byte{r.section("do", c.seq, c)}}.Encode()
+		outcome, err := r.Apply(r.db, []raft.Entry{entry}, 1)
+		must(t, err)
+		return r.results(outcome.Answers[0].Sections[0].Results)[0]
+	}
+	write := action{Do: "set", Name: "v", Value: "x"}
+	r.want(unstamped("plain", write), wire.OK, "")
+	r.want(unstamped("timed", write), wire.Invalid, "needs the time")
+	r.want(unstamped("new", write, action{Do: "timer", Name: "tick"}), wire.Invalid, "needs the time")
+	r.want(r.ask("new", action{Do: "revision"}), wire.OK, "@0 ")
+	r.once = "order"
+	r.want(unstamped("new", write), wire.Invalid, "needs the time")
+	r.want(r.do("new", write), wire.OK, "")
+}
+
 // sendJSON applies a command whose argument is exactly this text.
 func (r *rig) sendJSON(argument string) wire.Result {
 	r.seq++

@@ -33,6 +33,9 @@ func (t *tx) runOnce(op *hook.Operation, call *wire.Call) wire.Result {
 		}
 		return t.reused(id.name, first)
 	}
+	if t.unstamped {
+		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The memo's life would start in the past.
+	}
 	result := t.run(op, call.Argument)
 	if result.Status != wire.Waiting {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)

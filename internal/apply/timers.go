@@ -165,7 +165,7 @@ type Misfire struct {
 // SetTimer implements hook.Store. A timer is never due in the entry that sets it, so that a handler
 // which sets itself again cannot hold up the shard.
 func (t *tx) SetTimer(name string, at base.Time) {
-	t.changeTimer(name, max(at, t.shard.meta.Time+1))
+	t.changeTimer(name, max(at, t.Now()+1))
 }
 
 func (t *tx) CancelTimer(name string) {

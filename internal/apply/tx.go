@@ -21,6 +21,8 @@ type tx struct {
 	db    *statedb.DB
 	// clock is the node's time, for queries. Commands leave it zero.
 	clock base.Time
+	// unstamped is set while the entry being applied does not know the time.
+	unstamped bool
 	// recall is nil for commands, which move their keys to the layer, and for scans, which would fill it.
 	recall *recall
 
@@ -145,9 +147,19 @@ func (t *tx) refuse(format string, args ...any) {
 }
 
 func (t *tx) Key() string                 { return string(t.key) }
-func (t *tx) Now() base.Time              { return max(t.shard.meta.Time, t.clock) }
 func (t *tx) Version() base.Version       { return t.shard.meta.Version }
 func (t *tx) NextRevision() base.Revision { return t.shard.meta.Revision + 1 }
+
+// needsTime refuses a command that reads the time or depends on it, in an entry with no stamp.
+const needsTime = "it needs the time, and the shard's node has heard no other node since it started, " +
+	"so it cannot tell whether its clock is right: start another"
+
+func (t *tx) Now() base.Time {
+	if t.unstamped {
+		t.refuse(needsTime)
+	}
+	return max(t.shard.meta.Time, t.clock)
+}
 
 func (t *tx) Revision() base.Revision {
 	revision, err := t.revision()

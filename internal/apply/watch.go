@@ -13,7 +13,7 @@ import (
 // waited turns a handler's Wait into what its client needs. The caller checks t.fault.
 func (t *tx) waited(until base.Time) wire.Result {
 	wait := wire.MaxWait
-	if now := t.Now(); until != 0 && until < now.Add(wait) {
+	if now := max(t.shard.meta.Time, t.clock); until != 0 && until < now.Add(wait) {
 		wait = time.Duration(max(until, now)-now) * time.Microsecond
 	}
 	seen, err := t.revision()

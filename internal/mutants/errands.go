@@ -24,7 +24,7 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "sleep-through-a-timer", file: "group/alarm.go",
-			old:    "alarm = r.meta.NextTimer",
+			old:    "alarm = max(1, r.meta.NextTimer.Add(-r.ahead()))",
 			new:    "alarm = 0",
 			checks: []check{seeds()},
 		},

@@ -32,7 +32,7 @@ func leaseMutants() []mutant {
 		},
 		{
 			name: "stamp-with-an-outvoted-clock", file: "internal/host/clock.go",
-			old:    "h.env.Now = c.agreed.Add(now.Uptime)",
+			old:    "h.env.Now = c.borrowed.Add(now.Uptime)",
 			checks: []check{story("SoleReplicaWhoseClockJumps")},
 		},
 	}

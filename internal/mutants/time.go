@@ -21,8 +21,9 @@ func timeMutants() []mutant {
 			checks: []check{story("ClockThatWasBehind")},
 		},
 		{
-			name: "stamp-before-comparing", file: "group/propose.go",
-			old:    "if r.env.Uncompared {\n\t\treturn\n\t}",
+			name: "stamp-before-comparing", file: "group/clock.go",
+			old:    "if !r.env.Uncompared {",
+			new:    "if true {",
 			checks: []check{story("NodeStampsNothing")},
 		},
 		{

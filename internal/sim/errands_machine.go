@@ -41,8 +41,9 @@ func addErrands(m *machine.Machine, o *oracle) {
 	command := func(name string, handler func(tx *machine.Tx, arg int) (int, error)) {
 		machine.NewCommand(m, name, func(tx *machine.Tx, arg int) (int, error) {
 			for _, field := range [...]*machine.Value[base.Time]{due, expires} {
-				at, set := field.Lookup(tx)
-				o.holds(!set || at > base.TimeOf(tx.Now()), "at %v key %q still has a timer for %v", tx.Now(), tx.Key(), at.Std())
+				if at, set := field.Lookup(tx); set {
+					o.holds(at > base.TimeOf(tx.Now()), "at %v key %q still has a timer for %v", tx.Now(), tx.Key(), at.Std())
+				}
 			}
 			return handler(tx, arg)
 		})

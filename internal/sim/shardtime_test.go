@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,7 +48,7 @@ func (s *story) aheadNoted() bool {
 
 func TestDurationsRunOnAfterAClockThatWasAheadIsSetRight(t *testing.T) {
 	for name, setRight := range map[string]func(*story, *node){
-		"by a restart":   func(s *story, n *node) { s.restartWithClock(n, -year) },
+		"by a restart":  func(s *story, n *node) { s.restartWithClock(n, -year) },
 		"while it runs": func(_ *story, n *node) { n.wall.offset -= year },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,13 +96,21 @@ func TestNodeStampsNothingBeforeItHasComparedClocks(t *testing.T) {
 		group := s.createSpace(1)[0]
 		s.add(low)
 		n := s.leader(group)
+		expectFiring := s.arm(30 * time.Second)
 		mend := s.cutOff(n)
 		s.restartWithClock(n, year)
 		s.until("lead", func() bool { return s.leader(group) == n })
-		why := s.receipt(s.submitCommand(n, group, s.pack(opAdd, low, 1, 1))).GetRefusal()
-		s.expect(strings.Contains(why.GetMessage(), "clock"), "the command was answered with %v", why)
+		s.expect(s.add(low) == 2, "a command that needs no time was not served")
+		once := errand(route.Command, opGive, 1, 1)
+		once.IdempotencyKey = "once"
+		for _, needsTime := range []route.Request{errand(route.Command, opArm, 1, 1), errand(route.Command, opDisarm, 0, 0), once} {
+			var why error
+			s.clients[0].ask(needsTime, s.patience, func(_ int, err error) { why = cmp.Or(err, errors.New("nothing")) })
+			s.until("end "+needsTime.Operation, func() bool { return why != nil })
+			s.expect(strings.Contains(why.Error(), "clock is right"), "%s was refused with: %v", needsTime.Operation, why)
+		}
 		mend()
-		s.add(low)
+		expectFiring(time.Second)
 		s.expectTrueTime(group)
 	})
 }

@@ -17,6 +17,7 @@ type Commands struct {
 	// Format is the shard's when the entry was proposed. Zero stands for the first.
 	Format base.ClusterVersion
 	// Stamp is the shard's time, as its leader reckons it. That is the leader's clock plus Ahead.
+	// From the second format on it is zero if the leader could not tell whether its clock was right.
 	Stamp base.Time
 	Ahead time.Duration
 	// Horizon is the birth time before which the shard may forget commands. It travels in the
@@ -24,6 +25,9 @@ type Commands struct {
 	Horizon  base.Time
 	Sections [][]byte
 }
+
+// Unstamped reports whether the entry says nothing of the time.
+func (c Commands) Unstamped() bool { return c.Stamp == 0 && c.Format >= base.ClusterV2 }
 
 // Encode packs c.
 func (c Commands) Encode() []byte {
