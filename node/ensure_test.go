@@ -28,3 +28,18 @@ func TestEveryNodeCanEnsureOneSpace(t *testing.T) {
 	wantError(t, c.admin().EnsureSpace(c.ctx, &sharddpb.CreateSpaceRequest{Name: "kv", Machine: "lock"}), `exists with machine "kv", not "lock"`)
 	wantError(t, c.admin().EnsureSpace(c.ctx, &sharddpb.CreateSpaceRequest{Name: "wide", Replicas: 5}), "5")
 }
+
+func TestEnsureSpaceRightAfterADropServesAClientOfTheOldSpace(t *testing.T) {
+	c := plan(t, 3)
+	c.startAll()
+	c.init()
+	store := c.store(0)
+	for range 3 {
+		if err := c.admin().EnsureSpace(c.ctx, &sharddpb.CreateSpaceRequest{Name: "kv"}); err != nil {
+			t.Fatal(err)
+		}
+		must(store.Incr(c.ctx, "k", 1))(t)
+		c.wantValue(c.store(1), "k", "1")
+		c.finish(c.admin().DropSpace(c.ctx, &sharddpb.DropSpaceRequest{Name: "kv"}))
+	}
+}
