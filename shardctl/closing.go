@@ -3,6 +3,7 @@ package shardctl
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -17,8 +18,13 @@ import (
 // A node closes a shard by storing a tombstone for it, and says in its heartbeats how far it has got.
 // Silence proves nothing, and neither does retirement, since a node that is cut off does not hear of it.
 
-// leaseTimeouts is how many election timeouts a lease is given to run out, with room for slow ticks.
-const leaseTimeouts = 2
+const (
+	// leaseTimeouts is how many election timeouts a lease is given to run out, with room for slow ticks.
+	leaseTimeouts = 2
+	// releaseWait is how long a request waits for a name. It is well inside the time that a client gives
+	// an attempt, past which a refusal would turn into an unknown outcome.
+	releaseWait = time.Second
+)
 
 // closure is the leader's progress with one closing space.
 type closure struct {
@@ -162,7 +168,7 @@ const heldName = "space %q was dropped, but its name is held, since it may still
 // whileClosing returns a test of whether a request for these names should wait for one to be released. That
 // takes a healthy cluster a moment, so a caller that does not retry can make a space that it has just dropped.
 func (c *Controller) whileClosing(names ...string) func() bool {
-	deadline := c.ticks + c.timeouts(1)
+	deadline := c.ticks + c.ticksIn(releaseWait)
 	return func() bool {
 		return c.ticks < deadline && slices.ContainsFunc(c.layout.closing, func(in *space) bool {
 			return slices.Contains(names, in.Name) && len(c.absentees(in)) == 0
