@@ -68,7 +68,8 @@ func (l *load) admit(random *rand.Rand) (*account, int64) {
 func (l *load) work(ctx context.Context, caller int, space *client.Space, random *rand.Rand) error {
 	patient := caller/clients%patientEvery == 0
 	for !l.stopping.Load() {
-		if err := l.limiter.Wait(ctx); err != nil {
+		// The limiter's Wait would fail ahead of the round's deadline, and so hide what the round is stuck on.
+		if err := sleep(ctx, l.limiter.Reserve().Delay()); err != nil {
 			return err
 		}
 		timeout := roundLimit
