@@ -1,73 +1,90 @@
 package group
 
 import (
+	"fmt"
+
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/statedb"
 )
 
-// logPerDirtyByte keeps a shard whose keys are written again and again from storing them all for little log.
+// logPerDirtyByte is how much log must have gathered for each dirty byte before the log's size calls for
+// a checkpoint. It keeps a shard whose keys are written again and again from storing them all too often.
 const logPerDirtyByte = 4
 
-// storage is how far the state DB has come.
-type storage struct {
+// checkpoints follows how far a replica's state has come in the state DB.
+type checkpoints struct {
 	// saved is what the state DB holds.
 	saved apply.Meta
-	// saving is the change on its way there, which may be the parent's if this is a right half.
+	// saving is the change on its way there. For the right half of a split, it is the parent's change.
 	saving *job.Change
-	// structural is set while saving is more than a checkpoint. The baton then goes with it.
-	structural *structural
-	// dueAt is the tick of the next checkpoint, or zero if apply has not passed the last one.
+	// dueAt is the tick of the next checkpoint, or zero if nothing has been applied since the last.
 	dueAt int
-	// dirtyBytes is the replica's share of Env.DirtyBytes, apart from saving.
-	dirtyBytes int
-	recall     recallShare
-	// thaw is set until the shard has been told that its checkpoint is saved.
-	thaw bool
-	// compaction is an FSM's image that waits for the next checkpoint.
+	// untold is set from when a checkpoint is durable until the shard has been told so.
+	untold bool
+	// compaction is an FSM's new image, which waits to be stored with the next checkpoint.
 	compaction *statedb.Compaction
 }
 
+// schedule sets the time of the next checkpoint, unless it is set. The time is partly random, because
+// shards that all checkpointed together would stall the node's calls.
+func (c *checkpoints) schedule(env *Env) {
+	if c.dueAt == 0 {
+		c.dueAt = env.Ticks + 1 + env.CheckpointTicks - env.Raft.Rand.IntN(env.CheckpointTicks/2+1)
+	}
+}
+
+// due reports whether a shard in state m should be stored now. dirtyBytes and logBytes are the keys that
+// have changed, and the entries that have been applied, since it last was.
+func (c *checkpoints) due(env *Env, m *apply.Meta, dirtyBytes, logBytes int) bool {
+	// A new member can be sent a snapshot only once the stored descriptor names it.
+	reconfigured := m.Newer(c.saved.Descriptor)
+	large := dirtyBytes >= env.CheckpointBytes || logBytes >= max(env.CheckpointBytes, logPerDirtyByte*dirtyBytes)
+	nodeIsShort := dirtyBytes > 0 && env.DirtyBytes > env.MaxDirtyBytes/2
+	return env.Ticks >= c.dueAt || c.compaction != nil || reconfigured || large || nodeIsShort
+}
+
+// checkpoint stores the shard's changes if that is due.
 func (r *Replica) checkpoint() {
-	if !r.idle() || r.storage.saving != nil {
+	c := &r.checkpoints
+	if !r.life.idle() || c.saving != nil {
 		return
 	}
-	if r.storage.thaw {
-		r.shard.Saved()
-		r.storage.thaw = false
-		r.setRecalledBytes(0)
+	if c.untold {
+		r.life.shard.Saved()
+		c.untold = false
+		r.memory.setCached(r.env, 0)
 	}
-	r.expireRecall()
-	if r.checkpointDue() {
-		r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}})
+	if r.memory.cacheExpired(r.env, r.raft.Asleep()) {
+		r.life.shard.DropReadCache()
+		r.memory.setCached(r.env, 0)
+	}
+	saved, applied := c.saved.Applied.Index, r.meta.Applied.Index
+	if applied == saved {
+		return
+	}
+	logBytes := r.raft.LogBytes(saved) - r.raft.LogBytes(applied)
+	if r.raft.Asleep() || r.stats.size.middleAfter > saved || c.due(r.env, &r.meta, r.memory.dirty, logBytes) {
+		r.save(&job.Change{Checkpoints: []*apply.Checkpoint{r.life.shard.Checkpoint()}})
 	}
 }
 
-func (r *Replica) checkpointDue() bool {
-	s, applied := &r.storage, r.meta.Applied.Index
-	if applied == s.saved.Applied.Index {
-		return false
-	}
-	return r.env.Ticks >= s.dueAt || r.raft.Asleep() || s.compaction != nil ||
-		r.meta.Newer(s.saved.Descriptor) || // a learner's snapshot must name the learner
-		r.figures.middleAfter > s.saved.Applied.Index ||
-		s.dirtyBytes >= r.env.CheckpointBytes ||
-		r.raft.LogBytes(s.saved.Applied.Index)-r.raft.LogBytes(applied) >= max(r.env.CheckpointBytes, logPerDirtyByte*s.dirtyBytes) ||
-		s.dirtyBytes > 0 && r.env.DirtyBytes > r.env.MaxDirtyBytes/2
-}
-
-// save sends a change to the state DB, with all that was dirty in it.
+// save sends a change to the state DB. The change takes over the memory of all that was dirty.
 func (r *Replica) save(change *job.Change) {
-	change.Group = r.group
-	change.Compaction, r.storage.compaction = r.storage.compaction, nil
-	r.storage.saving, r.storage.dueAt = change, 0
-	r.setDirtyBytes(0)
-	r.setRecalledBytes(0)
+	c := &r.checkpoints
+	if c.saving != nil {
+		panic(fmt.Sprintf("shard %d, term %d, entry %d: two changes are on their way to the state DB", r.group, r.seen.Term, r.meta.Applied.Index))
+	}
+	change.Group, change.Compaction = r.group, c.compaction
+	c.saving, c.dueAt, c.compaction = change, 0, nil
+	r.memory.release(r.env)
 	r.env.DirtyBytes += change.Bytes()
 	r.env.Out.Changes = append(r.env.Out.Changes, change)
 }
 
-// Aftermath is what a durable change did to replicas, perhaps the one that made it.
+// Aftermath is what a durable change did to replicas, which may include the one that made it.
 type Aftermath struct {
 	// Born got its first state, and Ended are gone from the state DB.
 	Born  *Replica
@@ -77,17 +94,38 @@ type Aftermath struct {
 // Saved says that the replica's change is durable.
 func (r *Replica) Saved(change *job.Change) (after Aftermath) {
 	r.env.DirtyBytes -= change.Bytes()
-	done := r.storage.structural
-	r.storage.saving, r.storage.structural = nil, nil
+	r.checkpoints.saving = nil
+	structural := r.life.takeFromWriter()
 	if len(change.Checkpoints) == 0 {
 		return Aftermath{Ended: []*Replica{r}}
 	}
-	r.storage.saved, r.storage.thaw = change.Checkpoints[0].Meta, true
-	r.figures.stale = true
-	if done != nil {
-		r.finishStructural(done, change)
-		after = Aftermath{done.born, done.absorbed}
+	r.checkpoints.saved, r.checkpoints.untold = change.Checkpoints[0].Meta, true
+	r.stats.size.stale = true
+	if structural != nil {
+		r.finishStructural(structural, change)
+		after = Aftermath{structural.born, structural.absorbed}
 	}
 	r.truncate()
 	return after
+}
+
+// keepCompaction keeps an FSM's new image for the next checkpoint, which is then due.
+func (r *Replica) keepCompaction(run *job.Run) {
+	if run.NotCompacted != nil {
+		r.env.Logger.Error("an FSM's journal cannot be shortened, so its restarts take ever longer",
+			"shard", r.group, "machine", r.meta.Space.Machine, "why", base.PrivateQuotes(run.NotCompacted.Error()))
+	}
+	if run.Compaction != nil {
+		r.debug(event.FSMWroteImage)
+		r.dropCompaction()
+		r.checkpoints.compaction, run.Compaction = run.Compaction, nil
+	}
+}
+
+// dropCompaction lets go of an image whose state is being replaced or deleted.
+func (r *Replica) dropCompaction() {
+	if c := r.checkpoints.compaction; c != nil {
+		r.checkpoints.compaction = nil
+		r.env.Out.hand(&job.Discard{Stage: c})
+	}
 }

@@ -59,19 +59,14 @@ func (r *Replica) stamp() wire.Commands {
 	return c
 }
 
-// aheadUnrecorded reports whether a restart would lose the time that running timers have waited so far.
-func (r *Replica) aheadUnrecorded() bool {
-	return r.meta.NextTimer != 0 && (r.ahead()-r.meta.Ahead).Abs() > base.MaxStandstill
-}
-
 // ClockChanged says that the time which the node goes by has jumped, or has been compared at last.
 func (r *Replica) ClockChanged() {
 	if !r.seen.Established {
 		return
 	}
-	r.figures.changed = true
+	r.stats.changed = true
 	r.refuseWatches(refusal.New(refusal.Busy, "the clock of node %s has jumped", r.env.Name))
-	if r.mustFire() {
-		r.stir()
+	if r.timersNeedEntry() {
+		r.wake()
 	}
 }

@@ -1,137 +1,135 @@
 package group
 
 import (
-	"slices"
-
-	"google.golang.org/protobuf/proto"
-
+	"github.com/shardd/shardd/group/divergence"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
-	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// When digests differ the leader proposes a verdict, which each replica stores with its state.
-// Replicas outside the majority park. With no majority the shard is disputed: it takes no calls, but
-// still elects and applies, so that a later verdict or an operator can end that through the log.
+// This file joins a replica to package divergence, which decides what to ask and what to rule.
 
-// inquiring reports whether a leader holds commands back until it can rule on a difference.
-func (r *Replica) inquiring() bool { return r.steering.poll.deadline != 0 && !r.meta.Disputed() }
+// polling reports whether this replica is the one that compares the digests.
+func (r *Replica) polling() bool {
+	return r.seen.Established && r.life.stage == active && !r.env.NoDigests
+}
 
-func (r *Replica) judge() {
-	p, respondents := &r.steering.poll, r.respondents()
-	differing := those(respondents, (*respondent).differs)
-	if len(differing) == 0 && !r.meta.Disputed() {
-		p.deadline = 0
-		return
+// asLeader describes the replica to its poll.
+func (r *Replica) asLeader() *divergence.Leader {
+	return &divergence.Leader{
+		Self: r.self, Name: r.env.Name, Term: r.seen.Term, Config: r.raft.Config(), Meta: &r.meta,
+		Witness: &r.witness, Members: &r.members, Tick: r.env.Ticks, Patience: r.env.patience(),
 	}
-	if p.deadline == 0 {
-		p.deadline = r.env.Ticks + waitTimeouts*r.env.ElectionTicks
+}
+
+// comparing reports whether a leader has yet to finish comparing its replicas. It does not sleep until
+// then, since nothing else might ever wake it.
+func (r *Replica) comparing() bool { return r.polling() && r.leader.poll.Unfinished(r.asLeader()) }
+
+// recordSteps extends the trail by entries that have been applied.
+func (r *Replica) recordSteps(steps ...apply.Step) {
+	due := r.leader.poll.Grew(r.witness.Record(steps...))
+	if due && r.polling() {
 		r.askDigests()
 	}
-	if verdict := r.verdict(differing, r.env.Ticks >= p.deadline || !slices.ContainsFunc(respondents, r.awaited)); verdict != nil {
+}
+
+func (r *Replica) tickDigests() {
+	if !r.polling() {
+		return
+	}
+	r.weighDigests()
+	if r.leader.poll.Due(r.env.Ticks) || r.idleFor(r.env.SleepTicks) {
+		r.askDigests()
+	}
+}
+
+func (r *Replica) askDigests() {
+	question, nodes := r.leader.poll.Ask(r.asLeader())
+	for _, node := range nodes {
+		r.env.Out.tell(node, &pb.Note{Body: &pb.Note_DigestAsk{DigestAsk: question}})
+	}
+}
+
+// weighDigests acts on the answers so far.
+func (r *Replica) weighDigests() {
+	poll, leader := &r.leader.poll, r.asLeader()
+	verdict, opened := poll.Judge(leader)
+	if opened {
+		r.askDigests()
+	}
+	if verdict != nil {
 		r.proposeVerdict(verdict)
 	}
-}
-
-// verdict returns nil if there is nothing to rule yet. final says that no more answers will come.
-func (r *Replica) verdict(differing []*respondent, final bool) *pb.Verdict {
-	if r.meta.Disputed() && !final {
-		return nil
+	for _, to := range poll.TakeCopiesDue(leader) {
+		r.env.Out.Snapshots = append(r.env.Out.Snapshots, SnapshotWanted{r, to, r.seen.Term})
 	}
-	ours := &r.digests.trail
-	against := func(odd []*respondent, right *apply.Trail) *pb.Verdict {
-		verdict := &pb.Verdict{}
-		for _, w := range odd {
-			trail := w.trail
-			if trail == nil {
-				trail = ours
-			}
-			verdict.Odd = append(verdict.Odd, &pb.Verdict_Odd{Replica: uint64(w.Replica), Divergence: r.parting(trail, right)})
-		}
-		return verdict
-	}
-	if r.majorityHas(r.meta.Digest) {
-		return against(differing, ours)
-	}
-	for _, right := range differing {
-		if r.current(right) && r.majorityHas(right.theirs) {
-			odd := those(r.respondents(), func(w *respondent) bool { return r.current(w) && w.theirs != right.theirs })
-			return against(append(odd, &respondent{Member: r.self}), right.trail)
-		}
-	}
-	if !final || r.meta.Disputed() {
-		return nil
-	}
-	voter := slices.IndexFunc(differing, func(w *respondent) bool { return r.raft.Config().Votes(w.Member) })
-	if voter < 0 {
-		return against(differing, ours) // a learner cannot stop a shard
-	}
-	dispute := r.parting(ours, differing[voter].trail)
-	dispute.Disputed = true
-	return &pb.Verdict{Dispute: dispute}
-}
-
-func those(respondents []respondent, match func(*respondent) bool) (found []*respondent) {
-	for i := range respondents {
-		if match(&respondents[i]) {
-			found = append(found, &respondents[i])
-		}
-	}
-	return found
-}
-
-// majorityHas reports whether most voters, of each side if there are two, have this digest where
-// the leader has its own. Those that are down or parked count against.
-func (r *Replica) majorityHas(digest apply.Digest) bool {
-	most := func(voters []base.Member) bool {
-		count := 0
-		for _, m := range voters {
-			if w := r.steering.poll.find(m); m == r.self && digest == r.meta.Digest || w != nil && r.current(w) && w.theirs == digest {
-				count++
-			}
-		}
-		return count > len(voters)/2
-	}
-	config := r.raft.Config()
-	return most(config.Voters) && (!config.Joint() || most(config.Outgoing))
-}
-
-// parting says where two trails parted. Those of a dispute have ended, and it has the answer.
-func (r *Replica) parting(a, b *apply.Trail) *sharddpb.Divergence {
-	if r.meta.Disputed() {
-		found := proto.CloneOf(r.meta.Divergence)
-		found.Disputed = false
-		return found
-	}
-	found := apply.Parting(a, b)
-	found.Leader = r.env.Name
-	return found
+	poll.Trim(leader)
 }
 
 func (r *Replica) proposeVerdict(verdict *pb.Verdict) base.Index {
 	return r.proposeStructural(&pb.Structural{Change: &pb.Structural_Verdict{Verdict: verdict}})
 }
 
-// judged follows a verdict that is durable here.
-func (r *Replica) judged() {
-	r.steering.poll, r.figures.changed = poll{since: r.meta.Applied.Index}, true
-	if r.meta.Divergence != nil {
-		r.digests.trail = apply.TrailFrom(r.meta)
+// digestsHoldUpMerge reports whether a frozen shard's replica must not yet let the shard be absorbed. Its
+// trail would end there, and with it the name of any command that differed.
+func (r *Replica) digestsHoldUpMerge() bool {
+	waits := r.comparing()
+	if waits && !r.leader.poll.AskedIn(r.env.Ticks) {
+		r.askDigests()
 	}
-	r.heedVerdict()
+	return waits || r.meta.Divergence != nil || r.leader.poll.AnyDivergent()
 }
 
-// heedVerdict acts on the verdict that is stored with the state, if there is one.
-func (r *Replica) heedVerdict() {
+// DigestAsked takes a leader's question.
+func (r *Replica) DigestAsked(from base.NodeID, question *pb.DigestAsk) {
+	r.witness.Ask(from, question)
+}
+
+func (r *Replica) answerDigest() {
+	if !r.life.hasState() {
+		return
+	}
+	if to, answer := r.witness.Answer(r.self.Replica, &r.meta, r.life.parked()); answer != nil {
+		r.env.Out.tell(to, &pb.Note{Body: &pb.Note_DigestAnswer{DigestAnswer: answer}})
+	}
+}
+
+// DigestAnswered takes another replica's answer.
+func (r *Replica) DigestAnswered(from base.NodeID, answer *pb.DigestAnswer) {
+	r.noticeLeadership()
+	if !r.polling() {
+		return
+	}
+	counts, differs := r.leader.poll.Take(r.seen.Term, from, answer)
+	if differs {
+		r.debug(event.DigestsDiffer, "node", from, "index", answer.GetAsk().GetIndex())
+	}
+	if counts {
+		r.weighDigests()
+	}
+}
+
+// restartPoll follows a verdict that is durable here.
+func (r *Replica) restartPoll() {
+	r.leader.poll, r.stats.changed = divergence.After(r.meta.Applied.Index), true
+	if r.meta.Divergence != nil {
+		r.witness.Reset(r.meta)
+	}
+	r.obeyVerdict()
+}
+
+// obeyVerdict acts on the verdict that is stored with the state, if there is one.
+func (r *Replica) obeyVerdict() {
 	switch {
-	case r.meta.Odd():
+	case r.meta.Divergent():
 		r.park(wire.DescribeDivergence(r.group, r.meta.Divergence))
 	case r.meta.Disputed():
 		r.env.Logger.Error("shard disputed", "shard", r.group, "why", base.PrivateQuotes(r.dispute()))
-		r.refuseQueued(r.whyDisputed())
+		r.replies.refuseAll(r.proposals.takeQueued(), r.whyDisputed())
 		r.refuseWatches(r.whyDisputed())
 	}
 }
@@ -146,15 +144,4 @@ func (r *Replica) dispute() string {
 
 func (r *Replica) whyDisputed() *refusal.Error {
 	return refusal.New(refusal.Unavailable, "shard %d takes no calls: %s", r.group, r.dispute())
-}
-
-// disputeRefuses lets only stale reads through a dispute, so that an operator can look at each replica.
-func (r *Replica) disputeRefuses(q request) bool {
-	return r.meta.Disputed() && (q.writes() || q.parcel.GetWatch() != nil || q.parcel.GetRead() != sharddpb.Read_READ_STALE)
-}
-
-// disputeBars reports whether an order must wait for a dispute to end. A split or merge would spread
-// it, and a move would pick a winner by chance.
-func (r *Replica) disputeBars(order *pb.Order) bool {
-	return r.meta.Disputed() && (order.GetSplit() != nil || order.GetReconfigure() != nil || order.GetMerge().GetStep() == pb.MergeStep_STEP_BEGIN)
 }

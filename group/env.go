@@ -3,6 +3,7 @@ package group
 import (
 	"log/slog"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/job"
@@ -34,8 +35,8 @@ type Env struct {
 	// is over MaxDirtyBytes.
 	DirtyBytes    int
 	MaxDirtyBytes int
-	// RecalledBytes is the memory in which shards keep what queries have read, up to about RecallBytes.
-	RecalledBytes int
+	// CachedBytes is the memory in which shards keep what queries have read, up to about ReadCacheBytes.
+	CachedBytes int
 	// Campaigns is how many more sleeping groups may replace their leader in this tick.
 	Campaigns int
 	// Elected counts the times that a replica here has become leader.
@@ -101,10 +102,17 @@ type SnapshotWanted struct {
 	Term    base.Term
 }
 
-func (r *Replica) live(node base.NodeID) bool { return r.env.Host.Condition(node).Live }
+// tell sends a note to a node.
+func (o *Outbox) tell(node base.NodeID, note *pb.Note) { o.Notes = append(o.Notes, Note{node, note}) }
 
-func (r *Replica) tell(node base.NodeID, note *pb.Note) {
-	r.env.Out.Notes = append(r.env.Out.Notes, Note{node, note})
+// hand gives out a job.
+func (o *Outbox) hand(j job.Job) { o.Jobs = append(o.Jobs, j) }
+
+// patience is how many ticks a request that is in no entry waits here before it is sent elsewhere.
+func (e *Env) patience() int { return 2 * e.ElectionTicks }
+
+func (e *Env) newRead(q request) read { return read{request: q, deadline: e.Ticks + e.patience()} }
+
+func (e *Env) newShard(meta apply.Meta) *apply.Shard {
+	return apply.New(meta, e.Machines[meta.Space.Machine])
 }
-
-func (r *Replica) handOut(j job.Job) { r.env.Out.Jobs = append(r.env.Out.Jobs, j) }

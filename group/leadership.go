@@ -3,40 +3,63 @@ package group
 import (
 	"slices"
 
+	"github.com/shardd/shardd/group/divergence"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 )
 
-// steering is what a leader means to do about its group. It ends with the leadership.
-type steering struct {
-	// target is the move that a leader has been ordered to make.
-	target *pb.Reconfigure
-	chase  chase
-	// handovers counts a leader's tries, so that each picks another successor.
+// leadership is what a leader means to do about its group. All of it ends with the leadership.
+type leadership struct {
+	// target is the move that the leader has been ordered to make, if any.
+	target   *pb.Reconfigure
+	throttle learnerThrottle
+	// handovers counts the leader's tries at handing over, so that each picks another successor.
 	handovers int
-	// restUntil is the tick before which it tries no more. Commands wait during a handover, so
-	// they need a turn between two that fail.
+	// restUntil is the tick before which it tries no further handover. Commands wait during one, so they
+	// need a turn between two that fail.
 	restUntil int
-	// begun is the entry with which it last began a merge.
-	begun  base.Index
-	drive  drive
-	firing firing
-	// leased is set once it has served a read under a lease.
-	leased bool
+	merge     mergeDriver
+	timers    timerEntry
+	// usedLease is set once the leader has served a read under a lease.
+	usedLease bool
+	poll      divergence.Poll
+	rebuild   rebuild
+}
 
-	poll    poll
-	rebuild rebuild
+// noticeLeadership looks at the core's status, and gives up on what rested on a leadership that has ended.
+func (r *Replica) noticeLeadership() {
+	was, now := r.seen, r.raft.Status()
+	r.seen = now
+	if was.Established != now.Established {
+		r.stats.changed = true
+	}
+	if was.Term == now.Term && was.Leader == now.Leader {
+		return
+	}
+	r.replies.refuseAll(r.reads.takeUnconfirmed(), r.notLeader())
+	if was.Role == raft.Leader {
+		r.abandonProposals(now.Commit)
+		r.refuseWatches(r.notLeader())
+		r.leader = leadership{}
+		r.stats.changed = true
+	}
+	if now.Role == raft.Leader {
+		r.debug(event.Elected)
+		r.env.Elected++
+		r.wake()
+	}
 }
 
 // Reconsider says that this node's condition, or a peer's, has changed.
 func (r *Replica) Reconsider() {
-	r.raft.SetPassive(r.parked != "" || r.env.Host.Condition(r.env.Node).Leaving)
-	r.noRoom = r.checkDisks()
+	r.raft.SetPassive(r.life.parked() || r.members.condition(r.self).Leaving)
+	r.noRoom = r.members.checkDisks()
 }
 
-// StepDown gives up leadership with no successor, for a node that cannot write its log. A leader
-// that sleeps has nothing to write, and could not tell its followers.
+// StepDown gives up leadership with no successor, for a node that cannot write its log. A leader that
+// sleeps keeps its place, since it has nothing to write and could not tell its followers.
 func (r *Replica) StepDown() {
 	if !r.raft.Asleep() {
 		r.raft.StepDown()
@@ -48,10 +71,10 @@ func (r *Replica) steer() {
 	if r.seen.Role != raft.Leader || r.seen.Transferring {
 		return
 	}
-	if r.shouldHandOver() && r.env.Ticks >= r.steering.restUntil {
-		if successors := r.successors(); len(successors) > 0 {
-			r.transfer(successors[r.steering.handovers%len(successors)])
-			r.steering.handovers++
+	if r.shouldHandOver() && r.env.Ticks >= r.leader.restUntil {
+		if successors := r.members.successors(); len(successors) > 0 {
+			r.transfer(successors[r.leader.handovers%len(successors)])
+			r.leader.handovers++
 			return
 		}
 	}
@@ -65,52 +88,20 @@ func (r *Replica) steer() {
 }
 
 func (r *Replica) shouldHandOver() bool {
-	config, self := r.raft.Config(), r.env.Host.Condition(r.env.Node)
-	return r.parked != "" || self.Leaving || self.DiskFull && r.group != base.ControllerGroup || self.ClockOff && r.betterTimekeeper() ||
-		config.Index <= r.meta.Applied.Index && !slices.Contains(config.Voters, r.self)
+	config, own := r.raft.Config(), r.members.condition(r.self)
+	votedOut := config.Index <= r.meta.Applied.Index && !slices.Contains(config.Voters, r.self)
+	return r.life.parked() || votedOut || own.Leaving ||
+		own.DiskFull && r.group != base.ControllerGroup || own.ClockOff && r.members.anyCanLeadWell()
 }
 
 // CanHandOver reports whether the replica leads, and some other could.
 func (r *Replica) CanHandOver() bool {
-	return r.raft.Status().Role == raft.Leader && len(r.successors()) > 0
-}
-
-// successors lists the replicas that could lead, starting at a place that differs from group to
-// group, so that a node's leaderships spread. Those whose clocks are off are the last resort.
-func (r *Replica) successors() []base.Member {
-	lastResort := !r.betterTimekeeper()
-	return slices.DeleteFunc(r.ranked(), func(m base.Member) bool { return !r.canLead(m) || r.clockOff(m) && !lastResort })
-}
-
-func (r *Replica) ranked() []base.Member {
-	voters := r.raft.Config().Voters
-	if len(voters) == 0 {
-		return nil
-	}
-	start := int(r.group % base.GroupID(len(voters)))
-	return slices.Concat(voters[start:], voters[:start])
-}
-
-func (r *Replica) canLead(m base.Member) bool {
-	c := r.env.Host.Condition(m.Node)
-	return m != r.self && slices.Contains(r.raft.Config().Voters, m) && r.caughtUp(m) &&
-		!c.Leaving && (!c.DiskFull || r.group == base.ControllerGroup)
+	return r.raft.Status().Role == raft.Leader && len(r.members.successors()) > 0
 }
 
 func (r *Replica) transfer(to base.Member) {
-	if err := r.raft.Transfer(to); err == nil {
-		r.debug("handing over", "to", to.Node)
-		r.steering.restUntil = r.env.Ticks + r.env.ElectionTicks*3/2
+	if r.raft.Transfer(to) == nil {
+		r.debug(event.HandingOver, "to", to.Node)
+		r.leader.restUntil = r.env.Ticks + r.env.ElectionTicks*3/2
 	}
-}
-
-// A node whose clock is off knows the time only from its peers' beats. So it leads a group only if
-// no other replica can: it hands over, and is passed over as a successor. It may still win an
-// election, which keeps the group available, and then hands over in turn.
-
-func (r *Replica) clockOff(m base.Member) bool { return r.env.Host.Condition(m.Node).ClockOff }
-
-// betterTimekeeper reports whether a replica with a good clock could take over from this leader.
-func (r *Replica) betterTimekeeper() bool {
-	return slices.ContainsFunc(r.raft.Config().Voters, func(m base.Member) bool { return r.canLead(m) && !r.clockOff(m) })
 }

@@ -1,11 +1,15 @@
 package group
 
-import "github.com/shardd/shardd/internal/base"
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+)
 
-// A node's replicas share its budgets for memory. Each keeps its own share of a total in Env, and
-// changes the two together.
+// cacheCheckpoints is how many checkpoint intervals a shard that is only read keeps its read cache. The
+// cache is then dropped, so that the node's budget follows the keys that are wanted now.
+const cacheCheckpoints = 3
 
-// Budgets returns those that all of a node's replicas share.
+// Budgets returns the budgets for memory that all of a node's replicas share.
 func (e *Env) Budgets() []base.Budget {
 	return []base.Budget{
 		{Name: "backlog", Used: e.backlogBytes, Limit: e.NodeBacklogBytes},
@@ -14,46 +18,46 @@ func (e *Env) Budgets() []base.Budget {
 	}
 }
 
-// throttled reports whether the replica may not apply until checkpoints have freed memory.
-func (r *Replica) throttled() bool {
-	return r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup
+// memoryUse is one replica's share of each total in Env. A share and its total only change together.
+type memoryUse struct {
+	// dirty is in the write-back layer, cached in the read cache, and backlog in unapplied entries.
+	dirty, cached, backlog int
+	// cachedSince is the tick at which the read cache began to hold anything.
+	cachedSince int
 }
 
-// account brings the replica's share of the node's memory up to date. It needs the baton.
-func (r *Replica) account() {
-	r.setDirtyBytes(r.shard.DirtyBytes())
-	r.setRecalledBytes(r.shard.RecalledBytes())
+// count brings the shares up to date with a shard, whose apply lock the caller must hold.
+func (u *memoryUse) count(env *Env, shard *apply.Shard) {
+	u.setDirty(env, shard.DirtyBytes())
+	u.setCached(env, shard.ReadCacheBytes())
 }
 
-func (r *Replica) setDirtyBytes(bytes int) {
-	r.env.DirtyBytes += bytes - r.storage.dirtyBytes
-	r.storage.dirtyBytes = bytes
+// release gives up the shares of the write-back layer and the read cache.
+func (u *memoryUse) release(env *Env) {
+	u.setDirty(env, 0)
+	u.setCached(env, 0)
 }
 
-// recallCheckpoints is how many checkpoint intervals a shard that is only read keeps what it has read,
-// so that the node's budget follows the keys that are wanted now.
-const recallCheckpoints = 3
-
-// recallShare is a replica's part of Env.RecalledBytes.
-type recallShare struct {
-	bytes int
-	// since is the tick at which it began to hold any.
-	since int
+func (u *memoryUse) setDirty(env *Env, bytes int) {
+	env.DirtyBytes += bytes - u.dirty
+	u.dirty = bytes
 }
 
-func (r *Replica) setRecalledBytes(bytes int) {
-	share := &r.storage.recall
-	if share.bytes == 0 {
-		share.since = r.env.Ticks
+func (u *memoryUse) setCached(env *Env, bytes int) {
+	if u.cached == 0 {
+		u.cachedSince = env.Ticks
 	}
-	r.env.RecalledBytes += bytes - share.bytes
-	share.bytes = bytes
+	env.CachedBytes += bytes - u.cached
+	u.cached = bytes
 }
 
-// expireRecall needs the baton.
-func (r *Replica) expireRecall() {
-	if share := r.storage.recall; share.bytes > 0 && (r.raft.Asleep() || r.env.Ticks-share.since > recallCheckpoints*r.env.CheckpointTicks) {
-		r.shard.Forget()
-		r.setRecalledBytes(0)
-	}
+func (u *memoryUse) setBacklog(env *Env, bytes int) {
+	env.backlogBytes += bytes - u.backlog
+	u.backlog = bytes
+	env.Raft.Congested = env.backlogBytes > env.NodeBacklogBytes
+}
+
+// cacheExpired reports whether the read cache holds anything that should now be dropped.
+func (u *memoryUse) cacheExpired(env *Env, asleep bool) bool {
+	return u.cached > 0 && (asleep || env.Ticks-u.cachedSince > cacheCheckpoints*env.CheckpointTicks)
 }

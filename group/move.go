@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 )
 
 // reconfigure takes the next step of a move, if it can be taken now.
@@ -13,24 +14,25 @@ func (r *Replica) reconfigure() {
 		return
 	}
 	next, ok := config, false
-	if target := r.steering.target; config.Joint() {
-		// A leader that is leaving hands over first, and its successor takes this step.
+	if target := r.leader.target; config.Joint() {
+		// A leader that is leaving the group hands over first, and its successor leaves the joint configuration.
 		next.Outgoing, ok = nil, slices.Contains(config.Voters, r.self)
 	} else if target != nil && base.Index(target.GetConfigIndex()) == config.Index {
-		next, ok = r.towards(config, target.GetNodes())
+		next, ok = nextConfig(config, target.GetNodes(), r.members.caughtUp)
 	}
 	if !ok {
 		return
 	}
 	if _, err := r.raft.ProposeConfig(next); err == nil {
-		r.debug("proposed configuration", "joint", next.Joint(), "learners", len(next.Learners))
-		r.steering.target = nil
+		r.debug(event.ConfigProposed, "joint", next.Joint(), "learners", len(next.Learners))
+		r.leader.target = nil
 	}
 }
 
-// towards returns the configuration that follows config on the way to voters on the given nodes:
-// first with a learner on each new node and, once those have caught up, the joint one.
-func (r *Replica) towards(config base.Config, nodes []uint64) (base.Config, bool) {
+// nextConfig returns the configuration that follows config on the way to having voters on the given nodes,
+// or false if there is none yet. The first has a learner on each new node. Once those have caught up, the
+// joint configuration follows.
+func nextConfig(config base.Config, nodes []uint64, caughtUp func(base.Member) bool) (base.Config, bool) {
 	next := base.Config{Voters: config.Voters, NextReplica: config.NextReplica}
 	var voters []base.Member
 	for _, node := range nodes {
@@ -39,7 +41,8 @@ func (r *Replica) towards(config base.Config, nodes []uint64) (base.Config, bool
 			m = base.Member{Node: base.NodeID(node), Replica: next.NextReplica}
 			next.NextReplica++
 		}
-		if voters = append(voters, m); !config.Votes(m) {
+		voters = append(voters, m)
+		if !config.Votes(m) {
 			next.Learners = append(next.Learners, m)
 		}
 	}
@@ -51,12 +54,12 @@ func (r *Replica) towards(config base.Config, nodes []uint64) (base.Config, bool
 	}
 	ready := 0
 	for _, m := range voters {
-		if r.caughtUp(m) {
+		if caughtUp(m) {
 			ready++
 		} else if !config.Votes(m) {
 			return config, false
 		}
 	}
-	// The joint configuration cannot be left, or commit anything, without a majority of the new side.
+	// A joint configuration can commit nothing, and so cannot be left, without a majority of its new side.
 	return base.Config{Voters: voters, Outgoing: config.Voters, NextReplica: config.NextReplica}, ready > len(voters)/2
 }

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"math"
 	"slices"
 
 	"github.com/shardd/shardd/internal/apply"
@@ -12,22 +13,51 @@ import (
 	"github.com/shardd/shardd/snapshot"
 )
 
-// pinTimeouts is how many election timeouts a view waits to be taken. It keeps old files on disk.
+// pinTimeouts is how many election timeouts a view waits to be taken. It keeps old files on disk meanwhile.
 const pinTimeouts = 30
 
-// pins is the views of the state that wait to be compared with other replicas'.
-type pins []pin
-
+// pin is a view of the state as of a Pin entry, which a backup reads or a verification compares.
 type pin struct {
-	at       apply.Meta
-	view     *snapshot.Source
+	at   apply.Meta
+	view *snapshot.Source
+	// deadline is the tick at which the view is closed, unless it has been taken.
 	deadline int
 }
+
+// pins is the views that wait to be taken, oldest first.
+type pins []pin
+
+func (ps *pins) keep(env *Env, at apply.Meta, view *snapshot.Source) {
+	*ps = append(*ps, pin{at, view, env.Ticks + pinTimeouts*env.ElectionTicks})
+}
+
+// take removes the view at an entry, if there is one. The caller must close it.
+func (ps *pins) take(index base.Index) (pin, bool) {
+	i := slices.IndexFunc(*ps, func(p pin) bool { return p.at.Applied.Index == index })
+	if i < 0 {
+		return pin{}, false
+	}
+	taken := (*ps)[i]
+	*ps = slices.Delete(*ps, i, i+1)
+	return taken, true
+}
+
+// release has the views closed whose deadlines are not after tick.
+func (ps *pins) release(env *Env, tick int) {
+	for len(*ps) > 0 && (*ps)[0].deadline <= tick {
+		env.Out.hand(&job.Unpin{View: (*ps)[0].view})
+		*ps = (*ps)[1:]
+	}
+}
+
+// Release lets go of every view.
+func (r *Replica) Release() { r.pins.release(r.env, math.MaxInt) }
 
 // Pin proposes an entry at which every replica keeps a view of its state. It returns the entry's
 // index and the replicas.
 func (r *Replica) Pin() (base.Index, base.Config, *refusal.Error) {
-	if r.noticeLeadership(); r.seen.Role != raft.Leader {
+	r.noticeLeadership()
+	if r.seen.Role != raft.Leader {
 		return 0, base.Config{}, r.notLeader()
 	}
 	index := r.proposeStructural(&pb.Structural{Change: &pb.Structural_Pin{Pin: &pb.Pin{}}})
@@ -37,46 +67,21 @@ func (r *Replica) Pin() (base.Index, base.Config, *refusal.Error) {
 	return index, r.raft.Config(), nil
 }
 
-// TakePin hands over the view at index, which the caller must close. Busy means not yet.
+// TakePin hands over the view at index, which the caller must close. Busy means that it is not there yet.
 func (r *Replica) TakePin(index base.Index) (*snapshot.Source, *refusal.Error) {
-	taken, why := r.takePin(index)
-	return taken.view, why
+	if taken, ok := r.pins.take(index); ok {
+		return taken.view, nil
+	}
+	return nil, r.whyNoPin(index)
 }
 
-func (r *Replica) takePin(index base.Index) (pin, *refusal.Error) {
-	i := slices.IndexFunc(r.pins, func(p pin) bool { return p.at.Applied.Index == index })
+func (r *Replica) whyNoPin(index base.Index) *refusal.Error {
 	switch {
-	case i >= 0:
-		taken := r.pins[i]
-		r.pins = slices.Delete(r.pins, i, i+1)
-		return taken, nil
-	case r.parked != "":
-		return pin{}, r.whyParked()
+	case r.life.parked():
+		return r.whyParked()
 	case r.meta.Applied.Index < index:
-		return pin{}, refusal.New(refusal.Busy, "node %s has not reached entry %d of shard %d", r.env.Name, index, r.group)
+		return refusal.New(refusal.Busy, "node %s has not reached entry %d of shard %d", r.env.Name, index, r.group)
 	default:
-		return pin{}, refusal.New(refusal.Conflict, "node %s kept no view of shard %d at entry %d", r.env.Name, r.group, index)
+		return refusal.New(refusal.Conflict, "node %s kept no view of shard %d at entry %d", r.env.Name, r.group, index)
 	}
-}
-
-func (r *Replica) keepPin(view *snapshot.Source) {
-	r.pins = append(r.pins, pin{r.meta, view, r.env.Ticks + pinTimeouts*r.env.ElectionTicks})
-}
-
-func (r *Replica) expirePins() {
-	for len(r.pins) > 0 && r.pins[0].deadline <= r.env.Ticks {
-		r.unpinOldest()
-	}
-}
-
-// Release lets go of every view.
-func (r *Replica) Release() {
-	for len(r.pins) > 0 {
-		r.unpinOldest()
-	}
-}
-
-func (r *Replica) unpinOldest() {
-	r.handOut(&job.Unpin{View: r.pins[0].view})
-	r.pins = r.pins[1:]
 }

@@ -2,11 +2,12 @@ package group
 
 import (
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/logdb"
 )
 
-// Proof is why a replica may be deleted. Nothing else will do: a replica that is merely silent, or
+// Proof is why a replica may be deleted. Nothing else will do, because a replica that is merely silent, or
 // missing from a configuration that has not committed, may still be needed for a quorum.
 type Proof uint8
 
@@ -19,43 +20,45 @@ const (
 
 // Remove deletes the replica.
 func (r *Replica) Remove(proof Proof) {
-	if r.removal != nil {
+	if r.life.removed() {
 		return
 	}
-	r.debug("removing replica", "replica", r.self.Replica)
-	r.removal = &job.Removal{Group: r.group, Next: r.self.Replica + 1}
+	r.debug(event.RemovingReplica, "replica", r.self.Replica)
+	next := r.self.Replica + 1
 	if proof == GroupEnded {
-		r.removal.Next = base.NoMoreReplicas
+		next = base.NoMoreReplicas
 	}
+	r.life.remove(&job.Removal{Group: r.group, Next: next})
 	r.raft.StepDown()
 	r.noticeLeadership()
-	r.refuseAll(r.absent())
+	r.refuseAll(r.whyAbsent())
 	r.dropCompaction()
 	r.Release()
 }
 
 // Removing reports whether Remove has been called.
-func (r *Replica) Removing() bool { return r.removal != nil }
+func (r *Replica) Removing() bool { return r.life.removed() }
 
-// flushRemoval deletes the state, once no other change to it is under way and its span is thus
-// known. A job that still holds the baton may go on: nothing that it does is used.
+// flushRemoval deletes the state, once no other change to it is under way and its span is thus known. A job
+// that still holds the apply lock may go on, since nothing that it does is used.
 func (r *Replica) flushRemoval() {
-	if r.install != nil && r.install.job == nil {
+	if r.life.install != nil && r.life.install.job == nil {
 		r.discardInstall()
 	}
-	if r.install != nil || r.storage.saving != nil {
+	if r.life.install != nil || r.checkpoints.saving != nil {
 		return
 	}
 	r.Release()
-	if r.shard != nil {
-		r.removal.Space, r.removal.Span = r.meta.Space.ID, r.meta.Span
+	removal := r.life.removal
+	if r.life.hasState() {
+		removal.Space, removal.Span = r.meta.Space.ID, r.meta.Span
 	}
-	r.save(&job.Change{Removal: r.removal})
+	r.save(&job.Change{Removal: removal})
 }
 
-// DeleteLog ends a removal. The tombstone is durable by now, so start-up finishes the job if this
-// write is lost. It returns the tombstone.
+// DeleteLog ends a removal, and returns its tombstone. That is durable by now, so the next start finishes
+// the job if this write is lost.
 func (r *Replica) DeleteLog() base.ReplicaID {
 	r.env.Out.Writes = append(r.env.Out.Writes, logdb.Write{Group: r.group, Replica: r.self.Replica, Delete: true})
-	return r.removal.Next
+	return r.life.removal.Next
 }

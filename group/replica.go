@@ -1,9 +1,12 @@
 package group
 
 import (
+	"github.com/shardd/shardd/group/divergence"
+	"github.com/shardd/shardd/group/watch"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -17,40 +20,32 @@ type Replica struct {
 	group base.GroupID
 	self  base.Member
 	raft  *raft.Raft
-	// seen is the core's status as of the last Flush.
+	// seen is the core's status when the replica last looked at it.
 	seen raft.Status
-
-	// shard is nil while the replica has no state. It must not be touched while running is set.
-	shard   *apply.Shard
-	running *running
-	// ranAt is the tick at which the baton last went to a job.
-	ranAt int
-	// meta is the shard's state as of the last entry whose effects may show.
+	// meta is the shard's state as of the last entry whose effects may show outside the replica.
 	meta apply.Meta
-	// parked is why the replica cannot apply, if it cannot.
-	parked string
-	// noRoom is why it would take no commands as leader, if too many disks are full.
+	// noRoom is why the replica would take no commands as leader, if too many disks are full.
 	noRoom *refusal.Error
+	// activeAt is the tick of the last request or change of leader, and ranAt that of the last apply job.
+	activeAt, ranAt int
 
-	// stirred is the tick of the last request or change of leader.
-	stirred int
-
-	pendingBytes int
-	backlogBytes int
-	proposals    proposals
-	reads        reads
-	watches      watches
-	storage      storage
-	steering     steering
-	haste        haste
-	clock        shardClock
-	asked        *ask
-	figures      figures
-	pins         pins
-	digests      digests
-	install      *install
-	// removal is set once the replica is proved to be out of its group. It then does nothing else.
-	removal *job.Removal
+	life        life
+	replies     replies
+	proposals   proposalQueue
+	reads       readQueue
+	watches     watch.Table[request]
+	clock       shardClock
+	checkpoints checkpoints
+	memory      memoryUse
+	pins        pins
+	members     members
+	election    fastElection
+	stats       stats
+	witness     divergence.Witness
+	// leader is reset whenever the replica stops leading.
+	leader leadership
+	// mergeAsk is what a left neighbour's leader waits to hear from this replica, if anything.
+	mergeAsk *mergeAsk
 }
 
 // Empty returns a replica with no state. It may vote, and waits for a snapshot, a split or Create.
@@ -64,7 +59,7 @@ func FromDisk(env *Env, stored disk.Replica) (*Replica, error) {
 		return newReplica(env, stored, apply.Meta{}), nil
 	}
 	r := newReplica(env, stored, apply.MetaOf(stored.State))
-	shard := r.newShard(r.meta)
+	shard := env.newShard(r.meta)
 	if err := shard.Load(stored.Records); err != nil {
 		return nil, err
 	}
@@ -76,30 +71,48 @@ func newReplica(env *Env, stored disk.Replica, meta apply.Meta) *Replica {
 	self := base.Member{Node: env.Node, Replica: stored.ID}
 	r := &Replica{env: env, group: stored.Group, self: self, meta: meta}
 	r.raft = raft.New(&env.Raft, self, meta.Config, stored.Log)
-	// A late answer to a read of an earlier life must not match one of this life.
+	r.replies = replies{host: env.Host, group: r.group}
+	r.members = members{env: env, group: r.group, self: self, raft: r.raft, seen: &r.seen}
+	// The IDs of reads start at random, so that a late answer to one from before a restart matches none.
 	r.reads.last = raft.ReadID(env.Raft.Rand.Uint64() >> 1)
 	return r
 }
 
-func (r *Replica) newShard(meta apply.Meta) *apply.Shard {
-	return apply.New(meta, r.env.Machines[meta.Space.Machine])
-}
-
-// adopt takes on state that the state DB holds in full.
+// adopt takes on a state that the state DB holds in full.
 func (r *Replica) adopt(shard *apply.Shard) {
-	r.shard, r.meta = shard, shard.Meta()
-	r.storage.saved, r.storage.dueAt = r.meta, 0
+	r.life.adopt(shard)
+	r.meta = shard.Meta()
+	r.checkpoints.saved, r.checkpoints.dueAt = r.meta, 0
 	r.clock.saw(r.env)
 	r.dropCompaction()
-	r.account()
-	r.figures.stale = true
-	r.digests.trail = apply.TrailFrom(r.meta)
-	if why := r.unfit(); why != "" {
-		r.park(why)
+	r.memory.count(r.env, shard)
+	r.stats.size.stale = true
+	r.witness.Reset(r.meta)
+	if problem := r.env.cannotRun(&r.meta); problem != "" {
+		r.park(problem)
 	} else {
-		r.unpark()
+		r.resume()
 	}
-	r.heedVerdict()
+	r.obeyVerdict()
+}
+
+// park stops the replica from applying. It leads only until it can hand over. Any key or handler's text
+// in problem must be in quotes, by which the log knows to withhold it.
+func (r *Replica) park(problem string) {
+	if !r.life.park(problem) {
+		return
+	}
+	r.env.Logger.Error("replica parked", "shard", r.group, "machine", r.meta.Space.Machine, "why", base.PrivateQuotes(problem))
+	r.stats.changed = true
+	r.refuseAll(r.whyParked())
+	r.Reconsider()
+}
+
+func (r *Replica) resume() {
+	if r.life.resume() {
+		r.stats.changed = true
+	}
+	r.Reconsider()
 }
 
 // Group returns the replica's group.
@@ -109,10 +122,13 @@ func (r *Replica) Group() base.GroupID { return r.group }
 func (r *Replica) Self() base.Member { return r.self }
 
 // Descriptor returns the shard as applied here, or false if the replica has no state.
-func (r *Replica) Descriptor() (base.Descriptor, bool) { return r.meta.Descriptor, r.shard != nil }
+func (r *Replica) Descriptor() (base.Descriptor, bool) { return r.meta.Descriptor, r.life.hasState() }
 
 // Status returns the state of the consensus core.
 func (r *Replica) Status() raft.Status { return r.raft.Status() }
+
+// Parked reports whether the replica has stopped applying.
+func (r *Replica) Parked() bool { return r.life.parked() }
 
 // SoleVoter reports whether the group needs no other replica to commit.
 func (r *Replica) SoleVoter() bool {
@@ -122,14 +138,19 @@ func (r *Replica) SoleVoter() bool {
 
 // Step takes a message from another replica.
 func (r *Replica) Step(m raft.Message) {
-	if r.removal != nil || r.lacksRoomFor(m) {
+	if r.life.removed() || r.members.lackRoomFor(m, r.meta.Loading) {
 		return
 	}
-	if r.shard == nil {
-		r.stir()
+	if !r.life.hasState() {
+		r.wake()
 	}
-	if r.raft.Step(m); m.Sleep && m.Kind == raft.MsgHeartbeat {
-		r.fellAsleep(m.From.Node)
+	r.raft.Step(m)
+	if m.Sleep && m.Kind == raft.MsgHeartbeat {
+		// A heartbeat from a node that is already down came late, and no news of that node will follow.
+		if !r.members.Live(m.From) {
+			r.raft.Wake()
+		}
+		r.truncate()
 	}
 }
 
@@ -148,66 +169,47 @@ func (r *Replica) Unreachable(node base.NodeID) { r.raft.Unreachable(node) }
 
 // Tick advances the replica's timeouts.
 func (r *Replica) Tick() {
-	if r.removal != nil {
+	if r.life.removed() {
 		return
 	}
-	r.lull()
+	r.sleepIfIdle()
 	r.raft.Tick()
 	r.expireReads()
-	r.expireQueued()
-	r.expirePins()
-	r.watchHandler()
-	r.tickHaste()
-	r.tickChase()
+	if r.proposals.stuck(r.env.patience()) {
+		r.replies.refuseAll(r.proposals.takeQueued(), r.whyStuck())
+	}
+	r.pins.release(r.env, r.env.Ticks)
+	r.parkIfHung()
+	if r.election.running() && r.election.tick(r.raft.Status(), r.raft.Bound()) {
+		r.campaignEarly()
+	}
+	r.tickThrottle()
 	r.tickDigests()
-	r.tickFigures()
+	r.tickStats()
 	r.truncate()
 }
 
-// Flush acts on all that has happened since the last one. With propose false, commands go on
-// queueing: the host sets it only while the log writer is free, so entries grow with the load.
-func (r *Replica) Flush(propose bool) {
-	defer r.accountBacklog()
-	if r.removal != nil {
+// Flush acts on all that has happened since the last one. Commands enter the log only if logFree says
+// that the log writer is free. Until then they go on queueing, so entries grow with the load.
+func (r *Replica) Flush(logFree bool) {
+	defer r.countBacklog()
+	if r.life.removed() {
 		r.flushRemoval()
 		return
 	}
 	r.noticeLeadership()
 	r.flushInstall()
-	r.answerAsk()
+	r.answerMergeAsk()
 	r.answerDigest()
 	r.steer()
-	if propose && !r.givesWay() {
+	if logFree && !r.leader.throttle.holdsCommands() {
 		r.propose()
 	}
-	r.confirmByLease()
-	r.askForReads()
+	r.confirmReads()
 	r.drainCore()
 	r.checkpoint()
 	r.startRun()
 	r.measure()
-}
-
-// noticeLeadership gives up on what rested on a leadership that has ended.
-func (r *Replica) noticeLeadership() {
-	was, now := r.seen, r.raft.Status()
-	r.seen = now
-	r.figures.changed = r.figures.changed || was.Established != now.Established
-	if was.Term == now.Term && was.Leader == now.Leader {
-		return
-	}
-	r.refuseUnconfirmedReads()
-	if was.Role == raft.Leader {
-		r.abandonProposals(now.Commit)
-		r.refuseWatches(r.notLeader())
-		r.steering = steering{}
-		r.figures.changed = true
-	}
-	if now.Role == raft.Leader {
-		r.debug("elected")
-		r.env.Elected++
-		r.stir()
-	}
 }
 
 // drainCore passes the core's effects on. The core itself holds back what must wait for a sync.
@@ -221,18 +223,18 @@ func (r *Replica) drainCore() {
 		out.Writes = append(out.Writes, logdb.Write{Group: r.group, Replica: r.self.Replica, Write: ready.Write})
 		out.Syncs = append(out.Syncs, Sync{r, ready.WriteSeq})
 	}
-	for _, read := range ready.Reads {
-		r.confirmReads(read)
+	for _, state := range ready.Reads {
+		r.reads.confirm(state.Index, func(w read) bool { return w.id <= state.ID })
 	}
 	for _, fetch := range ready.Fetches {
-		out.Jobs = append(out.Jobs, &job.Fetch{Group: r.group, Replica: r.self.Replica, Fetch: fetch})
+		out.hand(&job.Fetch{Group: r.group, Replica: r.self.Replica, Fetch: fetch})
 	}
 	for _, to := range ready.Snapshots {
 		out.Snapshots = append(out.Snapshots, SnapshotWanted{r, to, r.seen.Term})
 	}
 }
 
-// debug notes a rare step. The simulator counts these by their text.
-func (r *Replica) debug(event string, attrs ...any) {
-	r.env.Logger.Debug(event, append(attrs, "shard", r.group, "term", r.seen.Term)...)
+// debug logs a rare step.
+func (r *Replica) debug(step event.Rare, attrs ...any) {
+	r.env.Logger.Debug(string(step), append(attrs, "shard", r.group, "term", r.seen.Term)...)
 }

@@ -2,10 +2,8 @@ package group
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -13,64 +11,38 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// ratePeriod is how long calls are counted before their rate is reported.
-const ratePeriod = time.Second
-
-// figures is what a leader tells the controller. None of it enters the log.
-type figures struct {
-	// changed is set when the controller should hear again.
-	changed bool
-
-	reads, writes       int
-	readRate, writeRate float64
-	traffic             traffic
-	// behind is the nodes that have not reached commit, the commit index of the tick before.
-	// stuck is those of them that are not about to.
-	behind, stuck []uint64
-	commit        base.Index
-
-	// bytes is the stored size, which is stale after a checkpoint until a job has measured it.
-	// It was measured at epoch.
-	bytes     int64
-	epoch     base.Epoch
-	stale     bool
-	measuring *job.Measure
-	// middleAfter, if not zero, is the index that must be saved before the middle is looked for.
-	middleAfter base.Index
-}
-
 // TakeChanged reports whether the replica has news for the controller since it was last asked.
 func (r *Replica) TakeChanged() bool {
-	changed := r.figures.changed && r.shard != nil
-	r.figures.changed = false
+	changed := r.stats.changed && r.life.hasState()
+	r.stats.changed = false
 	return changed
 }
 
 // Report describes the shard for the controller.
 func (r *Replica) Report() *pb.Report {
-	f := &r.figures
-	r.findBehind()
+	s := &r.stats
+	s.noteLagging(&r.members)
 	report := &pb.Report{
 		Shard:           wire.DescriptorProto(r.meta.Descriptor),
 		Term:            uint64(r.seen.Term),
 		Leading:         r.seen.Established,
 		Commit:          uint64(r.seen.Commit),
-		Bytes:           uint64(max(f.bytes, int64(r.storage.dirtyBytes))),
-		ReadsPerSecond:  f.readRate,
-		WritesPerSecond: f.writeRate,
-		Behind:          f.behind,
-		Stuck:           f.stuck,
+		Bytes:           uint64(max(s.size.bytes, int64(r.memory.dirty))),
+		ReadsPerSecond:  s.load.Rates().Reads,
+		WritesPerSecond: s.load.Rates().Writes,
+		Behind:          s.behind,
+		Stuck:           s.stuck,
 		Version:         uint32(r.meta.Version),
 		Format:          r.meta.Format.Field(),
 		Ahead:           r.ahead().Microseconds(),
-		Parked:          r.parked,
+		Parked:          r.life.problem,
 		Dispute:         r.dispute(),
 		MergesOver:      uint64(r.meta.MergesOver),
 		Loading:         r.meta.Loading.Proto(),
-		Measured:        f.epoch == r.meta.Epoch,
+		Measured:        s.size.epoch == r.meta.Epoch,
 	}
-	if hot := f.traffic.hot(); hot != nil {
-		report.HotKey = []byte(r.meta.Space.Key(*hot))
+	if position, hot := s.load.Hot(); hot {
+		report.HotKey = []byte(r.meta.Space.Key(position))
 	}
 	return report
 }
@@ -80,7 +52,7 @@ func (r *Replica) Describe() *sharddpb.ReplicaStatus {
 	status := r.raft.Status()
 	role := "candidate"
 	switch {
-	case r.shard == nil:
+	case !r.life.hasState():
 		role = "empty"
 	case status.Role == raft.Leader:
 		role = "leader"
@@ -91,47 +63,59 @@ func (r *Replica) Describe() *sharddpb.ReplicaStatus {
 	}
 	return &sharddpb.ReplicaStatus{
 		Node: r.env.Name, Replica: uint64(r.self.Replica), Role: role, Term: uint64(status.Term),
-		Problem: cmp.Or(r.parked, r.dispute()), Divergence: r.meta.Divergence,
+		Problem: cmp.Or(r.life.problem, r.dispute()), Divergence: r.meta.Divergence,
 		First: uint64(status.First), Last: uint64(status.Last), Commit: uint64(status.Commit), Applied: uint64(status.Applied),
 	}
 }
 
-// counting reports whether there are calls in the current period or the last.
-func (f *figures) counting() bool { return f.reads+f.writes > 0 || f.readRate+f.writeRate > 0 }
-
-func (r *Replica) tickFigures() {
-	f := &r.figures
+func (r *Replica) tickStats() {
+	s := &r.stats
 	if period := max(1, int(ratePeriod/r.env.Tick)); r.env.Ticks%period == 0 {
-		seconds := (time.Duration(period) * r.env.Tick).Seconds()
-		reads, writes := float64(f.reads)/seconds, float64(f.writes)/seconds
-		f.changed = f.changed || r.seen.Established && f.counting()
-		f.readRate, f.writeRate, f.reads, f.writes = reads, writes, 0, 0
-		if !f.counting() {
-			f.traffic = traffic{}
-		}
+		s.changed = s.changed || r.seen.Established && s.load.Active()
+		s.load.EndPeriod(time.Duration(period) * r.env.Tick)
 	}
 	if r.seen.Established {
-		f.changed = r.findBehind() || f.changed
-		f.commit = r.seen.Commit
+		s.changed = s.noteLagging(&r.members) || s.changed
+		s.commit = r.seen.Commit
 	}
 }
 
-// findBehind updates the list of nodes that are behind, and reports whether it changed.
-func (r *Replica) findBehind() bool {
-	var behind, stuck []uint64
-	config := r.raft.Config()
-	for _, side := range [...][]base.Member{config.Voters, config.Learners} {
-		for _, m := range side {
-			switch p, ok := r.raft.Progress(m); {
-			case !ok || m == r.self:
-			case !r.responsive(m, p):
-				behind, stuck = append(behind, uint64(m.Node)), append(stuck, uint64(m.Node))
-			case p.Match < max(r.figures.commit, base.InitialIndex):
-				behind = append(behind, uint64(m.Node))
-			}
-		}
+// obeyMeasure tells the controller where a split would halve the shard. It can say so at once for the
+// shard's calls, but for its data a job has to look.
+func (r *Replica) obeyMeasure(order *pb.Measure) {
+	if order.GetByLoad() {
+		r.tellMiddle(&pb.Measured{Epoch: uint64(r.meta.Epoch), Middle: []byte(r.stats.load.Middle()), ByLoad: true})
+	} else if size := &r.stats.size; size.middleAfter == 0 && (size.job == nil || !size.job.WantMiddle) {
+		size.middleAfter = r.meta.Applied.Index
 	}
-	changed := !slices.Equal(behind, r.figures.behind) || !slices.Equal(stuck, r.figures.stuck)
-	r.figures.behind, r.figures.stuck = behind, stuck
-	return changed
+}
+
+// measure has a leader's stored data measured, if that is due.
+func (r *Replica) measure() {
+	if !r.seen.Established {
+		return
+	}
+	if j := r.stats.size.next(&r.checkpoints.saved); j != nil {
+		r.env.Out.hand(j)
+	}
+}
+
+// Measured takes back a Measure job.
+func (r *Replica) Measured(j *job.Measure) {
+	size := &r.stats.size
+	if size.job != j {
+		return
+	}
+	r.stats.changed = r.stats.changed || size.bytes != j.Bytes || size.epoch != j.Shard.Epoch
+	size.job, size.bytes, size.epoch = nil, j.Bytes, j.Shard.Epoch
+	if j.WantMiddle {
+		r.tellMiddle(&pb.Measured{Epoch: uint64(j.Shard.Epoch), Middle: []byte(j.Middle)})
+	}
+}
+
+func (r *Replica) tellMiddle(measured *pb.Measured) {
+	if controller := r.env.Host.ControllerNode(); controller != 0 {
+		measured.Shard = uint64(r.group)
+		r.env.Out.tell(controller, &pb.Note{Body: &pb.Note_Measured{Measured: measured}})
+	}
 }

@@ -1,52 +1,51 @@
 package group
 
 import (
-	"slices"
-
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/raft"
 )
-
-// stir notes activity, which wakes the replica and puts off its next sleep.
-func (r *Replica) stir() {
-	r.stirred = r.env.Ticks
-	r.raft.Wake()
-}
-
-// lull lets a leader that has been idle put its group to sleep. The controller's never sleeps, since
-// every node's reports depend on its failover.
-func (r *Replica) lull() {
-	if r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep() {
-		return
-	}
-	if r.seen.Role != raft.Leader {
-		r.giveUpCampaign()
-		return
-	}
-	if r.env.Ticks-r.stirred < r.env.SleepTicks || r.pendingBytes > 0 || r.meta.Merging() || r.shouldHandOver() || r.comparing() {
-		r.raft.Wake()
-		return
-	}
-	if r.raft.Lull(r.live); r.raft.Asleep() {
-		r.debug("asleep")
-	}
-}
 
 // futileTimeouts is how many election timeouts an idle replica asks for pre-votes before it gives up.
 // By then a voter that has lost the leader too would have granted one.
 const futileTimeouts = 3
+
+// wake notes activity, which wakes the replica and puts off its next sleep.
+func (r *Replica) wake() {
+	r.activeAt = r.env.Ticks
+	r.raft.Wake()
+}
+
+// idleFor reports whether there has been no activity for that many ticks.
+func (r *Replica) idleFor(ticks int) bool { return r.env.Ticks-r.activeAt >= ticks }
+
+// sleepIfIdle lets a leader that has been idle put its group to sleep. The controller's group never sleeps,
+// since every node's reports depend on its failover.
+func (r *Replica) sleepIfIdle() {
+	switch {
+	case r.env.NoSleep || r.group == base.ControllerGroup || r.raft.Asleep():
+	case r.seen.Role != raft.Leader:
+		r.giveUpCampaign()
+	case !r.idleFor(r.env.SleepTicks) || r.replies.pending() || r.meta.Merging() || r.shouldHandOver() || r.comparing():
+		r.raft.Wake()
+	default:
+		r.raft.Lull(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live })
+		if r.raft.Asleep() {
+			r.debug(event.Asleep)
+		}
+	}
+}
 
 // giveUpCampaign lets an idle replica sleep that is cut off from a voter, and cannot win. Either the
 // others still hear a leader, or there is no majority. Whatever changes that wakes it: news of a node,
 // or another replica's campaign. So does a request.
 func (r *Replica) giveUpCampaign() {
 	ticks := futileTimeouts * r.env.ElectionTicks
-	if r.seen.Role != raft.PreCandidate || r.env.Ticks-r.stirred < ticks || r.pendingBytes > 0 || r.meta.Merging() {
+	if r.seen.Role != raft.PreCandidate || !r.idleFor(ticks) || r.replies.pending() || r.meta.Merging() {
 		return
 	}
-	cutOff := slices.ContainsFunc(r.raft.Config().Voters, func(m base.Member) bool { return !r.live(m.Node) })
-	if cutOff && r.raft.GiveUp(ticks) {
-		r.debug("candidate gave up")
+	if r.members.anyDown(r.raft.Config().Voters) && r.raft.GiveUp(ticks) {
+		r.debug(event.CandidateGaveUp)
 	}
 }
 
@@ -54,27 +53,23 @@ func (r *Replica) giveUpCampaign() {
 // leader has died and no replica that could hear it may campaign.
 func (r *Replica) ResumeCampaign() {
 	if r.raft.Status().Role == raft.PreCandidate {
-		r.stir()
+		r.wake()
 	}
-}
-
-// fellAsleep follows a heartbeat that may have put a follower to sleep.
-func (r *Replica) fellAsleep(leader base.NodeID) {
-	if !r.live(leader) {
-		r.raft.Wake() // the heartbeat came late, and no news of that node will follow
-	}
-	r.truncate()
 }
 
 // NeedsTicks reports whether the replica waits for any time to pass. One that does not costs nothing.
 func (r *Replica) NeedsTicks() bool {
-	if r.shard == nil {
-		// It cannot campaign, so its only timer is that of its loyalty to a leader.
-		return r.removal == nil && r.env.Ticks-r.stirred <= 2*r.env.ElectionTicks
+	switch r.life.stage {
+	case removed:
+		return false
+	case empty:
+		// It cannot campaign, so it waits only for the time after which it would vote against its leader.
+		return !r.idleFor(2*r.env.ElectionTicks + 1)
+	default:
+		unsaved := r.raft.Status().Commit != r.checkpoints.saved.Applied.Index
+		return !r.raft.Asleep() || unsaved || r.replies.pending() || r.life.run != nil || len(r.pins) > 0 ||
+			r.meta.Merging() || r.stats.load.Active()
 	}
-	status := r.raft.Status()
-	return r.removal == nil && (!r.raft.Asleep() || r.pendingBytes > 0 || r.running != nil || len(r.pins) > 0 ||
-		status.Commit != r.storage.saved.Applied.Index || r.meta.Merging() || r.figures.counting())
 }
 
 // News is what the host has learnt of a node.
@@ -87,7 +82,7 @@ const (
 	Restarted
 )
 
-// NodeChanged wakes a replica that was sleeping on the strength of how a node stood.
+// NodeChanged wakes a replica that went to sleep on the strength of how a node stood.
 func (r *Replica) NodeChanged(node base.NodeID, news News) {
 	if _, member := r.raft.Config().On(node); !member && node != r.env.Node {
 		return
@@ -97,13 +92,13 @@ func (r *Replica) NodeChanged(node base.NodeID, news News) {
 	switch status := r.raft.Status(); {
 	case status.Role == raft.Leader:
 		if news == Restarted {
-			r.steering.poll.forget(node)
+			r.leader.poll.Restarted(node)
 		}
 		r.raft.Wake()
-	case status.Leader.Node == node && r.raft.Asleep() && (news == Restarted || !r.live(node)):
-		// The wait for a silent leader has been made already, by the node on all its groups' behalf.
-		r.debug("sleeping follower lost its leader")
-		r.hasten(node, r.env.ElectionTicks/2)
+	case status.Leader.Node == node && r.raft.Asleep() && (news == Restarted || !r.members.Live(status.Leader)):
+		// The node has already waited out an election timeout for the silent leader, on behalf of all its groups.
+		r.debug(event.SleeperLostLeader)
+		r.startFastElection(node, r.env.ElectionTicks/2)
 	}
 }
 

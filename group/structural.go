@@ -5,31 +5,35 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// structural is what remains to be done once a change to the shard itself is durable.
-type structural struct {
-	// born is the replica that gets its first state from the change, if any, and state that state.
+// A structural entry changes the shard itself, and not its keys. apply.Shard.Restructure says what each kind
+// does. This file stores the result at once, and lets none of it show until that write is durable.
+
+// structuralChange is what remains to be done once a change to the shard itself is durable.
+type structuralChange struct {
+	// born is the replica that gets its first state from the change, if there is one. state is that state.
 	born  *Replica
 	state *apply.Shard
-	// absorbed is the replica that a merge ends, if any.
+	// absorbed holds the replica that a merge ends, if there is one.
 	absorbed []*Replica
-	// verdict is set if the change rules on a divergence.
-	verdict bool
+	// judged is set if the change is a verdict on a divergence.
+	judged bool
 }
 
 // Create gives an empty replica the first state of a new shard. It does nothing if the replica has
 // state or is getting some.
 func (r *Replica) Create(first apply.Meta) {
-	if r.shard != nil || r.storage.saving != nil || r.install != nil || r.removal != nil {
+	if r.life.stage != empty || r.life.install != nil || r.checkpoints.saving != nil {
 		return
 	}
-	state := r.newShard(first)
-	r.storage.structural = &structural{born: r, state: state}
+	state := r.env.newShard(first)
+	r.life.lendToWriter(&structuralChange{born: r, state: state})
 	r.save(&job.Change{Checkpoints: []*apply.Checkpoint{state.Checkpoint()}})
 }
 
@@ -46,67 +50,65 @@ func (r *Replica) proposeStructural(change *pb.Structural) base.Index {
 	return index
 }
 
-// applyStructural applies an entry and saves the result at once. Nothing shows until that is done.
+// applyStructural applies an entry and has the result stored. The apply lock goes with the write.
 func (r *Replica) applyStructural(entry raft.Entry) {
 	decoded, err := wire.DecodeStructural(entry.Data)
 	if err != nil {
 		r.park(fmt.Sprintf("entry %d: %v", entry.Index, err))
 		return
 	}
-	switch change := decoded.GetChange().(type) {
-	case *pb.Structural_Split:
-		r.save(r.applySplit(entry, change.Split))
-	case *pb.Structural_Merge:
-		if merged := r.applyMergeStep(entry, change.Merge); merged != nil {
-			r.save(merged)
+	local, then, write := apply.Local{Self: r.self.Replica}, &structuralChange{}, &job.Change{}
+	if attempt, absorbs := r.meta.Absorbs(decoded); absorbs {
+		right := r.readyToAbsorb(entry, attempt)
+		if right == nil {
+			return
 		}
-	case *pb.Structural_Load:
-		r.save(r.applyLoad(entry, change.Load))
-	case *pb.Structural_Open:
-		r.shard.Open(entry)
-		r.save(r.structuralChange(structural{}))
-	case *pb.Structural_Upgrade:
-		r.shard.Upgrade(entry, change.Upgrade)
-		r.save(r.structuralChange(structural{}))
-	case *pb.Structural_Verdict:
-		r.shard.Judge(entry, change.Verdict, r.self.Replica)
-		r.save(r.structuralChange(structural{verdict: true}))
-	case *pb.Structural_Pin:
-		r.shard.Pass(entry)
-		pinned := r.structuralChange(structural{})
-		pinned.PinChunkBytes = r.env.SnapshotChunkBytes
-		r.save(pinned)
+		r.debug(event.Merged, "right", right.group)
+		local.Frozen, then.absorbed, write.Removal = right.life.shard, []*Replica{right}, right.surrender()
 	}
-}
-
-// structuralChange checkpoints the shard just after a structural entry. The baton goes with it.
-func (r *Replica) structuralChange(then structural) *job.Change {
-	r.storage.structural = &then
-	return &job.Change{Checkpoints: []*apply.Checkpoint{r.shard.Checkpoint()}}
+	done := r.life.shard.Restructure(entry, decoded, local)
+	then.judged, write.Filling = done.Judged, done.Filling
+	write.Checkpoints = []*apply.Checkpoint{r.life.shard.Checkpoint()}
+	if done.Right != nil {
+		r.placeRightHalf(done.Right, then, write)
+	}
+	if done.Pinned {
+		write.PinChunkBytes = r.env.SnapshotChunkBytes
+	}
+	r.life.lendToWriter(then)
+	r.save(write)
 }
 
 // finishStructural lets a durable change show.
-func (r *Replica) finishStructural(done *structural, change *job.Change) {
+func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 	if done.born == r {
 		r.begin(done.state, done.state.Meta().Config.Voters[0] == r.self)
 		return
 	}
-	r.show()
-	r.storage.dueAt = 0
-	r.answerProposals(nil, r.meta.Applied.Index)
-	r.parkIfUnfit()
-	r.followChange(done)
-	if change.Pinned != nil {
-		r.keepPin(change.Pinned)
+	r.publish()
+	r.checkpoints.dueAt = 0
+	r.answerProposals(nil)
+	// Only a structural entry or a snapshot changes a version, so no handler has run under the new one yet.
+	if problem := r.env.cannotRun(&r.meta); problem != "" {
+		r.debug(event.BuildOutgrown)
+		r.park(problem)
+	}
+	if done.judged {
+		r.restartPoll()
+	} else if len(done.absorbed) > 0 {
+		r.recordSteps(apply.Step{Index: r.meta.Applied.Index, Digest: r.meta.Digest})
+	}
+	if write.Pinned != nil {
+		r.pins.keep(r.env, r.meta, write.Pinned)
 	}
 	if done.born != nil {
-		r.debug("split", "right", done.born.group)
-		done.born.storage.saving = nil
+		r.debug(event.Split, "right", done.born.group)
+		done.born.checkpoints.saving = nil
 		done.born.begin(done.state, r.seen.Role == raft.Leader)
 	}
 }
 
-// begin starts an empty replica's log after its first state. Its term and vote stand.
+// begin starts an empty replica's log after its first state. Any term and vote that it has still stand.
 func (r *Replica) begin(state *apply.Shard, campaign bool) {
 	r.adopt(state)
 	r.raft.Restore(r.meta.Applied, r.meta.Config)

@@ -1,29 +1,27 @@
 package group
 
-import (
-	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/raft"
-)
+import "github.com/shardd/shardd/internal/base"
 
 // maxShownBytes bounds the entries that are kept only for operators to look at.
 const maxShownBytes = 64 << 10
 
-// truncate discards the log that the state DB has made needless, except what a member still needs,
-// up to a budget.
+// truncate discards the entries that the state DB has made needless. It keeps those that another member
+// still lacks, up to a budget, since past them that member would need a snapshot.
 func (r *Replica) truncate() {
-	status, saved := r.raft.Status(), r.storage.saved.Applied.Index
-	if r.shard == nil || r.install != nil || r.removal != nil || saved < status.First {
+	status, saved := r.raft.Status(), r.checkpoints.saved.Applied.Index
+	if !r.life.hasState() || r.life.install != nil || r.life.removed() || saved < status.First {
 		return
 	}
 	between := func(from, to base.Index) int { return r.raft.LogBytes(from) - r.raft.LogBytes(to) }
-	floor := max(min(saved, r.raft.Floor()), status.First-1)
-	upTo := floor
-	if held := between(upTo, saved); held > r.env.LogBytes {
-		upTo = saved
-		needed := r.neededByActive(saved, status)
+	heldByAll := max(min(saved, r.raft.Floor()), status.First-1)
+	upTo := heldByAll
+	if between(heldByAll, saved) > r.env.LogBytes {
+		// That is too much to keep for a silent member. One that is catching up has a larger budget.
+		needed := r.members.heldByActive(saved, status.First)
 		if r.rightHalfIsFrail() {
-			needed = floor
+			needed = heldByAll
 		}
+		upTo = saved
 		if between(needed, saved) <= r.env.CatchUpBytes {
 			upTo = needed
 		}
@@ -33,15 +31,4 @@ func (r *Replica) truncate() {
 		upTo = shown
 	}
 	r.raft.Truncate(upTo)
-}
-
-// neededByActive returns how far, up to limit, a leader can truncate without stranding a member
-// that answers. One that is being sent a snapshot needs all that the log still has.
-func (r *Replica) neededByActive(limit base.Index, status raft.Status) base.Index {
-	for _, m := range r.raft.Config().Members() {
-		if p, ok := r.raft.Progress(m); ok && m != r.self && p.Active {
-			limit = min(limit, max(p.Match, status.First-1))
-		}
-	}
-	return limit
 }

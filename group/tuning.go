@@ -34,8 +34,8 @@ type Tuning struct {
 	CheckpointBytes int
 	// JournalBytes is how long an FSM's journal may grow, however small its image.
 	JournalBytes int
-	// RecallBytes bounds Env.RecalledBytes.
-	RecallBytes int
+	// ReadCacheBytes bounds Env.CachedBytes.
+	ReadCacheBytes int
 
 	// LogBytes bounds the checkpointed log that is kept for a silent member, and CatchUpBytes that
 	// for one that is catching up or loading a snapshot.

@@ -40,7 +40,7 @@ func (s *Shard) Checkpoint() *Checkpoint {
 // Saved says that the last checkpoint is in the state DB.
 func (s *Shard) Saved() {
 	s.saving = layer{}
-	s.Forget()
+	s.DropReadCache()
 }
 
 // Bytes is about the memory that the checkpoint holds.

@@ -96,11 +96,11 @@ func TestPartingNamesTheFirstCallThatDiffersWhileItIsRemembered(t *testing.T) {
 	}
 	ours, theirs := trail(""), trail("c")
 	theirs.Forget(20, 0)
-	if found := Parting(ours, theirs); found.GetIndex() != 21 || string(found.GetKey()) != "c" || found.GetOperation() != "op-c" {
+	if found := FirstDifference(ours, theirs); found.GetIndex() != 21 || string(found.GetKey()) != "c" || found.GetOperation() != "op-c" {
 		t.Errorf("found %v", found)
 	}
 	theirs.Forget(21, 0)
-	if found := Parting(ours, theirs); found.GetIndex() != 21 || found.GetOperation() != "" {
+	if found := FirstDifference(ours, theirs); found.GetIndex() != 21 || found.GetOperation() != "" {
 		t.Errorf("with the entry forgotten, found %v", found)
 	}
 }

@@ -53,11 +53,11 @@ func (r *recall) admit(key []byte) *change {
 	return k
 }
 
-// MayRecall lets queries keep about that many more bytes of what they read.
-func (s *Shard) MayRecall(bytes int) { s.recall.room = s.recall.bytes + bytes }
+// GrowReadCache lets queries keep about that many more bytes of what they read.
+func (s *Shard) GrowReadCache(bytes int) { s.recall.room = s.recall.bytes + bytes }
 
-// RecalledBytes is about the memory that Forget would free.
-func (s *Shard) RecalledBytes() int { return s.recall.bytes }
+// ReadCacheBytes is about the memory that DropReadCache would free.
+func (s *Shard) ReadCacheBytes() int { return s.recall.bytes }
 
-// Forget drops what queries have kept.
-func (s *Shard) Forget() { s.recall = recall{} }
+// DropReadCache drops what queries have kept.
+func (s *Shard) DropReadCache() { s.recall = recall{} }

@@ -10,10 +10,10 @@ func TestWhatQueriesKeepIsNeverStaleAndStaysInItsRoom(t *testing.T) {
 	r := newRig(t, false)
 	read := []action{{Do: "get", Name: "v"}, {Do: "get", Name: "w"}, {Do: "revision"}}
 	for _, write := range []action{{Do: "set", Name: "v"}, {Do: "set", Name: "w", Value: "x"}, {Do: "delete", Name: "v"}, {Do: "clear"}} {
-		r.MayRecall(1 << 10)
+		r.GrowReadCache(1 << 10)
 		before := r.ask("k", read...)
 		r.want(r.ask("k", read...), wire.OK, string(before.Value))
-		if r.RecalledBytes() == 0 {
+		if r.ReadCacheBytes() == 0 {
 			t.Fatal("a query kept nothing")
 		}
 		r.do("k", write)
@@ -24,10 +24,10 @@ func TestWhatQueriesKeepIsNeverStaleAndStaysInItsRoom(t *testing.T) {
 		r.Saved()
 		r.want(r.ask("k", read...), wire.OK, after)
 	}
-	r.MayRecall(1)
+	r.GrowReadCache(1)
 	r.ask("a", read...)
-	full := r.RecalledBytes()
-	if r.ask("b", read...); r.RecalledBytes() != full {
-		t.Errorf("it grew from %d to %d bytes with no room", full, r.RecalledBytes())
+	full := r.ReadCacheBytes()
+	if r.ask("b", read...); r.ReadCacheBytes() != full {
+		t.Errorf("it grew from %d to %d bytes with no room", full, r.ReadCacheBytes())
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -54,32 +53,22 @@ func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(
 	if err != nil {
 		return fmt.Errorf("entry %d: %w", entry.Index, err)
 	}
-	switch change := decoded.GetChange().(type) {
-	case *pb.Structural_Pin, *pb.Structural_Verdict:
-		r.Pass(entry)
-	case *pb.Structural_Upgrade:
-		r.Upgrade(entry, change.Upgrade)
-	case *pb.Structural_Load:
-		batch := db.NewBatch()
-		r.Fill(entry, change.Load).WriteTo(batch)
-		return batch.Commit()
-	case *pb.Structural_Open:
-		r.Open(entry)
-	case *pb.Structural_Split:
-		r.noteTimers()
-		r.Split(entry, change.Split)
-	case *pb.Structural_Merge:
-		step, attempt := change.Merge.GetStep(), AttemptOf(change.Merge.GetMerge())
-		if step != pb.MergeStep_STEP_COMMIT || !r.meta.Takes(step, attempt) {
-			r.MergeStep(entry, step, attempt)
-		} else if right, err := neighbour(attempt.Right.Group); err != nil {
+	var local Local
+	if attempt, absorbs := r.meta.Absorbs(decoded); absorbs {
+		local.Frozen, err = neighbour(attempt.Right.Group)
+		if err != nil || local.Frozen == nil || !local.Frozen.meta.FrozenFor(attempt) {
 			return err
-		} else if right != nil && right.meta.Frozen() && right.meta.Attempt == attempt {
-			r.Absorb(entry, right)
-			r.Reach = r.Reach.Cover(r.meta.Span)
 		}
-	default:
-		return fmt.Errorf("entry %d holds a change that this build does not know", entry.Index)
+	}
+	if decoded.GetSplit() != nil {
+		r.noteTimers() // The right half's timers are about to leave the shard.
+	}
+	done := r.Restructure(entry, decoded, local)
+	r.Reach = r.Reach.Cover(r.meta.Span)
+	if decoded.GetLoad() != nil {
+		batch := db.NewBatch()
+		done.Filling.WriteTo(batch)
+		return batch.Commit()
 	}
 	return r.reloadTimers(db)
 }

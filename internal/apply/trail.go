@@ -63,8 +63,8 @@ func (t *Trail) after(index base.Index) []Step {
 	return t.steps[sort.Search(len(t.steps), func(i int) bool { return t.steps[i].Index > index }):]
 }
 
-// Parting finds where two trails that end in different digests first differ.
-func Parting(a, b *Trail) *sharddpb.Divergence {
+// FirstDifference finds where two trails that end in different digests first differ.
+func FirstDifference(a, b *Trail) *sharddpb.Divergence {
 	start := max(a.start.Index, b.start.Index)
 	ours, _ := a.At(start)
 	if theirs, _ := b.At(start); ours != theirs {
@@ -76,7 +76,7 @@ func Parting(a, b *Trail) *sharddpb.Divergence {
 	as, bs := a.after(start), b.after(start)
 	for ; len(as) > 0 && len(bs) > 0; as, bs = as[1:], bs[1:] {
 		if as[0].Digest != bs[0].Digest {
-			return partingCall(as[0], bs[0])
+			return firstDifferentCall(as[0], bs[0])
 		}
 	}
 	return &sharddpb.Divergence{Origin: sharddpb.Divergence_ORIGIN_FORGOTTEN, Index: uint64(max(a.last().Index, b.last().Index))}
@@ -89,9 +89,9 @@ func (t *Trail) last() Step {
 	return t.steps[len(t.steps)-1]
 }
 
-// partingCall looks into an entry that two replicas began in the same state. They ran the same
+// firstDifferentCall looks into an entry that two replicas began in the same state. They ran the same
 // handlers on the same keys, up to and including the first that came out differently.
-func partingCall(a, b Step) *sharddpb.Divergence {
+func firstDifferentCall(a, b Step) *sharddpb.Divergence {
 	found := &sharddpb.Divergence{Origin: sharddpb.Divergence_ORIGIN_MERGE, Index: uint64(a.Index)}
 	for ours, theirs := a.calls, b.calls; len(ours) > 0; {
 		call, rest, err := wire.NextTrace(ours)

@@ -8,8 +8,8 @@ import (
 	"github.com/shardd/shardd/internal/raft"
 )
 
-// Odd reports whether a verdict has gone against this replica's state.
-func (m Meta) Odd() bool { return m.Divergence != nil && !m.Disputed() }
+// Divergent reports whether a verdict has gone against this replica's state.
+func (m Meta) Divergent() bool { return m.Divergence != nil && !m.Disputed() }
 
 // Disputed reports whether the last verdict was that no majority agrees.
 func (m Meta) Disputed() bool { return m.Divergence.GetDisputed() }

@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -95,10 +96,10 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 	s := h.findOrMake(d.Group, self)
 	switch {
 	case s == nil || !s.Wants(offer):
-		h.env.Logger.Debug("snapshot not needed", "shard", d.Group)
+		h.env.Logger.Debug(string(event.SnapshotNotNeeded), "shard", d.Group)
 		return nil, refusal.New(refusal.Conflict, "node %s has no use for this snapshot of shard %d", h.env.Name, d.Group)
 	case h.snapshots.overlapping(d) || slices.ContainsFunc(h.replicas.overlapping(d), func(o *group.Replica) bool { return !o.AbsorbedBy(d) }):
-		h.env.Logger.Debug("snapshot would overlap", "shard", d.Group)
+		h.env.Logger.Debug(string(event.SnapshotWouldOverlap), "shard", d.Group)
 		return nil, refusal.New(refusal.Conflict, "the snapshot of shard %d overlaps what node %s holds or is receiving", d.Group, h.env.Name)
 	case len(h.snapshots.reserved) >= h.tuning.Snapshots:
 		return nil, refusal.New(refusal.Busy, "node %s is receiving too many snapshots", h.env.Name)

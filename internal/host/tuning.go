@@ -46,7 +46,7 @@ func DefaultTuning() Tuning {
 			CheckpointTicks:    200,
 			CheckpointBytes:    32 << 20,
 			JournalBytes:       4 << 20,
-			RecallBytes:        32 << 20,
+			ReadCacheBytes:     32 << 20,
 			LogBytes:           64 << 20,
 			CatchUpBytes:       4 << 30,
 			ShownEntries:       32,

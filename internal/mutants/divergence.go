@@ -9,15 +9,14 @@ func divergenceMutants() []mutant {
 			checks: []check{story("OddFollowerParks")},
 		},
 		{
-			name: "leader-is-always-right", file: "group/divergence.go",
-			old:    "if r.majorityHas(r.meta.Digest) {",
+			name: "leader-is-always-right", file: "group/divergence/verdict.go",
+			old:    "if p.majorityHas(l, l.Meta.Digest) {",
 			new:    "if true {",
 			checks: []check{story("OddLeaderHandsOver")},
 		},
 		{
 			name: "disputed-state-is-copied", file: "group/rebuild.go",
-			old:    "r.storage.saved.Divergence == nil && !r.inquiring()",
-			new:    "!r.inquiring()",
+			old:    "r.checkpoints.saved.Divergence == nil && ",
 			checks: []check{story("DisputedLeaderGainsNoMajority")},
 		},
 	}

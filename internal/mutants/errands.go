@@ -23,9 +23,9 @@ func errandMutants() []mutant {
 			checks: []check{unit("TimersFollowTheirKeys")},
 		},
 		{
-			name: "sleep-through-a-timer", file: "group/alarm.go",
-			old:    "alarm = max(1, r.meta.NextTimer.Add(-r.ahead()))",
-			new:    "alarm = 0",
+			name: "sleep-through-a-timer", file: "group/timers.go",
+			old:    "alarm = min(due, cmp.Or(alarm, due))",
+			new:    "_ = cmp.Or(alarm, due)",
 			checks: []check{seeds()},
 		},
 		{
@@ -35,7 +35,7 @@ func errandMutants() []mutant {
 			checks: []check{unit("WatchSees")},
 		},
 		{
-			name: "watches-stay-through-a-split", file: "group/run.go",
+			name: "watches-stay-through-a-split", file: "group/apply.go",
 			old:    "r.refuseWatches(refusal.New(",
 			new:    "_ = (refusal.New(",
 			checks: []check{story("WaitFollowsItsKey")},

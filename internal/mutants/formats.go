@@ -16,7 +16,7 @@ func formatMutants() []mutant {
 		},
 		{
 			name: "switch-format-uncompared", file: "group/upgrade.go",
-			old:    "format > r.meta.Format && !r.digestsAgree()",
+			old:    "!r.leader.poll.Agreed(r.asLeader())",
 			new:    "false",
 			checks: []check{story("FormatWaitsUntil")},
 		},

@@ -4,8 +4,8 @@ func leaseMutants() []mutant {
 	return []mutant{
 		{
 			name: "transfer-to-a-wrong-clock", file: "group/orders.go",
-			old:    " && !r.clockOff(to)",
-			new:    "",
+			old:    "canLeadWell(to)",
+			new:    "canLead(to)",
 			checks: []check{story("TransferEndsIfItsTargetsClock")},
 		},
 		{

@@ -8,14 +8,14 @@ func mergeMutants() []mutant {
 			checks: []check{story("CommandLoggedBehindAFreeze")},
 		},
 		{
-			name: "commit-before-all-are-frozen", file: "group/merge.go",
-			old:    "len(d.done) == len(m.Config.Voters)",
-			new:    "len(d.done) > len(m.Config.Voters)/2",
+			name: "commit-before-all-are-frozen", file: "group/mergedriver.go",
+			old:    "len(d.answered) == len(m.Config.Voters)",
+			new:    "len(d.answered) > len(m.Config.Voters)/2",
 			checks: []check{story("MergeAbortsUnlessEvery")},
 		},
 		{
-			name: "count-an-earlier-attempts-answer", file: "group/merge.go",
-			old:    " && base.OpID(note.GetMerge().GetAttempt()) == d.attempt",
+			name: "count-an-earlier-attempts-answer", file: "group/mergedriver.go",
+			old:    " && base.OpID(done.GetMerge().GetAttempt()) == d.attempt",
 			checks: []check{story("AnswerToAnEarlierAttempt")},
 		},
 		{
@@ -36,9 +36,9 @@ func mergeMutants() []mutant {
 			checks: []check{story("AbsorbedReplicaStays")},
 		},
 		{
-			name: "thaw-without-an-abort", file: "group/merge.go",
-			old:    "r.proposeMergeStep(pb.MergeStep_STEP_ABORT, m.Attempt)",
-			new:    "r.askRight(pb.MergeStep_STEP_THAW)",
+			name: "thaw-without-an-abort", file: "group/mergedriver.go",
+			old:    "return pb.MergeStep_STEP_ABORT",
+			new:    "return pb.MergeStep_STEP_THAW",
 			checks: []check{story("RightShardThawsOnly")},
 		},
 		{

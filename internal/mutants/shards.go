@@ -15,13 +15,13 @@ func shardMutants() []mutant {
 		},
 		{
 			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
-			old:    "s.Forget()",
+			old:    "s.DropReadCache()",
 			new:    "",
 			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},
 		},
 		{
 			name: "truncate-past-checkpoint", file: "group/truncate.go",
-			old:    "r.raft.Status(), r.storage.saved.Applied.Index",
+			old:    "r.raft.Status(), r.checkpoints.saved.Applied.Index",
 			new:    "r.raft.Status(), r.meta.Applied.Index",
 			checks: []check{seeds()},
 		},
@@ -38,9 +38,9 @@ func shardMutants() []mutant {
 			checks: []check{story("ReadHeldAcrossASplit")},
 		},
 		{
-			name: "read-before-apply", file: "group/read.go",
-			old:    "w.index = state.Index",
-			new:    "w.index = 0",
+			name: "read-before-apply", file: "group/replica.go",
+			old:    "r.reads.confirm(state.Index,",
+			new:    "r.reads.confirm(0,",
 			checks: []check{seeds()},
 		},
 		{
@@ -67,7 +67,7 @@ func shardMutants() []mutant {
 			checks: []check{story("CommandThatOnlyOneBuildHas")},
 		},
 		{
-			name: "promote-a-parked-learner", file: "group/progress.go",
+			name: "promote-a-parked-learner", file: "group/members.go",
 			old:    "p.Active && !p.Passive",
 			new:    "p.Active",
 			checks: []check{story("MoveOntoAParkedReplica")},

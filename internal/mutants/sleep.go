@@ -10,7 +10,7 @@ func sleepMutants() []mutant {
 		},
 		{
 			name: "follower-sleeps-through-a-silent-leader", file: "group/sleep.go",
-			old:    "r.hasten(node, r.env.ElectionTicks/2)",
+			old:    "r.startFastElection(node, r.env.ElectionTicks/2)",
 			checks: []check{story("SleepingFollowersReplace")},
 		},
 		{

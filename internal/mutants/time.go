@@ -32,7 +32,7 @@ func timeMutants() []mutant {
 			checks: []check{story("TwoNodesThatDisagree")},
 		},
 		{
-			name: "read-ignores-due-timers", file: "group/read.go",
+			name: "read-ignores-due-timers", file: "group/readqueue.go",
 			old:    "w.asOf = now",
 			checks: []check{story("ReadSeesNoKeyPastItsTime")},
 		},

@@ -4,13 +4,13 @@ func upgradeMutants() []mutant {
 	return []mutant{
 		{
 			name: "new-operation-runs-before-its-version", file: "group/upgrade.go",
-			old:    ".Needs(name) > r.meta.Version",
-			new:    ".Needs(name) > r.env.Machines[r.meta.Space.Machine].Version()",
+			old:    ".Needs(name) > m.Version",
+			new:    ".Needs(name) > e.Machines[m.Space.Machine].Version()",
 			checks: []check{story("NewOperationIsRefusedUntil")},
 		},
 		{
 			name: "old-build-runs-past-an-upgrade", file: "group/structural.go",
-			old:    "r.parkIfUnfit()",
+			old:    "r.park(problem)",
 			checks: []check{story("OldBuildThatReturnsParks")},
 		},
 		{

@@ -78,7 +78,7 @@ func (t *Trial) failUnlike(a, b appliedEntry, where string) {
 	var ours, theirs apply.Trail
 	ours.Add(a.step)
 	theirs.Add(b.step)
-	parting, rule := apply.Parting(&ours, &theirs), determinismRule
+	parting, rule := apply.FirstDifference(&ours, &theirs), determinismRule
 	if t.guest.Machine.FSM() {
 		rule = fsmRule
 	}

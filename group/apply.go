@@ -1,0 +1,143 @@
+package group
+
+import (
+	"slices"
+
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+)
+
+// hungTimeouts is how many election timeouts a job may hold the apply lock before the replica parks.
+const hungTimeouts = 10
+
+// applyRun is a job that holds the apply lock.
+type applyRun struct {
+	job *job.Run
+	// started is the tick at which a worker was first seen to have the job.
+	started int
+	hung    bool
+}
+
+// startRun hands the apply lock to a job. The job gets the committed entries up to the next structural
+// one, and the reads that those entries satisfy. A structural entry is applied here, on the loop.
+func (r *Replica) startRun() {
+	if !r.life.idle() || r.life.parked() {
+		return
+	}
+	entries := r.raft.Applicable(r.env.ApplyBytes)
+	structural := slices.IndexFunc(entries, func(e raft.Entry) bool { return e.Kind == raft.EntryStructural })
+	if structural == 0 && r.checkpoints.saving == nil {
+		r.applyStructural(entries[0])
+		return
+	}
+	if structural >= 0 {
+		entries = entries[:structural]
+	}
+	if len(entries) > 0 && r.mayGather() {
+		return
+	}
+	// The controller is exempt, so that an operator can act on a node that is short of memory.
+	if len(entries) > 0 && r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup {
+		r.debug(event.ApplyPaused)
+		entries = nil
+	}
+	now := r.now()
+	reads := r.reads.takeReady(r.meta.Applied.Index+base.Index(len(entries)), now, r.turnAwayPremature)
+	if len(entries) == 0 && len(reads) == 0 {
+		return
+	}
+	r.life.shard.GrowReadCache(min(r.env.ReadCacheBytes-r.env.CachedBytes, r.env.ApplyBytes))
+	run := &job.Run{
+		Group: r.group, Shard: r.life.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
+		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(),
+		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
+	}
+	r.life.lendToApplier(&applyRun{job: run, started: r.env.Ticks})
+	r.ranAt = r.env.Ticks
+	r.env.Out.hand(run)
+}
+
+// mayGather reports whether a follower can leave its committed entries until more have come. It can if
+// nothing waits for them, since a job for many costs little more than a job for one.
+func (r *Replica) mayGather() bool {
+	if r.seen.Role != raft.Follower || r.env.Ticks-r.ranAt >= r.env.GatherTicks {
+		return false
+	}
+	awaited := r.replies.pending() || r.witness.Asked() || r.raft.Asleep() || r.env.Raft.Congested || r.group == base.ControllerGroup
+	return !awaited && r.raft.LogBytes(r.meta.Applied.Index) < r.env.GatherBytes && r.raft.OnlyCommandsUnapplied()
+}
+
+// Ran takes the apply lock back from a job, and acts on what the job did.
+func (r *Replica) Ran(run *job.Run) {
+	if r.life.run == nil || r.life.run.job != run || r.life.removed() {
+		return
+	}
+	r.publish()
+	r.recordSteps(run.Outcome.Steps...)
+	r.answerProposals(run.Outcome.Answers)
+	for _, key := range run.Outcome.Changed {
+		r.endWatches(r.watches.Changed(key), event.WatchWoken, nil)
+	}
+	r.keepCompaction(run)
+	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {
+		r.env.Logger.Warn("a timer's handler failed, and the timer is spent",
+			"shard", r.group, "key", base.Private(m.Key), "timer", m.Timer, "why", base.Private(m.Why))
+	}
+	if run.Outcome.Parked != "" {
+		r.park(run.Outcome.Parked)
+	} else if r.life.hung() {
+		r.resume()
+	}
+	for i, w := range r.reads.takeAnswering() {
+		r.answerRead(w, run.Reads[i])
+	}
+	r.life.takeFromApplier()
+	r.memory.count(r.env, r.life.shard)
+}
+
+// publish lets what the shard has applied take effect outside it.
+func (r *Replica) publish() {
+	was := r.meta
+	r.meta = r.life.shard.Meta()
+	if r.meta.Applied == was.Applied {
+		return
+	}
+	r.raft.Applied(r.meta.Applied.Index)
+	r.raft.Evict(r.env.CacheBytes)
+	r.checkpoints.schedule(r.env)
+	r.stats.noteChange(&was, &r.meta)
+	if r.meta.Time != was.Time {
+		r.clock.saw(r.env)
+	}
+	if r.meta.Epoch != was.Epoch {
+		r.refuseWatches(refusal.New(refusal.WrongShard, "shard %d has been split or merged", r.group))
+	}
+}
+
+// countBacklog brings up to date the replica's share of the entries that wait in memory to be applied.
+// A parked replica's entries would never drain, so they are left out, or they would hold other shards back.
+func (r *Replica) countBacklog() {
+	backlog := 0
+	if r.life.stage == active {
+		backlog = r.raft.LogBytes(r.meta.Applied.Index)
+	}
+	r.memory.setBacklog(r.env, backlog)
+}
+
+// parkIfHung parks a replica whose handler does not return, so that another replica can lead.
+func (r *Replica) parkIfHung() {
+	switch run := r.life.run; {
+	case run == nil || run.hung:
+	case !run.job.Begun():
+		run.started = r.env.Ticks // Waiting for a worker is not the handler's fault.
+	case r.env.Ticks-run.started > hungTimeouts*r.env.ElectionTicks:
+		run.hung = true
+		// No checkpoint can free the dirty keys now, and they must not hold other shards back.
+		r.memory.setDirty(r.env, 0)
+		r.park("a handler of machine " + r.meta.Space.Machine + " has not returned")
+	}
+}

@@ -1,0 +1,129 @@
+package group
+
+import (
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/event"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once. It calls
+// reply again to end a watch that it has held.
+func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
+	q := request{parcel, reply}
+	fits := r.replies.admit(q, r.env.PendingBytes)
+	// The status is brought up to date first, so that the request is tied to the right term.
+	r.noticeLeadership()
+	if parcel.GetWatch().GetCancel() {
+		r.cancelWatch(parcel.GetWatch())
+		r.replies.send(q, &sharddpb.Receipt{})
+		return
+	}
+	stale := q.readsIn(sharddpb.Read_READ_STALE)
+	if !stale {
+		r.wake()
+	}
+	leads := r.seen.Role == raft.Leader
+	switch why := r.whyRefuse(q, fits); {
+	case why != nil:
+		r.replies.refuse(q, why)
+	case r.env.premature(q, &r.meta):
+		// This replica may have missed an upgrade, so the request waits as a linearizable read does.
+		r.reads.awaitConfirmation(r.env.newRead(q))
+	case q.watches() && !leads:
+		r.replies.refuse(q, r.notLeader())
+	case q.watches() || stale:
+		r.reads.awaitApply(r.env.newRead(q), 0)
+	case !q.writes() && !q.readsIn(sharddpb.Read_READ_LOG):
+		r.reads.awaitConfirmation(r.env.newRead(q))
+	case !leads:
+		r.replies.refuse(q, r.notLeader())
+	case r.noRoom != nil:
+		r.replies.refuse(q, r.noRoom)
+	default:
+		r.proposals.add(q)
+	}
+}
+
+// whyRefuse returns the reason why the shard cannot take a request here now, or nil. fits says whether
+// the request is within the shard's budget.
+func (r *Replica) whyRefuse(q request, fits bool) *refusal.Error {
+	switch {
+	case r.life.removed() || !r.life.hasState():
+		return r.whyAbsent()
+	case q.parcel.GetMachine() != r.meta.Space.Machine:
+		return refusal.New(refusal.Invalid, "space %q is served by machine %q, not %q",
+			r.meta.Space.Name, r.meta.Space.Machine, q.parcel.GetMachine())
+	case r.life.parked():
+		return r.whyParked()
+	case r.Closed():
+		return r.whyClosed()
+	case r.meta.Disputed() && (q.watches() || !q.readsIn(sharddpb.Read_READ_STALE)):
+		// Stale reads pass, so that an operator can look at each replica.
+		return r.whyDisputed()
+	case r.meta.Frozen() && r.seen.Role != raft.Leader:
+		// This follower may be cut off, and the shard may have thawed long ago.
+		return r.notLeader()
+	case r.meta.Frozen():
+		r.debug(event.FrozenShardRefused)
+		return refusal.New(refusal.Busy, "shard %d is being merged into shard %d", r.group, r.FrozenFor())
+	case !fits:
+		r.debug(event.PushedBack)
+		return refusal.New(refusal.Busy, "shard %d has more calls waiting than its budget allows", r.group)
+	default:
+		return nil
+	}
+}
+
+// answer sends the results of a parcel's calls.
+func (r *Replica) answer(q request, answer apply.Answer) {
+	r.stats.sample(r.env, q, answer.Calls, &r.meta)
+	receipt := &sharddpb.Receipt{Results: answer.Results, Routes: r.routesToLeader(q)}
+	if answer.Misrouted {
+		r.debug(event.Misrouted)
+		receipt.Routes = r.env.Host.Routes(r.group)
+	}
+	r.replies.send(q, receipt)
+}
+
+// routesToLeader tells the sender of a read that needed the leader where that is, if it is not here.
+func (r *Replica) routesToLeader(q request) []*sharddpb.Route {
+	if r.seen.Leader == r.self || q.writes() || q.readsIn(sharddpb.Read_READ_STALE) {
+		return nil
+	}
+	return r.env.Host.Routes(r.group)
+}
+
+// refuseAll answers every request, for a replica that will answer no more.
+func (r *Replica) refuseAll(why *refusal.Error) {
+	r.replies.refuseAll(r.proposals.takeQueued(), why)
+	r.abandonProposals(0)
+	r.replies.refuseAll(r.reads.takeAll(), why)
+	r.refuseWatches(why)
+}
+
+func (r *Replica) notLeader() *refusal.Error {
+	if r.seen.Leader.Node == 0 {
+		return refusal.New(refusal.NotLeader, "shard %d has no leader that node %s can reach", r.group, r.env.Name)
+	}
+	return r.namingLeader(refusal.New(refusal.NotLeader, "node %s does not lead shard %d", r.env.Name, r.group))
+}
+
+func (r *Replica) whyAbsent() *refusal.Error {
+	if r.life.removed() {
+		return refusal.New(refusal.WrongShard, "shard %d has left node %s", r.group, r.env.Name)
+	}
+	return r.namingLeader(refusal.New(refusal.NotLeader, "node %s holds no data of shard %d yet", r.env.Name, r.group))
+}
+
+func (r *Replica) whyParked() *refusal.Error {
+	return refusal.New(refusal.Unavailable, "shard %d is parked on node %s: %s", r.group, r.env.Name, r.life.problem)
+}
+
+// namingLeader adds to a refusal the node that the client should try next.
+func (r *Replica) namingLeader(why *refusal.Error) *refusal.Error {
+	why.Leader = uint64(r.seen.Leader.Node)
+	return why
+}

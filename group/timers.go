@@ -1,0 +1,58 @@
+package group
+
+import (
+	"cmp"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// timerEntry is a leader's progress with its shard's timers. Any entry of commands fires the timers that
+// its stamp has reached, so the leader only has to see to it that there is an entry.
+type timerEntry struct {
+	// wanted is set from the moment that a timer is due until the next entry is proposed.
+	wanted bool
+	// proposed is the last entry that was proposed for a timer. The next waits until it is applied.
+	proposed base.Index
+}
+
+// Alarm returns the wall-clock time from which the replica needs Ring at each tick, even if it
+// sleeps. It returns zero if there is no such time.
+func (r *Replica) Alarm() base.Time {
+	alarm := r.watches.NextEnd()
+	if r.seen.Role == raft.Leader && !r.life.removed() && r.meta.NextTimer != 0 {
+		due := max(1, r.meta.NextTimer.Add(-r.ahead()))
+		alarm = min(due, cmp.Or(alarm, due))
+	}
+	return alarm
+}
+
+// Ring says that the time of the Alarm has come.
+func (r *Replica) Ring() {
+	r.endWatches(r.watches.Expire(r.env.Now), event.WatchRanOut, nil)
+	r.fireDueTimers()
+}
+
+// fireDueTimers has a leader propose an entry if any timer is due.
+func (r *Replica) fireDueTimers() {
+	if next := r.meta.NextTimer; next == 0 || next > r.now() || r.seen.Role != raft.Leader {
+		return
+	}
+	if r.raft.Asleep() {
+		r.debug(event.TimerWokeShard)
+	}
+	r.leader.timers.wanted = true
+	r.wake()
+}
+
+// timersNeedEntry reports whether the leader must propose an entry for the sake of its timers.
+func (r *Replica) timersNeedEntry() bool {
+	if !r.seen.Established || r.env.Uncompared || r.life.parked() || r.noRoom != nil || r.meta.Frozen() || r.meta.Disputed() {
+		return false
+	}
+	// Unless an entry records how far the shard is ahead, a restart loses the time that timers have waited.
+	aheadUnrecorded := r.meta.NextTimer != 0 && (r.ahead()-r.meta.Ahead).Abs() > base.MaxStandstill
+	needed := r.leader.timers.wanted || r.meta.TimersOverdue() || aheadUnrecorded
+	return needed && r.leader.timers.proposed <= r.meta.Applied.Index
+}

@@ -1,0 +1,67 @@
+package apply
+
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/raft"
+)
+
+// Local is what a structural entry needs to know beyond the shard that it is applied to.
+type Local struct {
+	// Self is the replica that applies the entry. A verdict concerns some replicas and not others.
+	Self base.ReplicaID
+	// Frozen is this node's copy of the right neighbour. It must be set if Absorbs reports true.
+	Frozen *Shard
+}
+
+// Restructured is what a structural entry did beyond changing the shard's Meta. The caller must store
+// it in one batch with the shard's next checkpoint, before it uses the shard again.
+type Restructured struct {
+	// Right is the new right half of a split.
+	Right *Shard
+	// Filling is the data that a restore loads.
+	Filling Filling
+	// Pinned is set if the entry asks for a view of the state, and Judged if it was a verdict.
+	Pinned, Judged bool
+}
+
+// Absorbs reports whether change is the commit of a merge that the shard takes, and of which attempt.
+func (m Meta) Absorbs(change *pb.Structural) (Attempt, bool) {
+	step, attempt := change.GetMerge().GetStep(), AttemptOf(change.GetMerge().GetMerge())
+	return attempt, step == pb.MergeStep_STEP_COMMIT && m.Takes(step, attempt)
+}
+
+// FrozenFor reports whether the shard is the frozen right half of that attempt.
+func (m Meta) FrozenFor(attempt Attempt) bool { return m.Frozen() && m.Attempt == attempt }
+
+// Restructure applies a structural entry, which wire.DecodeStructural has decoded as change. This is the
+// one place that says what each kind does, for a running replica and for a recovery alike.
+func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local) (done Restructured) {
+	switch kind := change.GetChange().(type) {
+	case *pb.Structural_Split:
+		done.Right = s.Split(entry, kind.Split)
+	case *pb.Structural_Merge:
+		if attempt, absorbs := s.meta.Absorbs(change); absorbs {
+			s.Absorb(entry, local.Frozen)
+		} else {
+			s.MergeStep(entry, kind.Merge.GetStep(), attempt)
+		}
+	case *pb.Structural_Load:
+		done.Filling = s.Fill(entry, kind.Load)
+	case *pb.Structural_Open:
+		s.Open(entry)
+	case *pb.Structural_Upgrade:
+		s.Upgrade(entry, kind.Upgrade)
+	case *pb.Structural_Verdict:
+		s.Judge(entry, kind.Verdict, local.Self)
+		done.Judged = true
+	case *pb.Structural_Pin:
+		s.Pass(entry)
+		done.Pinned = true
+	default:
+		panic(fmt.Sprintf("shard %d: entry %d of term %d holds a change of kind %T, which has no case", s.meta.Group, entry.Index, entry.Term, kind))
+	}
+	return done
+}

@@ -1,0 +1,71 @@
+// Package event names the rare steps that a node logs at the debug level. The simulator counts them
+// by these names, to show that its runs reach every one.
+package event
+
+import "fmt"
+
+// Rare is one of those steps. Its value is the message in the log.
+type Rare string
+
+// These steps concern calls.
+const (
+	CallBeforeVersion  Rare = "call came before its version"
+	FrozenShardRefused Rare = "frozen shard refused a call"
+	Misrouted          Rare = "misrouted call"
+	OutcomeUnknown     Rare = "outcome unknown"
+	PushedBack         Rare = "pushed back"
+	TooMuchUncommitted Rare = "too much uncommitted"
+	FirstLeaseRead     Rare = "first read under a lease"
+	ReadTimedOut       Rare = "read timed out"
+	ReadWaitedForTimer Rare = "read waited for a timer"
+	KeyChangedFirst    Rare = "key changed before its watch"
+	TooManyWatches     Rare = "too many watches"
+	WatchCancelled     Rare = "watch cancelled"
+	WatchGivenBack     Rare = "watch given back"
+	WatchRanOut        Rare = "watch ran out"
+	WatchWoken         Rare = "watch woken"
+	ApplyPaused        Rare = "apply paused for checkpoints"
+	FSMWroteImage      Rare = "FSM wrote an image"
+)
+
+// These steps concern leadership and sleep.
+const (
+	Asleep              Rare = "asleep"
+	CampaignPutOff      Rare = "campaign put off"
+	CandidateGaveUp     Rare = "candidate gave up"
+	Elected             Rare = "elected"
+	ElectionAwaitsLease Rare = "election waits for a promise"
+	HandingOver         Rare = "handing over"
+	LeaderDied          Rare = "leader's process died"
+	SleeperLostLeader   Rare = "sleeping follower lost its leader"
+	TimerWokeShard      Rare = "timer woke a sleeping shard"
+)
+
+// These steps concern changes to a shard or its replicas.
+const (
+	BuildOutgrown      Rare = "an entry outgrew the build"
+	ConfigProposed     Rare = "proposed configuration"
+	DigestsDiffer      Rare = "digests differ"
+	DivergentAppeals   Rare = "odd replica appeals"
+	LearnersThrottle   Rare = "gives way to its learners"
+	Merged             Rare = "merged"
+	RemovingReplica    Rare = "removing replica"
+	RightHalfGone      Rare = "split's right half is already gone"
+	RightHalfKeepsTerm Rare = "split's right half keeps its term"
+	Split              Rare = "split"
+	UpgradeProposed    Rare = "proposed an upgrade"
+)
+
+// These steps concern snapshots.
+const (
+	SnapshotAwaitsSplit    Rare = "snapshot waits for a split"
+	SnapshotInstalled      Rare = "snapshot installed"
+	SnapshotNoLongerWanted Rare = "staged snapshot no longer wanted"
+	SnapshotNotNeeded      Rare = "snapshot not needed"
+	SnapshotSkippedMerge   Rare = "snapshot skipped a merge"
+	SnapshotSkippedSplit   Rare = "snapshot skipped a split"
+	SnapshotWouldOverlap   Rare = "snapshot would overlap"
+)
+
+// MergeProposed is the proposal of one step of a merge.
+func MergeProposed(step fmt.Stringer) Rare { return Rare("proposed merge " + step.String()) }
