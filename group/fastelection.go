@@ -61,7 +61,7 @@ func (r *Replica) startFastElection(leader base.NodeID, delay int) {
 		return
 	}
 	r.election = fastElection{ticksLeft: r.env.ElectionTicks, turnIn: rank + delay, term: r.raft.Status().Term, rateLimited: delay > 0}
-	if r.raft.Bound() {
+	if r.raft.UnderPromise() {
 		r.debug(event.ElectionAwaitsLease)
 		r.election.turnIn++ // The first in rank has to wait for a tick too.
 	} else if rank == 0 {

@@ -180,7 +180,7 @@ func (r *Replica) Tick() {
 	}
 	r.pins.release(r.env, r.env.Ticks)
 	r.parkIfHung()
-	if r.election.running() && r.election.tick(r.raft.Status(), r.raft.Bound()) {
+	if r.election.running() && r.election.tick(r.raft.Status(), r.raft.UnderPromise()) {
 		r.campaignEarly()
 	}
 	r.tickThrottle()

@@ -29,7 +29,7 @@ func (r *Replica) sleepIfIdle() {
 	case !r.idleFor(r.env.SleepTicks) || r.replies.pending() || r.meta.Merging() || r.shouldHandOver() || r.comparing():
 		r.raft.Wake()
 	default:
-		r.raft.Lull(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live })
+		r.raft.TryToSleep(func(node base.NodeID) bool { return r.env.Host.Condition(node).Live })
 		if r.raft.Asleep() {
 			r.debug(event.Asleep)
 		}

@@ -13,7 +13,7 @@ func (r *Replica) truncate() {
 		return
 	}
 	between := func(from, to base.Index) int { return r.raft.LogBytes(from) - r.raft.LogBytes(to) }
-	heldByAll := max(min(saved, r.raft.Floor()), status.First-1)
+	heldByAll := max(min(saved, r.raft.TruncateTo()), status.First-1)
 	upTo := heldByAll
 	if between(heldByAll, saved) > r.env.LogBytes {
 		// That is too much to keep for a silent member. One that is catching up has a larger budget.

@@ -163,7 +163,7 @@ func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Gre
 		return nil, err
 	}
 	for _, g := range greetings {
-		if g.Err == nil && (g.Cluster == e.cluster && j.node.survivor.heed(g) || founder && g.Cluster.IsZero()) {
+		if g.Err == nil && (g.Cluster == e.cluster && j.node.survivor.learnStanding(g) || founder && g.Cluster.IsZero()) {
 			e.peers.Greeted(g.Node)
 		}
 	}
@@ -177,7 +177,7 @@ func (j *joiner) review(greetings []rpc.Greeting) (foreign []rpc.Greeting) {
 		switch {
 		case g.Cluster.IsZero():
 		case g.Cluster == cluster:
-			if j.node.survivor.heed(g) && e != nil {
+			if j.node.survivor.learnStanding(g) && e != nil {
 				e.peers.Greeted(g.Node)
 			}
 		default:

@@ -195,9 +195,9 @@ func (s *survivor) inherit(from rpc.Standing) error {
 	return salvage.Store(n.disk, &pb.Standing{Generation: uint64(from.Generation), Banned: from.Banned})
 }
 
-// heed stops the node if a greeting shows that its cluster has been recovered without it. It reports
+// learnStanding stops the node if a greeting shows that its cluster has been recovered without it. It reports
 // whether the two are in one generation.
-func (s *survivor) heed(g rpc.Greeting) bool {
+func (s *survivor) learnStanding(g rpc.Greeting) bool {
 	own := s.Standing()
 	if own.Bans(base.NodeID(g.Node.GetId())) {
 		return false

@@ -1,6 +1,6 @@
 // Package apply runs a shard's committed commands, and its queries, against its state.
 //
-// A Shard is a baton: one goroutine holds it at a time, so it has no lock. Its state is the state
+// A Shard is a apply lock: one goroutine holds it at a time, so it has no lock. Its state is the state
 // DB seen through a write-back layer:
 //
 //	the running command's writes → dirty keys → keys in a checkpoint being written → the state DB

@@ -22,13 +22,13 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 	var answer Answer
 	var op *hook.Operation
 	var call wire.Call
-	ahead := lookahead{tables: [2]*table{&s.dirty.keys, &s.recall.keys}, values: true}
+	ahead := lookahead{tables: [2]*table{&s.dirty.keys, &s.cache.keys}, values: true}
 	calls := 0
 	for section := wire.ReadSection(packed); section.Next(&call); calls++ {
 		ahead.add(call.Key)
 	}
 	ahead.fetch()
-	t := &tx{shard: s, db: db, clock: now, recall: &s.recall}
+	t := &tx{shard: s, db: db, clock: now, cache: &s.cache}
 	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
 		switch {
 		case !t.begin(call.Key):

@@ -10,7 +10,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// A page holds the baton while it is made, so these bound how long it keeps commands waiting.
+// A page holds the apply lock while it is made, so these bound how long it keeps commands waiting.
 const (
 	maxPageKeys  = 2048
 	maxPageBytes = 1 << 20

@@ -17,7 +17,7 @@ type Shard struct {
 	// dirty is what changed since the last Checkpoint. saving is what that took: it shadows the
 	// state DB until Saved, so reads are right whether or not the write has landed.
 	dirty, saving layer
-	recall        recall
+	cache         readCache
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers

@@ -24,7 +24,7 @@ type tx struct {
 	// unstamped is set while the entry being applied does not know the time.
 	unstamped bool
 	// recall is nil for commands, which move their keys to the layer, and for scans, which would fill it.
-	recall *recall
+	cache *readCache
 
 	key      []byte
 	position []byte
@@ -171,12 +171,12 @@ func (t *tx) revision() (base.Revision, error) {
 	if earlier := t.changes()[1:]; len(earlier) > 0 {
 		return earlier[0].revision, nil
 	}
-	if revision, known := t.recall.revision(t.key); known {
+	if revision, known := t.cache.revision(t.key); known {
 		return revision, nil
 	}
 	revision, err := t.db.Revision(t.stored())
 	if err == nil {
-		t.recall.keepRevision(t.key, revision)
+		t.cache.keepRevision(t.key, revision)
 	}
 	return revision, err
 }
@@ -187,12 +187,12 @@ func (t *tx) Get(name string) ([]byte, bool) {
 			return f.value, f.value != nil
 		}
 	}
-	if f, known := t.recall.field(t.key, name); known {
+	if f, known := t.cache.field(t.key, name); known {
 		return f.value, f.value != nil
 	}
 	value, found, err := t.db.Field(t.stored(), name)
 	t.check(err)
-	t.recall.keepField(t.key, field{name, value})
+	t.cache.keepField(t.key, field{name, value})
 	return value, found
 }
 

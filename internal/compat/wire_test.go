@@ -150,7 +150,7 @@ func packed() string {
 	id := func(index base.Index) raft.EntryID { return raft.EntryID{Index: index, Term: 3} }
 	split, _ := (&pb.Structural{Change: &pb.Structural_Split{Split: &pb.Split{Epoch: 1, At: []byte("g"), Right: 7}}}).MarshalVT() // Numbers and bytes always encode.
 	messages := []raft.Message{
-		{Kind: raft.MsgAppend, From: member(1), To: member(2), Term: 4, Log: id(199), Hint: id(5), Commit: 6, Floor: 7, Read: 8, Entries: []raft.Entry{
+		{Kind: raft.MsgAppend, From: member(1), To: member(2), Term: 4, Log: id(199), Hint: id(5), Commit: 6, TruncateTo: 7, Read: 8, Entries: []raft.Entry{
 			{EntryID: id(200), Kind: raft.EntryNoop},
 			{EntryID: id(201), Kind: raft.EntryCommands, Data: wire.Commands{Stamp: at, Horizon: at - 1, Sections: [][]byte{section}}.Encode()},
 			{EntryID: id(202), Kind: raft.EntryConfig, Config: &base.Config{

@@ -15,7 +15,7 @@ import (
 // budgets on requests do not bound those of one job, which are all in memory until it is done.
 const maxAnswerBytes = 2 * base.MaxResultsBytes
 
-// Run holds a shard's baton to apply entries and then answer reads, which thus see one view.
+// Run holds a shard's apply lock to apply entries and then answer reads, which thus see one view.
 type Run struct {
 	Group   base.GroupID
 	Shard   *apply.Shard

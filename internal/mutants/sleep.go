@@ -27,12 +27,12 @@ func sleepMutants() []mutant {
 		},
 		{
 			name: "woken-follower-lets-its-leader-sleep", file: "internal/raft/raft.go",
-			old:    "r.rouseLeader()",
+			old:    "r.wakeLeader()",
 			checks: []check{story("SleepingLeaderKeepsItsPlace")},
 		},
 		{
 			name: "idle-group-never-sleeps", file: "internal/raft/replication.go",
-			old:    "m.Sleep = r.lead.drowsy && p.match == r.log.last()",
+			old:    "m.Sleep = r.lead.fallingAsleep && p.match == r.log.last()",
 			checks: []check{story("IdleGroupSendsAndWrites")},
 		},
 	}

@@ -27,19 +27,19 @@ type ballot struct {
 }
 
 // Campaign starts a pre-vote now, unless the replica leads, may not campaign, or is a candidate
-// that has yet to send its requests. One that is Bound starts at the first tick after that ends.
+// that has yet to send its requests. One that is UnderPromise starts at the first tick after that ends.
 func (r *Raft) Campaign() {
 	if r.role == Leader || r.role == Candidate && !r.disk.pastBarrier() || !r.mayCampaign() {
 		return
 	}
 	r.Wake()
-	if r.Bound() {
+	if r.UnderPromise() {
 		r.elapsed = r.timeout
 		return
 	}
 	r.resetTimer()
 	r.role, r.leader, r.ballot = PreCandidate, base.Member{}, &ballot{}
-	r.canvass()
+	r.requestVotes()
 	r.count(r.self, true)
 }
 
@@ -86,13 +86,13 @@ func (r *Raft) tickElection() {
 		return
 	}
 	if r.role == PreCandidate {
-		r.canvassed++
+		r.preVoteTicks++
 	}
 	r.elapsed = min(r.elapsed+1, r.timeout)
 	if r.elapsed == r.timeout && r.mayCampaign() {
 		r.Campaign()
 	} else if r.ballot != nil {
-		r.canvass()
+		r.requestVotes()
 	}
 }
 
@@ -120,7 +120,7 @@ func (r *Raft) hearsQuorum() bool {
 
 // hasLiveLeader is stickiness: a replica that hears a leader helps nobody to depose it (thesis 4.2.3).
 func (r *Raft) hasLiveLeader() bool {
-	return r.role == Leader || r.Bound() || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
+	return r.role == Leader || r.UnderPromise() || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
 }
 
 // enterTerm moves to a later term, as a follower. All that was owed to the last term's leader and
@@ -128,7 +128,7 @@ func (r *Raft) hasLiveLeader() bool {
 func (r *Raft) enterTerm(term base.Term) {
 	r.becomeFollower()
 	r.setHard(HardState{Term: term})
-	r.follow = following{matched: r.log.commit, floor: r.follow.floor}
+	r.follow = following{matched: r.log.commit, truncateTo: r.follow.truncateTo}
 	r.clearOutbox()
 }
 
@@ -138,11 +138,11 @@ func (r *Raft) becomeFollower() {
 		r.resetTimer()
 	}
 	r.role, r.leader, r.ballot, r.lead = Follower, base.Member{}, nil, nil
-	r.canvassed = 0
+	r.preVoteTicks = 0
 }
 
-// heed takes leader as the leader of this term. It fails only if this replica is.
-func (r *Raft) heed(leader base.Member) bool {
+// followLeader takes leader as the leader of this term. It fails only if this replica is.
+func (r *Raft) followLeader(leader base.Member) bool {
 	if r.role == Leader {
 		return false
 	}
@@ -151,7 +151,7 @@ func (r *Raft) heed(leader base.Member) bool {
 		r.leader = leader
 		r.reads.retry()
 	}
-	r.elapsed, r.roused = 0, false
+	r.elapsed, r.wokeAlone = 0, false
 	return true
 }
 
@@ -161,7 +161,7 @@ func (r *Raft) becomeCandidate(why election) {
 	r.setHard(HardState{Term: r.hard.Term, Vote: r.self.Replica})
 	r.resetTimer()
 	r.role, r.ballot = Candidate, &ballot{election: why}
-	r.canvass()
+	r.requestVotes()
 }
 
 // becomeLeader opens the term with a no-op, since nothing older can commit without an entry of
@@ -173,8 +173,8 @@ func (r *Raft) becomeLeader() {
 	r.reads.retry()
 }
 
-// canvass asks each voter that has not answered.
-func (r *Raft) canvass() {
+// requestVotes asks each voter that has not answered.
+func (r *Raft) requestVotes() {
 	b, c := r.ballot, r.log.config()
 	ask := Message{Kind: MsgVote, Log: r.log.lastID(), Transfer: b.election == byTransfer}
 	if r.role == PreCandidate {

@@ -8,7 +8,7 @@ type following struct {
 	// itself, so those entries stay for the rest of the term.
 	matched base.Index
 	// commit and floor are the leader's.
-	commit, floor base.Index
+	commit, truncateTo base.Index
 	// missing is an entry of the leader's that the log lacks, if the leader is yet to be told.
 	missing EntryID
 	ackDue  bool
@@ -18,7 +18,7 @@ func (r *Raft) onAppend(m *Message) {
 	if r.install != notInstalling {
 		return
 	}
-	r.follow.floor = m.Floor
+	r.follow.truncateTo = m.TruncateTo
 	if !r.log.hasState() || !r.log.matches(m.Log) {
 		r.follow.missing = m.Log
 		r.refuse()
@@ -79,7 +79,7 @@ func (r *Raft) onHeartbeat(m *Message) {
 	if intact {
 		r.follow.matched = max(r.follow.matched, m.Log.Index)
 	}
-	r.follow.floor = m.Floor
+	r.follow.truncateTo = m.TruncateTo
 	r.learnCommit(m.Commit)
 	reply := Message{Kind: MsgHeartbeatReply, To: m.From, Read: m.Read, Refused: !intact, Passive: r.passive}
 	if r.asleep = r.maySleep(m); r.asleep {

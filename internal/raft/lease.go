@@ -31,8 +31,8 @@ type promise struct {
 	until   time.Duration
 }
 
-// Bound reports whether a promise keeps the replica from voting and campaigning.
-func (r *Raft) Bound() bool { return r.promise.undated || r.opts.Uptime < r.promise.until }
+// UnderPromise reports whether a promise keeps the replica from voting and campaigning.
+func (r *Raft) UnderPromise() bool { return r.promise.undated || r.opts.Uptime < r.promise.until }
 
 func (r *Raft) makePromise() { r.promise.undated = r.opts.Leases }
 
@@ -66,7 +66,7 @@ func (l *leadership) renounceLeases() { l.dropped = math.MaxUint64 }
 // force, so promises from former voters count for nothing.
 func (r *Raft) Lease() (base.Index, bool) {
 	l := r.lead
-	if !r.opts.Leases || l == nil || l.drowsy || l.transfer.active() || r.changePending() {
+	if !r.opts.Leases || l == nil || l.fallingAsleep || l.transfer.active() || r.changePending() {
 		return 0, false
 	}
 	round := r.answeredRound()

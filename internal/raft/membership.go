@@ -44,13 +44,13 @@ func (r *Raft) electable() bool {
 // has the best placed of them campaign, which saves the group an election timeout.
 func (r *Raft) retire() {
 	r.replicate()
-	var heir *peer
+	var successor *peer
 	for i := range r.lead.peers {
-		if p := &r.lead.peers[i]; r.log.config().Votes(p.member) && (heir == nil || p.match > heir.match) {
-			heir = p
+		if p := &r.lead.peers[i]; r.log.config().Votes(p.member) && (successor == nil || p.match > successor.match) {
+			successor = p
 		}
 	}
-	r.send(Message{Kind: MsgTimeoutNow, To: heir.member})
+	r.send(Message{Kind: MsgTimeoutNow, To: successor.member})
 	r.becomeFollower()
 }
 

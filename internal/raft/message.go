@@ -49,9 +49,9 @@ type Message struct {
 	// Hint is where the leader should look next, in a refused append.
 	Hint   EntryID
 	Commit base.Index
-	// Floor is the index that, as the leader knows, no member needs the log up to.
-	Floor base.Index
-	Read  ReadID
+	// TruncateTo is the index that, as the leader knows, no member needs the log up to.
+	TruncateTo base.Index
+	Read       ReadID
 	// Refused marks a reply that says no.
 	Refused bool
 	// Transfer marks a request for a vote that the leader asked for, which overrides stickiness.

@@ -23,8 +23,8 @@ type leadership struct {
 	heartbeatDue bool
 	// dropped is the last round that gives no lease.
 	dropped ReadID
-	// drowsy is set while heartbeats tell followers to sleep, and while the leader does.
-	drowsy bool
+	// fallingAsleep is set while heartbeats tell followers to sleep, and while the leader does.
+	fallingAsleep bool
 
 	// These wait for Ready.
 	fetches   []Fetch
@@ -74,7 +74,7 @@ type peer struct {
 	// due asks for an append even if there is no entry to put in it.
 	due      bool
 	fetching bool
-	// asleep is set once it has said so to a drowsy leader.
+	// asleep is set once it has said so to a fallingAsleep leader.
 	asleep  bool
 	passive bool
 }

@@ -74,17 +74,17 @@ type Raft struct {
 	// elapsed counts the ticks since this replica heard its leader, voted or campaigned. It
 	// campaigns at timeout.
 	elapsed, timeout int
-	// roused is set from when a follower wakes until it hears its leader.
-	asleep, roused bool
-	// canvassed counts the ticks that it has spent asking for pre-votes, since it last followed or slept.
-	canvassed int
+	// wokeAlone is set from when a follower wakes until it hears its leader.
+	asleep, wokeAlone bool
+	// preVoteTicks counts the ticks that it has spent asking for pre-votes, since it last followed or slept.
+	preVoteTicks int
 	// promise outlasts the leader and the term that it was made to.
 	promise promise
 
 	follow following
 	ballot *ballot     // set while campaigning
 	lead   *leadership // set while leading
-	reads  ownReads
+	reads  localReads
 
 	outbox []Message
 }
@@ -98,12 +98,12 @@ func New(opts *Options, self base.Member, config base.Config, stored Stored) *Ra
 		r.makePromise() // it may have made one just before it stopped
 	}
 	r.resetTimer()
-	r.settleIn()
+	r.afterLoad()
 	return r
 }
 
-// settleIn follows the loading of a state, which may be from a later term than the stored one.
-func (r *Raft) settleIn() {
+// afterLoad follows the loading of a state, which may be from a later term than the stored one.
+func (r *Raft) afterLoad() {
 	if last := r.log.lastID(); last.Term > r.hard.Term {
 		r.enterTerm(last.Term)
 	}
@@ -122,7 +122,7 @@ func (r *Raft) Tick() {
 	if r.role == Leader {
 		r.tickLeader()
 	} else {
-		r.rouseLeader()
+		r.wakeLeader()
 		r.tickElection()
 	}
 }
@@ -174,7 +174,7 @@ func (r *Raft) onStale(m *Message) {
 }
 
 func (r *Raft) fromLeader(m *Message) {
-	if !r.heed(m.From) {
+	if !r.followLeader(m.From) {
 		return
 	}
 	switch m.Kind {

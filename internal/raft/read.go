@@ -16,8 +16,8 @@ type ReadState struct {
 	Index base.Index
 }
 
-// ownReads are the reads that the caller has asked for since this replica started.
-type ownReads struct {
+// localReads are the reads that the caller has asked for since this replica started.
+type localReads struct {
 	// oldest to newest are not confirmed yet, if waiting.
 	oldest, newest ReadID
 	waiting        bool
@@ -27,11 +27,11 @@ type ownReads struct {
 }
 
 // retry asks again. An answer to a later request serves the same reads just as well.
-func (o *ownReads) retry() { o.due = o.waiting }
+func (o *localReads) retry() { o.due = o.waiting }
 
 // confirm ignores an ID that is not awaited. It may have been asked before a restart, and then its
 // index is older than the reads that wait now.
-func (o *ownReads) confirm(id ReadID, index base.Index) {
+func (o *localReads) confirm(id ReadID, index base.Index) {
 	if !o.waiting || id < o.oldest || id > o.newest {
 		return
 	}

@@ -76,7 +76,7 @@ func (r *Raft) sendEntries(p *peer) {
 func (r *Raft) sendAppend(p *peer, entries []Entry) {
 	r.send(Message{
 		Kind: MsgAppend, To: p.member, Log: r.log.id(p.next - 1), Entries: entries,
-		Commit: r.log.commit, Floor: r.Floor(),
+		Commit: r.log.commit, TruncateTo: r.TruncateTo(),
 	})
 	p.next += base.Index(len(entries))
 	p.due = false
@@ -84,11 +84,11 @@ func (r *Raft) sendAppend(p *peer, entries []Entry) {
 
 // sendHeartbeat names only what the follower has acknowledged, since it may overtake appends.
 func (r *Raft) sendHeartbeat(p *peer) {
-	m := Message{Kind: MsgHeartbeat, To: p.member, Commit: min(r.log.commit, p.match), Floor: r.Floor(), Read: r.lead.round}
+	m := Message{Kind: MsgHeartbeat, To: p.member, Commit: min(r.log.commit, p.match), TruncateTo: r.TruncateTo(), Read: r.lead.round}
 	if p.match >= r.log.base.Index {
 		m.Log = r.log.id(p.match)
 	}
-	m.Sleep = r.lead.drowsy && p.match == r.log.last()
+	m.Sleep = r.lead.fallingAsleep && p.match == r.log.last()
 	r.send(m)
 }
 
@@ -125,7 +125,7 @@ func (r *Raft) onAppendRefused(p *peer, m *Message) {
 
 func (r *Raft) onHeartbeatReply(p *peer, m *Message) {
 	p.passive = m.Passive
-	p.asleep = m.Sleep && r.lead.drowsy && m.Commit == r.log.last()
+	p.asleep = m.Sleep && r.lead.fallingAsleep && m.Commit == r.log.last()
 	if m.Refused && p.mode != snapshotting {
 		// The follower's disk has lost what it acknowledged. It counts for nothing until it is refilled.
 		p.match = 0

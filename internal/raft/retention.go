@@ -54,10 +54,10 @@ func (r *Raft) Evict(keepBytes int) {
 	r.log.evict(through)
 }
 
-// Floor returns an index that no member needs the log up to. A follower repeats its leader's word.
-func (r *Raft) Floor() base.Index {
+// TruncateTo returns an index that no member needs the log up to. A follower repeats its leader's word.
+func (r *Raft) TruncateTo() base.Index {
 	if r.role != Leader {
-		return r.follow.floor
+		return r.follow.truncateTo
 	}
 	floor := min(r.log.commit, r.log.synced)
 	for i := range r.lead.peers {

@@ -164,7 +164,7 @@ func (s *script) runOn(r *replica, command string, args []string) {
 		r.SetPassive(command == "passive")
 	case "lull":
 		dead := s.members(args...)
-		r.Lull(func(node base.NodeID) bool {
+		r.TryToSleep(func(node base.NodeID) bool {
 			return !slices.ContainsFunc(dead, func(m base.Member) bool { return m.Node == node })
 		})
 	case "wake":
@@ -401,5 +401,5 @@ func (s *script) progress(r *replica) {
 			s.printf("%s match=%d active=%t replicating=%t", name(m), p.Match, p.Active, p.Replicating)
 		}
 	}
-	s.printf("floor=%d", r.Floor())
+	s.printf("floor=%d", r.TruncateTo())
 }

@@ -13,9 +13,9 @@ import (
 // Asleep reports whether the replica has no use for ticks.
 func (r *Raft) Asleep() bool { return r.asleep }
 
-// Lull takes an idle leader one step towards sleep. Its next heartbeats tell the followers to sleep,
+// TryToSleep takes an idle leader one step towards sleep. Its next heartbeats tell the followers to sleep,
 // and it follows once all that are live have said that they do, and so know the commit index.
-func (r *Raft) Lull(live func(base.NodeID) bool) {
+func (r *Raft) TryToSleep(live func(base.NodeID) bool) {
 	l, c := r.lead, r.log.config()
 	if l == nil || r.asleep {
 		return
@@ -27,7 +27,7 @@ func (r *Raft) Lull(live func(base.NodeID) bool) {
 		r.Wake()
 		return
 	}
-	l.drowsy = true
+	l.fallingAsleep = true
 	r.asleep = !slices.ContainsFunc(l.peers, func(p peer) bool { return !p.asleep && live(p.member.Node) })
 }
 
@@ -35,31 +35,31 @@ func (r *Raft) Lull(live func(base.NodeID) bool) {
 // it did. Each request wakes the voter that gets it, and through that voter a leader that only this
 // replica cannot hear.
 func (r *Raft) GiveUp(ticks int) bool {
-	if r.role != PreCandidate || r.canvassed < ticks || r.reads.waiting {
+	if r.role != PreCandidate || r.preVoteTicks < ticks || r.reads.waiting {
 		return false
 	}
-	r.asleep, r.canvassed = true, 0
+	r.asleep, r.preVoteTicks = true, 0
 	return true
 }
 
 // Wake starts the replica's timers again, and calls off any sleep that it was falling into.
 func (r *Raft) Wake() {
-	if l := r.lead; l != nil && l.drowsy {
-		l.drowsy = false
+	if l := r.lead; l != nil && l.fallingAsleep {
+		l.fallingAsleep = false
 		l.dropLease()
 		for i := range l.peers {
 			l.peers[i].asleep = false
 		}
 	} else if r.asleep {
-		r.roused = true
+		r.wokeAlone = true
 	}
 	r.asleep = false
 }
 
-// rouseLeader has a follower that woke by itself ask for heartbeats, so that a leader that is only
+// wakeLeader has a follower that woke by itself ask for heartbeats, so that a leader that is only
 // asleep keeps its place.
-func (r *Raft) rouseLeader() {
-	if r.roused && r.role == Follower && r.leader != (base.Member{}) {
+func (r *Raft) wakeLeader() {
+	if r.wokeAlone && r.role == Follower && r.leader != (base.Member{}) {
 		r.send(Message{Kind: MsgHeartbeatReply, To: r.leader, Passive: r.passive})
 	}
 }

@@ -46,7 +46,7 @@ func (r *Raft) WantsSnapshot(from base.Member, term base.Term, last EntryID) boo
 	if term > r.hard.Term {
 		r.enterTerm(term)
 	}
-	if !r.heed(from) {
+	if !r.followLeader(from) {
 		return false
 	}
 	if last.Index > r.follow.matched && !r.log.matches(last) {
@@ -90,5 +90,5 @@ func (r *Raft) Restore(last EntryID, config base.Config) {
 	r.log = loadLog(config, Stored{Base: last})
 	r.disk.reset(last)
 	r.follow.matched, r.follow.missing, r.follow.ackDue = last.Index, EntryID{}, true
-	r.settleIn()
+	r.afterLoad()
 }

@@ -52,7 +52,7 @@ func (f Frame) Size() int {
 
 // A frame's messages are packed one after another:
 //
-//	envelope = group kind[1] flags[1] from to term log hint commit floor read count entry*
+//	envelope = group kind[1] flags[1] from to term log hint commit truncate-to read count entry*
 //	log, hint = index term
 //
 // from and to are replicas. Their nodes are left out, since the connection names both.
@@ -85,7 +85,7 @@ func AppendEnvelope(dst []byte, e *Envelope) []byte {
 	for _, number := range [...]uint64{
 		uint64(e.From.Replica), uint64(e.To.Replica), uint64(e.Term),
 		uint64(e.Log.Index), uint64(e.Log.Term), uint64(e.Hint.Index), uint64(e.Hint.Term),
-		uint64(e.Commit), uint64(e.Floor), uint64(e.Read), uint64(len(e.Entries)),
+		uint64(e.Commit), uint64(e.TruncateTo), uint64(e.Read), uint64(len(e.Entries)),
 	} {
 		dst = binary.AppendUvarint(dst, number)
 	}
@@ -129,7 +129,7 @@ func (r *reader) envelope(from, to base.NodeID) Envelope {
 	e.Log = raft.EntryID{Index: base.Index(r.uvarint()), Term: base.Term(r.uvarint())}
 	e.Hint = raft.EntryID{Index: base.Index(r.uvarint()), Term: base.Term(r.uvarint())}
 	e.Commit = base.Index(r.uvarint())
-	e.Floor = base.Index(r.uvarint())
+	e.TruncateTo = base.Index(r.uvarint())
 	e.Read = raft.ReadID(r.uvarint())
 	count := r.uvarint()
 	if flags&^knownFlags != 0 || count > uint64(len(r.rest)/minEntryBytes) {

@@ -18,7 +18,7 @@ func sampleEnvelopes() []Envelope {
 		{Group: math.MaxUint64, Message: raft.Message{
 			Kind: raft.MsgAppend, From: from, To: to, Term: 3,
 			Log: raft.EntryID{Index: 4, Term: 5}, Hint: raft.EntryID{Index: 6, Term: 7},
-			Commit: 8, Floor: 9, Read: 10, Refused: true, Transfer: true, Sleep: true, Passive: true,
+			Commit: 8, TruncateTo: 9, Read: 10, Refused: true, Transfer: true, Sleep: true, Passive: true,
 			Entries: []raft.Entry{
 				{EntryID: raft.EntryID{Index: 5, Term: 3}, Kind: raft.EntryNoop},
 				{EntryID: raft.EntryID{Index: 6, Term: 3}, Kind: raft.EntryCommands, Data: []byte("data")},

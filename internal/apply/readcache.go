@@ -5,14 +5,14 @@ import "github.com/shardd/shardd/internal/base"
 // recall is what queries have read from the state DB since the shard last wrote to it. It lies
 // beneath the write-back layer, which hides every key that the DB is behind on, so it holds until
 // that layer is dropped. A nil one remembers nothing.
-type recall struct {
+type readCache struct {
 	// keys holds parts of stored keys. A field with a nil value is known to be unset.
 	keys table
 	// It takes nothing more once bytes has reached room.
 	bytes, room int
 }
 
-func (r *recall) field(key []byte, name string) (field, bool) {
+func (r *readCache) field(key []byte, name string) (field, bool) {
 	if r != nil {
 		if k := r.keys.find(key); k != nil {
 			return k.fields.get(name)
@@ -21,7 +21,7 @@ func (r *recall) field(key []byte, name string) (field, bool) {
 	return field{}, false
 }
 
-func (r *recall) revision(key []byte) (base.Revision, bool) {
+func (r *readCache) revision(key []byte) (base.Revision, bool) {
 	if r != nil {
 		if k := r.keys.find(key); k != nil {
 			return k.revision, k.revisionRead
@@ -30,19 +30,19 @@ func (r *recall) revision(key []byte) (base.Revision, bool) {
 	return 0, false
 }
 
-func (r *recall) keepField(key []byte, f field) {
+func (r *readCache) keepField(key []byte, f field) {
 	if k := r.admit(key); k != nil {
 		r.bytes += k.fields.put(f)
 	}
 }
 
-func (r *recall) keepRevision(key []byte, revision base.Revision) {
+func (r *readCache) keepRevision(key []byte, revision base.Revision) {
 	if k := r.admit(key); k != nil {
 		k.revision, k.revisionRead = revision, true
 	}
 }
 
-func (r *recall) admit(key []byte) *change {
+func (r *readCache) admit(key []byte) *change {
 	if r == nil || r.bytes >= r.room {
 		return nil
 	}
@@ -54,10 +54,10 @@ func (r *recall) admit(key []byte) *change {
 }
 
 // GrowReadCache lets queries keep about that many more bytes of what they read.
-func (s *Shard) GrowReadCache(bytes int) { s.recall.room = s.recall.bytes + bytes }
+func (s *Shard) GrowReadCache(bytes int) { s.cache.room = s.cache.bytes + bytes }
 
 // ReadCacheBytes is about the memory that DropReadCache would free.
-func (s *Shard) ReadCacheBytes() int { return s.recall.bytes }
+func (s *Shard) ReadCacheBytes() int { return s.cache.bytes }
 
 // DropReadCache drops what queries have kept.
-func (s *Shard) DropReadCache() { s.recall = recall{} }
+func (s *Shard) DropReadCache() { s.cache = readCache{} }
