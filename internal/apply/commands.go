@@ -43,7 +43,7 @@ type Outcome struct {
 	Misfired *Misfire
 }
 
-// OrParked takes an Unusable for the reason to park, and passes any other error on.
+// OrParked turns an Unusable error into the reason to park, and passes any other error on.
 func (o Outcome) OrParked(err error) (Outcome, error) {
 	if why, ok := errors.AsType[Unusable](err); ok {
 		o.Parked, err = string(why), nil
@@ -100,8 +100,8 @@ func (s *Shard) mustFollow(entry raft.Entry) {
 	}
 }
 
-// runnable decodes an entry and checks that this build has all of its commands, so that an entry
-// applies whole or not at all. On the way it has their keys fetched.
+// runnable decodes an entry and checks that this build has all of its commands, so that an entry applies whole
+// or not at all. Meanwhile it has the commands' keys fetched into the processor's cache.
 func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	commands, err := wire.DecodeCommands(data)
 	if err != nil {

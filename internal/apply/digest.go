@@ -14,7 +14,7 @@ import (
 // applied the same entries have the same one, unless a handler is not deterministic.
 type Digest uint64
 
-// with is one-to-one in both arguments, so digests that differ go on differing.
+// with adds a word to the digest. It is one-to-one in both arguments, so digests that differ go on differing.
 func (d Digest) with(word uint64) Digest {
 	const odd = 0x9e3779b97f4a7c15
 	return Digest(bits.RotateLeft64((uint64(d)^word)*odd, 29))
@@ -71,7 +71,8 @@ func (t *tx) digestWrites(d Digest) Digest {
 			d = d.with(fieldSet).with(xxhash.Sum64(f.value))
 		}
 	}
-	// A sum ignores the order. Cancelling a timer in a shard that has none may or may not be listed.
+	// The timers are summed, so that their order does not count. Cancelling a timer in a shard that has none
+	// is left out, since it may or may not have been listed.
 	var timers uint64
 	for _, changed := range t.timers {
 		if changed.due != 0 || t.shard.meta.NextTimer != 0 {

@@ -1,7 +1,7 @@
 // Package apply runs a shard's committed commands, and its queries, against its state.
 //
-// A Shard is a apply lock: one goroutine holds it at a time, so it has no lock. Its state is the state
-// DB seen through a write-back layer:
+// A Shard has no mutex. Its replica lends it to one goroutine at a time, which is then said to hold its
+// apply lock. Its state is the state DB, seen through a write-back layer:
 //
 //	the running command's writes → dirty keys → keys in a checkpoint being written → the state DB
 //

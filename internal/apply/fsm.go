@@ -94,7 +94,7 @@ func (s *Shard) revive(db *statedb.DB) error {
 		}
 		err = r.run(stored, s.saving.keys.find(r.fsm.home), s.dirty.keys.find(r.fsm.home))
 		if fault := stored.Close(); fault != nil {
-			return fault // whatever the FSM made of an image that ended early
+			return fault // This counts, whatever the FSM made of an image that ended early.
 		} else if err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func (r *revival) replay(f field) error {
 	case revision == 0 || err != nil || op == nil:
 		return r.foreign()
 	case revision <= r.reached:
-		return nil // its checkpoint has landed
+		return nil // The stored journal already had this row.
 	}
 	r.reached, r.fsm.journalBytes = revision, r.fsm.journalBytes+f.size()
 	r.meta.Time, r.meta.Version, r.meta.Revision = row.Time, row.Version, revision-1

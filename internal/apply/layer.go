@@ -16,7 +16,7 @@ type change struct {
 	shortKey [30]byte
 	// cleared hides all of the key's fields in the levels beneath.
 	cleared bool
-	// revisionRead is for a recall, which may know a key's fields and not its revision.
+	// revisionRead is used only in the read cache, which may know a key's fields without knowing its revision.
 	revisionRead bool
 }
 

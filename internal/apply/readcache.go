@@ -2,9 +2,9 @@ package apply
 
 import "github.com/shardd/shardd/internal/base"
 
-// recall is what queries have read from the state DB since the shard last wrote to it. It lies
-// beneath the write-back layer, which hides every key that the DB is behind on, so it holds until
-// that layer is dropped. A nil one remembers nothing.
+// readCache is what queries have read from the state DB since the shard last wrote to it. It lies beneath the
+// write-back layer, which hides every key on which the DB is out of date, so it stays valid until that layer
+// is dropped. A nil readCache remembers nothing.
 type readCache struct {
 	// keys holds parts of stored keys. A field with a nil value is known to be unset.
 	keys table

@@ -75,7 +75,7 @@ func (rs *records) settle(r *record, lowWater base.Seq) {
 	done, _ := r.search(r.LowWater)
 	rs.bytes -= repliesSize(r.Replies[:done])
 	if done*2 >= len(r.Replies) {
-		r.Replies = slices.Delete(r.Replies, 0, done) // reuses the array, for no more work than was dropped
+		r.Replies = slices.Delete(r.Replies, 0, done) // This reuses the array, and moves no more than it drops.
 	} else {
 		clear(r.Replies[:done])
 		r.Replies = r.Replies[done:]

@@ -30,7 +30,8 @@ func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
 	s.meta.Epoch++
 	s.timers = nil
 	right := New(s.meta, s.machine)
-	// Its first checkpoint follows the left one's in the batch, and must not sweep the memos that that one renews.
+	// The right half's first checkpoint follows the left half's in one batch. It must not sweep, or it would
+	// delete the idempotency records that the left half's checkpoint has just renewed.
 	right.sweep = nil
 	right.records = s.records.clone()
 	right.meta.Group = base.GroupID(split.GetRight())

@@ -17,7 +17,7 @@ import (
 // Replicas must agree on it, so it changes only with the log's format version.
 const maxFired = 1024
 
-// timer is one of a key's timers. Zero is no time to be due.
+// timer is one of a key's timers. A due time of zero means that it is not set.
 type timer struct {
 	key, name string
 	due       base.Time
@@ -142,7 +142,7 @@ func (s *Shard) fireTimersOf(t *tx) {
 	}
 }
 
-// fire spends a timer, whatever its handler then does.
+// fire unsets a timer and runs its handler. The timer is spent whatever the handler does.
 func (s *Shard) fire(t *tx, due timer) {
 	s.setTimer(timer{key: due.key, name: due.name})
 	t.begin([]byte(due.key))

@@ -23,7 +23,7 @@ type tx struct {
 	clock base.Time
 	// unstamped is set while the entry being applied does not know the time.
 	unstamped bool
-	// recall is nil for commands, which move their keys to the layer, and for scans, which would fill it.
+	// cache is nil for commands, whose keys go to the write-back layer, and for scans, which would flood it.
 	cache *readCache
 
 	key      []byte
@@ -34,10 +34,11 @@ type tx struct {
 	deleted  bool
 	timers   []timer
 
-	// touched says that the call has reached an FSM's instance, and evicted that one has cost the shard it.
+	// touched is set once the call has reached an FSM's instance. evicted is set once a call has left that
+	// instance in doubt, so that it was dropped.
 	touched, evicted bool
 
-	// These gather over all calls, for the Outcome.
+	// changed and misfired gather over all calls, for the Outcome.
 	changed  []string
 	misfired *Misfire
 
@@ -48,8 +49,8 @@ type tx struct {
 	// calls is the entry's Step so far.
 	calls []byte
 
-	// invalid is the limit that the call passed, and fault the storage failure that it met. Either
-	// overrides whatever the handler then returns.
+	// invalid says which limit the call passed, and fault which storage failure it met. Either overrides
+	// whatever the handler then returns.
 	invalid string
 	fault   error
 }

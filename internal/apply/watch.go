@@ -10,7 +10,8 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// waited turns a handler's Wait into what its client needs. The caller checks t.fault.
+// waited turns a handler's Wait into what its client needs: the revision that the handler saw, and how long to
+// wait. The caller checks t.fault.
 func (t *tx) waited(until base.Time) wire.Result {
 	wait := wire.MaxWait
 	if now := max(t.shard.meta.Time, t.clock); until != 0 && until < now.Add(wait) {

@@ -6,8 +6,8 @@ import (
 	"github.com/google/btree"
 )
 
-// alarms is the replicas that wait for a time on the wall clock, soonest first. Until then a tick
-// costs one look at the first of them.
+// alarms holds the replicas that wait for a time on the wall clock, soonest first. Until that time comes, a
+// tick costs only one look at the first of them.
 type alarms struct {
 	slots *btree.BTreeG[*slot]
 	// ticked is set from a tick until the next Flush, which knows the time.
@@ -20,7 +20,7 @@ func newAlarms() alarms {
 	})}
 }
 
-// set follows a change to the replica.
+// set lists a replica under its present alarm. It must follow every change to the replica.
 func (as *alarms) set(s *slot) {
 	if alarm := s.Alarm(); alarm != s.alarm {
 		as.slots.Delete(s)

@@ -14,7 +14,7 @@ const (
 	stateStallTimeouts = 20
 )
 
-// writers is the two lanes that write, each with one job out at most.
+// writers follows the log writer and the state writer. Each has at most one job at a time.
 type writers struct {
 	log *job.Append
 	// syncs is whom to tell when log is done.
@@ -60,7 +60,8 @@ func (h *Host) flushJobs(out *Effects) {
 	}
 }
 
-// nextStateJob may put an install ahead of waiting changes, since no span is in both.
+// nextStateJob returns the next job for the state writer, or nil. A snapshot's install goes ahead of waiting
+// changes, which is safe because no span is in both.
 func (h *Host) nextStateJob() job.Job {
 	w := &h.writers
 	if len(w.installs) > 0 {
@@ -102,7 +103,8 @@ func (h *Host) Done(done job.Job) {
 			h.touch(s).Ran(j)
 			h.index(s)
 		}
-		if j.Compaction != nil { // its replica is gone
+		// An image that is still here was not taken by a replica, because that is gone.
+		if j.Compaction != nil {
 			h.env.Out.Jobs = append(h.env.Out.Jobs, &job.Discard{Stage: j.Compaction})
 		}
 	case *job.Fetch:
@@ -136,7 +138,7 @@ func (h *Host) saved(save *job.Save) {
 	h.writers.state, h.snapshots.waiting = nil, 0
 	if h.env.DirtyBytes > h.env.MaxDirtyBytes {
 		for _, s := range h.replicas.awake {
-			h.touch(s) // it may be waiting for the memory that this frees
+			h.touch(s) // It may be waiting for the memory that this write frees.
 		}
 	}
 	for _, change := range save.Changes {

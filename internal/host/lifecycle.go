@@ -8,8 +8,9 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// findOrMake returns this node's replica self of a group, made empty if need be. It returns nil if
-// that replica has been removed, or while the node still holds an earlier one.
+// findOrMake returns this node's replica of a group that goes by the name self, and makes an empty one if
+// there is none. It returns nil if that replica has been removed, or while the node still holds an earlier
+// replica of the group.
 func (h *Host) findOrMake(id base.GroupID, self base.Member) *slot {
 	if s := h.replicas.byGroup[id]; s != nil {
 		if s.Self() != self || s.Removing() {

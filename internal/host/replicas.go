@@ -11,14 +11,15 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// slot is a replica and the host's notes on it.
+// slot is a replica, together with the host's bookkeeping about it.
 type slot struct {
 	*group.Replica
 	// claim is the shard that the replica holds or is being given. It is zero for an empty one.
 	claim base.Descriptor
-	// spared is set if it is to go, but a merge or a recovery may still need it. Each tick looks again.
+	// spared is set if the replica's group is gone, but its left neighbour here may still need it for a merge.
+	// The host looks again at each tick.
 	spared bool
-	// alarm is its place among the host's alarms, or zero.
+	// alarm is the time under which the slot is listed in the host's alarms, or zero if it is not.
 	alarm base.Time
 	// These say which of the host's lists the slot is in.
 	touched, queued, awake, unreported bool
@@ -34,8 +35,8 @@ type replicas struct {
 	bySpan *btree.BTreeG[*slot]
 	// tombstones has, for each group that has left, the lowest replica that may still come here.
 	tombstones map[base.GroupID]base.ReplicaID
-	// touched need a Flush, and queued need one when the log writer is next free. Only awake
-	// get ticks.
+	// touched has the replicas that need a Flush, and queued those that need one when the log writer is next
+	// free. awake has those that get ticks.
 	touched, queued, awake []*slot
 }
 
@@ -105,7 +106,8 @@ func (h *Host) add(r *group.Replica) *slot {
 	return h.touch(s)
 }
 
-// index brings a slot's claim up to date with its replica, and looks whether that proves it gone.
+// index brings a slot's claim up to date with its replica. It removes the replica if the new descriptor, or
+// the layout, proves that it must go.
 func (h *Host) index(s *slot) {
 	d, ok := s.Descriptor()
 	if !ok || s.claim.Group != 0 && !d.Newer(s.claim) {

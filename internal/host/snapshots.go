@@ -33,8 +33,8 @@ type Reservation struct {
 type snapshots struct {
 	sending  int
 	reserved []*Reservation
-	// waiting is how many of the wanted were left after the last look. They get another when that
-	// changes, or a tick, a send's end or a checkpoint sets it to zero.
+	// waiting is how many snapshots were wanted but could not start at the last look. They are looked at again
+	// when their number changes, or when a tick, the end of a send or a checkpoint sets this to zero.
 	waiting int
 }
 

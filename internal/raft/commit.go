@@ -2,8 +2,9 @@ package raft
 
 import "github.com/shardd/shardd/internal/base"
 
-// advanceCommit counts replicas only for an entry of this term: an older entry on a majority can
-// still be overwritten (paper, figure 8). Earlier entries commit along with it.
+// advanceCommit moves the commit index up to what a quorum has synced. It counts replicas only for an entry of
+// this term, because an older entry that is on a majority can still be overwritten (paper, figure 8). Earlier
+// entries commit along with the one that is counted.
 func (r *Raft) advanceCommit() {
 	l := r.lead
 	index := agreed(r.log.config(), func(m base.Member) base.Index {
@@ -16,7 +17,8 @@ func (r *Raft) advanceCommit() {
 		return
 	}
 	if r.log.commit < l.change && l.change <= index {
-		// Followers act on such an entry when they apply it, so this news does not wait for a ride.
+		// A change to the group has just committed. Followers act on it when they apply it, so they are told
+		// now and not with the next entry.
 		for i := range l.peers {
 			if p := &l.peers[i]; p.mode == replicating {
 				p.due = true

@@ -6,17 +6,19 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// stalledTimeouts is how many election timeouts a leader waits for a sync. It can apply nothing
-// meanwhile, so past that the group is better off with another.
+// stalledTimeouts is how many election timeouts a leader waits for its own disk to sync. It can apply nothing
+// meanwhile, so after that long it steps down in favour of another replica.
 const stalledTimeouts = 2
 
-// election is why a replica stands.
+// election is the reason why a replica became a candidate.
 type election uint8
 
 const (
-	// afterPreVote follows a timeout, and a quorum's word that it hears no leader.
+	// afterPreVote means that the replica timed out, and that a quorum has said that it hears no leader
+	// either.
 	afterPreVote election = iota
-	// byTransfer was asked for by the last leader, so it overrides stickiness.
+	// byTransfer means that the last leader asked for the election, so voters answer even though they hear
+	// that leader.
 	byTransfer
 )
 
@@ -26,8 +28,9 @@ type ballot struct {
 	election         election
 }
 
-// Campaign starts a pre-vote now, unless the replica leads, may not campaign, or is a candidate
-// that has yet to send its requests. One that is UnderPromise starts at the first tick after that ends.
+// Campaign starts a pre-vote now. It does nothing if the replica leads, may not campaign, or is a candidate
+// that has yet to send its requests. A replica that is under a promise starts at the first tick after the
+// promise ends.
 func (r *Raft) Campaign() {
 	if r.role == Leader || r.role == Candidate && !r.disk.pastBarrier() || !r.mayCampaign() {
 		return
@@ -63,7 +66,7 @@ func (r *Raft) StepDown() {
 // a leader still leads.
 func (r *Raft) SetPassive(passive bool) {
 	if passive != r.passive {
-		r.Wake() // so that the leader hears of it
+		r.Wake() // The leader learns of the change from the answer to its next heartbeat.
 	}
 	r.passive = passive
 	if passive && r.ballot != nil {
@@ -111,20 +114,23 @@ func (r *Raft) tickLeader() {
 	}
 }
 
-// hearsQuorum is check-quorum: a leader that cannot hear its followers must stop holding them.
+// hearsQuorum reports whether a quorum has answered within an election timeout. A leader that has lost its
+// quorum steps down, or its heartbeats would keep the others from electing a new one. The thesis calls this
+// check-quorum.
 func (r *Raft) hearsQuorum() bool {
 	return majority(r.log.config(), func(m base.Member) bool {
 		return m == r.self || r.lead.peer(m).silent < r.opts.ElectionTicks
 	})
 }
 
-// hasLiveLeader is stickiness: a replica that hears a leader helps nobody to depose it (thesis 4.2.3).
+// hasLiveLeader reports whether the replica has heard a leader recently. If it has, it helps nobody to depose
+// that leader (thesis 4.2.3).
 func (r *Raft) hasLiveLeader() bool {
 	return r.role == Leader || r.UnderPromise() || r.leader != (base.Member{}) && r.elapsed < r.opts.ElectionTicks
 }
 
-// enterTerm moves to a later term, as a follower. All that was owed to the last term's leader and
-// candidates lapses.
+// enterTerm moves to a later term, as a follower. Unsent messages are dropped, since they answer the leader
+// and the candidates of the last term.
 func (r *Raft) enterTerm(term base.Term) {
 	r.becomeFollower()
 	r.setHard(HardState{Term: term})
@@ -141,7 +147,7 @@ func (r *Raft) becomeFollower() {
 	r.preVoteTicks = 0
 }
 
-// followLeader takes leader as the leader of this term. It fails only if this replica is.
+// followLeader takes leader as the leader of this term. It reports false if this replica is the leader itself.
 func (r *Raft) followLeader(leader base.Member) bool {
 	if r.role == Leader {
 		return false
@@ -155,7 +161,8 @@ func (r *Raft) followLeader(leader base.Member) bool {
 	return true
 }
 
-// becomeCandidate stands in a new term. Its vote for itself is counted when that is durable.
+// becomeCandidate starts an election in a new term. The replica counts its vote for itself once that is
+// durable.
 func (r *Raft) becomeCandidate(why election) {
 	r.enterTerm(r.hard.Term + 1)
 	r.setHard(HardState{Term: r.hard.Term, Vote: r.self.Replica})
@@ -173,7 +180,7 @@ func (r *Raft) becomeLeader() {
 	r.reads.retry()
 }
 
-// requestVotes asks each voter that has not answered.
+// requestVotes asks each voter that has not answered yet for its vote, or for its pre-vote.
 func (r *Raft) requestVotes() {
 	b, c := r.ballot, r.log.config()
 	ask := Message{Kind: MsgVote, Log: r.log.lastID(), Transfer: b.election == byTransfer}
@@ -202,7 +209,7 @@ func (r *Raft) onPreVote(m *Message) {
 	case m.Term <= r.hard.Term || !r.upToDate(m.Log):
 		r.send(Message{Kind: MsgPreVoteReply, To: m.From, Refused: true})
 	case r.hasLiveLeader():
-		// Silence has the candidate ask again, by when the leader may be known to be gone.
+		// A candidate that gets no answer asks again, and by then the leader may be known to be gone.
 	default:
 		r.send(Message{Kind: MsgPreVoteReply, To: m.From, Term: m.Term})
 	}
@@ -230,8 +237,8 @@ func (r *Raft) onVoteReply(m *Message) {
 	}
 }
 
-// count records an answer and acts on a win. A lost round just runs out: a leader is heard or the
-// timer fires.
+// count records a voter's answer, and moves on to the next role once a quorum has said yes. A round that is
+// lost needs no action: either a leader is heard, or the election timer fires again.
 func (r *Raft) count(voter base.Member, granted bool) {
 	b, c := r.ballot, r.log.config()
 	answers := &b.refused

@@ -7,9 +7,10 @@ type following struct {
 	// matched is how far the log is known to agree with the leader's. A leader never contradicts
 	// itself, so those entries stay for the rest of the term.
 	matched base.Index
-	// commit and floor are the leader's.
+	// commit is the leader's commit index, and truncateTo is how far the leader says that logs may be
+	// truncated.
 	commit, truncateTo base.Index
-	// missing is an entry of the leader's that the log lacks, if the leader is yet to be told.
+	// missing is an entry of the leader's that this log lacks. It is set until the leader has been told.
 	missing EntryID
 	ackDue  bool
 }
@@ -24,13 +25,14 @@ func (r *Raft) onAppend(m *Message) {
 		r.refuse()
 		return
 	}
-	// Only a conflict cuts the log: a delayed append may be a prefix of what has come since.
+	// The log is cut only where an entry conflicts. A delayed append may be a prefix of what has come since,
+	// and must not remove the rest.
 	fresh := r.log.unknown(m.Entries)
 	end := m.Log.Index + base.Index(len(m.Entries))
 	switch {
 	case len(fresh) == 0:
 	case fresh[0].Index <= r.follow.matched:
-		return // no true leader sends this
+		return // This would overwrite entries that the same leader sent, which no correct leader does.
 	case r.backlogged():
 		end = fresh[0].Index - 1
 		r.follow.missing = fresh[len(fresh)-1].EntryID
@@ -54,8 +56,8 @@ func (r *Raft) agreeThrough(index base.Index) {
 	}
 }
 
-// backlogged counts only what drains without more entries. Those that are synced and wait for a
-// commit may need a later entry to get it.
+// backlogged reports whether the follower holds too much that it has not synced or applied. Entries that are
+// synced but not committed are not counted, since they may need a later entry in order to commit.
 func (r *Raft) backlogged() bool {
 	l := &r.log
 	backlog := l.bytes(l.applied, l.commit) + l.bytes(max(l.commit, l.synced), l.last())
@@ -82,7 +84,8 @@ func (r *Raft) onHeartbeat(m *Message) {
 	r.follow.truncateTo = m.TruncateTo
 	r.learnCommit(m.Commit)
 	reply := Message{Kind: MsgHeartbeatReply, To: m.From, Read: m.Read, Refused: !intact, Passive: r.passive}
-	if r.asleep = r.maySleep(m); r.asleep {
+	r.asleep = r.maySleep(m)
+	if r.asleep {
 		reply.Sleep, reply.Commit = true, r.log.commit
 	}
 	r.send(reply)

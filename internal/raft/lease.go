@@ -26,7 +26,8 @@ const (
 
 // promise is a replica's word that it will elect nobody.
 type promise struct {
-	// undated is set until the next Ready. Uptime may be older than the heartbeat until then.
+	// undated is set from the heartbeat until the next Ready, which starts the promise's time. Before that,
+	// Options.Uptime may be a reading from before the heartbeat arrived.
 	undated bool
 	until   time.Duration
 }
@@ -54,8 +55,8 @@ func (r *Raft) nextRound() ReadID {
 // dropLease gives up the promises that have been asked for so far.
 func (l *leadership) dropLease() { l.dropped = max(l.dropped, l.round) }
 
-// renounceLeases gives up all that are to come as well. An order to campaign overrides them, and
-// may arrive at any time.
+// renounceLeases gives up all the promises that this leader will ever get. It follows an order to campaign,
+// which overrides promises and may arrive at any later time.
 func (l *leadership) renounceLeases() { l.dropped = math.MaxUint64 }
 
 // Lease returns the index that a read must wait for, if this replica holds a lease. The read must

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"fmt"
 	"slices"
 	"sort"
 
@@ -14,7 +15,7 @@ const (
 	maxStrandedBytes = 256 << 10
 )
 
-// mark is what is kept of every entry in the log.
+// mark is the little that is kept in memory of every entry in the log, even once its data has been evicted.
 type mark struct {
 	term base.Term
 	// end is a running total of entries' sizes, through this one.
@@ -38,7 +39,7 @@ type entryLog struct {
 	// configs is the membership as of applied, then each later one in the log.
 	configs []*base.Config
 
-	// lastOther is at or after the last entry that is not commands.
+	// lastOther is at or after the last entry whose kind is not EntryCommands.
 	lastOther base.Index
 
 	commit, applied base.Index
@@ -70,7 +71,7 @@ func (l *entryLog) config() *base.Config { return l.configs[len(l.configs)-1] }
 // hasState is false until a replica has had its first snapshot.
 func (l *entryLog) hasState() bool { return len(l.config().Voters) > 0 }
 
-// mark takes an index from the base to the last.
+// mark returns the mark of an entry. The index must be from the base to the last.
 func (l *entryLog) mark(index base.Index) mark {
 	if index == l.base.Index {
 		return mark{term: l.base.Term, end: l.baseEnd}
@@ -151,6 +152,10 @@ func (l *entryLog) append(entries ...Entry) {
 
 // cut discards the uncommitted entries after keep, and undoes the configurations among them.
 func (l *entryLog) cut(keep base.Index) {
+	if keep < l.commit {
+		panic(fmt.Sprintf("raft: cutting the log after entry %d would discard entry %d of term %d, which is committed",
+			keep, l.commit, l.mark(l.commit).term))
+	}
 	l.held = slices.Clip(l.held[:keep+1-l.firstHeld()])
 	l.marks = l.marks[:keep-l.base.Index]
 	for len(l.configs) > 1 && l.config().Index > keep {
@@ -180,7 +185,8 @@ func (l *entryLog) evict(through base.Index) {
 	}
 }
 
-// shed lets go of evicted entries once they outweigh the rest, which pays for the copy.
+// shed copies the held entries to a new array, so that the evicted ones can be collected. It waits until those
+// outweigh the rest, which keeps the cost of copying in proportion.
 func (l *entryLog) shed() {
 	if l.stranded > l.bytes(l.firstHeld()-1, l.last()) {
 		l.held = append([]Entry(nil), l.held...)
@@ -188,7 +194,7 @@ func (l *entryLog) shed() {
 	}
 }
 
-// truncate makes through, which is applied, the base.
+// truncate discards the entries up to through, which must be applied, and makes that entry the base.
 func (l *entryLog) truncate(through base.Index) {
 	l.evict(through)
 	m := l.mark(through)

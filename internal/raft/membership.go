@@ -26,13 +26,15 @@ func (r *Raft) ProposeConfig(next base.Config) (base.Index, error) {
 	return next.Index, nil
 }
 
-// changePending holds a change back until the no-op and every earlier change are applied. Until
-// then a rival change from an earlier term could still win, with a quorum that misses this one's.
+// changePending reports whether the leader has yet to apply its no-op, or a later change to the group. It
+// takes no further change until then, because a rival change from an earlier term could still commit with a
+// quorum that does not overlap this one's.
 func (r *Raft) changePending() bool { return r.log.applied < r.lead.change }
 
-// electable reports whether the group may need this replica to lead. One that an uncommitted
-// configuration removes may hold the only copy of it, and then nobody else can get its vote. So it
-// still campaigns, though its own vote does not count (thesis 4.2.2).
+// electable reports whether the group may need this replica to lead. That is so for a voter. It is also so for
+// a replica that an uncommitted configuration removes: it may hold the only copy of that entry, and would then
+// refuse its vote to everyone else. Such a replica campaigns, though its own vote does not count (thesis
+// 4.2.2).
 func (r *Raft) electable() bool {
 	configs := r.log.configs
 	latest := len(configs) - 1

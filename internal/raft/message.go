@@ -49,12 +49,14 @@ type Message struct {
 	// Hint is where the leader should look next, in a refused append.
 	Hint   EntryID
 	Commit base.Index
-	// TruncateTo is the index that, as the leader knows, no member needs the log up to.
+	// TruncateTo is how far every member may truncate its log, since the leader knows that all have those
+	// entries.
 	TruncateTo base.Index
 	Read       ReadID
 	// Refused marks a reply that says no.
 	Refused bool
-	// Transfer marks a request for a vote that the leader asked for, which overrides stickiness.
+	// Transfer marks a request for a vote that the last leader asked for. Voters answer it even while they
+	// hear that leader.
 	Transfer bool
 	// Sleep marks a heartbeat that tells the follower to sleep, and a reply that says that it does.
 	Sleep bool

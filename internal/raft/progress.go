@@ -11,7 +11,7 @@ const overdueTicks = 2
 type leadership struct {
 	// peers are the other members of the configuration in force.
 	peers []peer
-	// noop is the term's first entry, and change the last that is not commands.
+	// noop is the term's first entry, and change is its last entry whose kind is not EntryCommands.
 	noop, change base.Index
 	transfer     transfer
 	// stalled counts the ticks for which writes have been out and none has been synced.
@@ -21,12 +21,12 @@ type leadership struct {
 	round        ReadID
 	reads        []pendingRead
 	heartbeatDue bool
-	// dropped is the last round that gives no lease.
+	// dropped is the last round of heartbeats whose answers must not be counted towards a lease.
 	dropped ReadID
 	// fallingAsleep is set while heartbeats tell followers to sleep, and while the leader does.
 	fallingAsleep bool
 
-	// These wait for Ready.
+	// fetches and snapshots are the work that the next Ready hands out.
 	fetches   []Fetch
 	snapshots []base.Member
 }
@@ -67,14 +67,14 @@ type peer struct {
 	round ReadID
 	// silent counts the ticks since it was heard, or since it was first tracked.
 	silent int
-	// patience is the ticks left before an unanswered append is asked after.
+	// patience is the number of ticks left before the leader asks what became of an unanswered append.
 	patience int
 	mode     mode
 	heard    bool
 	// due asks for an append even if there is no entry to put in it.
 	due      bool
 	fetching bool
-	// asleep is set once it has said so to a fallingAsleep leader.
+	// asleep is set once the follower has told a leader that is falling asleep that it sleeps.
 	asleep  bool
 	passive bool
 }
@@ -93,10 +93,11 @@ func (p *peer) awaited() bool {
 
 func (p *peer) active(electionTicks int) bool { return p.heard && p.silent < electionTicks }
 
-// probeAt probes at once for agreement at index.
+// probeAt has the leader ask at once whether the follower's log agrees with its own at index.
 func (p *peer) probeAt(index base.Index) { p.mode, p.next, p.due = probing, index+1, true }
 
-// probeAfter probes when the follower answers a heartbeat, that many ticks from now or later.
+// probeAfter has the leader probe when the follower answers a heartbeat, but no sooner than that many ticks
+// from now.
 func (p *peer) probeAfter(ticks int) { p.mode, p.patience, p.due = probing, ticks, false }
 
 // Progress is how far a member has followed its leader.

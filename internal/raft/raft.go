@@ -69,21 +69,23 @@ type Raft struct {
 	role    Role
 	passive bool
 	install installStage
-	// leader leads hard.Term, or is nobody.
+	// leader is the leader of the current term, or the zero Member if none is known.
 	leader base.Member
 	// elapsed counts the ticks since this replica heard its leader, voted or campaigned. It
 	// campaigns at timeout.
 	elapsed, timeout int
 	// wokeAlone is set from when a follower wakes until it hears its leader.
 	asleep, wokeAlone bool
-	// preVoteTicks counts the ticks that it has spent asking for pre-votes, since it last followed or slept.
+	// preVoteTicks counts the ticks that the replica has spent asking for pre-votes since it last followed or
+	// slept.
 	preVoteTicks int
 	// promise outlasts the leader and the term that it was made to.
 	promise promise
 
 	follow following
-	ballot *ballot     // set while campaigning
-	lead   *leadership // set while leading
+	// ballot is set while the replica campaigns, and lead while it leads.
+	ballot *ballot
+	lead   *leadership
 	reads  localReads
 
 	outbox []Message
@@ -95,14 +97,15 @@ func New(opts *Options, self base.Member, config base.Config, stored Stored) *Ra
 	r := &Raft{opts: opts, self: self, hard: stored.Hard, log: loadLog(config, stored)}
 	r.follow.matched = r.log.commit
 	if stored.Hard.Term != 0 {
-		r.makePromise() // it may have made one just before it stopped
+		r.makePromise() // It may have made one just before it stopped.
 	}
 	r.resetTimer()
 	r.afterLoad()
 	return r
 }
 
-// afterLoad follows the loading of a state, which may be from a later term than the stored one.
+// afterLoad follows the loading of a state, which may be from a later term than the stored one. A sole voter
+// campaigns at once, since it has nobody to wait for.
 func (r *Raft) afterLoad() {
 	if last := r.log.lastID(); last.Term > r.hard.Term {
 		r.enterTerm(last.Term)
@@ -161,12 +164,13 @@ func (r *Raft) Step(m Message) {
 		r.fromLeader(&m)
 	case MsgAppendReply, MsgHeartbeatReply, MsgReadIndex:
 		r.fromFollower(&m)
-	case MsgPreVote, MsgPreVoteReply: // a refusal has nothing to give but its term
+	case MsgPreVote, MsgPreVoteReply: // A refused pre-vote matters only for its term, which was taken above.
 	}
 }
 
-// onStale tells a deposed leader or a late candidate the current term. The reply echoes nothing:
-// the sender may lead this very term by the time that it arrives.
+// onStale answers a message from an earlier term, so that a deposed leader or a late candidate learns the
+// current one. The reply repeats nothing from the message, because its sender may have come to lead this very
+// term by the time that the reply arrives.
 func (r *Raft) onStale(m *Message) {
 	if m.Kind == MsgAppend || m.Kind == MsgHeartbeat || m.Kind == MsgVote {
 		r.send(Message{Kind: MsgHeartbeatReply, To: m.From})
@@ -208,7 +212,8 @@ func (r *Raft) fromFollower(m *Message) {
 	case m.Refused:
 		r.onAppendRefused(p, m)
 	default:
-		p.passive = m.Passive // with the match, or a parked learner would look fit to promote for a tick
+		// This changes together with the match, or a parked learner would look fit to promote for a tick.
+		p.passive = m.Passive
 		r.onAppendAccepted(p, m.Log.Index)
 	}
 }

@@ -6,8 +6,9 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// maxPendingReads bounds the requests that a leader holds apart. Past it, a replica's new request
-// takes the place of its last, whose reads the one answer confirms too.
+// maxPendingReads bounds the requests for a read index that a leader holds. Past it, a replica's new request
+// replaces its previous one. That loses nothing, since one answer confirms all of a replica's earlier reads
+// too.
 const maxPendingReads = 256
 
 // ReadState confirms the reads up to ID: they are linearizable once Index has been applied.
@@ -18,10 +19,10 @@ type ReadState struct {
 
 // localReads are the reads that the caller has asked for since this replica started.
 type localReads struct {
-	// oldest to newest are not confirmed yet, if waiting.
+	// While waiting is set, the reads from oldest to newest are not confirmed yet.
 	oldest, newest ReadID
 	waiting        bool
-	// due asks for a request to the leader, and answered for answer to be handed out.
+	// due is set if a request must be sent to the leader, and answered if the next Ready must hand out answer.
 	due, answered bool
 	answer        ReadState
 }
@@ -77,8 +78,9 @@ func (r *Raft) requestReads() {
 	}
 }
 
-// queueRead waits for a round that has not begun: answers to heartbeats already sent say nothing
-// about who leads now. The index covers the no-op, and so all that earlier leaders committed.
+// queueRead holds a read until a quorum has answered a round of heartbeats that has not begun yet. Answers to
+// heartbeats that were already sent say nothing about who leads now. The read's index is at least that of the
+// no-op, so it covers all that earlier leaders committed.
 func (r *Raft) queueRead(from base.Member, id ReadID) {
 	l := r.lead
 	for i := len(l.reads) - 1; i >= 0 && len(l.reads) >= maxPendingReads; i-- {
@@ -96,7 +98,7 @@ func (r *Raft) heartbeat() {
 	newRound := len(l.reads) > 0 && l.reads[len(l.reads)-1].round > l.round
 	if newRound || l.heartbeatDue && r.opts.Leases {
 		l.round = r.nextRound()
-		r.releaseReads() // a sole voter is its own quorum
+		r.releaseReads() // A sole voter is its own quorum.
 	}
 	for i := range l.peers {
 		if p := &l.peers[i]; l.heartbeatDue || newRound && r.log.config().Votes(p.member) {

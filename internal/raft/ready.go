@@ -45,7 +45,7 @@ type diskState struct {
 		reset          EntryID
 	}
 	issued, synced WriteSeq
-	// barrier is the write that holds the latest one.
+	// barrier is the write that holds the latest change of term or vote, or the latest reset of the log.
 	barrier WriteSeq
 	// inflight has, for each write in (synced, issued], the last entry that it vouches for.
 	inflight []base.Index

@@ -14,8 +14,9 @@ func (r *Raft) Propose(kind EntryKind, data []byte) (base.Index, error) {
 	return r.appendOwn(e), nil
 }
 
-// admit measures the log, not this term's proposals, so the bound holds however often leadership
-// bounces. Changes to the group are exempt, so that load cannot starve them: they come one at a time.
+// admit returns why the leader cannot append an entry now, or nil. The bound on uncommitted bytes counts the
+// whole log and not just this term's proposals, so it holds however often the leadership changes. Changes to
+// the group are exempt, so that load cannot starve them. They come one at a time anyway.
 func (r *Raft) admit(e Entry) error {
 	uncommitted := r.LogBytes(r.log.commit)
 	switch {
@@ -82,7 +83,8 @@ func (r *Raft) sendAppend(p *peer, entries []Entry) {
 	p.due = false
 }
 
-// sendHeartbeat names only what the follower has acknowledged, since it may overtake appends.
+// sendHeartbeat sends a heartbeat that names only entries which the follower has acknowledged. Heartbeats
+// travel apart from appends, and may overtake them.
 func (r *Raft) sendHeartbeat(p *peer) {
 	m := Message{Kind: MsgHeartbeat, To: p.member, Commit: min(r.log.commit, p.match), TruncateTo: r.TruncateTo(), Read: r.lead.round}
 	if p.match >= r.log.base.Index {
@@ -132,8 +134,9 @@ func (r *Raft) onHeartbeatReply(p *peer, m *Message) {
 		p.probeAt(p.next - 1)
 	}
 	if p.awaited() && p.patience == 0 {
-		// An empty append queues behind the others. It draws a refusal if one was lost and an
-		// acknowledgement if that was, and costs a pipeline that is merely slow nothing.
+		// The leader sends an empty append, which queues behind the others. If an append was lost the follower
+		// refuses it, and if an acknowledgement was lost it acknowledges again. A follower that is merely slow
+		// is sent nothing twice.
 		p.due, p.patience = true, overdueTicks
 	}
 	if m.Read > p.round && m.Read <= r.lead.round {

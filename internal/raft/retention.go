@@ -54,17 +54,18 @@ func (r *Raft) Evict(keepBytes int) {
 	r.log.evict(through)
 }
 
-// TruncateTo returns an index that no member needs the log up to. A follower repeats its leader's word.
+// TruncateTo returns an index up to which no member needs the log any more. A follower returns what its leader
+// last said.
 func (r *Raft) TruncateTo() base.Index {
 	if r.role != Leader {
 		return r.follow.truncateTo
 	}
-	floor := min(r.log.commit, r.log.synced)
+	index := min(r.log.commit, r.log.synced)
 	for i := range r.lead.peers {
 		p := &r.lead.peers[i]
-		floor = min(floor, max(p.match, p.snapshot))
+		index = min(index, max(p.match, p.snapshot))
 	}
-	return floor
+	return index
 }
 
 // LogBytes returns the size of the log's entries after an index.

@@ -13,8 +13,9 @@ import (
 // Asleep reports whether the replica has no use for ticks.
 func (r *Raft) Asleep() bool { return r.asleep }
 
-// TryToSleep takes an idle leader one step towards sleep. Its next heartbeats tell the followers to sleep,
-// and it follows once all that are live have said that they do, and so know the commit index.
+// TryToSleep takes an idle leader one step towards sleep. Its next heartbeats tell the followers to sleep. It
+// sleeps itself once every live follower has said that it does, which shows that they all know the commit
+// index.
 func (r *Raft) TryToSleep(live func(base.NodeID) bool) {
 	l, c := r.lead, r.log.config()
 	if l == nil || r.asleep {

@@ -14,7 +14,8 @@ const (
 	resetting
 )
 
-// startSnapshot follows only a refusal, so no snapshot is prepared for a follower that is down.
+// startSnapshot asks the caller to send a follower a snapshot. It is called only after that follower has
+// refused an append, so no snapshot is ever prepared for one that is down.
 func (r *Raft) startSnapshot(p *peer) {
 	p.mode, p.snapshot, p.due = snapshotting, r.log.base.Index, false
 	r.lead.snapshots = append(r.lead.snapshots, p.member)
@@ -57,8 +58,9 @@ func (r *Raft) WantsSnapshot(from base.Member, term base.Term, last EntryID) boo
 	return false
 }
 
-// CatchUpTo follows a WantsSnapshot that said yes, with no event in between. It reports whether the log
-// has an earlier entry that the snapshot covers. If so, the entries up to that one become applicable.
+// CatchUpTo reports whether the log already has an earlier entry that an offered snapshot covers. If so, the
+// entries up to that one are known to be committed, and become applicable. It must follow a WantsSnapshot that
+// said yes, with no event in between.
 func (r *Raft) CatchUpTo(covered EntryID) bool {
 	if r.install != notInstalling || !r.log.matches(covered) {
 		return false
@@ -68,8 +70,8 @@ func (r *Raft) CatchUpTo(covered EntryID) bool {
 	return true
 }
 
-// BeginInstall follows a WantsSnapshot that said yes, with no event in between. The caller then
-// waits until the replica is Durable, replaces the state, and calls Restore.
+// BeginInstall stops the replica from taking entries. It must follow a WantsSnapshot that said yes, with no
+// event in between. The caller then waits until the replica is Durable, replaces the state, and calls Restore.
 func (r *Raft) BeginInstall() {
 	if r.role != Follower {
 		r.becomeFollower()
