@@ -44,7 +44,7 @@ sim:
 
 # Plants protocol bugs one at a time, and expects a test to catch each. ONLY=name,name picks some.
 mutants:
-	go build -o bin/ ./internal/mutants
+	go build -o bin/ ./tests/mutants
 	bin/mutants -only '$(ONLY)'
 
 # Runs real processes under faults for DURATION, at up to RATE calls a second if that is not 0.
@@ -53,19 +53,19 @@ mutants:
 DURATION ?= 1m
 RATE ?= 0
 chaos:
-	go build -o bin/ ./internal/chaos/cmd/chaos
+	go build -o bin/ ./tests/chaos/cmd/chaos
 	bin/chaos -duration $(DURATION) -rate $(RATE) $(if $(filter file,$(origin SEED)),,-seed $(SEED)) \
 		$(if $(filter-out 0,$(MIXED)),-mixed) $(if $(SLIP),-slip '$(SLIP)')
 
 # Upgrades real processes from the last release, which it builds from the repository's history.
 .PHONY: upgrade
 upgrade:
-	go test -tags upgrade -count 1 -v -timeout 20m ./internal/upgradetest
+	go test -tags upgrade -count 1 -v -timeout 20m ./tests/upgrade
 
 # Drives the dashboard in headless Chromium, and fails if there is none.
 .PHONY: browser
 browser:
-	go test -tags browser -count 1 -run Dashboard ./internal/web
+	go test -tags browser -count 1 -run Dashboard ./internal/ops/web
 
 # Release archives and their checksums, in dist/release. PLATFORMS=linux/amd64 builds only that one.
 .PHONY: dist
@@ -98,10 +98,10 @@ lab-prompt: lab-tools lab-context
 	bin/lab prompt
 
 lab-tools:
-	CGO_ENABLED=0 go build -o bin/ ./cmd/shardctl ./examples/filed ./internal/lab
+	CGO_ENABLED=0 go build -o bin/ ./cmd/shardctl ./examples/filed ./tests/lab
 lab-context:
 	mkdir -p dist/lab/data
-	$(STATIC) -o dist/lab/bin/ ./cmd/shardd ./internal/lab
+	$(STATIC) -o dist/lab/bin/ ./cmd/shardd ./tests/lab
 
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
@@ -122,7 +122,7 @@ BUILD_IMAGE = $(BUF) build --exclude-source-info $$module
 # Records the Go API and the protocols. It refuses a protocol that breaks, unless BREAKING=1.
 api: $(BUF) $(if $(BREAKING),,check-breaking)
 	@$(EACH_PROTOCOL) $(BUILD_IMAGE) -o $$image || exit 1; done
-	go test ./internal/archtest -run '^TestAPIIsRecorded$$' -update
+	go test ./tests/arch -run '^TestAPIIsRecorded$$' -update
 
 # An addition must be recorded too, or nothing would notice its removal later.
 check-protocol: check-breaking
@@ -145,7 +145,7 @@ lint: $(LINT)
 	cd bench/peers/raft && ../../../$(LINT) run --allow-serial-runners
 
 # The packages that share memory between goroutines. The tag leaves out Pebble's optional C code.
-RACE ?= ./client ./node ./rpc ./logdb ./internal/web ./machine/lock
+RACE ?= ./client ./node ./rpc ./logdb ./internal/ops/web ./machine/lock
 race:
 	CGO_ENABLED=1 go test -race -short -tags pebblegozstd $(RACE)
 

@@ -9,7 +9,7 @@ import (
 	"github.com/shardd/shardd"
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/examples/bank"
-	"github.com/shardd/shardd/internal/scratch"
+	"github.com/shardd/shardd/internal/testkit/scratch"
 )
 
 // This is the whole of a server. Run it as `bankd dev`, or as `bankd serve` on each host.

@@ -14,8 +14,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/shardd/shardd/internal/cli"
-	"github.com/shardd/shardd/internal/cli/daemon"
+	"github.com/shardd/shardd/internal/ops/cli"
+	"github.com/shardd/shardd/internal/ops/cli/daemon"
 	"github.com/shardd/shardd/machine"
 )
 

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/wire/codec"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

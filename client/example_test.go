@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/scratch"
+	"github.com/shardd/shardd/internal/testkit/scratch"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"

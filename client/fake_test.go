@@ -15,10 +15,10 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/codec"
-	"github.com/shardd/shardd/internal/ports"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/testkit/ports"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/wire/codec"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // dialer opens the client's connections, TLS included. gRPC reduces the reason for a failure to

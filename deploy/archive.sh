@@ -42,7 +42,7 @@ trap 'rm -rf "$stage"' EXIT
 for platform in $platforms; do
 	export CGO_ENABLED=0 GOOS="${platform%/*}" GOARCH="${platform#*/}"
 	name=shardd-$version-$GOOS-$GOARCH
-	go build -trimpath -ldflags "-s -w -X $(go list -m)/internal/cli.release=$version" -o "$stage/$name/" ./cmd/...
+	go build -trimpath -ldflags "-s -w -X $(go list -m)/internal/ops/cli.release=$version" -o "$stage/$name/" ./cmd/...
 	cp LICENSE deploy/shardd.service deploy/alerts.yml "$stage/$name/"
 	notices >"$stage/$name/NOTICES"
 	# Without the variable, macOS's tar adds a file of attributes beside each.

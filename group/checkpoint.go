@@ -7,7 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
 // logPerDirtyByte is how much log must have gathered for each dirty byte before the log's size calls for

@@ -4,7 +4,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/pebbledb"
+	"github.com/shardd/shardd/internal/storage/pebbledb"
 )
 
 const (

@@ -17,8 +17,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/pebbledb"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/storage/pebbledb"
 	"github.com/shardd/shardd/internal/wire"
 )
 

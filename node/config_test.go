@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 )
 

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
-	"github.com/shardd/shardd/internal/metrics"
+	"github.com/shardd/shardd/internal/ops/metrics"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/snapshot"

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )

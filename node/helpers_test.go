@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/ports"
+	"github.com/shardd/shardd/internal/testkit/ports"
+	"github.com/shardd/shardd/internal/wire/codec"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"

@@ -5,7 +5,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/shardd/shardd/internal/web"
+	"github.com/shardd/shardd/internal/ops/web"
 )
 
 // startHTTP serves the node's routes at Config.HTTP, if that is set.

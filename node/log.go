@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/shardd/shardd/internal/logs"
+	"github.com/shardd/shardd/internal/ops/logs"
 )
 
 // detachLog returns c with a Logger that never holds the node up, and the queue behind it.

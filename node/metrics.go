@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shardd/shardd/internal/metrics"
+	"github.com/shardd/shardd/internal/ops/metrics"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/storage/disk"
 )
 
 // copyData returns a copy of a stopped node's data directory.

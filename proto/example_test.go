@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
-	"github.com/shardd/shardd/internal/scratch"
+	"github.com/shardd/shardd/internal/testkit/scratch"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // dialTimeout bounds one attempt to connect, and then the wait for the other end to accept.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // maxHeldWrites bounds what a faulty link holds. Past it the writer blocks, as on a full socket.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/codec"
 	"github.com/shardd/shardd/internal/openfiles"
+	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // listener remembers the connections that may still be in their handshake. gRPC's Stop waits for

@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/shardd/shardd/internal/codec"
-	"github.com/shardd/shardd/internal/ports"
+	"github.com/shardd/shardd/internal/testkit/ports"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/internal/wire/codec"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

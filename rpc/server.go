@@ -13,10 +13,10 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/shardd/shardd/internal/codec"
-	"github.com/shardd/shardd/internal/metrics"
+	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire/codec"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/metrics"
+	"github.com/shardd/shardd/internal/ops/metrics"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 const (

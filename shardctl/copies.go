@@ -5,8 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shardd/shardd/internal/planner"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // A space that was made on fewer nodes than it wants replicas grows as nodes join. Its row's Replicas

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // survey describes the cluster to the planner. It walks every shard.

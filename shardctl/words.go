@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/planner"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // maxQuotedBytes bounds how much of a user's key or name is repeated in a message or a plan.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
 // A page ends at either bound. The first limits its memory, and the second the time that it takes.

@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/shardd/shardd/internal/cli"
-	"github.com/shardd/shardd/internal/cli/ctl"
+	"github.com/shardd/shardd/internal/ops/cli"
+	"github.com/shardd/shardd/internal/ops/cli/ctl"
 )
 
 func main() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
 // Checkpoint is all that changed in a shard up to one entry. It does not change, so it can be

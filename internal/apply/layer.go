@@ -2,7 +2,7 @@ package apply
 
 import (
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
 // change is what has been done to one key since the level beneath it. It fills two cache lines.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/hook"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
 

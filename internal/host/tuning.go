@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/group"
-	"github.com/shardd/shardd/internal/planner"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // Tuning is a node's timeouts and budgets. Nodes need not agree on any of it.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/raft"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/disk"
+	"github.com/shardd/shardd/internal/storage/statedb"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 

@@ -2,7 +2,7 @@ package job
 
 import (
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/snapshot"
 )
 

@@ -3,7 +3,7 @@
 // that it points to belong to its runner in between.
 package job
 
-import "github.com/shardd/shardd/internal/disk"
+import "github.com/shardd/shardd/internal/storage/disk"
 
 // Job is one piece of slow work. An error from Run is a storage fault, and the node must stop.
 type Job interface {

@@ -1,8 +1,8 @@
 package job
 
 import (
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/lineage"
+	"github.com/shardd/shardd/internal/storage/disk"
 )
 
 // Remember stores the node's own starts, or its peers'.

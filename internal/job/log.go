@@ -2,9 +2,9 @@ package job
 
 import (
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
 	sharddpb "github.com/shardd/shardd/proto"

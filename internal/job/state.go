@@ -3,8 +3,8 @@ package job
 import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
-	"github.com/shardd/shardd/internal/statedb"
+	"github.com/shardd/shardd/internal/storage/disk"
+	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/snapshot"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/recovery"
 	"github.com/shardd/shardd/internal/recovery/salvage"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )

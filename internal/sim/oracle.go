@@ -3,8 +3,8 @@ package sim
 import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/storage/disk"
 )
 
 // oracle sees every message that leaves a node, every job that runs and every command that a handler

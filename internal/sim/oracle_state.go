@@ -9,7 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/snapshot"
 )

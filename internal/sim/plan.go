@@ -6,8 +6,8 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
-	"github.com/shardd/shardd/internal/planner"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // plan is what a seed draws before its run starts.

@@ -7,8 +7,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/lineage"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 )
 

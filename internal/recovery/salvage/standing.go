@@ -5,9 +5,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/storage/disk"
 )
 
 // Halt stores that a node is halted, with its bans. The node must have stopped. heard is the layout

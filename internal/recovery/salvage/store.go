@@ -3,10 +3,10 @@ package salvage
 import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/disk"
 	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/shardctl"
 )
 

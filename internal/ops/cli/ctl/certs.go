@@ -1,0 +1,157 @@
+package ctl
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/ops/cli"
+)
+
+const (
+	authorityDays days = 3650
+	holderDays    days = 365
+	maxDays       days = 36500
+)
+
+// days is a flag for how long a certificate lasts.
+type days int
+
+func (d *days) Set(text string) error {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || n < 1 || days(n) > maxDays {
+		return fmt.Errorf("give a number of days from 1 to %d", maxDays)
+	}
+	*d = days(n)
+	return nil
+}
+
+func (d *days) String() string { return strconv.Itoa(int(*d)) }
+func (*days) Type() string     { return "int" }
+
+func (d *days) fromNow() time.Time {
+	return time.Now().UTC().AddDate(0, 0, int(*d)).Truncate(time.Second)
+}
+
+func (d *days) addFlag(cmd *cobra.Command) {
+	cmd.Flags().Var(d, "days", "expire after `N` days")
+}
+
+type certificateView struct {
+	Dir     string    `json:"dir"`
+	Name    string    `json:"name,omitempty"`
+	Role    string    `json:"role,omitempty"`
+	Expires time.Time `json:"expires"`
+}
+
+func (g *globals) certsCommand() *cobra.Command {
+	return cli.Group(&cobra.Command{
+		Use:   "certs",
+		Short: "Make certificates for a cluster and its clients",
+		Long: `Make certificates for a cluster and its clients. This needs no cluster, and overwrites no file.
+Give the directory that 'certs node' or 'certs client' writes to --certs.`,
+		Example: `  shardctl certs ca certs/ca
+  shardctl certs node certs/n1 n1 --ca certs/ca --hosts n1.example.com,10.0.0.1
+  shardctl certs client certs/admin alice --ca certs/ca --role admin`,
+	}, g.authorityCommand(), g.nodeCertificateCommand(), g.clientCertificateCommand())
+}
+
+func (g *globals) authorityCommand() *cobra.Command {
+	life := authorityDays
+	cmd := &cobra.Command{
+		Use:   "ca DIR",
+		Short: "Make a cluster's certificate authority",
+		Long: `Make a cluster's certificate authority: ca.crt and ca.key in DIR. Whoever has ca.key can give
+themselves any role, and no node needs it.`,
+		Example:           "  shardctl certs ca certs/ca",
+		Args:              cli.ArgsFromUse,
+		ValidArgsFunction: completeDirectory(cobra.NoFileCompletions),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			v := certificateView{Dir: args[0], Expires: life.fromNow()}
+			if v.Dir == "" {
+				return errNoDirectory()
+			}
+			if err := certs.CreateAuthority(v.Dir, v.Expires); err != nil {
+				return cannot(err, "make an authority")
+			}
+			return g.output(cmd).result(v, "wrote an authority to %s; it expires on %s", v.Dir, v.Expires.Format(time.DateOnly))
+		},
+	}
+	life.addFlag(cmd)
+	return cmd
+}
+
+func (g *globals) nodeCertificateCommand() *cobra.Command {
+	var hosts cli.List
+	cmd := g.issue(&cobra.Command{
+		Use:     "node DIR NAME",
+		Short:   "Make a node's certificate",
+		Example: "  shardctl certs node certs/n1 n1 --ca certs/ca --hosts n1.example.com,10.0.0.1",
+	}, func(request *certs.Request) error {
+		if request.Role, request.Hosts = certs.Node, hosts; len(hosts) == 0 {
+			return errors.New("give --hosts: every name and IP address at which the node is dialled")
+		}
+		return nil
+	})
+	cmd.Flags().Var(&hosts, "hosts", "the names and IP addresses `H,H` at which the node is dialled (required)")
+	return cmd
+}
+
+func (g *globals) clientCertificateCommand() *cobra.Command {
+	var role string
+	roles := []string{certs.Admin.String(), certs.Write.String(), certs.Read.String()}
+	cmd := g.issue(&cobra.Command{
+		Use:   "client DIR NAME",
+		Short: "Make a client's certificate",
+		Long: `Make a client's certificate. The role read runs queries and sees the cluster's state, write also
+runs commands, and admin also changes the cluster.`,
+		Example: "  shardctl certs client certs/shop shop --ca certs/ca --role write",
+	}, func(request *certs.Request) error {
+		if request.Role = certs.ParseRole(role); request.Role == 0 || request.Role == certs.Node {
+			return fmt.Errorf("give --role as one of %s", strings.Join(roles, ", "))
+		}
+		return nil
+	})
+	cmd.Flags().StringVar(&role, "role", "", "what the client may do: `"+strings.Join(roles, "|")+"` (required)")
+	cli.CompleteFlag(cmd, "role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+// issue completes a command whose arguments are a directory and a name. fill adds what its own flags say.
+func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *cobra.Command {
+	var caDir string
+	life := holderDays
+	cli.DirectoryVar(cmd.Flags(), &caDir, "ca", "sign with ca.crt and ca.key from `CADIR` (required)")
+	life.addFlag(cmd)
+	cmd.Args, cmd.ValidArgsFunction = cli.ArgsFromUse, completeDirectory(cobra.NoFileCompletions)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir, request := args[0], certs.Request{Identity: certs.Identity{Name: strings.TrimSpace(args[1])}, Expires: life.fromNow()}
+		switch {
+		case dir == "":
+			return errNoDirectory()
+		case caDir == "":
+			return cli.Usagef("give --ca: the directory that 'shardctl certs ca' wrote")
+		}
+		err := fill(&request)
+		if err == nil {
+			err = request.Check()
+		}
+		if err != nil {
+			return cli.Usagef("%w", err)
+		}
+		expires, err := certs.Issue(dir, caDir, request)
+		if err != nil {
+			return cannot(err, "make a certificate for %q", request.Name)
+		}
+		return g.output(cmd).result(certificateView{dir, request.Name, request.Role.String(), expires},
+			"wrote a certificate for %s, with the role %s, to %s; it expires on %s", request.Name, request.Role, dir, expires.Format(time.DateOnly))
+	}
+	return cmd
+}
+
+func errNoDirectory() error { return cli.Usagef("DIR is empty: give a directory to write to") }

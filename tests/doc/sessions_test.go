@@ -1,0 +1,108 @@
+//go:build unix
+
+package doc
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// notRun gives the reason for each page or section whose commands no session runs. They are still
+// checked against their programs' flags.
+var notRun = map[string]string{
+	"CONTRIBUTING.md":                              "these run the tests",
+	"docs/benchmarks.md":                           "it takes minutes, and bench has a short test of its own",
+	"docs/install.md":                              "it needs a published release, and root",
+	"docs/lab.md":                                  "it needs a person at two terminals; make lab takes the same steps",
+	"docs/recovery.md#steps":                       "it needs a lost majority, which internal/ops/cli's recover.txtar stages",
+	"docs/runbook.md#with-systemd":                 "it needs root and systemd",
+	"docs/runbook.md#upgrading":                    "it needs root and systemd",
+	"docs/runbook.md#with-docker":                  "it needs Docker and fixed ports; make lab starts the same Compose file",
+	"docs/security.md#certificates-from-elsewhere": "internal/certs runs this block, and tries the certificates",
+	"docs/divergence.md#comparing-the-data":        "it needs replicas that differ, which internal/ops/cli's verify.txtar stages",
+}
+
+// A session is a reader's way through some sections, in one terminal.
+type session struct {
+	name string
+	play func(*terminal)
+}
+
+func sessions() []session {
+	return []session{
+		{"dev", func(term *terminal) {
+			term.follow("README.md#shardd", 0, "")
+			term.follow("README.md#try-it", 0, `(?s)kv +- +m .*kv +m +- .*\nhello\n$`)
+			term.run("shardctl space create users && shardctl put users alice here", "")
+			term.follow("docs/backup.md#backup-and-restore", 0, "")
+			term.run("shardctl get users-monday alice", "^here\n$")
+			term.follow("docs/runbook.md#backup", 0, "users-monday")
+			term.follow("docs/sdk.md#other-languages", 0, `^1\n$`)
+			term.follow("docs/http.md#http-and-the-dashboard", 0, `(?s)"hello".*2\s*$`)
+			term.follow("docs/monitoring.md#profiles", 0, `goroutine \d+`)
+		}},
+		{"own machine", func(term *terminal) {
+			term.install()
+			term.follow("README.md#your-own-machine", 0, "^50\n$")
+			term.follow("docs/upgrades.md#rolling-it-out", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
+		}},
+		{"three hosts", func(term *terminal) {
+			const section = "README.md#three-hosts"
+			serve := func(host int) {
+				own := strings.NewReplacer("n1", fmt.Sprint("n", host), "--listen 10.0.0.1", fmt.Sprint("--listen 10.0.0.", host))
+				term.run(own.Replace(term.script(section, 0)), "")
+			}
+			term.install()
+			serve(1)
+			serve(2)
+			serve(3)
+			term.follow(section, 1, "(?m)^50$")
+			serve(4)
+			term.run("shardctl init --nodes 4", "")
+			term.follow(section, 2, "")
+			term.run("shardctl call accounts alice balance", "^50\n$")
+		}},
+		{"certificates", func(term *terminal) {
+			term.install()
+			term.follow("docs/security.md#security", 0, "")
+			term.follow("docs/http.md#access", 0, `"cluster":`)
+		}},
+	}
+}
+
+func TestSessions(t *testing.T) {
+	var scripts []block
+	for _, p := range manual(t) {
+		for _, b := range p.blocks {
+			if b.script() != "" {
+				scripts = append(scripts, b)
+			}
+		}
+	}
+	followed := make([][]block, len(sessions()))
+	t.Cleanup(func() {
+		if !slices.ContainsFunc(followed, func(blocks []block) bool { return blocks == nil }) {
+			checkNoneIsLeftOut(t, scripts, slices.Concat(followed...))
+		}
+	})
+	for i, s := range sessions() {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			term := newTerminal(t, scripts)
+			s.play(term)
+			followed[i] = term.followed
+		})
+	}
+}
+
+func checkNoneIsLeftOut(t *testing.T, scripts, followed []block) {
+	t.Helper()
+	for _, b := range scripts {
+		name, _, _ := strings.Cut(b.section, "#")
+		if !slices.Contains(followed, b) && notRun[name] == "" && notRun[b.section] == "" {
+			t.Errorf("%s: no session runs this block of %s: add it to one, or to notRun", b.place, b.section)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package main
+
+func lineageMutants() []mutant {
+	return []mutant{
+		{
+			name: "pass-a-start-that-is-not-on-record", file: "internal/lineage/record.go",
+			old:    "return i >= 0 && r.Starts[i].Commits >= m.Commits",
+			new:    "return i < 0 && len(r.Starts) > 0 || i >= 0 && r.Starts[i].Commits >= m.Commits",
+			checks: []check{story("OlderDirectoryIsKnownByItsStartAlone")},
+		},
+		{
+			name: "ignore-how-far-the-log-had-come", file: "internal/lineage/record.go",
+			old:    "return i >= 0 && r.Starts[i].Commits >= m.Commits",
+			new:    "return i >= 0",
+			checks: []check{story("OlderDirectoryFromTheSameRunDoesNotVote")},
+		},
+		{
+			name: "end-a-start-only-in-memory", file: "internal/storage/disk/lineage.go",
+			old:    "return d.WriteLineage(&lineage.Write{Own: &own})",
+			new:    "return nil",
+			checks: []check{story("OlderDirectoryCannotMakeUpForLostCommitsAlone")},
+		},
+		{
+			name: "forget-peers-starts-on-restart", file: "internal/storage/disk/lineage.go",
+			old:    "lineage.Stored{Own: own, Peers: peers}",
+			new:    "lineage.Stored{Own: own, Peers: peers[:0]}",
+			checks: []check{story("OlderDirectoryDoesNotVoteHoweverOftenItRestarts")},
+		},
+		{
+			name: "start-again-after-going-back", file: "internal/storage/disk/lineage.go",
+			old:    "own.GoneBack != nil && own.GoneBack.Code() != accepted",
+			new:    "own.GoneBack != nil && own.GoneBack.Code() == accepted",
+			checks: []check{story("OlderDirectoryDoesNotVoteHoweverOftenItRestarts")},
+		},
+		{
+			name: "work-before-every-peer-has-answered", file: "internal/lineage/tracker.go",
+			old:    "t.polled || !silent || t.ticks >= patience",
+			new:    "t.polled || !silent || t.ticks >= 0",
+			checks: []check{story("OlderDirectoryIsExposedByAThirdNode")},
+		},
+		{
+			name: "ignore-what-a-third-node-remembers", file: "internal/lineage/receive.go",
+			old:    "t.peers.overhear(m)",
+			new:    "_ = m",
+			checks: []check{story("OlderDirectoryIsExposedByAThirdNode")},
+		},
+		{
+			name: "announce-a-start-before-it-is-stored", file: "internal/lineage/tracker.go",
+			old:    "l.answered && t.polled && t.disk.begun",
+			new:    "l.answered && t.polled",
+			checks: []check{story("CrashBeforeAStartIsStoredIsNotTakenForAnOlderDirectory")},
+		},
+		{
+			name: "speak-to-a-peer-that-has-not-answered", file: "internal/lineage/tracker.go",
+			old:    "l.exempt || l.vouched && !t.peers.unsettled(peer)",
+			new:    "l != nil",
+			checks: []check{story("OlderDirectoryDoesNotVoteHoweverOftenItRestarts")},
+		},
+	}
+}
