@@ -120,7 +120,8 @@ func (c *copier) copyPart(space *sharddpb.Space, stream sharddpb.Admin_ExportCli
 	}
 	for ; broken == nil; response, broken = stream.Recv() {
 		// What a restore would refuse must not pass for a backup.
-		if fault = wire.CheckBatch(response.GetBatch(), wire.SpaceOf(space), extent); fault == nil {
+		fault = wire.CheckBatch(response.GetBatch(), wire.SpaceOf(space), extent)
+		if fault == nil {
 			part, fault = file.Add(response.GetBatch())
 		}
 		if fault != nil {
@@ -134,7 +135,8 @@ func (c *copier) copyPart(space *sharddpb.Space, stream sharddpb.Admin_ExportCli
 		part, fault = file.Finish()
 		return part, nil, fault
 	}
-	if fault = file.Abandon(); fault != nil {
+	fault = file.Abandon()
+	if fault != nil {
 		return nil, nil, fault
 	}
 	return nil, broken, nil

@@ -62,7 +62,8 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{directory: newDirectory(endpoints, dialer, local.Node != 0)}
-	if c.only, err = c.directory.contact(ctx, strings.TrimSpace(config.Node)); err != nil {
+	c.only, err = c.directory.contact(ctx, strings.TrimSpace(config.Node))
+	if err != nil {
 		c.directory.close()
 		return nil, err
 	}

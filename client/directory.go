@@ -130,10 +130,12 @@ func (d *directory) state(address string) connectivity.State {
 // has as much as was found out.
 func (d *directory) greet(ctx context.Context, address string) (p peer, err error) {
 	p.address = address
-	if p.conn, err = d.conn(address); err != nil {
+	p.conn, err = d.conn(address)
+	if err != nil {
 		return p, err
 	}
-	if p.hello, err = sharddpb.NewDataClient(p.conn).Hello(ctx, &sharddpb.HelloRequest{}); err != nil {
+	p.hello, err = sharddpb.NewDataClient(p.conn).Hello(ctx, &sharddpb.HelloRequest{})
+	if err != nil {
 		err = d.dialer.explain(address, err)
 	} else {
 		err = d.admit(p)

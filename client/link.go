@@ -124,7 +124,8 @@ func (k *link) drain(ctx context.Context, deliver func([]*sharddpb.Parcel) bool)
 			return
 		case <-k.outbox.full:
 		}
-		if parcels = k.outbox.take(parcels); !deliver(parcels) {
+		parcels = k.outbox.take(parcels)
+		if !deliver(parcels) {
 			return
 		}
 		clear(parcels)

@@ -38,7 +38,8 @@ func (d *directory) reach(ctx context.Context, node base.NodeID) (peer, error) {
 	if err == nil {
 		stop()
 	}
-	if greeters.Wait(); err != nil && len(found) > 0 {
+	greeters.Wait()
+	if err != nil && len(found) > 0 {
 		return <-found, nil
 	}
 	return p, err

@@ -82,7 +82,8 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 			case sent:
 				answered = err
 			}
-			if cause = err; answered != nil {
+			cause = err
+			if answered != nil {
 				cause = answered
 			}
 		}

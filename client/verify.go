@@ -17,7 +17,8 @@ func (a *Admin) Verify(ctx context.Context, request *sharddpb.VerifyRequest, pro
 		stream, err := sharddpb.NewAdminClient(p.conn).Verify(ctx, copyOf(request))
 		for err == nil && result == nil {
 			var response *sharddpb.VerifyResponse
-			if response, err = stream.Recv(); err == nil && progress != nil {
+			response, err = stream.Recv()
+			if err == nil && progress != nil {
 				progress(response)
 			}
 			result = response.GetResult()

@@ -34,7 +34,8 @@ func checkFiles(ctx context.Context, dir string, shards []backup.Shard, progress
 			if ctx.Err() != nil {
 				return ended(ctx)
 			}
-			if at.Done += uint64(bytes); progress != nil {
+			at.Done += uint64(bytes)
+			if progress != nil {
 				progress(at)
 			}
 			return nil

@@ -35,7 +35,8 @@ func (a *Admin) Wait(ctx context.Context, id uint64, progress func(*sharddpb.Ope
 		if progress != nil && !proto.Equal(op, last) {
 			progress(op)
 		}
-		switch last = op; {
+		last = op
+		switch {
 		case op.GetState() == sharddpb.Operation_STATE_DONE:
 			return op, nil
 		case op.GetState() == sharddpb.Operation_STATE_FAILED:

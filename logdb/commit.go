@@ -171,7 +171,8 @@ func (c commit) truncate(log *outline, through raft.EntryID) error {
 	gone := len(log.runs)
 	if through.Index < log.last {
 		var starts bool
-		if gone, starts = slices.BinarySearch(log.runs, through.Index+1); !starts {
+		gone, starts = slices.BinarySearch(log.runs, through.Index+1)
+		if !starts {
 			gone-- // That run holds the first entry that stays.
 		}
 	}

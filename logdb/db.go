@@ -46,7 +46,8 @@ func Open(o pebbledb.Options) (*DB, error) {
 	}
 	db := &DB{store: store}
 	if o.Mode != pebbledb.Inspect {
-		if db.groups, err = db.readOutlines(); err != nil {
+		db.groups, err = db.readOutlines()
+		if err != nil {
 			_ = store.Close() // It can only repeat err.
 			return nil, err
 		}

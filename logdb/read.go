@@ -20,7 +20,8 @@ func (db *DB) Entries(group base.GroupID, from, through base.Index, maxBytes int
 			return nil
 		}
 		return walk(it, head, from, func(e raft.Entry) bool {
-			if maxBytes -= e.Size(); maxBytes < 0 && len(entries) > 0 {
+			maxBytes -= e.Size()
+			if maxBytes < 0 && len(entries) > 0 {
 				return false
 			}
 			e.Data = bytes.Clone(e.Data)
@@ -147,8 +148,10 @@ func walk(it *pebble.Iterator, head Head, from base.Index, visit func(raft.Entry
 			if err != nil || e.Index != index {
 				return fmt.Errorf("entry %d of group %d is malformed", index, head.Group)
 			}
-			if rest = after; index == from {
-				if from++; !visit(e) {
+			rest = after
+			if index == from {
+				from++
+				if !visit(e) {
 					return nil
 				}
 			}

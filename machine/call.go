@@ -47,7 +47,8 @@ func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
 	case o.query && req.IdempotencyKey != "":
 		return Request{}, fmt.Errorf("%w: %q is a query, and only a command takes an idempotency key", hook.ErrNotApplied, o.name)
 	}
-	if req.Argument, err = o.argument.encode(arg); err != nil {
+	req.Argument, err = o.argument.encode(arg)
+	if err != nil {
 		return Request{}, fmt.Errorf("%w: the argument of %q cannot be encoded: %w", hook.ErrNotApplied, o.name, err)
 	}
 	return req, nil

@@ -17,7 +17,8 @@ type Machine hook.Machine
 // field is 1 to 128 ASCII letters, digits, '_', '-' and '.'. It also panics on a [Version] below 1.
 func New(name string, settings ...Setting) *Machine {
 	version, err := versionOf(settings)
-	if err = cmp.Or(checkName(name), err); err != nil {
+	err = cmp.Or(checkName(name), err)
+	if err != nil {
 		panic(fmt.Sprintf("machine: cannot make machine %q: %v", name, err))
 	}
 	m := hook.NewMachine(name)

@@ -119,7 +119,8 @@ func (o *operation[A, R]) admitArgument(data []byte) (_ []byte, err error) {
 		return data, nil
 	}
 	defer o.catch(&err)
-	if data, err = o.argument.admit(data); err != nil {
+	data, err = o.argument.admit(data)
+	if err != nil {
 		return nil, o.refuseArgument(err)
 	}
 	return data, nil

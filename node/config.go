@@ -138,7 +138,8 @@ func (c *Config) checkAddresses() error {
 		return fmt.Errorf("the listen address %q names every interface, so others cannot dial it: give the one that they should use with --advertise", c.Listen)
 	}
 
-	if c.HTTP = strings.TrimSpace(c.HTTP); c.HTTP != "" {
+	c.HTTP = strings.TrimSpace(c.HTTP)
+	if c.HTTP != "" {
 		if _, _, err := c.checkAddress("HTTP", c.HTTP); err != nil {
 			return err
 		}
@@ -146,7 +147,8 @@ func (c *Config) checkAddresses() error {
 
 	var join []string
 	for address := range strings.SplitSeq(strings.Join(c.Join, ","), ",") {
-		if address = strings.TrimSpace(address); address == "" || slices.Contains(join, address) {
+		address = strings.TrimSpace(address)
+		if address == "" || slices.Contains(join, address) {
 			continue
 		}
 		if err := c.checkDialable("join", address); err != nil {

@@ -94,7 +94,8 @@ func startEngine(n *Node) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses()); err != nil {
+	e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses())
+	if err != nil {
 		return nil, err
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())

@@ -151,7 +151,8 @@ func (j *joiner) existing(request *sharddpb.InitRequest, greetings []rpc.Greetin
 	e := j.node.member()
 	if e == nil {
 		var err error
-		if e, err = j.adopt(greetings); e == nil {
+		e, err = j.adopt(greetings)
+		if e == nil {
 			return nil, err
 		}
 	}

@@ -110,7 +110,8 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	}
 	var httpPort net.Listener
 	if config.HTTP != "" {
-		if httpPort, err = web.Listen(ctx, config.HTTP); err != nil {
+		httpPort, err = web.Listen(ctx, config.HTTP)
+		if err != nil {
 			return nil, nil, errors.Join(err, listener.Close())
 		}
 	}
@@ -176,7 +177,8 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	defer cancel()
 	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
 	var err error
-	if n.client, err = client.Dial(hook.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}}); err != nil {
+	n.client, err = client.Dial(hook.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}})
+	if err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
 	}
 	if cluster.IsZero() {

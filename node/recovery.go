@@ -121,7 +121,8 @@ func (s *survivor) halt(e *engine, order *pb.HaltOrder) error {
 	err := e.stop()
 	n.bindMu.Lock()
 	defer n.bindMu.Unlock()
-	if n.engine, s.stuck = nil, err != nil; s.stuck {
+	n.engine, s.stuck = nil, err != nil
+	if s.stuck {
 		return err
 	}
 	e.host.Abandon()
@@ -178,7 +179,8 @@ func (s *survivor) startEngine() (*engine, error) {
 		return nil, err
 	}
 	n.server.Attach(e.backend(n.call))
-	if s.standing.Store(standing); !starting.Halted.IsZero() {
+	s.standing.Store(standing)
+	if !starting.Halted.IsZero() {
 		n.self.Logger.Info("recovered", "generation", standing.Generation)
 	}
 	return e, nil

@@ -116,7 +116,8 @@ func (e *engine) stageSnapshot(offer *pb.SnapshotOffer, accept rpc.Accept, next 
 			return err
 		}
 		e.metrics.ChunkReceived(chunk)
-		if e.paced(func() { err = stream.Add(chunk) }); err != nil {
+		e.paced(func() { err = stream.Add(chunk) })
+		if err != nil {
 			return e.stagingFailed(err)
 		}
 	}

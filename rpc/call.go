@@ -179,7 +179,8 @@ func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest
 
 func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Operation) (machine.Request, error) {
 	call := machine.Request{Machine: runs, Operation: operation.Name, Key: string(request.GetKey()), Query: operation.Query}
-	if call.IdempotencyKey = request.GetIdempotencyKey(); call.Query && call.IdempotencyKey != "" {
+	call.IdempotencyKey = request.GetIdempotencyKey()
+	if call.Query && call.IdempotencyKey != "" {
 		return call, refusal.New(refusal.Invalid, "%q is a query, and only a command takes an idempotency key", operation.Name)
 	}
 	switch request.GetRead() {

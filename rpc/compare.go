@@ -74,7 +74,8 @@ func compare(space base.Space, all []*examinee, keys *atomic.Uint64) {
 			return
 		}
 		for _, e := range all {
-			if e.row = nil; len(e.rows) > 0 && comparePlaces(e.rows[0], place) == 0 {
+			e.row = nil
+			if len(e.rows) > 0 && comparePlaces(e.rows[0], place) == 0 {
 				e.row, e.rows = e.rows[0], e.rows[1:]
 			}
 			if e.failure == nil {

@@ -29,7 +29,8 @@ func (s dataService) Convert(ctx context.Context, request *sharddpb.ConvertReque
 		if err != nil {
 			return nil, err
 		}
-		if runs, err = machineOf(call, route); err != nil {
+		runs, err = machineOf(call, route)
+		if err != nil {
 			return nil, err
 		}
 		if backend.Machines[runs] == nil {

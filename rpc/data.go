@@ -27,7 +27,8 @@ func (s dataService) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.H
 		Nodes:           []*sharddpb.Node{s.self.Node},
 	}
 	standing := s.self.standing()
-	if hello.Generation, hello.Banned = uint64(standing.Generation), standing.Banned; !standing.Halted.IsZero() {
+	hello.Generation, hello.Banned = uint64(standing.Generation), standing.Banned
+	if !standing.Halted.IsZero() {
 		hello.Cluster, hello.Halted = standing.Halted[:], true
 	} else if backend := s.backend.Load(); backend != nil {
 		hello.Cluster, hello.Nodes, hello.Founding = backend.Peers.cluster[:], backend.Peers.Nodes(), false

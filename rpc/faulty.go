@@ -42,7 +42,8 @@ func dialFaulty(ctx context.Context, faults *hook.Faults, address string) (net.C
 		return nil, ctx.Err()
 	}
 	var err error
-	if c.Conn, err = codec.Dial(ctx, address); err != nil {
+	c.Conn, err = codec.Dial(ctx, address)
+	if err != nil {
 		return nil, err
 	}
 	open, shut := context.WithCancel(context.WithoutCancel(ctx))

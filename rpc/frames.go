@@ -82,7 +82,8 @@ func (p *Peers) receiveFrames(caller card, stream grpc.BidiStreamingServer[pb.Fr
 		}
 		in.frames.Add(1)
 		frame := wire.Frame{Notes: message.GetNotes()}
-		if frame.Messages, err = wire.DecodeEnvelopes(message.GetMessages(), from, p.self.id()); err != nil {
+		frame.Messages, err = wire.DecodeEnvelopes(message.GetMessages(), from, p.self.id())
+		if err != nil {
 			p.warnings.warn(from, "a peer sent a frame that does not decode", "peer", p.name(from))
 			return refusal.New(refusal.Invalid, "the frame does not decode: %v", err)
 		}

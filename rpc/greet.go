@@ -99,7 +99,8 @@ func (g *Greeter) greet(ctx context.Context, e *endpoint, own base.ClusterID) (G
 		return Greeting{}, errors.New("its hello is malformed")
 	}
 	copy(greeting.Cluster[:], hello.GetCluster())
-	if greeting.Generation, greeting.Banned = base.Generation(hello.GetGeneration()), hello.GetBanned(); hello.GetHalted() {
+	greeting.Generation, greeting.Banned = base.Generation(hello.GetGeneration()), hello.GetBanned()
+	if hello.GetHalted() {
 		greeting.Halted = greeting.Cluster
 	}
 	if !own.IsZero() && !greeting.Cluster.IsZero() && greeting.Cluster != own {

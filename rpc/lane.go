@@ -145,7 +145,8 @@ func (l *lane) serve(ctx context.Context, address string) (accepted bool, err er
 			return true, errConnectionLost
 		}
 		var dropped bool
-		if frames, dropped = l.take(frames); dropped {
+		frames, dropped = l.take(frames)
+		if dropped {
 			l.reportLoss()
 		}
 		if err := out.sendAll(frames); err != nil {
@@ -161,7 +162,8 @@ func (l *lane) open(ctx context.Context, conn *connection) (grpc.BidiStreamingCl
 	if err != nil {
 		return nil, err
 	}
-	if _, err = stream.Recv(); errors.Is(err, io.EOF) {
+	_, err = stream.Recv()
+	if errors.Is(err, io.EOF) {
 		err = errConnectionLost
 	}
 	return stream, err

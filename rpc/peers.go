@@ -81,7 +81,8 @@ func NewPeers(self Self, cluster base.ClusterID, loop Loop, receiver Receiver, s
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	var err error
-	if p.gossip, err = newGossip(p); err != nil {
+	p.gossip, err = newGossip(p)
+	if err != nil {
 		p.cancel()
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}

@@ -55,12 +55,14 @@ func (s adminService) Rebuild(ctx context.Context, request *sharddpb.RebuildRequ
 
 // voterNamed returns zero for no name.
 func (c *shardCaller) voterNamed(name string) (base.NodeID, error) {
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return 0, nil
 	}
 	var names []string
 	for _, m := range c.shard.Config.Voters {
-		if names = append(names, c.Peers.name(m.Node)); names[len(names)-1] == name {
+		names = append(names, c.Peers.name(m.Node))
+		if names[len(names)-1] == name {
 			return m.Node, nil
 		}
 	}

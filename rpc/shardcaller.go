@@ -59,7 +59,8 @@ func (c *shardCaller) onLeader(first base.NodeID, call func(base.NodeID) error) 
 	}
 	for len(nodes) > 0 {
 		node := nodes[0]
-		if nodes = nodes[1:]; slices.Contains(asked, node) {
+		nodes = nodes[1:]
+		if slices.Contains(asked, node) {
 			continue
 		}
 		asked = append(asked, node)

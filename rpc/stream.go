@@ -126,7 +126,8 @@ func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamReque
 			// The loop is likely to be in the middle of a run of receipts.
 			runtime.Gosched()
 			var err error
-			if spare, err = c.flush(&response, spare); err != nil {
+			spare, err = c.flush(&response, spare)
+			if err != nil {
 				return err
 			}
 		case err := <-ended:

@@ -233,7 +233,8 @@ func (c *Controller) recheckDrain(row *pb.NodeRow, r *run) *refusal.Error {
 		return nil
 	}
 	due := r.giveUp != 0
-	if r.giveUp = c.ticks + c.timeouts(moveTimeouts); !due || row.GetRetired() {
+	r.giveUp = c.ticks + c.timeouts(moveTimeouts)
+	if !due || row.GetRetired() {
 		return nil
 	}
 	if _, refused := c.checkDrain(row); refused != nil && refused.GetCode() == refusal.Conflict {

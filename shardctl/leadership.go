@@ -75,7 +75,8 @@ func (c *Controller) upkeep(d *draft) {
 	if c.tendClusterVersion(d) {
 		return
 	}
-	if c.admitNodes(d); !d.empty() {
+	c.admitNodes(d)
+	if !d.empty() {
 		return // The end of a removal writes a node's row too.
 	}
 	c.recordDescriptors(d)

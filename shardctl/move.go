@@ -147,7 +147,8 @@ func (c *Controller) swappedVoters(s *shard, from, to string) ([]base.NodeID, *r
 		if refused != nil {
 			return nil, refused
 		}
-		if leaving = slices.Index(voters, idOf(node)); leaving < 0 {
+		leaving = slices.Index(voters, idOf(node))
+		if leaving < 0 {
 			return nil, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s", from, s.Group, c.nameList(voters))
 		}
 	}

@@ -63,7 +63,8 @@ func (c *Controller) planRestore(d *draft, req *sharddpb.RestoreRequest) (operat
 		if refused := c.checkReleased(name); refused != nil {
 			return operation{}, refused
 		}
-		if rows[i], refused = c.restoredRow(b, int(req.GetReplicas())); refused != nil {
+		rows[i], refused = c.restoredRow(b, int(req.GetReplicas()))
+		if refused != nil {
 			return operation{}, refusal.New(refused.GetCode(), "space %q: %v", name, refused)
 		}
 	}

@@ -93,7 +93,8 @@ func page(since, latest uint64, rows iter.Seq2[uint64, []byte]) *pb.LayoutChange
 	size := 0
 	for version, encoded := range rows {
 		changes.Rows = append(changes.Rows, encoded)
-		if size += len(encoded); size >= pageBytes {
+		size += len(encoded)
+		if size >= pageBytes {
 			changes.Version = version
 			break
 		}

@@ -46,7 +46,8 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 		if req.GetByLoad() {
 			return operation{}, refusal.New(refusal.Invalid, "a split is either at a key or by load; give --at or --by, not both")
 		}
-		if at, refused = cutAt(s, req.GetAt()); refused != nil {
+		at, refused = cutAt(s, req.GetAt())
+		if refused != nil {
 			return operation{}, refused
 		}
 		where = "key " + quote(req.GetAt())

@@ -23,7 +23,8 @@ type problems struct {
 }
 
 func (p *problems) add(format string, args ...any) {
-	if p.total++; len(p.lines) < maxProblems {
+	p.total++
+	if len(p.lines) < maxProblems {
 		p.lines = append(p.lines, fmt.Sprintf(format, args...))
 	}
 }

@@ -94,7 +94,8 @@ func (c *Controller) advanceUpgrade(op operation, r *run) operation {
 			lost, hopeless = reason, hopeless+1
 		} else if why := c.upgradeObstacle(s, machine, version); why != "" {
 			obstacle = cmp.Or(obstacle, why)
-		} else if ordered++; ordered <= upgradeWindow {
+		} else if ordered < upgradeWindow {
+			ordered++
 			c.order(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: upgrade}})
 		}
 	}

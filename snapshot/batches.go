@@ -73,7 +73,8 @@ func (b *batcher) Key(position base.Position, revision base.Revision) {
 }
 
 func (b *batcher) Field(name, value []byte) {
-	if b.readBytes += itemOverhead + len(name) + len(value); b.position < b.from {
+	b.readBytes += itemOverhead + len(name) + len(value)
+	if b.position < b.from {
 		return
 	}
 	if b.key == nil {
@@ -84,7 +85,8 @@ func (b *batcher) Field(name, value []byte) {
 }
 
 func (b *batcher) Annex(a statedb.Annex) {
-	if b.readBytes += itemOverhead + len(a.Position) + len(a.Name) + len(a.Value); a.Position < b.from {
+	b.readBytes += itemOverhead + len(a.Position) + len(a.Name) + len(a.Value)
+	if a.Position < b.from {
 		return
 	}
 	list := &b.batch.Memos

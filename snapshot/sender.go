@@ -46,7 +46,8 @@ func (s *Sender) Offer() *pb.SnapshotOffer { return proto.CloneOf(s.offer) }
 // Accepted makes next the Source's next chunk. An error that wraps ErrCorrupt is the receiver's
 // fault, and any other is the disk's.
 func (s *Sender) Accepted(next ChunkNumber) error {
-	if s.stalls++; next > s.arrived {
+	s.stalls++
+	if next > s.arrived {
 		s.stalls = 0
 	}
 	s.offer.Resumes, s.arrived, s.deadline = true, next, 0

@@ -105,7 +105,8 @@ func (s *Source) seek(number ChunkNumber) error {
 func (s *Source) take(n int) ([]byte, error) {
 	if !s.drained && !s.stream.Full() {
 		if offset := s.taken + int64(s.stream.unsent.Len()); offset > s.marks[len(s.marks)-1].offset {
-			if s.marks = append(s.marks, mark{offset, s.export.Cursor()}); len(s.marks) > maxMarks {
+			s.marks = append(s.marks, mark{offset, s.export.Cursor()})
+			if len(s.marks) > maxMarks {
 				s.marks = slices.Delete(s.marks, 1, 2)
 			}
 		}

@@ -113,7 +113,8 @@ func (s *Stage) add(chunk []byte) error {
 		}
 		s.partial.Next(size)
 	}
-	if s.ended = last; last && s.partial.Len() > 0 {
+	s.ended = last
+	if last && s.partial.Len() > 0 {
 		return corruptf("it ends inside a record")
 	}
 	return nil

@@ -81,7 +81,8 @@ func (s *store) stage(r io.Reader, use func(path string) error) error {
 		return err
 	}
 	_, err = io.Copy(f, r)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = use(f.Name())
 	}
 	if err != nil {

@@ -108,7 +108,8 @@ var Ack = machine.NewCommand(Machine, "ack", func(tx *machine.Tx, r Receipt) (st
 	}
 	jobs.Delete(tx, j.ID)
 	line.Delete(tx, j.place())
-	if size.Set(tx, size.Get(tx)-1); size.Get(tx) == 0 {
+	size.Set(tx, size.Get(tx)-1)
+	if size.Get(tx) == 0 {
 		tx.DeleteKey()
 	}
 	return struct{}{}, nil

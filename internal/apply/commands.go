@@ -80,7 +80,8 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 				answers = make([]Answer, len(commands.Sections))
 				outcome.Answers = append(outcome.Answers, Answers{entry.EntryID, answers})
 			}
-			if s.runCommands(t, commands, answers); t.fault != nil {
+			s.runCommands(t, commands, answers)
+			if t.fault != nil {
 				return Outcome{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
 			}
 			outcome.Steps = t.endStep(outcome.Steps, entry.Index)
@@ -114,7 +115,8 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 		section := wire.ReadSection(packed)
 		for section.Next(&call) {
 			ahead.add(call.Key)
-			if op = s.operation(call.Operation, op); op == nil || op.Query {
+			op = s.operation(call.Operation, op)
+			if op == nil || op.Query {
 				return commands, fmt.Errorf("this node's build lacks command %q of machine %q", call.Operation, s.meta.Space.Machine)
 			}
 		}
@@ -176,7 +178,8 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			s.records.remember(r, &call, result)
 			ran = true
 		}
-		if resultBytes += weight(result); answer != nil {
+		resultBytes += weight(result)
+		if answer != nil {
 			answer.add(result)
 		}
 	}

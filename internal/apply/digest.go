@@ -65,7 +65,8 @@ func (t *tx) digestWrites(d Digest) Digest {
 		d = d.with(keyCleared)
 	}
 	for f := range t.writes.fields.all() {
-		if d = d.with(xxhash.Sum64String(f.name)); f.value == nil {
+		d = d.with(xxhash.Sum64String(f.name))
+		if f.value == nil {
 			d = d.with(fieldDeleted)
 		} else {
 			d = d.with(fieldSet).with(xxhash.Sum64(f.value))

@@ -115,7 +115,8 @@ func (fs *fields) first(w window) (first field, found bool) {
 	if fs.many == nil {
 		i, _ := fs.search(w.from)
 		if w.descending {
-			if i = len(fs.few); w.to != "" {
+			i = len(fs.few)
+			if w.to != "" {
 				i, _ = fs.search(w.to)
 			}
 			i--

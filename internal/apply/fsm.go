@@ -122,7 +122,8 @@ type revival struct {
 
 // run takes the instance through what is stored, and then through the changes that may not be yet.
 func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
-	if r.reached = stored.AsOf; stored.AsOf != 0 {
+	r.reached = stored.AsOf
+	if stored.AsOf != 0 {
 		if err := guard(func() error { return r.fsm.instance.Restore(struct{ io.Reader }{stored}) }); err != nil {
 			return r.unusable("failed in Restore: %v; restart the node with a build that can read what Snapshot wrote", err)
 		}

@@ -24,7 +24,8 @@ type lookahead struct {
 
 func (l *lookahead) add(key []byte) {
 	l.hashes[l.count] = hashKey(key)
-	if l.count++; l.count == len(l.hashes) {
+	l.count++
+	if l.count == len(l.hashes) {
 		l.fetch()
 	}
 }
@@ -47,7 +48,8 @@ func (l *lookahead) fetchFrom(t *table) {
 	}
 	changes := make([]*change, 0, fetchedTogether)
 	for i, hash := range hashes {
-		if slots[i] = t.slots[t.probe(t.home(hash), hash)]; slots[i].change != nil {
+		slots[i] = t.slots[t.probe(t.home(hash), hash)]
+		if slots[i].change != nil {
 			changes = append(changes, slots[i].change)
 		}
 	}

@@ -99,7 +99,8 @@ func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	m.Version = max(m.Version, other.Version)
 	m.Format = max(m.Format, other.Format)
 	m.Ahead = max(m.Ahead, other.Ahead)
-	if s.timers = nil; m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
+	s.timers = nil
+	if m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
 		m.NextTimer = other.NextTimer
 	}
 	s.records.unite(&right.records)

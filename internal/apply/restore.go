@@ -57,7 +57,8 @@ const unknownTimer base.Time = 1
 
 // Open applies the entry that puts a restored shard in service.
 func (s *Shard) Open(entry raft.Entry) {
-	if s.Pass(entry); s.meta.Loading.Whole {
+	s.Pass(entry)
+	if s.meta.Loading.Whole {
 		s.meta.Loading, s.meta.NextTimer, s.timers = Loading{}, unknownTimer, nil
 	}
 }

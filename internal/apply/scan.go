@@ -106,7 +106,8 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 			if c.revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.keys.find([]byte(c.key)) != nil {
 				continue
 			}
-			if positions = append(positions, position); len(positions) >= 2*maxPageKeys {
+			positions = append(positions, position)
+			if len(positions) >= 2*maxPageKeys {
 				trim()
 			}
 		}

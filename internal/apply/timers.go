@@ -169,7 +169,8 @@ func (t *tx) SetTimer(name string, at base.Time) {
 }
 
 func (t *tx) CancelTimer(name string) {
-	if t.mustBeCommand(); t.shard.meta.NextTimer != 0 || len(t.timers) > 0 {
+	t.mustBeCommand()
+	if t.shard.meta.NextTimer != 0 || len(t.timers) > 0 {
 		t.changeTimer(name, 0)
 	}
 }

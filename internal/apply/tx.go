@@ -220,7 +220,8 @@ func (t *tx) walk(w window, yield func(string, []byte) bool) {
 		if !hidden {
 			if stored == nil {
 				var err error
-				if stored, err = t.db.Fields(t.stored(), w.from, w.to, w.descending); err != nil {
+				stored, err = t.db.Fields(t.stored(), w.from, w.to, w.descending)
+				if err != nil {
 					t.fault = err
 					return
 				}
@@ -271,7 +272,8 @@ func (t *tx) write(f field) {
 	if len(f.name) > base.MaxKeyBytes {
 		t.refuse("a field's name and table key are %d bytes, over the limit of %d", len(f.name), base.MaxKeyBytes)
 	}
-	if t.written += len(f.name) + len(f.value); t.written > base.MaxWriteBytes {
+	t.written += len(f.name) + len(f.value)
+	if t.written > base.MaxWriteBytes {
 		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
 	}
 	t.writes.fields.put(f)

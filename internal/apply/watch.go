@@ -57,7 +57,8 @@ func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision) (Watched, 
 
 // Unwatch undoes Watch.
 func (s *Shard) Unwatch(key string) {
-	if delete(s.watched, key); len(s.watched) == 0 {
+	delete(s.watched, key)
+	if len(s.watched) == 0 {
 		s.watched = nil
 	}
 }

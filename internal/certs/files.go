@@ -81,8 +81,10 @@ func readFiles(dir string) (f files, err error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return f, fmt.Errorf("%s is not a directory: give the one that holds %s, %s and %s", dir, caFile, certFile, keyFile)
 	}
-	if f.ca, err = readFile(dir, caFile); err == nil {
-		if f.cert, err = readFile(dir, certFile); err == nil {
+	f.ca, err = readFile(dir, caFile)
+	if err == nil {
+		f.cert, err = readFile(dir, certFile)
+		if err == nil {
 			f.key, err = readFile(dir, keyFile)
 		}
 	}

@@ -168,7 +168,8 @@ func sign(template *x509.Certificate, authority *tls.Certificate) (cert, key []b
 	if authority != nil {
 		issuer, signer = authority.Leaf, authority.PrivateKey
 	}
-	if cert, err = x509.CreateCertificate(rand.Reader, template, issuer, own.Public(), signer); err != nil {
+	cert, err = x509.CreateCertificate(rand.Reader, template, issuer, own.Public(), signer)
+	if err != nil {
 		return nil, nil, fmt.Errorf("cannot sign the certificate: %w", err)
 	}
 	key, err = x509.MarshalPKCS8PrivateKey(own)

@@ -125,10 +125,12 @@ func (s *Store) load(now time.Time) (*material, error) {
 		return nil, err
 	}
 	m := &material{trust: trust{poolOf(authorities)}, files: f}
-	if m.pair, err = f.key.pairWith(chain...); err != nil {
+	m.pair, err = f.key.pairWith(chain...)
+	if err != nil {
 		return nil, err
 	}
-	if m.until, err = s.checkOwn(m.trust, chain, now); err != nil {
+	m.until, err = s.checkOwn(m.trust, chain, now)
+	if err != nil {
 		return nil, err
 	}
 	return m, nil

@@ -27,7 +27,8 @@ func (s *Store) watch(conn, socket net.Conn, m *material, good verified, check f
 	recheck = func() {
 		if latest, now := s.current(recheckInterval), time.Now(); latest != m || now.After(good.until) {
 			var err error
-			if good, err = check(latest.trust, now); err != nil {
+			good, err = check(latest.trust, now)
+			if err != nil {
 				s.logger.Info("closed a connection whose certificate is no longer good", "address", socket.RemoteAddr().String(), "reason", err)
 				_ = c.Close()
 				return

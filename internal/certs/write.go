@@ -48,7 +48,8 @@ func (f newFile) create(path string) error {
 		return err
 	}
 	_, err = out.Write(f.text)
-	if err = errors.Join(err, out.Sync(), out.Close()); err != nil {
+	err = errors.Join(err, out.Sync(), out.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

@@ -24,7 +24,8 @@ func newAlarms() alarms {
 func (as *alarms) set(s *slot) {
 	if alarm := s.Alarm(); alarm != s.alarm {
 		as.slots.Delete(s)
-		if s.alarm = alarm; alarm != 0 {
+		s.alarm = alarm
+		if alarm != 0 {
 			as.slots.ReplaceOrInsert(s)
 		}
 	}

@@ -35,7 +35,8 @@ func (h *Host) watchController() {
 	var term base.Term
 	if s := h.replicas.byGroup[base.ControllerGroup]; s != nil && !s.Removing() {
 		status := s.Status()
-		if applied = status.Applied; status.Established {
+		applied = status.Applied
+		if status.Established {
 			term = status.Term
 		}
 	}

@@ -54,7 +54,8 @@ func (h *Host) flushJobs(out *Effects) {
 	}
 	w.changes, box.Changes = append(w.changes, box.Changes...), nil
 	if w.state == nil {
-		if w.state, w.stateSince = h.nextStateJob(), h.env.Ticks; w.state != nil {
+		w.state, w.stateSince = h.nextStateJob(), h.env.Ticks
+		if w.state != nil {
 			out.Jobs = append(out.Jobs, w.state)
 		}
 	}

@@ -43,7 +43,8 @@ func (h *Host) Locate(request *sharddpb.LocateRequest) (*sharddpb.LocateResponse
 
 // space finds a user's space by name in the layout or, failing that, among this node's replicas.
 func (h *Host) space(name string) (space base.Space, known bool) {
-	if space, known = h.control.Space(name); known {
+	space, known = h.control.Space(name)
+	if known {
 		return space, space.ID != base.ControllerSpace
 	}
 	// One replica of each space will do. A later space of the name takes the place of an earlier.

@@ -146,10 +146,12 @@ func (h *Host) each(f func(*slot)) {
 
 func (h *Host) tickReplicas() {
 	h.replicas.awake = slices.DeleteFunc(h.replicas.awake, func(s *slot) bool {
-		if s.awake = s.needsTicks(); !s.awake {
+		s.awake = s.needsTicks()
+		if !s.awake {
 			return true
 		}
-		if h.touch(s).Tick(); s.spared {
+		h.touch(s).Tick()
+		if s.spared {
 			h.collectRecorded(s)
 		}
 		return false
@@ -168,7 +170,8 @@ func (h *Host) flushReplicas() {
 	// A Flush may touch more, by a split.
 	for i := 0; i < len(rs.touched); i++ {
 		s := rs.touched[i]
-		if s.touched = false; !h.holds(s) {
+		s.touched = false
+		if !h.holds(s) {
 			continue
 		}
 		s.Flush(propose)

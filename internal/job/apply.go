@@ -91,7 +91,8 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 			answered += len(read.Answer.Results)
 		}
 	}
-	if j.Outcome, err = j.Outcome.OrParked(err); err == nil && j.Outcome.Parked == "" && len(j.Entries) > 0 {
+	j.Outcome, err = j.Outcome.OrParked(err)
+	if err == nil && j.Outcome.Parked == "" && len(j.Entries) > 0 {
 		j.Compaction, j.NotCompacted = j.Shard.Compact(d.State, j.Journal, d.NewCompaction)
 	}
 	return err

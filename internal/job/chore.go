@@ -20,7 +20,8 @@ func (*Measure) Lane() Lane { return Chore }
 
 // Run implements Job.
 func (j *Measure) Run(d *disk.Disk) (err error) {
-	if j.Bytes, err = d.State.Size(j.Shard.Space.ID, j.Shard.Span); err == nil && j.WantMiddle {
+	j.Bytes, err = d.State.Size(j.Shard.Space.ID, j.Shard.Span)
+	if err == nil && j.WantMiddle {
 		j.Middle, err = d.State.Middle(j.Shard.Space.ID, j.Shard.Span)
 	}
 	return err

@@ -49,7 +49,8 @@ func gather(survivors []*pb.Inventory) map[base.GroupID]*group {
 			}
 			r := &replica{c, holder, wire.DescriptorOf(c.GetState().GetShard())}
 			g := cmp.Or(groups[r.stored.Group], &group{newest: r.stored})
-			if g.replicas, groups[r.stored.Group] = append(g.replicas, r), g; r.stored.Newer(g.newest) {
+			g.replicas, groups[r.stored.Group] = append(g.replicas, r), g
+			if r.stored.Newer(g.newest) {
 				g.newest = r.stored
 			}
 		}

@@ -109,7 +109,8 @@ func (l *layout) settleSpaces(replicas map[base.SpaceID][]*replica) (kept []*pb.
 		row := l.spaces[id]
 		opened := len(replicas[id]) > 0 && !slices.ContainsFunc(replicas[id], func(r *replica) bool { return r.GetState().GetLoading() != nil })
 		row.Gone = row.GetGone() || row.GetHidden() && !opened || named[row.GetSpace().GetName()]
-		if row.Hidden = false; !row.GetGone() {
+		row.Hidden = false
+		if !row.GetGone() {
 			kept, named[row.GetSpace().GetName()] = append(kept, row), true
 		}
 	}

@@ -34,7 +34,8 @@ func makePlan(survivors []*pb.Inventory, banned []*sharddpb.Node, idGap uint64) 
 	d := &draft{RecoveryPlan: &pb.RecoveryPlan{Report: report}, survivors: survivors, groups: gather(survivors)}
 	controller := d.groups[base.ControllerGroup]
 	var err error
-	if d.layout, err = latestLayout(survivors, controller); err != nil {
+	d.layout, err = latestLayout(survivors, controller)
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range survivors {
@@ -42,7 +43,8 @@ func makePlan(survivors []*pb.Inventory, banned []*sharddpb.Node, idGap uint64) 
 		report.Survivors = append(report.Survivors, s.GetNode().GetName())
 	}
 	for _, node := range banned {
-		if d.Banned = append(d.Banned, node.GetId()); !d.layout.nodes[base.NodeID(node.GetId())].GetRetired() {
+		d.Banned = append(d.Banned, node.GetId())
+		if !d.layout.nodes[base.NodeID(node.GetId())].GetRetired() {
 			report.Lost = append(report.Lost, nameOf(node))
 		}
 	}
@@ -52,7 +54,8 @@ func makePlan(survivors []*pb.Inventory, banned []*sharddpb.Node, idGap uint64) 
 	d.layout.endOperations(base.Time(d.GetTime()))
 
 	replicas := d.adoptSpaces()
-	if report.ControllerLost = controller == nil || !controller.whole; !report.GetControllerLost() {
+	report.ControllerLost = controller == nil || !controller.whole
+	if !report.GetControllerLost() {
 		idGap = 0
 	}
 	d.raiseCounters(idGap)
@@ -76,7 +79,8 @@ func (d *draft) adoptSpaces() map[base.SpaceID][]*replica {
 		if id == base.ControllerGroup {
 			continue
 		}
-		if replicas[in.ID] = append(replicas[in.ID], g.replicas...); d.layout.spaces[in.ID] == nil {
+		replicas[in.ID] = append(replicas[in.ID], g.replicas...)
+		if d.layout.spaces[in.ID] == nil {
 			// It is hidden until its replicas show that it was not being restored.
 			d.layout.spaces[in.ID] = &pb.SpaceRow{Space: wire.SpaceProto(in), Replicas: uint32(len(g.newest.Config.Voters)), Created: d.GetTime(), Hidden: true}
 		}

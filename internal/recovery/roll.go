@@ -52,7 +52,8 @@ func callRoll(first *pb.Inventory, nodes Nodes) (*roll, error) {
 			asked[id][address], next = true, append(next, node)
 		}
 		var err error
-		if news, err = nodes.Survey(next); err != nil {
+		news, err = nodes.Survey(next)
+		if err != nil {
 			return nil, err
 		}
 	}

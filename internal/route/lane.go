@@ -142,7 +142,8 @@ func (r *Router) choose(l *lane) *node {
 			return r.node(id)
 		}
 	}
-	if l.target = r.rotate(l, 0); l.target != 0 {
+	l.target = r.rotate(l, 0)
+	if l.target != 0 {
 		return r.node(l.target)
 	}
 	l.queue.cause = r.node(s.replicas[0]).cause
@@ -212,7 +213,8 @@ func (r *Router) redirect(l *lane, from, hint base.NodeID) {
 		l.target = hint
 		return
 	}
-	if l.target = r.rotate(l, from); l.target == 0 {
+	l.target = r.rotate(l, from)
+	if l.target == 0 {
 		l.target = from
 	}
 	r.rest(l)

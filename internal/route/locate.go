@@ -236,7 +236,8 @@ func (r *Router) Located(id uint64, answer *sharddpb.LocateResponse) {
 func (r *Router) LocateFailed(id uint64, cause error) {
 	code, miss := sharddpb.Refusal_CODE_UNSPECIFIED, cause
 	if why := refusal.From(cause); why != nil {
-		if code = why.GetCode(); code != refusal.Uninitialised && code != refusal.Foreign {
+		code = why.GetCode()
+		if code != refusal.Uninitialised && code != refusal.Foreign {
 			miss = nil
 		}
 	}

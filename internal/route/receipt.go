@@ -22,7 +22,10 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 		if receipt.GetRefusal() == nil {
 			p.node.took(r.now.Elapsed-p.sent, &r.opts)
 		}
-	} else if p = r.takeHeld(receipt.GetId()); p == nil {
+	} else {
+		p = r.takeHeld(receipt.GetId())
+	}
+	if p == nil {
 		return
 	}
 	p.node.quietSince = r.now.Elapsed

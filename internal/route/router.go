@@ -155,7 +155,8 @@ func (r *Router) Start(c *Call) {
 func (r *Router) Abandon(c *Call, reason error) {
 	switch {
 	case c.parcel != nil:
-		if c.mayHaveRun(); c.wait != nil {
+		c.mayHaveRun()
+		if c.wait != nil {
 			r.cancelWatch(c)
 		}
 		if c.cause == nil {

@@ -64,7 +64,8 @@ func (a *archive) advance() {
 	n.do(n.life, func() {
 		var why *refusal.Error
 		if a.life == nil {
-			if a.export, why = n.life.host.BeginExport(a.space().ID, a.from); why == nil {
+			a.export, why = n.life.host.BeginExport(a.space().ID, a.from)
+			if why == nil {
 				a.life = n.life
 			}
 			return
@@ -109,7 +110,8 @@ func (a *archive) addPart(view *snapshot.Source) {
 			a.clients[0].finish(a.firstRead+callID(i), a.countOf(batch, keyName(i)), nil)
 		}
 	}
-	if a.from, a.finished = span.End, span.End == ""; a.finished {
+	a.from, a.finished = span.End, span.End == ""
+	if a.finished {
 		a.reach("backup finished")
 	}
 }

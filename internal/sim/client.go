@@ -87,7 +87,8 @@ func (c *client) send(send route.Send) {
 	n, s := c.nodes[c.placeOf(send.Node)], c.streams[send.Node]
 	if s == nil {
 		s = &stream{}
-		if c.streams[send.Node] = s; n.id == send.Node && c.reaches(n) {
+		c.streams[send.Node] = s
+		if n.id == send.Node && c.reaches(n) {
 			s.life = n.life
 		}
 		if s.life == nil && c.reaches(n) && (n.refusing || n.life != nil) {
@@ -155,7 +156,8 @@ func (c *client) noteReceipt(id base.NodeID, parcel *sharddpb.Parcel, receipt *s
 	for results := receipt.GetResults(); len(results) > 0; {
 		result, rest, err := wire.NextResult(results)
 		c.must(err)
-		if results = rest; result.Status == wire.BadBirth {
+		results = rest
+		if result.Status == wire.BadBirth {
 			c.reach("birth refused")
 		}
 	}

@@ -74,7 +74,8 @@ func (w *world) follow(c *client, key int) {
 }
 
 func (w *world) runErrand() {
-	if w.errands.busy = !w.history.stopping; !w.errands.busy {
+	w.errands.busy = !w.history.stopping
+	if !w.errands.busy {
 		return
 	}
 	c, key, millis := pick(w.rand, w.clients...), w.rand.IntN(errandKeys), 1+int(w.about(w.electionTimeout()).Milliseconds())
@@ -104,7 +105,8 @@ func (w *world) giveTwice(key int, then func(int, error)) {
 				if first < 0 || second < 0 {
 					return
 				}
-				if w.reach("idempotency key repeated"); first != second {
+				w.reach("idempotency key repeated")
+				if first != second {
 					w.fail("%q returned %d, and then %d", request.IdempotencyKey, first, second)
 				}
 			})

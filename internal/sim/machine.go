@@ -60,7 +60,8 @@ func newMachines(o *oracle) hook.Machines {
 		return n, nil
 	})
 	machine.NewCommand(m, opSpoil, func(tx *machine.Tx, id callID) (int, error) {
-		if count.Set(tx, -1); id%2 == 0 {
+		count.Set(tx, -1)
+		if id%2 == 0 {
 			panic("spoilt")
 		}
 		return 0, errors.New("spoilt")

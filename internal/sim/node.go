@@ -172,7 +172,8 @@ func (n *node) crash(refusing bool) {
 // release ends the process and frees what it holds.
 func (n *node) release() {
 	l := n.life
-	if n.life = nil; l == nil {
+	n.life = nil
+	if l == nil {
 		return
 	}
 	for _, letGo := range l.held {
@@ -211,7 +212,8 @@ func (n *node) do(l *life, event func()) {
 }
 
 func (n *node) flush(l *life) {
-	if l.flushDue = false; n.life != l {
+	l.flushDue = false
+	if n.life != l {
 		return
 	}
 	if l.pauses > 0 {
@@ -236,7 +238,8 @@ func (n *node) flush(l *life) {
 }
 
 func (n *node) resume(l *life) {
-	if l.pauses--; l.pauses > 0 {
+	l.pauses--
+	if l.pauses > 0 {
 		return
 	}
 	backlog := l.backlog

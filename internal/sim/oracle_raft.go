@@ -176,7 +176,8 @@ func (o *oracle) votes(m *wire.Envelope, s *stored, choice base.ReplicaID) {
 	if earlier := g.votes[b]; earlier != 0 && earlier != choice || s.hard.Term == m.Term && s.hard.Vote != choice {
 		o.w.fail("replica %d of shard %d voted for %d in term %d, after voting for %d and with %+v durable", b.voter, m.Group, choice, m.Term, earlier, s.hard)
 	}
-	if g.votes[b] = choice; s.state.Group == 0 {
+	g.votes[b] = choice
+	if s.state.Group == 0 {
 		o.w.reach("replica with no state voted")
 	}
 }
@@ -213,7 +214,8 @@ func (o *oracle) applies(node base.NodeID, group base.GroupID, entry raft.EntryI
 	if term, seen := g.applied[entry.Index]; seen && term != entry.Term {
 		o.w.fail("shard %d applied entry %d of term %d on node %d, and of term %d elsewhere", group, entry.Index, entry.Term, node, term)
 	}
-	if g.applied[entry.Index] = entry.Term; !s.holds(entry) {
+	g.applied[entry.Index] = entry.Term
+	if !s.holds(entry) {
 		o.w.fail("node %d applied entry %v of shard %d, which it has not synced", node, entry, group)
 	}
 }

@@ -49,7 +49,8 @@ func (t *transfer) open() {
 		return
 	}
 	var err error
-	if t.source, err = snapshot.Open(n.life.disk.State, t.Group, n.tuning.SnapshotChunkBytes); errors.Is(err, snapshot.ErrNoShard) {
+	t.source, err = snapshot.Open(n.life.disk.State, t.Group, n.tuning.SnapshotChunkBytes)
+	if errors.Is(err, snapshot.ErrNoShard) {
 		t.end(0)
 		return
 	}
@@ -91,7 +92,8 @@ func (t *transfer) offer() {
 		l.transfers.receiver = snapshot.NewReceiver(reserve, n.electionTimeout())
 	}
 	var err error
-	if t.stream, err = l.transfers.receiver.Accept(offer); err != nil {
+	t.stream, err = l.transfers.receiver.Accept(offer)
+	if err != nil {
 		t.refused(err)
 		return
 	}
@@ -190,7 +192,8 @@ func (t *transfer) cut() {
 			to.do(l, func() { n.after(stream.Cut(), func() { to.do(l, stream.Abandon) }) })
 		})
 	}
-	if t.stream = nil; n.life != t.fromLife {
+	t.stream = nil
+	if n.life != t.fromLife {
 		return
 	}
 	if wait, resume := t.sender.Cut(n.now); resume {

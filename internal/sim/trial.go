@@ -108,7 +108,8 @@ func (t *Trial) createSpace() {
 	o.ask(func(c *shardctl.Controller, id []byte, _ shardctl.Reply) {
 		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: trialSpace, Machine: t.guest.Machine.Name(), Replicas: 3}
 		c.CreateSpace(request, func(_ *sharddpb.Operation, why *refusal.Error) {
-			if created = why == nil; !created {
+			created = why == nil
+			if !created {
 				o.fail("cannot create a space: %v", why)
 			}
 		})

@@ -99,7 +99,8 @@ func (t *Trial) culprit(entry []byte, operation, key string) string {
 			}
 		}
 	}
-	switch arguments = slices.CompactFunc(arguments, bytes.Equal); len(arguments) {
+	arguments = slices.CompactFunc(arguments, bytes.Equal)
+	switch len(arguments) {
 	case 0:
 		return fmt.Sprintf("timer %q on key %.256q", operation, key)
 	case 1:

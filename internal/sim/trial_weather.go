@@ -36,7 +36,8 @@ func (t *Trial) weather() {
 		if !t.over() && w.now-t.stirred >= lull/2 {
 			t.skip()
 		}
-		if stalls++; t.resumed > began {
+		stalls++
+		if t.resumed > began {
 			stalls = 0
 		}
 		if stalls > maxStalls && len(t.alarms) == 0 {
@@ -78,7 +79,8 @@ func (t *Trial) skip() {
 		}
 	}
 	// What is left is time for a storm to gather.
-	if next -= 2 * w.electionTimeout(); next > w.now {
+	next -= 2 * w.electionTimeout()
+	if next > w.now {
 		w.say("nothing is due for %v", next-w.now)
 		w.now = next
 	}

@@ -110,7 +110,8 @@ func (n *node) install(build base.Version) {
 	n.say("%s gets build %d", n.name, build)
 	running := n.life != nil
 	n.kill()
-	if n.build = build; running {
+	n.build = build
+	if running {
 		n.start()
 	}
 }
@@ -167,7 +168,8 @@ func (w *world) askForUpgrade() {
 		c.Upgrade(&sharddpb.UpgradeRequest{RequestId: id, Machine: machineName, Version: uint32(version)}, reply)
 	}, func(op *sharddpb.Operation) {
 		// A node that goes back just now meets the upgrade in its log.
-		if w.rollout.asked[op.GetId()] = version; w.chance(0.4) {
+		w.rollout.asked[op.GetId()] = version
+		if w.chance(0.4) {
 			w.after(w.about(w.latency), func() { w.misinstall(version - 1) })
 		}
 	})
@@ -177,7 +179,8 @@ func (w *world) noteUpgrades() {
 	for _, n := range w.operator.serving() {
 		for _, op := range operations(n.life.host.Controller()) {
 			if version := w.rollout.asked[op.GetId()]; version > w.rollout.complete && op.GetState() == sharddpb.Operation_STATE_DONE {
-				if w.rollout.complete = version; !w.calm {
+				w.rollout.complete = version
+				if !w.calm {
 					w.reach("upgrade ended in the storm")
 				}
 			}
@@ -219,7 +222,8 @@ func (w *world) finishRollout() {
 	}
 	var asked time.Duration
 	w.within("upgrade the machine", func() bool {
-		if w.noteUpgrades(); r.complete < r.release && w.now-asked > w.electionTimeout() {
+		w.noteUpgrades()
+		if r.complete < r.release && w.now-asked > w.electionTimeout() {
 			asked = w.now
 			w.askForUpgrade()
 		}
@@ -228,7 +232,8 @@ func (w *world) finishRollout() {
 	done := false
 	var try func(bool)
 	try = func(answered bool) {
-		if done = answered; !done {
+		done = answered
+		if !done {
 			w.after(w.about(w.think), func() { w.clients[0].addAs(r.release, keyName(w.rand.IntN(w.keys)), try) })
 		}
 	}

@@ -106,7 +106,8 @@ func incr(tx *machine.Tx, by int64) (int64, error) {
 	var number int64
 	if text, ok := stored.Lookup(tx); ok {
 		var err error
-		if number, err = strconv.ParseInt(text, 10, 64); err != nil {
+		number, err = strconv.ParseInt(text, 10, 64)
+		if err != nil {
 			return 0, ErrNotNumber
 		}
 	}

@@ -92,10 +92,12 @@ func (e *expiring) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	var ok bool
-	if e.put.value, ok = in.value(); !ok {
+	e.put.value, ok = in.value()
+	if !ok {
 		return errors.New(`give either "value" or "value_base64"`)
 	}
-	if e.ttl, err = time.ParseDuration(in.TTL); err != nil {
+	e.ttl, err = time.ParseDuration(in.TTL)
+	if err != nil {
 		return errors.New(`give "ttl" as a time with its unit, such as "500ms", "10s" or "7d"`)
 	}
 	e.compare, e.put.revision = in.Revision.given, in.Revision.number

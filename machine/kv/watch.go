@@ -26,7 +26,8 @@ func (s *Store) Watch(ctx context.Context, key string) iter.Seq2[Entry, error] {
 			if !yield(Entry{Key: key, Value: state.value, Revision: state.revision}, nil) {
 				return
 			}
-			if state, err = watchQuery.Call(ctx, s.caller, key, state.revision); state.revision == 0 {
+			state, err = watchQuery.Call(ctx, s.caller, key, state.revision)
+			if state.revision == 0 {
 				state.value = nil
 			}
 		}

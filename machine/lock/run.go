@@ -45,13 +45,15 @@ func (l *Locks) Run(ctx context.Context, name string, ttl time.Duration, work fu
 	if time.Now().After(held.renewal()) {
 		// The grant was slow to arrive, as in a failover, so little or nothing of it is certain.
 		held.asked = time.Now()
-		if lost = l.renewBy(keeping, &held, held.deadline()); lost != nil {
+		lost = l.renewBy(keeping, &held, held.deadline())
+		if lost != nil {
 			return nil
 		}
 	}
 	kept, certain := held, newTenure(held.deadline())
 	keeper.Go(func() {
-		if lost = l.keep(keeping, kept, certain); lost != nil {
+		lost = l.keep(keeping, kept, certain)
+		if lost != nil {
 			lose(lost)
 		}
 	})

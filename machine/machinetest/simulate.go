@@ -55,7 +55,8 @@ func Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Clust
 }
 
 func parseSeeds(text string) (first, last sim.Seed, _ error) {
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case text == "" && testing.Short():
 		return 1, shortSeeds, nil
 	case text == "":
@@ -95,7 +96,8 @@ func (s simulation) play(t *testing.T, suffix string, seed sim.Seed, earlier *si
 			c.spawn(nil, func() { s.test(t, c) })
 		}}
 		var result sim.Result
-		if result, transcript = sim.Try(seed, guest, s.trace(t)); result.Err != nil {
+		result, transcript = sim.Try(seed, guest, s.trace(t))
+		if result.Err != nil {
 			_, _ = fmt.Fprintf(t.Output(), "machinetest: %v\n", result.Err)
 			t.Fail()
 		}

@@ -86,7 +86,8 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 	}
 	var operation *hook.Operation
 	err = s.locked(ctx, func() (err error) {
-		if operation, err = s.shard.operation(op); err == nil {
+		operation, err = s.shard.operation(op)
+		if err == nil {
 			arg, err = operation.ArgumentFromJSON(arg)
 		}
 		return err

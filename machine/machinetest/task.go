@@ -40,7 +40,8 @@ func (c *Cluster) spawn(parent *task, f func()) {
 		self.goroutine, self.yield = goroutine(), yield
 		f()
 	})
-	if c.tasks = append(c.tasks, self); parent != nil {
+	c.tasks = append(c.tasks, self)
+	if parent != nil {
 		parent.children++
 	}
 	c.trial.Sleep(0, func() { c.resume(self) })
@@ -62,7 +63,8 @@ func (c *Cluster) resume(self *task) {
 	}
 	c.tasks = slices.DeleteFunc(c.tasks, func(other *task) bool { return other == self })
 	if parent := self.parent; parent != nil {
-		if parent.children--; parent.children == 0 && parent.joining {
+		parent.children--
+		if parent.children == 0 && parent.joining {
 			parent.joining = false
 			c.resume(parent)
 		}

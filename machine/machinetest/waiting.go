@@ -36,7 +36,8 @@ func (s *Space) Advance(d time.Duration) {
 	shard := s.open()
 	for end, spins := shard.now.Add(d), 0; shard.now < end; {
 		next := s.nextStop(end)
-		if spins++; next > shard.now+1 {
+		spins++
+		if next > shard.now+1 {
 			spins = 0
 		}
 		if spins > maxSpins {

@@ -7,7 +7,10 @@ import (
 )
 
 func TestDecisionsDoNoIO(t *testing.T) {
-	decisions := []string{"./internal/raft", "./group", "./internal/host", "./internal/lineage", "./internal/route", "./shardctl/planner", "./shardctl", "./internal/recovery"}
+	decisions := []string{
+		"./internal/raft", "./group", "./group/divergence", "./group/load", "./group/watch",
+		"./internal/host", "./internal/lineage", "./internal/route", "./shardctl/planner", "./shardctl", "./internal/recovery",
+	}
 	packages := list(t, append([]string{"-export", "-deps"}, decisions...)...)
 	for _, name := range decisions {
 		for _, v := range findViolations(t, packages, name) {

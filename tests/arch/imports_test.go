@@ -11,13 +11,24 @@ const (
 )
 
 func TestImportsRunOneWay(t *testing.T) {
-	// Each package links the next, and none before it.
-	chain := []string{"./cmd/shardd", ".", "./node", "./internal/host", "./group", "./internal/raft", "./internal/base"}
-	packages := list(t, chain...)
-	for i := 1; i < len(chain); i++ {
-		// Go forbids cycles, so this also rules out every import that runs back up.
-		if !links(packages[chain[i-1]], chain[i]) {
-			t.Errorf("%s no longer rests on %s", chain[i-1], chain[i])
+	// No package links one that comes before it here.
+	layers := []string{".", "./node", "./internal/host", "./group", "./internal/apply", "./internal/raft", "./internal/base"}
+	packages := list(t, layers...)
+	for i, lower := range layers {
+		for _, higher := range layers[:i] {
+			if links(packages[lower], higher) {
+				t.Errorf("%s links %s, which is above it", lower, higher)
+			}
+		}
+	}
+}
+
+func TestProductLinksNoTestRig(t *testing.T) {
+	for name, p := range list(t, "./cmd/...", "./node", "./client") {
+		for _, dep := range p.Deps {
+			if path := short(dep); within(path, "./tests") || within(path, "./internal/testkit") || within(path, "./internal/sim") {
+				t.Errorf("%s links %s", name, path)
+			}
 		}
 	}
 }

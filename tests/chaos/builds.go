@@ -21,7 +21,8 @@ type builds struct {
 
 // compile builds this tree's daemon and, for a mixed run, the last release's.
 func compile(ctx context.Context, dir string, mixed bool) (b builds, err error) {
-	if b.current, err = proctest.Faultd.Build(ctx, dir); err != nil || !mixed {
+	b.current, err = proctest.Faultd.Build(ctx, dir)
+	if err != nil || !mixed {
 		return b, err
 	}
 	release, err := proctest.ExtractLastRelease(ctx, filepath.Join(dir, "release"))

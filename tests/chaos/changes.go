@@ -104,7 +104,8 @@ func (o *operator) cancel(ctx context.Context, shard *sharddpb.ShardStatus, key 
 	if _, err := o.admin.Cancel(ctx, op.GetId()); err != nil {
 		return nil, err
 	}
-	switch op, err = o.admin.Wait(ctx, op.GetId(), nil); {
+	op, err = o.admin.Wait(ctx, op.GetId(), nil)
+	switch {
 	case op.GetState() == sharddpb.Operation_STATE_FAILED:
 		return nil, errCancelled
 	case err != nil:

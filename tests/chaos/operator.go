@@ -76,7 +76,8 @@ func (o *operator) try(ctx context.Context, space string, c change) error {
 	if err == nil {
 		o.journal.Printf("operation %d: %s", op.GetId(), op.GetPlan())
 	}
-	switch err = o.cluster.Finish(ctx)(op, err); {
+	err = o.cluster.Finish(ctx)(op, err)
+	switch {
 	case err == nil, errors.Is(err, errCancelled):
 		o.done[c.name]++
 	case (errors.Is(err, client.ErrNotApplied) || errors.Is(err, client.ErrUnknownOutcome)) && ctx.Err() == nil:

@@ -147,7 +147,8 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 	if err := r.sleepers.create(ctx, cluster); err != nil {
 		return Tally{}, err
 	}
-	if r.canaries, err = newCanaries(ctx, r.clients[fastClient]); err != nil {
+	r.canaries, err = newCanaries(ctx, r.clients[fastClient])
+	if err != nil {
 		return Tally{}, err
 	}
 	for left := options.Duration; left > 0; left -= roundTime {

@@ -67,7 +67,8 @@ func (s *sleepers) wakeNext(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("idle account %d did not answer: %w", i, err)
 	}
-	if s.balances[i] += amount; balance != s.balances[i] {
+	s.balances[i] += amount
+	if balance != s.balances[i] {
 		return fmt.Errorf("idle account %d holds %d after %d acknowledged deposits of 1", i, balance, s.balances[i])
 	}
 	s.wakings++

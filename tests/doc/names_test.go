@@ -80,7 +80,7 @@ func TestReadmeLinksToEveryPage(t *testing.T) {
 
 func TestNamedFilesTestsAndMutantsExist(t *testing.T) {
 	var (
-		sourcePath = regexp.MustCompile(`^(internal/[\w./]+|[\w/]+/\w+\.(go|proto))$`)
+		sourcePath = regexp.MustCompile(`^((?:internal|tests)/[\w./]+|[\w/]+/\w+\.(go|proto))$`)
 		testName   = regexp.MustCompile(`^Test[A-Z]\w+$`)
 		mutantName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+$`)
 

@@ -29,7 +29,8 @@ func (d *dev) open(ctx context.Context) error {
 	cmd := tool(ctx, "shardd", "dev", "--data", d.dir, "--port", fmt.Sprint(d.ports.node(0)), "--http", "")
 	cmd.Stderr = os.Stderr
 	var err error
-	if d.input, d.output, err = converse(cmd); err != nil {
+	d.input, d.output, err = converse(cmd)
+	if err != nil {
 		return err
 	}
 	d.cmd = cmd

@@ -53,7 +53,8 @@ func (l *lab) runSteps() error {
 		err := errSpoiled
 		for tries := 0; tries < maxAttempts && errors.Is(err, errSpoiled); tries++ {
 			l.attempt++
-			if err = l.try(step.run); errors.Is(err, errSpoiled) {
+			err = l.try(step.run)
+			if errors.Is(err, errSpoiled) {
 				fmt.Println("again:", err)
 				err = errors.Join(err, l.cluster.obey(l.ctx, "heal"))
 			}
@@ -72,7 +73,8 @@ func (l *lab) try(step func()) (err error) {
 		switch r := recover().(type) {
 		case nil:
 		case failure:
-			if err = context.Cause(l.ctx); err == nil {
+			err = context.Cause(l.ctx)
+			if err == nil {
 				err = r.error
 			}
 		default:

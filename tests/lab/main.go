@@ -45,14 +45,17 @@ func run(ctx context.Context, mode string) (err error) {
 		return fmt.Errorf("unknown argument %q: give dev, prompt or none", mode)
 	}
 	l := &lab{ctx: ctx}
-	if l.ports, err = freePorts(); err != nil {
+	l.ports, err = freePorts()
+	if err != nil {
 		return err
 	}
-	if l.dir, err = os.MkdirTemp("", "shardd-lab-"); err != nil {
+	l.dir, err = os.MkdirTemp("", "shardd-lab-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
-	if l.cluster = newCompose(l.ports); mode == "dev" {
+	l.cluster = newCompose(l.ports)
+	if mode == "dev" {
 		l.cluster = &dev{ports: l.ports, dir: filepath.Join(l.dir, "dev")}
 	}
 	after := context.WithoutCancel(ctx)

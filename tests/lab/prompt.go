@@ -56,7 +56,8 @@ func parseOrder(line string) (order, error) {
 	}
 	o := order{verb: words[0], nodes: words[1:]}
 	if o.verb == "delay" || o.verb == "timeout" {
-		if o.time, _ = time.ParseDuration(words[len(words)-1]); o.time < 10*time.Millisecond || o.time > time.Minute {
+		o.time, _ = time.ParseDuration(words[len(words)-1])
+		if o.time < 10*time.Millisecond || o.time > time.Minute {
 			return order{}, fmt.Errorf("%s needs a time with its unit, from 10ms to 1m", o.verb)
 		}
 		o.nodes = o.nodes[:len(o.nodes)-1]

@@ -74,7 +74,8 @@ func (r *relay) serve(ctx context.Context, port int, to string) error {
 	listener, err := net.Listen("tcp", fmt.Sprint(":", port))
 	for err == nil {
 		var caller net.Conn
-		if caller, err = listener.Accept(); err == nil {
+		caller, err = listener.Accept()
+		if err == nil {
 			go r.carry(ctx, caller, to)
 		}
 	}
@@ -127,7 +128,8 @@ func (r *relay) pump(dst, src net.Conn, a, b string) {
 		buffer := make([]byte, 32<<10)
 		for {
 			n, err := src.Read(buffer)
-			if held <- (read{slices.Clone(buffer[:n]), time.Now()}); err != nil {
+			held <- (read{slices.Clone(buffer[:n]), time.Now()})
+			if err != nil {
 				return
 			}
 		}

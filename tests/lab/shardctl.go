@@ -82,7 +82,8 @@ func (l *lab) eventually(want, format string, args ...any) {
 func awaitRows[Row any](l *lab, what, line string, wanted func([]Row) bool) (rows []Row) {
 	must(poll(l.ctx, what, func() error {
 		o := l.quietly("%s -o json --timeout 5s", line)
-		if rows = nil; json.Unmarshal([]byte(o.stdout), &rows) != nil || len(rows) == 0 || !wanted(rows) {
+		rows = nil
+		if json.Unmarshal([]byte(o.stdout), &rows) != nil || len(rows) == 0 || !wanted(rows) {
 			return fmt.Errorf("shardctl %s printed %s", o.line, o.stdout+o.stderr)
 		}
 		return nil

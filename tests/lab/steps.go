@@ -29,7 +29,8 @@ func (l *lab) findTheLeader() {
 func (l *lab) read(key, node string) (value string) {
 	must(poll(l.ctx, "a read", func() error {
 		o := l.show("get kv %s --node %s", key, node)
-		if value = strings.TrimSpace(o.stdout); o.code == notApplied {
+		value = strings.TrimSpace(o.stdout)
+		if o.code == notApplied {
 			return o.err()
 		}
 		return nil
@@ -141,7 +142,8 @@ func (l *lab) delayTheLeader() {
 	write := func() time.Duration {
 		began := time.Now()
 		count := l.do("incr kv %s", key)
-		if writes++; count != strconv.Itoa(writes) {
+		writes++
+		if count != strconv.Itoa(writes) {
 			must(fmt.Errorf("increment %d returned %s", writes, count))
 		}
 		return time.Since(began)

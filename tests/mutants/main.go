@@ -65,7 +65,8 @@ func run(root, only string) error {
 		})
 	}
 	_ = workers.Wait() // each has printed its own outcome
-	if fmt.Printf("%d of %d caught\n", caught, len(chosen)); caught < len(chosen) {
+	fmt.Printf("%d of %d caught\n", caught, len(chosen))
+	if caught < len(chosen) {
 		return errNotAllCaught
 	}
 	return nil

@@ -27,7 +27,8 @@ type List []string
 // Set adds the items in text.
 func (l *List) Set(text string) error {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			*l = append(*l, item)
 		}
 	}

@@ -92,10 +92,12 @@ func (d directory) replace(name string, data []byte) error {
 	if err != nil {
 		return d.failed(err)
 	}
-	if _, err = file.Write(data); err == nil {
+	_, err = file.Write(data)
+	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = d.fs.Rename(temp, d.join(name))
 	}
 	if err == nil {

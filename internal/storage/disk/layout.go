@@ -58,7 +58,8 @@ func locate(fsys vfs.FS, path string) (directory, error) {
 	existing, err := filepath.Abs(path)
 	for missing := ""; err == nil; {
 		var resolved string
-		if resolved, err = filepath.EvalSymlinks(existing); err == nil {
+		resolved, err = filepath.EvalSymlinks(existing)
+		if err == nil {
 			return directory{fsys, filepath.Join(resolved, missing)}, nil
 		}
 		if parent := filepath.Dir(existing); errors.Is(err, fs.ErrNotExist) && parent != existing {

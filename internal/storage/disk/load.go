@@ -67,7 +67,8 @@ func (d *Disk) loadReplica(s stock, group base.GroupID) (r Replica, err error) {
 	r = Replica{Group: group, State: s.states[group]}
 	if head, ok := s.logs[group]; ok {
 		r.ID = head.Replica
-		if r.Log, err = d.Log.Stored(group, r.applied().Index); err != nil {
+		r.Log, err = d.Log.Stored(group, r.applied().Index)
+		if err != nil {
 			return r, err
 		}
 	} else {
@@ -118,7 +119,8 @@ func (d *Disk) Peek() (Contents, error) {
 		r := Replica{Group: group, State: s.states[group]}
 		if head, ok := s.logs[group]; ok {
 			r.ID = head.Replica
-			if r.Log, err = d.Log.Stored(group, r.applied().Index); err != nil {
+			r.Log, err = d.Log.Stored(group, r.applied().Index)
+			if err != nil {
 				return Contents{}, err
 			}
 			if !holds(r.Log, r.applied()) {

@@ -75,8 +75,11 @@ func (d *Disk) open(o Options) error {
 	}
 	if l.Boot == 0 {
 		l, err = d.create(o, cmp.Or(l.Node, o.NewID))
-	} else if err = d.inspect(o, l.Node); err == nil {
-		err = d.openDBs(o, l.Node, pebbledb.Existing)
+	} else {
+		err = d.inspect(o, l.Node)
+		if err == nil {
+			err = d.openDBs(o, l.Node, pebbledb.Existing)
+		}
 	}
 	if err != nil {
 		return err
@@ -178,7 +181,8 @@ func (d *Disk) checkKnown() error {
 
 func (d *Disk) openDBs(o Options, node base.NodeID, mode pebbledb.Mode) (err error) {
 	options := pebbledb.Options{FS: o.FS, Dir: d.log.join(logDir), Mode: mode, Node: node, Logger: o.Logger, Small: o.Small}
-	if d.Log, err = logdb.Open(options); err != nil {
+	d.Log, err = logdb.Open(options)
+	if err != nil {
 		return err
 	}
 	options.Dir = d.data.join(stateDir)

@@ -21,10 +21,12 @@ type stock struct {
 }
 
 func (d *Disk) readStock() (s stock, err error) {
-	if s.states, err = d.State.States(); err != nil {
+	s.states, err = d.State.States()
+	if err != nil {
 		return s, err
 	}
-	if s.tombstones, err = d.State.Tombstones(); err != nil {
+	s.tombstones, err = d.State.Tombstones()
+	if err != nil {
 		return s, err
 	}
 	heads, err := d.Log.Heads()

@@ -67,12 +67,16 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 	tuning.FileCache = newFileCache(o.Small)
 	defer tuning.FileCache.Unref() // An open DB has a reference of its own.
 	var err error
-	if db.Pebble, err = pebble.Open(o.Dir, tuning); err != nil {
+	db.Pebble, err = pebble.Open(o.Dir, tuning)
+	if err != nil {
 		return nil, db.Check(err)
 	}
 	if o.Mode == Create {
 		err = db.claim(o.Node, format)
-	} else if err = db.checkOwner(o.Node, format); err == nil {
+	} else {
+		err = db.checkOwner(o.Node, format)
+	}
+	if err == nil && o.Mode != Create {
 		err = db.readLedger()
 	}
 	if err == nil && o.Mode == Inspect {

@@ -95,7 +95,8 @@ func (db *DB) Timers(space base.SpaceID, span base.Span, visit func(Annex)) erro
 
 // PutAnnex writes a or, if its Time is zero, deletes it.
 func (b *Batch) PutAnnex(space base.SpaceID, a Annex) {
-	if b.key = a.appendKey(b.key[:0], space); a.Time == 0 {
+	b.key = a.appendKey(b.key[:0], space)
+	if a.Time == 0 {
 		b.note(b.batch.Delete(b.key, nil))
 	} else {
 		b.note(b.batch.Set(b.key, a.AppendValue(nil), nil))
@@ -117,7 +118,8 @@ func (b *Batch) SweepMemos(space base.SpaceID, span base.Span, now base.Time, co
 	at.next = nil
 	b.note(b.db.read(left, func(it *pebble.Iterator) error {
 		for it.First(); it.Valid(); it.Next() {
-			if count--; count < 0 {
+			count--
+			if count < 0 {
 				at.next = bytes.Clone(it.Key())
 				break
 			}

@@ -70,7 +70,8 @@ func (b *Batch) ClearKey(k Key) {
 	b.note(b.batch.Delete(all.lower, nil))
 	deleted := 0
 	for more := b.stored.SeekGE(appendKey(b.key[:0], k, markField, "")); more; more = b.stored.Next() {
-		if deleted++; deleted > maxPointDeletes {
+		deleted++
+		if deleted > maxPointDeletes {
 			b.deleteRange(all)
 			break
 		}

@@ -65,7 +65,8 @@ func Open(o pebbledb.Options) (*DB, error) {
 	tuning.TargetFileSizes[0] = tableBytes
 	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	var err error
-	if db.store, err = pebbledb.Open(o, pebbledb.Format{Name: "state", Version: formatVersion, Kinds: prefixes()}, tuning); err != nil {
+	db.store, err = pebbledb.Open(o, pebbledb.Format{Name: "state", Version: formatVersion, Kinds: prefixes()}, tuning)
+	if err != nil {
 		return nil, err
 	}
 	return db, nil

@@ -184,7 +184,8 @@ func (m *Import) add(key, value []byte) error {
 		return m.write(key, value)
 	}
 	m.held = append(m.held, pair{bytes.Clone(key), bytes.Clone(value)})
-	if m.heldBytes += len(key) + len(value); m.heldBytes <= m.db.limits.importMemory {
+	m.heldBytes += len(key) + len(value)
+	if m.heldBytes <= m.db.limits.importMemory {
 		return nil
 	}
 	held := m.held

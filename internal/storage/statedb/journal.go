@@ -77,7 +77,8 @@ func (j *Journal) Read(p []byte) (int, error) {
 }
 
 func (j *Journal) nextChunk() bool {
-	if j.chunk = nil; !j.more || !strings.HasPrefix(j.fields.Field(), chunkPrefix) {
+	j.chunk = nil
+	if !j.more || !strings.HasPrefix(j.fields.Field(), chunkPrefix) {
 		return false
 	}
 	j.chunk = j.fields.Value()
@@ -132,7 +133,8 @@ func (c *Compaction) Write(p []byte) (written int, _ error) {
 	for c.err == nil && written < len(p) {
 		n := min(len(p)-written, chunkBytes-len(c.chunk))
 		c.chunk = append(c.chunk, p[written:written+n]...)
-		if written += n; len(c.chunk) == chunkBytes {
+		written += n
+		if len(c.chunk) == chunkBytes {
 			c.endChunk()
 		}
 	}
@@ -143,7 +145,8 @@ func (c *Compaction) endChunk() {
 	if c.err != nil || len(c.chunk) == 0 {
 		return
 	}
-	if c.err = c.room(); c.err == nil {
+	c.err = c.room()
+	if c.err == nil {
 		c.err = c.contents.Field([]byte(numbered(chunkPrefix, c.chunks)), c.chunk)
 		c.ImageBytes, c.chunks, c.chunk = c.ImageBytes+len(c.chunk), c.chunks+1, c.chunk[:0]
 	}
@@ -153,7 +156,8 @@ func (c *Compaction) endChunk() {
 func (c *Compaction) Finish() error {
 	c.endChunk()
 	err := c.err
-	if c.err, c.chunk = errImageEnded, nil; err != nil {
+	c.err, c.chunk = errImageEnded, nil
+	if err != nil {
 		return err
 	}
 	return c.contents.Finish()

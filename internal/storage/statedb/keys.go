@@ -74,7 +74,8 @@ func appendBound(dst []byte, k Key) []byte {
 func appendPosition(dst []byte, position base.Position) []byte {
 	for rest := string(position); ; {
 		before, after, zero := strings.Cut(rest, "\x00")
-		if dst = append(dst, before...); !zero {
+		dst = append(dst, before...)
+		if !zero {
 			return dst
 		}
 		dst, rest = append(dst, 0, markZero), after
@@ -132,7 +133,8 @@ func decodeDataKey(key []byte) (dataKey, error) {
 	if len(key) > idKeyBytes && key[0] == dataPrefix {
 		for at := idKeyBytes; ; at += markBytes {
 			zero := bytes.IndexByte(key[at:], 0)
-			if at += zero; zero < 0 || at+1 == len(key) {
+			at += zero
+			if zero < 0 || at+1 == len(key) {
 				break
 			}
 			mark, field := key[at+1], key[at+markBytes:]

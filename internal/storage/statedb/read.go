@@ -106,7 +106,8 @@ func (k *KeyIter) Next() bool {
 	}
 	for steps := 0; k.err == nil && k.it.Valid(); steps++ {
 		var key dataKey
-		switch key, k.err = decodeDataKey(k.it.Key()); {
+		key, k.err = decodeDataKey(k.it.Key())
+		switch {
 		case key.head:
 			k.position = key.position()
 			return true

@@ -24,7 +24,8 @@ func (db *DB) Size(space base.SpaceID, span base.Span) (int64, error) {
 	b := spanBounds(space, span)
 	var size int64
 	err := db.read(b, func(it *pebble.Iterator) (err error) {
-		if size, err = count(it, db.limits.exactSize); err != nil || !it.Valid() {
+		size, err = count(it, db.limits.exactSize)
+		if err != nil || !it.Valid() {
 			return err
 		}
 		e, err := db.newEstimator(bounds{b.lower, it.Key()})

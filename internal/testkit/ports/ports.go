@@ -20,7 +20,8 @@ type Block struct {
 func Reserve(count int) (b *Block, err error) {
 	for range maxAttempts {
 		b = new(Block)
-		if err = b.fill(count); err == nil {
+		err = b.fill(count)
+		if err == nil {
 			return b, nil
 		}
 		b.Release()

@@ -60,7 +60,8 @@ func (c *Cluster) found(ctx context.Context) (err error) {
 	if err := c.Restore(ctx); err != nil {
 		return err
 	}
-	if c.Client, err = c.Dial(ctx); err != nil {
+	c.Client, err = c.Dial(ctx)
+	if err != nil {
 		return err
 	}
 	_, err = c.Client.Admin().Init(ctx, client.InitOptions{Nodes: len(c.Nodes)})

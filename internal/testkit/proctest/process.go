@@ -35,7 +35,8 @@ func spawn(binary string, args, env []string, logPath string, failed func(*os.Pr
 	// A race would otherwise show only in the exit status, which a killed node never has.
 	p.cmd.Env = append(p.cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	p.cmd.Env = append(p.cmd.Env, env...)
-	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
+	p.stdin, err = p.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 
@@ -46,7 +47,8 @@ func spawn(binary string, args, env []string, logPath string, failed func(*os.Pr
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := p.cmd.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = p.cmd.Wait() // The state says it all.

@@ -25,7 +25,8 @@ func ExtractLastRelease(ctx context.Context, dir string) (*Release, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the last release is built from the repository's history: %w", err)
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	r := &Release{root: strings.TrimSuffix(root, "\n"), dir: dir}

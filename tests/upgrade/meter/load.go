@@ -108,7 +108,8 @@ func (l Load) adder(key string) caller {
 			receipt.IdempotencyKey = fmt.Sprint(l.Name, "-", n)
 			options = append(options, machine.IdempotencyKey(receipt.IdempotencyKey))
 		}
-		if receipt.Count, err = Add.Call(ctx, space, key, one(), options...); err != nil {
+		receipt.Count, err = Add.Call(ctx, space, key, one(), options...)
+		if err != nil {
 			return fmt.Errorf("an addition to %q failed: %w", key, err)
 		}
 		l.Report(receipt)

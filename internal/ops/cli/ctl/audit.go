@@ -28,7 +28,8 @@ func (a *audit) run(ctx context.Context, space string) error {
 	if err != nil {
 		return err
 	}
-	if a.total = len(shards); space == "" {
+	a.total = len(shards)
+	if space == "" {
 		a.total++
 		if _, err := a.verify(ctx, uint64(base.ControllerGroup)); err != nil {
 			return err
@@ -71,7 +72,8 @@ func (a *audit) walk(ctx context.Context, space string, shards []*sharddpb.Shard
 		}
 		relists++
 		pause(ctx) // If ctx has ended, the listing says so.
-		if shards, err = a.list(ctx, space); err != nil {
+		shards, err = a.list(ctx, space)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,8 @@ acknowledged before the backup began. Different shards are read at different mom
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {
 				bar := s.startProgress("backup")
 				manifest, err := s.admin.Backup(ctx, args[0], client.BackupOptions{Space: space, Progress: bar.follow})
-				if bar.stop(); err != nil {
+				bar.stop()
+				if err != nil {
 					return cannot(err, "back up")
 				}
 				return s.manifest(manifest)
@@ -54,7 +55,8 @@ func (g *globals) backupVerifyCommand() *cobra.Command {
 			return g.runOffline(cmd, func(ctx context.Context, s *session) error {
 				bar := s.startProgress("verify")
 				manifest, err := client.VerifyBackup(ctx, args[0], client.VerifyBackupOptions{Progress: bar.follow})
-				if bar.stop(); err != nil {
+				bar.stop()
+				if err != nil {
 					return cannot(err, "verify the backup")
 				}
 				return s.manifest(manifest)
@@ -76,7 +78,8 @@ the command is interrupted, none appears, and it can be run again.`,
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: completeDirectory(cobra.NoFileCompletions),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			switch options.Space, err = chosenSpace(args); {
+			options.Space, err = chosenSpace(args)
+			switch {
 			case err != nil:
 				return err
 			case cmd.Flags().Changed("as") && (options.Space == "" || options.As == ""):
@@ -88,7 +91,8 @@ the command is interrupted, none appears, and it can be run again.`,
 				bar := s.startProgress("restore")
 				options.Progress = bar.follow
 				op, err := s.admin.Restore(ctx, args[0], options)
-				if bar.stop(); err != nil {
+				bar.stop()
+				if err != nil {
 					return cannot(err, "restore")
 				}
 				if options.DryRun {

@@ -35,7 +35,8 @@ own error exits 4. An operation that waits does so until --timeout.`,
 		space, key, op := args[0], args[1], args[2]
 		var argument []byte
 		if len(args) > 3 {
-			if argument, err = readJSON(cmd, args[3]); err != nil {
+			argument, err = readJSON(cmd, args[3])
+			if err != nil {
 				return err
 			}
 		}

@@ -93,7 +93,8 @@ func (g *globals) nodeCertificateCommand() *cobra.Command {
 		Short:   "Make a node's certificate",
 		Example: "  shardctl certs node certs/n1 n1 --ca certs/ca --hosts n1.example.com,10.0.0.1",
 	}, func(request *certs.Request) error {
-		if request.Role, request.Hosts = certs.Node, hosts; len(hosts) == 0 {
+		request.Role, request.Hosts = certs.Node, hosts
+		if len(hosts) == 0 {
 			return errors.New("give --hosts: every name and IP address at which the node is dialled")
 		}
 		return nil
@@ -112,7 +113,8 @@ func (g *globals) clientCertificateCommand() *cobra.Command {
 runs commands, and admin also changes the cluster.`,
 		Example: "  shardctl certs client certs/shop shop --ca certs/ca --role write",
 	}, func(request *certs.Request) error {
-		if request.Role = certs.ParseRole(role); request.Role == 0 || request.Role == certs.Node {
+		request.Role = certs.ParseRole(role)
+		if request.Role == 0 || request.Role == certs.Node {
 			return fmt.Errorf("give --role as one of %s", strings.Join(roles, ", "))
 		}
 		return nil

@@ -38,7 +38,8 @@ func (h *histogram) quantile(q float64) time.Duration {
 	rank, longest := uint64(math.Ceil(q*float64(h.count()))), time.Duration(h.longest.Load())
 	var seen uint64
 	for i := range h.buckets {
-		if seen += h.buckets[i].Load(); seen >= rank {
+		seen += h.buckets[i].Load()
+		if seen >= rank {
 			shift := max(i>>precisionBits-1, 0)
 			return min(time.Duration(i-shift<<precisionBits+1)<<shift-1, longest)
 		}

@@ -179,7 +179,8 @@ func (g *globals) incrCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			space, key, by := args[0], args[1], int64(1)
 			if len(args) > 2 {
-				if by, err = strconv.ParseInt(strings.TrimSpace(args[2]), 10, 64); err != nil {
+				by, err = strconv.ParseInt(strings.TrimSpace(args[2]), 10, 64)
+				if err != nil {
 					return cli.Usagef("BY must be a whole number that fits in 64 bits, such as 10 or -5, not %q", args[2])
 				}
 			}

@@ -74,7 +74,8 @@ func (s *session) plan(op *sharddpb.Operation) error {
 func (s *session) follow(ctx context.Context, goal string, op *sharddpb.Operation) error {
 	if op.GetState() != sharddpb.Operation_STATE_DONE {
 		var err error
-		if op, err = s.await(ctx, goal, op); err != nil {
+		op, err = s.await(ctx, goal, op)
+		if err != nil {
 			return err
 		}
 	}

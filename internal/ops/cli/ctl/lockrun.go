@@ -63,7 +63,8 @@ all ended before the lock passes on. The exit code is COMMAND's, or 4 if the loc
 			endWait := context.AfterFunc(waiting, func() { giveUp(context.Cause(waiting)) })
 			started := false
 			err = locks.Run(ctx, name, ttl.Duration, func(ctx context.Context, token uint64) error {
-				if started = endWait(); !started {
+				started = endWait()
+				if !started {
 					return context.Cause(waiting)
 				}
 				return runFenced(ctx, ttl.Duration, keeper.Command{

@@ -74,7 +74,8 @@ func (s *session) cancel(ctx context.Context, id uint64, noWait bool) error {
 	case noWait:
 		return s.result(viewOperation(op), "%d", id)
 	}
-	switch op, err = s.await(ctx, goal, op); op.GetState() {
+	op, err = s.await(ctx, goal, op)
+	switch op.GetState() {
 	case sharddpb.Operation_STATE_FAILED:
 		return s.result(viewOperation(op), "cancelled: %s", op.GetPlan())
 	case sharddpb.Operation_STATE_DONE:

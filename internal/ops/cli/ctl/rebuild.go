@@ -26,7 +26,8 @@ on for a shard in which no majority agrees. Make the machine deterministic first
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(shardIDs),
 		RunE: onShard(func(cmd *cobra.Command, shard uint64) error {
-			if from = strings.TrimSpace(from); from == "" && cmd.Flags().Changed("from") {
+			from = strings.TrimSpace(from)
+			if from == "" && cmd.Flags().Changed("from") {
 				return cli.Usagef("--from needs the name of a node; 'shardctl replicas %d' lists them", shard)
 			}
 			return g.runLong(cmd, func(ctx context.Context, s *session) error {

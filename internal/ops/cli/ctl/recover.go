@@ -106,7 +106,8 @@ func (o output) showRecovery(report *sharddpb.RecoverResponse, done bool) error 
 	}
 	t, fates := newTable(o.stdout, "SHARD SPACE START END FATE BECOMES NODES"), map[string]int{}
 	for _, s := range v.Shards {
-		if fates[s.Fate]++; s.Fate == fateWhole && s.ID == s.FormerID {
+		fates[s.Fate]++
+		if s.Fate == fateWhole && s.ID == s.FormerID {
 			continue
 		}
 		former := ""

@@ -70,7 +70,8 @@ func (g *globals) connected(act action) action {
 	return func(ctx context.Context, s *session) (err error) {
 		dialing, cancel := s.request(ctx)
 		defer cancel()
-		if s.client, err = client.Dial(dialing, g.config()); err != nil {
+		s.client, err = client.Dial(dialing, g.config())
+		if err != nil {
 			return explainDial(err)
 		}
 		defer func() { _ = s.client.Close() }() // The command's outcome is settled by then.

@@ -109,7 +109,8 @@ func (c *cluster) start(ctx context.Context, m *member) error {
 	m.node, m.log = n, log
 	c.front.choose(c.members)
 	c.watchers.Go(func() {
-		if <-n.Done(); n.Err() != nil {
+		<-n.Done()
+		if n.Err() != nil {
 			select {
 			case c.failed <- m:
 			default:

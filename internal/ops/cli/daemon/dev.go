@@ -88,7 +88,8 @@ func dev(cmd *cobra.Command, opts devOptions) (err error) {
 	defer stop()
 	temporary := opts.data == ""
 	if temporary {
-		if opts.data, err = os.MkdirTemp("", "shardd-dev-"); err != nil {
+		opts.data, err = os.MkdirTemp("", "shardd-dev-")
+		if err != nil {
 			return fmt.Errorf("cannot make a temporary directory: %w; name one with --data", err)
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(opts.data)) }()

@@ -32,7 +32,8 @@ type frontOptions struct {
 }
 
 func (o *frontOptions) settle() error {
-	if o.address = strings.TrimSpace(o.address); o.address == "" {
+	o.address = strings.TrimSpace(o.address)
+	if o.address == "" {
 		return nil
 	}
 	host, _, err := net.SplitHostPort(o.address)

@@ -169,7 +169,8 @@ func (p prompt) each(verb string, names []string, act func(*member) (string, err
 	members := make([]*member, len(names))
 	for i, name := range names {
 		var err error
-		if members[i], err = p.cluster.find(name); err != nil {
+		members[i], err = p.cluster.find(name)
+		if err != nil {
 			return err
 		}
 	}

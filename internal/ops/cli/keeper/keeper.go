@@ -36,7 +36,8 @@ func init() {
 	syscall.CloseOnExec(descriptor)
 	line := os.NewFile(uintptr(descriptor), "the line to the program")
 	var last report
-	if last.Exit, err = keep(readOrders(line), os.Args[2:]); err != nil {
+	last.Exit, err = keep(readOrders(line), os.Args[2:])
+	if err != nil {
 		last.NotStarted = err.Error()
 	}
 	_ = json.NewEncoder(line).Encode(last) // The program may have died.
@@ -99,7 +100,8 @@ func (k *keeper) start(args []string) (err error) {
 		}
 	}
 	signal.Notify(k.childEnded, syscall.SIGCHLD)
-	if k.tree, err = adopt(); err != nil {
+	k.tree, err = adopt()
+	if err != nil {
 		return err
 	}
 	if now() >= k.order.Term {

@@ -11,8 +11,8 @@ import (
 	_ "sync/atomic" // want: imports sync/atomic
 	clock "time"
 
-	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/storage/statedb"
 )
 

@@ -51,7 +51,8 @@ func main() {
 func run(options chaos.Options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if options.Dir, err = os.MkdirTemp("", "shardd-chaos-"); err != nil {
+	options.Dir, err = os.MkdirTemp("", "shardd-chaos-")
+	if err != nil {
 		return err
 	}
 	fmt.Printf("seed %d, for %v, in %s\n", options.Seed, options.Duration, options.Dir)
