@@ -10,7 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/inject"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -53,9 +54,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	local := hook.LocalFrom(ctx)
+	local := calling.LocalFrom(ctx)
 	if local == nil {
-		local = &hook.Local{}
+		local = &calling.Local{}
 	}
 	dialer, err := newDialer(config, local)
 	if err != nil {
@@ -68,7 +69,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	c.loop = startLoop(c.life, c.directory, local, hook.ClockOffset(ctx))
+	c.loop = startLoop(c.life, c.directory, local, inject.ClockOffset(ctx))
 	return c, nil
 }
 

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
@@ -330,7 +330,7 @@ func TestCallJSONRepeatsOnlyWhatWasRefused(t *testing.T) {
 func TestEmbeddedClientSkipsTheNetworkForItsOwnNode(t *testing.T) {
 	f := newCluster(t, 2)
 	var submitted, dialled atomic.Int32
-	ctx := hook.WithLocal(patient(t), &hook.Local{
+	ctx := calling.WithLocal(patient(t), &calling.Local{
 		Node: 1,
 		Submit: func(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 			submitted.Add(1)
@@ -354,7 +354,7 @@ func TestEmbeddedClientSkipsTheNetworkForItsOwnNode(t *testing.T) {
 // BenchmarkCall measures the client's own cost, with 1,024 callers and a node that does no work.
 func BenchmarkCall(b *testing.B) {
 	const callers = 1024
-	ctx := hook.WithLocal(b.Context(), &hook.Local{Node: 1, Submit: func(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
+	ctx := calling.WithLocal(b.Context(), &calling.Local{Node: 1, Submit: func(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) {
 		receipt, section := &sharddpb.Receipt{Id: parcel.GetId()}, wire.ReadSection(parcel.GetCommands())
 		for c := (wire.Call{}); section.Next(&c); {
 			receipt.Results = wire.AppendResult(receipt.Results, wire.Result{Value: c.Argument[:8]})

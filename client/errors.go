@@ -9,16 +9,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 )
 
 // Both of these wrap their cause, and the context's error too if that is what ended the call.
 var (
 	// ErrNotApplied means that the call changed nothing, and never will. It is safe to repeat.
-	ErrNotApplied = hook.ErrNotApplied
+	ErrNotApplied = calling.ErrNotApplied
 	// ErrUnknownOutcome means that the command may have been applied, or may be yet, at most once.
-	ErrUnknownOutcome = hook.ErrUnknownOutcome
+	ErrUnknownOutcome = calling.ErrUnknownOutcome
 )
 
 var errClosed = errors.New("the client is closed")

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/strictjson"
@@ -20,7 +20,7 @@ import (
 // A client that cannot reach the nodes where they say they are leaves the whole call to one that it
 // can reach. If that node's answer to a command is lost, the error is ErrUnknownOutcome.
 func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
-	options, err := hook.OptionsOf(opts)
+	options, err := calling.OptionsOf(opts)
 	request := route.Request{
 		Space: s.name, Operation: op, Key: key,
 		Read: route.ReadOf(machine.Consistency(options.Read)), IdempotencyKey: options.IdempotencyKey,

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -18,7 +18,7 @@ import (
 type loop struct {
 	life      context.Context
 	directory *directory
-	local     *hook.Local
+	local     *calling.Local
 	// inbox is bounded by the callers, who each wait for one call, and by the router's budgets.
 	inbox   *mailbox[event]
 	waiters sync.Pool
@@ -53,7 +53,7 @@ func newWaiter() any {
 	return w
 }
 
-func startLoop(life context.Context, d *directory, local *hook.Local, clockOffset time.Duration) *loop {
+func startLoop(life context.Context, d *directory, local *calling.Local, clockOffset time.Duration) *loop {
 	var seed [32]byte
 	crand.Read(seed[:])
 	opts := route.DefaultOptions(rand.New(rand.NewChaCha8(seed)))
@@ -91,7 +91,7 @@ func (l *loop) call(ctx context.Context, request *route.Request) route.Outcome {
 		return route.Outcome{Err: route.Failed(false, ended(ctx))}
 	}
 	if request.Kind == route.Query {
-		if report := hook.WaitReportFrom(ctx); report != nil {
+		if report := calling.WaitReportFrom(ctx); report != nil {
 			return l.callReporting(ctx, request, report)
 		}
 	}
@@ -120,7 +120,7 @@ func (l *loop) abandon(w *waiter, reason error) route.Outcome {
 }
 
 // callReporting is call for a query whose caller wants to know how it stands meanwhile.
-func (l *loop) callReporting(ctx context.Context, request *route.Request, report hook.WaitReport) route.Outcome {
+func (l *loop) callReporting(ctx context.Context, request *route.Request, report calling.WaitReport) route.Outcome {
 	const reportInterval = 250 * time.Millisecond
 	w := newWaiter().(*waiter)
 	w.call.Request = *request

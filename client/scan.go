@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 )
@@ -19,7 +19,7 @@ func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[mac
 // Keys lists the keys that have any field set, as Scan would visit them. It takes [machine.After]
 // and [machine.Read].
 func (s *Space) Keys(ctx context.Context, keys machine.Keys, opts ...machine.Option) iter.Seq2[string, error] {
-	options, err := hook.ScanOptionsOf(opts)
+	options, err := calling.ScanOptionsOf(opts)
 	req := machine.ScanRequest{Keys: keys, Read: machine.Consistency(options.Read), After: options.After}
 	return func(yield func(string, error) bool) {
 		if err != nil {

@@ -6,8 +6,8 @@ import (
 	"net"
 	"sync"
 
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire/codec"
 )
@@ -21,7 +21,7 @@ type dialer struct {
 	mismatches sync.Map
 }
 
-func newDialer(config Config, local *hook.Local) (*dialer, error) {
+func newDialer(config Config, local *calling.Local) (*dialer, error) {
 	if config.Certs == "" {
 		return &dialer{open: local.Dial}, nil
 	}

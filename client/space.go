@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -64,7 +64,7 @@ func (s *Space) callUnary(ctx context.Context, kind route.Kind, message *sharddp
 		return nil, route.Failed(uncertain && command, err)
 	}
 	if e := response.GetError(); e != nil {
-		return nil, &hook.Failure{Machine: e.GetMachine(), Name: e.GetName(), Message: e.GetMessage(), Panicked: e.GetPanicked()}
+		return nil, &calling.Failure{Machine: e.GetMachine(), Name: e.GetName(), Message: e.GetMessage(), Panicked: e.GetPanicked()}
 	}
 	return response, nil
 }

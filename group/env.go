@@ -5,7 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -20,7 +20,7 @@ type Env struct {
 	Node     base.NodeID
 	Name     string
 	Raft     raft.Options
-	Machines hook.Machines
+	Machines definition.Machines
 	Logger   *slog.Logger
 	Host     Host
 	// NewestFormat is the highest cluster version that the node's build can run.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -50,7 +50,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, disk: d}
 	r.Replica = Empty(&Env{
 		Tuning: Tuning{Tick: time.Second, ElectionTicks: 3, SleepTicks: 100, PendingBytes: 1 << 20, EntryBytes: 1 << 20, ApplyBytes: 1 << 20},
-		Node:   1, Name: "n1", Host: &r.host, Machines: hook.Machines{"m": hook.NewMachine("m")}, NewestFormat: base.NewestClusterVersion,
+		Node:   1, Name: "n1", Host: &r.host, Machines: definition.Machines{"m": definition.NewMachine("m")}, NewestFormat: base.NewestClusterVersion,
 		Raft:   raft.Options{ElectionTicks: 3, Rand: rand.New(rand.NewPCG(1, 1)), MaxUncommittedBytes: 1 << 20},
 		Logger: slog.New(slog.DiscardHandler), MaxDirtyBytes: 1 << 20,
 	}, 2, 1)

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 )
 
 type payment struct {
@@ -29,7 +29,7 @@ func TestAnArgumentThatWouldBeMisreadIsRefused(t *testing.T) {
 	e := newEcho[payment](t)
 	for _, c := range misreadings {
 		_, err := e.json(c.text)
-		wantError(t, err, hook.ErrNotApplied, c.refusal)
+		wantError(t, err, calling.ErrNotApplied, c.refusal)
 	}
 }
 
@@ -55,7 +55,7 @@ func TestEveryEncodingNamesTheCauseOfBadJSON(t *testing.T) {
 			"\xff\xfe1\x00":                     "UTF-16",
 		} {
 			_, err := call(text)
-			wantError(t, err, hook.ErrNotApplied, cause)
+			wantError(t, err, calling.ErrNotApplied, cause)
 		}
 	}
 }

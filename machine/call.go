@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 )
 
 // Call runs the command on key, at most once, and returns the handler's result or error.
@@ -33,9 +33,9 @@ func (o *operation[A, R]) call(ctx context.Context, caller Caller, key string, a
 
 // request returns a Request that lacks only its key.
 func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
-	options, err := hook.OptionsOf(opts)
+	options, err := calling.OptionsOf(opts)
 	if err != nil {
-		return Request{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
+		return Request{}, fmt.Errorf("%w: %w", calling.ErrNotApplied, err)
 	}
 	req := Request{Machine: o.machine.Name(), Operation: o.name, Query: o.query, IdempotencyKey: options.IdempotencyKey}
 	if o.query {
@@ -43,13 +43,13 @@ func (o *operation[A, R]) request(arg A, opts []Option) (Request, error) {
 	}
 	switch {
 	case req.Read > Lease:
-		return Request{}, fmt.Errorf("%w: %v is not Linearizable, Lease, Log or Stale", hook.ErrNotApplied, req.Read)
+		return Request{}, fmt.Errorf("%w: %v is not Linearizable, Lease, Log or Stale", calling.ErrNotApplied, req.Read)
 	case o.query && req.IdempotencyKey != "":
-		return Request{}, fmt.Errorf("%w: %q is a query, and only a command takes an idempotency key", hook.ErrNotApplied, o.name)
+		return Request{}, fmt.Errorf("%w: %q is a query, and only a command takes an idempotency key", calling.ErrNotApplied, o.name)
 	}
 	req.Argument, err = o.argument.encode(arg)
 	if err != nil {
-		return Request{}, fmt.Errorf("%w: the argument of %q cannot be encoded: %w", hook.ErrNotApplied, o.name, err)
+		return Request{}, fmt.Errorf("%w: the argument of %q cannot be encoded: %w", calling.ErrNotApplied, o.name, err)
 	}
 	return req, nil
 }
@@ -61,8 +61,8 @@ func (o *operation[A, R]) answer(data []byte) (none R, _ error) {
 	case err == nil:
 		return result, nil
 	case o.query:
-		return none, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
+		return none, fmt.Errorf("%w: %w", calling.ErrNotApplied, err)
 	default:
-		return none, fmt.Errorf("%w: the command ran, but %w", hook.ErrUnknownOutcome, err)
+		return none, fmt.Errorf("%w: the command ran, but %w", calling.ErrUnknownOutcome, err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 )
 
 // Caller carries calls to a space. A client's Space is one; wrap it for tracing, or replace it in a
@@ -64,21 +64,21 @@ func (c Consistency) String() string {
 }
 
 // Option adjusts one call. Of two of the same kind, the later counts.
-type Option hook.Option
+type Option calling.Option
 
 // Read sets a query's consistency. It has no effect on a command, which always goes through the log.
-func Read(c Consistency) Option { return Option(hook.ReadOption(uint8(c))) }
+func Read(c Consistency) Option { return Option(calling.ReadOption(uint8(c))) }
 
 // After resumes a scan after key, in the space's own order, hashed or not. To read in pages, give it
 // the last key of the page before, with the same [Keys]. That key need not exist any more.
 //
 // After("") starts from the beginning, unless the scan has a row for the empty key, which is a key
 // like any other. Only a scan takes this option.
-func After(key string) Option { return Option(hook.AfterOption(key)) }
+func After(key string) Option { return Option(calling.AfterOption(key)) }
 
 // IdempotencyKey makes a command safe to repeat, from any caller, for 24 hours: a later call on the
 // same key with the same idempotency key does not run, and gets the first one's result. If its
 // operation or argument differs, it is refused.
 //
 // An idempotency key is 1 to 256 bytes of UTF-8. A query takes none.
-func IdempotencyKey(key string) Option { return Option(hook.IdempotencyOption(key)) }
+func IdempotencyKey(key string) Option { return Option(calling.IdempotencyOption(key)) }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/machinetest"
 )
@@ -138,12 +138,12 @@ func TestArgumentsAreDecodedStrictly(t *testing.T) {
 		`{"Z":1}`: `unknown field "Z"`, `{"X":1}}`: "more text follows", "{\"\xff\":1}": "not UTF-8",
 	} {
 		_, err := e.raw(text)
-		wantError(t, err, hook.ErrNotApplied, want)
+		wantError(t, err, calling.ErrNotApplied, want)
 		_, err = e.json(text)
 		wantError(t, err, nil, want)
 	}
 	_, err := e.raw(`{"X":"1"}`)
-	wantError(t, err, hook.ErrNotApplied, "cannot unmarshal")
+	wantError(t, err, calling.ErrNotApplied, "cannot unmarshal")
 }
 
 func TestAStoredStructMayLoseAField(t *testing.T) {
@@ -165,7 +165,7 @@ func TestProtobufIsDeterministic(t *testing.T) {
 		equal(t, got, string(want))
 	}
 	_, err = e.raw("\xff")
-	wantError(t, err, hook.ErrNotApplied, "not a valid protobuf google.protobuf.Struct")
+	wantError(t, err, calling.ErrNotApplied, "not a valid protobuf google.protobuf.Struct")
 }
 
 func TestCallsInJSON(t *testing.T) {

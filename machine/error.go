@@ -3,17 +3,17 @@ package machine
 import (
 	"errors"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/wire"
 )
 
 // ErrPanicked matches the error of a call whose handler panicked. The call wrote nothing.
-var ErrPanicked error = &hook.Failure{Message: "the handler panicked", Panicked: true}
+var ErrPanicked error = &calling.Failure{Message: "the handler panicked", Panicked: true}
 
 // Error is an error that keeps its identity across the network: when a handler of its machine
 // returns it, wrapped or not, errors.Is matches it on the client. Any other error arrives as text.
 type Error struct {
-	failure hook.Failure
+	failure calling.Failure
 }
 
 // NewError registers an error. Its text is its identity, so it panics if that is empty or repeated.
@@ -23,7 +23,7 @@ func NewError(m *Machine, text string) *Error {
 		r.refuse("its text is empty")
 	}
 	r.claim("error")
-	return &Error{hook.Failure{Machine: m.Name(), Name: text, Message: text}}
+	return &Error{calling.Failure{Machine: m.Name(), Name: text, Message: text}}
 }
 
 // Error returns the text that was registered, and any detail.

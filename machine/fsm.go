@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 )
 
 // StateMachine is the classic kind of machine, which keeps its own state in memory. Its commands are
@@ -61,15 +61,15 @@ func NewFSM[S StateMachine[C, R, Q, A], C, R, Q, A any](name string, newState fu
 		panic(fmt.Sprintf("machine: cannot make FSM %q: %s", name, why))
 	}
 	f := &FSM[C, R, Q, A]{Machine: m, Apply: &Command[C, R]{}, Query: &Query[Q, A]{}}
-	state := func(store hook.Store) S { return store.(hook.Holder).Instance().(S) }
-	f.Apply.op.register(register(m, "command", "apply"), false, nil, func(store hook.Store, command C) (R, error) {
+	state := func(store definition.Store) S { return store.(definition.Holder).Instance().(S) }
+	f.Apply.op.register(register(m, "command", "apply"), false, nil, func(store definition.Store, command C) (R, error) {
 		e := Entry{Key: store.Key(), Revision: uint64(store.NextRevision()), Time: store.Now().Std(), Version: int(store.Version())}
 		return state(store).Apply(e, command)
 	})
-	f.Query.op.register(register(m, "query", "query"), true, nil, func(store hook.Store, query Q) (A, error) {
+	f.Query.op.register(register(m, "query", "query"), true, nil, func(store definition.Store, query Q) (A, error) {
 		return state(store).Query(store.Key(), query)
 	})
-	m.engine().MakeFSM(func() hook.Instance { return newState() })
+	m.engine().MakeFSM(func() definition.Instance { return newState() })
 	return f
 }
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 )
 
 // Machine is a named set of commands, queries, fields, timers and errors. Register all of them from
 // one goroutine before a node is given the machine, as package-level variables do.
-type Machine hook.Machine
+type Machine definition.Machine
 
 // New returns an empty machine. It panics on a bad name: the name of a machine, an operation or a
 // field is 1 to 128 ASCII letters, digits, '_', '-' and '.'. It also panics on a [Version] below 1.
@@ -21,7 +21,7 @@ func New(name string, settings ...Setting) *Machine {
 	if err != nil {
 		panic(fmt.Sprintf("machine: cannot make machine %q: %v", name, err))
 	}
-	m := hook.NewMachine(name)
+	m := definition.NewMachine(name)
 	m.SetVersion(version)
 	return (*Machine)(m)
 }
@@ -29,7 +29,7 @@ func New(name string, settings ...Setting) *Machine {
 // Name returns the name that spaces know the machine by.
 func (m *Machine) Name() string { return m.engine().Name() }
 
-func (m *Machine) engine() *hook.Machine { return (*hook.Machine)(m) }
+func (m *Machine) engine() *definition.Machine { return (*definition.Machine)(m) }
 
 // registration is one thing being added to a machine. Its faults are the programmer's, and show
 // when the program starts, so they are panics.

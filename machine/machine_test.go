@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/machinetest"
@@ -30,9 +31,9 @@ type rig struct {
 }
 
 // raw runs f on the rig's key, beneath the SDK.
-func (r *rig) raw(f func(hook.Store)) {
+func (r *rig) raw(f func(definition.Store)) {
 	r.t.Helper()
-	(*hook.Machine)(r.m).Add(&hook.Operation{Name: "raw", Run: func(store hook.Store, _ []byte) wire.Result {
+	(*definition.Machine)(r.m).Add(&definition.Operation{Name: "raw", Run: func(store definition.Store, _ []byte) wire.Result {
 		f(store)
 		return wire.Result{Status: wire.OK}
 	}})
@@ -42,11 +43,11 @@ func (r *rig) raw(f func(hook.Store)) {
 }
 
 func (r *rig) plant(field, value string) {
-	r.raw(func(store hook.Store) { store.Set(field, []byte(value)) })
+	r.raw(func(store definition.Store) { store.Set(field, []byte(value)) })
 }
 
 func (r *rig) fields() (fields map[string][]byte) {
-	r.raw(func(store hook.Store) { fields = maps.Collect(store.Range("", "", false)) })
+	r.raw(func(store definition.Store) { fields = maps.Collect(store.Range("", "", false)) })
 	return fields
 }
 
@@ -131,7 +132,7 @@ func TestErrorsKeepTheirIdentity(t *testing.T) {
 	} {
 		err := r.try(func(*machine.Tx) error { return c.returned })
 		equal(t, err.Error(), c.returned.Error())
-		for _, target := range []error{errFull, errEmpty, errForeign, machine.ErrPanicked, hook.ErrNotApplied} {
+		for _, target := range []error{errFull, errEmpty, errForeign, machine.ErrPanicked, calling.ErrNotApplied} {
 			if got, want := errors.Is(err, target), errors.Is(c.matches, target); got != want {
 				t.Errorf("errors.Is(%q, %q) = %t", err, target, got)
 			}
@@ -234,13 +235,13 @@ func TestCallBuildsItsRequestAndClassifiesItsFailures(t *testing.T) {
 	garbled := callerFunc(func(req machine.Request) ([]byte, error) { sent = append(sent, req); return []byte("?"), nil })
 
 	_, err := command.Call(t.Context(), garbled, "a", []string{"x"}, machine.Read(machine.Stale))
-	wantError(t, err, hook.ErrUnknownOutcome, "the command ran")
+	wantError(t, err, calling.ErrUnknownOutcome, "the command ran")
 	_, err = query.Call(t.Context(), garbled, "b", none{}, machine.Read(machine.Stale))
-	wantError(t, err, hook.ErrNotApplied, "does not decode as int")
+	wantError(t, err, calling.ErrNotApplied, "does not decode as int")
 	_, err = command.Call(t.Context(), garbled, "c", []string{"\xff"})
-	wantError(t, err, hook.ErrNotApplied, "not UTF-8")
+	wantError(t, err, calling.ErrNotApplied, "not UTF-8")
 	_, err = query.Call(t.Context(), garbled, "d", none{}, machine.Read(9))
-	wantError(t, err, hook.ErrNotApplied, "Consistency(9)")
+	wantError(t, err, calling.ErrNotApplied, "Consistency(9)")
 	equal(t, sent, []machine.Request{
 		{Machine: "m", Operation: "c", Key: "a", Argument: []byte(`["x"]`)},
 		{Machine: "m", Operation: "q", Key: "b", Argument: []byte("{}"), Query: true, Read: machine.Stale},

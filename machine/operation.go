@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/strictjson"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -22,7 +22,7 @@ func NewCommand[A, R any](m *Machine, name string, handler func(tx *Tx, arg A) (
 		r.refuse("its handler is nil")
 	}
 	c := &Command[A, R]{}
-	c.op.register(r, false, traits, func(store hook.Store, arg A) (R, error) {
+	c.op.register(r, false, traits, func(store definition.Store, arg A) (R, error) {
 		// A Tx is never reused, so that one kept by its handler cannot reach a later call's key.
 		tx := &Tx{view: View{machine: m, store: store}}
 		defer tx.view.close()
@@ -44,7 +44,7 @@ func NewQuery[A, R any](m *Machine, name string, handler func(v *View, arg A) (R
 		r.refuse("its handler is nil")
 	}
 	q := &Query[A, R]{}
-	q.op.register(r, true, traits, func(store hook.Store, arg A) (R, error) {
+	q.op.register(r, true, traits, func(store definition.Store, arg A) (R, error) {
 		view := &View{machine: m, store: store}
 		defer view.close()
 		return handler(view, arg)
@@ -60,10 +60,10 @@ type operation[A, R any] struct {
 	query    bool
 	argument codec[A]
 	result   codec[R]
-	handle   func(hook.Store, A) (R, error)
+	handle   func(definition.Store, A) (R, error)
 }
 
-func (o *operation[A, R]) register(r registration, query bool, traits []Trait, handle func(hook.Store, A) (R, error)) {
+func (o *operation[A, R]) register(r registration, query bool, traits []Trait, handle func(definition.Store, A) (R, error)) {
 	r.checkName()
 	*o = operation[A, R]{
 		machine:  r.machine,
@@ -75,7 +75,7 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 	}
 	since := r.since(traits)
 	r.claim("operation")
-	r.machine.engine().Add(&hook.Operation{
+	r.machine.engine().Add(&definition.Operation{
 		Name:             r.name,
 		Query:            query,
 		Since:            since,
@@ -87,7 +87,7 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 	})
 }
 
-func (o *operation[A, R]) run(store hook.Store, argument []byte) wire.Result {
+func (o *operation[A, R]) run(store definition.Store, argument []byte) wire.Result {
 	arg, err := o.argument.decode(argument, strict)
 	if err != nil {
 		return wire.Result{Status: wire.Invalid, Value: []byte(o.badArgument(err).Error())}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 )
 
 // Scanner runs a query over many keys of a space. A client's Space is one.
@@ -102,9 +102,9 @@ func (q *Query[A, R]) Scan(ctx context.Context, s Scanner, keys Keys, arg A, opt
 }
 
 func (q *Query[A, R]) scanRequest(keys Keys, arg A, opts []Option) (ScanRequest, error) {
-	options, err := hook.ScanOptionsOf(opts)
+	options, err := calling.ScanOptionsOf(opts)
 	if err != nil {
-		return ScanRequest{}, fmt.Errorf("%w: %w", hook.ErrNotApplied, err)
+		return ScanRequest{}, fmt.Errorf("%w: %w", calling.ErrNotApplied, err)
 	}
 	req, err := q.op.request(arg, []Option{Read(Consistency(options.Read))})
 	return ScanRequest{

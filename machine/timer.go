@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -30,7 +30,7 @@ func NewTimer(m *Machine, name string, handler func(tx *Tx) error) *Timer {
 	}
 	r.claim("timer")
 	t := &Timer{machine: m, name: name}
-	m.engine().AddTimer(&hook.Operation{Name: name, Run: func(store hook.Store, _ []byte) wire.Result {
+	m.engine().AddTimer(&definition.Operation{Name: name, Run: func(store definition.Store, _ []byte) wire.Result {
 		tx := &Tx{view: View{machine: m, store: store}, firing: t}
 		defer tx.view.close()
 		err := handler(tx)
@@ -52,7 +52,7 @@ func (t *Timer) Set(tx *Tx, at time.Time) { t.open(tx).SetTimer(t.name, moment("
 // Cancel unsets the timer on tx's key, if it is set.
 func (t *Timer) Cancel(tx *Tx) { t.open(tx).CancelTimer(t.name) }
 
-func (t *Timer) open(tx *Tx) hook.Store {
+func (t *Timer) open(tx *Tx) definition.Store {
 	store := tx.view.open()
 	if t == nil || t.machine == nil {
 		panic("machine: a Timer was used that NewTimer did not make")
@@ -78,9 +78,9 @@ func (tx *Tx) Again(at time.Time) {
 // the expiry, another ExpireAt replaces it, and the zero time cancels it.
 func (tx *Tx) ExpireAt(at time.Time) {
 	if store := tx.view.open(); at.IsZero() {
-		store.CancelTimer(hook.Expiry)
+		store.CancelTimer(definition.Expiry)
 	} else {
-		store.SetTimer(hook.Expiry, moment("Tx.ExpireAt", at))
+		store.SetTimer(definition.Expiry, moment("Tx.ExpireAt", at))
 	}
 }
 

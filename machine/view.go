@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 )
 
 // Reader is what fields are read through: a [*View] or a [*Tx].
@@ -16,7 +16,7 @@ type Reader interface {
 // goroutine.
 type View struct {
 	machine *Machine
-	store   hook.Store // nil once the handler has returned
+	store   definition.Store // nil once the handler has returned
 }
 
 // Key returns the key that the call names.
@@ -30,7 +30,7 @@ func (v *View) Revision() uint64 { return uint64(v.open().Revision()) }
 
 func (v *View) reader() *View { return v }
 
-func (v *View) open() hook.Store {
+func (v *View) open() definition.Store {
 	if v.store == nil {
 		panic("machine: a Tx or View was used outside its handler: it is valid only until the handler returns")
 	}
@@ -38,7 +38,7 @@ func (v *View) open() hook.Store {
 }
 
 // openFor is open for an access to f.
-func (v *View) openFor(f *field) hook.Store {
+func (v *View) openFor(f *field) definition.Store {
 	store := v.open()
 	if f.machine == nil {
 		panic("machine: a Value or Table was used that NewValue or NewTable did not make")

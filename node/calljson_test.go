@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -51,7 +51,7 @@ func TestJSONCallsThatWaitGoOnWhenTheirNodeIsKilled(t *testing.T) {
 		return conn, err
 	}
 	defer sever()
-	caller := must(client.Dial(hook.WithLocal(c.ctx, &hook.Local{Dial: dial}), client.Config{Endpoints: []string{doomed}}))(t)
+	caller := must(client.Dial(calling.WithLocal(c.ctx, &calling.Local{Dial: dial}), client.Config{Endpoints: []string{doomed}}))(t)
 	defer caller.Close()
 	space := caller.Space("gate")
 

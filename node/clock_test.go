@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/machine/kv"
 )
 
@@ -25,7 +25,7 @@ func TestOneStartWithTheClockAYearAheadStopsNoTTLAndReachesNoRestore(t *testing.
 	t.Parallel()
 	c := running(t, 1)
 	c.stop(0)
-	c.nodes[0] = must(Start(hook.WithClockOffset(c.ctx, 365*24*time.Hour), c.configs[0]))(t)
+	c.nodes[0] = must(Start(inject.WithClockOffset(c.ctx, 365*24*time.Hour), c.configs[0]))(t)
 	must(c.store(0).PutTTL(c.ctx, "long", []byte("v"), time.Hour))(t)
 	c.stop(0)
 	c.start(0)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -78,9 +78,9 @@ func TestIsolatedLeaderIsReplacedAndCatchesUp(t *testing.T) {
 	must(c.store(0).Put(c.ctx, "k", []byte("old")))(t)
 	leader := index(c.shard("kv").GetLeader())
 	a, b := (leader+1)%3, (leader+2)%3
-	c.link(leader, a, hook.Link{Cut: true})
-	c.link(leader, b, hook.Link{Cut: true})
-	c.link(a, b, hook.Link{Delay: 5 * time.Millisecond})
+	c.link(leader, a, inject.Link{Cut: true})
+	c.link(leader, b, inject.Link{Cut: true})
+	c.link(a, b, inject.Link{Delay: 5 * time.Millisecond})
 	must(c.store(a).Put(c.ctx, "k", []byte("new")))(t)
 
 	admin := sharddpb.NewAdminClient(c.raw(leader))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/machine/lock"
@@ -203,10 +203,10 @@ func (c Config) certificates() (*certs.Store, error) {
 	return certs.OpenNode(c.Certs, host, c.Logger.With("node", c.Name))
 }
 
-func (c Config) machines() (hook.Machines, error) {
-	machines := hook.Machines{}
+func (c Config) machines() (definition.Machines, error) {
+	machines := definition.Machines{}
 	for _, given := range c.Machines {
-		m := (*hook.Machine)(given)
+		m := (*definition.Machine)(given)
 		if m == nil {
 			return nil, errors.New("one of the machines is nil")
 		}
@@ -220,7 +220,7 @@ func (c Config) machines() (hook.Machines, error) {
 	}
 	for _, builtin := range []*machine.Machine{kv.Machine, lock.Machine} {
 		if machines[builtin.Name()] == nil {
-			machines[builtin.Name()] = (*hook.Machine)(builtin)
+			machines[builtin.Name()] = (*definition.Machine)(builtin)
 		}
 	}
 	return machines, nil

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 )
@@ -63,7 +63,7 @@ func TestConfigDefaults(t *testing.T) {
 
 func TestUsersMachineReplacesTheBuiltInOne(t *testing.T) {
 	own := machine.New("kv")
-	if machines := must(Config{Machines: []*machine.Machine{own}}.machines())(t); machines["kv"] != (*hook.Machine)(own) {
+	if machines := must(Config{Machines: []*machine.Machine{own}}.machines())(t); machines["kv"] != (*definition.Machine)(own) {
 		t.Error("the built-in kv won")
 	}
 	_, err := Config{Machines: []*machine.Machine{own, machine.New("kv")}}.machines()

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/storage/disk"
@@ -29,7 +30,7 @@ const stopTimeout = 10 * time.Second
 // that bring it events and carry out its effects.
 type engine struct {
 	cluster         base.ClusterID
-	machines        hook.Machines
+	machines        definition.Machines
 	electionTimeout time.Duration
 	chunkBytes      int
 	logger          *slog.Logger
@@ -65,9 +66,9 @@ func startEngine(n *Node) (*engine, error) {
 	tuning.Tick = n.config.HeartbeatInterval
 	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
 	tuning.NoSleep = n.config.NoSleep
-	tuning.NoDigests = hook.NoDigests(n.running)
-	if hook.Hasty(n.running) {
-		tuning.Balancing = host.HastyBalancing()
+	tuning.NoDigests = inject.NoDigests(n.running)
+	if inject.QuickBalancer(n.running) {
+		tuning.Balancing = host.QuickBalancing()
 		tuning.CheckpointTicks /= 10 // The balancer learns a shard's size from its checkpoints.
 	}
 	e := &engine{
@@ -81,7 +82,7 @@ func startEngine(n *Node) (*engine, error) {
 		loop:            newLoop(),
 		stopNode:        n.fail,
 		started:         time.Now(),
-		clockOffset:     hook.ClockOffset(n.running),
+		clockOffset:     inject.ClockOffset(n.running),
 	}
 	e.host, err = host.New(host.Config{
 		Self:     n.self.Node,

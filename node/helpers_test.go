@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/testkit/ports"
 	"github.com/shardd/shardd/internal/wire/codec"
 	"github.com/shardd/shardd/machine"
@@ -74,13 +74,13 @@ type cluster struct {
 	log     *logBook
 	configs []Config
 	nodes   []*Node
-	faults  []*hook.Faults
+	faults  []*inject.Faults
 }
 
 // plan lays out nodes that all list each other, and starts none.
 func plan(t *testing.T, size int, machines ...*machine.Machine) *cluster {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	c := &cluster{t: t, ctx: ctx, log: new(logBook), nodes: make([]*Node, size), faults: make([]*hook.Faults, size)}
+	c := &cluster{t: t, ctx: ctx, log: new(logBook), nodes: make([]*Node, size), faults: make([]*inject.Faults, size)}
 	dir, addresses := t.TempDir(), freeAddresses(t, size)
 	for i, address := range addresses {
 		name := fmt.Sprintf("n%d", i+1)
@@ -144,8 +144,8 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func (c *cluster) start(i int) {
 	c.t.Helper()
-	c.faults[i] = new(hook.Faults)
-	c.nodes[i] = must(Start(hook.WithFaults(c.ctx, c.faults[i]), c.configs[i]))(c.t)
+	c.faults[i] = new(inject.Faults)
+	c.nodes[i] = must(Start(inject.WithFaults(c.ctx, c.faults[i]), c.configs[i]))(c.t)
 }
 
 func (c *cluster) startAll() {
@@ -171,7 +171,7 @@ func (c *cluster) kill(i int) {
 	}
 }
 
-func (c *cluster) link(a, b int, link hook.Link) {
+func (c *cluster) link(a, b int, link inject.Link) {
 	c.faults[a].Set(c.nodes[b].Address(), link)
 	c.faults[b].Set(c.nodes[a].Address(), link)
 }

@@ -3,7 +3,7 @@ package node
 import (
 	"testing"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -17,9 +17,9 @@ func TestClientsWriteToTheRecoveredNodeWhileTheLostOnesServeOn(t *testing.T) {
 	c.kill(2)
 	must(c.admin().Recover(c.ctx, &sharddpb.RecoverRequest{Lost: []string{"n2", "n3"}}))(t)
 	for _, i := range []int{1, 2} {
-		c.faults[i] = new(hook.Faults)
-		c.faults[i].Set(c.nodes[0].Address(), hook.Link{Cut: true})
-		c.nodes[i] = must(Start(hook.WithFaults(c.ctx, c.faults[i]), c.configs[i]))(t)
+		c.faults[i] = new(inject.Faults)
+		c.faults[i].Set(c.nodes[0].Address(), inject.Link{Cut: true})
+		c.nodes[i] = must(Start(inject.WithFaults(c.ctx, c.faults[i]), c.configs[i]))(t)
 	}
 	must(c.store(1).Put(c.ctx, "lost", nil))(t) // The lost nodes do have a majority.
 

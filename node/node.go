@@ -16,7 +16,9 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/ops/logs"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/ops/web"
@@ -35,7 +37,7 @@ const selfDialTimeout = 10 * time.Second
 type Node struct {
 	config   Config
 	self     rpc.Self
-	machines hook.Machines
+	machines definition.Machines
 	disk     *disk.Disk
 	server   *rpc.Server
 	survivor *survivor
@@ -92,7 +94,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	config, err := config.checked()
 	if err != nil {
-		return nil, nil, hook.BadConfig{Cause: err}
+		return nil, nil, refusal.BadConfig{Cause: err}
 	}
 	machines, err := config.machines()
 	if err != nil {
@@ -142,7 +144,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		},
 		Boot:   store.Identity().Boot,
 		Certs:  certificates,
-		Faults: hook.FaultsFrom(ctx),
+		Faults: inject.FaultsFrom(ctx),
 		Logger: logger,
 	}
 	shardctl.Announce(n.self.Node, base.NewestClusterVersion)
@@ -175,9 +177,9 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, selfDialTimeout)
 	defer cancel()
-	local := &hook.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
+	local := &calling.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
 	var err error
-	n.client, err = client.Dial(hook.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}})
+	n.client, err = client.Dial(calling.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}})
 	if err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
 	}

@@ -12,7 +12,7 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
@@ -103,7 +103,7 @@ func TestServicesOnANodeThatDoesNotLead(t *testing.T) {
 
 	t.Run("a lost reply to a change is uncertain", func(t *testing.T) {
 		must(admin.CreateSpace(c.ctx, &sharddpb.CreateSpaceRequest{Name: "passed"}))(t)
-		c.faults[asked].Set(c.nodes[index(leaders[1])].Address(), hook.Link{Cut: true})
+		c.faults[asked].Set(c.nodes[index(leaders[1])].Address(), inject.Link{Cut: true})
 		_, err := admin.CreateSpace(c.ctx, &sharddpb.CreateSpaceRequest{Name: "lost"})
 		wantCode(t, err, refusal.Uncertain)
 	})

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -55,7 +55,7 @@ func verdicts(result *sharddpb.Verification) string {
 
 func TestVerifyNamesTheReplicaAndItsFirstKeyThatDiffer(t *testing.T) {
 	c := plan(t, 3)
-	c.ctx = hook.WithoutDigests(c.ctx)
+	c.ctx = inject.WithoutDigests(c.ctx)
 	for i := range c.configs {
 		m, _ := fickle(c.configs[i].Name)
 		c.configs[i].Machines = []*machine.Machine{m}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -48,7 +48,7 @@ type Backend struct {
 	Peers    *Peers
 	Loop     Loop
 	Host     Host
-	Machines hook.Machines
+	Machines definition.Machines
 	// Call runs a call through the node's own routing client.
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
 	// StageSnapshot takes in one stream of a snapshot. It calls accept before next, or refuses.

@@ -11,7 +11,8 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
@@ -138,7 +139,7 @@ func machineOf(request *sharddpb.CallRequest, route *sharddpb.Route) (string, er
 }
 
 // operation looks up a command or a query of a machine that this node has.
-func (b *Backend) operation(runs, name string) (*hook.Operation, error) {
+func (b *Backend) operation(runs, name string) (*definition.Operation, error) {
 	if operation := b.Machines[runs].Operation([]byte(name)); operation != nil {
 		return operation, nil
 	}
@@ -177,7 +178,7 @@ func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest
 	})
 }
 
-func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Operation) (machine.Request, error) {
+func decodeCall(request *sharddpb.CallRequest, runs string, operation *definition.Operation) (machine.Request, error) {
 	call := machine.Request{Machine: runs, Operation: operation.Name, Key: string(request.GetKey()), Query: operation.Query}
 	call.IdempotencyKey = request.GetIdempotencyKey()
 	if call.Query && call.IdempotencyKey != "" {
@@ -210,7 +211,7 @@ func decodeCall(request *sharddpb.CallRequest, runs string, operation *hook.Oper
 	return call, nil
 }
 
-func encodeResult(request *sharddpb.CallRequest, operation *hook.Operation, result []byte) (*sharddpb.CallResponse, error) {
+func encodeResult(request *sharddpb.CallRequest, operation *definition.Operation, result []byte) (*sharddpb.CallResponse, error) {
 	if _, encoded := request.GetArgument().(*sharddpb.CallRequest_Encoded); encoded {
 		return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Encoded{Encoded: result}}, nil
 	}
@@ -229,18 +230,18 @@ func encodeResult(request *sharddpb.CallRequest, operation *hook.Operation, resu
 // failedCall keeps the three kinds of failure apart: the machine's own error is a response, an
 // unknown outcome is Uncertain, and any other refusal promises that nothing was changed.
 func failedCall(err error) (*sharddpb.CallResponse, error) {
-	if failure, ok := errors.AsType[*hook.Failure](err); ok {
+	if failure, ok := errors.AsType[*calling.Failure](err); ok {
 		return &sharddpb.CallResponse{Result: &sharddpb.CallResponse_Error{Error: &sharddpb.MachineError{
 			Machine: failure.Machine, Name: text(failure.Name), Message: text(failure.Message), Panicked: failure.Panicked,
 		}}}, nil
 	}
-	if errors.Is(err, hook.ErrUnknownOutcome) {
-		return nil, refusal.New(refusal.Uncertain, "%s", cause(err, hook.ErrUnknownOutcome))
+	if errors.Is(err, calling.ErrUnknownOutcome) {
+		return nil, refusal.New(refusal.Uncertain, "%s", cause(err, calling.ErrUnknownOutcome))
 	}
 	if refused := refusal.From(err); refused != nil && refused.GetCode() != refusal.Uncertain {
 		return nil, refused
 	}
-	return nil, refusal.New(refusal.Unavailable, "%s", cause(err, hook.ErrNotApplied))
+	return nil, refusal.New(refusal.Unavailable, "%s", cause(err, calling.ErrNotApplied))
 }
 
 // cause returns err's text without that of its kind, which the caller's own client adds again.

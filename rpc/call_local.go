@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
@@ -35,9 +35,9 @@ func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Reque
 		return result.Value, nil
 	case wire.Failed:
 		name, message := result.Failure()
-		return nil, &hook.Failure{Machine: call.Machine, Name: name, Message: message}
+		return nil, &calling.Failure{Machine: call.Machine, Name: name, Message: message}
 	case wire.Panicked:
-		return nil, &hook.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
+		return nil, &calling.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
 	case wire.Invalid:
 		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
 	case wire.Waiting:

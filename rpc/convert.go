@@ -3,7 +3,7 @@ package rpc
 import (
 	"context"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -48,7 +48,7 @@ func (s dataService) Convert(ctx context.Context, request *sharddpb.ConvertReque
 	return convert(request, runs, operation)
 }
 
-func convert(request *sharddpb.ConvertRequest, runs string, operation *hook.Operation) (*sharddpb.ConvertResponse, error) {
+func convert(request *sharddpb.ConvertRequest, runs string, operation *definition.Operation) (*sharddpb.ConvertResponse, error) {
 	response := &sharddpb.ConvertResponse{Machine: runs, Query: operation.Query}
 	if request.Result == nil {
 		call, err := decodeCall(request.GetCall(), runs, operation)

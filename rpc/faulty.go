@@ -8,18 +8,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // maxHeldWrites bounds what a faulty link holds. Past it the writer blocks, as on a full socket.
 const maxHeldWrites = 256
 
-// faultyConn obeys a hook.Link. Like TCP it never loses part of a stream: what meets a cut link
+// faultyConn obeys a inject.Link. Like TCP it never loses part of a stream: what meets a cut link
 // waits until the link heals or the connection is closed.
 type faultyConn struct {
 	net.Conn
-	faults  *hook.Faults
+	faults  *inject.Faults
 	address string
 
 	held chan heldWrite
@@ -36,7 +36,7 @@ type heldWrite struct {
 	at   time.Time
 }
 
-func dialFaulty(ctx context.Context, faults *hook.Faults, address string) (net.Conn, error) {
+func dialFaulty(ctx context.Context, faults *inject.Faults, address string) (net.Conn, error) {
 	c := &faultyConn{faults: faults, address: address, held: make(chan heldWrite, maxHeldWrites)}
 	if !c.awaitLink(ctx.Done(), time.Time{}) {
 		return nil, ctx.Err()
@@ -83,7 +83,7 @@ func (c *faultyConn) Read(p []byte) (int, error) {
 }
 
 func (c *faultyConn) Write(p []byte) (int, error) {
-	if link, _ := c.faults.Link(c.address); link == (hook.Link{}) && c.holding.Load() == 0 {
+	if link, _ := c.faults.Link(c.address); link == (inject.Link{}) && c.holding.Load() == 0 {
 		return c.Conn.Write(p)
 	}
 	c.holding.Add(1)

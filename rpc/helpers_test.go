@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/testkit/ports"
@@ -55,7 +55,7 @@ type stub struct {
 
 func describe(id base.NodeID, boot uint64) Self {
 	node := &sharddpb.Node{Id: uint64(id), Name: fmt.Sprintf("n%d", id), Zone: fmt.Sprintf("z%d", id), Machines: []string{"kv"}}
-	return Self{Node: node, Boot: boot, Faults: new(hook.Faults)}
+	return Self{Node: node, Boot: boot, Faults: new(inject.Faults)}
 }
 
 func startStub(t *testing.T, id base.NodeID) *stub {

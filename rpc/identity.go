@@ -10,7 +10,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/certs"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -25,7 +25,7 @@ type Self struct {
 	// Certs is nil unless the cluster uses TLS.
 	Certs *certs.Store
 	// Faults is nil unless failures are being injected.
-	Faults *hook.Faults
+	Faults *inject.Faults
 	Logger *slog.Logger
 	// Survivor is nil if the node takes no part in recoveries.
 	Survivor Survivor

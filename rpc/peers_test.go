@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -116,14 +116,14 @@ func TestCutLinkIsSilentAndKeepsOrderWhenHealed(t *testing.T) {
 	socket, _ := a.peers.peer(2).lanes[wire.Bulk].connection(t.Context())
 	held := &socket.socket.(*faultyConn).holding
 
-	a.self.Faults.Set(address, hook.Link{Cut: true})
+	a.self.Faults.Set(address, inject.Link{Cut: true})
 	a.peers.Send(2, wire.Bulk, numbered(0, nil))
 	a.await(t, "the link holds the frame", func() bool { return held.Load() > 0 })
 	b.peers.Send(1, wire.Bulk, numbered(0, nil))
 	a.awaitInOrder(t, 1)
 	b.await(t, "nothing crossed the cut", func() bool { return len(b.heard) == 0 })
 
-	a.self.Faults.Set(address, hook.Link{Delay: time.Hour})
+	a.self.Faults.Set(address, inject.Link{Delay: time.Hour})
 	a.peers.Send(2, wire.Bulk, numbered(1, nil))
 	b.peers.Send(1, wire.Bulk, numbered(1, nil))
 	a.awaitInOrder(t, 2)
@@ -143,7 +143,7 @@ func TestGossipSpreadsCardsAndMoves(t *testing.T) {
 		}
 	}
 	// Node 3 cannot call node 1, which so hears of it only through node 2.
-	c.self.Faults.Set(a.self.Node.GetAddress(), hook.Link{Cut: true})
+	c.self.Faults.Set(a.self.Node.GetAddress(), inject.Link{Cut: true})
 	connect(t, a, b)
 	connect(t, c, b)
 	a.await(t, "it knows node 3's card", knows(c))
@@ -173,7 +173,7 @@ func TestNewerWordOfAnAddressWins(t *testing.T) {
 		{"c:1", 5, fromGossip, false},
 		{"g:1", 6, fromGossip, true},
 	} {
-		a.self.Faults.Set(step.address, hook.Link{Cut: true}) // so that nothing is dialled
+		a.self.Faults.Set(step.address, inject.Link{Cut: true}) // so that nothing is dialled
 		a.peers.learn(card{&sharddpb.Node{Id: 2, Address: step.address}, step.boot}, step.from)
 		if got := a.peers.Addresses()[2]; (got == step.address) != step.wins {
 			t.Fatalf("after %+v the address is %s", step, got)

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -168,7 +168,7 @@ func (c *cluster) run(packed []byte) *sharddpb.Receipt {
 	if !section.Next(&call) || len(call.Argument) > base.MaxValueBytes {
 		c.t.Fatalf("a call of %d bytes is malformed or too large", len(packed))
 	}
-	op := (*hook.Machine)(Machine).Operation(call.Operation)
+	op := (*definition.Machine)(Machine).Operation(call.Operation)
 	if !op.Query && call.Birth < c.earliestBirth {
 		return &sharddpb.Receipt{Results: wire.AppendResult(nil, wire.BirthRefusal(c.earliestBirth))}
 	}

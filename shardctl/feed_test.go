@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -90,7 +90,7 @@ func TestWriteIsACompareAndSet(t *testing.T) {
 	d := c.leader().newDraft()
 	d.newShardID()
 	argument := encode(d.seal())
-	write := (*hook.Machine)(Machine).Operation([]byte(writeCommand))
+	write := (*definition.Machine)(Machine).Operation([]byte(writeCommand))
 	equal(t, "first attempt", write.Run(c.store, argument).Status, wire.OK)
 	equal(t, "second attempt", write.Run(c.store, argument).Status, wire.Failed)
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -108,7 +108,7 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	if err != nil {
 		return commands, err
 	}
-	var op *hook.Operation
+	var op *definition.Operation
 	var call wire.Call
 	ahead := lookahead{tables: [2]*table{&s.dirty.keys}}
 	for _, packed := range commands.Sections {
@@ -162,7 +162,7 @@ func (m *Meta) followHorizon() {
 func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, answer *Answer) {
 	r := s.records.byClient[section.Client]
 	ran, resultBytes := false, 0
-	var op *hook.Operation
+	var op *definition.Operation
 	var call wire.Call
 	for t.fault == nil && section.Next(&call) {
 		result, settled := s.admit(t, r, &call, latestBirth)
@@ -189,7 +189,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 }
 
 // runCommand runs a command on the key that t has begun, after that key's due timers.
-func (t *tx) runCommand(op *hook.Operation, call *wire.Call) wire.Result {
+func (t *tx) runCommand(op *definition.Operation, call *wire.Call) wire.Result {
 	if t.unstamped && len(t.shard.timers.of(t.key)) > 0 {
 		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)}
 	}

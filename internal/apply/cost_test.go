@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -16,7 +16,7 @@ const commandsAnEntry = 100
 // allocates nothing, so all that is counted is the engine's.
 func (r *rig) overwriter(keys int) func() []raft.Entry {
 	value := make([]byte, 128)
-	r.machine.Add(&hook.Operation{Name: "put", Run: func(store hook.Store, _ []byte) wire.Result {
+	r.machine.Add(&definition.Operation{Name: "put", Run: func(store definition.Store, _ []byte) wire.Result {
 		store.Set("v", value)
 		return wire.Result{}
 	}})

@@ -6,7 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -32,7 +32,7 @@ const (
 //
 // Only the net effect counts, not the order of the writes. Nor does the text of an error or a panic,
 // which may hold an address, or be worded otherwise by another build.
-func (t *tx) digestCall(op *hook.Operation, result wire.Result) {
+func (t *tx) digestCall(op *definition.Operation, result wire.Result) {
 	if t.query {
 		return
 	}

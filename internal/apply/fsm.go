@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -15,7 +15,7 @@ import (
 // state is an image and a journal of the commands since, which are fields of one key.
 type fsm struct {
 	// instance is nil until a call needs it, and again once it cannot be trusted.
-	instance hook.Instance
+	instance definition.Instance
 	// home is the key with those fields: that of the shard's first command, since a span of hashes has
 	// no key that is known to be in it. It is nil until then.
 	home                     []byte
@@ -30,8 +30,8 @@ type Unusable string
 
 func (u Unusable) Error() string { return string(u) }
 
-// Instance implements hook.Holder.
-func (t *tx) Instance() hook.Instance {
+// Instance implements definition.Holder.
+func (t *tx) Instance() definition.Instance {
 	t.touched = true
 	return t.shard.fsm.instance
 }
@@ -41,7 +41,7 @@ func (t *tx) Instance() hook.Instance {
 //
 // The calls after it in the entry are put off. Every replica puts off the same ones, and a new
 // instance is thus only made between entries, where a replica can park.
-func (t *tx) journal(op *hook.Operation, argument []byte, result wire.Result) {
+func (t *tx) journal(op *definition.Operation, argument []byte, result wire.Result) {
 	s, stands := t.shard, result.Status == wire.OK || result.Status == wire.Failed
 	t.touched = false
 	switch {

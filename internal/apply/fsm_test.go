@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -47,18 +47,18 @@ type fsmRig struct {
 
 func newFSMRig(t *testing.T) *fsmRig {
 	r := &fsmRig{rig: newRig(t, true)}
-	count := func(by int) func(hook.Store, []byte) wire.Result {
-		return func(store hook.Store, argument []byte) wire.Result {
-			c := store.(hook.Holder).Instance().(*counter)
+	count := func(by int) func(definition.Store, []byte) wire.Result {
+		return func(store definition.Store, argument []byte) wire.Result {
+			c := store.(definition.Holder).Instance().(*counter)
 			if c.count += by; strings.Contains(string(argument), "panic") {
 				panic("boom")
 			}
 			return wire.Result{Value: fmt.Appendf(nil, "<%d>", c.count)}
 		}
 	}
-	r.machine.Add(&hook.Operation{Name: "do", Run: count(1)})
-	r.machine.Add(&hook.Operation{Name: "ask", Query: true, Run: count(0)})
-	r.machine.MakeFSM(func() hook.Instance { return &counter{fsmRig: r} })
+	r.machine.Add(&definition.Operation{Name: "do", Run: count(1)})
+	r.machine.Add(&definition.Operation{Name: "ask", Query: true, Run: count(0)})
+	r.machine.MakeFSM(func() definition.Instance { return &counter{fsmRig: r} })
 	return r
 }
 
@@ -199,9 +199,9 @@ func TestFSMThatCannotBeMadeAgainParks(t *testing.T) {
 
 	// A build with another version may change results, but must still run what ran.
 	r.machine.SetVersion(2)
-	r.machine.Add(&hook.Operation{Name: "do", Run: func(hook.Store, []byte) wire.Result { return wire.Result{} }})
+	r.machine.Add(&definition.Operation{Name: "do", Run: func(definition.Store, []byte) wire.Result { return wire.Result{} }})
 	r.wantAfresh(1)
-	r.machine.Add(&hook.Operation{Name: "do", Run: func(hook.Store, []byte) wire.Result { panic("boom") }})
+	r.machine.Add(&definition.Operation{Name: "do", Run: func(definition.Store, []byte) wire.Result { panic("boom") }})
 	r.Evict()
 	r.wantParked(`a second time: "boom"`)
 }

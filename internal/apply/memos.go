@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -17,7 +17,7 @@ import (
 //	fingerprint[16] status[1] result
 
 // runOnce is run for a command with an idempotency key.
-func (t *tx) runOnce(op *hook.Operation, call *wire.Call) wire.Result {
+func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	id := annexID{statedb.Memo, string(t.key), string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
 	literal := asked

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -20,7 +20,7 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
 	var answer Answer
-	var op *hook.Operation
+	var op *definition.Operation
 	var call wire.Call
 	ahead := lookahead{tables: [2]*table{&s.dirty.keys, &s.cache.keys}, values: true}
 	calls := 0

@@ -12,7 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -33,7 +33,7 @@ type action struct {
 	After               time.Duration
 }
 
-func perform(store hook.Store, argument []byte) wire.Result {
+func perform(store definition.Store, argument []byte) wire.Result {
 	var actions []action
 	if err := json.Unmarshal(argument, &actions); err != nil {
 		return wire.Result{Status: wire.Invalid}
@@ -81,7 +81,7 @@ func perform(store hook.Store, argument []byte) wire.Result {
 }
 
 // tick counts its runs in the field "ticks", and sets itself again at once if the field "again" is set.
-func tick(store hook.Store, _ []byte) wire.Result {
+func tick(store definition.Store, _ []byte) wire.Result {
 	ticks, _ := store.Get("ticks")
 	store.Set("ticks", append(slices.Clone(ticks), '|'))
 	if _, again := store.Get("again"); again {
@@ -109,10 +109,10 @@ func newRig(t testing.TB, hashed bool) *rig {
 	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "d", Name: "n1", NewID: 1, Small: true})
 	must(t, err)
 	t.Cleanup(func() { must(t, d.Close()) })
-	machine := hook.NewMachine("m")
-	machine.Add(&hook.Operation{Name: "do", Run: perform, JSONArgument: true})
-	machine.Add(&hook.Operation{Name: "ask", Query: true, Run: perform})
-	machine.AddTimer(&hook.Operation{Name: "tick", Run: tick})
+	machine := definition.NewMachine("m")
+	machine.Add(&definition.Operation{Name: "do", Run: perform, JSONArgument: true})
+	machine.Add(&definition.Operation{Name: "ask", Query: true, Run: perform})
+	machine.AddTimer(&definition.Operation{Name: "tick", Run: tick})
 	descriptor := base.Descriptor{Group: 2, Epoch: 1, Space: base.Space{ID: 2, Machine: "m", Hashed: hashed}}
 	meta := FirstMeta(descriptor, start)
 	meta.Format = base.NewestClusterVersion

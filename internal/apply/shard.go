@@ -3,7 +3,7 @@ package apply
 import (
 	"fmt"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -12,7 +12,7 @@ import (
 type Shard struct {
 	meta Meta
 	// machine is nil if this build lacks it.
-	machine *hook.Machine
+	machine *definition.Machine
 	records records
 	// dirty is what changed since the last Checkpoint. saving is what that took: it shadows the
 	// state DB until Saved, so reads are right whether or not the write has landed.
@@ -30,7 +30,7 @@ type Shard struct {
 }
 
 // New returns a shard with no reply records. machine may be nil, and then no command applies.
-func New(meta Meta, machine *hook.Machine) *Shard {
+func New(meta Meta, machine *definition.Machine) *Shard {
 	return &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
 }
 
@@ -54,7 +54,7 @@ func (s *Shard) DirtyBytes() int { return s.dirty.bytes }
 
 // operation looks up a command or query, or returns nil. last saves the lookup in a run of calls
 // to one operation.
-func (s *Shard) operation(name []byte, last *hook.Operation) *hook.Operation {
+func (s *Shard) operation(name []byte, last *definition.Operation) *definition.Operation {
 	if last != nil && last.Name == string(name) {
 		return last
 	}

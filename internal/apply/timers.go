@@ -162,7 +162,7 @@ type Misfire struct {
 	Key, Timer, Why string
 }
 
-// SetTimer implements hook.Store. A timer is never due in the entry that sets it, so that a handler
+// SetTimer implements definition.Store. A timer is never due in the entry that sets it, so that a handler
 // which sets itself again cannot hold up the shard.
 func (t *tx) SetTimer(name string, at base.Time) {
 	t.changeTimer(name, max(at, t.Now()+1))

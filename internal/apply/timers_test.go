@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
@@ -76,7 +76,7 @@ func TestCommandNeverSeesAnExpiredKeyBehindABacklog(t *testing.T) {
 	for i := range 2 * maxFired {
 		r.do(fmt.Sprint("k", i), tickIn(time.Second))
 	}
-	r.do("z", action{Do: "set", Name: "v"}, action{Do: "timer", Name: hook.Expiry, After: 2 * time.Second})
+	r.do("z", action{Do: "set", Name: "v"}, action{Do: "timer", Name: definition.Expiry, After: 2 * time.Second})
 	r.now = r.now.Add(time.Minute)
 	r.want(r.do("z", action{Do: "revision"}), wire.OK, "@0 ")
 	if !r.meta.TimersOverdue() {
@@ -114,7 +114,7 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 func TestBuildWithoutAStoredTimerParks(t *testing.T) {
 	r := newRig(t, false)
 	r.do("k", tickIn(time.Second))
-	r.machine = hook.NewMachine("m")
+	r.machine = definition.NewMachine("m")
 	r.restart()
 	if parked := r.pass(time.Minute).Parked; !strings.Contains(parked, `lacks timer "tick"`) {
 		t.Fatalf("parked with %q", parked)

@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -14,7 +14,7 @@ import (
 // errUnwind is what a tx panics with to get out of a handler. The reason is in the tx.
 var errUnwind = errors.New("the call cannot go on")
 
-// tx is the hook.Store of one call after another. A command's writes stay in it until the handler
+// tx is the definition.Store of one call after another. A command's writes stay in it until the handler
 // has succeeded, so that undoing them is only forgetting them.
 type tx struct {
 	shard *Shard
@@ -64,7 +64,7 @@ func (t *tx) begin(key []byte) bool {
 }
 
 // run calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
-func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
+func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 	t.query, t.written, t.deleted, t.invalid = op.Query, 0, false, ""
 	result := abridged(t.call(op, argument))
 	if len(result.Value) > base.MaxValueBytes {
@@ -91,7 +91,7 @@ func (t *tx) run(op *hook.Operation, argument []byte) wire.Result {
 	return result
 }
 
-func (t *tx) call(op *hook.Operation, argument []byte) (result wire.Result) {
+func (t *tx) call(op *definition.Operation, argument []byte) (result wire.Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			result = wire.Result{Status: wire.Panicked, Value: fmt.Append(nil, cause)}

@@ -9,7 +9,7 @@ import (
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/lineage"
 	"github.com/shardd/shardd/internal/raft"
@@ -25,7 +25,7 @@ type Config struct {
 	Self *sharddpb.Node
 	// Identity must name a cluster. A founder makes the controller's group if it has not yet.
 	Identity disk.Identity
-	Machines hook.Machines
+	Machines definition.Machines
 	Tuning   Tuning
 	Rand     *rand.Rand
 	Logger   *slog.Logger
@@ -70,8 +70,8 @@ type Send struct {
 // New returns a host with the replicas that its disk holds.
 func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	t := config.Tuning
-	controller := (*hook.Machine)(shardctl.Machine)
-	machines := hook.Machines{controller.Name(): controller}
+	controller := (*definition.Machine)(shardctl.Machine)
+	machines := definition.Machines{controller.Name(): controller}
 	maps.Copy(machines, config.Machines)
 
 	h := &Host{tuning: t, boot: config.Identity.Boot, self: group.Condition{Live: true}}

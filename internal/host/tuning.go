@@ -64,8 +64,8 @@ func DefaultTuning() Tuning {
 	}
 }
 
-// HastyBalancing returns waits that are short enough for a test of real processes.
-func HastyBalancing() shardctl.Balancing {
+// QuickBalancing returns waits that are short enough for a test of real processes.
+func QuickBalancing() shardctl.Balancing {
 	return shardctl.Balancing{
 		Limits:   planner.Limits{MoveCooldown: time.Second, SplitAfter: 2 * time.Second, MergeAfter: 2 * time.Second},
 		HandsOff: 5 * time.Second,

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -67,7 +67,7 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 // vetting is the check of one parcel.
 type vetting struct {
 	node    string
-	machine *hook.Machine
+	machine *definition.Machine
 	parcel  *wire.Vetted
 }
 

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -46,7 +46,7 @@ type Request struct {
 type Outcome struct {
 	Result []byte
 	Space  base.Space
-	// Err is nil, a *hook.Failure, or wraps either hook.ErrNotApplied or hook.ErrUnknownOutcome.
+	// Err is nil, a *calling.Failure, or wraps either calling.ErrNotApplied or calling.ErrUnknownOutcome.
 	Err error
 }
 
@@ -148,13 +148,13 @@ func (q *Request) Fits(space base.Space) error {
 	return nil
 }
 
-// Failed wraps cause in hook.ErrUnknownOutcome if the call may have taken effect, and otherwise in
-// hook.ErrNotApplied.
+// Failed wraps cause in calling.ErrUnknownOutcome if the call may have taken effect, and otherwise in
+// calling.ErrNotApplied.
 func Failed(uncertain bool, cause error) error {
 	if uncertain {
-		return fmt.Errorf("%w: %w", hook.ErrUnknownOutcome, cause)
+		return fmt.Errorf("%w: %w", calling.ErrUnknownOutcome, cause)
 	}
-	return fmt.Errorf("%w: %w", hook.ErrNotApplied, cause)
+	return fmt.Errorf("%w: %w", calling.ErrNotApplied, cause)
 }
 
 // recorded reports whether status is an outcome other than a wait, which every attempt gets alike.
@@ -168,9 +168,9 @@ func OutcomeOf(machine string, result wire.Result) Outcome {
 		return Outcome{Result: result.Value}
 	case wire.Failed:
 		name, text := result.Failure()
-		return Outcome{Err: &hook.Failure{Machine: machine, Name: name, Message: text}}
+		return Outcome{Err: &calling.Failure{Machine: machine, Name: name, Message: text}}
 	case wire.Panicked:
-		return Outcome{Err: &hook.Failure{Machine: machine, Message: string(result.Value), Panicked: true}}
+		return Outcome{Err: &calling.Failure{Machine: machine, Message: string(result.Value), Panicked: true}}
 	case wire.Waiting:
 		return Outcome{Err: Failed(false, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do in a scan"))}
 	default:

@@ -15,9 +15,9 @@
 //   - Every started call finishes once, and the router then keeps no reference to it.
 //   - Every attempt at a command carries the same client ID and sequence number. Its birth time
 //     changes only while no attempt is uncertain.
-//   - A command fails with hook.ErrNotApplied only if every attempt was unsent or refused, and one
+//   - A command fails with calling.ErrNotApplied only if every attempt was unsent or refused, and one
 //     with an uncertain attempt never goes to a later space of the same name.
 //   - A call whose handler waits starts again as a new command, once its key changes or its time comes.
-//   - A query never fails with hook.ErrUnknownOutcome.
+//   - A query never fails with calling.ErrUnknownOutcome.
 //   - Cached shards do not overlap, and one is replaced only by a newer descriptor.
 package route

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -62,7 +62,7 @@ func TestWriteThatMaySurviveIsNeverCalledNotApplied(t *testing.T) {
 		g.refuse(g.sent(1), refusal.Uncertain, 2)
 		g.refuse(g.sent(2), code, 0)
 		g.abandon(c)
-		g.wantCode(c, hook.ErrUnknownOutcome, code)
+		g.wantCode(c, calling.ErrUnknownOutcome, code)
 	}
 }
 
@@ -73,7 +73,7 @@ func TestUnsentAndRefusedAttemptsAreNotApplied(t *testing.T) {
 	g.sent(2)
 	g.Unsent(2, errReset)
 	g.abandon(c)
-	g.wantError(c, hook.ErrNotApplied, errGaveUp, errReset)
+	g.wantError(c, calling.ErrNotApplied, errGaveUp, errReset)
 }
 
 func TestGivingUpInFlightIsUnknownOnlyForACommand(t *testing.T) {
@@ -81,10 +81,10 @@ func TestGivingUpInFlightIsUnknownOnlyForACommand(t *testing.T) {
 	command, query := g.incr("x"), g.get("x", sharddpb.Read_READ_LOG)
 	g.Close(errGaveUp)
 	g.flush()
-	g.wantError(command, hook.ErrUnknownOutcome, errGaveUp)
-	g.wantError(query, hook.ErrNotApplied, errGaveUp)
+	g.wantError(command, calling.ErrUnknownOutcome, errGaveUp)
+	g.wantError(query, calling.ErrNotApplied, errGaveUp)
 	g.answer(g.sent(1), ok("late"))
-	g.wantError(command, hook.ErrUnknownOutcome)
+	g.wantError(command, calling.ErrUnknownOutcome)
 }
 
 func TestLowWaterWaitsForTheOldestCommand(t *testing.T) {
@@ -114,7 +114,7 @@ func TestPastTheHorizonANewCommandWorksAndAnOldOneIsUnknown(t *testing.T) {
 
 	shardTime := epoch.Add(time.Hour + g.now)
 	g.answer(g.sent(2), wire.BirthRefusal(shardTime), wire.BirthRefusal(shardTime))
-	g.wantError(old, hook.ErrUnknownOutcome)
+	g.wantError(old, calling.ErrUnknownOutcome)
 	again := g.sent(2)
 	if len(again.calls) != 1 || again.calls[0].Birth != shardTime {
 		t.Fatalf("sent %+v, want one command born at %d", again.calls, shardTime)
@@ -139,7 +139,7 @@ func TestOnlyACommandThatCannotHaveRunMovesToARecreatedSpace(t *testing.T) {
 	g.refuse(g.sent(2), refusal.WrongShard, 0)
 	g.located(at(counters(6), 20, 1, "", "", 3))
 
-	g.wantCode(unsure, hook.ErrUnknownOutcome, refusal.NotFound)
+	g.wantCode(unsure, calling.ErrUnknownOutcome, refusal.NotFound)
 	g.answer(g.sent(3), ok("1"))
 	g.wantResult(sure, "1")
 }
@@ -153,7 +153,7 @@ func TestResultThatDidNotFitIsAskedForAgain(t *testing.T) {
 	g.wantRepeat(first, again)
 	g.refuse(again, refusal.Busy, 0)
 	g.abandon(c)
-	g.wantError(c, hook.ErrUnknownOutcome)
+	g.wantError(c, calling.ErrUnknownOutcome)
 }
 
 func TestUnknownOperationFailsOnlyItsOwnCalls(t *testing.T) {
@@ -163,7 +163,7 @@ func TestUnknownOperationFailsOnlyItsOwnCalls(t *testing.T) {
 	unknown := g.start(Request{Space: "s", Operation: "new"})
 	g.Receipt(&sharddpb.Receipt{Id: g.sent(1).Parcel.GetId(), Refusal: &sharddpb.Refusal{Code: refusal.UnknownOperation, Operation: "new"}})
 	g.flush()
-	g.wantCode(unknown, hook.ErrNotApplied, refusal.UnknownOperation)
+	g.wantCode(unknown, calling.ErrNotApplied, refusal.UnknownOperation)
 	g.answer(g.sent(1), ok("1"))
 	g.wantResult(known, "1")
 }
@@ -178,7 +178,7 @@ func TestRefusalOfAnAbandonedCallIsNotBlamedOnItsNeighbour(t *testing.T) {
 	g.Receipt(&sharddpb.Receipt{Id: id, Refusal: &sharddpb.Refusal{Code: refusal.UnknownOperation, Operation: "new"}})
 	g.flush()
 	g.abandon(known)
-	g.wantCode(known, hook.ErrNotApplied, refusal.Unavailable)
+	g.wantCode(known, calling.ErrNotApplied, refusal.Unavailable)
 }
 
 func TestEachResultBecomesOneKindOfError(t *testing.T) {
@@ -188,15 +188,15 @@ func TestEachResultBecomesOneKindOfError(t *testing.T) {
 		g.answer(g.sent(1), results...)
 		return c
 	}
-	for want, result := range map[hook.Failure]wire.Result{
+	for want, result := range map[calling.Failure]wire.Result{
 		{Machine: "counter", Name: "full", Message: "full: 9"}: wire.Failure("full", "full: 9"),
 		{Machine: "counter", Message: "oops", Panicked: true}:  {Status: wire.Panicked, Value: []byte("oops")},
 	} {
-		if got, _ := errors.AsType[*hook.Failure](run(result).Outcome.Err); got == nil || *got != want {
+		if got, _ := errors.AsType[*calling.Failure](run(result).Outcome.Err); got == nil || *got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
-	g.wantCode(run(wire.Result{Status: wire.Invalid}), hook.ErrNotApplied, refusal.Invalid)
-	g.wantError(run(wire.Result{Status: 99}), hook.ErrUnknownOutcome)
-	g.wantError(run(), hook.ErrUnknownOutcome, wire.ErrMalformed)
+	g.wantCode(run(wire.Result{Status: wire.Invalid}), calling.ErrNotApplied, refusal.Invalid)
+	g.wantError(run(wire.Result{Status: 99}), calling.ErrUnknownOutcome)
+	g.wantError(run(), calling.ErrUnknownOutcome, wire.ErrMalformed)
 }

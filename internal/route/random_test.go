@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -103,9 +103,9 @@ func (w *world) check(calm []*Call) {
 		switch {
 		case runs > 1,
 			err == nil && (string(c.Outcome.Result) != name || command && runs != 1),
-			errors.Is(err, hook.ErrNotApplied) && runs != 0,
-			errors.Is(err, hook.ErrUnknownOutcome) && !command,
-			errors.Is(err, hook.ErrNotApplied) && !errors.Is(err, errGaveUp),
+			errors.Is(err, calling.ErrNotApplied) && runs != 0,
+			errors.Is(err, calling.ErrUnknownOutcome) && !command,
+			errors.Is(err, calling.ErrNotApplied) && !errors.Is(err, errGaveUp),
 			err != nil && slices.Contains(calm, c):
 			w.t.Errorf("call %s ran %d times, and ended with %q and error %v", name, runs, c.Outcome.Result, err)
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -211,7 +211,7 @@ func (g *rig) wantResult(c *Call, value string) {
 func (g *rig) wantError(c *Call, kind error, causes ...error) {
 	g.t.Helper()
 	err := c.Outcome.Err
-	if !g.finished[c] || errors.Is(err, hook.ErrNotApplied) == errors.Is(err, hook.ErrUnknownOutcome) {
+	if !g.finished[c] || errors.Is(err, calling.ErrNotApplied) == errors.Is(err, calling.ErrUnknownOutcome) {
 		g.t.Fatalf("finished=%t with error %v, want %v", g.finished[c], err, kind)
 	}
 	for _, want := range append(causes, kind) {

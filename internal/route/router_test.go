@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -90,7 +90,7 @@ func TestBadRequestsAreRefusedUnsent(t *testing.T) {
 		"read mode":           {Kind: Query, Space: "s", Operation: "get", Read: 9},
 	} {
 		c := g.start(q)
-		g.wantCode(c, hook.ErrNotApplied, refusal.Invalid)
+		g.wantCode(c, calling.ErrNotApplied, refusal.Invalid)
 		if !strings.Contains(c.Outcome.Err.Error(), want) {
 			t.Errorf("the error is %q, want it to say %q", c.Outcome.Err, want)
 		}
@@ -103,7 +103,7 @@ func TestWrongMachineIsRefusedUnlessTheSpaceWasRemadeForIt(t *testing.T) {
 	q := Request{Space: "s", Machine: "bank", Operation: "deposit"}
 	c := g.start(q)
 	g.located(at(counters(5), 10, 1, "", "", 1))
-	g.wantCode(c, hook.ErrNotApplied, refusal.Invalid)
+	g.wantCode(c, calling.ErrNotApplied, refusal.Invalid)
 	g.quiet()
 
 	g.start(q)
@@ -209,7 +209,7 @@ func TestFullDiskFailsPromptly(t *testing.T) {
 		g.refuse(g.sent(1), refusal.DiskFull, 0)
 		g.backOff()
 	}
-	g.wantCode(c, hook.ErrNotApplied, refusal.DiskFull)
+	g.wantCode(c, calling.ErrNotApplied, refusal.DiskFull)
 }
 
 func TestStaleAnswersDoNotFillAHole(t *testing.T) {
@@ -244,7 +244,7 @@ func TestNotFoundFailsOnlyCallsThatBeganBeforeTheQuestion(t *testing.T) {
 	before := g.incr("x")
 	after := g.incr("y")
 	g.locateFails(refusal.New(refusal.NotFound, "no such space"))
-	g.wantCode(before, hook.ErrNotApplied, refusal.NotFound)
+	g.wantCode(before, calling.ErrNotApplied, refusal.NotFound)
 	g.located(at(counters(5), 10, 1, "", "", 1))
 	g.answer(g.sent(1), ok("1"))
 	g.wantResult(after, "1")
@@ -258,7 +258,7 @@ func TestUninitialisedFailsOnceEveryEndpointWasAsked(t *testing.T) {
 	if l := g.locateFails(errReset); l.Endpoint != 1 {
 		t.Fatalf("asked endpoint %d again", l.Endpoint)
 	}
-	g.wantCode(c, hook.ErrNotApplied, refusal.Uninitialised)
+	g.wantCode(c, calling.ErrNotApplied, refusal.Uninitialised)
 	if len(g.spaces) != 0 {
 		t.Fatalf("the router still holds %d spaces", len(g.spaces))
 	}
@@ -303,7 +303,7 @@ func TestScanCarriesOnThroughASplitButNotADrop(t *testing.T) {
 	g.refuse(g.sent(2), refusal.WrongShard, 0)
 	g.located(at(counters(6), 20, 1, "", "", 1))
 	g.located(at(counters(6), 20, 1, "", "", 1))
-	g.wantCode(c, hook.ErrNotApplied, refusal.NotFound)
+	g.wantCode(c, calling.ErrNotApplied, refusal.NotFound)
 }
 
 // BenchmarkCommands measures the router's share of a call, with 1,024 of them in each turn.

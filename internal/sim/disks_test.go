@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/job"
 )
 
@@ -136,7 +136,7 @@ func TestFullDisksFailWritesPromptlyAndRecover(t *testing.T) {
 		fill(true, s.nodes...)
 		asked := s.now
 		err := s.await(s.startAdd(s.clients[0], low))
-		s.expect(errors.Is(err, hook.ErrNotApplied) && strings.Contains(err.Error(), "is full"), "with every disk full, a write returned %v", err)
+		s.expect(errors.Is(err, calling.ErrNotApplied) && strings.Contains(err.Error(), "is full"), "with every disk full, a write returned %v", err)
 		s.expect(s.now-asked < 2*s.electionTimeout(), "the error took %v", s.now-asked)
 		s.expect(string(s.resultOf(s.submitRead(s.leader(group), group, low)).Value) == "1", "reads do not go on")
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
@@ -26,12 +26,12 @@ const (
 type drift struct {
 	*story
 	n1, n2, n3 *node
-	builds     map[*node]hook.Machines
+	builds     map[*node]definition.Machines
 	seq        base.Seq
 }
 
 func (s *story) drift(whim func(n *node) string) *drift {
-	d := &drift{story: s, builds: map[*node]hook.Machines{}}
+	d := &drift{story: s, builds: map[*node]definition.Machines{}}
 	d.n1, d.n2, d.n3 = s.three()
 	s.oracle.fickle = true
 	for _, n := range s.nodes {
@@ -317,7 +317,7 @@ func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
 			s.expect(why != nil && strings.Contains(why.Error(), "takes no calls"), "a backup of a disputed shard got %v", why)
 		})
 		d.keepFirstAndLoseIt(group)
-		d.restartWith(hook.Machines{}, d.n2)
+		d.restartWith(definition.Machines{}, d.n2)
 		d.staysAt(group, "down odd odd")
 		why := d.rebuild(group, d.n2)
 		s.expect(why != nil && strings.Contains(why.Error(), "lacks machine"), "keeping n2 got %v", why)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
 )
 
@@ -54,7 +54,7 @@ func (c *client) ask(request route.Request, patience time.Duration, then func(re
 			then(result, nil)
 			return
 		}
-		if _, machines := errors.AsType[*hook.Failure](outcome.Err); machines {
+		if _, machines := errors.AsType[*calling.Failure](outcome.Err); machines {
 			c.fail("%s on key %q failed: %v", request.Operation, request.Key, outcome.Err)
 		}
 		then(-1, outcome.Err)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/route"
 )
@@ -91,7 +91,7 @@ func TestAbandonedWaitIsNotAppliedAndIsLetGo(t *testing.T) {
 		var errs []error
 		s.clients[0].ask(errand(route.Command, opFollow, 0, 0), time.Second, func(_ int, err error) { errs = append(errs, err) })
 		s.passTimeouts(10)
-		s.expect(slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, hook.ErrNotApplied) }), "the call ended with %v", errs)
+		s.expect(slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, calling.ErrNotApplied) }), "the call ended with %v", errs)
 		s.arose("watch cancelled")
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/wire"
@@ -76,22 +76,22 @@ func (t *tallyState) Restore(r io.Reader) error {
 }
 
 // machines offers the FSM's two operations under the tally machine's names.
-func (b *tallyBuild) machines() hook.Machines {
+func (b *tallyBuild) machines() definition.Machines {
 	b.reported = map[callID]execution{}
-	m := (*hook.Machine)(machine.NewFSM(machineName, func() *tallyState { return &tallyState{b, map[string]int{}} }).Machine)
+	m := (*definition.Machine)(machine.NewFSM(machineName, func() *tallyState { return &tallyState{b, map[string]int{}} }).Machine)
 	apply, count := m.Operation([]byte("apply")), *m.Operation([]byte("query"))
 	count.Name = opCount
 	m.Add(&count)
 	for _, name := range []string{opAdd, opReset, opSpoil} {
-		m.Add(&hook.Operation{Name: name, Run: func(store hook.Store, id []byte) wire.Result {
+		m.Add(&definition.Operation{Name: name, Run: func(store definition.Store, id []byte) wire.Result {
 			return apply.Run(store, fmt.Appendf(nil, `{"Op": %q, "ID": %s}`, name, id))
 		}})
 	}
-	return hook.Machines{machineName: m}
+	return definition.Machines{machineName: m}
 }
 
 // machinesFor returns the story's kind of tally machine, reporting to another oracle.
-func (s *story) machinesFor(o *oracle) hook.Machines {
+func (s *story) machinesFor(o *oracle) definition.Machines {
 	if s.machines[machineName].FSM() {
 		return (&tallyBuild{oracle: o}).machines()
 	}
@@ -236,7 +236,7 @@ func TestFSMIsRecoveredFromItsImageJournalAndLog(t *testing.T) {
 func TestBalancerLeavesAnFSMsShardsAsTheyAre(t *testing.T) {
 	eager := func(t *host.Tuning) {
 		shortLogs(t)
-		t.Balancing = host.HastyBalancing()
+		t.Balancing = host.QuickBalancing()
 		t.Balancing.SplitBytes, t.Balancing.MergeBytes, t.Balancing.SplitRate = 8, 4, 1
 	}
 	tellOfFSM(t, 3, eager, func(s *story, _ *tallyBuild) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 )
 
 // history is every call as its client saw it.
@@ -52,8 +52,8 @@ func (c *client) finish(id callID, result []byte, err error) bool {
 	call := &h.calls[id]
 	c.say("client %d ends call %d: %s %v", c.place, id, result, err)
 	c.mix(result)
-	_, machines := errors.AsType[*hook.Failure](err)
-	switch refused, uncertain := errors.Is(err, hook.ErrNotApplied), errors.Is(err, hook.ErrUnknownOutcome); {
+	_, machines := errors.AsType[*calling.Failure](err)
+	switch refused, uncertain := errors.Is(err, calling.ErrNotApplied), errors.Is(err, calling.ErrUnknownOutcome); {
 	case err == nil && call.op != opSpoil:
 		call.result, err = strconv.Atoi(string(result))
 		c.must(err)

@@ -3,7 +3,7 @@ package sim
 import (
 	"errors"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -25,7 +25,7 @@ const maxRows = 5
 
 // newMachines returns a machine that uses a value, a table, deletion, errors and panics, and tells
 // the oracle each time that one of its commands runs on any replica.
-func newMachines(o *oracle) hook.Machines {
+func newMachines(o *oracle) definition.Machines {
 	m := machine.New(machineName)
 	count := machine.NewValue[int](m, "count")
 	rows := machine.NewTable[int, int](m, "rows")
@@ -69,5 +69,5 @@ func newMachines(o *oracle) hook.Machines {
 	machine.NewQuery(m, opCount, func(v *machine.View, _ struct{}) (int, error) { return read(v), nil })
 	addErrands(m, o)
 	addTickets(m, o)
-	return hook.Machines{machineName: (*hook.Machine)(m)}
+	return definition.Machines{machineName: (*definition.Machine)(m)}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -112,7 +112,7 @@ func TestClientIdlePastTheHorizonWorksAndItsOldCommandIsUnknown(t *testing.T) {
 		fresh := s.startAdd(s.clients[1], low)
 		s.expect(s.result(fresh) == 4, "the new command did not run, or the old one ran again")
 		err := s.await(old)
-		s.expect(errors.Is(err, hook.ErrUnknownOutcome), "the old command ended with %v", err)
+		s.expect(errors.Is(err, calling.ErrUnknownOutcome), "the old command ended with %v", err)
 		s.arose("birth refused")
 	})
 }

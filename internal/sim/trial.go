@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
@@ -20,7 +20,7 @@ const trialSpace = "machinetest"
 
 // Guest is a user's machine, and the test that calls it.
 type Guest struct {
-	Machine *hook.Machine
+	Machine *definition.Machine
 	// Begin starts the test's first calls and sleeps. The run ends when none is left.
 	Begin func(*Trial)
 	// Misfired hears of timers whose handlers failed, once for each replica.
@@ -86,7 +86,7 @@ func drawTrial(r *rand.Rand) plan {
 
 func (t *Trial) play(w *world) {
 	t.w, w.trial = w, t
-	w.addNodes(hook.Machines{t.guest.Machine.Name(): t.guest.Machine})
+	w.addNodes(definition.Machines{t.guest.Machine.Name(): t.guest.Machine})
 	w.addClients()
 	for _, n := range w.nodes {
 		n.wall = wallClock{rate: 1}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -13,7 +13,7 @@ import (
 const opMark = "mark"
 
 // newBuild is the tally machine with one more command, which counts its own runs on a key.
-func (s *story) newBuild() hook.Machines {
+func (s *story) newBuild() definition.Machines {
 	build := newMachines(&s.oracle)
 	m := (*machine.Machine)(build[machineName])
 	marks := machine.NewValue[int](m, "marks")
@@ -24,7 +24,7 @@ func (s *story) newBuild() hook.Machines {
 	return build
 }
 
-func (s *story) restartWith(build hook.Machines, nodes ...*node) {
+func (s *story) restartWith(build definition.Machines, nodes ...*node) {
 	usual := s.machines
 	s.machines = build
 	s.restart(nodes...)
@@ -67,7 +67,7 @@ func TestMoveOntoAParkedReplicaIsUndone(t *testing.T) {
 		group := s.space()[0]
 		s.add(low)
 		// The node claims the machine and lacks it, as after a downgrade that the layout has yet to show.
-		s.restartWith(hook.Machines{}, n4)
+		s.restartWith(definition.Machines{}, n4)
 		s.within("settle", s.operator.idle)
 		op := s.outcome(s.move(group, n4))
 		s.arose("replica parked")

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
@@ -40,10 +40,10 @@ type rollout struct {
 func addSince(version base.Version) string { return fmt.Sprint(opAdd, version) }
 
 // registered returns the machines in the node's build.
-func (n *node) registered() hook.Machines {
+func (n *node) registered() definition.Machines {
 	switch n.build {
 	case noMachine:
-		return hook.Machines{}
+		return definition.Machines{}
 	case base.FirstVersion:
 		return n.machines
 	}
@@ -53,7 +53,7 @@ func (n *node) registered() hook.Machines {
 	offer := func(name string, since base.Version) {
 		op := *add
 		op.Name, op.Since = name, since
-		op.Run = func(store hook.Store, argument []byte) wire.Result {
+		op.Run = func(store definition.Store, argument []byte) wire.Result {
 			n.checkVersion(store, argument, since)
 			return add.Run(store, argument)
 		}
@@ -68,7 +68,7 @@ func (n *node) registered() hook.Machines {
 }
 
 // introduce returns the node as its build describes it to the controller.
-func (n *node) introduce(machines hook.Machines) *sharddpb.Node {
+func (n *node) introduce(machines definition.Machines) *sharddpb.Node {
 	self := n.describeSelf()
 	self.Machines, self.Versions, self.Fsms = slices.Sorted(maps.Keys(machines)), machines.Versions(), machines.FSMs()
 	shardctl.Announce(self, n.newestFormat)
@@ -77,7 +77,7 @@ func (n *node) introduce(machines hook.Machines) *sharddpb.Node {
 
 // checkVersion holds the version that an add sees to its shard's, which the oracle compares across
 // replicas. It is never below the operation's, the key's last, or that of an upgrade that has ended.
-func (w *world) checkVersion(store hook.Store, argument []byte, since base.Version) {
+func (w *world) checkVersion(store definition.Store, argument []byte, since base.Version) {
 	id, _ := strconv.Atoi(string(argument)) // add refuses any other argument
 	if _, again := w.oracle.executions[callID(id)]; again || w.oracle.abandoned {
 		return

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 )
 
 // Seed decides everything about a run.
@@ -37,7 +37,7 @@ type world struct {
 	plan
 	rand *rand.Rand
 
-	machines hook.Machines
+	machines definition.Machines
 	nodes    []*node
 	clients  []*client
 	network  network
@@ -68,7 +68,7 @@ func newWorld(seed Seed, words io.Writer) *world {
 }
 
 // addNodes makes the network and the nodes that the plan calls for. startNodes starts them.
-func (w *world) addNodes(machines hook.Machines) {
+func (w *world) addNodes(machines definition.Machines) {
 	w.machines, w.network = machines, newNetwork(w.plan.nodes+w.plan.clients)
 	for place := range w.plan.nodes {
 		w.nodes = append(w.nodes, newNode(w, place))

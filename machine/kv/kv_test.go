@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/machine/machinetest"
@@ -93,7 +94,7 @@ func TestTheLargestValueFitsInAResult(t *testing.T) {
 	call(s.Put(ctx, "k", tooLarge)).fails(t, kv.ErrTooLarge)
 	call(s.PutIf(ctx, "k", tooLarge, 1)).fails(t, kv.ErrTooLarge)
 	call(space.Call(ctx, machine.Request{Machine: "kv", Operation: "put", Key: "k", Argument: tooLarge})).fails(t, kv.ErrTooLarge)
-	call(space.Call(ctx, machine.Request{Machine: "kv", Operation: "put_if", Key: "k", Argument: []byte{1}})).fails(t, hook.ErrNotApplied)
+	call(space.Call(ctx, machine.Request{Machine: "kv", Operation: "put_if", Key: "k", Argument: []byte{1}})).fails(t, calling.ErrNotApplied)
 }
 
 func TestScanSkipsAKeyDeletedMeanwhile(t *testing.T) {
@@ -150,7 +151,7 @@ func TestEveryOperationWorksInJSON(t *testing.T) {
 
 // blindStore takes a write and can do nothing else, so a put that reads panics.
 type blindStore struct {
-	hook.Store
+	definition.Store
 	value []byte
 }
 
@@ -159,7 +160,7 @@ func (s *blindStore) CancelTimer(string)          {}
 func (s *blindStore) NextRevision() base.Revision { return 1 << 50 }
 
 func TestPutIsBlindAndAllocatesLittle(t *testing.T) {
-	put, store, value := (*hook.Machine)(kv.Machine).Operation([]byte("put")), &blindStore{}, make([]byte, 128)
+	put, store, value := (*definition.Machine)(kv.Machine).Operation([]byte("put")), &blindStore{}, make([]byte, 128)
 	// The Tx, the value and the result.
 	if allocs := testing.AllocsPerRun(100, func() { put.Run(store, value) }); allocs > 3 {
 		t.Errorf("a put makes %v allocations, want 3", allocs)
@@ -168,7 +169,7 @@ func TestPutIsBlindAndAllocatesLittle(t *testing.T) {
 }
 
 func BenchmarkPutHandler(b *testing.B) {
-	put, store, value := (*hook.Machine)(kv.Machine).Operation([]byte("put")), &blindStore{}, make([]byte, 128)
+	put, store, value := (*definition.Machine)(kv.Machine).Operation([]byte("put")), &blindStore{}, make([]byte, 128)
 	b.ReportAllocs()
 	for b.Loop() {
 		put.Run(store, value)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/storage/disk"
@@ -30,7 +30,7 @@ const (
 type shard struct {
 	*apply.Shard
 	t       testing.TB
-	machine *hook.Machine
+	machine *definition.Machine
 	disk    *disk.Disk
 	now     base.Time
 	seq     base.Seq
@@ -38,7 +38,7 @@ type shard struct {
 	changed []string
 }
 
-func openShard(t testing.TB, m *hook.Machine) (*shard, error) {
+func openShard(t testing.TB, m *definition.Machine) (*shard, error) {
 	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "machinetest", Name: "machinetest", NewID: 1, Small: true})
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func openShard(t testing.TB, m *hook.Machine) (*shard, error) {
 	return &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}, nil
 }
 
-func (s *shard) operation(name string) (*hook.Operation, error) {
+func (s *shard) operation(name string) (*definition.Operation, error) {
 	if op := s.machine.Operation([]byte(name)); op != nil {
 		return op, nil
 	}

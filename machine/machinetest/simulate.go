@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/machine"
 )
@@ -75,7 +75,7 @@ func parseSeeds(text string) (first, last sim.Seed, _ error) {
 }
 
 type simulation struct {
-	machine *hook.Machine
+	machine *definition.Machine
 	test    func(*testing.T, *Cluster)
 	name    string
 	traced  bool

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/machine/machinetest"
@@ -78,7 +78,7 @@ func TestTimersAndWaitsOnACluster(t *testing.T) {
 			cancel()
 		})
 		_, err = await.Call(ctx, c, "k", 4)
-		is(t, err, hook.ErrNotApplied)
+		is(t, err, calling.ErrNotApplied)
 		is(t, err, context.Canceled)
 		c.Sleep(20 * time.Minute)
 		if n, err := await.Call(t.Context(), c, "k", 0); err != nil || n != 5 {

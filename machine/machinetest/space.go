@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 )
@@ -42,12 +43,12 @@ func New(t testing.TB, m *machine.Machine) *Space {
 	return s
 }
 
-func engineOf(t testing.TB, m *machine.Machine) *hook.Machine {
+func engineOf(t testing.TB, m *machine.Machine) *definition.Machine {
 	t.Helper()
 	if m == nil || m.Name() == "" {
 		t.Fatal("machinetest: the machine was not made by machine.New")
 	}
-	return (*hook.Machine)(m)
+	return (*definition.Machine)(m)
 }
 
 func (s *Space) close() {
@@ -80,11 +81,11 @@ func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 
 // CallJSON is Call as shardctl or a client's Space makes it, with the argument and the result in JSON.
 func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts ...machine.Option) ([]byte, error) {
-	options, err := hook.OptionsOf(opts)
+	options, err := calling.OptionsOf(opts)
 	if err != nil {
 		return nil, route.Failed(false, err)
 	}
-	var operation *hook.Operation
+	var operation *definition.Operation
 	err = s.locked(ctx, func() (err error) {
 		operation, err = s.shard.operation(op)
 		if err == nil {

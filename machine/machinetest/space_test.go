@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/machine/machinetest"
@@ -69,7 +69,7 @@ func TestAdvanceRunsEachHandlerAtItsOwnTime(t *testing.T) {
 		t.Errorf("handlers ran at %v, want %v", ran, want)
 	}
 	cancel()
-	is(t, <-ended, hook.ErrNotApplied)
+	is(t, <-ended, calling.ErrNotApplied)
 }
 
 func TestAnIdempotencyKeyLastsADay(t *testing.T) {

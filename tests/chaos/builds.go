@@ -19,6 +19,9 @@ type builds struct {
 	previous string
 }
 
+// releasedFaultd is where the last release has proctest.Faultd.
+const releasedFaultd proctest.Program = "github.com/shardd/shardd/internal/proctest/faultd"
+
 // compile builds this tree's daemon and, for a mixed run, the last release's.
 func compile(ctx context.Context, dir string, mixed bool) (b builds, err error) {
 	b.current, err = proctest.Faultd.Build(ctx, dir)
@@ -29,7 +32,7 @@ func compile(ctx context.Context, dir string, mixed bool) (b builds, err error) 
 	if err != nil {
 		return b, err
 	}
-	b.previous, err = release.Build(ctx, proctest.Faultd)
+	b.previous, err = release.Build(ctx, releasedFaultd)
 	return b, err
 }
 

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -137,7 +137,7 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 
 	r := newRun(options, cluster, &daemons, log.New(journal, "", log.Ltime|log.Lmicroseconds))
 	for _, ahead := range clientClocks() {
-		c, err := cluster.Dial(hook.WithClockOffset(ctx, ahead))
+		c, err := cluster.Dial(inject.WithClockOffset(ctx, ahead))
 		if err != nil {
 			return Tally{}, err
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/internal/wire/codec"
@@ -153,7 +153,7 @@ type server struct {
 	*node.Node
 	t      *testing.T
 	ctx    context.Context
-	faults *hook.Faults
+	faults *inject.Faults
 	log    *logBook
 }
 
@@ -167,9 +167,9 @@ func config(dir string, join ...string) node.Config {
 func start(t *testing.T, config node.Config, now time.Time) *server {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	s := &server{t: t, ctx: ctx, faults: new(hook.Faults), log: new(logBook)}
+	s := &server{t: t, ctx: ctx, faults: new(inject.Faults), log: new(logBook)}
 	config.Logger = slog.New(slog.NewTextHandler(s.log, nil))
-	s.Node = must(node.Start(hook.WithClockOffset(hook.WithFaults(ctx, s.faults), time.Until(now)), config))(t)
+	s.Node = must(node.Start(inject.WithClockOffset(inject.WithFaults(ctx, s.faults), time.Until(now)), config))(t)
 	t.Cleanup(func() {
 		if s.kill(); t.Failed() {
 			t.Log("\n" + s.log.String())

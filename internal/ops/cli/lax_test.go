@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/cli/daemon"
 	"github.com/shardd/shardd/machine"
@@ -13,6 +13,6 @@ import (
 // laxDaemon is moodyd with no comparing of digests, which leaves verify something to find.
 func laxDaemon() {
 	root := daemon.Command("laxd", []*machine.Machine{moody()})
-	root.SetContext(hook.WithoutDigests(context.Background()))
+	root.SetContext(inject.WithoutDigests(context.Background()))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }

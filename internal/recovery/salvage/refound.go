@@ -5,7 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/disk"
@@ -16,7 +16,7 @@ import (
 
 // Refound carries out the plan that a node has accepted, if there is one. After an error or a crash
 // it can be called again.
-func Refound(d *disk.Disk, machines hook.Machines) error {
+func Refound(d *disk.Disk, machines definition.Machines) error {
 	standing, err := d.State.Standing()
 	if err != nil || !pending(standing) {
 		return err
@@ -97,7 +97,7 @@ func (s store) newController(d base.Descriptor, layout *pb.Layout, now base.Time
 		EntryID: raft.EntryID{Index: base.InitialIndex + 1, Term: base.InitialTerm},
 		Kind:    raft.EntryCommands, Data: shardctl.WriteLayout(layout, now).Encode(),
 	}
-	controller, err := apply.New(apply.FirstMeta(d, now), (*hook.Machine)(shardctl.Machine)).Replay(s.State, []raft.Entry{write}, nil)
+	controller, err := apply.New(apply.FirstMeta(d, now), (*definition.Machine)(shardctl.Machine)).Replay(s.State, []raft.Entry{write}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,7 @@ package salvage
 import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/disk"
@@ -14,10 +14,10 @@ import (
 type store struct {
 	*disk.Disk
 	replicas map[base.GroupID]disk.Replica
-	machines hook.Machines
+	machines definition.Machines
 }
 
-func newStore(d *disk.Disk, contents disk.Contents, machines hook.Machines) store {
+func newStore(d *disk.Disk, contents disk.Contents, machines definition.Machines) store {
 	s := store{d, map[base.GroupID]disk.Replica{}, machines}
 	for _, r := range contents.Replicas {
 		s.replicas[r.Group] = r
@@ -34,7 +34,7 @@ func (s store) shard(group base.GroupID) (*apply.Shard, error) {
 	meta := apply.MetaOf(r.State)
 	machine := s.machines[meta.Space.Machine]
 	if group == base.ControllerGroup {
-		machine = (*hook.Machine)(shardctl.Machine)
+		machine = (*definition.Machine)(shardctl.Machine)
 	}
 	shard := apply.New(meta, machine)
 	return shard, shard.Load(r.Records)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
@@ -43,7 +43,7 @@ own error exits 4. An operation that waits does so until --timeout.`,
 		opts := []machine.Option{machine.Read(mode.consistency())}
 		if cmd.Flags().Changed("idempotency-key") {
 			opts = append(opts, machine.IdempotencyKey(idempotencyKey))
-			if _, err := hook.OptionsOf(opts); err != nil {
+			if _, err := calling.OptionsOf(opts); err != nil {
 				return cli.Usagef("%w", err)
 			}
 		}

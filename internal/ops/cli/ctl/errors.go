@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/client"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/refusal"
 )
@@ -19,7 +19,7 @@ func explain(err error) error {
 	if errors.Is(err, client.ErrUnknownOutcome) {
 		return cli.Exitf(cli.UnknownOutcome, "%w\nThe change may have been made: check before you repeat it.", err)
 	}
-	if _, ok := errors.AsType[*hook.Failure](err); ok || refusedAs(err, refusal.ConditionFailed) {
+	if _, ok := errors.AsType[*calling.Failure](err); ok || refusedAs(err, refusal.ConditionFailed) {
 		return cli.Exitf(cli.Declined, "%w", err)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {

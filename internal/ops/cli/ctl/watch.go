@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/machine/kv"
 )
@@ -35,7 +35,7 @@ func (s *session) watch(ctx context.Context, space, key string) error {
 	unanswered := time.AfterFunc(s.patience, func() { cancel(timedOut(s.patience)) })
 	defer unanswered.Stop()
 	shown, touch := false, contact{output: s.output}
-	for entry, err := range s.store(space).Watch(hook.WithWaitReport(watching, touch.report), key) {
+	for entry, err := range s.store(space).Watch(calling.WithWaitReport(watching, touch.report), key) {
 		if err != nil && shown && ctx.Err() != nil {
 			break // This is how a watch ends.
 		}

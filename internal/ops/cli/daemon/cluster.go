@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/web"
 	"github.com/shardd/shardd/node"
@@ -33,7 +33,7 @@ type member struct {
 	config node.Config
 	// node, faults and log are nil while the member is down.
 	node   *node.Node
-	faults *hook.Faults
+	faults *inject.Faults
 	log    *os.File
 	// handler is that of its latest node.
 	handler http.Handler
@@ -98,10 +98,10 @@ func (c *cluster) start(ctx context.Context, m *member) error {
 		return fmt.Errorf("cannot start %s: %w; give --data a directory that you can write to", m.config.Name, err)
 	}
 	m.config.Logger = newLogger(log, "text")
-	m.faults = new(hook.Faults)
+	m.faults = new(inject.Faults)
 	c.rewire()
 	ctx = web.WithShare(ctx, func(h http.Handler) { m.handler = h })
-	n, err := node.Start(hook.WithFaults(ctx, m.faults), m.config)
+	n, err := node.Start(inject.WithFaults(ctx, m.faults), m.config)
 	if err != nil {
 		m.faults = nil
 		return errors.Join(fmt.Errorf("cannot start %s: %w", m.config.Name, err), log.Close())
@@ -153,7 +153,7 @@ func (c *cluster) rewire() {
 	for _, from := range c.members {
 		for _, to := range c.members {
 			if from != to && from.faults != nil {
-				link := hook.Link{Cut: from.isolated || to.isolated, Delay: max(from.delay, to.delay)}
+				link := inject.Link{Cut: from.isolated || to.isolated, Delay: max(from.delay, to.delay)}
 				from.faults.Set(to.config.Listen, link)
 			}
 		}

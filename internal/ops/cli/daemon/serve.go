@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shardd/shardd/internal/hook"
 	"github.com/shardd/shardd/internal/ops/cli"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/node"
 )
@@ -101,7 +101,7 @@ func serve(ctx context.Context, config node.Config, logger *slog.Logger) error {
 	defer stop()
 	// A signal during start-up waits for it, so that there is one way to stop.
 	n, err := node.Start(ctx, config)
-	if _, bad := errors.AsType[hook.BadConfig](err); bad {
+	if _, bad := errors.AsType[refusal.BadConfig](err); bad {
 		return cli.Usagef("%w", err)
 	} else if err != nil {
 		return fmt.Errorf("cannot start node %q: %w", config.Name, err)

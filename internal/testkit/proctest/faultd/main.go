@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/examples/bank"
-	"github.com/shardd/shardd/internal/hook"
+	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/cli/daemon"
 	"github.com/shardd/shardd/internal/testkit/proctest/ledger"
@@ -31,7 +31,7 @@ import (
 )
 
 func main() {
-	faults := new(hook.Faults)
+	faults := new(inject.Faults)
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			if err := obey(faults, strings.Fields(lines.Text())); err != nil {
@@ -53,22 +53,22 @@ func main() {
 		log.Fatalf("CLOCK_OFFSET: %v", err)
 	}
 	root := daemon.Command("faultd", machines)
-	root.SetContext(hook.WithFaults(hook.WithHaste(hook.WithClockOffset(context.Background(), offset)), faults))
+	root.SetContext(inject.WithFaults(inject.WithQuickBalancer(inject.WithClockOffset(context.Background(), offset)), faults))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }
 
-func obey(faults *hook.Faults, words []string) error {
+func obey(faults *inject.Faults, words []string) error {
 	switch {
 	case len(words) == 1 && words[0] == "heal":
 		faults.Clear()
 	case len(words) == 2 && words[0] == "cut":
-		faults.Set(words[1], hook.Link{Cut: true})
+		faults.Set(words[1], inject.Link{Cut: true})
 	case len(words) == 3 && words[0] == "delay":
 		delay, err := time.ParseDuration(words[2])
 		if err != nil {
 			return err
 		}
-		faults.Set(words[1], hook.Link{Delay: delay})
+		faults.Set(words[1], inject.Link{Delay: delay})
 	default:
 		return fmt.Errorf("%q is none of: cut ADDRESS, delay ADDRESS DURATION, heal", words)
 	}

@@ -1,4 +1,4 @@
-package hook
+package refusal
 
 // BadConfig is node.Start's error for settings that could work on no host, which a command line
 // reports as wrong usage.

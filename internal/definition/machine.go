@@ -1,6 +1,4 @@
-// Package hook joins the offered packages (machine, client, node) to each other and to the engine,
-// through types that programs outside the project cannot name.
-package hook
+package definition
 
 import (
 	"iter"
@@ -68,7 +66,7 @@ type Operation struct {
 // Machines is the machines that a node can run, by name.
 type Machines map[string]*Machine
 
-// Machine is what machine.Machine is defined as, so (*hook.Machine)(m) reaches these methods and
+// Machine is what machine.Machine is defined as, so (*definition.Machine)(m) reaches these methods and
 // users do not. It is filled in during package initialisation, and only read afterwards.
 type Machine struct {
 	name       string
