@@ -110,6 +110,15 @@ func TestNewIdempotencyKeyIsAdvisedAfterACallThatChangedNothing(t *testing.T) {
 	r.want(r.sendJSON(chargeJSON), wire.Invalid, "use a new one")
 }
 
+func TestFirstFormatReplaysWhatTheSecondRecorded(t *testing.T) {
+	r := newRig(t, false)
+	r.once = "order"
+	r.want(r.sendJSON(chargeJSON), wire.OK, "@0 ")
+	r.restart()
+	r.meta.Format = base.ClusterV1 // This is what a restore into an older cluster comes to.
+	r.want(r.sendJSON(chargeJSON), wire.OK, "@0 ")
+}
+
 func TestIdempotencyKeyOutlivesARiseOfTheFormat(t *testing.T) {
 	r := newRig(t, false)
 	r.meta.Format, r.once = base.ClusterV1, "order"

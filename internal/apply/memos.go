@@ -20,15 +20,16 @@ import (
 func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	id := annexID{statedb.Memo, string(t.key), string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
-	literal := asked
-	if t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument {
-		asked = canonicalFingerprint(call)
-	}
+	// A JSON argument's canonical fingerprint is kept in a twin record. The record itself is then as the first
+	// format has it, so a backup can be restored into any cluster. No idempotency key has the byte 0xff.
+	twin := annexID{statedb.Memo, id.key, id.name + "\xff"}
+	hasTwin := t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument
 	if memo := t.memo(id); memo.time > t.shard.meta.Time && len(memo.value) > fingerprintBytes {
-		stored := memo.value[:fingerprintBytes]
 		first := wire.Result{Status: wire.Status(memo.value[fingerprintBytes]), Value: memo.value[fingerprintBytes+1:]}
-		// A memo from before the second format has the literal fingerprint.
-		if bytes.Equal(stored, asked) || bytes.Equal(stored, literal) {
+		if bytes.HasPrefix(memo.value, asked) {
+			return first
+		}
+		if stored := t.memo(twin); hasTwin && stored.time == memo.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
 			return first
 		}
 		return t.reused(id.name, first)
@@ -39,7 +40,11 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	result := t.run(op, call.Argument)
 	if result.Status != wire.Waiting {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)
-		t.shard.dirty.annex(id, annex{t.shard.meta.Time.Add(base.MemoLife), value})
+		lapses := t.shard.meta.Time.Add(base.MemoLife)
+		t.shard.dirty.annex(id, annex{lapses, value})
+		if hasTwin {
+			t.shard.dirty.annex(twin, annex{lapses, canonicalFingerprint(call)})
+		}
 	}
 	return result
 }
