@@ -110,7 +110,10 @@ func (r *Replica) publish() {
 	r.raft.Evict(r.env.CacheBytes)
 	r.checkpoints.schedule(r.env)
 	r.stats.noteChange(&was, &r.meta)
-	if r.meta.Time != was.Time {
+	// The time may have stood still, under the first format or with no timers. Timers that were set meanwhile
+	// count from now, and not from when it last moved.
+	firstTimer := was.NextTimer == 0 && r.meta.NextTimer != 0
+	if r.meta.Time != was.Time || r.meta.Format != was.Format || firstTimer {
 		r.clock.saw(r.env)
 	}
 	if r.meta.Epoch != was.Epoch {

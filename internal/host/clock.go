@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,8 +21,8 @@ type Clock struct {
 // One stamp from a clock that is a year ahead would fire every timer of a shard, and its time never goes
 // back. A node therefore holds its wall clock against those in its peers' beats, and stamps nothing
 // until it has. While it is outvoted it goes by theirs, and leaves the leading to others. When too few
-// are in touch to say who is right, a clock that none has backed gives way to any that is earlier,
-// since one that is behind fires no timer early.
+// are in touch to say who is right, a clock that a majority once backed prevails. If there is none, the
+// earliest does, since a step forward can be taken later and a step back cannot.
 //
 // Clocks are compared by their origin: what they would have read when this host's uptime was zero.
 // An origin stands still as time passes, so a jump of this node's clock shows in the very turn that
@@ -89,7 +90,7 @@ func (h *Host) readClock(now Clock) {
 		c.judged, c.due = own, false
 		h.judgeClock(own)
 	}
-	if h.self.ClockOff {
+	if h.self.ClockOff && c.borrowed != 0 {
 		h.env.Now = c.borrowed.Add(now.Uptime)
 	}
 	uncompared := h.tuning.ClockSkew > 0 && c.backed == 0 && c.borrowed == 0
@@ -112,6 +113,8 @@ type clockPoll struct {
 	// order. Agreeing takes half the distance of being far, so a clock near the limit does not flap.
 	nodes, with int
 	far         []base.Time
+	// steadfast is the latest origin of a node that goes by its own clock, or zero.
+	steadfast base.Time
 }
 
 func (h *Host) pollClocks(own base.Time) clockPoll {
@@ -122,6 +125,9 @@ func (h *Host) pollClocks(own base.Time) clockPoll {
 			continue
 		}
 		poll.nodes++
+		if !p.ClockOff {
+			poll.steadfast = max(poll.steadfast, origin)
+		}
 		if near(origin, own, h.tuning.ClockSkew/2) {
 			poll.with++
 		} else if !near(origin, own, h.tuning.ClockSkew) {
@@ -153,18 +159,21 @@ func (h *Host) judgeClock(own base.Time) {
 	case h.env.Ticks < c.probation:
 	case poll.with > poll.nodes/2 && (poll.nodes > 1 || h.alone()):
 		self.ClockOff, c.backed, c.borrowed = false, own, 0
-	case c.backed != 0 && near(own, c.backed, skew):
-		self.ClockOff = false // It was backed, and has not jumped since.
-	case poll.nodes > 1 || c.backed != 0 || c.borrowed != 0:
-		// Nobody can say who is right, so the earliest time is the safest.
-		earlier := slices.DeleteFunc(append(poll.far, c.backed, c.borrowed), func(t base.Time) bool { return t == 0 })
-		c.borrowed = slices.Min(append(earlier, own))
+	case c.backed != 0:
+		// A jump that nobody confirms is ignored.
+		self.ClockOff, c.borrowed = !near(own, c.backed, skew), c.backed
+	case poll.nodes > 1 || c.borrowed != 0:
+		c.borrowed = slices.Min(append(poll.far, own, cmp.Or(c.borrowed, own)))
 		self.ClockOff = !near(own, c.borrowed, skew)
+		// A later clock that does not give way to this one has been backed, so that node had better lead.
+		if poll.steadfast > c.borrowed.Add(skew) {
+			self.ClockOff, c.borrowed = true, 0
+		}
 	}
 	switch {
 	case self.ClockOff && !h.self.ClockOff:
 		h.env.Logger.Warn("this node's clock is far from its peers'; it goes by theirs and hands over until its own is set",
-			"ahead", own.Sub(c.borrowed).Round(time.Millisecond))
+			"ahead", own.Sub(cmp.Or(c.borrowed, poll.steadfast)).Round(time.Millisecond))
 	case h.self.ClockOff && !self.ClockOff:
 		h.env.Logger.Info("this node's clock agrees with its peers' again")
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/wire"
@@ -135,6 +136,53 @@ func TestTwoNodesThatDisagreeGoByTheEarlierClock(t *testing.T) {
 		s.lift(shunned)
 		s.add(low)
 		s.expectTrueTime(group)
+	})
+}
+
+func TestSlowClockThatNobodyBacksSetsNoTimer(t *testing.T) {
+	tell(t, 3, watchClocks, func(s *story) {
+		n1, n2, n3 := s.three()
+		s.setRates(1, 1, 1)
+		group := s.space()[0]
+		s.add(low)
+		s.pass(time.Minute)
+		n3.kill()
+		// Only n1 can be elected, since n2's campaigns are lost.
+		mute := s.hold(func(p packet) bool { return p.Group == group && p.from == n2 && p.Kind == raft.MsgPreVote })
+		s.restartWithClock(n1, -40*time.Second)
+		s.until("lead", func() bool { return s.leader(group) == n1 })
+		s.lift(mute)
+		expectFiring := s.arm(10 * time.Second)
+		n3.start()
+		expectFiring(time.Second)
+	})
+}
+
+func TestRiseOfTheFormatFiresNoTimerOfAShardWhoseTimeStoodStill(t *testing.T) {
+	tellWith(t, 1, func(p *plan) { p.firstFormat = base.ClusterV1 }, func(s *story) {
+		n := s.nodes[0]
+		s.setRates(1)
+		s.createSpace(1)
+		s.restartWithClock(n, year)
+		s.add(low)
+		s.restartWithClock(n, -year)
+		s.giveRelease(base.ClusterV2, n)
+		s.pass(time.Minute)
+		expectFiring := s.arm(10 * time.Second)
+		s.succeeds(s.upgradeCluster(false))
+		expectFiring(time.Second)
+	})
+}
+
+func TestFirstTimerOfAShardThatTheClockHasJustCaughtUpWithRunsInFull(t *testing.T) {
+	tell(t, 1, watchClocks, func(s *story) {
+		n := s.nodes[0]
+		s.setRates(1)
+		s.createSpace(1)
+		s.add(low)
+		n.wall.offset -= time.Minute
+		s.pass(59 * time.Second)
+		s.arm(10 * time.Second)(2 * time.Second)
 	})
 }
 

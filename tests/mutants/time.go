@@ -32,6 +32,16 @@ func timeMutants() []mutant {
 			checks: []check{story("TwoNodesThatDisagree")},
 		},
 		{
+			name: "slow-clock-wins-a-tie", file: "internal/host/clock.go",
+			old:    "self.ClockOff, c.borrowed = true, 0",
+			checks: []check{story("SlowClockThatNobodyBacks")},
+		},
+		{
+			name: "standstill-counts-as-time", file: "group/apply.go",
+			old:    " || r.meta.Format != was.Format",
+			checks: []check{story("RiseOfTheFormatFiresNoTimer")},
+		},
+		{
 			name: "read-ignores-due-timers", file: "group/readqueue.go",
 			old:    "w.asOf = now",
 			checks: []check{story("ReadSeesNoKeyPastItsTime")},
