@@ -11,7 +11,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// itemOverhead is more than the encoding adds to a key, a field or an annex.
+// itemOverhead is more than the encoding adds to a key, a field or a key record.
 const itemOverhead = 32
 
 // Batches reads a view for a backup. It leaves out the reply records, since a client's retries never
@@ -84,7 +84,7 @@ func (b *batcher) Field(name, value []byte) {
 	b.key.Fields = append(b.key.Fields, &sharddpb.Batch_Field{Name: bytes.Clone(name), Value: bytes.Clone(value)})
 }
 
-func (b *batcher) Annex(a statedb.Annex) {
+func (b *batcher) KeyRecord(a statedb.KeyRecord) {
 	b.readBytes += itemOverhead + len(a.Position) + len(a.Name) + len(a.Value)
 	if a.Position < b.from {
 		return

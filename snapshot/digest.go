@@ -21,7 +21,7 @@ const (
 	maxPageReadBytes = 1 << 20
 )
 
-// Digests describes a view by one row for each key, timer, memo and reply record, and one for the shard's state.
+// Digests describes a view by one row for each key, timer, idempotency record and reply record, and one for the shard's state.
 // Equal contents give equal rows, however they were stored.
 type Digests struct {
 	source *Source
@@ -96,9 +96,9 @@ func (d *digester) Field(name, value []byte) {
 	}
 }
 
-func (d *digester) Annex(a statedb.Annex) {
+func (d *digester) KeyRecord(a statedb.KeyRecord) {
 	kind := pb.DigestRow_KIND_TIMER
-	if a.Kind == statedb.Memo {
+	if a.Kind == statedb.IdempotencyRecord {
 		kind = pb.DigestRow_KIND_MEMO
 	}
 	d.add(kind, a.AppendName(nil), a.AppendValue(nil))

@@ -34,10 +34,10 @@ const (
 	kindKey recordKind = iota + 1
 	// kindField is a field of the last key. A key's fields come in order.
 	kindField
-	// kindTimer and kindMemo are packed by statedb.Annex. From here on, each kind comes in order,
+	// kindTimer and kindIdempotency are packed by statedb.KeyRecord. From here on, each kind comes in order,
 	// after all of the kinds before it.
 	kindTimer
-	kindMemo
+	kindIdempotency
 	// kindReply has a client's ID for its name.
 	kindReply
 )

@@ -149,10 +149,10 @@ func (s *stream) Field(name, value []byte) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindField, name, value))
 }
 
-func (s *stream) Annex(a statedb.Annex) {
+func (s *stream) KeyRecord(a statedb.KeyRecord) {
 	kind := kindTimer
-	if a.Kind == statedb.Memo {
-		kind = kindMemo
+	if a.Kind == statedb.IdempotencyRecord {
+		kind = kindIdempotency
 	}
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kind, a.AppendName(nil), a.AppendValue(nil)))
 }

@@ -136,9 +136,9 @@ func (s *Stage) take(r record) error {
 		}
 		return s.contents.Key(position, base.Revision(binary.LittleEndian.Uint64(r.value)))
 	case kindTimer:
-		return s.takeAnnex(statedb.Timer, r)
-	case kindMemo:
-		return s.takeAnnex(statedb.Memo, r)
+		return s.takeKeyRecord(statedb.Timer, r)
+	case kindIdempotency:
+		return s.takeKeyRecord(statedb.IdempotencyRecord, r)
 	case kindReply:
 		if len(r.name) != len(base.ClientID{}) {
 			return corruptf("a client's ID has %d bytes", len(r.name))
@@ -149,12 +149,12 @@ func (s *Stage) take(r record) error {
 	}
 }
 
-func (s *Stage) takeAnnex(kind statedb.AnnexKind, r record) error {
+func (s *Stage) takeKeyRecord(kind statedb.KeyRecordKind, r record) error {
 	a, ok := kind.Unpack(r.name, r.value)
 	if !ok || !s.shard.Span.Contains(a.Position) || s.shard.Space.Hashed && len(a.Position) < base.HashBytes {
-		return corruptf("the timer or memo %.64q is malformed, or outside the shard", r.name)
+		return corruptf("the key record %.64q is malformed, or outside the shard", r.name)
 	}
-	return s.contents.Annex(a)
+	return s.contents.KeyRecord(a)
 }
 
 // follows reports whether r may come after the records so far.
@@ -165,7 +165,7 @@ func (s *Stage) follows(r record) bool {
 		return s.previous == 0 || s.previous <= kindField && rises()
 	case kindField:
 		return s.previous == kindKey || s.previous == kindField && rises()
-	case kindTimer, kindMemo, kindReply:
+	case kindTimer, kindIdempotency, kindReply:
 		return s.previous < r.kind || s.previous == r.kind && rises()
 	default:
 		return false

@@ -55,7 +55,7 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 			change.writeTo(batch, statedb.Key{Space: space.ID, Position: space.Position(change.key)})
 		}
 	}
-	c.writeAnnexes(batch)
+	c.writeKeyRecords(batch)
 	for _, r := range c.records {
 		if r.Data == nil {
 			batch.DeleteRecord(c.Meta.Group, r.Client)
@@ -94,17 +94,17 @@ func (c *Checkpoint) sorted() []*change {
 	return changes
 }
 
-// minSwept is how many memos every checkpoint looks at. Looking at two more for each that it adds
+// minSwept is how many idempotency records every checkpoint looks at. Looking at two more for each that it adds
 // keeps the lapsed ones in proportion to the rest.
 const minSwept = 1024
 
-func (c *Checkpoint) writeAnnexes(batch *statedb.Batch) {
+func (c *Checkpoint) writeKeyRecords(batch *statedb.Batch) {
 	space := c.Meta.Space
 	if c.sweep != nil {
-		batch.SweepMemos(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.annexes), c.sweep)
+		batch.SweepIdempotencyRecords(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.keyRecords), c.sweep)
 	}
-	for id, a := range c.keys.annexes {
-		batch.PutAnnex(space.ID, statedb.Annex{Kind: id.kind, Position: space.Position(id.key), Name: id.name, Time: a.time, Value: a.value})
+	for id, a := range c.keys.keyRecords {
+		batch.PutKeyRecord(space.ID, statedb.KeyRecord{Kind: id.kind, Position: space.Position(id.key), Name: id.name, Time: a.time, Value: a.value})
 	}
 }
 

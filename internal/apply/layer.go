@@ -25,33 +25,33 @@ const changeOverhead = 128
 
 // layer is the changes to a shard's keys since a checkpoint.
 type layer struct {
-	keys    table
-	annexes map[annexID]annex
-	bytes   int
+	keys       table
+	keyRecords map[keyRecordID]keyRecord
+	bytes      int
 }
 
-// annexID names one of a key's timers or memos.
-type annexID struct {
-	kind      statedb.AnnexKind
+// keyRecordID names one of a key's timers or idempotency records.
+type keyRecordID struct {
+	kind      statedb.KeyRecordKind
 	key, name string
 }
 
-// annex is the rest of a statedb.Annex. The zero value deletes it.
-type annex struct {
+// keyRecord is the rest of a statedb.KeyRecord. The zero value deletes it.
+type keyRecord struct {
 	time  base.Time
 	value []byte
 }
 
-func (l *layer) annex(id annexID, a annex) {
-	if l.annexes == nil {
-		l.annexes = map[annexID]annex{}
+func (l *layer) putKeyRecord(id keyRecordID, a keyRecord) {
+	if l.keyRecords == nil {
+		l.keyRecords = map[keyRecordID]keyRecord{}
 	}
-	if old, found := l.annexes[id]; found {
+	if old, found := l.keyRecords[id]; found {
 		l.bytes -= len(old.value)
 	} else {
 		l.bytes += changeOverhead + len(id.key) + len(id.name)
 	}
-	l.annexes[id] = a
+	l.keyRecords[id] = a
 	l.bytes += len(a.value)
 }
 

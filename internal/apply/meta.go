@@ -10,7 +10,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Meta is all of a shard's state but its keys, timers, memos and reply records.
+// Meta is all of a shard's state but its keys, timers, idempotency records and reply records.
 type Meta struct {
 	base.Descriptor
 	Applied raft.EntryID

@@ -87,7 +87,7 @@ func (r *Replayed) reloadTimers(db *statedb.DB) error {
 	if err := r.loadTimers(db); err != nil {
 		return err
 	}
-	for id, a := range r.dirty.annexes {
+	for id, a := range r.dirty.keyRecords {
 		if id.kind == statedb.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.key)) {
 			r.keepTimer(timer{id.key, id.name, a.time})
 		}
@@ -112,9 +112,9 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 			heir.dirty.absorb([]byte(c.key), c)
 		}
 	}
-	for id, a := range r.dirty.annexes {
+	for id, a := range r.dirty.keyRecords {
 		if d.Span.Contains(d.Space.Position(id.key)) {
-			heir.dirty.annex(id, a)
+			heir.dirty.putKeyRecord(id, a)
 		}
 	}
 	return heir.Checkpoint()

@@ -87,13 +87,13 @@ func (f Filling) WriteTo(batch *statedb.Batch) {
 			batch.PutField(key, string(field.GetName()), field.GetValue())
 		}
 	}
-	f.writeAnnexes(batch, statedb.Timer, data.GetTimers())
-	f.writeAnnexes(batch, statedb.Memo, data.GetMemos())
+	f.writeKeyRecords(batch, statedb.Timer, data.GetTimers())
+	f.writeKeyRecords(batch, statedb.IdempotencyRecord, data.GetMemos())
 }
 
-func (f Filling) writeAnnexes(batch *statedb.Batch, kind statedb.AnnexKind, annexes []*sharddpb.Batch_Annex) {
-	for _, a := range annexes {
-		batch.PutAnnex(f.space.ID, statedb.Annex{
+func (f Filling) writeKeyRecords(batch *statedb.Batch, kind statedb.KeyRecordKind, keyRecords []*sharddpb.Batch_Annex) {
+	for _, a := range keyRecords {
+		batch.PutKeyRecord(f.space.ID, statedb.KeyRecord{
 			Kind: kind, Position: f.space.Position(string(a.GetKey())), Name: string(a.GetName()), Time: base.Time(a.GetTime()), Value: a.GetValue(),
 		})
 	}

@@ -12,10 +12,10 @@ const (
 	MaxValueBytes = 4 << 20
 	// MaxWriteBytes bounds what one command writes, names and values together.
 	MaxWriteBytes = 16 << 20
-	// MaxIdempotencyKeyBytes bounds an idempotency key, and MemoLife is how long one is remembered.
-	// Replicas must agree on MemoLife, so it changes only with the log's format version.
+	// MaxIdempotencyKeyBytes bounds an idempotency key, and IdempotencyLife is how long one is remembered.
+	// Replicas must agree on IdempotencyLife, so it changes only with the log's format version.
 	MaxIdempotencyKeyBytes = 256
-	MemoLife               = 24 * time.Hour
+	IdempotencyLife        = 24 * time.Hour
 	// MaxReplicas bounds a shard's voters.
 	MaxReplicas = 9
 	// MaxInitialShards bounds the shards that a space starts with, so that they fit in one of the

@@ -77,8 +77,8 @@ func setBack(request *sharddpb.LoadRequest, now base.Time) *sharddpb.LoadRequest
 	}
 	request = proto.CloneOf(request)
 	request.Time = int64(now)
-	for _, annex := range slices.Concat(request.GetBatch().GetTimers(), request.GetBatch().GetMemos()) {
-		annex.Time = max(1, annex.GetTime()-ahead.Microseconds())
+	for _, keyRecord := range slices.Concat(request.GetBatch().GetTimers(), request.GetBatch().GetMemos()) {
+		keyRecord.Time = max(1, keyRecord.GetTime()-ahead.Microseconds())
 	}
 	return request
 }

@@ -13,10 +13,10 @@ func TestRestoreSetsBackATimeThatIsAhead(t *testing.T) {
 	const began base.Time = 1_800_000_000_000_000
 	shard := base.Descriptor{Group: 2, Space: base.Space{ID: 2}}
 	request := func(at base.Time) *sharddpb.LoadRequest {
-		annex := func(left time.Duration) []*sharddpb.Batch_Annex {
+		keyRecord := func(left time.Duration) []*sharddpb.Batch_Annex {
 			return []*sharddpb.Batch_Annex{{Key: []byte("k"), Name: []byte("n"), Time: int64(at.Add(left))}}
 		}
-		return &sharddpb.LoadRequest{Time: int64(at), Batch: &sharddpb.Batch{Timers: annex(time.Minute), Memos: annex(time.Hour)}}
+		return &sharddpb.LoadRequest{Time: int64(at), Batch: &sharddpb.Batch{Timers: keyRecord(time.Minute), Memos: keyRecord(time.Hour)}}
 	}
 	load := func(at base.Time) Load {
 		vetted, err := VetLoad(shard, began, request(at))

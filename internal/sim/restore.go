@@ -116,11 +116,11 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	if ahead := shard.Time - r.began[m.Space.ID]; ahead > base.Time(base.MaxStandstill.Microseconds()) {
 		w.reach("restore set a shard's time back")
 		shard.Time -= ahead
-		for _, annex := range slices.Concat(want.GetTimers(), want.GetMemos()) {
-			annex.Time -= int64(ahead)
+		for _, keyRecord := range slices.Concat(want.GetTimers(), want.GetMemos()) {
+			keyRecord.Time -= int64(ahead)
 		}
 	}
-	want.Memos = slices.DeleteFunc(want.Memos, func(memo *sharddpb.Batch_Annex) bool { return base.Time(memo.GetTime()) <= m.Time })
+	want.Memos = slices.DeleteFunc(want.Memos, func(kept *sharddpb.Batch_Annex) bool { return base.Time(kept.GetTime()) <= m.Time })
 	if !proto.Equal(got, want) {
 		w.fail("node %d has restored shard %d as %v, and its backup holds %v", node, m.Group, got, want)
 	}

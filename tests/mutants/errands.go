@@ -6,8 +6,8 @@ func errandMutants() []mutant {
 	return []mutant{
 		{
 			name: "timer-is-not-spent", file: "internal/apply/timers.go",
-			old:    "s.dirty.annex(annexID{statedb.Timer, t.key, t.name}, annex{time: t.due})",
-			new:    "if t.due != 0 {\ns.dirty.annex(annexID{statedb.Timer, t.key, t.name}, annex{time: t.due})\n}",
+			old:    "s.dirty.putKeyRecord(keyRecordID{statedb.Timer, t.key, t.name}, keyRecord{time: t.due})",
+			new:    "if t.due != 0 {\ns.dirty.putKeyRecord(keyRecordID{statedb.Timer, t.key, t.name}, keyRecord{time: t.due})\n}",
 			checks: []check{seeds()},
 		},
 		{
@@ -47,15 +47,15 @@ func errandMutants() []mutant {
 			checks: []check{story("WaitFollowsItsKey")},
 		},
 		{
-			name: "snapshot-leaves-out-memos", file: "internal/storage/statedb/export.go",
+			name: "snapshot-leaves-out-idempotency-records", file: "internal/storage/statedb/export.go",
 			old:    "a.Kind == Timer || a.Time > base.Time(e.state.GetTime())",
 			new:    "a.Kind == Timer",
 			checks: []check{seeds()},
 		},
 		{
-			name: "stored-memo-is-ignored", file: "internal/apply/memos.go",
-			old:    "return annex{stored.Time, stored.Value}",
-			new:    "return annex{0, stored.Value}",
+			name: "stored-idempotency-record-is-ignored", file: "internal/apply/idempotency.go",
+			old:    "return keyRecord{stored.Time, stored.Value}",
+			new:    "return keyRecord{0, stored.Value}",
 			checks: []check{seeds()},
 		},
 	}

@@ -14,7 +14,7 @@ func shardMutants() []mutant {
 			checks: []check{story("SnapshotIsNotIngestedUntil")},
 		},
 		{
-			name: "recall-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
+			name: "read-cache-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
 			old:    "s.DropReadCache()",
 			new:    "",
 			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},

@@ -15,11 +15,11 @@ import (
 var ErrNoShard = errors.New("this node holds no state for the shard")
 
 // Sink takes a shard's contents in order: each key followed by its fields, then the timers, the
-// memos that have not lapsed, and the reply records. Slices are good only during the call.
+// idempotency records that have not lapsed, and the reply records. Slices are good only during the call.
 type Sink interface {
 	Key(position base.Position, revision base.Revision)
 	Field(name, value []byte)
-	Annex(Annex)
+	KeyRecord(KeyRecord)
 	Record(client base.ClientID, data []byte)
 	// Full reports whether the sink wants a pause.
 	Full() bool
@@ -37,7 +37,7 @@ type Export struct {
 // Cursor is how far an Export has got.
 type Cursor struct {
 	// These are what is left to read.
-	data, timers, memos, records bounds
+	data, timers, idempotency, records bounds
 	// key is the bound of the last head that was read.
 	key []byte
 }
@@ -57,7 +57,7 @@ func (db *DB) Export(group base.GroupID) (*Export, error) {
 	}
 	shard := wire.DescriptorOf(e.state.GetShard())
 	own := spanRanges(shard.Space.ID, shard.Span)
-	e.at = Cursor{data: own[0], timers: own[1], memos: own[2], records: recordBounds(group)}
+	e.at = Cursor{data: own[0], timers: own[1], idempotency: own[2], records: recordBounds(group)}
 	return e, nil
 }
 
@@ -70,7 +70,7 @@ func (e *Export) Fill(sink Sink) (done bool, err error) {
 	for _, part := range [...]struct {
 		left *bounds
 		pass func(sink Sink, key, value []byte) error
-	}{{&e.at.data, e.passData}, {&e.at.timers, e.passAnnex}, {&e.at.memos, e.passAnnex}, {&e.at.records, passRecord}} {
+	}{{&e.at.data, e.passData}, {&e.at.timers, e.passKeyRecord}, {&e.at.idempotency, e.passKeyRecord}, {&e.at.records, passRecord}} {
 		if err := e.drain(part.left, sink, part.pass); err != nil || !part.left.empty() {
 			return false, err
 		}
@@ -130,10 +130,10 @@ func (e *Export) passData(sink Sink, key, value []byte) error {
 	}
 }
 
-func (e *Export) passAnnex(sink Sink, key, value []byte) error {
-	a, err := decodeAnnex(key, value)
+func (e *Export) passKeyRecord(sink Sink, key, value []byte) error {
+	a, err := decodeKeyRecord(key, value)
 	if err == nil && (a.Kind == Timer || a.Time > base.Time(e.state.GetTime())) {
-		sink.Annex(a)
+		sink.KeyRecord(a)
 	}
 	return err
 }

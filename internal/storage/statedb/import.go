@@ -37,7 +37,7 @@ type Import struct {
 	// table, if not nil, is being written. It is to cover the start of ranges[0].
 	table      *sstable.Writer
 	tableBytes int
-	// ranges is what no finished table covers yet: the span's keys, timers and memos, then the reply records.
+	// ranges is what no finished table covers yet: the span's keys, timers and idempotency records, then the reply records.
 	ranges []bounds
 }
 
@@ -64,8 +64,8 @@ func (m *Import) Field(name, value []byte) error {
 	return m.explain(m.add(m.key, value))
 }
 
-// Annex adds a timer or a memo.
-func (m *Import) Annex(a Annex) error {
+// KeyRecord adds a timer or an idempotency record.
+func (m *Import) KeyRecord(a KeyRecord) error {
 	m.key = a.appendKey(m.key[:0], m.shard.Space.ID)
 	return m.explain(m.add(m.key, a.AppendValue(nil)))
 }

@@ -15,7 +15,7 @@ import (
 //	'd' space[8] position 0 2 field   a field's value
 //	'e' space[8] position 0 2 name    a timer: when it is due[8]
 //	'g'                               a pb.Standing: the generation, and the banned nodes
-//	'm' space[8] position 0 2 name    a memo: when it lapses[8], and its value
+//	'm' space[8] position 0 2 name    an idempotency record: when it lapses[8], and its value
 //	'r' group[8] client[16]           a reply record
 //	's' group[8]                      a pb.ShardState
 //	't' group[8]                      a tombstone: a replica ID, as a uvarint
@@ -25,13 +25,13 @@ import (
 const formatVersion = 1
 
 const (
-	dataPrefix      = 'd'
-	timerPrefix     = 'e'
-	standingPrefix  = 'g'
-	memoPrefix      = 'm'
-	recordPrefix    = 'r'
-	statePrefix     = 's'
-	tombstonePrefix = 't'
+	dataPrefix        = 'd'
+	timerPrefix       = 'e'
+	standingPrefix    = 'g'
+	idempotencyPrefix = 'm'
+	recordPrefix      = 'r'
+	statePrefix       = 's'
+	tombstonePrefix   = 't'
 
 	// The bytes that follow a zero in a data key.
 	markHead  = 1
@@ -46,7 +46,7 @@ const (
 
 // prefixes lists them all, in order.
 func prefixes() []byte {
-	return []byte{dataPrefix, timerPrefix, standingPrefix, memoPrefix, recordPrefix, statePrefix, tombstonePrefix}
+	return []byte{dataPrefix, timerPrefix, standingPrefix, idempotencyPrefix, recordPrefix, statePrefix, tombstonePrefix}
 }
 
 // Key names a key of any shard.
@@ -116,9 +116,9 @@ func spanBounds(space base.SpaceID, span base.Span) bounds {
 	return b
 }
 
-// spanRanges returns all that belongs to span, in order: its keys, timers and memos.
+// spanRanges returns all that belongs to span, in order: its keys, timers and idempotency records.
 func spanRanges(space base.SpaceID, span base.Span) [3]bounds {
-	return [...]bounds{spanBounds(space, span), Timer.bounds(space, span), Memo.bounds(space, span)}
+	return [...]bounds{spanBounds(space, span), Timer.bounds(space, span), IdempotencyRecord.bounds(space, span)}
 }
 
 // dataKey is a decoded data key. Its slices alias the encoded one.

@@ -12,38 +12,38 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// A memo is what a key remembers of a command that had an idempotency key. Its value is:
+// An idempotency record is what a key remembers of a command that had an idempotency key. Its value is:
 //
 //	fingerprint[16] status[1] result
 
 // runOnce is run for a command with an idempotency key.
 func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
-	id := annexID{statedb.Memo, string(t.key), string(call.IdempotencyKey)}
+	id := keyRecordID{statedb.IdempotencyRecord, string(t.key), string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
 	// A JSON argument's canonical fingerprint is kept in a twin record. The record itself is then as the first
 	// format has it, so a backup can be restored into any cluster. No idempotency key has the byte 0xff.
-	twin := annexID{statedb.Memo, id.key, id.name + "\xff"}
+	twin := keyRecordID{statedb.IdempotencyRecord, id.key, id.name + "\xff"}
 	hasTwin := t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument
-	if memo := t.memo(id); memo.time > t.shard.meta.Time && len(memo.value) > fingerprintBytes {
-		first := wire.Result{Status: wire.Status(memo.value[fingerprintBytes]), Value: memo.value[fingerprintBytes+1:]}
-		if bytes.HasPrefix(memo.value, asked) {
+	if kept := t.idempotencyRecord(id); kept.time > t.shard.meta.Time && len(kept.value) > fingerprintBytes {
+		first := wire.Result{Status: wire.Status(kept.value[fingerprintBytes]), Value: kept.value[fingerprintBytes+1:]}
+		if bytes.HasPrefix(kept.value, asked) {
 			return first
 		}
-		if stored := t.memo(twin); hasTwin && stored.time == memo.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
+		if stored := t.idempotencyRecord(twin); hasTwin && stored.time == kept.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
 			return first
 		}
 		return t.reused(id.name, first)
 	}
 	if t.unstamped {
-		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The memo's life would start in the past.
+		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The idempotency record's life would start in the past.
 	}
 	result := t.run(op, call.Argument)
 	if result.Status != wire.Waiting {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)
-		lapses := t.shard.meta.Time.Add(base.MemoLife)
-		t.shard.dirty.annex(id, annex{lapses, value})
+		lapses := t.shard.meta.Time.Add(base.IdempotencyLife)
+		t.shard.dirty.putKeyRecord(id, keyRecord{lapses, value})
 		if hasTwin {
-			t.shard.dirty.annex(twin, annex{lapses, canonicalFingerprint(call)})
+			t.shard.dirty.putKeyRecord(twin, keyRecord{lapses, canonicalFingerprint(call)})
 		}
 	}
 	return result
@@ -61,14 +61,14 @@ func (t *tx) reused(key string, first wire.Result) wire.Result {
 	return wire.Result{Status: wire.Invalid, Value: text}
 }
 
-// memo returns the zero annex if there is none. The caller checks t.fault.
-func (t *tx) memo(id annexID) annex {
+// idempotencyRecord returns the zero keyRecord if there is none. The caller checks t.fault.
+func (t *tx) idempotencyRecord(id keyRecordID) keyRecord {
 	for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
-		if memo, found := l.annexes[id]; found {
-			return memo
+		if kept, found := l.keyRecords[id]; found {
+			return kept
 		}
 	}
-	stored, _, err := t.db.Memo(t.stored(), id.name)
+	stored, _, err := t.db.IdempotencyRecord(t.stored(), id.name)
 	t.fault = errors.Join(t.fault, err)
-	return annex{stored.Time, stored.Value}
+	return keyRecord{stored.Time, stored.Value}
 }

@@ -22,7 +22,7 @@ func TestIdempotencyKeyOutlivesItsKeyAndItsClient(t *testing.T) {
 	r.once = ""
 	r.do("k", action{Do: "clear"})
 	r.restart()
-	r.client, r.once, r.now = base.ClientID{2}, "order", r.now.Add(base.MemoLife-time.Microsecond)
+	r.client, r.once, r.now = base.ClientID{2}, "order", r.now.Add(base.IdempotencyLife-time.Microsecond)
 	r.want(r.do("k", write...), wire.OK, "false")
 	r.once = ""
 	r.want(r.ask("k", action{Do: "revision"}), wire.OK, "@0 ")
@@ -31,32 +31,32 @@ func TestIdempotencyKeyOutlivesItsKeyAndItsClient(t *testing.T) {
 	r.want(r.do("k", action{Do: "fail"}), wire.Failed, "failed")
 }
 
-func TestLapsedMemosLeaveTheDisk(t *testing.T) {
+func TestLapsedIdempotencyRecordsLeaveTheDisk(t *testing.T) {
 	r := newRig(t, false)
 	r.once = "order"
 	r.do("k")
 	for _, want := range []bool{true, false} {
 		r.restart()
-		_, found, err := r.db.Memo(statedb.Key{Space: 2, Position: "k"}, "order")
+		_, found, err := r.db.IdempotencyRecord(statedb.Key{Space: 2, Position: "k"}, "order")
 		if must(t, err); found != want {
-			t.Fatalf("the memo is stored: %v, want %v", found, want)
+			t.Fatalf("the idempotency record is stored: %v, want %v", found, want)
 		}
-		r.pass(base.MemoLife)
+		r.pass(base.IdempotencyLife)
 	}
 }
 
-func TestSplitKeepsAMemoThatWasRenewedSinceItLapsed(t *testing.T) {
+func TestSplitKeepsAnIdempotencyRecordThatWasRenewedSinceItLapsed(t *testing.T) {
 	r := newRig(t, false)
 	r.once = "daily"
 	r.do("right")
 	r.restart()
-	r.now = r.now.Add(base.MemoLife)
+	r.now = r.now.Add(base.IdempotencyLife)
 	r.do("right")
 	right := r.Split(r.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
 	r.write(r.Checkpoint(), right.Checkpoint())
-	_, found, err := r.db.Memo(statedb.Key{Space: 2, Position: "right"}, "daily")
+	_, found, err := r.db.IdempotencyRecord(statedb.Key{Space: 2, Position: "right"}, "daily")
 	if must(t, err); !found {
-		t.Error("the memo is gone, so its command would run again")
+		t.Error("the idempotency record is gone, so its command would run again")
 	}
 }
 
