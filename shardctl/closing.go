@@ -178,7 +178,14 @@ func (c *Controller) whileClosing(names ...string) func() bool {
 
 func (c *Controller) inspectClosing(f *findings) {
 	for _, in := range c.layout.closing {
-		if absent := c.absentees(in); len(absent) > 0 {
+		absent := c.absentees(in)
+		switch {
+		case len(absent) == 0:
+		case c.layout.named[in.Name] != nil:
+			// A leader of the first release has given the name out while it was held.
+			f.remarks.add("an earlier space named %q was dropped, but may still take writes on %s, which the "+
+				"controller cannot reach; bring them back, or keep clients away from them", in.Name, c.nameList(absent))
+		default:
 			f.remarks.add(heldName, in.Name, c.nameList(absent))
 		}
 	}

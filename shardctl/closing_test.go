@@ -72,19 +72,31 @@ func TestRemovingSilentNodesDoesNotFreeAName(t *testing.T) {
 	c.refuses(&createReq{Name: "s"}, refusal.Conflict, "--force")
 }
 
-func TestForceFreesAName(t *testing.T) {
-	for name, droppedEarlier := range map[string]bool{"with the drop": false, "after it": true} {
-		t.Run(name, func(t *testing.T) {
-			c := withOutliers(t)
-			c.kill(4, 5)
-			if droppedEarlier {
-				c.do(&dropReq{Name: "s"})
-			}
-			c.do(&dropReq{Name: "s", Force: true})
-			c.refuses(&dropReq{Name: "s", Force: true}, refusal.NotFound, "no space")
-			c.do(&createReq{Name: "s"})
-		})
-	}
+func TestForceFreesANameAndDropsNothing(t *testing.T) {
+	c := withOutliers(t)
+	c.kill(4, 5)
+	force := &dropReq{Name: "s", Force: true}
+	c.refuses(force, refusal.Conflict, "drops nothing")
+	c.do(&dropReq{Name: "s"})
+	c.do(force)
+	c.refuses(force, refusal.NotFound, "no dropped space")
+	c.do(&createReq{Name: "s"})
+	c.refuses(force, refusal.Conflict, "drops nothing")
+	equal(t, "shards of the new space", len(c.shards("s")), 1)
+}
+
+func TestForceIsNotAdvisedWhileALiveSpaceHasTheName(t *testing.T) {
+	c := withOutliers(t)
+	c.do(&createReq{Name: "next"})
+	c.kill(4, 5)
+	c.do(&dropReq{Name: "s"})
+	// A leader of the first release gives out a name that is held.
+	l := c.leader().layout
+	l.named["s"] = l.named["next"]
+	contains(t, c.notes(), "may still take writes on n4, n5")
+	equal(t, "force is advised", strings.Contains(c.notes(), "--force"), false)
+	c.do(&dropReq{Name: "s", Force: true})
+	equal(t, "shards of the live space", len(c.shards("next")), 1)
 }
 
 func TestACreateRightAfterADropNeedsNoRetry(t *testing.T) {

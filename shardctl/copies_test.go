@@ -69,6 +69,17 @@ func TestASpaceWithNoRecordOfWhatWasAskedIsNamedAndLeftAlone(t *testing.T) {
 	equal(t, "notes once it is settled", c.notes(), "")
 }
 
+func TestARestoreDoesNotTakeOneSavedReplicaForAWish(t *testing.T) {
+	for asked, want := range map[uint32]uint32{0: 0, 1: 1} {
+		c := newCluster(t, "")
+		req := restoreOf("s", 1)
+		req.Replicas = asked
+		_, refused := c.restore(req)
+		equal(t, "refusal", refused, nil)
+		equal(t, "replicas on record as wanted", c.leader().layout.named["s"].row.GetWantedReplicas(), want)
+	}
+}
+
 func TestGoingBelowThreeReplicasMustBeConfirmed(t *testing.T) {
 	pinToOne := &moveReq{Shard: first, Replicas: []string{"n1"}, Confirm: true}
 	for name, test := range map[string]struct {

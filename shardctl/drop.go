@@ -12,36 +12,42 @@ import (
 
 // DropSpace drops a space. The operation is done once it is recorded: each node deletes its
 // replicas when its copy of the layout shows the drop, however much later that is. The name is held
-// until enough of them have, unless the request forces it free.
+// until enough of them have. A request with Force only frees a name that is held.
 func (c *Controller) DropSpace(req *sharddpb.DropSpaceRequest, reply Reply) {
 	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		return c.planDrop(d, req)
+		if req.GetForce() {
+			return c.planRelease(d, req.GetName())
+		}
+		return c.planDrop(d, req.GetName())
 	}})
 }
 
-func (c *Controller) planDrop(d *draft, req *sharddpb.DropSpaceRequest) (operation, *refusal.Error) {
-	name := req.GetName()
-	var freed []*space
-	if req.GetForce() {
-		freed = c.layout.closingNamed(name)
-	}
-	for _, earlier := range freed {
-		d.releaseName(earlier)
-	}
-	in, refused := c.findSpace(name)
+// planRelease frees a held name. It never drops a space, since the request may come late or twice, when
+// the name has already gone to a new one.
+func (c *Controller) planRelease(d *draft, name string) (operation, *refusal.Error) {
+	holders := c.layout.closingNamed(name)
 	switch {
-	case refused != nil && len(freed) > 0:
-		plan := fmt.Sprintf("free the name of the dropped space %q", name)
-		return newOperation(kindDrop, freed[0].Space, 0, 1, plan).done(), nil
-	case refused != nil:
+	case len(holders) == 0 && c.layout.named[name] != nil:
+		return operation{}, refusal.New(refusal.Conflict,
+			"space %q exists, and --force drops nothing; it only frees the name of a space that was dropped", name)
+	case len(holders) == 0:
+		return operation{}, refusal.New(refusal.NotFound, "no dropped space holds the name %q, so it is free", name)
+	}
+	for _, in := range holders {
+		d.releaseName(in)
+	}
+	plan := fmt.Sprintf("free the name of the dropped space %q", name)
+	return newOperation(kindDrop, holders[0].Space, 0, 1, plan).done(), nil
+}
+
+func (c *Controller) planDrop(d *draft, name string) (operation, *refusal.Error) {
+	in, refused := c.findSpace(name)
+	if refused != nil {
 		return operation{}, refused
 	}
-
 	dropped := proto.CloneOf(in.row)
 	dropped.Gone = true
-	if !req.GetForce() {
-		dropped.Closing = &pb.Closing{Moves: c.movesUnderWay(in)}
-	}
+	dropped.Closing = &pb.Closing{Moves: c.movesUnderWay(in)}
 	d.put(spaceRow(dropped))
 	for _, op := range c.layout.operations.running {
 		if op.space() != in.ID {

@@ -17,6 +17,9 @@ func (c *Controller) Nodes() []*sharddpb.Node { return c.layout.members }
 // Retired reports whether a node was removed, or has lost its name to another. Only a removal is final.
 func (c *Controller) Retired(id base.NodeID) bool { return c.layout.retired(id) }
 
+// Displaced reports whether a node has lost its name to another. It still votes, and may take the name back.
+func (c *Controller) Displaced(id base.NodeID) bool { return c.layout.displaced(id) }
+
 // NodeName returns a name for any node, even one that the layout does not have.
 func (c *Controller) NodeName(id base.NodeID) string {
 	switch n := c.layout.nodes[id]; {

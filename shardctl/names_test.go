@@ -63,6 +63,30 @@ func TestNamesakeElsewhereWaitsOutARestart(t *testing.T) {
 	equal(t, "nodes that were ever admitted", len(c.leader().layout.nodes), 3)
 }
 
+func TestNamesakeDoesNotAskANodeOfTheFirstRelease(t *testing.T) {
+	c := withRepair(t, 3, "n1", "n2", "n3")
+	stray, newcomer := c.add("n3", "", "kv"), c.add("n4", "", "kv")
+	Announce(stray.self, base.ClusterV2)
+	Announce(newcomer.self, base.ClusterV2)
+	asked := false
+	c.intercept = func(from, to base.NodeID, note *pb.Note) bool {
+		asked = asked || from == stray.id && to != from && note.GetRegister() != nil
+		return true
+	}
+	c.until("a node with a name of its own to join", func() bool { return c.isMember(newcomer) })
+	newcomer.kill()
+	c.leader().kill()
+	c.pass(5 * electionTicks)
+	equal(t, "asked", asked, false)
+
+	for _, n := range c.nodes[:3] {
+		n.self = proto.CloneOf(n.self)
+		Announce(n.self, base.ClusterV2)
+		n.start()
+	}
+	c.until("the namesake to ask", func() bool { return asked })
+}
+
 func TestNamesakeElsewhereTakesOverAfterRepairAfter(t *testing.T) {
 	c := withRepair(t, 3, "n1", "n2", "n3")
 	old, heir := c.node(3), c.add("n3", "", "kv")

@@ -38,26 +38,48 @@ func (c *Controller) register() {
 		return
 	}
 	note := &pb.Note{Body: &pb.Note_Register{Register: c.opts.Self}}
-	if leader != 0 {
+	switch {
+	case leader == 0:
+	case c.mayRegisterWith(leader):
 		c.host.Send(leader, note)
+	case c.layout.nodes[leader] == nil:
+		r.next = c.ticks + 1 // The layout is on its way.
 	}
 	holder := c.layout.rival(c.opts.Self)
 	if holder == nil {
 		return
 	}
-	c.explainWait(holder)
+	c.explainWait(holder, leader)
 	if leader == 0 {
 		// Nobody can admit this node, but any may be asked for the cluster's status.
 		c.host.Send(c.self, note)
 		for _, node := range c.layout.members {
-			c.host.Send(idOf(node), note)
+			if c.mayRegisterWith(idOf(node)) {
+				c.host.Send(idOf(node), note)
+			}
 		}
 	}
 }
 
+// mayRegisterWith reports whether it is safe to ask a node for admission. A leader of the first release
+// gives a name away for good as soon as its holder is silent, so a later build never asks it for one that is
+// taken. A copy of the layout that lacks the node is too old to tell either.
+func (c *Controller) mayRegisterWith(id base.NodeID) bool {
+	asked := c.layout.nodes[id].GetNode()
+	switch {
+	case id == c.self:
+		return true
+	case asked == nil:
+		return false
+	case c.layout.rival(c.opts.Self) == nil:
+		return true
+	}
+	return ClusterVersionOf(asked) >= min(ClusterVersionOf(c.opts.Self), base.ClusterV2)
+}
+
 // explainWait logs why this node is no member while holder has its name. It cannot know which of the
 // two has the right data directory, so it never advises giving one up.
-func (c *Controller) explainWait(holder *sharddpb.Node) {
+func (c *Controller) explainWait(holder *sharddpb.Node, leader base.NodeID) {
 	why := "the cluster knows this name by another data directory; if that one still exists, as after a missed mount, " +
 		"start this node on it; otherwise \"shardctl status\" says when this one takes the name"
 	switch {
@@ -66,6 +88,9 @@ func (c *Controller) explainWait(holder *sharddpb.Node) {
 			"the node is a member again once the other has stopped, and \"shardctl status\" says what it waits for"
 	case c.host.Live(idOf(holder)):
 		why = "a live node already has this name, so this one cannot join; stop this one if it was started by mistake"
+	case leader != 0 && !c.mayRegisterWith(leader):
+		why = "the cluster knows this name by another data directory; if that one still exists, start this node on it; " +
+			"this one cannot take the name while the controller's leader has an older build"
 	}
 	c.explain(why, "holder", holder.GetAddress())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/planner"
 )
 
 // restoreSilence is how long a restore waits for data before its spaces are deleted.
@@ -86,9 +87,13 @@ func (c *Controller) planRestore(d *draft, req *sharddpb.RestoreRequest) (operat
 	return op, nil
 }
 
-func (c *Controller) restoredRow(b *sharddpb.Blueprint, replicas int) (*pb.SpaceRow, *refusal.Error) {
-	wanted := cmp.Or(replicas, max(1, min(int(b.GetReplicas()), base.MaxReplicas)))
-	replicas = cmp.Or(replicas, max(1, min(wanted, c.layout.inService())))
+func (c *Controller) restoredRow(b *sharddpb.Blueprint, asked int) (*pb.SpaceRow, *refusal.Error) {
+	wanted := cmp.Or(asked, max(1, min(int(b.GetReplicas()), base.MaxReplicas)))
+	replicas := cmp.Or(asked, max(1, min(wanted, c.layout.inService())))
+	if asked == 0 && replicas == wanted && wanted < planner.SturdyReplicas {
+		// A backup does not say whether so few were asked for, or were all that there were nodes for.
+		wanted = 0
+	}
 	row := &pb.SpaceRow{
 		Space: proto.CloneOf(b.GetSpace()), Replicas: uint32(replicas), WantedReplicas: uint32(wanted), Hidden: true,
 		SplitBytes: b.SplitBytes, MergeBytes: b.MergeBytes, SplitRate: b.SplitRate,

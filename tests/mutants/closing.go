@@ -4,8 +4,8 @@ func closingMutants() []mutant {
 	return []mutant{
 		{
 			name: "drop-frees-the-name-at-once", file: "shardctl/drop.go",
-			old:    "if !req.GetForce() {",
-			new:    "if false {",
+			old:    "dropped.Closing = &pb.Closing{Moves: c.movesUnderWay(in)}",
+			new:    "dropped.Closing = nil",
 			checks: []check{story("ADroppedSpaceOnIsolatedNodes")},
 		},
 		{
