@@ -84,8 +84,7 @@ func TestDataDirectoryHasBeenSplitAndMerged(t *testing.T) {
 // A build that stored other bytes for the same log, or came to another digest, could not share a shard
 // with the one that wrote the set. That holds the keys, the hashes and the codecs still.
 func TestLogComesToTheSameBytes(t *testing.T) {
-	t.Parallel()
-	current.wantText(t, "state.txt", replayedState(t, current))
+	eachSet(t, func(t *testing.T, set set) { set.wantText(t, "state.txt", replayedState(t, set)) })
 }
 
 // replayedState lists what the users' shards store once they have applied their logs.

@@ -112,7 +112,7 @@ func TestNewerEntryParksOnlyItsReplicaAndStaysInTheLog(t *testing.T) {
 		space, key, says string
 		entry            raft.Entry
 	}{
-		{"ordered", "a", "format version 2, and this build reads version 1", raft.Entry{Kind: raft.EntryCommands, Data: []byte{2}}},
+		{"ordered", "a", "format version 3, and this build reads version 2", raft.Entry{Kind: raft.EntryCommands, Data: []byte{3}}},
 		{"ordered", "h", "field 999 of shardd.peer.v1.Structural", structural(withNewField(new(pb.Structural)))},
 		{"ordered", "z", "value 99 of shardd.peer.v1.MergeStep.Step", structural(&pb.Structural{Change: &pb.Structural_Merge{Merge: &pb.MergeStep{Step: 99}}})},
 		{"kv", "", "field 999 of shardd.peer.v1.Split", structural(&pb.Structural{Change: &pb.Structural_Split{

@@ -36,7 +36,7 @@ const (
 type set string
 
 // current is the set that this build writes. It must read all the others too.
-const current set = "testdata/1"
+const current set = "testdata/2"
 
 func (s set) path(name string) string { return filepath.Join(string(s), name) }
 

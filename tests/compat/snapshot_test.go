@@ -18,8 +18,7 @@ import (
 )
 
 func TestSnapshotIsSentAsItWas(t *testing.T) {
-	t.Parallel()
-	current.wantText(t, "snapshot.txt", sentSnapshot(t, current))
+	eachSet(t, func(t *testing.T, set set) { set.wantText(t, "snapshot.txt", sentSnapshot(t, set)) })
 }
 
 func TestSnapshotInstallsAllThatItHolds(t *testing.T) {

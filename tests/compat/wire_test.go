@@ -44,12 +44,34 @@ func TestPeerOfProtocolOneIsAccepted(t *testing.T) {
 	})
 }
 
+func TestPeerOfTheFirstReleaseIsRefusedByNameOnceTheClusterVersionHasRisen(t *testing.T) {
+	eachSet(t, func(t *testing.T, set set) {
+		s := start(t, config(set.copy(t, "data")), soon)
+		var status *sharddpb.StatusResponse
+		s.eventually("the node has read the layout", func() bool {
+			status, _ = s.admin().Status(s.ctx)
+			return status.GetHealthy()
+		})
+		_, err := must(pb.NewPeerClient(s.dial()).Frames(s.asFirstRelease("1")))(t).Recv()
+		if base.ClusterVersionOf(status.GetClusterVersion()) == base.ClusterV1 {
+			check(t, err)
+		} else {
+			wantError(t, err, "node n2", "run a newer build")
+		}
+	})
+}
+
 func (s *server) hello(request *sharddpb.HelloRequest) *sharddpb.HelloResponse {
 	return must(sharddpb.NewDataClient(s.dial()).Hello(s.ctx, request))(s.t)
 }
 
 // asPeer returns a context for the calls of another node, which gives no address to call back.
 func (s *server) asPeer(protocol string) context.Context {
+	return metadata.AppendToOutgoingContext(s.asFirstRelease(protocol), "shardd-cluster-version", fmt.Sprint(base.NewestClusterVersion))
+}
+
+// asFirstRelease is asPeer for a node that announces no cluster version.
+func (s *server) asFirstRelease(protocol string) context.Context {
 	hello := s.hello(new(sharddpb.HelloRequest))
 	return metadata.AppendToOutgoingContext(s.ctx,
 		"shardd-protocol", protocol, "shardd-cluster", hex.EncodeToString(hello.GetCluster()), "shardd-node", strconv.FormatUint(hello.GetNode().GetId(), 10),
