@@ -2,8 +2,6 @@ package snapshot
 
 import (
 	"bytes"
-	"io"
-	"io/fs"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -19,7 +17,6 @@ const itemOverhead = 32
 type Batches struct {
 	source *Source
 	sink   batcher
-	ended  bool
 }
 
 // Batches reads the view from a position on, in place of chunks. The caller still closes s.
@@ -38,16 +35,11 @@ func (b *Batches) Extent() *sharddpb.Extent {
 
 // Next returns the next batch, which may be empty, or io.EOF after the last. There is at least one.
 func (b *Batches) Next() (*sharddpb.Batch, error) {
-	if b.source.closed {
-		return nil, fs.ErrClosed
-	}
-	if b.ended {
-		return nil, io.EOF
-	}
 	b.sink.batch, b.sink.key, b.sink.readBytes = new(sharddpb.Batch), nil, 0
-	var err error
-	b.ended, err = b.source.export.Fill(&b.sink)
-	return b.sink.batch, err
+	if err := b.source.fill(&b.sink); err != nil {
+		return nil, err
+	}
+	return b.sink.batch, nil
 }
 
 // batcher is the statedb.Sink that makes batches.
@@ -84,17 +76,14 @@ func (b *batcher) Field(name, value []byte) {
 	b.key.Fields = append(b.key.Fields, &sharddpb.Batch_Field{Name: bytes.Clone(name), Value: bytes.Clone(value)})
 }
 
-func (b *batcher) KeyRecord(a statedb.KeyRecord) {
-	b.readBytes += itemOverhead + len(a.Position) + len(a.Name) + len(a.Value)
-	if a.Position < b.from {
+func (b *batcher) KeyRecord(r statedb.KeyRecord) {
+	b.readBytes += itemOverhead + len(r.Position) + len(r.Name) + len(r.Value)
+	if r.Position < b.from {
 		return
 	}
-	list := &b.batch.Memos
-	if a.Kind == statedb.Timer {
-		list = &b.batch.Timers
-	}
+	list := r.Kind.InBackup(b.batch)
 	*list = append(*list, &sharddpb.Batch_Annex{
-		Key: []byte(b.space.Key(a.Position)), Name: []byte(a.Name), Time: int64(a.Time), Value: bytes.Clone(a.Value),
+		Key: []byte(b.space.Key(r.Position)), Name: []byte(r.Name), Time: int64(r.Time), Value: bytes.Clone(r.Value),
 	})
 }
 

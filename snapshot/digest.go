@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
-	"io/fs"
 
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
@@ -21,12 +19,11 @@ const (
 	maxPageReadBytes = 1 << 20
 )
 
-// Digests describes a view by one row for each key, timer, idempotency record and reply record, and one for the shard's state.
+// Digests describes a view by one row for each key, key record and reply record, and one for the shard's state.
 // Equal contents give equal rows, however they were stored.
 type Digests struct {
 	source *Source
 	rows   digester
-	ended  bool
 }
 
 // Digests reads the view as rows, in place of chunks. The caller still closes s.
@@ -36,18 +33,11 @@ func (s *Source) Digests() *Digests {
 
 // Next returns the next page, or io.EOF after the last, which has the state.
 func (d *Digests) Next() (*pb.DigestPage, error) {
-	if d.source.closed {
-		return nil, fs.ErrClosed
-	}
-	if d.ended {
-		return nil, io.EOF
-	}
 	d.rows.done, d.rows.readBytes = nil, 0
-	drained, err := d.source.export.Fill(&d.rows)
-	if err != nil {
+	if err := d.source.fill(&d.rows); err != nil {
 		return nil, err
 	}
-	if !drained {
+	if !d.source.drained {
 		return &pb.DigestPage{Rows: d.rows.done}, nil
 	}
 	// The running digest follows from any other difference, and would hide which replica has none.
@@ -58,7 +48,6 @@ func (d *Digests) Next() (*pb.DigestPage, error) {
 		return nil, fmt.Errorf("encode the shard's state: %w", err)
 	}
 	d.rows.add(pb.DigestRow_KIND_STATE, nil, state)
-	d.ended = true
 	return &pb.DigestPage{Rows: d.rows.done, State: compared}, nil
 }
 
@@ -96,12 +85,8 @@ func (d *digester) Field(name, value []byte) {
 	}
 }
 
-func (d *digester) KeyRecord(a statedb.KeyRecord) {
-	kind := pb.DigestRow_KIND_TIMER
-	if a.Kind == statedb.IdempotencyRecord {
-		kind = pb.DigestRow_KIND_MEMO
-	}
-	d.add(kind, a.AppendName(nil), a.AppendValue(nil))
+func (d *digester) KeyRecord(r statedb.KeyRecord) {
+	d.add(r.Kind.InDigest, r.AppendName(nil), r.AppendValue(nil))
 }
 
 func (d *digester) Record(client base.ClientID, data []byte) {

@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // FormatVersion is the version of the chunks, and travels in a snapshot's offer.
@@ -34,13 +36,19 @@ const (
 	kindKey recordKind = iota + 1
 	// kindField is a field of the last key. A key's fields come in order.
 	kindField
-	// kindTimer and kindIdempotency are packed by statedb.KeyRecord. From here on, each kind comes in order,
-	// after all of the kinds before it.
-	kindTimer
-	kindIdempotency
-	// kindReply has a client's ID for its name.
-	kindReply
+	// kindReply has a client's ID for its name. The other numbers are the InSnapshot of wire.KeyRecordKinds,
+	// whose names and values statedb.KeyRecord packs.
+	kindReply recordKind = 5
 )
+
+// place orders what follows the keys and their fields: each kind of key record, counting from 1, and then the
+// reply records. Within a kind, records come in order of name. The place of any other kind is zero.
+func (k recordKind) place() int {
+	if k == kindReply {
+		return 1 + len(wire.KeyRecordKinds)
+	}
+	return 1 + slices.IndexFunc(wire.KeyRecordKinds[:], func(kind *wire.KeyRecordKind) bool { return kind.InSnapshot == byte(k) })
+}
 
 const (
 	chunkHeaderBytes  = 8 + 1

@@ -110,15 +110,25 @@ func (s *Source) take(n int) ([]byte, error) {
 				s.marks = slices.Delete(s.marks, 1, 2)
 			}
 		}
-		drained, err := s.export.Fill(&s.stream)
-		if err != nil {
+		if err := s.fill(&s.stream); err != nil {
 			return nil, err
 		}
-		s.drained = drained
 	}
 	taken := s.stream.unsent.Next(n)
 	s.taken += int64(len(taken))
 	return taken, nil
+}
+
+// fill passes sink the view's next contents, or returns io.EOF if the last call drained it.
+func (s *Source) fill(sink statedb.Sink) (err error) {
+	switch {
+	case s.closed:
+		return fs.ErrClosed
+	case s.drained:
+		return io.EOF
+	}
+	s.drained, err = s.export.Fill(sink)
+	return err
 }
 
 // Close releases the view. It may be called again.
@@ -149,12 +159,8 @@ func (s *stream) Field(name, value []byte) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindField, name, value))
 }
 
-func (s *stream) KeyRecord(a statedb.KeyRecord) {
-	kind := kindTimer
-	if a.Kind == statedb.IdempotencyRecord {
-		kind = kindIdempotency
-	}
-	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kind, a.AppendName(nil), a.AppendValue(nil)))
+func (s *stream) KeyRecord(r statedb.KeyRecord) {
+	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), recordKind(r.Kind.InSnapshot), r.AppendName(nil), r.AppendValue(nil)))
 }
 
 func (s *stream) Record(client base.ClientID, data []byte) {

@@ -27,9 +27,10 @@ type Stage struct {
 	number ChunkNumber
 	// partial is the start of a record whose end is in a later chunk.
 	partial bytes.Buffer
-	// previous is the kind of the last record, and names holds the last name of each kind.
-	previous recordKind
-	names    [kindReply + 1][]byte
+	// previous and previousName describe the last record, and previousKey is the name of the last key.
+	previous     recordKind
+	previousName []byte
+	previousKey  base.Position
 
 	// ended is set by the last chunk, and finished by Finish.
 	ended, finished bool
@@ -124,50 +125,46 @@ func (s *Stage) take(r record) error {
 	if !s.follows(r) {
 		return corruptf("a record of kind %d, named %.64q, is out of place", r.kind, r.name)
 	}
-	s.previous, s.names[r.kind] = r.kind, append(s.names[r.kind][:0], r.name...)
+	s.previous, s.previousName = r.kind, append(s.previousName[:0], r.name...)
 	switch r.kind {
 	case kindKey:
 		position := base.Position(r.name)
-		if !s.shard.Span.Contains(position) {
-			return corruptf("the key at %.64q is outside the shard", position)
-		}
-		if len(r.value) != revisionBytes || s.shard.Space.Hashed && len(position) < base.HashBytes {
-			return corruptf("the key at %.64q is malformed", position)
+		s.previousKey = position
+		if len(r.value) != revisionBytes || !s.owns(position) {
+			return corruptf("the key at %.64q is malformed, or outside the shard", position)
 		}
 		return s.contents.Key(position, base.Revision(binary.LittleEndian.Uint64(r.value)))
-	case kindTimer:
-		return s.takeKeyRecord(statedb.Timer, r)
-	case kindIdempotency:
-		return s.takeKeyRecord(statedb.IdempotencyRecord, r)
+	case kindField:
+		return s.contents.Field(r.name, r.value)
 	case kindReply:
 		if len(r.name) != len(base.ClientID{}) {
 			return corruptf("a client's ID has %d bytes", len(r.name))
 		}
 		return s.contents.Record(base.ClientID(r.name), r.value)
 	default:
-		return s.contents.Field(r.name, r.value)
+		kind := wire.KeyRecordKinds[r.kind.place()-1]
+		taken, ok := statedb.UnpackKeyRecord(kind, r.name, r.value)
+		if !ok || !s.owns(taken.Position) {
+			return corruptf("the %s %.64q is malformed, or outside the shard", kind.Noun, r.name)
+		}
+		return s.contents.KeyRecord(taken)
 	}
 }
 
-func (s *Stage) takeKeyRecord(kind statedb.KeyRecordKind, r record) error {
-	a, ok := kind.Unpack(r.name, r.value)
-	if !ok || !s.shard.Span.Contains(a.Position) || s.shard.Space.Hashed && len(a.Position) < base.HashBytes {
-		return corruptf("the key record %.64q is malformed, or outside the shard", r.name)
-	}
-	return s.contents.KeyRecord(a)
+// owns reports whether a key of the shard can be at position.
+func (s *Stage) owns(position base.Position) bool {
+	return s.shard.Span.Contains(position) && (!s.shard.Space.Hashed || len(position) >= base.HashBytes)
 }
 
-// follows reports whether r may come after the records so far.
+// follows reports whether r is of a known kind, and may come after the records so far.
 func (s *Stage) follows(r record) bool {
-	rises := func() bool { return bytes.Compare(r.name, s.names[r.kind]) > 0 }
+	rises := r.kind == s.previous && bytes.Compare(r.name, s.previousName) > 0
 	switch r.kind {
 	case kindKey:
-		return s.previous == 0 || s.previous <= kindField && rises()
+		return s.previous == 0 || s.previous <= kindField && base.Position(r.name) > s.previousKey
 	case kindField:
-		return s.previous == kindKey || s.previous == kindField && rises()
-	case kindTimer, kindIdempotency, kindReply:
-		return s.previous < r.kind || s.previous == r.kind && rises()
+		return s.previous == kindKey || rises
 	default:
-		return false
+		return r.kind.place() > s.previous.place() || r.kind.place() > 0 && rises
 	}
 }

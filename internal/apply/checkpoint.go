@@ -101,7 +101,7 @@ const minSwept = 1024
 func (c *Checkpoint) writeKeyRecords(batch *statedb.Batch) {
 	space := c.Meta.Space
 	if c.sweep != nil {
-		batch.SweepIdempotencyRecords(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.keyRecords), c.sweep)
+		batch.SweepLapsed(space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.keyRecords), c.sweep)
 	}
 	for id, a := range c.keys.keyRecords {
 		batch.PutKeyRecord(space.ID, statedb.KeyRecord{Kind: id.kind, Position: space.Position(id.key), Name: id.name, Time: a.time, Value: a.value})

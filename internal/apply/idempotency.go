@@ -8,7 +8,6 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
-	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -18,18 +17,18 @@ import (
 
 // runOnce is run for a command with an idempotency key.
 func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
-	id := keyRecordID{statedb.IdempotencyRecord, string(t.key), string(call.IdempotencyKey)}
+	id := keyRecordID{wire.IdempotencyRecord, string(t.key), string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
 	// A JSON argument's canonical fingerprint is kept in a twin record. The record itself is then as the first
 	// format has it, so a backup can be restored into any cluster. No idempotency key has the byte 0xff.
-	twin := keyRecordID{statedb.IdempotencyRecord, id.key, id.name + "\xff"}
+	twin := keyRecordID{wire.IdempotencyRecord, id.key, id.name + "\xff"}
 	hasTwin := t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument
-	if kept := t.idempotencyRecord(id); kept.time > t.shard.meta.Time && len(kept.value) > fingerprintBytes {
+	if kept := t.keyRecord(id); kept.time > t.shard.meta.Time && len(kept.value) > fingerprintBytes {
 		first := wire.Result{Status: wire.Status(kept.value[fingerprintBytes]), Value: kept.value[fingerprintBytes+1:]}
 		if bytes.HasPrefix(kept.value, asked) {
 			return first
 		}
-		if stored := t.idempotencyRecord(twin); hasTwin && stored.time == kept.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
+		if stored := t.keyRecord(twin); hasTwin && stored.time == kept.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
 			return first
 		}
 		return t.reused(id.name, first)
@@ -61,14 +60,14 @@ func (t *tx) reused(key string, first wire.Result) wire.Result {
 	return wire.Result{Status: wire.Invalid, Value: text}
 }
 
-// idempotencyRecord returns the zero keyRecord if there is none. The caller checks t.fault.
-func (t *tx) idempotencyRecord(id keyRecordID) keyRecord {
+// keyRecord returns a record of the key that t has begun, or the zero keyRecord. The caller checks t.fault.
+func (t *tx) keyRecord(id keyRecordID) keyRecord {
 	for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
 		if kept, found := l.keyRecords[id]; found {
 			return kept
 		}
 	}
-	stored, _, err := t.db.IdempotencyRecord(t.stored(), id.name)
+	stored, err := t.db.KeyRecord(id.kind, t.stored(), id.name)
 	t.fault = errors.Join(t.fault, err)
 	return keyRecord{stored.Time, stored.Value}
 }

@@ -37,8 +37,9 @@ func TestLapsedIdempotencyRecordsLeaveTheDisk(t *testing.T) {
 	r.do("k")
 	for _, want := range []bool{true, false} {
 		r.restart()
-		_, found, err := r.db.IdempotencyRecord(statedb.Key{Space: 2, Position: "k"}, "order")
-		if must(t, err); found != want {
+		stored, err := r.db.KeyRecord(wire.IdempotencyRecord, statedb.Key{Space: 2, Position: "k"}, "order")
+		must(t, err)
+		if found := stored.Time != 0; found != want {
 			t.Fatalf("the idempotency record is stored: %v, want %v", found, want)
 		}
 		r.pass(base.IdempotencyLife)
@@ -54,8 +55,9 @@ func TestSplitKeepsAnIdempotencyRecordThatWasRenewedSinceItLapsed(t *testing.T) 
 	r.do("right")
 	right := r.Split(r.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
 	r.write(r.Checkpoint(), right.Checkpoint())
-	_, found, err := r.db.IdempotencyRecord(statedb.Key{Space: 2, Position: "right"}, "daily")
-	if must(t, err); !found {
+	stored, err := r.db.KeyRecord(wire.IdempotencyRecord, statedb.Key{Space: 2, Position: "right"}, "daily")
+	must(t, err)
+	if stored.Time == 0 {
 		t.Error("the idempotency record is gone, so its command would run again")
 	}
 }

@@ -2,7 +2,7 @@ package apply
 
 import (
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/storage/statedb"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // change is what has been done to one key since the level beneath it. It fills two cache lines.
@@ -30,9 +30,9 @@ type layer struct {
 	bytes      int
 }
 
-// keyRecordID names one of a key's timers or idempotency records.
+// keyRecordID names one of a key's records, such as a timer.
 type keyRecordID struct {
-	kind      statedb.KeyRecordKind
+	kind      *wire.KeyRecordKind
 	key, name string
 }
 

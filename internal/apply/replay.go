@@ -88,7 +88,7 @@ func (r *Replayed) reloadTimers(db *statedb.DB) error {
 		return err
 	}
 	for id, a := range r.dirty.keyRecords {
-		if id.kind == statedb.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.key)) {
+		if id.kind == wire.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.key)) {
 			r.keepTimer(timer{id.key, id.name, a.time})
 		}
 	}

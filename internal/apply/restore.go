@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -87,14 +88,10 @@ func (f Filling) WriteTo(batch *statedb.Batch) {
 			batch.PutField(key, string(field.GetName()), field.GetValue())
 		}
 	}
-	f.writeKeyRecords(batch, statedb.Timer, data.GetTimers())
-	f.writeKeyRecords(batch, statedb.IdempotencyRecord, data.GetMemos())
-}
-
-func (f Filling) writeKeyRecords(batch *statedb.Batch, kind statedb.KeyRecordKind, keyRecords []*sharddpb.Batch_Annex) {
-	for _, a := range keyRecords {
+	for kind, r := range wire.KeyRecordsOf(&data) {
 		batch.PutKeyRecord(f.space.ID, statedb.KeyRecord{
-			Kind: kind, Position: f.space.Position(string(a.GetKey())), Name: string(a.GetName()), Time: base.Time(a.GetTime()), Value: a.GetValue(),
+			Kind: kind, Position: f.space.Position(string(r.GetKey())),
+			Name: string(r.GetName()), Time: base.Time(r.GetTime()), Value: r.GetValue(),
 		})
 	}
 }

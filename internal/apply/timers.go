@@ -83,7 +83,7 @@ func (s *Shard) loadTimers(db *statedb.DB) error {
 		return nil
 	}
 	s.timers = newTimers()
-	return db.Timers(s.meta.Space.ID, s.meta.Span, func(a statedb.KeyRecord) {
+	return db.KeyRecords(wire.Timer, s.meta.Space.ID, s.meta.Span, func(a statedb.KeyRecord) {
 		s.keepTimer(timer{strings.Clone(s.meta.Space.Key(a.Position)), unique.Make(a.Name).Value(), a.Time})
 	})
 }
@@ -101,7 +101,7 @@ func (s *Shard) setTimer(t timer) {
 		s.timers = newTimers()
 	}
 	if s.keepTimer(t) {
-		s.dirty.putKeyRecord(keyRecordID{statedb.Timer, t.key, t.name}, keyRecord{time: t.due})
+		s.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})
 		s.meta.NextTimer = s.timers.first().due
 	}
 }

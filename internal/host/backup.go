@@ -1,8 +1,6 @@
 package host
 
 import (
-	"slices"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/group"
@@ -77,7 +75,7 @@ func setBack(request *sharddpb.LoadRequest, now base.Time) *sharddpb.LoadRequest
 	}
 	request = proto.CloneOf(request)
 	request.Time = int64(now)
-	for _, keyRecord := range slices.Concat(request.GetBatch().GetTimers(), request.GetBatch().GetMemos()) {
+	for _, keyRecord := range wire.KeyRecordsOf(request.GetBatch()) {
 		keyRecord.Time = max(1, keyRecord.GetTime()-ahead.Microseconds())
 	}
 	return request

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
@@ -86,7 +88,7 @@ func (w *world) readAll(view *snapshot.Source, from base.Position) (*sharddpb.Ex
 	extent := batches.Extent()
 	batch, err := batches.Next()
 	for ; err == nil; batch, err = batches.Next() {
-		all.Keys, all.Timers, all.Memos = append(all.Keys, batch.Keys...), append(all.Timers, batch.Timers...), append(all.Memos, batch.Memos...)
+		proto.Merge(all, batch)
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -14,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/storage/disk"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
 	"github.com/shardd/shardd/snapshot"
@@ -56,7 +57,9 @@ func (r *restoration) begin(op uint64) {
 	r.op, r.loads = op, nil
 	for place, shard := range r.shards {
 		all := r.data[shard.Parts[0]]
-		batches := []*sharddpb.Batch{{Timers: all.GetTimers(), Memos: all.GetMemos()}}
+		keyRecords := proto.CloneOf(all)
+		keyRecords.Keys = nil
+		batches := []*sharddpb.Batch{keyRecords}
 		for keys := range slices.Chunk(all.GetKeys(), 1) {
 			batches = append(batches, &sharddpb.Batch{Keys: keys})
 		}
@@ -116,11 +119,14 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	if ahead := shard.Time - r.began[m.Space.ID]; ahead > base.Time(base.MaxStandstill.Microseconds()) {
 		w.reach("restore set a shard's time back")
 		shard.Time -= ahead
-		for _, keyRecord := range slices.Concat(want.GetTimers(), want.GetMemos()) {
+		for _, keyRecord := range wire.KeyRecordsOf(want) {
 			keyRecord.Time -= int64(ahead)
 		}
 	}
-	want.Memos = slices.DeleteFunc(want.Memos, func(kept *sharddpb.Batch_Annex) bool { return base.Time(kept.GetTime()) <= m.Time })
+	for _, kind := range wire.KeyRecordKinds {
+		list := kind.InBackup(want)
+		*list = slices.DeleteFunc(*list, func(r *sharddpb.Batch_Annex) bool { return kind.Lapses && base.Time(r.GetTime()) <= m.Time })
+	}
 	if !proto.Equal(got, want) {
 		w.fail("node %d has restored shard %d as %v, and its backup holds %v", node, m.Group, got, want)
 	}

@@ -45,9 +45,9 @@ func CheckBatch(batch *sharddpb.Batch, space base.Space, extent *sharddpb.Extent
 			return fmt.Errorf("key %.64q has no field, or one whose name is too long", k.GetKey())
 		}
 	}
-	for _, a := range slices.Concat(batch.GetTimers(), batch.GetMemos()) {
+	for kind, a := range KeyRecordsOf(batch) {
 		if foreign(a.GetKey()) || len(a.GetName()) > base.MaxKeyBytes || a.GetTime() <= 0 {
-			return fmt.Errorf("timer or idempotency key %.64q of key %.64q is malformed, or belongs to another shard", a.GetName(), a.GetKey())
+			return fmt.Errorf("%s %.64q of key %.64q is malformed, or belongs to another shard", kind.Noun, a.GetName(), a.GetKey())
 		}
 	}
 	return nil

@@ -6,8 +6,8 @@ func errandMutants() []mutant {
 	return []mutant{
 		{
 			name: "timer-is-not-spent", file: "internal/apply/timers.go",
-			old:    "s.dirty.putKeyRecord(keyRecordID{statedb.Timer, t.key, t.name}, keyRecord{time: t.due})",
-			new:    "if t.due != 0 {\ns.dirty.putKeyRecord(keyRecordID{statedb.Timer, t.key, t.name}, keyRecord{time: t.due})\n}",
+			old:    "s.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})",
+			new:    "if t.due != 0 {\ns.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})\n}",
 			checks: []check{seeds()},
 		},
 		{
@@ -48,8 +48,8 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "snapshot-leaves-out-idempotency-records", file: "internal/storage/statedb/export.go",
-			old:    "a.Kind == Timer || a.Time > base.Time(e.state.GetTime())",
-			new:    "a.Kind == Timer",
+			old:    "!r.lapsed(base.Time(e.state.GetTime()))",
+			new:    "!r.Kind.Lapses",
 			checks: []check{seeds()},
 		},
 		{

@@ -99,7 +99,7 @@ func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
 	b.note(b.batch.Delete(b.key, nil))
 }
 
-// DeleteSpan deletes every key, timer and idempotency record in span.
+// DeleteSpan deletes every key and key record in span.
 func (b *Batch) DeleteSpan(space base.SpaceID, span base.Span) {
 	for _, r := range spanRanges(space, span) {
 		b.remove(r)

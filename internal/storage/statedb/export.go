@@ -3,6 +3,7 @@ package statedb
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -14,8 +15,8 @@ import (
 // ErrNoShard means that the DB holds no state for a group.
 var ErrNoShard = errors.New("this node holds no state for the shard")
 
-// Sink takes a shard's contents in order: each key followed by its fields, then the timers, the
-// idempotency records that have not lapsed, and the reply records. Slices are good only during the call.
+// Sink takes a shard's contents in order: each key followed by its fields, then the key records that have
+// not lapsed, kind by kind, and then the reply records. Slices are good only during the call.
 type Sink interface {
 	Key(position base.Position, revision base.Revision)
 	Field(name, value []byte)
@@ -36,8 +37,8 @@ type Export struct {
 
 // Cursor is how far an Export has got.
 type Cursor struct {
-	// These are what is left to read.
-	data, timers, idempotency, records bounds
+	// left is what remains to be read of each of the shardRanges.
+	left []bounds
 	// key is the bound of the last head that was read.
 	key []byte
 }
@@ -55,9 +56,7 @@ func (db *DB) Export(group base.GroupID) (*Export, error) {
 	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	shard := wire.DescriptorOf(e.state.GetShard())
-	own := spanRanges(shard.Space.ID, shard.Span)
-	e.at = Cursor{data: own[0], timers: own[1], idempotency: own[2], records: recordBounds(group)}
+	e.at.left = shardRanges(wire.DescriptorOf(e.state.GetShard()))
 	return e, nil
 }
 
@@ -67,11 +66,8 @@ func (e *Export) State() *pb.ShardState { return e.state }
 // Fill passes the next contents to sink until it is full, and reports whether all have been passed.
 // No iterator stays open between calls, since it would pin the memtables of its time.
 func (e *Export) Fill(sink Sink) (done bool, err error) {
-	for _, part := range [...]struct {
-		left *bounds
-		pass func(sink Sink, key, value []byte) error
-	}{{&e.at.data, e.passData}, {&e.at.timers, e.passKeyRecord}, {&e.at.idempotency, e.passKeyRecord}, {&e.at.records, passRecord}} {
-		if err := e.drain(part.left, sink, part.pass); err != nil || !part.left.empty() {
+	for part := range e.at.left {
+		if err := e.drain(part, sink); err != nil || !e.at.left[part].empty() {
 			return false, err
 		}
 	}
@@ -84,16 +80,14 @@ func (e *Export) Cursor() Cursor { return e.at.clone() }
 // Return goes back, or forward, to one of this export's cursors.
 func (e *Export) Return(to Cursor) { e.at = to.clone() }
 
-// clone leaves the bounds shared, since they are replaced and never changed.
-func (c Cursor) clone() Cursor {
-	c.key = bytes.Clone(c.key)
-	return c
-}
+// clone leaves the bytes of the bounds shared, since they are replaced and never changed.
+func (c Cursor) clone() Cursor { return Cursor{slices.Clone(c.left), bytes.Clone(c.key)} }
 
 // Close must be called once.
 func (e *Export) Close() error { return e.view.Close() }
 
-func (e *Export) drain(left *bounds, sink Sink, pass func(sink Sink, key, value []byte) error) error {
+func (e *Export) drain(part int, sink Sink) error {
+	left := &e.at.left[part]
 	if left.empty() {
 		return nil
 	}
@@ -103,13 +97,31 @@ func (e *Export) drain(left *bounds, sink Sink, pass func(sink Sink, key, value 
 				left.lower = bytes.Clone(it.Key())
 				return nil
 			}
-			if err := pass(sink, it.Key(), it.Value()); err != nil {
+			if err := e.pass(part, sink, it.Key(), it.Value()); err != nil {
 				return err
 			}
 		}
 		left.lower = left.upper
 		return nil
 	})
+}
+
+// pass gives sink one DB key from the shardRanges that part numbers.
+func (e *Export) pass(part int, sink Sink, key, value []byte) error {
+	switch part {
+	case 0:
+		return e.passData(sink, key, value)
+	case len(e.at.left) - 1:
+		client, err := decodeRecordKey(key)
+		sink.Record(client, value)
+		return err
+	default:
+		r, err := decodeKeyRecord(wire.KeyRecordKinds[part-1], key, value)
+		if err == nil && !r.lapsed(base.Time(e.state.GetTime())) {
+			sink.KeyRecord(r)
+		}
+		return err
+	}
 }
 
 func (e *Export) passData(sink Sink, key, value []byte) error {
@@ -128,18 +140,4 @@ func (e *Export) passData(sink Sink, key, value []byte) error {
 		sink.Field(k.field, value)
 		return nil
 	}
-}
-
-func (e *Export) passKeyRecord(sink Sink, key, value []byte) error {
-	a, err := decodeKeyRecord(key, value)
-	if err == nil && (a.Kind == Timer || a.Time > base.Time(e.state.GetTime())) {
-		sink.KeyRecord(a)
-	}
-	return err
-}
-
-func passRecord(sink Sink, key, value []byte) error {
-	client, err := decodeRecordKey(key)
-	sink.Record(client, value)
-	return err
 }

@@ -37,7 +37,7 @@ type Import struct {
 	// table, if not nil, is being written. It is to cover the start of ranges[0].
 	table      *sstable.Writer
 	tableBytes int
-	// ranges is what no finished table covers yet: the span's keys, timers and idempotency records, then the reply records.
+	// ranges is what no finished table covers yet: the span's keys and key records, then the reply records.
 	ranges []bounds
 }
 
@@ -48,8 +48,7 @@ type pair struct {
 // NewImport starts an import of the shard that state describes. Its files' names start with path.
 func (db *DB) NewImport(path string, state *pb.ShardState) *Import {
 	shard := wire.DescriptorOf(state.GetShard())
-	own := spanRanges(shard.Space.ID, shard.Span)
-	return &Import{db: db, path: path, state: state, shard: shard, ranges: append(own[:], recordBounds(shard.Group))}
+	return &Import{db: db, path: path, state: state, shard: shard, ranges: shardRanges(shard)}
 }
 
 // Key adds a key's head.
@@ -64,10 +63,10 @@ func (m *Import) Field(name, value []byte) error {
 	return m.explain(m.add(m.key, value))
 }
 
-// KeyRecord adds a timer or an idempotency record.
-func (m *Import) KeyRecord(a KeyRecord) error {
-	m.key = a.appendKey(m.key[:0], m.shard.Space.ID)
-	return m.explain(m.add(m.key, a.AppendValue(nil)))
+// KeyRecord adds a key record.
+func (m *Import) KeyRecord(r KeyRecord) error {
+	m.key = r.appendKey(m.key[:0], m.shard.Space.ID)
+	return m.explain(m.add(m.key, r.AppendValue(nil)))
 }
 
 // Record adds a reply record.
@@ -102,7 +101,7 @@ func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 		}
 		err = m.ingest(absorbed, margins)
 	default:
-		err = m.commit(all[:], absorbed)
+		err = m.commit(all, absorbed)
 	}
 	return errors.Join(err, m.Discard())
 }

@@ -7,31 +7,29 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // The DB holds, with numbers in big-endian order:
 //
 //	'd' space[8] position 0 1         a key's head: its revision, as a uvarint
 //	'd' space[8] position 0 2 field   a field's value
-//	'e' space[8] position 0 2 name    a timer: when it is due[8]
 //	'g'                               a pb.Standing: the generation, and the banned nodes
-//	'm' space[8] position 0 2 name    an idempotency record: when it lapses[8], and its value
 //	'r' group[8] client[16]           a reply record
 //	's' group[8]                      a pb.ShardState
 //	't' group[8]                      a tombstone: a replica ID, as a uvarint
+//	kind space[8] position 0 2 name   a key record: its time[8] and its value; see wire.KeyRecordKinds
 //
 // Each zero byte of a position is written as 0 255. So keys sort by position and then by field,
 // whatever bytes those hold.
 const formatVersion = 1
 
 const (
-	dataPrefix        = 'd'
-	timerPrefix       = 'e'
-	standingPrefix    = 'g'
-	idempotencyPrefix = 'm'
-	recordPrefix      = 'r'
-	statePrefix       = 's'
-	tombstonePrefix   = 't'
+	dataPrefix      = 'd'
+	standingPrefix  = 'g'
+	recordPrefix    = 'r'
+	statePrefix     = 's'
+	tombstonePrefix = 't'
 
 	// The bytes that follow a zero in a data key.
 	markHead  = 1
@@ -46,7 +44,12 @@ const (
 
 // prefixes lists them all, in order.
 func prefixes() []byte {
-	return []byte{dataPrefix, timerPrefix, standingPrefix, idempotencyPrefix, recordPrefix, statePrefix, tombstonePrefix}
+	all := []byte{dataPrefix, standingPrefix, recordPrefix, statePrefix, tombstonePrefix}
+	for _, kind := range wire.KeyRecordKinds {
+		all = append(all, kind.Prefix)
+	}
+	slices.Sort(all)
+	return all
 }
 
 // Key names a key of any shard.
@@ -116,9 +119,18 @@ func spanBounds(space base.SpaceID, span base.Span) bounds {
 	return b
 }
 
-// spanRanges returns all that belongs to span, in order: its keys, timers and idempotency records.
-func spanRanges(space base.SpaceID, span base.Span) [3]bounds {
-	return [...]bounds{spanBounds(space, span), Timer.bounds(space, span), IdempotencyRecord.bounds(space, span)}
+// spanRanges returns all that belongs to span, in order: its keys, and then each kind of key record.
+func spanRanges(space base.SpaceID, span base.Span) []bounds {
+	ranges := []bounds{spanBounds(space, span)}
+	for _, kind := range wire.KeyRecordKinds {
+		ranges = append(ranges, keyRecordBounds(kind, space, span))
+	}
+	return ranges
+}
+
+// shardRanges returns the shard's contents in a Sink's order: its spanRanges, and then its reply records.
+func shardRanges(shard base.Descriptor) []bounds {
+	return append(spanRanges(shard.Space.ID, shard.Span), recordBounds(shard.Group))
 }
 
 // dataKey is a decoded data key. Its slices alias the encoded one.

@@ -3,6 +3,7 @@ package statedb
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -90,4 +91,15 @@ func FuzzDecodeDataKey(f *testing.F) {
 			t.Fatalf("%x came back as %x", key, again)
 		}
 	})
+}
+
+// An import writes its tables in a Sink's order, so that must be the DB's order too.
+func TestKindsOfKeyRecordFitAmongTheOtherKeys(t *testing.T) {
+	if all := prefixes(); len(slices.Compact(slices.Clone(all))) != len(all) {
+		t.Errorf("a prefix is used twice in %q", all)
+	}
+	ranges := shardRanges(base.Descriptor{})
+	if !slices.IsSortedFunc(ranges, func(a, b bounds) int { return bytes.Compare(a.lower, b.lower) }) {
+		t.Errorf("a shard's ranges are out of order: %q", ranges)
+	}
 }
