@@ -19,6 +19,7 @@ import (
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/snapshot"
 )
 
@@ -36,7 +37,7 @@ type engine struct {
 	logger          *slog.Logger
 	metrics         *metrics.Work
 	disk            *disk.Disk
-	peers           *rpc.Peers
+	peers           *peer.Peers
 	loop            *loop
 	lanes           [job.Lanes]*jobQueue
 	diskFull        atomic.Bool
@@ -95,7 +96,7 @@ func startEngine(n *Node) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.peers, err = rpc.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses())
+	e.peers, err = peer.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses())
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
 )
 
@@ -36,7 +37,7 @@ const selfDialTimeout = 10 * time.Second
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
 	config   Config
-	self     rpc.Self
+	self     peer.Self
 	machines definition.Machines
 	disk     *disk.Disk
 	server   *rpc.Server
@@ -132,7 +133,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		return nil, nil, errors.Join(err, listener.Close())
 	}
 	n := &Node{config: config, machines: machines, disk: store, httpPort: httpPort, dialled: make(chan struct{}), done: make(chan struct{})}
-	n.self = rpc.Self{
+	n.self = peer.Self{
 		Node: &sharddpb.Node{
 			Id:       uint64(store.Identity().Node),
 			Name:     config.Name,

@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/recovery/salvage"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 // errHalted is why a node that waits for a recovery has no engine.
@@ -24,7 +24,7 @@ type survivor struct {
 	node *Node
 	// port is where the node listens again once it has halted.
 	port     *net.TCPAddr
-	standing atomic.Pointer[rpc.Standing]
+	standing atomic.Pointer[peer.Standing]
 	// order holds one that a running node has yet to obey. The coordinator repeats any that is dropped.
 	order chan *pb.HaltOrder
 	// stuck says that a job outlived a halt, and is still using the disk.
@@ -33,16 +33,16 @@ type survivor struct {
 
 func newSurvivor(n *Node, port *net.TCPAddr) *survivor {
 	s := &survivor{node: n, port: port, order: make(chan *pb.HaltOrder, 1)}
-	s.standing.Store(&rpc.Standing{})
+	s.standing.Store(&peer.Standing{})
 	return s
 }
 
 // Standing returns where recoveries have left the node.
-func (s *survivor) Standing() rpc.Standing { return *s.standing.Load() }
+func (s *survivor) Standing() peer.Standing { return *s.standing.Load() }
 
-func (s *survivor) stored() (*rpc.Standing, error) {
+func (s *survivor) stored() (*peer.Standing, error) {
 	stored, err := s.node.disk.State.Standing()
-	standing := &rpc.Standing{Generation: base.Generation(stored.GetGeneration()), Banned: stored.GetBanned()}
+	standing := &peer.Standing{Generation: base.Generation(stored.GetGeneration()), Banned: stored.GetBanned()}
 	if stored.GetHalted() {
 		standing.Halted = s.node.disk.Identity().Cluster
 	}
@@ -187,7 +187,7 @@ func (s *survivor) startEngine() (*engine, error) {
 }
 
 // inherit gives an empty node the generation and the bans of the cluster that it is about to join.
-func (s *survivor) inherit(from rpc.Standing) error {
+func (s *survivor) inherit(from peer.Standing) error {
 	n := s.node
 	n.bindMu.Lock()
 	defer n.bindMu.Unlock()
@@ -199,7 +199,7 @@ func (s *survivor) inherit(from rpc.Standing) error {
 
 // learnStanding stops the node if a greeting shows that its cluster has been recovered without it. It reports
 // whether the two are in one generation.
-func (s *survivor) learnStanding(g rpc.Greeting) bool {
+func (s *survivor) learnStanding(g peer.Greeting) bool {
 	own := s.Standing()
 	if own.Bans(base.NodeID(g.Node.GetId())) {
 		return false

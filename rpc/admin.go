@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
 )
 
@@ -15,7 +16,7 @@ type adminService struct {
 }
 
 func (s adminService) Init(ctx context.Context, request *sharddpb.InitRequest) (*sharddpb.InitResponse, error) {
-	return s.joiner.Init(ctx, request, forwarded(ctx))
+	return s.joiner.Init(ctx, request, peer.FromNode(ctx))
 }
 
 // Status falls back on this node's own knowledge, because it is needed most when things are broken.
@@ -23,7 +24,7 @@ func (s adminService) Status(ctx context.Context, request *sharddpb.StatusReques
 	status := func(c *shardctl.Controller) (*sharddpb.StatusResponse, *refusal.Error) { return c.Status(), nil }
 	response, err := read(ctx, s.Server, request, status)
 	backend := s.backend.Load()
-	if err == nil || backend == nil || forwarded(ctx) {
+	if err == nil || backend == nil || peer.FromNode(ctx) {
 		return response, err
 	}
 	problem := err.Error()

@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
 	"github.com/shardd/shardd/snapshot"
 )
@@ -45,14 +46,14 @@ type Host interface {
 
 // Backend is what a Server serves once its node belongs to a cluster.
 type Backend struct {
-	Peers    *Peers
-	Loop     Loop
+	Peers    *peer.Peers
+	Loop     peer.Loop
 	Host     Host
 	Machines definition.Machines
 	// Call runs a call through the node's own routing client.
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
-	// StageSnapshot takes in one stream of a snapshot. It calls accept before next, or refuses.
-	StageSnapshot func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error
+	// StageSnapshot takes in the snapshots that other nodes send.
+	StageSnapshot peer.Stage
 	// ElectionTimeout is the measure of how long another node is waited for.
 	ElectionTimeout time.Duration
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
 	"github.com/shardd/shardd/snapshot"
 )
@@ -93,10 +95,10 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 
 // whileBusy runs question on the loop until it is not Busy or ctx ends. A result is never dropped, since
 // it may have to be closed.
-func whileBusy[T any](ctx context.Context, loop Loop, question func() (T, *refusal.Error)) (T, error) {
+func whileBusy[T any](ctx context.Context, loop peer.Loop, question func() (T, *refusal.Error)) (T, error) {
 	for wait := minEntryWait; ; wait = min(2*wait, maxEntryWait) {
 		result, err := look(context.WithoutCancel(ctx), loop, question)
-		if !refusal.Is(err, refusal.Busy) || !pause(ctx, wait) {
+		if !refusal.Is(err, refusal.Busy) || !waiting.Sleep(ctx, wait) {
 			return result, err
 		}
 	}

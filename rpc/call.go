@@ -14,9 +14,11 @@ import (
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -61,7 +63,7 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 		return nil, err
 	}
 	if !operation.Query {
-		if denied := s.self.mayCommand(ctx); denied != nil {
+		if denied := s.mayCommand(ctx); denied != nil {
 			return nil, denied
 		}
 	}
@@ -123,7 +125,7 @@ func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sh
 			}
 			unknown = refused
 		}
-		if !pause(ctx, locateRetryWait) {
+		if !waiting.Sleep(ctx, locateRetryWait) {
 			return nil, unknown
 		}
 	}
@@ -152,7 +154,7 @@ func (b *Backend) operation(runs, name string) (*definition.Operation, error) {
 func (b *Backend) holder(ctx context.Context, request *sharddpb.CallRequest, route *sharddpb.Route) (base.NodeID, error) {
 	holders := wire.ConfigOf(route.GetShard().GetConfig()).Voters
 	i := slices.IndexFunc(holders, func(m base.Member) bool {
-		return b.mayForward(ctx, m.Node) && b.Peers.peer(m.Node).lanes[wire.Bulk].connected()
+		return b.mayForward(ctx, m.Node) && b.Peers.Connected(m.Node)
 	})
 	if i < 0 || request.GetLocal() {
 		return 0, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that holds the shard",
@@ -169,11 +171,11 @@ func (b *Backend) forwardCall(ctx context.Context, request *sharddpb.CallRequest
 	}
 	// A lost reply leaves only a command in doubt. A holder that is too old to say which this is may
 	// have run one.
-	converted, _ := forward(ctx, b.Peers, holder, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ConvertResponse, error) {
+	converted, _ := peer.Forward(ctx, b.Peers, holder, b.probeTimeout(), peer.Reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ConvertResponse, error) {
 		return sharddpb.NewDataClient(conn).Convert(ctx, &sharddpb.ConvertRequest{Call: request})
 	})
 	deadline, _ := ctx.Deadline()
-	return forward(ctx, b.Peers, holder, time.Until(deadline), effect(!converted.GetQuery()), func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
+	return peer.Forward(ctx, b.Peers, holder, time.Until(deadline), peer.Effect(!converted.GetQuery()), func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.CallResponse, error) {
 		return sharddpb.NewDataClient(conn).Call(ctx, request)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
 )
 
@@ -16,7 +17,7 @@ type readRequest interface{ GetLocal() bool }
 func read[Request readRequest, Response any](ctx context.Context, s *Server, request Request,
 	question func(*shardctl.Controller) (*Response, *refusal.Error),
 ) (*Response, error) {
-	return atController(ctx, s, request, request.GetLocal(), reading, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
+	return atController(ctx, s, request, request.GetLocal(), peer.Reading, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
 		answer(question(c))
 	})
 }
@@ -25,14 +26,14 @@ func read[Request readRequest, Response any](ctx context.Context, s *Server, req
 func change[Request, Response any](ctx context.Context, s *Server, request Request,
 	start func(*shardctl.Controller, Request, shardctl.Reply), respond func(*sharddpb.Operation) *Response,
 ) (*Response, error) {
-	return atController(ctx, s, request, false, changing, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
+	return atController(ctx, s, request, false, peer.Changing, func(c *shardctl.Controller, answer func(*Response, *refusal.Error)) {
 		start(c, request, func(op *sharddpb.Operation, refused *refusal.Error) { answer(respond(op), refused) })
 	})
 }
 
 // atController runs serve on the loop if the request is local or this node's controller is
 // serving. Otherwise it forwards the call that ctx belongs to.
-func atController[Request, Response any](ctx context.Context, s *Server, request Request, local bool, does effect,
+func atController[Request, Response any](ctx context.Context, s *Server, request Request, local bool, does peer.Effect,
 	serve func(*shardctl.Controller, func(*Response, *refusal.Error)),
 ) (*Response, error) {
 	backend, err := s.member()
@@ -50,19 +51,19 @@ func atController[Request, Response any](ctx context.Context, s *Server, request
 	switch {
 	case err == nil:
 		return response, nil
-	case refused == nil && does == changing:
+	case refused == nil && does == peer.Changing:
 		return nil, refusal.New(refusal.Uncertain, "the controller did not answer in time: %v", err)
 	case refused == nil || refused.GetCode() != refusal.NotLeader || !backend.mayForward(ctx, base.NodeID(refused.GetLeader())):
 		return nil, err
 	}
 	timeout := backend.probeTimeout()
-	if does == changing {
+	if does == peer.Changing {
 		timeout = backend.forwardTimeout()
 	}
 	return passOn[Response](ctx, backend.Peers, base.NodeID(refused.GetLeader()), timeout, does, request)
 }
 
-func notServing(controller *shardctl.Controller, self Self) *refusal.Error {
+func notServing(controller *shardctl.Controller, self peer.Self) *refusal.Error {
 	leader, _ := controller.Leader()
 	if leader == 0 {
 		return refusal.New(refusal.Unavailable, "node %s knows of no leader of the controller, which needs a majority of its voters: see `shardctl status`", self.Node.GetName())
@@ -95,7 +96,7 @@ func withMembers[Request, Response any](ctx context.Context, b *Backend, group b
 		return nil, err
 	}
 	if b.mayForward(ctx, known.leader) {
-		response, err := passOn[Response](ctx, b.Peers, known.leader, b.forwardTimeout(), reading, request)
+		response, err := passOn[Response](ctx, b.Peers, known.leader, b.forwardTimeout(), peer.Reading, request)
 		if !refusal.Is(err, refusal.Unavailable) {
 			return response, err
 		}

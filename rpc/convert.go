@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 func (s dataService) Convert(ctx context.Context, request *sharddpb.ConvertRequest) (*sharddpb.ConvertResponse, error) {
@@ -38,7 +39,7 @@ func (s dataService) Convert(ctx context.Context, request *sharddpb.ConvertReque
 			if err != nil {
 				return nil, err
 			}
-			return passOn[sharddpb.ConvertResponse](ctx, backend.Peers, holder, backend.probeTimeout(), reading, request)
+			return passOn[sharddpb.ConvertResponse](ctx, backend.Peers, holder, backend.probeTimeout(), peer.Reading, request)
 		}
 	}
 	operation, err := backend.operation(runs, call.GetOperation())

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 // dataService is the gRPC service that runs machines' commands and queries.
@@ -26,12 +27,13 @@ func (s dataService) Hello(context.Context, *sharddpb.HelloRequest) (*sharddpb.H
 		Node:            s.self.Node,
 		Nodes:           []*sharddpb.Node{s.self.Node},
 	}
-	standing := s.self.standing()
+	standing := s.self.Standing()
 	hello.Generation, hello.Banned = uint64(standing.Generation), standing.Banned
 	if !standing.Halted.IsZero() {
 		hello.Cluster, hello.Halted = standing.Halted[:], true
 	} else if backend := s.backend.Load(); backend != nil {
-		hello.Cluster, hello.Nodes, hello.Founding = backend.Peers.cluster[:], backend.Peers.Nodes(), false
+		cluster := backend.Peers.Cluster()
+		hello.Cluster, hello.Nodes, hello.Founding = cluster[:], backend.Peers.Nodes(), false
 	}
 	return hello, nil
 }
@@ -58,7 +60,7 @@ func (b *Backend) locate(ctx context.Context, request *sharddpb.LocateRequest) (
 	case !refusal.Is(err, refusal.Unavailable) || !b.mayForward(ctx, leader):
 		return nil, err
 	}
-	return forward(ctx, b.Peers, leader, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.LocateResponse, error) {
+	return peer.Forward(ctx, b.Peers, leader, b.probeTimeout(), peer.Reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.LocateResponse, error) {
 		return sharddpb.NewDataClient(conn).Locate(ctx, request)
 	})
 }

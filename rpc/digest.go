@@ -4,32 +4,24 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/verify"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/snapshot"
 )
 
-// digestSilence is how long a replica may take over one page.
-const digestSilence = 10 * time.Second
-
-// digests is one replica's pages, on this node or another. Whoever opens it closes it.
-type digests struct {
-	next  func() (*pb.DigestPage, error)
-	close func()
-}
-
 func (s peerService) PinShard(ctx context.Context, request *pb.PinShardRequest) (*pb.PinShardResponse, error) {
-	backend, _, err := s.caller(ctx)
+	backend, err := s.admitPeer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return backend.pinOn(ctx, s.self.id(), base.GroupID(request.GetShard()))
+	return backend.pinOn(ctx, s.self.ID(), base.GroupID(request.GetShard()))
 }
 
 func (b *Backend) pinOn(ctx context.Context, node base.NodeID, group base.GroupID) (*pb.PinShardResponse, error) {
@@ -39,13 +31,13 @@ func (b *Backend) pinOn(ctx context.Context, node base.NodeID, group base.GroupI
 			return &pb.PinShardResponse{Index: uint64(index), Config: wire.ConfigProto(config)}, refused
 		})
 	}
-	return forward(ctx, b.Peers, node, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.PinShardResponse, error) {
+	return peer.Forward(ctx, b.Peers, node, b.probeTimeout(), peer.Reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.PinShardResponse, error) {
 		return pb.NewPeerClient(conn).PinShard(ctx, &pb.PinShardRequest{Shard: uint64(group)})
 	})
 }
 
 func (s peerService) Digest(request *pb.DigestRequest, stream grpc.ServerStreamingServer[pb.DigestPage]) error {
-	backend, _, err := s.caller(stream.Context())
+	backend, err := s.admitPeer(stream.Context())
 	if err != nil {
 		return err
 	}
@@ -53,9 +45,9 @@ func (s peerService) Digest(request *pb.DigestRequest, stream grpc.ServerStreami
 	if err != nil {
 		return err
 	}
-	defer pages.close()
+	defer pages.Close()
 	for {
-		page, err := pages.next()
+		page, err := pages.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -68,20 +60,20 @@ func (s peerService) Digest(request *pb.DigestRequest, stream grpc.ServerStreami
 }
 
 // digestsOn opens a replica's pages. The refusals of Host.TakePin come from here or from the first page.
-func (b *Backend) digestsOn(ctx context.Context, node base.NodeID, request *pb.DigestRequest) (digests, error) {
+func (b *Backend) digestsOn(ctx context.Context, node base.NodeID, request *pb.DigestRequest) (verify.Pages, error) {
 	if node == b.id() {
 		return b.ownDigests(ctx, request)
 	}
-	return b.Peers.digests(ctx, node, request)
+	return b.Peers.Digests(ctx, node, request)
 }
 
-func (b *Backend) ownDigests(ctx context.Context, request *pb.DigestRequest) (digests, error) {
+func (b *Backend) ownDigests(ctx context.Context, request *pb.DigestRequest) (verify.Pages, error) {
 	// A view that was handed to a caller who had left would never be closed.
 	view, err := look(context.WithoutCancel(ctx), b.Loop, func() (*snapshot.Source, *refusal.Error) {
 		return b.Host.TakePin(base.GroupID(request.GetShard()), base.Index(request.GetIndex()))
 	})
 	if err != nil {
-		return digests{}, err
+		return verify.Pages{}, err
 	}
 	pages := view.Digests()
 	next := func() (*pb.DigestPage, error) {
@@ -94,34 +86,5 @@ func (b *Backend) ownDigests(ctx context.Context, request *pb.DigestRequest) (di
 		}
 		return page, err
 	}
-	return digests{next, func() { _ = view.Close() }}, nil // Nothing was written through it.
-}
-
-func (p *Peers) digests(ctx context.Context, node base.NodeID, request *pb.DigestRequest) (digests, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	// The timer runs only while this replica is being waited for, not while another is.
-	silence := time.AfterFunc(digestSilence, func() { cancel(errors.New("it is silent")) })
-	defer silence.Stop()
-	explain := func(err error) error {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		return relay(p.name(node), err, reading)
-	}
-	var stream grpc.ServerStreamingClient[pb.DigestPage]
-	conn, err := p.peer(node).lanes[wire.Bulk].connection(ctx)
-	if err == nil {
-		stream, err = pb.NewPeerClient(conn).Digest(p.self.calling(ctx, p.cluster, node), request)
-	}
-	if err != nil {
-		defer cancel(nil)
-		return digests{}, explain(err)
-	}
-	next := func() (*pb.DigestPage, error) {
-		silence.Reset(digestSilence)
-		defer silence.Stop()
-		page, err := stream.Recv()
-		return page, explain(err)
-	}
-	return digests{next, func() { cancel(nil) }}, nil
+	return verify.Pages{Next: next, Close: func() { _ = view.Close() }}, nil // Nothing was written through it.
 }

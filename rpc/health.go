@@ -59,7 +59,7 @@ func (s healthService) Watch(request *healthpb.HealthCheckRequest, stream grpc.S
 		case <-time.After(healthPoll):
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-s.stopping:
+		case <-s.ctx.Done():
 			return s.shuttingDown()
 		}
 	}

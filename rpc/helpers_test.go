@@ -5,21 +5,19 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/inject"
-	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/testkit/ports"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -31,8 +29,9 @@ const patience = time.Minute
 type stub struct {
 	Host
 	Joiner
-	self    Self
-	peers   *Peers
+	peer.Receiver
+	self    peer.Self
+	peers   *peer.Peers
 	server  *Server
 	backend *Backend
 	stop    func()
@@ -42,29 +41,13 @@ type stub struct {
 	stalled sync.Mutex
 	// results is what every parcel is answered with.
 	results []byte
-	// retired is the ID of the one node that has left the cluster, if any has.
-	retired atomic.Uint64
 
 	mu        sync.Mutex
-	log       strings.Builder
-	heard     []wire.Envelope
-	notes     int
 	submitted int
-	told      map[string]int
-}
-
-func describe(id base.NodeID, boot uint64) Self {
-	node := &sharddpb.Node{Id: uint64(id), Name: fmt.Sprintf("n%d", id), Zone: fmt.Sprintf("z%d", id), Machines: []string{"kv"}}
-	return Self{Node: node, Boot: boot, Faults: new(inject.Faults)}
 }
 
 func startStub(t *testing.T, id base.NodeID) *stub {
-	return startAs(t, describe(id, 1), base.ClusterID{1})
-}
-
-func startAs(t *testing.T, self Self, cluster base.ClusterID) *stub {
 	t.Helper()
-	// The port stays held, so that a stub that has stopped is found to be dead.
 	port, err := ports.Reserve(1)
 	if err != nil {
 		t.Fatal(err)
@@ -74,10 +57,10 @@ func startAs(t *testing.T, self Self, cluster base.ClusterID) *stub {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &stub{self: self, events: make(chan func(), 1<<16), told: map[string]int{}}
-	s.self.Node.Address = listener.Addr().String()
-	s.self.Logger = slog.New(slog.NewTextHandler(s, nil))
-	if s.peers, err = NewPeers(s.self, cluster, s, s, nil); err != nil {
+	s := &stub{events: make(chan func(), 1<<16)}
+	s.self.Node = &sharddpb.Node{Id: uint64(id), Name: fmt.Sprintf("n%d", id), Address: listener.Addr().String()}
+	s.self.Logger = slog.New(slog.DiscardHandler)
+	if s.peers, err = peer.NewPeers(s.self, base.ClusterID{1}, s, s, nil); err != nil {
 		t.Fatal(err)
 	}
 	s.server, s.backend = NewServer(s.self, s, listener), &Backend{Peers: s.peers, Loop: s, Host: s}
@@ -106,31 +89,6 @@ func startAs(t *testing.T, self Self, cluster base.ClusterID) *stub {
 }
 
 func (s *stub) Post(event func()) { s.events <- event }
-
-func (s *stub) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.log.Write(p)
-}
-
-func (s *stub) Receive(_ base.NodeID, frame wire.Frame) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.heard = append(s.heard, frame.Messages...)
-	s.notes += len(frame.Notes)
-}
-
-func (s *stub) Meet(node base.NodeID)         { s.tell("met", node) }
-func (s *stub) Disconnected(node base.NodeID) { s.tell("disconnected", node) }
-func (s *stub) Refused(node base.NodeID)      { s.tell("refused", node) }
-
-func (s *stub) Retired(node base.NodeID) bool { return s.retired.Load() == uint64(node) }
-
-func (s *stub) tell(what string, node base.NodeID) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.told[fmt.Sprint(what, " ", node)]++
-}
 
 func (*stub) Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error) {
 	if parcel.GetShard() == 0 {
@@ -161,31 +119,8 @@ func (s *stub) await(t *testing.T, what string, holds func() bool) {
 		if held {
 			return
 		}
-		if !pause(ctx, 2*time.Millisecond) {
+		if !waiting.Sleep(ctx, 2*time.Millisecond) {
 			t.Fatalf("%s: it never came true that %s", s.self.Node.GetName(), what)
 		}
 	}
-}
-
-func (s *stub) awaitTold(t *testing.T, what string) {
-	t.Helper()
-	s.await(t, "it was told: "+what, func() bool { return s.told[what] > 0 })
-}
-
-// connect makes each of two stubs dial the other.
-func connect(t *testing.T, a, b *stub) {
-	t.Helper()
-	a.peers.Greeted(b.self.Node)
-	for _, pair := range [][2]*stub{{a, b}, {b, a}} {
-		for _, l := range pair[0].peers.peer(pair[1].self.id()).lanes {
-			pair[0].await(t, "its lanes are connected", l.connected)
-		}
-	}
-}
-
-// numbered returns a frame of one append, whose group serves as its number.
-func numbered(number int, data []byte) wire.Frame {
-	return wire.Frame{Messages: []wire.Envelope{{Group: base.GroupID(number), Message: raft.Message{
-		Kind: raft.MsgAppend, Entries: []raft.Entry{{Kind: raft.EntryCommands, Data: data}},
-	}}}}
 }

@@ -81,5 +81,5 @@ func (s *Server) whyHungUp() error {
 	if s.ctx.Err() != nil {
 		return errors.New(s.shuttingDown().GetMessage())
 	}
-	return errors.New(s.self.halted().GetMessage())
+	return errors.New(s.self.Halted().GetMessage())
 }

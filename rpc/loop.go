@@ -2,20 +2,13 @@ package rpc
 
 import (
 	"context"
-	"time"
 
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
-// Loop is the one goroutine that may touch a node's host and controller.
-type Loop interface {
-	// Post has the loop run f, after all that was posted before. It does not block. A loop that
-	// stops runs nothing more, so the node ends every call before it stops its loop.
-	Post(f func())
-}
-
 // ask runs question on the loop and waits for it to call answer, at once or later.
-func ask[T any](ctx context.Context, loop Loop, question func(answer func(T, *refusal.Error))) (T, error) {
+func ask[T any](ctx context.Context, loop peer.Loop, question func(answer func(T, *refusal.Error))) (T, error) {
 	type outcome struct {
 		value   T
 		refused *refusal.Error
@@ -37,28 +30,6 @@ func ask[T any](ctx context.Context, loop Loop, question func(answer func(T, *re
 }
 
 // look is ask for a question that is answered at once.
-func look[T any](ctx context.Context, loop Loop, question func() (T, *refusal.Error)) (T, error) {
+func look[T any](ctx context.Context, loop peer.Loop, question func() (T, *refusal.Error)) (T, error) {
 	return ask(ctx, loop, func(answer func(T, *refusal.Error)) { answer(question()) })
-}
-
-// signal wakes one goroutine. Raising it twice before that goroutine looks is the same as once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

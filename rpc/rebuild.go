@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 // Rebuild goes to the shard's own replicas, since the controller may be the shard in question.
@@ -61,7 +62,7 @@ func (c *shardCaller) voterNamed(name string) (base.NodeID, error) {
 	}
 	var names []string
 	for _, m := range c.shard.Config.Voters {
-		names = append(names, c.Peers.name(m.Node))
+		names = append(names, c.Peers.Name(m.Node))
 		if names[len(names)-1] == name {
 			return m.Node, nil
 		}
@@ -71,11 +72,11 @@ func (c *shardCaller) voterNamed(name string) (base.NodeID, error) {
 }
 
 func (s peerService) RebuildShard(ctx context.Context, request *pb.RebuildShardRequest) (*pb.RebuildShardResponse, error) {
-	backend, _, err := s.caller(ctx)
+	backend, err := s.admitPeer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return backend.rebuildOn(ctx, s.self.id(), request)
+	return backend.rebuildOn(ctx, s.self.ID(), request)
 }
 
 func (b *Backend) rebuildOn(ctx context.Context, node base.NodeID, request *pb.RebuildShardRequest) (*pb.RebuildShardResponse, error) {
@@ -85,7 +86,7 @@ func (b *Backend) rebuildOn(ctx context.Context, node base.NodeID, request *pb.R
 			return &pb.RebuildShardResponse{Index: uint64(index)}, refused
 		})
 	}
-	return forward(ctx, b.Peers, node, b.probeTimeout(), changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.RebuildShardResponse, error) {
+	return peer.Forward(ctx, b.Peers, node, b.probeTimeout(), peer.Changing, func(ctx context.Context, conn grpc.ClientConnInterface) (*pb.RebuildShardResponse, error) {
 		return pb.NewPeerClient(conn).RebuildShard(ctx, request)
 	})
 }

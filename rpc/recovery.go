@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/recovery"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 func (s adminService) Recover(ctx context.Context, request *sharddpb.RecoverRequest) (*sharddpb.RecoverResponse, error) {
 	if s.cluster().IsZero() {
-		return nil, s.self.uninitialised()
+		return nil, s.self.Uninitialised()
 	}
 	own, err := s.self.Survivor.Survey()
 	if err != nil {
@@ -45,16 +46,16 @@ type survivors struct {
 
 // call reports whether the node is there, and if so how f fared.
 func (s survivors) call(node *sharddpb.Node, f func(context.Context, pb.RecoveryClient) error) (there bool, err error) {
-	ctx := s.self.calling(s.request, s.cluster(), base.NodeID(node.GetId()))
+	ctx := s.self.Calling(s.request, s.cluster(), base.NodeID(node.GetId()))
 	greeting, cancel := context.WithTimeout(ctx, absenceTimeout)
 	defer cancel()
-	conn, err := s.self.connect(greeting, node.GetAddress())
+	conn, err := s.self.Connect(greeting, node.GetAddress())
 	if err != nil {
-		return distrusted(err), err
+		return peer.Distrusted(err), err
 	}
-	defer conn.close()
+	defer conn.Close()
 	if _, err := sharddpb.NewDataClient(conn).Hello(greeting, &sharddpb.HelloRequest{}); err != nil {
-		return distrusted(err) || refusal.Is(err, refusal.Banned), err
+		return peer.Distrusted(err) || refusal.Is(err, refusal.Banned), err
 	}
 	return true, f(ctx, pb.NewRecoveryClient(conn))
 }
@@ -88,7 +89,7 @@ func (s survivors) Halt(node *sharddpb.Node, order *pb.HaltOrder) error {
 		_, err := c.Halt(ctx, order)
 		return err
 	})
-	return relay(node.GetName(), err, changing)
+	return peer.Relay(node.GetName(), err, peer.Changing)
 }
 
 func (s survivors) Refound(node *sharddpb.Node, plan *pb.RecoveryPlan) error {
@@ -99,7 +100,7 @@ func (s survivors) Refound(node *sharddpb.Node, plan *pb.RecoveryPlan) error {
 		_, err := c.Refound(ctx, plan)
 		return err
 	})
-	return relay(node.GetName(), err, changing)
+	return peer.Relay(node.GetName(), err, peer.Changing)
 }
 
 // recoveryService is the gRPC service by which a survivor takes part in a recovery.
@@ -109,7 +110,7 @@ type recoveryService struct {
 }
 
 func (s recoveryService) checkCaller(ctx context.Context) error {
-	if _, isPeer := sender(ctx); !isPeer || s.cluster().IsZero() {
+	if !peer.FromNode(ctx) || s.cluster().IsZero() {
 		return refusal.New(refusal.Invalid, "the Recovery service is for the nodes of a cluster: clients use Admin")
 	}
 	return nil

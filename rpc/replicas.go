@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -49,7 +50,7 @@ func (s adminService) ReadLog(ctx context.Context, request *sharddpb.ReadLogRequ
 		return nil, refusal.New(refusal.Invalid, "%d log entries were asked for, and the limit is %d: ask for fewer", limit, maxLogEntries)
 	}
 	if request.GetLocal() {
-		return backend.readLog(ctx, s.self.id(), group, limit)
+		return backend.readLog(ctx, s.self.ID(), group, limit)
 	}
 	return withMembers(ctx, backend, group, request, func(members []base.Member) (*sharddpb.ReadLogResponse, error) {
 		best := -1
@@ -88,7 +89,7 @@ func (b *Backend) askReplicas(ctx context.Context, group base.GroupID, members [
 				replicas[i] = found[0]
 				return
 			}
-			replicas[i] = &sharddpb.ReplicaStatus{Node: b.Peers.name(member.Node), Replica: uint64(member.Replica), Role: roleUnreachable}
+			replicas[i] = &sharddpb.ReplicaStatus{Node: b.Peers.Name(member.Node), Replica: uint64(member.Replica), Role: roleUnreachable}
 			if err != nil {
 				replicas[i].Problem = err.Error()
 			}
@@ -102,7 +103,7 @@ func (b *Backend) replicaOn(ctx context.Context, node base.NodeID, group base.Gr
 	if node == b.id() {
 		return b.ownReplica(ctx, group)
 	}
-	return forward(ctx, b.Peers, node, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ListReplicasResponse, error) {
+	return peer.Forward(ctx, b.Peers, node, b.probeTimeout(), peer.Reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ListReplicasResponse, error) {
 		return sharddpb.NewAdminClient(conn).ListReplicas(ctx, &sharddpb.ListReplicasRequest{Local: true, Shard: uint64(group)})
 	})
 }
@@ -122,7 +123,7 @@ func (b *Backend) readLog(ctx context.Context, node base.NodeID, group base.Grou
 			b.Host.ReadLog(group, int(limit), answer)
 		})
 	}
-	return forward(ctx, b.Peers, node, b.probeTimeout(), reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ReadLogResponse, error) {
+	return peer.Forward(ctx, b.Peers, node, b.probeTimeout(), peer.Reading, func(ctx context.Context, conn grpc.ClientConnInterface) (*sharddpb.ReadLogResponse, error) {
 		return sharddpb.NewAdminClient(conn).ReadLog(ctx, &sharddpb.ReadLogRequest{Local: true, Shard: uint64(group), Limit: limit})
 	})
 }

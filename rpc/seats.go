@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/openfiles"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 // seat counts a call against the connection that it came on, until leave is called. It refuses a
@@ -32,7 +33,7 @@ func (s *Server) seat(ctx context.Context, method string) (leave func(), err err
 // roleOf takes a method that it does not know for a client's.
 func roleOf(ctx context.Context, method string) openfiles.Role {
 	switch {
-	case incoming(ctx, metadataSender) != "":
+	case peer.ClaimsNode(ctx):
 		return openfiles.Peer
 	case method == sharddpb.Data_Hello_FullMethodName,
 		method == sharddpb.Data_Locate_FullMethodName,

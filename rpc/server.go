@@ -9,15 +9,17 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire/codec"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -36,12 +38,12 @@ const (
 // Server serves Data, Admin, Peer, health and reflection on one port. Until it has a Backend it
 // answers only Hello and Init.
 type Server struct {
-	self     Self
+	self     peer.Self
 	joiner   Joiner
 	grpc     *grpc.Server
 	listener *listener
 	backend  atomic.Pointer[Backend]
-	warnings warnings
+	gate     *peer.Gate
 	requests *metrics.Requests
 
 	// parcelBudget and callBudget bound what all clients together have under way. They are apart
@@ -60,25 +62,23 @@ type Server struct {
 	visit    context.Context
 	endVisit context.CancelFunc
 
-	// stopping is closed when streams must end.
-	stopping <-chan struct{}
-	ctx      context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	// ctx ends when streams must end.
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
 // NewServer returns a server that owns the listener. The caller calls Serve at most once for each
 // listener, and Stop.
-func NewServer(self Self, joiner Joiner, on net.Listener) *Server {
+func NewServer(self peer.Self, joiner Joiner, on net.Listener) *Server {
 	s := &Server{
 		self: self, joiner: joiner,
-		warnings:     warnings{logger: self.Logger},
+		gate:         peer.NewGate(self, joiner.Hurry),
 		requests:     metrics.NewRequests(),
 		parcelBudget: semaphore.NewWeighted(maxNodeBytes),
 		callBudget:   semaphore.NewWeighted(maxNodeBytes),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.stopping = s.ctx.Done()
 	s.visit, s.endVisit = context.WithCancel(s.ctx)
 	s.Listen(on)
 	return s
@@ -89,7 +89,7 @@ func (s *Server) Listen(on net.Listener) {
 	s.listener = newListener(on, s.self.Logger)
 	options := codec.ServerOptions()
 	if s.self.Certs != nil {
-		options = append(options, grpc.Creds(serverCredentials{credentials.NewTLS(nil), s}), grpc.InTapHandle(s.tap))
+		options = append(options, grpc.Creds(s.gate.Credentials()), grpc.InTapHandle(s.tap))
 	}
 	s.grpc = grpc.NewServer(append(options,
 		grpc.ConnectionTimeout(handshakeTimeout),
@@ -125,7 +125,7 @@ func (s *Server) Serve() error {
 func (s *Server) Drain(ctx context.Context) {
 	s.draining.Store(true)
 	for s.unanswered.Load() > 0 {
-		if !pause(ctx, drainPoll) {
+		if !waiting.Sleep(ctx, drainPoll) {
 			return
 		}
 	}
@@ -146,12 +146,12 @@ func (s *Server) Stop(grace time.Duration) {
 func (s *Server) HangUp(grace time.Duration) {
 	if grace > 0 {
 		// Left alone, GracefulStop waits for ever on a stream that stays open.
-		waiting, drained := context.WithTimeout(context.Background(), grace)
+		graceful, drained := context.WithTimeout(context.Background(), grace)
 		s.workers.Go(func() {
 			defer drained()
 			s.grpc.GracefulStop()
 		})
-		<-waiting.Done()
+		<-graceful.Done()
 	}
 	s.listener.abort()
 	s.grpc.Stop()
@@ -167,14 +167,36 @@ func (s *Server) spawn(f func() error) <-chan error {
 	return result
 }
 
+// spawnUntilStopped is spawn for a handler that has nothing left to send when the server stops. The channel
+// then gives a refusal, without waiting for f.
+func (s *Server) spawnUntilStopped(f func() error) <-chan error {
+	result := make(chan error, 2)
+	forget := context.AfterFunc(s.ctx, func() { result <- s.shuttingDown() })
+	s.workers.Go(func() {
+		defer forget()
+		result <- f()
+	})
+	return result
+}
+
 // member returns the backend, or the refusal that an empty node gives.
 func (s *Server) member() (*Backend, error) {
 	if backend := s.backend.Load(); backend != nil {
 		return backend, nil
 	}
-	return nil, s.self.uninitialised()
+	return nil, s.self.Uninitialised()
 }
 
 func (s *Server) shuttingDown() *refusal.Error {
 	return refusal.New(refusal.Unavailable, "node %s is shutting down: try another", s.self.Node.GetName())
+}
+
+// cluster returns the one that the node belongs to, or zero.
+func (s *Server) cluster() base.ClusterID {
+	// A node has its backend before it stops showing as halted.
+	halted := s.self.Standing().Halted
+	if backend := s.backend.Load(); backend != nil {
+		return backend.Peers.Cluster()
+	}
+	return halted
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 // shardCaller takes an operator's request to one shard's own replicas.
@@ -38,7 +39,7 @@ func (c *shardCaller) lookUp(ctx context.Context) error {
 func (c *shardCaller) persist(ctx context.Context, attempt func() (again bool, err error)) error {
 	deadline := time.Now().Add(verifyTimeouts * c.ElectionTimeout)
 	for wait := minVerifyWait; ; wait = min(2*wait, maxVerifyWait) {
-		if again, err := attempt(); !again || time.Now().After(deadline) || !pause(ctx, wait) {
+		if again, err := attempt(); !again || time.Now().After(deadline) || !waiting.Sleep(ctx, wait) {
 			return err
 		}
 	}

@@ -13,8 +13,10 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -43,7 +45,7 @@ func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, wire.Vetted, *refusal.E
 	backend := s.backend.Load()
 	switch {
 	case backend == nil:
-		return nil, wire.Vetted{}, s.self.uninitialised()
+		return nil, wire.Vetted{}, s.self.Uninitialised()
 	case s.draining.Load():
 		return nil, wire.Vetted{}, s.shuttingDown()
 	}
@@ -76,7 +78,7 @@ func (s *Server) submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt), 
 	}
 	if s.backend.Load() != backend {
 		s.parcelBudget.Release(weight)
-		reply(refuseParcel(parcel, s.self.halted()))
+		reply(refuseParcel(parcel, s.self.Halted()))
 		return
 	}
 	s.unanswered.Add(1)
@@ -95,7 +97,7 @@ type clientStream struct {
 	server *Server
 	stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]
 	budget *semaphore.Weighted
-	filled signal
+	filled waiting.Signal
 	// readOnly is the answer to commands, if the client's role allows none.
 	readOnly *refusal.Error
 	// backend is the one that vetted the parcels, and belongs to read. A halt detaches it from the
@@ -113,9 +115,9 @@ type clientStream struct {
 }
 
 func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
-	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: newSignal()}
+	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: waiting.NewSignal()}
 	c.watches = openWatches{}
-	c.readOnly = s.self.mayCommand(stream.Context())
+	c.readOnly = s.mayCommand(stream.Context())
 	defer c.close()
 	ended := s.spawn(c.read)
 	var response sharddpb.StreamResponse
@@ -132,7 +134,7 @@ func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamReque
 			}
 		case err := <-ended:
 			return err
-		case <-s.stopping:
+		case <-s.ctx.Done():
 			if _, err := c.flush(&response, spare); err != nil {
 				return err
 			}
@@ -188,12 +190,12 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		}
 		// Vet sees to it that a parcel's other fields name only queries.
 		if c.readOnly != nil && len(parcel.GetCommands()) > 0 {
-			c.deliver(refuseParcel(parcel, c.readOnly), weight, reading)
+			c.deliver(refuseParcel(parcel, c.readOnly), weight, peer.Reading)
 			continue
 		}
 		backend, vetted, refused := c.server.vet(parcel)
 		if refused != nil {
-			c.deliver(refuseParcel(parcel, refused), weight, reading)
+			c.deliver(refuseParcel(parcel, refused), weight, peer.Reading)
 			continue
 		}
 		c.backend = backend
@@ -218,7 +220,7 @@ func (c *clientStream) post(batch []submission) {
 	s.unanswered.Add(int64(len(batch)))
 	backend.Loop.Post(func() {
 		for _, next := range batch {
-			t, does := next.ticket, effect(len(next.parcel.GetCommands()) > 0)
+			t, does := next.ticket, peer.Effect(len(next.parcel.GetCommands()) > 0)
 			backend.Host.Submit(next.parcel, c.watches.track(next.parcel.Parcel, func(receipt *sharddpb.Receipt) {
 				c.deliver(receipt, t.weight, does)
 				s.answered(t, receipt)
@@ -229,7 +231,7 @@ func (c *clientStream) post(batch []submission) {
 
 // deliver queues a receipt. A small parcel can have a huge one, so admission alone does not bound
 // them: past a budget, a large receipt gives way to a refusal that makes the client ask again.
-func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does effect) {
+func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does peer.Effect) {
 	size := int64(receipt.SizeVT())
 	c.mu.Lock()
 	if c.closed {
@@ -238,7 +240,7 @@ func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does eff
 	}
 	if size > max(weight, parcelOverhead) && c.unsentBytes > 0 && (c.unsentBytes >= maxStreamBytes || c.server.unsentBytes.Load() >= maxNodeBytes) {
 		code := refusal.Busy
-		if does == changing {
+		if does == peer.Changing {
 			code = refusal.Uncertain
 		}
 		shed := refusal.New(code, "node %s holds too many replies that have not been read: try again", c.server.self.Node.GetName())
@@ -249,7 +251,7 @@ func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does eff
 	c.weight += weight
 	c.countUnsent(size)
 	c.mu.Unlock()
-	c.filled.raise()
+	c.filled.Raise()
 }
 
 // countUnsent needs c.mu.

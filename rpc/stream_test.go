@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 type testStream struct {
@@ -23,11 +24,11 @@ type testStream struct {
 func openStream(t *testing.T, to *stub) testStream {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	conn, err := Self{}.connect(ctx, to.self.Node.GetAddress())
+	conn, err := peer.Self{}.Connect(ctx, to.self.Node.GetAddress())
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(conn.close)
+	t.Cleanup(conn.Close)
 	t.Cleanup(cancel)
 	stream, err := sharddpb.NewDataClient(conn).Stream(ctx)
 	if err != nil {

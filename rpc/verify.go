@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -13,6 +12,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/verify"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -41,7 +42,7 @@ func (s adminService) Verify(request *sharddpb.VerifyRequest, stream grpc.Server
 		return err
 	}
 	var result *sharddpb.Verification
-	ended := s.spawn(func() (err error) {
+	ended := s.spawnUntilStopped(func() (err error) {
 		result, err = v.run(ctx)
 		return err
 	})
@@ -58,8 +59,6 @@ func (s adminService) Verify(request *sharddpb.VerifyRequest, stream grpc.Server
 				return err
 			}
 			return stream.Send(&sharddpb.VerifyResponse{Keys: result.GetKeys(), Result: result})
-		case <-s.stopping:
-			return s.shuttingDown()
 		}
 	}
 }
@@ -84,22 +83,23 @@ func (v *verifier) run(ctx context.Context) (*sharddpb.Verification, error) {
 		if refusal.Is(err, refusal.NotFound) {
 			return nil, err
 		} else if err != nil {
-			return v.unpinned(err), ctx.Err()
+			// The replicas could not be brought to one index.
+			return v.result(0, verify.Replicas(v.shard.Config, v.Peers.Name, err)), ctx.Err()
 		}
-		examinees := v.summon(ctx, pin)
+		replicas := v.open(ctx, pin)
 		// A replica misses a pin when a snapshot takes it past the entry, when the entry is lost in
 		// an election, or when a move adds or removes it just then.
-		again := pins < maxPins && slices.ContainsFunc(examinees, func(e *examinee) bool {
-			return refusal.Is(e.failure, refusal.Conflict) || refusal.Is(e.failure, refusal.WrongShard)
+		again := pins < maxPins && slices.ContainsFunc(replicas, func(r *verify.Replica) bool {
+			return refusal.Is(r.Err(), refusal.Conflict) || refusal.Is(r.Err(), refusal.WrongShard)
 		})
 		if !again {
-			compare(v.shard.Space, examinees, &v.keys)
+			verify.Compare(v.shard.Space, replicas, &v.keys)
 		}
-		for _, e := range examinees {
-			e.dismiss()
+		for _, r := range replicas {
+			r.Close()
 		}
-		if !again || !pause(ctx, maxVerifyWait) {
-			return v.result(pin.GetIndex(), examinees), ctx.Err()
+		if !again || !waiting.Sleep(ctx, maxVerifyWait) {
+			return v.result(pin.GetIndex(), replicas), ctx.Err()
 		}
 	}
 }
@@ -112,57 +112,28 @@ func (v *verifier) pin(ctx context.Context) (pin *pb.PinShardResponse, err error
 	return pin, err
 }
 
-// summon returns an examinee for each replica, with its first page or the reason why it has none.
-func (v *verifier) summon(ctx context.Context, pin *pb.PinShardResponse) []*examinee {
+// open returns the replicas that hold a pin, each with its first page or the reason why it has none.
+func (v *verifier) open(ctx context.Context, pin *pb.PinShardResponse) []*verify.Replica {
 	request := &pb.DigestRequest{Shard: uint64(v.group), Index: pin.GetIndex()}
-	var examinees []*examinee
+	replicas := verify.Replicas(wire.ConfigOf(pin.GetConfig()), v.Peers.Name, nil)
 	var opening sync.WaitGroup
-	for _, member := range wire.ConfigOf(pin.GetConfig()).Members() {
-		e := &examinee{node: v.Peers.name(member.Node)}
-		examinees = append(examinees, e)
+	for _, r := range replicas {
 		opening.Go(func() {
-			e.failure = v.persist(ctx, func() (again bool, err error) {
-				e.dismiss()
-				e.pages, e.failure = v.digestsOn(ctx, member.Node, request)
-				e.peek()
-				return refusal.Is(e.failure, refusal.Busy), e.failure
+			// The replica keeps the last error.
+			_ = v.persist(ctx, func() (again bool, err error) {
+				err = r.Open(func() (verify.Pages, error) { return v.digestsOn(ctx, r.Node, request) })
+				return refusal.Is(err, refusal.Busy), err
 			})
 		})
 	}
 	opening.Wait()
-	sortByNode(examinees)
-	return examinees
+	return replicas
 }
 
-func (e *examinee) dismiss() {
-	if e.pages.close != nil {
-		e.pages.close()
+func (v *verifier) result(index uint64, replicas []*verify.Replica) *sharddpb.Verification {
+	verdicts, shard := verify.Verdicts(replicas, wire.DescriptorProto(v.shard))
+	return &sharddpb.Verification{
+		Shard: uint64(v.group), Index: index, Keys: v.keys.Load(), Replicas: verdicts,
+		Space: shard.GetSpace(), Start: shard.GetStart(), End: shard.GetEnd(),
 	}
-}
-
-func sortByNode(examinees []*examinee) {
-	slices.SortFunc(examinees, func(a, b *examinee) int { return cmp.Compare(a.node, b.node) })
-}
-
-// unpinned is the result for a shard whose replicas could not be brought to one index.
-func (v *verifier) unpinned(why error) *sharddpb.Verification {
-	var examinees []*examinee
-	for _, member := range v.shard.Config.Members() {
-		examinees = append(examinees, &examinee{node: v.Peers.name(member.Node), failure: why})
-	}
-	sortByNode(examinees)
-	return v.result(0, examinees)
-}
-
-func (v *verifier) result(index uint64, examinees []*examinee) *sharddpb.Verification {
-	result := &sharddpb.Verification{Shard: uint64(v.group), Index: index, Keys: v.keys.Load()}
-	shard := wire.DescriptorProto(v.shard)
-	for _, e := range examinees {
-		result.Replicas = append(result.Replicas, e.verdict())
-		if e.state != nil {
-			shard = e.state.GetShard()
-		}
-	}
-	result.Space, result.Start, result.End = shard.GetSpace(), shard.GetStart(), shard.GetEnd()
-	return result
 }

@@ -34,8 +34,8 @@ func TestProductLinksNoTestRig(t *testing.T) {
 }
 
 func TestPackagesKeepToTheirSide(t *testing.T) {
-	above := []string{"./node", "./rpc", "./internal/host", "./internal/ops/cli", "./client", memberlist}
-	engine := []string{"./node", "./rpc", "./internal/host", "./group", "./shardctl", pebble, memberlist}
+	above := []string{"./node", "./rpc", "./rpc/peer", "./internal/host", "./internal/ops/cli", "./client", memberlist}
+	engine := []string{"./node", "./rpc", "./rpc/peer", "./internal/host", "./group", "./shardctl", pebble, memberlist}
 	rules := []struct {
 		packages, mustNotLink []string
 		because               string
@@ -45,7 +45,7 @@ func TestPackagesKeepToTheirSide(t *testing.T) {
 		{[]string{"./internal/raft"}, append([]string{"./machine", "./proto", pebble}, above...), "the core knows neither storage nor the network"},
 		{[]string{"./logdb", "./snapshot", "./internal/storage/statedb", "./internal/storage/disk"}, append([]string{"./group", "./shardctl"}, above...), "storage makes no decisions"},
 		{[]string{"./group", "./shardctl", "./internal/apply", "./internal/job"}, above, "the host drives them, not they the host"},
-		{[]string{"./internal/host"}, []string{"./rpc", "./client", memberlist}, "a simulator drives the host with no network"},
+		{[]string{"./internal/host"}, []string{"./rpc", "./rpc/peer", "./client", memberlist}, "a simulator drives the host with no network"},
 	}
 	packages := list(t, "./...")
 	for _, rule := range rules {

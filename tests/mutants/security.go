@@ -10,13 +10,13 @@ func securityMutants() []mutant {
 			checks: []check{rules},
 		},
 		{
-			name: "forward-with-node-role", file: "rpc/forward.go",
-			old:    "peers.self.onBehalf(peers.self.calling(ctx, peers.cluster, to))",
-			new:    "peers.self.calling(ctx, peers.cluster, to)",
+			name: "forward-with-node-role", file: "rpc/peer/forward.go",
+			old:    "peers.self.onBehalf(peers.calling(ctx, to))",
+			new:    "peers.calling(ctx, to)",
 			checks: []check{readRole},
 		},
 		{
-			name: "believe-claimed-role", file: "rpc/access.go",
+			name: "believe-claimed-role", file: "rpc/peer/origin.go",
 			old:    " && id.Role == certs.Node {",
 			new:    " {",
 			checks: []check{readRole},
@@ -28,10 +28,10 @@ func securityMutants() []mutant {
 			checks: []check{readRole},
 		},
 		{
-			name: "bad-certificate-means-dead", file: "rpc/lane.go",
+			name: "bad-certificate-means-dead", file: "rpc/peer/lane.go",
 			old:    "case errors.Is(err, syscall.ECONNREFUSED):",
-			new:    "case distrusted(err) && !l.peers.warnings.since.IsZero(), errors.Is(err, syscall.ECONNREFUSED):",
-			checks: []check{{"rpc", "^TestFailedHandshakeIsNotADeadProcess$"}},
+			new:    "case Distrusted(err) && !l.peers.warnings.since.IsZero(), errors.Is(err, syscall.ECONNREFUSED):",
+			checks: []check{{"rpc/peer", "^TestFailedHandshakeIsNotADeadProcess$"}},
 		},
 	}
 }

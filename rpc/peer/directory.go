@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"cmp"
@@ -57,8 +57,8 @@ func (p *Peers) shunned(peer *peer) bool {
 }
 
 func (p *Peers) learn(news card, from source) {
-	id := base.NodeID(news.node.GetId())
-	if id == 0 || id == p.self.id() || news.node.GetAddress() == "" || p.self.standing().Bans(id) {
+	id := news.id()
+	if id == 0 || id == p.self.ID() || news.node.GetAddress() == "" || p.self.Standing().Bans(id) {
 		return
 	}
 	p.mu.Lock()
@@ -129,9 +129,9 @@ func (p *Peers) Addresses() map[base.NodeID]string {
 	return addresses
 }
 
-// name returns what to call a node in a message.
-func (p *Peers) name(id base.NodeID) string {
-	if id == p.self.id() {
+// Name returns what to call a node in a message.
+func (p *Peers) Name(id base.NodeID) string {
+	if id == p.self.ID() {
 		return p.self.Node.GetName()
 	}
 	p.mu.Lock()

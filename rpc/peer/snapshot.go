@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -47,7 +47,7 @@ func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accep
 		return chunk, own
 	})
 	if to := base.NodeID(offer.GetTo().GetNode()); refusal.Is(err, refusal.Foreign) {
-		p.warnings.warn(to, "a peer refuses snapshots from this node", "peer", p.name(to), "answer", refusal.From(err).GetMessage())
+		p.warnings.warn(to, "a peer refuses snapshots from this node", "peer", p.Name(to), "answer", refusal.From(err).GetMessage())
 	}
 	if err == nil || own != nil && !errors.Is(own, io.EOF) || ctx.Err() != nil || isFinal(err) {
 		return err
@@ -70,17 +70,17 @@ func (p *Peers) sendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accep
 	if address == "" {
 		return errNoAddress
 	}
-	conn, err := p.self.connect(ctx, address)
+	conn, err := p.self.Connect(ctx, address)
 	if err != nil {
 		return err
 	}
-	defer conn.close()
+	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(snapshotSilence, func() { cancel(errSnapshotSilent) })
 	defer silence.Stop()
 
-	stream, err := pb.NewPeerClient(conn).Snapshot(p.self.calling(ctx, p.cluster, to))
+	stream, err := pb.NewPeerClient(conn).Snapshot(p.calling(ctx, to))
 	if err == nil {
 		err = streamSnapshot(stream, offer, accepted, next, silence)
 	}
@@ -128,11 +128,12 @@ func streamSnapshot(stream pb.Peer_SnapshotClient, offer *pb.SnapshotOffer, acce
 	}
 }
 
-func (s peerService) Snapshot(stream pb.Peer_SnapshotServer) error {
-	backend, from, err := s.caller(stream.Context())
-	if err != nil {
-		return err
-	}
+// Stage takes in one stream of a snapshot. It calls accept before next, or refuses.
+type Stage func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error
+
+// ServeSnapshot handles a Snapshot call that the Gate has admitted.
+func (p *Peers) ServeSnapshot(stream pb.Peer_SnapshotServer, spawn Spawn, stage Stage) error {
+	from, _ := sender(stream.Context())
 	// The timer runs only while the sender is being waited for, not while the disk is.
 	silence := time.NewTimer(snapshotSilence)
 	defer silence.Stop()
@@ -141,19 +142,19 @@ func (s peerService) Snapshot(stream pb.Peer_SnapshotServer) error {
 		defer silence.Stop()
 		return stream.Recv()
 	}
-	received := s.spawn(func() error {
+	received := spawn(func() error {
 		first, err := receive()
 		if err != nil {
 			return err
 		}
 		offer := first.GetOffer()
-		if offer.GetState().GetShard() == nil || offer.GetFrom().GetNode() != from.node.GetId() || offer.GetTo().GetNode() != s.self.Node.GetId() {
+		if offer.GetState().GetShard() == nil || offer.GetFrom().GetNode() != from.node.GetId() || offer.GetTo().GetNode() != p.self.Node.GetId() {
 			return refusal.New(refusal.Invalid, "a snapshot must begin with an offer of a shard, from the calling node to this one")
 		}
 		accept := func(first snapshot.ChunkNumber) error {
 			return stream.Send(&pb.SnapshotAccepted{FirstChunk: uint64(first)})
 		}
-		return backend.StageSnapshot(offer, accept, func() ([]byte, error) {
+		return stage(offer, accept, func() ([]byte, error) {
 			part, err := receive()
 			return part.GetChunk(), err
 		})
@@ -163,7 +164,5 @@ func (s peerService) Snapshot(stream pb.Peer_SnapshotServer) error {
 		return err
 	case <-silence.C:
 		return refusal.New(refusal.Unavailable, "%v", errSnapshotSilent)
-	case <-s.stopping:
-		return s.shuttingDown()
 	}
 }

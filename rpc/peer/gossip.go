@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -35,7 +36,7 @@ type gossip struct {
 	packets chan *memberlist.Packet
 	streams chan net.Conn
 	// connected is raised when a lane connects.
-	connected signal
+	connected waiting.Signal
 }
 
 func newGossip(peers *Peers) (*gossip, error) {
@@ -43,10 +44,10 @@ func newGossip(peers *Peers) (*gossip, error) {
 		peers:     peers,
 		packets:   make(chan *memberlist.Packet, maxHeardPackets),
 		streams:   make(chan net.Conn),
-		connected: newSignal(),
+		connected: waiting.NewSignal(),
 	}
 	config := memberlist.DefaultLANConfig()
-	config.Name = formatNode(peers.self.id())
+	config.Name = formatNode(peers.self.ID())
 	config.Transport, config.Delegate, config.Events = g, g, g
 	config.RequireNodeNames = true
 	config.ProbeInterval = 0

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shardd/shardd/internal/base"
@@ -77,7 +76,7 @@ func (g *gossip) open(to memberlist.Address, kind string, timeout time.Duration)
 		cancel()
 		return nil, err
 	}
-	ctx = metadata.AppendToOutgoingContext(g.peers.self.calling(ctx, g.peers.cluster, id), metadataGossip, kind)
+	ctx = metadata.AppendToOutgoingContext(g.peers.calling(ctx, id), metadataGossip, kind)
 	stream, err := pb.NewPeerClient(conn).Gossip(ctx)
 	if err != nil {
 		cancel()
@@ -86,14 +85,11 @@ func (g *gossip) open(to memberlist.Address, kind string, timeout time.Duration)
 	return &gossipConn{stream: stream, close: cancel}, nil
 }
 
-func (s peerService) Gossip(stream grpc.BidiStreamingServer[pb.GossipBytes, pb.GossipBytes]) error {
+// ServeGossip handles a Gossip call that the Gate has admitted.
+func (p *Peers) ServeGossip(stream pb.Peer_GossipServer) error {
 	ctx := stream.Context()
-	backend, _, err := s.caller(ctx)
-	if err != nil {
-		return err
-	}
 	if incoming(ctx, metadataGossip) != gossipPacket {
-		backend.Peers.gossip.hear(ctx, stream)
+		p.gossip.hear(ctx, stream)
 		return nil
 	}
 	packet, err := stream.Recv()
@@ -101,7 +97,7 @@ func (s peerService) Gossip(stream grpc.BidiStreamingServer[pb.GossipBytes, pb.G
 		return err
 	}
 	select {
-	case backend.Peers.gossip.packets <- &memberlist.Packet{Buf: packet.GetData(), From: placeholderAddress(), Timestamp: time.Now()}:
+	case p.gossip.packets <- &memberlist.Packet{Buf: packet.GetData(), From: placeholderAddress(), Timestamp: time.Now()}:
 	default:
 	}
 	return nil

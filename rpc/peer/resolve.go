@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -37,7 +37,7 @@ type endpoint struct {
 	// dialled is the address itself, unless that is a name for several.
 	dialled string
 	ipv6    bool
-	conn    *connection
+	conn    *Conn
 }
 
 // expand gives each of a name's addresses an endpoint, since each may be a node of its own.

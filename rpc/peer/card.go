@@ -1,8 +1,9 @@
-package rpc
+package peer
 
 import (
 	"encoding/binary"
 
+	"github.com/shardd/shardd/internal/base"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -11,6 +12,8 @@ type card struct {
 	node *sharddpb.Node
 	boot uint64
 }
+
+func (c card) id() base.NodeID { return base.NodeID(c.node.GetId()) }
 
 // maxCardBytes is memberlist's limit on a node's metadata. It panics at more.
 const maxCardBytes = 512

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -63,7 +63,7 @@ func (g *Greeter) Greet(ctx context.Context, own base.ClusterID) []Greeting {
 			if err != nil {
 				e.hangUp()
 			}
-			if distrusted(err) {
+			if Distrusted(err) {
 				g.warnings.warn(base.NodeID(e.place), "no secure connection to a node on the --join list", "address", address, "reason", err.Error())
 			} else if errors.Is(err, errProtocol) {
 				g.warnings.warn(base.NodeID(e.place), "cannot talk to a node on the --join list", "address", address, "reason", err.Error())
@@ -105,7 +105,7 @@ func (g *Greeter) greet(ctx context.Context, e *endpoint, own base.ClusterID) (G
 	}
 	if !own.IsZero() && !greeting.Cluster.IsZero() && greeting.Cluster != own {
 		// This call is made in order to be refused.
-		_, _ = data.Hello(g.self.calling(ctx, own, base.NodeID(greeting.Node.GetId())), &sharddpb.HelloRequest{})
+		_, _ = data.Hello(g.self.Calling(ctx, own, base.NodeID(greeting.Node.GetId())), &sharddpb.HelloRequest{})
 	}
 	return greeting, nil
 }
@@ -116,15 +116,15 @@ func (g *Greeter) PassInit(ctx context.Context, to Greeting, request *sharddpb.I
 	if err != nil {
 		return nil, unreachable(to.Node.GetName(), err)
 	}
-	defer conn.close()
-	ctx = g.self.calling(ctx, base.ClusterID{}, base.NodeID(to.Node.GetId()))
+	defer conn.Close()
+	ctx = g.self.Calling(ctx, base.ClusterID{}, base.NodeID(to.Node.GetId()))
 	response, err := sharddpb.NewAdminClient(conn).Init(ctx, request)
-	return response, relay(to.Node.GetName(), err, changing)
+	return response, Relay(to.Node.GetName(), err, Changing)
 }
 
 func (e *endpoint) hangUp() {
 	if e.conn != nil {
-		e.conn.close()
+		e.conn.Close()
 		e.conn = nil
 	}
 }

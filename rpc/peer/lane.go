@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -44,21 +45,21 @@ type lane struct {
 	peers  *Peers
 	peer   *peer
 	kind   wire.Lane
-	redial signal
+	redial waiting.Signal
 
 	stateMu sync.Mutex
 	// conn is set while the peer has accepted the stream. Otherwise failure says why it is not,
 	// or is nil if an attempt is under way that nothing yet speaks against.
-	conn    *connection
+	conn    *Conn
 	failure error
 	changed chan struct{}
 }
 
 func newLane(peers *Peers, peer *peer, kind wire.Lane) *lane {
 	return &lane{
-		frameQueue: frameQueue{filled: newSignal()},
+		frameQueue: frameQueue{filled: waiting.NewSignal()},
 		peers:      peers, peer: peer, kind: kind,
-		redial:  newSignal(),
+		redial:  waiting.NewSignal(),
 		changed: make(chan struct{}),
 	}
 }
@@ -87,11 +88,11 @@ func (l *lane) run() {
 			l.peers.self.Survivor.Dismiss(address)
 		case refusal.Is(err, refusal.Conflict) && l.peers.self.Stop != nil:
 			l.peers.self.Stop(refusal.From(err))
-		case distrusted(err):
-			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
+		case Distrusted(err):
+			l.peers.warnings.warn(l.peer.id, "no secure connection to a peer", "peer", l.peers.Name(l.peer.id), "address", address, "reason", status.Convert(err).Message())
 		case refusal.Is(err, refusal.Foreign):
 			l.peers.warnings.warn(l.peer.id, "another node answers at a peer's address",
-				"peer", l.peers.name(l.peer.id), "address", address, "cluster", l.peers.cluster.String(), "answer", refusal.From(err).GetMessage())
+				"peer", l.peers.Name(l.peer.id), "address", address, "cluster", l.peers.cluster.String(), "answer", refusal.From(err).GetMessage())
 			l.reportRefusal(true)
 			wait = displacedRedialWait
 		}
@@ -113,11 +114,11 @@ var (
 
 // serve connects, and sends frames until the stream breaks.
 func (l *lane) serve(ctx context.Context, address string) (accepted bool, err error) {
-	conn, err := l.peers.self.connect(ctx, address)
+	conn, err := l.peers.self.Connect(ctx, address)
 	if err != nil {
 		return false, err
 	}
-	defer conn.close()
+	defer conn.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	impatience := time.AfterFunc(dialTimeout, func() { cancel(context.DeadlineExceeded) })
@@ -127,7 +128,7 @@ func (l *lane) serve(ctx context.Context, address string) (accepted bool, err er
 		return false, err
 	}
 	l.setState(conn, nil)
-	l.peers.gossip.connected.raise()
+	l.peers.gossip.connected.Raise()
 
 	// The callee says nothing more, so this returns when the stream ends, even an idle one.
 	var watcher sync.WaitGroup
@@ -156,8 +157,8 @@ func (l *lane) serve(ctx context.Context, address string) (accepted bool, err er
 	}
 }
 
-func (l *lane) open(ctx context.Context, conn *connection) (grpc.BidiStreamingClient[pb.Frame, pb.Accepted], error) {
-	ctx = l.peers.self.calling(ctx, l.peers.cluster, l.peer.id)
+func (l *lane) open(ctx context.Context, conn *Conn) (grpc.BidiStreamingClient[pb.Frame, pb.Accepted], error) {
+	ctx = l.peers.calling(ctx, l.peer.id)
 	stream, err := pb.NewPeerClient(conn).Frames(metadata.AppendToOutgoingContext(ctx, metadataLane, laneName(l.kind)))
 	if err != nil {
 		return nil, err
@@ -188,7 +189,7 @@ func (l *lane) reportRefusal(displaced bool) {
 	}
 }
 
-func (l *lane) setState(conn *connection, failure error) {
+func (l *lane) setState(conn *Conn, failure error) {
 	l.stateMu.Lock()
 	defer l.stateMu.Unlock()
 	l.conn, l.failure = conn, failure
@@ -204,7 +205,7 @@ func (l *lane) connected() bool {
 
 // connection lends the lane's connection for another call. It waits for an attempt that may yet
 // succeed, and fails at once if the last one did not.
-func (l *lane) connection(ctx context.Context) (*connection, error) {
+func (l *lane) connection(ctx context.Context) (*Conn, error) {
 	for {
 		l.stateMu.Lock()
 		conn, failure, changed := l.conn, l.failure, l.changed

@@ -1,10 +1,11 @@
-package rpc
+package peer
 
 import (
 	"sync"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -19,7 +20,7 @@ const (
 
 // frameQueue passes frames from the loop to a lane's goroutine.
 type frameQueue struct {
-	filled signal
+	filled waiting.Signal
 
 	mu      sync.Mutex
 	frames  []wire.Frame
@@ -37,7 +38,7 @@ func (q *frameQueue) enqueue(frame wire.Frame) {
 		q.bytes += size
 	}
 	q.mu.Unlock()
-	q.filled.raise()
+	q.filled.Raise()
 }
 
 // take empties the queue, and reports whether anything was dropped since the last call. It reuses

@@ -1,4 +1,4 @@
-package rpc
+package inject
 
 import (
 	"bytes"
@@ -7,19 +7,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/shardd/shardd/internal/inject"
-	"github.com/shardd/shardd/internal/wire/codec"
 )
 
 // maxHeldWrites bounds what a faulty link holds. Past it the writer blocks, as on a full socket.
 const maxHeldWrites = 256
 
-// faultyConn obeys a inject.Link. Like TCP it never loses part of a stream: what meets a cut link
+// faultyConn obeys a Link. Like TCP it never loses part of a stream: what meets a cut link
 // waits until the link heals or the connection is closed.
 type faultyConn struct {
 	net.Conn
-	faults  *inject.Faults
+	faults  *Faults
 	address string
 
 	held chan heldWrite
@@ -36,13 +33,17 @@ type heldWrite struct {
 	at   time.Time
 }
 
-func dialFaulty(ctx context.Context, faults *inject.Faults, address string) (net.Conn, error) {
-	c := &faultyConn{faults: faults, address: address, held: make(chan heldWrite, maxHeldWrites)}
+// DialFunc opens a connection to an address.
+type DialFunc func(ctx context.Context, address string) (net.Conn, error)
+
+// Dial opens a connection with dial, and subjects it to the faults of the link to address.
+func (f *Faults) Dial(ctx context.Context, address string, dial DialFunc) (net.Conn, error) {
+	c := &faultyConn{faults: f, address: address, held: make(chan heldWrite, maxHeldWrites)}
 	if !c.awaitLink(ctx.Done(), time.Time{}) {
 		return nil, ctx.Err()
 	}
 	var err error
-	c.Conn, err = codec.Dial(ctx, address)
+	c.Conn, err = dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func (c *faultyConn) Read(p []byte) (int, error) {
 }
 
 func (c *faultyConn) Write(p []byte) (int, error) {
-	if link, _ := c.faults.Link(c.address); link == (inject.Link{}) && c.holding.Load() == 0 {
+	if link, _ := c.faults.Link(c.address); link == (Link{}) && c.holding.Load() == 0 {
 		return c.Conn.Write(p)
 	}
 	c.holding.Add(1)

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -12,16 +12,16 @@ import (
 // metadataClusterVersion is the highest cluster version that a calling node can run. None means the first.
 const metadataClusterVersion = "shardd-cluster-version"
 
-// versionGate keeps out the nodes whose builds are too old for the cluster.
-type versionGate struct{ inForce atomic.Uint32 }
+// requiredVersion keeps out the nodes whose builds are too old for the cluster.
+type requiredVersion struct{ inForce atomic.Uint32 }
 
 // Require says which cluster version is in force.
-func (p *Peers) Require(version base.ClusterVersion) { p.gate.inForce.Store(uint32(version)) }
+func (p *Peers) Require(version base.ClusterVersion) { p.version.inForce.Store(uint32(version)) }
 
 // check refuses the node that made a call if it cannot run the version in force.
-func (g *versionGate) check(ctx context.Context, caller string) *refusal.Error {
+func (v *requiredVersion) check(ctx context.Context, caller string) *refusal.Error {
 	announced, _ := strconv.ParseUint(incoming(ctx, metadataClusterVersion), 10, 32) // None is the first.
-	has, needs := base.ClusterVersionOf(uint32(announced)), base.ClusterVersion(g.inForce.Load())
+	has, needs := base.ClusterVersionOf(uint32(announced)), base.ClusterVersion(v.inForce.Load())
 	if has >= needs {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -11,6 +11,13 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
+
+// Loop is the one goroutine that may touch a node's host and controller.
+type Loop interface {
+	// Post has the loop run f, after all that was posted before. It does not block. A loop that
+	// stops runs nothing more, so the node ends every call before it stops its loop.
+	Post(f func())
+}
 
 // Receiver hears from other nodes, and about them. Its methods are called on the loop.
 type Receiver interface {
@@ -36,7 +43,7 @@ type Peers struct {
 	gossip   *gossip
 	warnings warnings
 	inflows  inflows
-	gate     versionGate
+	version  requiredVersion
 	// received is, for each lane, the budget for frames that wait for the loop.
 	received [wire.Lanes]*semaphore.Weighted
 
@@ -93,6 +100,12 @@ func NewPeers(self Self, cluster base.ClusterID, loop Loop, receiver Receiver, s
 	return p, nil
 }
 
+// Self returns the node that p speaks for.
+func (p *Peers) Self() Self { return p.self }
+
+// Cluster returns the cluster that the node belongs to.
+func (p *Peers) Cluster() base.ClusterID { return p.cluster }
+
 // Send queues a frame, or drops it if too much is queued. It never blocks.
 func (p *Peers) Send(to base.NodeID, kind wire.Lane, frame wire.Frame) {
 	p.peer(to).lanes[kind].enqueue(frame)
@@ -105,6 +118,11 @@ func (p *Peers) Close() {
 	p.mu.Unlock()
 	p.gossip.close()
 	p.workers.Wait()
+}
+
+// calling returns a context for a call to another node of the cluster.
+func (p *Peers) calling(ctx context.Context, to base.NodeID) context.Context {
+	return p.self.Calling(ctx, p.cluster, to)
 }
 
 func (p *Peers) peer(id base.NodeID) *peer {
@@ -132,6 +150,6 @@ func (p *Peers) peerLocked(id base.NodeID) *peer {
 // redial cuts short the wait before the next attempt to connect.
 func (p *peer) redial() {
 	for _, l := range p.lanes {
-		l.redial.raise()
+		l.redial.Raise()
 	}
 }

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 func (s *stub) awaitShuns(t *testing.T, other *stub) {
 	t.Helper()
-	for _, l := range s.peers.peer(other.self.id()).lanes {
+	for _, l := range s.peers.peer(other.self.ID()).lanes {
 		s.await(t, "it stopped dialling", func() bool {
 			_, err := l.connection(t.Context())
 			return errors.Is(err, errRetired)

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"errors"
@@ -23,7 +23,7 @@ func (s *stub) awaitInOrder(t *testing.T, count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, e := range s.heard {
-		if e.Group != base.GroupID(i) || e.To.Node != s.self.id() {
+		if e.Group != base.GroupID(i) || e.To.Node != s.self.ID() {
 			t.Fatalf("message %d is number %d, for node %d", i, e.Group, e.To.Node)
 		}
 	}
@@ -113,12 +113,15 @@ func TestCutLinkIsSilentAndKeepsOrderWhenHealed(t *testing.T) {
 	a, b := startStub(t, 1), startStub(t, 2)
 	connect(t, a, b)
 	address := b.self.Node.GetAddress()
-	socket, _ := a.peers.peer(2).lanes[wire.Bulk].connection(t.Context())
-	held := &socket.socket.(*faultyConn).holding
+	queue := &a.peers.peer(2).lanes[wire.Bulk].frameQueue
 
 	a.self.Faults.Set(address, inject.Link{Cut: true})
 	a.peers.Send(2, wire.Bulk, numbered(0, nil))
-	a.await(t, "the link holds the frame", func() bool { return held.Load() > 0 })
+	a.await(t, "the frame has left its queue", func() bool {
+		queue.mu.Lock()
+		defer queue.mu.Unlock()
+		return len(queue.frames) == 0
+	})
 	b.peers.Send(1, wire.Bulk, numbered(0, nil))
 	a.awaitInOrder(t, 1)
 	b.await(t, "nothing crossed the cut", func() bool { return len(b.heard) == 0 })
@@ -193,8 +196,7 @@ func TestLongestCardFitsMemberlist(t *testing.T) {
 func TestSnapshotStream(t *testing.T) {
 	a, b := startStub(t, 1), startStub(t, 2)
 	staged, broken := make(chan string, 1), errors.New("unreadable")
-	backend := *b.backend
-	backend.StageSnapshot = func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error {
+	var stage Stage = func(offer *pb.SnapshotOffer, accept Accept, next Chunks) error {
 		if offer.GetTerm() == 0 {
 			return refusal.New(refusal.Conflict, "not wanted")
 		} else if offer.GetTerm() == 2 {
@@ -215,7 +217,7 @@ func TestSnapshotStream(t *testing.T) {
 			}
 		}
 	}
-	b.server.Attach(&backend)
+	b.stage.Store(&stage)
 	connect(t, a, b)
 	send := func(term uint64, last error, chunks ...string) error {
 		offer := &pb.SnapshotOffer{Term: term, From: &sharddpb.Member{Node: 1}, To: &sharddpb.Member{Node: 2}, State: &pb.ShardState{Shard: &sharddpb.Descriptor{}}}

@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -33,7 +33,8 @@ type Self struct {
 	Stop func(error)
 }
 
-func (s Self) id() base.NodeID { return base.NodeID(s.Node.GetId()) }
+// ID returns the node's ID.
+func (s Self) ID() base.NodeID { return base.NodeID(s.Node.GetId()) }
 
 // The metadata that only peers send.
 const (
@@ -41,14 +42,14 @@ const (
 	metadataProtocol = "shardd-protocol"
 )
 
-// calling returns a context for a call to a node of a cluster. cluster is zero only when an empty
+// Calling returns a context for a call to a node of a cluster. cluster is zero only when an empty
 // node passes Init on.
-func (s Self) calling(ctx context.Context, cluster base.ClusterID, to base.NodeID) context.Context {
+func (s Self) Calling(ctx context.Context, cluster base.ClusterID, to base.NodeID) context.Context {
 	md := metadata.Pairs(
 		wire.MetadataNode, formatNode(to),
 		metadataProtocol, strconv.Itoa(wire.ProtocolVersion),
 		metadataClusterVersion, strconv.FormatUint(uint64(shardctl.ClusterVersionOf(s.Node)), 10),
-		metadataGeneration, strconv.FormatUint(uint64(s.standing().Generation), 10),
+		metadataGeneration, strconv.FormatUint(uint64(s.Standing().Generation), 10),
 		metadataSender, string(card{s.Node, s.Boot}.pack()),
 	)
 	if !cluster.IsZero() {
@@ -71,6 +72,15 @@ func sender(ctx context.Context) (card, bool) {
 	return unpackCard([]byte(incoming(ctx, metadataSender)))
 }
 
+// FromNode reports whether a node made a call. A request that a node has forwarded must go no further.
+func FromNode(ctx context.Context) bool {
+	_, isPeer := sender(ctx)
+	return isPeer
+}
+
+// ClaimsNode reports whether a call says that a node made it, even if what it says is malformed.
+func ClaimsNode(ctx context.Context) bool { return incoming(ctx, metadataSender) != "" }
+
 // checkTarget refuses a call that was meant for anyone but this node of this cluster.
 func (s Self) checkTarget(ctx context.Context, cluster base.ClusterID) *refusal.Error {
 	name := s.Node.GetName()
@@ -80,17 +90,18 @@ func (s Self) checkTarget(ctx context.Context, cluster base.ClusterID) *refusal.
 		return refusal.New(refusal.Foreign, "node %s speaks protocol version %d, not %.20q: run the same version of shardd on both", name, wire.ProtocolVersion, protocol)
 	case wantCluster != "" && !cluster.IsZero() && !strings.EqualFold(wantCluster, cluster.String()):
 		return refusal.New(refusal.Foreign, "node %s belongs to cluster %s, not %.40q: check the addresses", name, cluster, wantCluster)
-	case wantNode != "" && wantNode != formatNode(s.id()):
-		return refusal.New(refusal.Foreign, "node %s has ID %d, not %.20q: the node that had this address has moved or been erased", name, s.id(), wantNode)
+	case wantNode != "" && wantNode != formatNode(s.ID()):
+		return refusal.New(refusal.Foreign, "node %s has ID %d, not %.20q: the node that had this address has moved or been erased", name, s.ID(), wantNode)
 	case wantCluster != "" && cluster.IsZero():
-		return s.uninitialised()
+		return s.Uninitialised()
 	}
 	return nil
 }
 
-func (s Self) uninitialised() *refusal.Error {
-	if !s.standing().Halted.IsZero() {
-		return s.halted()
+// Uninitialised returns the refusal that the node gives while it belongs to no cluster.
+func (s Self) Uninitialised() *refusal.Error {
+	if !s.Standing().Halted.IsZero() {
+		return s.Halted()
 	}
 	return refusal.New(refusal.Uninitialised, "node %s belongs to no cluster yet: run `shardctl init`, or check its --join list", s.Node.GetName())
 }

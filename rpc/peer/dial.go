@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -33,27 +33,28 @@ func (s Self) dialAt(ctx context.Context, address, endpoint string) (net.Conn, e
 
 func (s Self) dialTCP(ctx context.Context, address string) (net.Conn, error) {
 	if s.Faults != nil {
-		return dialFaulty(ctx, s.Faults, address)
+		return s.Faults.Dial(ctx, address, codec.Dial)
 	}
 	return codec.Dial(ctx, address)
 }
 
-// connection is gRPC over exactly one TCP connection. Left to itself gRPC would redial on its own
+// Conn is gRPC over exactly one TCP connection. Left to itself gRPC would redial on its own
 // schedule, and reduce the reason for a failure to text. Failover needs to know at once, and for
 // certain, that a port refuses connections.
-type connection struct {
+type Conn struct {
 	*grpc.ClientConn
 	socket net.Conn
 }
 
 var errConnectionLost = errors.New("the connection was lost")
 
-func (s Self) connect(ctx context.Context, address string) (*connection, error) {
+// Connect opens a connection to the node at address, which the caller closes.
+func (s Self) Connect(ctx context.Context, address string) (*Conn, error) {
 	return s.connectAt(ctx, address, address)
 }
 
-// connectAt is connect for one of the endpoints that the name in address stands for.
-func (s Self) connectAt(ctx context.Context, address, endpoint string) (*connection, error) {
+// connectAt is Connect for one of the endpoints that the name in address stands for.
+func (s Self) connectAt(ctx context.Context, address, endpoint string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	socket, err := s.dialAt(ctx, address, endpoint)
@@ -74,17 +75,17 @@ func (s Self) connectAt(ctx context.Context, address, endpoint string) (*connect
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	return &connection{conn, socket}, nil
+	return &Conn{conn, socket}, nil
 }
 
-// close shuts the socket first, or gRPC would wait seconds to say goodbye to a peer that does not read.
-func (c *connection) close() {
+// Close shuts the socket first, or gRPC would wait seconds to say goodbye to a peer that does not read.
+func (c *Conn) Close() {
 	_ = c.socket.Close()
-	_ = c.Close()
+	_ = c.ClientConn.Close()
 }
 
-// distrusted reports whether a connection or call failed because one end does not accept the other's
+// Distrusted reports whether a connection or call failed because one end does not accept the other's
 // certificate. That says nothing of whether the other end is alive.
-func distrusted(err error) bool {
+func Distrusted(err error) bool {
 	return errors.Is(err, certs.ErrMismatch) || refusal.Is(err, refusal.Unauthenticated) || refusal.Is(err, refusal.Denied)
 }

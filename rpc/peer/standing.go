@@ -1,4 +1,4 @@
-package rpc
+package peer
 
 import (
 	"context"
@@ -37,44 +37,36 @@ type Survivor interface {
 	Dismiss(by string)
 }
 
-func (s Self) standing() Standing {
+// Standing returns where recoveries have left the node.
+func (s Self) Standing() Standing {
 	if s.Survivor == nil {
 		return Standing{}
 	}
 	return s.Survivor.Standing()
 }
 
-// cluster returns the one that the node belongs to, or zero.
-func (s *Server) cluster() base.ClusterID {
-	// A node has its backend before it stops showing as halted.
-	halted := s.self.standing().Halted
-	if backend := s.backend.Load(); backend != nil {
-		return backend.Peers.cluster
-	}
-	return halted
-}
-
 // checkStanding keeps a halted node out of all but its recovery, and generations apart.
 func (s Self) checkStanding(ctx context.Context) error {
-	own, name := s.standing(), s.Node.GetName()
+	own, name := s.Standing(), s.Node.GetName()
 	method, _ := grpc.Method(ctx)
 	from, isPeer := sender(ctx)
 	theirs, _ := strconv.ParseUint(incoming(ctx, metadataGeneration), 10, 64) // None is the first.
 	recovering := strings.HasPrefix(method, "/"+pb.Recovery_ServiceDesc.ServiceName+"/")
 	member := isPeer && !recovering && method != sharddpb.Admin_Init_FullMethodName
 	switch generation := base.Generation(theirs); {
-	case isPeer && own.Bans(base.NodeID(from.node.GetId())), member && generation < own.Generation:
+	case isPeer && own.Bans(from.id()), member && generation < own.Generation:
 		return refusal.New(refusal.Banned, "node %s refuses node %s: the cluster has been recovered without it", name, from.node.GetName())
 	case recovering, strings.HasPrefix(method, "/grpc."), method == sharddpb.Data_Hello_FullMethodName, method == sharddpb.Admin_Recover_FullMethodName:
 		return nil
 	case !own.Halted.IsZero():
-		return s.halted()
+		return s.Halted()
 	case member && generation > own.Generation:
 		return refusal.New(refusal.Foreign, "node %s missed a recovery, and has no part in the cluster", name)
 	}
 	return nil
 }
 
-func (s Self) halted() *refusal.Error {
+// Halted returns the refusal that the node gives while it waits for a recovery to finish.
+func (s Self) Halted() *refusal.Error {
 	return refusal.New(refusal.Unavailable, "node %s is halted for a recovery: if that was interrupted, run `shardctl recover` again", s.Node.GetName())
 }

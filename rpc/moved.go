@@ -1,0 +1,17 @@
+package rpc
+
+import "github.com/shardd/shardd/rpc/peer"
+
+// These types have moved to package peer, and stay here until package node names them there.
+type (
+	Greeter  = peer.Greeter
+	Greeting = peer.Greeting
+	Accept   = peer.Accept
+	Chunks   = peer.Chunks
+)
+
+// So have these.
+var (
+	NewGreeter     = peer.NewGreeter
+	ErrSnapshotCut = peer.ErrSnapshotCut
+)
