@@ -14,12 +14,13 @@ import (
 type Checkpoint struct {
 	Meta Meta
 	keys layer
-	// records has nil data for a record that expired.
+	// records holds the reply records that changed. One that expired has nil data, and is to be deleted.
 	records []statedb.Record
 	sweep   *statedb.Sweep
 }
 
-// Checkpoint takes what has changed since the last one, which must have been Saved.
+// Checkpoint takes what has changed since the last checkpoint, for which Saved must have been called. Reads go on
+// seeing these changes while they are being written.
 func (s *Shard) Checkpoint() *Checkpoint {
 	c := &Checkpoint{Meta: s.meta, keys: s.dirty, sweep: s.sweep}
 	s.saving, s.dirty = s.dirty, layer{}
@@ -37,7 +38,8 @@ func (s *Shard) Checkpoint() *Checkpoint {
 	return c
 }
 
-// Saved says that the last checkpoint is in the state DB.
+// Saved tells the shard that its last checkpoint is in the state DB. The DB has changed under the read cache, so
+// that is dropped too.
 func (s *Shard) Saved() {
 	s.saving = layer{}
 	s.DropReadCache()
@@ -66,8 +68,8 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 	batch.PutState(c.Meta.Proto())
 }
 
-// sorted returns the changes in order of position. Most comparisons need only its first eight bytes,
-// and so do not have to fetch the key.
+// sorted returns the changes in order of position. Most comparisons need only the first eight bytes of a position,
+// which are kept beside the pointer so that the key need not be fetched from memory.
 func (c *Checkpoint) sorted() []*change {
 	type ranked struct {
 		prefix uint64
@@ -94,8 +96,8 @@ func (c *Checkpoint) sorted() []*change {
 	return changes
 }
 
-// minSwept is how many idempotency records every checkpoint looks at. Looking at two more for each that it adds
-// keeps the lapsed ones in proportion to the rest.
+// minSwept is how many stored key records every checkpoint examines, to delete those that have lapsed. It examines
+// two more for each record that it writes, so lapsed records cannot pile up faster than they are swept.
 const minSwept = 1024
 
 func (c *Checkpoint) writeKeyRecords(batch *statedb.Batch) {

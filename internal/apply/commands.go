@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Answer is the packed results of one section.
+// Answer holds the packed results of one section, which is one client's calls in an entry or a query.
 type Answer struct {
 	Results []byte
 	// Misrouted is set if the shard does not own some call's key.
@@ -31,13 +31,13 @@ type Answers struct {
 	Sections []Answer
 }
 
-// Outcome is what a run of entries came to.
+// Outcome is the result of applying a run of entries.
 type Outcome struct {
 	Answers []Answers
 	Steps   []Step
 	// Parked says why this build cannot apply the next entry, if it cannot.
 	Parked string
-	// Changed is the watched keys that were written. They are watched no more.
+	// Changed lists the watched keys that were written. The shard has stopped watching them.
 	Changed []string
 	// Misfired is the last timer whose handler failed, if any did.
 	Misfired *Misfire
@@ -51,8 +51,8 @@ func (o Outcome) OrParked(err error) (Outcome, error) {
 	return o, err
 }
 
-// Apply runs entries, none of them structural, and returns the answers to those from answerFrom
-// on, or to none if that is zero. An error is a storage fault, after which the shard is unusable.
+// Apply runs entries, of which none may be structural. It returns the answers to the entries from index answerFrom
+// on, or no answers if that is zero. An error is a storage fault, after which the shard must not be used.
 func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Index) (Outcome, error) {
 	var outcome Outcome
 	t := &tx{shard: s, db: db}
@@ -129,7 +129,8 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 }
 
 func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
-	// This changes only a replica that an older build made just as the cluster version rose.
+	// An upgrade entry normally raises the format first. Only a replica that an older build created just as the
+	// cluster version rose can still be behind here.
 	s.meta.Format = max(s.meta.Format, commands.Format)
 	t.unstamped = commands.Unstamped()
 	if !s.meta.Frozen() && !t.unstamped {
@@ -137,7 +138,8 @@ func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
 		s.fireTimers(t)
 	}
-	// A birth may lie as far ahead as the horizon lies behind, which bounds a record's life.
+	// A command's birth is the time at which its client first sent it. A birth may lie as far ahead of the shard's
+	// time as the horizon lies behind, which bounds how long a reply record is kept.
 	latestBirth := s.meta.Time + (commands.Stamp - commands.Horizon)
 	for i, packed := range commands.Sections {
 		var answer *Answer
@@ -150,9 +152,9 @@ func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
 	s.meta.followHorizon()
 }
 
-// followHorizon comes after reply records have expired. If there were too many, the horizon has moved
-// to the birth of the oldest, which is whatever its client's clock read. Only the first format lets
-// that move the shard's time.
+// followHorizon is called after reply records have expired. If they were over their budget, the horizon has moved
+// up to the birth of the last one dropped, which is whatever its client's clock read. The first format then moves
+// the shard's time up to the horizon. Later formats do not, so that a client cannot set a shard's clock.
 func (m *Meta) followHorizon() {
 	if m.Format < base.ClusterV2 {
 		m.Time = max(m.Time, m.Horizon)
@@ -166,7 +168,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 	var call wire.Call
 	for t.fault == nil && section.Next(&call) {
 		result, settled := s.admit(t, r, &call, latestBirth)
-		// Small commands can have large results, so room is checked call by call.
+		// Small commands can have large results, so the budgets are checked before each call.
 		if resultBytes > base.MaxResultsBytes || !settled && (s.records.bytes > maxRecordsBytes || t.evicted) {
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {
@@ -200,8 +202,9 @@ func (t *tx) runCommand(op *definition.Operation, call *wire.Call) wire.Result {
 	return t.run(op, call.Argument)
 }
 
-// admit returns the result of a command that must not run: one that is not this shard's, that has
-// run before, or that might have without the shard remembering it. r may be nil.
+// admit decides whether a command may run. If it may not, admit returns the command's result and true. That is so
+// if the key is another shard's, if the command has run before, or if it might have run and been forgotten. r is
+// the client's reply record, or nil.
 func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) (wire.Result, bool) {
 	if !t.begin(call.Key) {
 		return wire.Result{Status: wire.WrongShard}, true
@@ -215,7 +218,7 @@ func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) 
 		}
 	}
 	if call.Birth < s.meta.Horizon || call.Birth > latestBirth {
-		// The client is born again at this time, so it must be one that the shard accepts.
+		// The client takes the time in the refusal as its new birth, so it must be one that the shard accepts.
 		return wire.BirthRefusal(max(s.meta.Time, s.meta.Horizon)), true
 	}
 	return wire.Result{}, false

@@ -10,7 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Digest stands for all that a shard's handlers have ever written and returned. Replicas that have
+// Digest is a running hash of all that a shard's handlers have ever written and returned. Replicas that have
 // applied the same entries have the same one, unless a handler is not deterministic.
 type Digest uint64
 
@@ -20,7 +20,7 @@ func (d Digest) with(word uint64) Digest {
 	return Digest(bits.RotateLeft64((uint64(d)^word)*odd, 29))
 }
 
-// These keep effects of different kinds from hashing alike.
+// These tags keep effects of different kinds from hashing alike.
 const (
 	keyCleared = iota + 1
 	fieldDeleted
@@ -46,13 +46,14 @@ func (t *tx) digestCall(op *definition.Operation, result wire.Result) {
 	}
 	t.shard.meta.Digest = d
 	if t.calls == nil {
-		// An entry is often much like the last.
+		// An entry is often much like the last, so the last one's size is a good guess.
 		t.calls = make([]byte, 0, t.shard.stepBytes+t.shard.stepBytes/8)
 	}
 	t.calls = wire.AppendTrace(t.calls, uint64(d), op.Name, t.key)
 }
 
-// hashValue stands for what a result carries. Of an error that is its name alone.
+// hashValue hashes what a result carries. For an error it hashes only the name, since builds may word the text
+// differently.
 func hashValue(result wire.Result) uint64 {
 	if result.Status == wire.Failed {
 		return xxhash.Sum64(result.FailureName())
@@ -72,8 +73,8 @@ func (t *tx) digestWrites(d Digest) Digest {
 			d = d.with(fieldSet).with(xxhash.Sum64(f.value))
 		}
 	}
-	// The timers are summed, so that their order does not count. Cancelling a timer in a shard that has none
-	// is left out, since it may or may not have been listed.
+	// The timers' hashes are summed, so that their order does not count. A cancellation in a shard that has no
+	// timers is left out, since CancelTimer lists it only if the command has already touched a timer.
 	var timers uint64
 	for _, changed := range t.timers {
 		if changed.due != 0 || t.shard.meta.NextTimer != 0 {

@@ -9,13 +9,13 @@ import (
 // maxErrorBytes bounds the text of an error or a panic, which is recorded like any result.
 const maxErrorBytes = 4 << 10
 
-// worded reports whether a result holds text, which builds need not agree on.
+// worded reports whether a result holds the text of an error, which different builds may word differently.
 func worded(result wire.Result) bool {
 	return result.Status == wire.Failed || result.Status == wire.Panicked || result.Status == wire.Invalid
 }
 
-// weight is what a result counts for in the budgets that decide which commands run. It is the same on
-// every replica, however an error is worded.
+// weight returns the size that a result counts as in the budgets that decide which commands run. Every error counts
+// as the largest, so that replicas agree however their builds word it.
 func weight(result wire.Result) int {
 	if worded(result) {
 		return maxErrorBytes

@@ -14,7 +14,7 @@ type field struct {
 	value []byte
 }
 
-// fieldOverhead stands for the memory around a field's bytes.
+// fieldOverhead estimates the memory that a field takes beyond its name and value.
 const fieldOverhead = 48
 
 func (f field) size() int { return fieldOverhead + len(f.name) + len(f.value) }
@@ -100,7 +100,7 @@ func (w window) contains(name string) bool { return name >= w.from && (w.to == "
 // before reports whether the walk meets a before b.
 func (w window) before(a, b string) bool { return a != b && (a < b) != w.descending }
 
-// pass moves the window beyond name, and reports whether anything can be left in it.
+// pass moves the window beyond name, and reports whether it may still hold any names.
 func (w *window) pass(name string) bool {
 	if w.descending {
 		w.to = name

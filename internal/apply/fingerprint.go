@@ -13,7 +13,8 @@ import (
 
 const fingerprintBytes = 16
 
-// fingerprint stands for an operation and its argument. No operation's name holds a zero byte.
+// fingerprint hashes an operation and its argument. A zero byte separates them, since no operation's name holds
+// one.
 func fingerprint(operation, argument []byte) []byte {
 	hash := sha256.New()
 	for _, part := range [...][]byte{operation, {0}, argument} {

@@ -11,21 +11,23 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// fsm is a shard's instance of a machine that keeps its own state. The instance is only a cache. The
-// state is an image and a journal of the commands since, which are fields of one key.
+// fsm holds a shard's instance of a machine that keeps its own state in memory. The instance is only a cache. The
+// durable state is an image that the instance wrote, and a journal of the commands since then. Both are stored as
+// fields of one key.
 type fsm struct {
-	// instance is nil until a call needs it, and again once it cannot be trusted.
+	// instance is nil until a call needs it, and is set to nil again when a failed call may have left it half
+	// changed.
 	instance definition.Instance
-	// home is the key with those fields: that of the shard's first command, since a span of hashes has
-	// no key that is known to be in it. It is nil until then.
+	// home is the key that holds the image and the journal, and is nil until the shard's first command. That
+	// command's key is used, since in a hashed space no other key is known to belong to the shard.
 	home                     []byte
 	imageBytes, journalBytes int
 	// retryBytes is how long the journal must be before a Snapshot that failed is tried again.
 	retryBytes int
 }
 
-// Unusable is why a replica cannot make its FSM's instance. It is no storage fault: the replica parks,
-// with its state as it was.
+// Unusable is an error that says why a replica cannot make its FSM's instance. It is not a storage fault: the
+// replica parks, with its state as it was.
 type Unusable string
 
 func (u Unusable) Error() string { return string(u) }
@@ -36,11 +38,12 @@ func (t *tx) Instance() definition.Instance {
 	return t.shard.fsm.instance
 }
 
-// journal follows a call that reached the instance. A command that stands is added to the journal. One
-// that does not may be half done, and so may a query that panicked, so the instance is dropped.
+// journal is called after a call that reached the instance. A command that returned a result or an error is added
+// to the journal. Any other command may be half done, and so may a query that panicked, so the instance is then
+// dropped.
 //
-// The calls after it in the entry are put off. Every replica puts off the same ones, and a new
-// instance is thus only made between entries, where a replica can park.
+// After such a drop, the entry's remaining calls are told to try again. Every replica tells the same ones, so a new
+// instance is made only between entries, where a replica can park if that fails.
 func (t *tx) journal(op *definition.Operation, argument []byte, result wire.Result) {
 	s, stands := t.shard, result.Status == wire.OK || result.Status == wire.Failed
 	t.touched = false
@@ -62,7 +65,7 @@ func (t *tx) journal(op *definition.Operation, argument []byte, result wire.Resu
 	}
 }
 
-// hashOf is what the journal keeps of a result.
+// hashOf returns the hash of a result that the journal keeps, to check a replay against.
 func hashOf(result wire.Result) uint64 {
 	return uint64(Digest(hashValue(result)).with(uint64(result.Status)))
 }
@@ -112,15 +115,16 @@ func (s *Shard) foreign() error {
 	return s.unusable("finds data in its shard that is not one FSM's")
 }
 
-// revival is an instance on its way to a shard's state, in a shard of its own that goes through the
-// times, versions and revisions of the journal.
+// revival rebuilds an instance from the image and the journal. It uses a scratch Shard, whose time, version and
+// revision are set to those of each command as it is replayed.
 type revival struct {
 	*Shard
 	// reached is the revision of the last command that the instance has had.
 	reached base.Revision
 }
 
-// run takes the instance through what is stored, and then through the changes that may not be yet.
+// run restores the stored image and replays the stored journal. It then replays the rows in the write-back layer,
+// some of which may have been stored already.
 func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
 	r.reached = stored.AsOf
 	if stored.AsOf != 0 {
@@ -172,8 +176,8 @@ func (r *revival) replay(f field) error {
 	return nil
 }
 
-// JournalLimit is when a replica compacts an FSM's journal: once it is longer than both MinBytes and
-// the last image, by a margin that differs among replicas so that they do not all stop at once.
+// JournalLimit says when a replica compacts an FSM's journal: once it is longer than both MinBytes and the last
+// image. A margin that differs among replicas keeps them from all pausing at once.
 type JournalLimit struct {
 	MinBytes int
 	Replica  base.ReplicaID
@@ -213,7 +217,8 @@ func (s *Shard) Compact(db *statedb.DB, limit JournalLimit, begin func(statedb.K
 
 var errPanicked = errors.New("it panicked")
 
-// guard runs a user's code. It keeps only the text of an error, which can itself panic.
+// guard runs a user's code, and turns a panic into an error. It keeps only the text of a returned error, since that
+// error's methods are the user's code too and could panic later.
 func guard(run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -11,11 +11,13 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// An idempotency record is what a key remembers of a command that had an idempotency key. Its value is:
+// An idempotency record is what a key remembers of a command that had an idempotency key. It is a key record that
+// is named by the idempotency key, and its value is:
 //
 //	fingerprint[16] status[1] result
 
-// runOnce is run for a command with an idempotency key.
+// runOnce runs a command that has an idempotency key. If that key has a record that has not lapsed, the command
+// does not run: it gets the first result if it is the same request, and a refusal otherwise.
 func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	id := keyRecordID{wire.IdempotencyRecord, string(t.key), string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
@@ -48,11 +50,12 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	return result
 }
 
-// reused refuses a call whose idempotency key belongs to another request. The caller may well mean the
-// same one, so a new key is safe to advise only if that changed nothing.
+// reused refuses a call whose idempotency key belongs to another request. The caller may well have meant the same
+// request, so it is safe to advise a new key only if the first call changed nothing.
 func (t *tx) reused(key string, first wire.Result) wire.Result {
 	advice := "that call took effect and this one did not run, so find out whether they are one request before you send it in any other way"
-	// The text is stored with the reply, so the first format's cannot change.
+	// The text is stored in the reply record, where replicas must agree on it, so under the first format it cannot
+	// change.
 	if first.Status != wire.OK || t.shard.meta.Format < base.ClusterV2 {
 		advice = "use a new one"
 	}

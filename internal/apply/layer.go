@@ -5,7 +5,8 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// change is what has been done to one key since the level beneath it. It fills two cache lines.
+// change is what has been done to one key in one layer, on top of the layers beneath it and the state DB. It is
+// sized to fill exactly two cache lines.
 type change struct {
 	key string
 	// revision is zero if the key is left with no fields.
@@ -20,10 +21,10 @@ type change struct {
 	revisionRead bool
 }
 
-// changeOverhead stands for a change and its place in the table.
+// changeOverhead estimates the memory that a change and its slot in the table take.
 const changeOverhead = 128
 
-// layer is the changes to a shard's keys since a checkpoint.
+// layer is a write-back layer: it holds the changes to a shard's keys and key records between two checkpoints.
 type layer struct {
 	keys       table
 	keyRecords map[keyRecordID]keyRecord
@@ -36,7 +37,7 @@ type keyRecordID struct {
 	key, name string
 }
 
-// keyRecord is the rest of a statedb.KeyRecord. The zero value deletes it.
+// keyRecord holds a key record's time and value. The zero value means that the record is deleted.
 type keyRecord struct {
 	time  base.Time
 	value []byte

@@ -2,9 +2,9 @@ package apply
 
 import "runtime"
 
-// Reads of memory that do not depend on each other overlap, so tens of them take little longer than
-// one. What is here reads ahead in that way, to bring into the processor's cache what is about to be
-// used. It changes nothing: the sums only keep the compiler from dropping the reads.
+// The processor overlaps reads of memory that do not depend on each other, so tens of them take little longer than
+// one. The code in this file reads ahead in that way, to bring into the processor's cache what is about to be used.
+// It changes no state: the sums exist only to keep the compiler from dropping the reads.
 
 const (
 	fetchedTogether = 64

@@ -12,7 +12,8 @@ type Attempt struct {
 	Left, Right Side
 }
 
-// Side is how one of the two shards stood when the attempt was planned.
+// Side identifies one of the two shards, with the epoch and the configuration that it had when the attempt was
+// planned.
 type Side struct {
 	Group  base.GroupID
 	Epoch  base.Epoch
@@ -38,8 +39,8 @@ func (a Attempt) Proto() *pb.Merge {
 // Merging reports whether the shard is part of an attempt, and so takes no other structural change.
 func (m Meta) Merging() bool { return m.Phase != pb.Merging_PHASE_UNSPECIFIED }
 
-// Frozen reports whether the shard is the right half of an attempt. It then owns no key, and nothing
-// that a merge takes from it changes, so the left replicas all absorb the same.
+// Frozen reports whether the shard is the right half of a merge attempt. It then serves no key, and nothing that a
+// merge takes from it changes, so every replica of the left half absorbs the same state.
 func (m Meta) Frozen() bool { return m.Phase == pb.Merging_PHASE_FROZEN }
 
 // Takes reports whether a step of an attempt would have an effect on the shard. One that comes late
@@ -66,7 +67,7 @@ func (m Meta) Takes(step pb.MergeStep_Step, a Attempt) bool {
 	}
 }
 
-// MergeStep applies a step's entry. A commit that the shard Takes goes to Absorb instead.
+// MergeStep applies the entry of one step of a merge. A commit that takes effect must go to Absorb instead.
 func (s *Shard) MergeStep(entry raft.Entry, step pb.MergeStep_Step, a Attempt) {
 	s.Pass(entry)
 	switch m := &s.meta; {
@@ -86,7 +87,8 @@ func (m *Meta) endAttempt(a Attempt) {
 	m.Phase, m.Attempt, m.MergesOver = pb.Merging_PHASE_UNSPECIFIED, Attempt{}, a.ID
 }
 
-// Absorb applies a merge's commit. right is frozen, so all its keys are in the state DB already.
+// Absorb applies a merge's commit, which extends the shard over its right neighbour. That neighbour is frozen, so
+// all its keys are in the state DB already and none has to move.
 func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
 	s.Pass(entry)
 	m, other := &s.meta, right.meta

@@ -10,27 +10,28 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Meta is all of a shard's state but its keys, timers, idempotency records and reply records.
+// Meta is all of a shard's state except its keys, key records and reply records.
 type Meta struct {
 	base.Descriptor
 	Applied raft.EntryID
-	// LastSplit is the entry of its latest split, if it has had one.
+	// LastSplit is the entry of the shard's latest split, if it has had one.
 	LastSplit raft.EntryID
-	// Revision is that of the latest write. Like Time and Horizon, it never goes back.
+	// Revision is the revision of the latest write. Like Time and Horizon, it never goes back.
 	Revision base.Revision
 	Time     base.Time
-	// Horizon is the birth time before which commands are refused, and their records forgotten.
+	// Horizon is the earliest birth time that the shard accepts. Commands born before it are refused, so their
+	// reply records can be forgotten.
 	Horizon base.Time
 	// Ahead is how far the latest entry's stamp was ahead of its leader's clock. It is zero unless some
 	// clock has been wrong.
 	Ahead time.Duration
-	// Version is that of the machine, and Format the cluster version by whose rules entries apply.
-	// They never go back either.
+	// Version is the version of the machine, and Format is the cluster version by whose rules entries apply.
+	// Neither ever goes back.
 	Version base.Version
 	Format  base.ClusterVersion
 	// NextTimer is a time before which no timer is due, or zero if there are none.
 	NextTimer base.Time
-	// Phase and Attempt are the merge that the shard is part of, if any. Every attempt up to
+	// Phase and Attempt describe the merge that the shard is part of, if any. Every attempt with an ID up to
 	// MergesOver has ended.
 	Phase      pb.Merging_Phase
 	Attempt    Attempt
@@ -38,14 +39,15 @@ type Meta struct {
 	Loading    Loading
 
 	Digest Digest
-	// Divergence is the verdict that stands against this replica's state, if any. It never changes
-	// in place. Rebuilt is the last verdict that ordered such replicas rebuilt.
+	// Divergence is the verdict that stands against this replica's state, if any. It is replaced and never
+	// modified, since copies of a Meta share it. Rebuilt is the index of the last verdict that ordered divergent
+	// replicas to be rebuilt.
 	Divergence *sharddpb.Divergence
 	Rebuilt    base.Index
 }
 
-// FirstMeta is the state of a shard made at the given time. Its revision starts from the clock, so
-// that it is above those of an earlier space of the same name.
+// FirstMeta returns the state of a shard that is created at the given time. Its revision starts from the clock, so
+// that it is above the revisions of any earlier space of the same name.
 func FirstMeta(d base.Descriptor, now base.Time) Meta {
 	return Meta{
 		Descriptor: d,

@@ -10,11 +10,11 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// maxGuessedBytes bounds the room that is made for results before their size is known.
+// maxGuessedBytes bounds the buffer that is allocated for results before their size is known.
 const maxGuessedBytes = 32 << 10
 
-// Query answers a section of queries that the node has vetted, at the node's time. An error is
-// Unusable, or a storage fault.
+// Query answers a section of queries that the node has already validated. Their handlers see the later of now and
+// the shard's time. An error is Unusable, or a storage fault.
 func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, error) {
 	if err := s.revive(db); err != nil {
 		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
@@ -40,7 +40,7 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 			answer.add(t.run(op, call.Argument))
 		}
 		if answer.Calls == 1 {
-			// The other results are often much like the first.
+			// The other results are often much like the first, so the buffer is sized for them at once.
 			answer.Results = slices.Grow(answer.Results, min((calls-1)*len(answer.Results), maxGuessedBytes))
 		}
 	}

@@ -8,7 +8,7 @@ import "github.com/shardd/shardd/internal/base"
 type readCache struct {
 	// keys holds parts of stored keys. A field with a nil value is known to be unset.
 	keys table
-	// It takes nothing more once bytes has reached room.
+	// The cache takes nothing more once bytes has reached room.
 	bytes, room int
 }
 

@@ -10,15 +10,16 @@ import (
 )
 
 const (
-	// maxRecordsBytes bounds a shard's reply records. Past it the horizon moves early, which can
-	// cost a retry its answer but never runs a command twice. Replicas must agree on this value,
-	// the two overheads and maxErrorBytes, so they change only with the log's format version.
+	// maxRecordsBytes bounds a shard's reply records. Past it the horizon moves early, which can cost a retry its
+	// answer but never runs a command twice. Replicas must agree on this value, on the two overheads and on
+	// maxErrorBytes, so they change only with the log's format version.
 	maxRecordsBytes = 64 << 20
 	recordOverhead  = 128
 	replyOverhead   = 40
 )
 
-// record is what a shard remembers of one client.
+// record is a reply record: it holds the results of one client's commands, for as long as the client may retry
+// them.
 type record struct {
 	wire.Record
 	client base.ClientID
@@ -41,12 +42,12 @@ func repliesSize(replies []wire.Reply) int {
 	return size
 }
 
-// records is a shard's reply records, which make commands apply at most once.
+// records holds a shard's reply records, which make commands apply at most once.
 type records struct {
 	byClient map[base.ClientID]*record
 	byBirth  birthHeap
 	bytes    int
-	// unsaved is the clients whose records changed or expired since the last checkpoint.
+	// unsaved holds the clients whose records changed or expired since the last checkpoint.
 	unsaved map[base.ClientID]struct{}
 }
 
@@ -69,7 +70,8 @@ func (rs *records) remember(r *record, call *wire.Call, result wire.Result) {
 	rs.bytes += replyOverhead + weight(result)
 }
 
-// settle ends a section that added to r, and drops the replies that its client is done with.
+// settle is called after replies were added to r. It drops those below lowWater, which the client will never ask
+// for again.
 func (rs *records) settle(r *record, lowWater base.Seq) {
 	r.LowWater = max(r.LowWater, lowWater)
 	done, _ := r.search(r.LowWater)
@@ -91,8 +93,8 @@ func (rs *records) touch(client base.ClientID) {
 	rs.unsaved[client] = struct{}{}
 }
 
-// expire forgets the records whose every command was born before the horizon. It returns the
-// horizon, raised as far as the budget demands.
+// expire forgets the records in which every command was born before the horizon, and then the oldest others until
+// the rest fit their budget. It returns the horizon, raised past every birth that it forgot.
 func (rs *records) expire(horizon base.Time) base.Time {
 	for len(rs.byBirth) > 0 && (rs.byBirth[0].Birth < horizon || rs.bytes > maxRecordsBytes) {
 		r := rs.byBirth[0]
@@ -105,7 +107,7 @@ func (rs *records) expire(horizon base.Time) base.Time {
 	return horizon
 }
 
-// clone returns a copy of which nothing is saved yet.
+// clone returns a copy in which every record is marked as unsaved, for a new shard to store as its own.
 func (rs *records) clone() records {
 	var c records
 	for _, r := range rs.byBirth {
@@ -117,8 +119,8 @@ func (rs *records) clone() records {
 	return c
 }
 
-// unite adds all that other remembers. Two shards never ran the same command, but both may have
-// inherited its reply from a parent.
+// unite adds the reply records of a shard that is being merged in. Two shards never ran the same command, but both
+// may have inherited its reply from a parent, so duplicates are dropped.
 func (rs *records) unite(other *records) {
 	for _, theirs := range other.byBirth {
 		r := rs.byClient[theirs.client]
@@ -135,7 +137,7 @@ func (rs *records) unite(other *records) {
 	}
 }
 
-// birthHeap has the record that expires first on top.
+// birthHeap is a heap whose top is the record that expires first.
 type birthHeap []*record
 
 func (h birthHeap) Len() int           { return len(h) }

@@ -14,16 +14,16 @@ import (
 // holds what it gave away by splits on the way, as it was at those splits.
 type Replayed struct {
 	*Shard
-	// Reach is all that it held at any entry.
+	// Reach covers every position that the shard held at any entry of the replay.
 	Reach base.Span
 	// nextTimer is Meta.NextTimer for all of Reach.
 	nextTimer base.Time
 }
 
-// Replay applies tail, committed or not. It stores nothing but a restore's loads, which a second
-// replay would store again unchanged. neighbour returns the stored state of another shard on the
-// node, or nil. The replay ends before a merge's commit whose right shard is not frozen here, since
-// that entry never committed.
+// Replay applies the entries in tail, whether or not they were committed. It stores nothing except a restore's
+// loads, which a second replay would store again unchanged. neighbour returns the stored state of another shard on
+// the node, or nil. The replay stops before a merge's commit whose right shard is not frozen on this node, since
+// such an entry cannot have been committed.
 func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.GroupID) (*Shard, error)) (*Replayed, error) {
 	r := &Replayed{Shard: s, Reach: s.meta.Span}
 	for i, entry := range tail {
@@ -79,7 +79,8 @@ func (r *Replayed) noteTimers() {
 	}
 }
 
-// reloadTimers makes up for the checkpoint that a replica stores before it reads its timers again.
+// reloadTimers reads the timers again after a structural entry. A running replica stores a checkpoint first, so it
+// finds them all in the state DB. A replay stores none, so it must add the timers in the write-back layer.
 func (r *Replayed) reloadTimers(db *statedb.DB) error {
 	if r.timers != nil || r.meta.NextTimer == 0 {
 		return nil

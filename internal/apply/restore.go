@@ -11,12 +11,12 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Loading is how far a restore has filled a shard. The zero value is a shard in service.
+// Loading says how far a restore has filled a shard. The zero value means that the shard is in service.
 type Loading struct {
 	// Closed is set from a restored shard's creation until it is opened, and never again. Meanwhile
 	// no command enters its log, and its NextTimer stays zero.
 	Closed bool
-	// Loads counts those that it has stored, and Whole says that the last is among them.
+	// Loads counts the loads that the shard has stored. Whole is set once the backup's last load is among them.
 	Loads uint64
 	Whole bool
 }
@@ -52,8 +52,8 @@ func (s *Shard) Fill(entry raft.Entry, load *pb.Load) Filling {
 	return Filling{m.Space, load.GetBatch()}
 }
 
-// unknownTimer is the NextTimer of a shard whose timers were loaded unseen. Any may be due, so the
-// next entry reads them, and finds the first.
+// unknownTimer is the NextTimer of a shard whose timers a restore has stored without looking at them. It lies in
+// the past, so the next entry reads the timers and finds out which is really due first.
 const unknownTimer base.Time = 1
 
 // Open applies the entry that puts a restored shard in service.
@@ -64,8 +64,8 @@ func (s *Shard) Open(entry raft.Entry) {
 	}
 }
 
-// Filling is a batch of a backup on its way to the state DB. It passes by the write-back layer, so
-// that the loop never decodes it. The zero value is empty.
+// Filling is a batch of a backup on its way to the state DB. It bypasses the write-back layer, so that the node's
+// event loop never has to decode it. The zero value is empty.
 type Filling struct {
 	space   base.Space
 	encoded []byte

@@ -10,13 +10,13 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// A page holds the apply lock while it is made, so these bound how long it keeps commands waiting.
+// The apply lock is held while a page is made, so these bounds limit how long a scan keeps commands waiting.
 const (
 	maxPageKeys  = 2048
 	maxPageBytes = 1 << 20
 )
 
-// Scan returns one page of a scan that the node has vetted, or nil if the shard does not own its
+// Scan returns one page of a scan that the node has already validated, or nil if the shard does not own the scan's
 // start. An error is Unusable, or a storage fault.
 func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*sharddpb.Page, error) {
 	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
@@ -73,8 +73,8 @@ func (s *Shard) fill(t *tx, page *sharddpb.Page, scan *sharddpb.Scan, wanted bas
 	return t.fault
 }
 
-// positions returns, in order, the positions of the first keys in span, and where the rest start if
-// there may be more.
+// positions returns, in order, the positions of up to maxPageKeys keys from the start of span. If there may be
+// more, next is the position at which they start.
 func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Position, next base.Position, err error) {
 	stored, err := db.Keys(s.meta.Space.ID, span)
 	if err != nil {
@@ -93,7 +93,7 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 	if err := stored.Close(); err != nil {
 		return nil, "", err
 	}
-	// Keeping only the lowest as it goes spares sorting a whole layer for every page.
+	// trim keeps only the lowest positions. Calling it along the way avoids sorting a whole layer for every page.
 	trim := func() {
 		slices.Sort(positions)
 		if len(positions) > maxPageKeys {

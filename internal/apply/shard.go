@@ -14,22 +14,24 @@ type Shard struct {
 	// machine is nil if this build lacks it.
 	machine *definition.Machine
 	records records
-	// dirty is what changed since the last Checkpoint. saving is what that took: it shadows the
-	// state DB until Saved, so reads are right whether or not the write has landed.
+	// dirty holds what has changed since the last call of Checkpoint, and saving holds what that call took. saving
+	// shadows the state DB until Saved, so reads are right whether or not the checkpoint has been written yet.
 	dirty, saving layer
 	cache         readCache
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers
-	// sweep belongs to whoever writes the shard's checkpoints.
+	// sweep is how far the search for lapsed key records has got. Only the writer of the shard's checkpoints looks
+	// inside it. While it is nil, the next checkpoint does not sweep.
 	sweep *statedb.Sweep
-	// watched is the keys that calls are waiting for here.
+	// watched holds the keys for whose change a call is waiting on this replica.
 	watched map[string]struct{}
-	// fsm is unused unless the machine is one.
+	// fsm is used only if the machine is an FSM.
 	fsm fsm
 }
 
-// New returns a shard with no reply records. machine may be nil, and then no command applies.
+// New returns a shard with no reply records. machine is nil if this build lacks it, and then no command can be
+// applied.
 func New(meta Meta, machine *definition.Machine) *Shard {
 	return &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
 }
@@ -52,8 +54,8 @@ func (s *Shard) Meta() Meta { return s.meta }
 // DirtyBytes is about the memory that the next checkpoint would free.
 func (s *Shard) DirtyBytes() int { return s.dirty.bytes }
 
-// operation looks up a command or query, or returns nil. last saves the lookup in a run of calls
-// to one operation.
+// operation looks up a command or query, and returns nil if there is none. last is the previous call's operation,
+// or nil. It saves the lookup when many calls in a row are to the same one.
 func (s *Shard) operation(name []byte, last *definition.Operation) *definition.Operation {
 	if last != nil && last.Name == string(name) {
 		return last

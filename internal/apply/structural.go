@@ -23,11 +23,13 @@ type Restructured struct {
 	Right *Shard
 	// Filling is the data that a restore loads.
 	Filling Filling
-	// Pinned is set if the entry asks for a view of the state, and Judged if it was a verdict.
+	// Pinned is set if the entry asks for a view of the state as of this entry. Judged is set if the entry was a
+	// verdict on the replicas' digests.
 	Pinned, Judged bool
 }
 
-// Absorbs reports whether change is the commit of a merge that the shard takes, and of which attempt.
+// Absorbs reports whether change is a merge's commit that takes effect on the shard. It also returns the attempt
+// that change belongs to.
 func (m Meta) Absorbs(change *pb.Structural) (Attempt, bool) {
 	step, attempt := change.GetMerge().GetStep(), AttemptOf(change.GetMerge().GetMerge())
 	return attempt, step == pb.MergeStep_STEP_COMMIT && m.Takes(step, attempt)

@@ -7,10 +7,10 @@ import (
 	"unsafe"
 )
 
-// table finds a key's change. It stands in for a Go map because most of what a call costs is waiting
-// for memory, and a map cannot be made to fetch many keys at once: see lookahead.
+// table is a hash table from a key to its change. It stands in for a Go map because most of what a call costs is
+// waiting for memory, and a map cannot be made to fetch many keys at once as lookahead does.
 //
-// It probes linearly, is at most half full, and never loses a key. The zero value is empty.
+// It probes linearly and is at most half full. Keys are never removed. The zero value is empty.
 type table struct {
 	slots []slot
 	count int
@@ -23,8 +23,8 @@ type slot struct {
 
 type keyHash uint64
 
-// tableSeed keeps callers from choosing keys that collide. As with a map, it decides nothing but
-// the order of all.
+// tableSeed keeps callers from choosing keys that collide. It differs among replicas, but affects nothing except
+// the order in which the method all yields changes.
 var tableSeed = maphash.MakeSeed()
 
 func hashKey(key []byte) keyHash { return keyHash(maphash.Bytes(tableSeed, key)) }

@@ -27,8 +27,8 @@ func compareNames(a, b timer) int {
 	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.name, b.name))
 }
 
-// timers is all of a shard's timers. It is read from the state DB by the first entry that needs it
-// after a start, a snapshot, a split or a merge, so that none of those takes time for each timer.
+// timers indexes all of a shard's timers in memory. After a start, a snapshot, a split or a merge, the first entry
+// that needs the index reads it from the state DB, so those steps take no longer when there are many timers.
 type timers struct {
 	byKey, byDue *btree.BTreeG[timer]
 	// unknown names a timer that this build has no handler for, if there is one.
@@ -43,7 +43,7 @@ func newTimers() *timers {
 	}
 }
 
-// set reports whether it changed anything.
+// set sets t or, if its due time is zero, removes it. It reports whether that changed anything.
 func (ts *timers) set(t timer) bool {
 	old, was := ts.byKey.Delete(t)
 	if was {
@@ -77,7 +77,8 @@ func (ts *timers) first() (t timer) {
 	return t
 }
 
-// loadTimers makes sure that s.timers is nil only if there are none.
+// loadTimers reads the timers from the state DB unless they are in memory. Afterwards s.timers is nil only if there
+// are none.
 func (s *Shard) loadTimers(db *statedb.DB) error {
 	if s.timers != nil || s.meta.NextTimer == 0 {
 		return nil
@@ -106,7 +107,7 @@ func (s *Shard) setTimer(t timer) {
 	}
 }
 
-// lackedTimer explains why this build could not fire all of the shard's timers, if it could not.
+// lackedTimer returns an error if the shard has a timer for which this build has no handler.
 func (s *Shard) lackedTimer() error {
 	if s.timers == nil || s.timers.unknown == "" {
 		return nil
@@ -114,7 +115,7 @@ func (s *Shard) lackedTimer() error {
 	return fmt.Errorf("this node's build lacks timer %q of machine %q", s.timers.unknown, s.meta.Space.Machine)
 }
 
-// TimersOverdue reports whether timers may be due that the last entry had no room to fire.
+// TimersOverdue reports whether timers may still be due, as happens when an entry has fired its limit of maxFired.
 func (m Meta) TimersOverdue() bool { return m.NextTimer != 0 && m.NextTimer <= m.Time }
 
 // fireTimers begins an entry by firing the timers that its stamp has reached.
@@ -125,8 +126,8 @@ func (s *Shard) fireTimers(t *tx) {
 	}
 }
 
-// fireTimersOf fires the due timers of the key that t has begun, so that its command never sees it
-// as it was before they were due, however many others are waiting.
+// fireTimersOf fires the due timers of the key that t has begun, however many other timers are waiting. A command
+// thus never sees its key as it was before a timer that is already due.
 func (s *Shard) fireTimersOf(t *tx) {
 	for key := t.key; s.meta.TimersOverdue() && t.fault == nil; t.begin(key) {
 		var first timer
@@ -157,7 +158,8 @@ func (s *Shard) fire(t *tx, due timer) {
 	}
 }
 
-// Misfire is a timer whose handler failed. No caller is there to be told.
+// Misfire describes a timer whose handler failed. It is reported in the Outcome, since a timer has no caller to
+// tell.
 type Misfire struct {
 	Key, Timer, Why string
 }

@@ -12,22 +12,22 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Step is an entry that changed the digest. It does not change once it is made.
+// Step records an entry that changed the digest, and the digest after it. It is never modified once it is made.
 type Step struct {
 	Index  base.Index
 	Digest Digest
-	// calls is a wire.Trace for each handler that ran. A merge has none.
+	// calls holds a packed wire.Trace for each handler that ran. The step of a merge has none.
 	calls []byte
 }
 
-// stepOverhead stands for the memory around a step's calls.
+// stepOverhead estimates the memory that a step takes beyond its calls.
 const stepOverhead = 48
 
 // Bytes is about the memory that the step holds.
 func (s Step) Bytes() int { return stepOverhead + cap(s.calls) }
 
-// Trail is how a replica's digest came about since some entry. It is kept in memory only, and only
-// until the replicas have agreed on it.
+// Trail records the steps by which a replica's digest has changed since some entry, so that a divergence can be
+// traced to one call. It is kept only in memory, and only until the replicas have agreed on the digest.
 type Trail struct {
 	start Step
 	steps []Step
@@ -51,7 +51,8 @@ func (t *Trail) Forget(index base.Index, keepBytes int) {
 	}
 }
 
-// At returns the digest as of an entry that has been applied, unless that is before the start.
+// At returns the digest as of an entry that has been applied. It reports false if the entry is before the trail's
+// start.
 func (t *Trail) At(index base.Index) (Digest, bool) {
 	if before := len(t.steps) - len(t.after(index)); before > 0 {
 		return t.steps[before-1].Digest, true

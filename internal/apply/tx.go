@@ -11,17 +11,17 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// errUnwind is what a tx panics with to get out of a handler. The reason is in the tx.
+// errUnwind is what a tx panics with to get out of a handler. The reason is in the tx's field invalid or fault.
 var errUnwind = errors.New("the call cannot go on")
 
-// tx is the definition.Store of one call after another. A command's writes stay in it until the handler
-// has succeeded, so that undoing them is only forgetting them.
+// tx is the definition.Store that handlers are given, and is reused for one call after another. A command's writes
+// stay in it until the handler has succeeded, so a failed command is undone by just dropping them.
 type tx struct {
 	shard *Shard
 	db    *statedb.DB
 	// clock is the node's time, for queries. Commands leave it zero.
 	clock base.Time
-	// unstamped is set while the entry being applied does not know the time.
+	// unstamped is set while the entry being applied carries no time, because its leader could not trust its clock.
 	unstamped bool
 	// cache is nil for commands, whose keys go to the write-back layer, and for scans, which would flood it.
 	cache *readCache
@@ -38,15 +38,16 @@ type tx struct {
 	// instance in doubt, so that it was dropped.
 	touched, evicted bool
 
-	// changed and misfired gather over all calls, for the Outcome.
+	// changed and misfired accumulate over all calls, and go into the Outcome.
 	changed  []string
 	misfired *Misfire
 
-	// levels is the key's changes, newest first, once a read has needed them.
+	// levels holds the key's changes in each layer, newest first. It is nil until a read needs them, and buffer
+	// backs it.
 	levels []*change
 	buffer [3]*change
 
-	// calls is the entry's Step so far.
+	// calls holds the traces of the entry's handlers so far, and goes into its Step.
 	calls []byte
 
 	// invalid says which limit the call passed, and fault which storage failure it met. Either overrides
@@ -55,7 +56,7 @@ type tx struct {
 	fault   error
 }
 
-// begin turns to key, and reports whether the shard owns it.
+// begin makes key the key of the next call, and reports whether the shard owns it.
 func (t *tx) begin(key []byte) bool {
 	t.key, t.levels = key, nil
 	t.position = t.shard.meta.Space.AppendPosition(t.position[:0], key)
@@ -151,7 +152,7 @@ func (t *tx) Key() string                 { return string(t.key) }
 func (t *tx) Version() base.Version       { return t.shard.meta.Version }
 func (t *tx) NextRevision() base.Revision { return t.shard.meta.Revision + 1 }
 
-// needsTime refuses a command that reads the time or depends on it, in an entry with no stamp.
+// needsTime is the error for a command that reads the time or depends on it, in an entry that carries no time.
 const needsTime = "it needs the time, and the shard's node has heard no other node since it started, " +
 	"so it cannot tell whether its clock is right: start another"
 
@@ -206,7 +207,8 @@ func (t *tx) Range(from, to string, descending bool) iter.Seq2[string, []byte] {
 	}
 }
 
-// walk yields the fields in w. It looks at the changes afresh for each one, since yield may write.
+// walk yields the fields in w, merging the key's changes with what is stored. It looks at the changes afresh for
+// each field, since yield may write.
 func (t *tx) walk(w window, yield func(string, []byte) bool) {
 	var stored *statedb.FieldIter
 	var more bool
@@ -240,8 +242,8 @@ func (t *tx) walk(w window, yield func(string, []byte) bool) {
 	}
 }
 
-// firstChange returns the newest write to the first field of w that has one, and whether the
-// stored fields are hidden.
+// firstChange finds the first field of w that any layer has written, and returns the newest write to it. hidden is
+// set if a layer has cleared the key, so that its stored fields no longer count.
 func (t *tx) firstChange(w window) (first field, found, hidden bool) {
 	for _, c := range t.changes() {
 		if f, ok := c.fields.first(w); ok && (!found || w.before(f.name, first.name)) {
@@ -285,7 +287,7 @@ func (t *tx) mustBeCommand() {
 	}
 }
 
-// nonNil keeps an empty value apart from a deletion.
+// nonNil turns a nil value into an empty one, since a nil value in a field means a deletion.
 func nonNil(value []byte) []byte {
 	if value == nil {
 		return []byte{}

@@ -14,8 +14,8 @@ func (m Meta) Divergent() bool { return m.Divergence != nil && !m.Disputed() }
 // Disputed reports whether the last verdict was that no majority agrees.
 func (m Meta) Disputed() bool { return m.Divergence.GetDisputed() }
 
-// Judge applies a verdict's entry, as replica self. It is the one entry that is meant to leave
-// replicas in different states.
+// Judge applies a verdict's entry on the replica self. A verdict names the replicas whose digests differ from the
+// majority's, so it is the one entry that is meant to leave replicas in different states.
 func (s *Shard) Judge(entry raft.Entry, verdict *pb.Verdict, self base.ReplicaID) {
 	s.Pass(entry)
 	s.meta.Divergence = verdict.GetDispute()

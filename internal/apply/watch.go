@@ -22,19 +22,19 @@ func (t *tx) waited(until base.Time) wire.Result {
 	return wire.Waited(seen, wait)
 }
 
-// Watched is what came of a Watch.
+// Watched is the result of Watch.
 type Watched uint8
 
 const (
 	// NotOwned means that the key is another shard's.
 	NotOwned Watched = iota
-	// Changed means that the key has left the revision already.
+	// Changed means that the key's revision already differs from the one that was seen.
 	Changed
-	// Held means that the key's next change will be in an Outcome.
+	// Held means that the shard now watches the key, and will report its next change in an Outcome.
 	Held
 )
 
-// Watch asks to hear when a key leaves the revision that a handler saw. It is no part of the
+// Watch asks to be told when a key's revision differs from the one that a handler saw. Watches are not part of the
 // replicated state. An error is a storage fault.
 func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision) (Watched, error) {
 	t := &tx{shard: s, db: db}
@@ -63,7 +63,7 @@ func (s *Shard) Unwatch(key string) {
 	}
 }
 
-// noticeChange follows a write to the key.
+// noticeChange is called after a write to the key. If the key is watched, it reports the change and ends the watch.
 func (t *tx) noticeChange() {
 	if _, watched := t.shard.watched[string(t.key)]; watched {
 		t.changed = append(t.changed, string(t.key))
