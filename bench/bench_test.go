@@ -313,8 +313,10 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 			if err != nil || stopErr != nil {
 				t.Fatal(err, stopErr)
 			}
+			var sum load.Tally
+			sum.Add(tally)
 			for p, want := range map[float64]time.Duration{1: 10 * unit, 50: 500 * unit, 99: 990 * unit} {
-				if got := tally.Percentile(p); got > want || got < want-want/100 {
+				if got := sum.Percentile(p); got < want || got > want+want/100 {
 					t.Errorf("p%v is %v, want %v", p, got, want)
 				}
 			}

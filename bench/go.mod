@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/shardd/shardd => ../
 
 require (
+	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/nats-io/nats.go v1.56.0
 	github.com/shardd/shardd v0.0.0
 	github.com/shirou/gopsutil/v4 v4.26.10

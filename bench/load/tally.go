@@ -3,13 +3,14 @@ package load
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"sync"
 	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// precisionBits gives each doubling of latency 128 buckets, so a percentile is within 1%.
-const precisionBits = 7
+// newHistogram returns one that holds any duration to two significant digits, so a percentile is within 1%.
+func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, math.MaxInt64, 2) }
 
 // Tally is the calls that ended in a span of time. Its size is fixed, so that it does not disturb
 // the client that it measures.
@@ -19,8 +20,9 @@ type Tally struct {
 	FirstFailure      string
 	// Pause is the longest that a successful call took, or that no call succeeded for. The first
 	// shows one shard stalling among many; the second shows a stall that makes calls fail.
-	Pause   time.Duration
-	Buckets [64 << precisionBits]uint64
+	Pause time.Duration
+	// Latencies has the successful calls, in a form that can be sent to another process. It may be nil.
+	Latencies *hdrhistogram.Snapshot
 }
 
 // Add adds a later span.
@@ -30,42 +32,33 @@ func (t *Tally) Add(later *Tally) {
 	t.Failed += later.Failed
 	t.FirstFailure = cmp.Or(t.FirstFailure, later.FirstFailure)
 	t.Pause = max(t.Pause, later.Pause)
-	for i, n := range later.Buckets[:] {
-		t.Buckets[i] += n
-	}
+	sum := t.histogram()
+	sum.Merge(later.histogram())
+	t.Latencies = sum.Export()
 }
 
 // Percentile returns the latency that p percent of the successful calls stayed within.
 func (t *Tally) Percentile(p float64) time.Duration {
-	rank := uint64(math.Ceil(float64(t.Succeeded) * p / 100))
-	var seen uint64
-	for i, n := range t.Buckets[:] {
-		if seen += n; seen >= rank {
-			return bucketStart(i)
-		}
+	return time.Duration(t.histogram().ValueAtPercentile(p))
+}
+
+func (t *Tally) histogram() *hdrhistogram.Histogram {
+	if t.Latencies == nil {
+		return newHistogram()
 	}
-	return 0
-}
-
-func bucketOf(d time.Duration) int {
-	shift := max(bits.Len64(uint64(d))-1-precisionBits, 0)
-	return shift<<precisionBits + int(d>>shift)
-}
-
-func bucketStart(i int) time.Duration {
-	shift := max(i>>precisionBits-1, 0)
-	return time.Duration(i-shift<<precisionBits) << shift
+	return hdrhistogram.Import(t.Latencies)
 }
 
 // counter fills one tally after another. A pause that spans two counts in full, in the later.
 type counter struct {
 	mu                    sync.Mutex
 	tally                 *Tally
+	latencies             *hdrhistogram.Histogram
 	lapStart, lastSuccess time.Time
 }
 
 func newCounter(now time.Time) *counter {
-	return &counter{tally: new(Tally), lapStart: now, lastSuccess: now}
+	return &counter{tally: new(Tally), latencies: newHistogram(), lapStart: now, lastSuccess: now}
 }
 
 func (c *counter) record(start, end time.Time, err error) {
@@ -79,7 +72,7 @@ func (c *counter) record(start, end time.Time, err error) {
 		return
 	}
 	t.Succeeded++
-	t.Buckets[bucketOf(end.Sub(start))]++
+	_ = c.latencies.RecordValue(int64(end.Sub(start))) // The histogram's range holds every duration.
 	t.Pause = max(t.Pause, end.Sub(start), end.Sub(c.lastSuccess))
 	if end.After(c.lastSuccess) {
 		c.lastSuccess = end
@@ -87,11 +80,12 @@ func (c *counter) record(start, end time.Time, err error) {
 }
 
 func (c *counter) lap() *Tally {
-	next := new(Tally)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	full, now := c.tally, time.Now()
 	full.Elapsed = now.Sub(c.lapStart)
-	c.tally, c.lapStart = next, now
+	full.Latencies = c.latencies.Export()
+	c.latencies.Reset()
+	c.tally, c.lapStart = new(Tally), now
 	return full
 }

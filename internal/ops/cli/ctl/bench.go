@@ -92,8 +92,13 @@ func (s *session) bench(ctx context.Context, store *kv.Store, w workload) error 
 		return err
 	}
 	m := s.measure(ctx, store, w)
-	ms := func(q float64) float64 { return float64(m.latencies.quantile(q).Microseconds()) / 1000 }
-	v := benchView{Ops: m.latencies.count(), Errors: m.errors.Load(), Seconds: m.elapsed.Seconds(), P50: ms(0.5), P99: ms(0.99), Max: ms(1)}
+	ms := func(percentile float64) float64 {
+		return float64(time.Duration(m.latencies.ValueAtPercentile(percentile)).Microseconds()) / 1000
+	}
+	v := benchView{
+		Ops: uint64(m.latencies.TotalCount()), Errors: m.errors, Seconds: m.elapsed.Seconds(),
+		P50: ms(50), P99: ms(99), Max: ms(100),
+	}
 	v.OpsPerSecond = math.Round(float64(v.Ops)/v.Seconds*10) / 10
 	if v.Ops == 0 && m.firstError != nil {
 		return afterWrites(m.firstError)

@@ -1,14 +1,17 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/HdrHistogram/hdrhistogram-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shardd/shardd/internal/ops/cli"
@@ -20,6 +23,8 @@ const (
 	benchPrefix = "bench-"
 	// maxKeySearch bounds the look for keys with that prefix, which in a hashed space reads every key.
 	maxKeySearch = 5 * time.Second
+	// latencyDigits is how many significant digits of a latency are kept.
+	latencyDigits = 3
 )
 
 // workload is what bench runs: a closed loop, in which each client makes one call at a time.
@@ -33,13 +38,26 @@ type workload struct {
 	suffix string
 }
 
+// measurement is what a run's clients have counted.
 type measurement struct {
-	// latencies has the calls that succeeded.
-	latencies histogram
-	errors    atomic.Uint64
-	// firstError is written by the client that counted the first error, and read after all end.
+	// mu guards the fields for as long as the clients run.
+	mu sync.Mutex
+	// latencies has the calls that succeeded, in nanoseconds.
+	latencies  *hdrhistogram.Histogram
+	errors     uint64
 	firstError error
 	elapsed    time.Duration
+}
+
+func (m *measurement) record(latency time.Duration, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err != nil {
+		m.errors++
+		m.firstError = cmp.Or(m.firstError, err)
+		return
+	}
+	_ = m.latencies.RecordValue(int64(latency)) // The histogram's range holds every duration.
 }
 
 func (w workload) key(i int64) string {
@@ -113,12 +131,14 @@ func afterWrites(err error) error {
 
 // measure runs w until its time is up or ctx ends.
 func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *measurement {
-	m, start := new(measurement), time.Now()
+	m, start := &measurement{latencies: hdrhistogram.New(1, math.MaxInt64, latencyDigits)}, time.Now()
 	end := start.Add(w.duration)
 	defer s.sampleProgress("bench", func() (int64, int64, string) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
 		elapsed := time.Since(start)
-		rate := float64(m.latencies.count()) / elapsed.Seconds()
-		return int64(min(elapsed, w.duration)), int64(w.duration), fmt.Sprintf("%.0f ops/s, %d errors", rate, m.errors.Load())
+		rate := float64(m.latencies.TotalCount()) / elapsed.Seconds()
+		return int64(min(elapsed, w.duration)), int64(w.duration), fmt.Sprintf("%.0f ops/s, %d errors", rate, m.errors)
 	})()
 	var clients sync.WaitGroup
 	for range w.clients {
@@ -135,14 +155,10 @@ func (s *session) measure(ctx context.Context, store *kv.Store, w workload) *mea
 				} else {
 					_, err = store.Put(calls, key, value())
 				}
-				switch {
-				case err == nil:
-					m.latencies.add(time.Since(began))
-				case ctx.Err() != nil:
+				if err != nil && ctx.Err() != nil {
 					return
-				case m.errors.Add(1) == 1:
-					m.firstError = err
 				}
+				m.record(time.Since(began), err)
 			}
 		})
 	}
