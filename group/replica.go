@@ -102,7 +102,7 @@ func (r *Replica) park(problem string) {
 	if !r.life.park(problem) {
 		return
 	}
-	r.env.Logger.Error("replica parked", "shard", r.group, "machine", r.meta.Space.Machine, "why", base.PrivateQuotes(problem))
+	r.env.Logger.Error(string(event.ReplicaParked), "shard", r.group, "machine", r.meta.Space.Machine, "why", base.PrivateQuotes(problem))
 	r.stats.changed = true
 	r.refuseAll(r.whyParked())
 	r.Reconsider()

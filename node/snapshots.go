@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -101,7 +102,7 @@ func (e *engine) stageSnapshot(offer *pb.SnapshotOffer, accept rpc.Accept, next 
 		return err
 	}
 	if offer.GetResumes() {
-		e.logger.Info("snapshot resumed", "shard", offer.GetState().GetShard().GetShard(), "chunk", stream.First())
+		e.logger.Info(string(event.SnapshotResumed), "shard", offer.GetState().GetShard().GetShard(), "chunk", stream.First())
 	}
 	if err := accept(stream.First()); err != nil {
 		e.awaitResume(stream)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -198,7 +199,7 @@ func (c *Controller) whyNeeded(holder *sharddpb.Node) string {
 
 // passName makes node the member in holder's place.
 func (c *Controller) passName(d *draft, holder, node *sharddpb.Node) {
-	c.opts.Logger.Warn("a name passes to a node with another data directory",
+	c.opts.Logger.Warn(string(event.NamePassed),
 		"name", node.GetName(), "old", holder.GetId(), "new", node.GetId(), "address", node.GetAddress())
 	former := proto.CloneOf(c.layout.nodes[idOf(holder)])
 	former.Retired, former.Replacement = true, cmp.Or(former.GetReplacement(), node.GetId())

@@ -1,5 +1,5 @@
-// Package event names the rare steps that a node logs at the debug level. The simulator counts them
-// by these names, to show that its runs reach every one.
+// Package event names the rare steps that a node logs, most of them at the debug level. The simulator counts
+// them by these names, to show that its runs reach every one.
 package event
 
 import "fmt"
@@ -62,9 +62,19 @@ const (
 	SnapshotInstalled      Rare = "snapshot installed"
 	SnapshotNoLongerWanted Rare = "staged snapshot no longer wanted"
 	SnapshotNotNeeded      Rare = "snapshot not needed"
+	SnapshotResumed        Rare = "snapshot resumed"
 	SnapshotSkippedMerge   Rare = "snapshot skipped a merge"
 	SnapshotSkippedSplit   Rare = "snapshot skipped a split"
 	SnapshotWouldOverlap   Rare = "snapshot would overlap"
+)
+
+// These steps are logged for the operator.
+const (
+	ClockAgrees   Rare = "this node's clock agrees with its peers' again"
+	ClockOff      Rare = "this node's clock is far from its peers'; it goes by theirs and hands over until its own is set"
+	DiskStalled   Rare = "the disk has stopped answering; this node is silent until it does"
+	NamePassed    Rare = "a name passes to a node with another data directory"
+	ReplicaParked Rare = "replica parked"
 )
 
 // MergeProposed is the proposal of one step of a merge.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 )
 
 // Clock is the time of a turn. It must be read after the turn's events have arrived.
@@ -172,10 +173,10 @@ func (h *Host) judgeClock(own base.Time) {
 	}
 	switch {
 	case self.ClockOff && !h.self.ClockOff:
-		h.env.Logger.Warn("this node's clock is far from its peers'; it goes by theirs and hands over until its own is set",
+		h.env.Logger.Warn(string(event.ClockOff),
 			"ahead", own.Sub(cmp.Or(c.borrowed, poll.steadfast)).Round(time.Millisecond))
 	case h.self.ClockOff && !self.ClockOff:
-		h.env.Logger.Info("this node's clock agrees with its peers' again")
+		h.env.Logger.Info(string(event.ClockAgrees))
 	}
 	h.setCondition(h.env.Node, &h.self, self)
 }

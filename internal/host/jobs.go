@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 )
 
@@ -164,7 +165,7 @@ func (h *Host) watchWriters() {
 	stalled := w.log != nil && waited(w.logSince, logStallTimeouts) || w.state != nil && waited(w.stateSince, stateStallTimeouts)
 	switch {
 	case stalled && !w.stalled:
-		h.env.Logger.Warn("the disk has stopped answering; this node is silent until it does")
+		h.env.Logger.Warn(string(event.DiskStalled))
 		h.each(func(s *slot) { s.StepDown() })
 	case w.stalled && !stalled:
 		h.env.Logger.Info("the disk answers again")

@@ -99,7 +99,7 @@ func (w *world) readAll(view *snapshot.Source, from base.Position) (*sharddpb.Ex
 
 func (a *archive) addPart(view *snapshot.Source) {
 	if base.Position(view.State().GetShard().GetStart()) < a.from {
-		a.reach("backup went on in the middle of a shard")
+		a.reach(backupResumed)
 	}
 	extent, batch := a.readAll(view, a.from)
 	a.must(wire.CheckBatch(batch, a.space(), extent))
@@ -114,7 +114,7 @@ func (a *archive) addPart(view *snapshot.Source) {
 	}
 	a.from, a.finished = span.End, span.End == ""
 	if a.finished {
-		a.reach("backup finished")
+		a.reach(backupFinished)
 	}
 }
 

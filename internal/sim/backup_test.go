@@ -68,7 +68,7 @@ func TestBackupWalksThroughMergesSplitsMovesAndCrashes(t *testing.T) {
 		s.succeeds(s.merge(left))
 		s.succeeds(s.split(left, high))
 		s.copyPart(a)
-		s.arose("backup went on in the middle of a shard")
+		s.arose(backupResumed)
 
 		s.repeat("begin the last part", a.advance, func() bool { return a.life != nil })
 		s.restart(s.nodes...)

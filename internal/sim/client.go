@@ -69,7 +69,7 @@ func (c *client) flush() {
 		c.locate(locate)
 	}
 	for _, hangup := range c.effects.Hangups {
-		c.reach("client hung up on a silent node")
+		c.reach(clientHungUp)
 		c.end(hangup.Node, c.streams[hangup.Node], hangup.Cause)
 	}
 	for _, call := range c.effects.Finished {
@@ -151,14 +151,14 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 func (c *client) noteReceipt(id base.NodeID, parcel *sharddpb.Parcel, receipt *sharddpb.Receipt) {
 	if why := receipt.GetRefusal(); why != nil {
 		c.say("  node %d refuses client %d on shard %d: %s", id, c.place, parcel.GetShard(), why.GetMessage())
-		c.reach("refusal " + why.GetCode().String())
+		c.reach(refusedWith(why.GetCode()))
 	}
 	for results := receipt.GetResults(); len(results) > 0; {
 		result, rest, err := wire.NextResult(results)
 		c.must(err)
 		results = rest
 		if result.Status == wire.BadBirth {
-			c.reach("birth refused")
+			c.reach(birthRefused)
 		}
 	}
 }

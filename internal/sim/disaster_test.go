@@ -11,6 +11,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/recovery"
 	"github.com/shardd/shardd/internal/recovery/salvage"
@@ -65,7 +66,7 @@ func (d *disaster) recover() (report *sharddpb.RecoverResponse) {
 	}
 	d.say("recovered: %v", report)
 	for _, shard := range report.GetShards() {
-		d.reach("recovered " + shard.GetFate().String())
+		d.reach(event.Rare("recovered " + shard.GetFate().String()))
 	}
 	d.within("write and read every key before any node is replaced", d.probeKeys())
 	for _, n := range d.lost {

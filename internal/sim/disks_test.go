@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 )
 
@@ -96,7 +97,7 @@ func TestHungSyncCostsANodeAllItsLeaderships(t *testing.T) {
 		s.within("replace every leader", func() bool {
 			return !slices.ContainsFunc(groups, func(group base.GroupID) bool { return s.leader(group) == nil || s.leader(group) == n1 })
 		})
-		s.arose("the disk has stopped answering; this node is silent until it does")
+		s.arose(event.DiskStalled)
 		s.add(high)
 		mend()
 	})

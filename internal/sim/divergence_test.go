@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
@@ -333,7 +334,7 @@ func TestOddTimerOnASleepingShardIsNamed(t *testing.T) {
 		group := s.space()[0]
 		index := d.run(group, opWhimLater, lowWhim)
 		d.comesTo(group, "fine fine odd")
-		s.arose("timer woke a sleeping shard")
+		s.arose(event.TimerWokeShard)
 		d.reports("parked on n3", culprit(index+1, timerWhim, lowWhim))
 		d.mend(group, nil)
 		d.end()

@@ -71,9 +71,9 @@ func (o *operator) expectRest() {
 		}
 	}
 	for _, op := range operations(o.leader()) {
-		o.reach(op.GetKind() + " " + op.GetState().String())
+		o.reach(operationEnded(op.GetKind(), op.GetState()))
 		if !strings.Contains(op.GetReason(), "operator") && op.GetState() == sharddpb.Operation_STATE_DONE {
-			o.reach("balancer's " + op.GetKind() + " done")
+			o.reach(balancerDid(op.GetKind()))
 		}
 	}
 }

@@ -105,7 +105,7 @@ func (w *world) giveTwice(key int, then func(int, error)) {
 				if first < 0 || second < 0 {
 					return
 				}
-				w.reach("idempotency key repeated")
+				w.reach(idempotencyKeyRepeated)
 				if first != second {
 					w.fail("%q returned %d, and then %d", request.IdempotencyKey, first, second)
 				}

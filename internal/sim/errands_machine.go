@@ -34,7 +34,7 @@ func addErrands(m *machine.Machine, o *oracle) {
 		// A restore may set a copy's timers back, but not the times that its fields hold.
 		inTime := at <= base.TimeOf(tx.Now()) || strings.HasPrefix(o.running.Space.Name, copyPrefix)
 		o.holds(set && inTime, "the timer of key %q fired at %v, and was set (%v) for %v", tx.Key(), tx.Now(), set, at.Std())
-		o.w.reach("timer fired")
+		o.w.reach(timerFired)
 		due.Delete(tx)
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/route"
 )
@@ -69,7 +70,7 @@ func TestWaitsAndTimersCostNothingUntilDue(t *testing.T) {
 		s.expect(len(talk.caught) == 0 && jobs == 0 && !fired, "waiting cost %d messages and %d jobs", len(talk.caught), jobs)
 		s.pass(20 * time.Second)
 		s.expect(fired, "the timer did not end the wait")
-		s.arose("timer woke a sleeping shard")
+		s.arose(event.TimerWokeShard)
 	})
 }
 
@@ -80,7 +81,7 @@ func TestTimerFiresAfterItsSleepingLeaderIsLost(t *testing.T) {
 		s.fallAsleep(group)
 		mend := s.cutOff(s.leader(group))
 		s.pass(12 * time.Second)
-		s.arose("timer fired")
+		s.arose(timerFired)
 		mend()
 	})
 }
@@ -92,6 +93,6 @@ func TestAbandonedWaitIsNotAppliedAndIsLetGo(t *testing.T) {
 		s.clients[0].ask(errand(route.Command, opFollow, 0, 0), time.Second, func(_ int, err error) { errs = append(errs, err) })
 		s.passTimeouts(10)
 		s.expect(slices.ContainsFunc(errs, func(err error) bool { return errors.Is(err, calling.ErrNotApplied) }), "the call ended with %v", errs)
-		s.arose("watch cancelled")
+		s.arose(event.WatchCancelled)
 	})
 }

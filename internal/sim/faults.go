@@ -75,7 +75,7 @@ func (w *world) startFaults() {
 func (w *world) strike() {
 	f, n := pick(w.rand, w.plan.faults...), pick(w.rand, w.nodes...)
 	w.say("fault: %s (%s)", f.name, n.name)
-	w.reach("fault: " + f.name)
+	w.reach(f.path())
 	f.strike(n)
 }
 
@@ -227,7 +227,7 @@ func (n *node) blackout() {
 	if n.chance(0.6) {
 		return // it stops everything else, so it should be rarer than the rest
 	}
-	n.reach("all nodes crashed at once")
+	n.reach(allCrashed)
 	for _, n := range n.nodes {
 		n.cutPower()
 		n.lasts(n.start)
@@ -255,7 +255,7 @@ func (n *node) wipe() {
 		return
 	}
 	n.say("%s is wiped", n.name)
-	n.reach("node wiped")
+	n.reach(nodeWiped)
 	n.kill()
 	n.wiped, n.id, n.fs = true, n.id+wipedIDStep, vfs.NewCrashableMem()
 	n.lasts(n.start)

@@ -51,12 +51,12 @@ func (w *world) advanceRelease() {
 		old := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return n.newestFormat == base.NewestClusterVersion })
 		switch roll := w.rand.IntN(10); {
 		case roll == 0:
-			w.reach("node went back to the last release")
+			w.reach(nodeWentBack)
 			n := pick(w.rand, w.nodes...)
 			n.runRelease(base.ClusterV1)
 			w.lasts(func() { n.runRelease(base.NewestClusterVersion) })
 		case roll == 1:
-			w.askForClusterUpgrade(true, func(*sharddpb.Operation) { w.reach("cluster version held") })
+			w.askForClusterUpgrade(true, func(*sharddpb.Operation) { w.reach(clusterVersionHeld) })
 		case roll == 2 || len(old) == 0 && roll < 6:
 			w.askForClusterUpgrade(false, nil)
 		case len(old) > 0:
@@ -110,7 +110,7 @@ func (w *world) noteClusterVersion(c *shardctl.Controller) {
 	}
 	w.formats.raised = true
 	if w.firstFormat == base.ClusterV1 && !w.calm {
-		w.reach("cluster version rose in the storm")
+		w.reach(clusterVersionRose)
 	}
 	for _, member := range c.Nodes() {
 		if shardctl.ClusterVersionOf(member) < c.ClusterVersion() {

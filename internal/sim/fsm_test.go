@@ -12,6 +12,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/wire"
@@ -156,7 +157,7 @@ func TestFSMRunsEachCommandOnceThroughPanicsCrashesAndMoves(t *testing.T) {
 		s.untilImages(b, 8)
 		s.passTimeouts(2)
 		n3.start()
-		s.until("catch up by a snapshot", func() bool { return s.reached["snapshot installed"] > 0 })
+		s.until("catch up by a snapshot", func() bool { return s.reached[event.SnapshotInstalled] > 0 })
 
 		moving := s.move(left, s.nodes[1:]...)
 		s.untilImages(b, 2)
@@ -184,9 +185,9 @@ func TestFSMImageIsDroppedWithItsReplica(t *testing.T) {
 		s.until("stage an image", func() bool { return s.staging(n3) })
 		s.untilImages(b, 9) // the first may be with the checkpoint that is held up
 		s.history.stopping = true
-		removed := s.reached["removing replica"]
+		removed := s.reached[event.RemovingReplica]
 		moving := s.move(group, s.nodes[0], s.nodes[1], s.nodes[3])
-		s.until("begin the removal", func() bool { return s.reached["removing replica"] > removed })
+		s.until("begin the removal", func() bool { return s.reached[event.RemovingReplica] > removed })
 		n3.delays = nil
 		s.succeeds(moving)
 		s.until("delete the replica", func() bool { return !s.holds(n3, group) })

@@ -60,12 +60,12 @@ func (c *client) finish(id callID, result []byte, err error) bool {
 		call.ending, call.end = answered, h.moment
 		h.answered++
 	case machines && call.op == opSpoil && !refused && !uncertain:
-		c.reach("handler's failure returned")
+		c.reach(handlerFailed)
 	case refused && !uncertain && !machines:
-		c.reach("call not applied")
+		c.reach(callNotApplied)
 		call.ending = notApplied
 	case uncertain && !refused && !machines && call.op != opCount:
-		c.reach("call's outcome unknown")
+		c.reach(callOutcomeUnknown)
 	default:
 		c.fail("call %d, %s %q, ended with result %q and error %v", id, call.op, call.key, result, err)
 	}
@@ -84,7 +84,7 @@ func (w *world) checkHistory() {
 		case writes && c.ending == answered && (!didRun || ran.result() != c.result):
 			w.fail("call %d was acknowledged with %d, but what ran was %+v", id, c.result, ran)
 		case didRun && c.ending == unknown:
-			w.reach("call of unknown outcome was applied")
+			w.reach(unknownCallApplied)
 			c.result = ran.result()
 		case c.ending != answered || c.stale:
 			continue

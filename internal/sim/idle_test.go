@@ -3,6 +3,7 @@ package sim
 import (
 	"testing"
 
+	"github.com/shardd/shardd/internal/event"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -54,7 +55,7 @@ func TestReplicasThatGaveUpOnAMajorityElectOnceItIsBack(t *testing.T) {
 		n1.kill()
 		mend := s.cutOff(n3, n2)
 		s.passTimeouts(10)
-		s.arose("candidate gave up")
+		s.arose(event.CandidateGaveUp)
 		mend()
 		s.within("elect unasked", func() bool { return s.leader(group) != nil })
 		n1.start()

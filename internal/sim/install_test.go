@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
@@ -55,7 +56,7 @@ func (s *story) accepted(p picture) *host.Reservation {
 	return reservation
 }
 
-func (s *story) refused(p picture, path string) {
+func (s *story) refused(p picture, path event.Rare) {
 	before := s.reached[path]
 	_, why := s.offer(p)
 	s.expect(why != nil && s.reached[path] > before, "the offer should come to %q, and got %v", path, why)
@@ -87,7 +88,7 @@ func (s *story) strand(n *node, group base.GroupID) {
 	s.until("truncate the log", func() bool { return s.onDisk(s.leader(group), group).base.Index > s.onDisk(n, group).last() })
 }
 
-func (s *story) installs() int { return s.reached["snapshot installed"] }
+func (s *story) installs() int { return s.reached[event.SnapshotInstalled] }
 
 // holdInstall keeps a node's next ingest of a user's shard waiting, and returns once it does.
 func (s *story) holdInstall(n *node) {
@@ -137,11 +138,11 @@ func TestSnapshotsOfAParentAndItsChildNeverShareANode(t *testing.T) {
 				s.expect(!s.holds(n3, parent), "n3 has state")
 
 				reservation := s.accepted(pictures[first])
-				s.refused(pictures[1-first], "snapshot would overlap")
+				s.refused(pictures[1-first], event.SnapshotWouldOverlap)
 				s.must(s.stream(pictures[first], reservation))
 				s.until("install", func() bool { return s.holds(n3, groups[first]) })
 				s.pass(s.tuning.Tick)
-				s.refused(pictures[1-first], "snapshot would overlap")
+				s.refused(pictures[1-first], event.SnapshotWouldOverlap)
 			})
 		})
 	}
@@ -164,8 +165,8 @@ func TestCrashAtEachStepOfAnInstall(t *testing.T) {
 			s.within("catch up and clean up", func() bool { return s.caughtUp(n3, group) && s.tidy() })
 			return f.blown
 		})
-		s.arose("crash in an install")
-		s.arose("start-up finished a cut-short change")
+		s.arose(crashedInInstall)
+		s.arose(startFinishedChange)
 	})
 }
 
@@ -196,7 +197,7 @@ func TestSecondSnapshotDuringAnInstallIsRefused(t *testing.T) {
 		n3.start()
 		s.holdInstall(n3)
 		s.add(low)
-		s.refused(s.photograph(group, n3), "snapshot would overlap")
+		s.refused(s.photograph(group, n3), event.SnapshotWouldOverlap)
 	})
 }
 
@@ -223,8 +224,8 @@ func TestSnapshotThatIsCorruptOrCutLeavesNothingBehind(t *testing.T) {
 		s.lift(shunned)
 		s.until("stage a part", func() bool { return s.staging(n3) })
 		mend := s.cutOff(n3)
-		s.within("give the snapshot up", func() bool { return s.reached["snapshot abandoned"] > 0 && !s.staging(n3) })
-		s.arose("snapshot cut short")
+		s.within("give the snapshot up", func() bool { return s.reached[snapshotAbandoned] > 0 && !s.staging(n3) })
+		s.arose(snapshotCutShort)
 		s.expect(s.onDisk(n3, group).state.Applied == before, "a part of a snapshot was installed")
 		mend()
 	})
@@ -245,8 +246,8 @@ func TestSnapshotOlderThanWhatIsAppliedIsIgnored(t *testing.T) {
 		s.until("catch up", func() bool { return s.caughtUp(n3, group) })
 		s.must(s.stream(old, reservation))
 		s.passTimeouts(1)
-		s.arose("staged snapshot no longer wanted")
-		s.refused(old, "snapshot not needed")
+		s.arose(event.SnapshotNoLongerWanted)
+		s.refused(old, event.SnapshotNotNeeded)
 		s.expect(s.installs() == before && s.caughtUp(n3, group), "the replica went back")
 	})
 }

@@ -54,10 +54,10 @@ func (n *node) springs(j job.Job, ran bool) bool {
 	}
 	switch j := j.(type) {
 	case *job.Install:
-		n.reach("crash in an install")
+		n.reach(crashedInInstall)
 	case *job.Save:
 		if splits(j) {
-			n.reach("crash in a split")
+			n.reach(crashedInSplit)
 		}
 	}
 	n.kill()

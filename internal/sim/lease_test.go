@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -102,7 +103,7 @@ func TestPromiseOutlastsAConnectionReset(t *testing.T) {
 		}
 		s.overwrite(group)
 		s.expectNoStaleAnswer(group)
-		s.arose("election waits for a promise")
+		s.arose(event.ElectionAwaitsLease)
 		mend()
 	})
 }
@@ -148,8 +149,8 @@ func TestLeaseIsNotTakenAgainAfterAnOrderToCampaign(t *testing.T) {
 
 func TestLeaseIsGivenUpForSleep(t *testing.T) {
 	tellLeased(t, func(s *story, group base.GroupID) {
-		before := s.reached["asleep"]
-		s.until("fall asleep", func() bool { return s.reached["asleep"] > before })
+		before := s.reached[event.Asleep]
+		s.until("fall asleep", func() bool { return s.reached[event.Asleep] > before })
 		s.expect(!s.holdsLease(s.nodes[0], group), "n1 woke with a lease")
 		s.awaitLease(s.nodes[0], group)
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -26,7 +27,7 @@ func (s *story) holdCommitFrom(n *node, left, right base.GroupID) *rule {
 func (s *story) expectAborted(id uint64) {
 	op := s.outcome(id)
 	s.expect(op.GetState() == sharddpb.Operation_STATE_FAILED && len(s.shards()) == 2, "the merge ended as %v", op)
-	s.arose("proposed merge STEP_ABORT")
+	s.arose(event.MergeProposed(pb.MergeStep_STEP_ABORT))
 }
 
 func TestReadHeldAcrossAMergeIsRedirected(t *testing.T) {
@@ -47,7 +48,7 @@ func TestCommandLoggedBehindAFreezeIsNotRun(t *testing.T) {
 		n1, _, _ := s.three()
 		left, right := s.twoShards()
 		id := s.merge(left)
-		s.until("propose the freeze", func() bool { return s.reached["proposed merge STEP_FREEZE"] > 0 })
+		s.until("propose the freeze", func() bool { return s.reached[event.MergeProposed(pb.MergeStep_STEP_FREEZE)] > 0 })
 		command := s.pack(opAdd, high, 1, 1)
 		s.resultOf(s.submitCommand(n1, right, command))
 		s.expect(!s.ran(command.id), "a frozen shard ran a command")
@@ -188,7 +189,7 @@ func TestSnapshotThatSkipsAMergeDeletesTheAbsorbedReplica(t *testing.T) {
 		s.lift(commit)
 		n3.start()
 		s.until("catch up", func() bool { return s.caughtUp(n3, left) })
-		s.arose("snapshot skipped a merge")
+		s.arose(event.SnapshotSkippedMerge)
 	})
 }
 
@@ -202,9 +203,9 @@ func TestAbortRacesCommitWhileLeadersChange(t *testing.T) {
 		outcomes := map[sharddpb.Operation_State]int{}
 		for round := range 16 {
 			s.within("settle", s.operator.idle)
-			begun := s.reached["proposed merge STEP_BEGIN"]
+			begun := s.reached[event.MergeProposed(pb.MergeStep_STEP_BEGIN)]
 			id := s.merge(left)
-			s.until("begin", func() bool { return s.reached["proposed merge STEP_BEGIN"] > begun })
+			s.until("begin", func() bool { return s.reached[event.MergeProposed(pb.MergeStep_STEP_BEGIN)] > begun })
 			s.pass(time.Duration(round) * 2 * s.latency)
 
 			controller, leader := s.operator.serving()[0], s.leader(left)
@@ -227,7 +228,7 @@ func TestAbortRacesCommitWhileLeadersChange(t *testing.T) {
 			}
 		}
 		s.expect(len(outcomes) == 2, "the race always ended alike: %v", outcomes)
-		s.arose("proposed merge STEP_THAW")
+		s.arose(event.MergeProposed(pb.MergeStep_STEP_THAW))
 	})
 }
 
@@ -276,11 +277,11 @@ func TestLeftShardTakesNoCommandUntilItHasDecided(t *testing.T) {
 		n1, _, _ := s.three()
 		left, _ := s.twoShards()
 		id := s.merge(left)
-		s.until("propose to begin", func() bool { return s.reached["proposed merge STEP_BEGIN"] > 0 })
+		s.until("propose to begin", func() bool { return s.reached[event.MergeProposed(pb.MergeStep_STEP_BEGIN)] > 0 })
 		command := s.pack(opAdd, low, 1, 1)
 		answer := s.submitCommand(n1, left, command)
 		s.until("run the command", func() bool { return s.ran(command.id) })
-		s.arose("merged")
+		s.arose(event.Merged)
 		s.expect(string(s.resultOf(answer).Value) == "1", "the command that waited was not answered")
 		s.succeeds(id)
 	})

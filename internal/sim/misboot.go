@@ -40,7 +40,7 @@ func (n *node) misboot() {
 // checkTime fails if one node's wrong clock has reached a shard, in a cluster that has others to compare it with.
 func (w *world) checkTime(m apply.Meta) {
 	if m.Ahead > 0 {
-		w.reach("shard ran ahead of the clock")
+		w.reach(shardRanAhead)
 	}
 	if ahead := m.Time.Sub(epoch.Add(w.now)); w.sturdy && ahead > misbootError*3/4 {
 		w.fail("the time of shard %d is %v ahead at entry %d", m.Group, ahead, m.Applied.Index)

@@ -84,7 +84,7 @@ func (n *node) missMount() {
 	m := &n.mistakes
 	if m.wrong != nil && !m.active {
 		n = m.victims[0]
-		n.reach("wrong directory mounted again")
+		n.reach(wrongDirectoryMounted)
 	} else if n.beginMistake() {
 		m.wrong = new(n.emptyDir(n.name))
 	} else {

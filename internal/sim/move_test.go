@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/wire"
@@ -100,6 +101,6 @@ func TestMoveEndsWhileALoneVoterOutrunsItsLearners(t *testing.T) {
 		write()
 		s.succeeds(s.move(group, s.nodes...))
 		busy = false
-		s.arose("gives way to its learners")
+		s.arose(event.LearnersThrottle)
 	})
 }

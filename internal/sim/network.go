@@ -72,13 +72,13 @@ func (n *node) send(send host.Send) {
 	from := n.id
 	deliver := func() { n.deliver(from, send.To, data) }
 	if n.chance(n.network.reordering) {
-		n.reach("frame reordered")
+		n.reach(frameReordered)
 		n.after(n.about(n.electionTimeout()/2), deliver)
 	} else {
 		n.after(n.inOrder(n.place, to, send.Lane), deliver)
 	}
 	if n.chance(n.network.duplication) {
-		n.reach("frame duplicated")
+		n.reach(frameDuplicated)
 		n.after(n.about(n.electionTimeout()), deliver)
 	}
 }

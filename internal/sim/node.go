@@ -155,7 +155,7 @@ func (n *node) crash(refusing bool) {
 		return
 	}
 	n.say("%s crashes", n.name)
-	n.reach("crash")
+	n.reach(crashed)
 	survived := n.fs.CrashClone(vfs.CrashCloneCfg{})
 	n.release()
 	n.fs, n.refusing, n.trap = survived, refusing, nil

@@ -132,7 +132,7 @@ func (o *operator) churnSpace() {
 	}
 	o.ask(func(c *shardctl.Controller, id []byte, reply shardctl.Reply) {
 		c.DropSpace(&sharddpb.DropSpaceRequest{RequestId: id, Name: reusedName}, reply)
-	}, func(*sharddpb.Operation) { o.reach("space dropped") })
+	}, func(*sharddpb.Operation) { o.reach(spaceDropped) })
 }
 
 func (o *operator) change(c *shardctl.Controller, id []byte, reply shardctl.Reply) {

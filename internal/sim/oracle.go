@@ -96,6 +96,6 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		o.saved(node, j.Meta, d)
 		o.noOverlap(node)
 	case *job.Fetch:
-		o.w.reach("entries fetched from disk")
+		o.w.reach(entriesFetched)
 	}
 }

@@ -101,7 +101,7 @@ func (o *oracle) loaded(node base.NodeID, contents disk.Contents) {
 		}
 		reset := r.State != nil && !was.holds(was.state.Applied)
 		if reset {
-			o.w.reach("start-up finished a cut-short change")
+			o.w.reach(startFinishedChange)
 		}
 		if is.state.Applied != was.state.Applied || !reset && (is.hard != was.hard || is.last() != was.last()) {
 			o.w.fail("node %d stored %+v for shard %d, and found %+v", node, *was, r.Group, *is)
@@ -134,7 +134,7 @@ func (o *oracle) written(node base.NodeID, write logdb.Write) {
 	}
 	for _, entry := range write.Entries {
 		if entry.Index <= s.last() {
-			o.w.reach("entry overwritten")
+			o.w.reach(entryOverwritten)
 		}
 		s.terms = append(s.terms[:entry.Index-s.base.Index-1], entry.Term)
 		facts := entryFacts{s.term(entry.Index - 1), xxhash.Sum64(wire.AppendEntry(nil, entry))}
@@ -144,7 +144,7 @@ func (o *oracle) written(node base.NodeID, write logdb.Write) {
 		g.entries[entry.EntryID] = facts
 	}
 	if write.Truncate.Index > s.base.Index {
-		o.w.reach("log truncated")
+		o.w.reach(logTruncated)
 		s.base, s.terms = write.Truncate, s.terms[write.Truncate.Index-s.base.Index:]
 	}
 	if s.state.Group != 0 && s.base.Index > s.state.Applied.Index {
@@ -178,7 +178,7 @@ func (o *oracle) votes(m *wire.Envelope, s *stored, choice base.ReplicaID) {
 	}
 	g.votes[b] = choice
 	if s.state.Group == 0 {
-		o.w.reach("replica with no state voted")
+		o.w.reach(emptyReplicaVoted)
 	}
 }
 

@@ -1,108 +1,111 @@
 package sim
 
+import (
+	"github.com/shardd/shardd/internal/event"
+	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
+	sharddpb "github.com/shardd/shardd/proto"
+)
+
+// A path's text is part of a trace's hash. Those that a node logs are named in package event.
+
+// The simulator notes these paths itself, from what clients see.
+const (
+	backupFinished         event.Rare = "backup finished"
+	backupResumed          event.Rare = "backup went on in the middle of a shard"
+	birthRefused           event.Rare = "birth refused"
+	callNotApplied         event.Rare = "call not applied"
+	callOutcomeUnknown     event.Rare = "call's outcome unknown"
+	unknownCallApplied     event.Rare = "call of unknown outcome was applied"
+	clientHungUp           event.Rare = "client hung up on a silent node"
+	handlerFailed          event.Rare = "handler's failure returned"
+	idempotencyKeyRepeated event.Rare = "idempotency key repeated"
+	restoreBegunAgain      event.Rare = "restore begun again"
+	scanFinished           event.Rare = "scan finished"
+	wroteToRemadeSpace     event.Rare = "write to a space that was made again"
+)
+
+// The simulator notes these paths itself, from what nodes do.
+const (
+	entriesFetched        event.Rare = "entries fetched from disk"
+	entryOverwritten      event.Rare = "entry overwritten"
+	logTruncated          event.Rare = "log truncated"
+	emptyReplicaVoted     event.Rare = "replica with no state voted"
+	olderDirectoryFound   event.Rare = "older directory found out"
+	olderDirectoryRefused event.Rare = "older directory refused at start"
+	restoreSetTimeBack    event.Rare = "restore set a shard's time back"
+	shardRanAhead         event.Rare = "shard ran ahead of the clock"
+	snapshotAbandoned     event.Rare = "snapshot abandoned"
+	startFinishedChange   event.Rare = "start-up finished a cut-short change"
+	timerFired            event.Rare = "timer fired"
+)
+
+// The simulator notes these paths itself, from what operators do.
+const (
+	clusterVersionHeld    event.Rare = "cluster version held"
+	clusterVersionRose    event.Rare = "cluster version rose in the storm"
+	newestDirectoryBack   event.Rare = "newest directory put back"
+	nodeWentBack          event.Rare = "node went back to the last release"
+	spaceDropped          event.Rare = "space dropped"
+	upgradeEnded          event.Rare = "upgrade ended in the storm"
+	wrongBuildGiven       event.Rare = "node given a wrong build"
+	wrongDirectoryMounted event.Rare = "wrong directory mounted again"
+)
+
+// The simulator notes these paths itself, from what faults do.
+const (
+	allCrashed        event.Rare = "all nodes crashed at once"
+	crashed           event.Rare = "crash"
+	crashedInInstall  event.Rare = "crash in an install"
+	crashedInSplit    event.Rare = "crash in a split"
+	frameDuplicated   event.Rare = "frame duplicated"
+	frameReordered    event.Rare = "frame reordered"
+	nodeWiped         event.Rare = "node wiped"
+	snapshotCorrupted event.Rare = "snapshot chunk corrupted"
+	snapshotCutShort  event.Rare = "snapshot cut short"
+)
+
+func operationEnded(kind string, state sharddpb.Operation_State) event.Rare {
+	return event.Rare(kind + " " + state.String())
+}
+
+func balancerDid(kind string) event.Rare { return event.Rare("balancer's " + kind + " done") }
+func refusedWith(code refusal.Code) event.Rare {
+	return event.Rare("refusal " + code.String())
+}
+func (f fault) path() event.Rare { return event.Rare("fault: " + f.name) }
+
 // RarePaths is what a large run must reach. One that it never does is a hole in the simulator.
-// Most are messages that the engine logs; the rest the simulator notes itself.
-func RarePaths() []string {
-	paths := []string{
-		"all nodes crashed at once",
-		"an entry outgrew the build",
-		"apply paused for checkpoints",
-		"asleep",
-		"backup finished",
-		"backup went on in the middle of a shard",
-		"balancer's merge done",
-		"balancer's move done",
-		"balancer's split done",
-		"balancer's transfer done",
-		"campaign put off",
-		"cluster version held",
-		"cluster version rose in the storm",
-		"node went back to the last release",
-		"read waited for a timer",
-		"restore set a shard's time back",
-		"shard ran ahead of the clock",
-		"drain STATE_DONE",
-		"frozen shard refused a call",
-		"merge STATE_DONE",
-		"merge STATE_FAILED",
-		"proposed merge STEP_THAW",
-		"remove STATE_DONE",
-		"replace STATE_DONE",
-		"sleeping follower lost its leader",
-		"snapshot skipped a merge",
-		"birth refused",
-		"call came before its version",
-		"call not applied",
-		"call of unknown outcome was applied",
-		"client hung up on a silent node",
-		"crash in a split",
-		"crash in an install",
-		"create STATE_DONE",
-		"election waits for a promise",
-		"entries fetched from disk",
-		"entry overwritten",
-		"first read under a lease",
-		"frame duplicated",
-		"frame reordered",
-		"handing over",
-		"handler's failure returned",
-		"leader's process died",
-		"log truncated",
-		"misrouted call",
-		"move STATE_DONE",
-		"move STATE_FAILED",
-		"node given a wrong build",
-		"node wiped",
-		"a name passes to a node with another data directory",
-		"wrong directory mounted again",
-		"newest directory put back",
-		"older directory found out",
-		"older directory refused at start",
-		"outcome unknown",
-		"pushed back",
-		"read timed out",
-		"refusal CODE_DISK_FULL",
-		"refusal CODE_WRONG_SHARD",
-		"removing replica",
-		"replica with no state voted",
-		"restore STATE_DONE",
-		"restore STATE_FAILED",
-		"restore begun again",
-		"scan finished",
-		"snapshot abandoned",
-		"snapshot chunk corrupted",
-		"snapshot cut short",
-		"snapshot installed",
-		"snapshot not needed",
-		"snapshot resumed",
-		"snapshot skipped a split",
-		"snapshot would overlap",
-		"space dropped",
-		"split STATE_DONE",
-		"split's right half is already gone",
-		"split's right half keeps its term",
-		"staged snapshot no longer wanted",
-		"start-up finished a cut-short change",
-		"the disk has stopped answering; this node is silent until it does",
-		"this node's clock agrees with its peers' again",
-		"this node's clock is far from its peers'; it goes by theirs and hands over until its own is set",
-		"upgrade ended in the storm",
-		"too much uncommitted",
-		"transfer STATE_DONE",
-		"transfer STATE_FAILED",
-		"idempotency key repeated",
-		"key changed before its watch",
-		"timer fired",
-		"timer woke a sleeping shard",
-		"too many watches",
-		"watch cancelled",
-		"watch given back",
-		"watch ran out",
-		"watch woken",
-		"write to a space that was made again",
+func RarePaths() []event.Rare {
+	const done, failed = sharddpb.Operation_STATE_DONE, sharddpb.Operation_STATE_FAILED
+	paths := []event.Rare{
+		event.ApplyPaused, event.Asleep, event.BuildOutgrown, event.CallBeforeVersion, event.CampaignPutOff,
+		event.ClockAgrees, event.ClockOff, event.DiskStalled, event.ElectionAwaitsLease, event.FirstLeaseRead,
+		event.FrozenShardRefused, event.HandingOver, event.KeyChangedFirst, event.LeaderDied, event.Misrouted,
+		event.NamePassed, event.OutcomeUnknown, event.PushedBack, event.ReadTimedOut, event.ReadWaitedForTimer,
+		event.RemovingReplica, event.RightHalfGone, event.RightHalfKeepsTerm, event.SleeperLostLeader,
+		event.SnapshotInstalled, event.SnapshotNoLongerWanted, event.SnapshotNotNeeded, event.SnapshotResumed,
+		event.SnapshotSkippedMerge, event.SnapshotSkippedSplit, event.SnapshotWouldOverlap, event.TimerWokeShard,
+		event.TooManyWatches, event.TooMuchUncommitted, event.WatchCancelled, event.WatchGivenBack,
+		event.WatchRanOut, event.WatchWoken, event.MergeProposed(pb.MergeStep_STEP_THAW),
+
+		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,
+		clusterVersionRose, crashedInInstall, crashedInSplit, emptyReplicaVoted, entriesFetched, entryOverwritten,
+		frameDuplicated, frameReordered, handlerFailed, idempotencyKeyRepeated, logTruncated, newestDirectoryBack,
+		nodeWentBack, nodeWiped, olderDirectoryFound, olderDirectoryRefused, restoreBegunAgain, restoreSetTimeBack,
+		scanFinished, shardRanAhead, snapshotAbandoned, snapshotCorrupted, snapshotCutShort, spaceDropped,
+		startFinishedChange, timerFired, unknownCallApplied, upgradeEnded, wrongBuildGiven, wrongDirectoryMounted,
+		wroteToRemadeSpace,
+
+		balancerDid("merge"), balancerDid("move"), balancerDid("split"), balancerDid("transfer"),
+		operationEnded("create", done), operationEnded("drain", done), operationEnded("merge", done),
+		operationEnded("merge", failed), operationEnded("move", done), operationEnded("move", failed),
+		operationEnded("remove", done), operationEnded("replace", done), operationEnded("restore", done),
+		operationEnded("restore", failed), operationEnded("split", done), operationEnded("transfer", done),
+		operationEnded("transfer", failed), refusedWith(refusal.DiskFull), refusedWith(refusal.WrongShard),
 	}
 	for _, f := range faults() {
-		paths = append(paths, "fault: "+f.name)
+		paths = append(paths, f.path())
 	}
 	return paths
 }

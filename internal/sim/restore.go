@@ -117,7 +117,7 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	_, got := w.readAll(view, m.Span.Start)
 	want := proto.CloneOf(r.data[shard.Parts[0]])
 	if ahead := shard.Time - r.began[m.Space.ID]; ahead > base.Time(base.MaxStandstill.Microseconds()) {
-		w.reach("restore set a shard's time back")
+		w.reach(restoreSetTimeBack)
 		shard.Time -= ahead
 		for _, keyRecord := range wire.KeyRecordsOf(want) {
 			keyRecord.Time -= int64(ahead)
@@ -164,7 +164,7 @@ func (a *archivist) run() {
 	case r.op == 0:
 		a.ask(r.request, func(op *sharddpb.Operation) { r.begin(op.GetId()) })
 	case len(r.loads) > 1 && a.chance(0.003):
-		a.reach("restore begun again")
+		a.reach(restoreBegunAgain)
 		r.op = 0
 	case len(r.loads) > 0:
 		r.load()

@@ -65,7 +65,7 @@ func TestWriteOverwrittenOnItsLeaderIsNeverCalledNotApplied(t *testing.T) {
 		s.hold(func(p packet) bool { return p.Group == group && p.from == n3 && p.to != n1 && p.Kind == raft.MsgAppend })
 		command := s.pack(opAdd, low, 1, 1)
 		answer := s.submitCommand(n1, group, command)
-		s.until("overwrite the entry", func() bool { return s.reached["entry overwritten"] > 0 })
+		s.until("overwrite the entry", func() bool { return s.reached[entryOverwritten] > 0 })
 		code := s.receipt(answer).GetRefusal().GetCode()
 		s.expect(code == refusal.Uncertain && !s.ran(command.id), "the client was told %v", answer.receipt)
 
@@ -113,6 +113,6 @@ func TestClientIdlePastTheHorizonWorksAndItsOldCommandIsUnknown(t *testing.T) {
 		s.expect(s.result(fresh) == 4, "the new command did not run, or the old one ran again")
 		err := s.await(old)
 		s.expect(errors.Is(err, calling.ErrUnknownOutcome), "the old command ended with %v", err)
-		s.arose("birth refused")
+		s.arose(birthRefused)
 	})
 }

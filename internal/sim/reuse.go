@@ -84,7 +84,7 @@ func (t *tickets) account(got ticket, current base.SpaceID, before int) {
 	t.given[got], t.highest[of] = true, max(t.highest[of], got.Number)
 	t.first = cmp.Or(t.first, got.Space)
 	if got.Space > t.first {
-		t.reach("write to a space that was made again")
+		t.reach(wroteToRemadeSpace)
 	}
 }
 

@@ -42,7 +42,7 @@ func (n *node) putBack(i image, older bool) {
 func (n *node) refusedAsOlder(err error) bool {
 	refused := n.older && errors.Is(err, disk.ErrOlderCopy)
 	if refused {
-		n.reach("older directory refused at start")
+		n.reach(olderDirectoryRefused)
 	}
 	return refused
 }
@@ -52,7 +52,7 @@ func (n *node) stopAsOlder(finding *lineage.Finding) {
 	if !n.older {
 		n.fail("%s takes its directory for an older copy: %+v", n.name, *finding)
 	}
-	n.reach("older directory found out")
+	n.reach(olderDirectoryFound)
 	n.kill()
 }
 
@@ -114,7 +114,7 @@ func (n *node) remembersAfter(then lineage.Moment) bool {
 func (n *node) mendOlder(newest image) {
 	mend := func() {
 		if n.chance(0.5) {
-			n.reach("newest directory put back")
+			n.reach(newestDirectoryBack)
 			n.putBack(newest, false)
 			n.wiped = false
 		} else {

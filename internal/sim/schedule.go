@@ -12,7 +12,7 @@ type schedule struct {
 	events events
 }
 
-type event struct {
+type scheduled struct {
 	at time.Duration
 	// serial keeps events of one instant in the order in which they were planned.
 	serial uint64
@@ -21,12 +21,12 @@ type event struct {
 
 func (s *schedule) after(d time.Duration, do func()) {
 	s.serial++
-	heap.Push(&s.events, &event{s.now + d, s.serial, do})
+	heap.Push(&s.events, &scheduled{s.now + d, s.serial, do})
 }
 
 func (s *schedule) step() {
-	e, _ := heap.Pop(&s.events).(*event)
-	s.now = max(s.now, e.at) // an event is late after a skip
+	e, _ := heap.Pop(&s.events).(*scheduled)
+	s.now = max(s.now, e.at) // an scheduled is late after a skip
 	e.do()
 }
 
@@ -45,7 +45,7 @@ func (s *schedule) runUntil(limit time.Duration, done func() bool) bool {
 	return done()
 }
 
-type events []*event
+type events []*scheduled
 
 func (e events) Len() int      { return len(e) }
 func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
@@ -55,7 +55,7 @@ func (e events) Less(i, j int) bool {
 }
 
 func (e *events) Push(x any) {
-	added, _ := x.(*event)
+	added, _ := x.(*scheduled)
 	*e = append(*e, added)
 }
 

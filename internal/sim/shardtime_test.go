@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
@@ -29,9 +30,9 @@ func (s *story) errandNow(kind route.Kind, op string, argument int) (result int)
 func (s *story) arm(after time.Duration) (expect func(slack time.Duration)) {
 	asked := s.now
 	s.errandNow(route.Command, opArm, int(after.Milliseconds()))
-	armed, fired := s.now, s.reached["timer fired"]
+	armed, fired := s.now, s.reached[timerFired]
 	return func(slack time.Duration) {
-		s.until("fire the timer", func() bool { return s.reached["timer fired"] > fired })
+		s.until("fire the timer", func() bool { return s.reached[timerFired] > fired })
 		s.expect(s.now >= asked+after && s.now <= armed+after+slack, "a timer of %v fired after %v", after, s.now-armed)
 	}
 }
@@ -227,7 +228,7 @@ func TestReadSeesNoKeyPastItsTime(t *testing.T) {
 				}
 			}
 			if mode != sharddpb.Read_READ_LOG { // That one's own entry fires the timer.
-				s.arose("read waited for a timer")
+				s.arose(event.ReadWaitedForTimer)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
@@ -43,7 +44,7 @@ func TestIdleGroupSendsAndWritesNothing(t *testing.T) {
 		group := s.space()[0]
 		s.add(low)
 		s.passTimeouts(2 * s.tuning.CheckpointTicks / s.tuning.ElectionTicks)
-		s.arose("asleep")
+		s.arose(event.Asleep)
 
 		talk, jobs := s.watch(func(p packet) bool { return p.Group == group }), 0
 		for _, n := range s.nodes {
@@ -66,7 +67,7 @@ func TestSleepingFollowersReplaceASilentLeaderUnasked(t *testing.T) {
 		s.fallAsleep(group)
 		mend := s.cutOff(n1)
 		s.until("elect another leader", func() bool { return s.leader(group) != n1 && s.leader(group) != nil })
-		s.arose("sleeping follower lost its leader")
+		s.arose(event.SleeperLostLeader)
 		mend()
 	})
 }
@@ -78,10 +79,10 @@ func TestLeaderStaysAwakeForAFollowerThatIsBehind(t *testing.T) {
 		// Its node goes on beating, and nothing from its replica keeps the leader awake.
 		shunned := s.shun(n3, group)
 		s.add(low)
-		slept := s.reached["asleep"]
+		slept := s.reached[event.Asleep]
 		s.passTimeouts(6)
 		s.expect(!s.caughtUp(n3, group), "n3 is not behind")
-		s.expect(s.reached["asleep"] == slept, "the leader slept")
+		s.expect(s.reached[event.Asleep] == slept, "the leader slept")
 		s.lift(shunned)
 		s.until("catch up with no request", func() bool { return s.caughtUp(n3, group) })
 		s.fallAsleep(group)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -99,7 +100,7 @@ func (t *transfer) offer() {
 	}
 	if offer.GetResumes() {
 		n.say("%s resumes the snapshot of shard %d at chunk %d", n.name, t.Group, t.stream.First())
-		n.reach("snapshot resumed")
+		n.reach(event.SnapshotResumed)
 	}
 	n.must(t.sender.Accepted(t.stream.First()))
 	t.trip(0, t.chunks)
@@ -117,7 +118,7 @@ func (n *node) reserveSnapshot(l *life, offer *pb.SnapshotOffer) (snapshot.Landi
 		Stage:  stage,
 		Staged: func() { l.host.SnapshotStaged(reservation, stage) },
 		Abandoned: func() {
-			n.reach("snapshot abandoned")
+			n.reach(snapshotAbandoned)
 			n.must(stage.Discard())
 			l.host.SnapshotAbandoned(reservation)
 		},
@@ -139,7 +140,7 @@ func (t *transfer) chunks() {
 	}
 	switch err := t.stage(window, last && !reset); {
 	case corrupted && errors.Is(err, snapshot.ErrCorrupt):
-		w.reach("snapshot chunk corrupted")
+		w.reach(snapshotCorrupted)
 		t.end(0)
 	case err != nil:
 		t.refused(err)
@@ -187,7 +188,7 @@ func (w *world) snapshotRest(l *life, work time.Duration) time.Duration {
 func (t *transfer) cut() {
 	n, to, l := t.from, t.to, t.toLife
 	if stream := t.stream; stream != nil && to.life == l {
-		n.reach("snapshot cut short")
+		n.reach(snapshotCutShort)
 		n.after(n.about(pick(n.rand, n.latency, n.electionTimeout())), func() {
 			to.do(l, func() { n.after(stream.Cut(), func() { to.do(l, stream.Abandon) }) })
 		})

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
@@ -51,7 +52,7 @@ func TestVoteInAChildsElectionBeforeTheSplitStands(t *testing.T) {
 		s.restart(n3)
 		s.lift(behind)
 		s.until("apply the split", func() bool { return s.holds(n3, child) })
-		s.arose("split's right half keeps its term")
+		s.arose(event.RightHalfKeepsTerm)
 		s.pass(s.tuning.Tick)
 		s.restart(n3)
 		s.pass(s.tuning.Tick) // its peers vouch for it
@@ -99,8 +100,8 @@ func TestPowerFailsAfterEachWriteOfASplitOrAMerge(t *testing.T) {
 			}
 			return came
 		})
-		s.arose("crash in a split")
-		s.arose("start-up finished a cut-short change")
+		s.arose(crashedInSplit)
+		s.arose(startFinishedChange)
 	})
 }
 
@@ -127,7 +128,7 @@ func TestNodeThatMissedSplitsAndAMergeCatchesUpFromSnapshots(t *testing.T) {
 		for _, group := range s.shards() {
 			s.within("catch up", func() bool { return s.caughtUp(n3, group) })
 		}
-		s.arose("snapshot skipped a split")
+		s.arose(event.SnapshotSkippedSplit)
 	})
 }
 
@@ -152,7 +153,7 @@ func TestReplicaThatLoggedASplitAppliesItBeforeASnapshot(t *testing.T) {
 		s.lift(apart)
 		n2.start()
 		s.expect(s.add(high) == 2, "the right half lost a write")
-		s.arose("snapshot waits for a split")
+		s.arose(event.SnapshotAwaitsSplit)
 		n1.start()
 		s.succeeds(id)
 	})
@@ -177,6 +178,6 @@ func TestParentKeepsItsLogWhileTheRightHalfHasOneCopy(t *testing.T) {
 		n3.start()
 		s.expect(s.add(high) == 2, "the right half lost a write")
 		s.succeeds(id)
-		s.expect(s.reached["snapshot skipped a split"] == 0, "n3 was sent a snapshot")
+		s.expect(s.reached[event.SnapshotSkippedSplit] == 0, "n3 was sent a snapshot")
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -138,7 +139,7 @@ func (s *story) expect(ok bool, format string, args ...any) {
 }
 
 // arose fails unless the run has taken a path.
-func (s *story) arose(path string) { s.expect(s.reached[path] > 0, "it never came to %q", path) }
+func (s *story) arose(path event.Rare) { s.expect(s.reached[path] > 0, "it never came to %q", path) }
 
 // until stops at the very event that meets the goal.
 func (s *story) until(goal string, done func() bool) {

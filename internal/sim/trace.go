@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardd/shardd/internal/event"
 )
 
 // trace is the record of a run: always as a hash, and in words if somebody wants to read it.
@@ -16,7 +18,7 @@ type trace struct {
 	clock   *schedule
 	digest  xxhash.Digest
 	words   io.Writer
-	reached map[string]int
+	reached map[event.Rare]int
 }
 
 // mix adds the time and some bytes to the hash.
@@ -35,7 +37,7 @@ func (t *trace) say(format string, args ...any) {
 }
 
 // reach counts a path of interest.
-func (t *trace) reach(path string) {
+func (t *trace) reach(path event.Rare) {
 	t.reached[path]++
 	t.mix([]byte(path))
 }
@@ -56,7 +58,7 @@ func (l nodeLog) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (l nodeLog) Handle(_ context.Context, record slog.Record) error {
-	l.trace.reach(record.Message)
+	l.trace.reach(event.Rare(record.Message))
 	if l.trace.words != nil {
 		attrs := slices.Clone(l.attrs)
 		record.Attrs(func(a slog.Attr) bool {

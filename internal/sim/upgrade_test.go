@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -70,7 +71,7 @@ func TestMoveOntoAParkedReplicaIsUndone(t *testing.T) {
 		s.restartWith(definition.Machines{}, n4)
 		s.within("settle", s.operator.idle)
 		op := s.outcome(s.move(group, n4))
-		s.arose("replica parked")
+		s.arose(event.ReplicaParked)
 		s.expect(op.GetState() == sharddpb.Operation_STATE_FAILED, "the move ended as %v", op)
 		s.expect(s.add(low) == 2, "the shard did not stay where it was")
 	})

@@ -156,7 +156,7 @@ func (w *world) advanceRollout() {
 func (w *world) misinstall(build base.Version) {
 	if !w.calm {
 		n := pick(w.rand, w.nodes...)
-		w.reach("node given a wrong build")
+		w.reach(wrongBuildGiven)
 		n.install(build)
 		w.lasts(func() { n.install(w.rollout.release) })
 	}
@@ -181,7 +181,7 @@ func (w *world) noteUpgrades() {
 			if version := w.rollout.asked[op.GetId()]; version > w.rollout.complete && op.GetState() == sharddpb.Operation_STATE_DONE {
 				w.rollout.complete = version
 				if !w.calm {
-					w.reach("upgrade ended in the storm")
+					w.reach(upgradeEnded)
 				}
 			}
 		}

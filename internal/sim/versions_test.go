@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
@@ -162,7 +163,7 @@ func TestOldBuildThatReturnsParksAtTheUpgrade(t *testing.T) {
 		n3.install(1)
 		n3.start()
 		s.awaitProblem("parked on n3")
-		s.arose("an entry outgrew the build")
+		s.arose(event.BuildOutgrown)
 		s.expect(s.status(n3, group).GetApplied() < s.status(s.leader(group), group).GetApplied(), "n3 went on applying")
 		s.roll(2, n3)
 	})
@@ -227,7 +228,7 @@ func TestNoReplicaIsPlacedWhereItWouldPark(t *testing.T) {
 			c.SetBalancer(&sharddpb.SetBalancerRequest{RequestId: id, On: new(true)}, reply)
 		}))
 		s.passTimeouts(15)
-		s.expect(s.reached["replica parked"] == 0 && !s.holds(n4, group), "the balancer used n4")
+		s.expect(s.reached[event.ReplicaParked] == 0 && !s.holds(n4, group), "the balancer used n4")
 		n4.install(2)
 		s.awaitVersion(2, group, n4)
 	})

@@ -139,7 +139,7 @@ func (c *client) scan(then func(answered bool)) {
 			}
 			c.finish(first+callID(i), found[keyName(i)], nil)
 		}
-		c.reach("scan finished")
+		c.reach(scanFinished)
 		then(true)
 	}
 	c.call(request, c.patience, turn)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/event"
 )
 
 // Seed decides everything about a run.
@@ -22,7 +23,7 @@ type Result struct {
 	// Hash stands for the whole trace.
 	Hash uint64
 	// Reached counts the paths that the run took, RarePaths among them.
-	Reached map[string]int
+	Reached map[event.Rare]int
 	// Calls is how many calls were answered.
 	Calls int
 }
@@ -61,7 +62,7 @@ type world struct {
 
 func newWorld(seed Seed, words io.Writer) *world {
 	w := &world{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
-	w.trace = trace{clock: &w.schedule, words: words, reached: map[string]int{}}
+	w.trace = trace{clock: &w.schedule, words: words, reached: map[event.Rare]int{}}
 	w.digest.Reset()
 	w.oracle, w.operator.world = newOracle(w), w
 	return w

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/sim"
 )
 
@@ -52,12 +53,12 @@ type totals struct {
 	seeds, calls int
 	hash         uint64
 	// reached counts the seeds that took each path.
-	reached map[string]int
+	reached map[event.Rare]int
 	failed  []sim.Result
 }
 
 func runSeeds(first sim.Seed, count, failures int) totals {
-	t := totals{reached: map[string]int{}}
+	t := totals{reached: map[event.Rare]int{}}
 	var mu sync.Mutex
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
