@@ -29,5 +29,6 @@ func mutants() []mutant {
 		divergenceMutants(),
 		trialMutants(),
 		nameMutants(),
+		progressMutants(),
 	)
 }

@@ -1,0 +1,49 @@
+package main
+
+// progressMutants are bugs that random seeds once found, most of them work that never ended. What a seed
+// draws changes with the code, so each is held by a directed test.
+func progressMutants() []mutant {
+	return []mutant{
+		{
+			name: "remove-a-node-that-a-space-needs", file: "shardctl/drain.go",
+			old:    "c.checkSpare(row.GetNode()); refused != nil",
+			new:    "c.checkSpare(row.GetNode()); false",
+			checks: []check{{"shardctl", "^TestANodeThatASpaceWillNeed"}},
+		},
+		{
+			name: "impossible-drain-goes-on", file: "shardctl/drain.go",
+			old:    "c.recheckDrain(row, r); refused != nil",
+			new:    "c.recheckDrain(row, r); false",
+			checks: []check{{"shardctl", "^TestDrainThatHasBecomeImpossible"}},
+		},
+		{
+			name: "move-waits-for-a-deaf-node", file: "shardctl/move.go",
+			old:    "return c.answers(s, id)",
+			new:    "return c.alive(id)",
+			checks: []check{story("MoveToNodesThatCanSendButNotReceive")},
+		},
+		{
+			name: "upgrade-waits-for-a-deaf-node", file: "shardctl/upgrade.go",
+			old:    "c.answers(s, m.Node)",
+			new:    "c.alive(m.Node)",
+			checks: []check{story("UpgradePassesANodeThatCanSend")},
+		},
+		{
+			name: "earlier-process-outranks-a-leader", file: "shardctl/reports.go",
+			old:    " || sender != nil && sender.boot == batch.GetBoot()",
+			checks: []check{{"shardctl", "^TestClaimOutranksAnEarlierProcess"}},
+		},
+		{
+			name: "forget-a-spared-replica-that-thaws", file: "internal/host/replicas.go",
+			old:    "if s.spared {",
+			new:    "if s.FrozenFor() != 0 {",
+			checks: []check{story("SparedReplicaIsDeletedEvenIfItThaws")},
+		},
+		{
+			name: "blame-a-call-for-its-neighbour", file: "internal/route/receipt.go",
+			old:    `refusal.New(refusal.Unavailable, "%s turned a batch away for another call's sake", p.node)`,
+			new:    "why",
+			checks: []check{{"internal/route", "^TestRefusalOfAnAbandonedCall"}},
+		},
+	}
+}
