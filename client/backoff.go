@@ -3,27 +3,14 @@ package client
 import (
 	"context"
 	"time"
+
+	"github.com/shardd/shardd/internal/waiting"
 )
 
-// The waits between unary attempts, and between polls. The cap is how late the client may notice
-// that a cluster is up or an operation is done.
-const (
-	minPause = 5 * time.Millisecond
-	maxPause = 100 * time.Millisecond
-)
-
-// backoff is a wait that doubles. The zero value starts at minPause.
-type backoff struct{ last time.Duration }
-
-// sleep waits, and reports whether ctx still lasts.
-func (b *backoff) sleep(ctx context.Context) bool {
-	b.last = min(max(2*b.last, minPause), maxPause)
-	select {
-	case <-time.After(b.last):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// backoff returns the waits between the rounds of a unary call, and between polls. The longest is how late
+// the client may notice that a cluster is up or an operation is done.
+func backoff() waiting.Backoff {
+	return waiting.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 }
 
 // expired reports whether ctx has ended. gRPC can notice a deadline a moment before the context

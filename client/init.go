@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/waiting"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -41,11 +42,8 @@ func (a *Admin) Init(ctx context.Context, options InitOptions) (*sharddpb.InitRe
 func (a *Admin) awaitNodes(ctx context.Context, nodes int) error {
 	ctx, release := a.client.bound(ctx)
 	defer release()
-	var (
-		wait    backoff
-		lacking error
-	)
-	for {
+	var lacking error
+	for range waiting.Attempts(ctx, backoff()) {
 		// The node that was asked may not have joined the new cluster yet, so that is no failure.
 		status, _, err := ask(ctx, a, sharddpb.AdminClient.Status, &sharddpb.StatusRequest{})
 		switch {
@@ -61,8 +59,6 @@ func (a *Admin) awaitNodes(ctx context.Context, nodes int) error {
 		default:
 			return nil
 		}
-		if !wait.sleep(ctx) {
-			return because(ended(ctx), lacking)
-		}
 	}
+	return because(ended(ctx), lacking)
 }

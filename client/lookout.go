@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/connectivity"
+
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 const (
@@ -26,8 +28,8 @@ type lookouts struct {
 	directory *directory
 	// endpointsOnly is for an embedded client. Its own node tells it of a recovery, or stops.
 	endpointsOnly bool
-	// changed is signalled after each greeting.
-	changed chan struct{}
+	// changed is raised after each greeting.
+	changed waiting.Signal
 	life    context.Context
 	end     context.CancelFunc
 	tasks   sync.WaitGroup
@@ -48,7 +50,7 @@ func (g greeting) pending() bool  { return g.err == nil && g.peer.hello == nil }
 func (g greeting) accepted() bool { return g.err == nil && g.peer.hello != nil }
 
 func newLookouts(d *directory, endpointsOnly bool) *lookouts {
-	l := &lookouts{directory: d, endpointsOnly: endpointsOnly, changed: make(chan struct{}, 1), latest: map[string]greeting{}}
+	l := &lookouts{directory: d, endpointsOnly: endpointsOnly, changed: waiting.NewSignal(), latest: map[string]greeting{}}
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }
@@ -84,20 +86,21 @@ func (l *lookouts) post() {
 
 // watch greets address again and again, until it is no longer wanted.
 func (l *lookouts) watch(address string) {
-	var wait backoff
+	var wait time.Duration
 	for {
 		before := l.directory.state(address)
 		p, err := l.directory.greet(l.life, address)
 		l.record(address, greeting{p, err})
 		if err == nil && p.initialised() && !p.hello.GetHalted() {
-			wait = backoff{}
+			wait = 0
 			p.conn.WaitForStateChange(l.life, connectivity.Ready)
 		} else if p.conn != nil {
 			ctx, cancel := context.WithTimeout(l.life, regreetInterval)
 			p.conn.WaitForStateChange(ctx, before)
 			cancel()
 		}
-		if !wait.sleep(l.life) || l.retire(address) {
+		wait = backoff().Next(wait)
+		if !waiting.Sleep(l.life, wait) || l.retire(address) {
 			return
 		}
 	}
@@ -107,10 +110,7 @@ func (l *lookouts) record(address string, g greeting) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.latest[address] = g
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
+	l.changed.Raise()
 }
 
 // retire forgets address if it is no longer wanted, and reports whether it did.

@@ -3,20 +3,22 @@ package client
 import (
 	"runtime"
 	"sync"
+
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 // mailbox passes items from any goroutine to one, a batch at a time. Putting never blocks, so each
 // use says what bounds it.
 type mailbox[T any] struct {
-	// full is signalled when the mailbox stops being empty.
-	full chan struct{}
+	// full is raised when the mailbox stops being empty.
+	full waiting.Signal
 
 	mu     sync.Mutex
 	items  []T
 	closed bool
 }
 
-func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{full: make(chan struct{}, 1)} }
+func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{full: waiting.NewSignal()} }
 
 // put adds item, unless the mailbox is closed.
 func (m *mailbox[T]) put(item T) bool {
@@ -29,10 +31,7 @@ func (m *mailbox[T]) put(item T) bool {
 	first := len(m.items) == 1
 	m.mu.Unlock()
 	if first {
-		select {
-		case m.full <- struct{}{}:
-		default:
-		}
+		m.full.Raise()
 	}
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/waiting"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -21,11 +22,11 @@ const haltPatience = 15 * time.Second
 func (a *Admin) Recover(ctx context.Context, request *sharddpb.RecoverRequest) (*sharddpb.RecoverResponse, error) {
 	request = copyOf(request)
 	var (
-		wait     backoff
+		cause    error
 		begun    bool
 		answered = time.Now()
 	)
-	for {
+	for range waiting.Attempts(ctx, backoff()) {
 		var response *sharddpb.RecoverResponse
 		uncertain, err := a.client.run(ctx, errand{once: !request.GetDryRun(), long: true, attempt: func(ctx context.Context, p peer) (err error) {
 			response, err = sharddpb.NewAdminClient(p.conn).Recover(ctx, request)
@@ -42,8 +43,7 @@ func (a *Admin) Recover(ctx context.Context, request *sharddpb.RecoverRequest) (
 		if !begun || time.Since(answered) > haltPatience {
 			return nil, route.Failed(begun, err)
 		}
-		if !wait.sleep(ctx) {
-			return nil, route.Failed(true, because(ended(ctx), err))
-		}
+		cause = err
 	}
+	return nil, route.Failed(true, because(ended(ctx), cause))
 }

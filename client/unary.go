@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 const (
@@ -41,12 +42,9 @@ type errand struct {
 func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) {
 	ctx, release := c.bound(ctx)
 	defer release()
-	var (
-		wait backoff
-		// cause is the last failure. One that a node gave outranks that of an address with no node.
-		cause error
-	)
-	for round := 0; ; round++ {
+	// cause is the last failure. One that a node gave outranks that of an address with no node.
+	var cause error
+	for round := range waiting.Attempts(ctx, backoff()) {
 		doublings := min(round, maxTimeoutDoublings)
 		addresses, foreign := c.addresses(), 0
 		if i := slices.Index(addresses, e.first); i > 0 {
@@ -92,10 +90,9 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 			return uncertain, cause
 		case uninitialised != nil && !e.founding && (c.only != nil || !c.directory.pinned()):
 			return uncertain, uninitialised
-		case !wait.sleep(ctx):
-			return uncertain, because(ended(ctx), cause)
 		}
 	}
+	return uncertain, because(ended(ctx), cause)
 }
 
 // usedUp reports whether an attempt took nearly all the time that it had. A node retries a call, or

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/waiting"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -20,11 +21,8 @@ func (a *Admin) Wait(ctx context.Context, id uint64, progress func(*sharddpb.Ope
 	}
 	ctx, release := a.client.bound(ctx)
 	defer release()
-	var (
-		last *sharddpb.Operation
-		wait backoff
-	)
-	for {
+	var last *sharddpb.Operation
+	for range waiting.Attempts(ctx, backoff()) {
 		op, err := a.operation(ctx, id)
 		if err != nil {
 			if code := codeOf(err); last == nil && (code == refusal.NotFound || code == refusal.Uninitialised) {
@@ -41,10 +39,9 @@ func (a *Admin) Wait(ctx context.Context, id uint64, progress func(*sharddpb.Ope
 			return op, nil
 		case op.GetState() == sharddpb.Operation_STATE_FAILED:
 			return op, route.Failed(false, fmt.Errorf("operation %d (%s) failed: %s", id, op.GetKind(), op.GetError()))
-		case !wait.sleep(ctx):
-			return op, route.Failed(true, fmt.Errorf("%s: %w", standing(id, op), ended(ctx)))
 		}
 	}
+	return last, route.Failed(true, fmt.Errorf("%s: %w", standing(id, last), ended(ctx)))
 }
 
 // operation asks the controller even under Config.Node, since a node's own copy may not have it yet.

@@ -95,11 +95,12 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 
 // whileBusy runs question on the loop until it is not Busy or ctx ends. A result is never dropped, since
 // it may have to be closed.
-func whileBusy[T any](ctx context.Context, loop peer.Loop, question func() (T, *refusal.Error)) (T, error) {
-	for wait := minEntryWait; ; wait = min(2*wait, maxEntryWait) {
-		result, err := look(context.WithoutCancel(ctx), loop, question)
-		if !refusal.Is(err, refusal.Busy) || !waiting.Sleep(ctx, wait) {
-			return result, err
+func whileBusy[T any](ctx context.Context, loop peer.Loop, question func() (T, *refusal.Error)) (result T, err error) {
+	for range waiting.Attempts(ctx, waiting.Backoff{Min: minEntryWait, Max: maxEntryWait}) {
+		result, err = look(context.WithoutCancel(ctx), loop, question)
+		if !refusal.Is(err, refusal.Busy) {
+			break
 		}
 	}
+	return result, err
 }

@@ -114,7 +114,7 @@ func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sh
 	}
 	locate := &sharddpb.LocateRequest{Space: request.GetSpace(), At: &sharddpb.LocateRequest_Key{Key: request.GetKey()}}
 	unknown := refusal.New(refusal.Unavailable, "node %s does not know yet where that key of space %.128q is: try again", b.name(), request.GetSpace())
-	for {
+	for range waiting.Attempts(ctx, waiting.Backoff{Min: locateRetryWait, Max: locateRetryWait}) {
 		located, err := b.locate(ctx, locate)
 		if routes := located.GetRoutes(); len(routes) > 0 {
 			return routes[0], nil
@@ -125,10 +125,8 @@ func (b *Backend) route(ctx context.Context, request *sharddpb.CallRequest) (*sh
 			}
 			unknown = refused
 		}
-		if !waiting.Sleep(ctx, locateRetryWait) {
-			return nil, unknown
-		}
 	}
+	return nil, unknown
 }
 
 // machineOf returns the machine that serves route's space, unless the call was meant for another.

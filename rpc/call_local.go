@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -31,13 +31,9 @@ func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Reque
 		return nil, err
 	}
 	switch result.Status {
-	case wire.OK:
-		return result.Value, nil
-	case wire.Failed:
-		name, message := result.Failure()
-		return nil, &calling.Failure{Machine: call.Machine, Name: name, Message: message}
-	case wire.Panicked:
-		return nil, &calling.Failure{Machine: call.Machine, Message: string(result.Value), Panicked: true}
+	case wire.OK, wire.Failed, wire.Panicked:
+		outcome := route.OutcomeOf(call.Machine, result)
+		return outcome.Result, outcome.Err
 	case wire.Invalid:
 		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
 	case wire.Waiting:

@@ -36,13 +36,16 @@ func (c *shardCaller) lookUp(ctx context.Context) error {
 }
 
 // persist repeats an attempt that asks for it, for a bounded time, and returns its last error.
-func (c *shardCaller) persist(ctx context.Context, attempt func() (again bool, err error)) error {
+func (c *shardCaller) persist(ctx context.Context, attempt func() (again bool, err error)) (err error) {
 	deadline := time.Now().Add(verifyTimeouts * c.ElectionTimeout)
-	for wait := minVerifyWait; ; wait = min(2*wait, maxVerifyWait) {
-		if again, err := attempt(); !again || time.Now().After(deadline) || !waiting.Sleep(ctx, wait) {
-			return err
+	for range waiting.Attempts(ctx, waiting.Backoff{Min: minVerifyWait, Max: maxVerifyWait}) {
+		var again bool
+		again, err = attempt()
+		if !again || time.Now().After(deadline) {
+			break
 		}
 	}
+	return err
 }
 
 // onLeader looks for the leader among the shard's members and the nodes that they name, starting with

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 // Options are a router's bounds. Start from DefaultOptions.
@@ -68,7 +69,6 @@ func DefaultOptions(random *rand.Rand) Options {
 // backoff returns the wait after that many failures in a row, which is at least one. It is jittered
 // so that clients who failed together do not retry together.
 func (o *Options) backoff(failures int) time.Duration {
-	const maxDoublings = 20 // keeps the shift from overflowing
-	wait := min(o.MinBackoff<<min(failures-1, maxDoublings), o.MaxBackoff)
+	wait := waiting.Backoff{Min: o.MinBackoff, Max: o.MaxBackoff}.After(failures)
 	return wait - time.Duration(o.Rand.Int64N(int64(wait/4)+1))
 }

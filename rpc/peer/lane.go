@@ -103,7 +103,7 @@ func (l *lane) run() {
 		case <-located.Done():
 			l.setState(nil, nil)
 		}
-		wait = min(2*wait, maxRedialWait)
+		wait = waiting.Backoff{Min: minRedialWait, Max: maxRedialWait}.Next(wait)
 	}
 }
 
