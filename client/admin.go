@@ -33,7 +33,7 @@ func ask[Request proto.Message, Response any](ctx context.Context, a *Admin, met
 		return response, false, refusal.New(refusal.Invalid, "the request is %d bytes, over the limit of %d", size, base.MaxMessageBytes)
 	}
 	_, founding := any(request).(*sharddpb.InitRequest)
-	uncertain, err = a.client.run(ctx, errand{founding: founding, attempt: func(ctx context.Context, p peer) (err error) {
+	uncertain, err = a.client.run(ctx, unaryCall{founding: founding, attempt: func(ctx context.Context, p peer) (err error) {
 		response, err = method(sharddpb.NewAdminClient(p.conn), ctx, request)
 		return err
 	}})

@@ -89,7 +89,7 @@ func (c *copier) copySpace(ctx context.Context, space *sharddpb.Space) (parts []
 	for from := []byte(nil); len(parts) == 0 || len(from) > 0; {
 		var part *sharddpb.Part
 		var fault error
-		_, err := c.client.run(ctx, errand{long: true, attempt: func(ctx context.Context, p peer) (err error) {
+		_, err := c.client.run(ctx, unaryCall{long: true, attempt: func(ctx context.Context, p peer) (err error) {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			stream, err := sharddpb.NewAdminClient(p.conn).Export(ctx, &sharddpb.ExportRequest{Space: space.GetId(), From: from})

@@ -72,7 +72,7 @@ func (s *Space) resultToJSON(ctx context.Context, request *route.Request, result
 // convert asks any node that serves Convert. During an upgrade it may meet one that does not. For an
 // argument it then returns nil, unless it knows of another that does.
 func (s *Space) convert(ctx context.Context, request *sharddpb.ConvertRequest) (response *sharddpb.ConvertResponse, _ error) {
-	_, err := s.client.run(ctx, errand{attempt: func(ctx context.Context, p peer) (err error) {
+	_, err := s.client.run(ctx, unaryCall{attempt: func(ctx context.Context, p peer) (err error) {
 		switch {
 		case p.hello.GetConverts():
 			response, err = sharddpb.NewDataClient(p.conn).Convert(ctx, request)

@@ -17,7 +17,7 @@ const oneNodePageKeys = 1024
 func (s *Space) askOnlyNode(ctx context.Context, request *route.Request, attempt func(context.Context, sharddpb.DataClient) error) error {
 	err := request.Check()
 	if err == nil {
-		_, err = s.client.run(ctx, errand{here: true, attempt: func(ctx context.Context, p peer) error {
+		_, err = s.client.run(ctx, unaryCall{here: true, attempt: func(ctx context.Context, p peer) error {
 			return attempt(ctx, sharddpb.NewDataClient(p.conn))
 		}})
 	}

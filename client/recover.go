@@ -28,7 +28,7 @@ func (a *Admin) Recover(ctx context.Context, request *sharddpb.RecoverRequest) (
 	)
 	for range waiting.Attempts(ctx, backoff()) {
 		var response *sharddpb.RecoverResponse
-		uncertain, err := a.client.run(ctx, errand{once: !request.GetDryRun(), long: true, attempt: func(ctx context.Context, p peer) (err error) {
+		uncertain, err := a.client.run(ctx, unaryCall{once: !request.GetDryRun(), long: true, attempt: func(ctx context.Context, p peer) (err error) {
 			response, err = sharddpb.NewAdminClient(p.conn).Recover(ctx, request)
 			return err
 		}})

@@ -160,7 +160,7 @@ func (l *loader) loadShard(ctx context.Context, place uint32, shard backup.Shard
 	var leader string
 	held := 0
 	send := func() error {
-		_, err := l.client.run(ctx, errand{first: leader, attempt: func(ctx context.Context, p peer) error {
+		_, err := l.client.run(ctx, unaryCall{first: leader, attempt: func(ctx context.Context, p peer) error {
 			leader = p.address
 			_, err := sharddpb.NewAdminClient(p.conn).Load(ctx, request)
 			return err

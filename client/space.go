@@ -56,7 +56,7 @@ func (s *Space) message(request *route.Request) *sharddpb.CallRequest {
 func (s *Space) callUnary(ctx context.Context, kind route.Kind, message *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
 	command := kind == route.Command
 	var response *sharddpb.CallResponse
-	uncertain, err := s.client.run(ctx, errand{once: command, here: message.Local, attempt: func(ctx context.Context, p peer) (err error) {
+	uncertain, err := s.client.run(ctx, unaryCall{once: command, here: message.Local, attempt: func(ctx context.Context, p peer) (err error) {
 		response, err = sharddpb.NewDataClient(p.conn).Call(ctx, message)
 		return err
 	}})

@@ -21,8 +21,8 @@ const (
 	maxTimeoutDoublings = 4
 )
 
-// errand is a request that any node can serve, outside the batched streams.
-type errand struct {
+// unaryCall is a request that any node can serve, outside the batched streams.
+type unaryCall struct {
 	// once forbids another attempt after one that may have been carried out.
 	once bool
 	// long lifts the time limit on an attempt. The connection's pings still find a node that is gone.
@@ -37,9 +37,9 @@ type errand struct {
 	attempt func(ctx context.Context, p peer) error
 }
 
-// run takes e round the cluster's addresses until it succeeds, fails for good, or ctx ends.
+// run takes call round the cluster's addresses until it succeeds, fails for good, or ctx ends.
 // uncertain reports whether an attempt may have been carried out.
-func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) {
+func (c *Client) run(ctx context.Context, call unaryCall) (uncertain bool, err error) {
 	ctx, release := c.bound(ctx)
 	defer release()
 	// cause is the last failure. One that a node gave outranks that of an address with no node.
@@ -47,13 +47,13 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 	for round := range waiting.Attempts(ctx, backoff()) {
 		doublings := min(round, maxTimeoutDoublings)
 		addresses, foreign := c.addresses(), 0
-		if i := slices.Index(addresses, e.first); i > 0 {
+		if i := slices.Index(addresses, call.first); i > 0 {
 			addresses[0], addresses[i] = addresses[i], addresses[0]
 		}
 		var uninitialised, answered error
 		for _, address := range addresses {
 			began := time.Now()
-			sent, err := c.try(ctx, e, address, doublings)
+			sent, err := c.try(ctx, call, address, doublings)
 			if err == nil {
 				c.directory.prefer(address)
 				return uncertain, nil
@@ -61,15 +61,15 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 			code := codeOf(err)
 			uncertain = uncertain || sent && (code == 0 || code == refusal.Uncertain)
 			if code == 0 && expired(ctx) {
-				if cause == nil || sent && e.once {
+				if cause == nil || sent && call.once {
 					cause = err
 				}
 				return uncertain, because(ended(ctx), cause)
 			}
 			switch {
-			case uncertain && e.once, e.final(code):
+			case uncertain && call.once, call.final(code):
 				return uncertain, err
-			case sent && e.once && usedUp(ctx, began):
+			case sent && call.once && usedUp(ctx, began):
 				// Another attempt would be cut off, and make an unknown outcome of a known one.
 				<-ctx.Done()
 				return false, because(ended(ctx), err)
@@ -88,7 +88,7 @@ func (c *Client) run(ctx context.Context, e errand) (uncertain bool, err error) 
 		switch {
 		case foreign == len(addresses):
 			return uncertain, cause
-		case uninitialised != nil && !e.founding && (c.only != nil || !c.directory.pinned()):
+		case uninitialised != nil && !call.founding && (c.only != nil || !c.directory.pinned()):
 			return uncertain, uninitialised
 		}
 	}
@@ -113,7 +113,7 @@ func (c *Client) addresses() []string {
 
 // try makes one attempt at one address. The hello comes first so that, where no node of the cluster
 // answers, the request itself is known to be unsent.
-func (c *Client) try(ctx context.Context, e errand, address string, doublings int) (sent bool, err error) {
+func (c *Client) try(ctx context.Context, call unaryCall, address string, doublings int) (sent bool, err error) {
 	hello, cancel := context.WithTimeout(ctx, helloTimeout<<doublings)
 	defer cancel()
 	p, err := c.directory.greet(hello, address)
@@ -122,26 +122,26 @@ func (c *Client) try(ctx context.Context, e errand, address string, doublings in
 		return false, err
 	case c.only != nil && name != c.only.GetName():
 		return false, fmt.Errorf("node %q is no longer at %s: node %q answers there", c.only.GetName(), address, name)
-	case !p.initialised() && !e.founding:
+	case !p.initialised() && !call.founding:
 		return false, errUninitialised(address)
 	}
-	if !e.once && !e.long {
+	if !call.once && !call.long {
 		ctx, cancel = context.WithTimeout(ctx, attemptTimeout<<doublings)
 		defer cancel()
 	}
-	if err := e.attempt(p.meant(ctx), p); err != nil {
+	if err := call.attempt(p.meant(ctx), p); err != nil {
 		return true, explain(address, err)
 	}
 	return true, nil
 }
 
 // final reports whether a refusal would be the same later, and from any node.
-func (e errand) final(code refusal.Code) bool {
+func (call unaryCall) final(code refusal.Code) bool {
 	switch code {
 	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull, refusal.Denied:
 		return true
 	case refusal.NotLeader, refusal.WrongShard:
-		return e.here
+		return call.here
 	default:
 		return false
 	}

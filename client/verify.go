@@ -11,7 +11,7 @@ import (
 // come. A replica that differs or cannot be reached is in the result, and is not an error.
 func (a *Admin) Verify(ctx context.Context, request *sharddpb.VerifyRequest, progress func(*sharddpb.VerifyResponse)) (*sharddpb.Verification, error) {
 	var result *sharddpb.Verification
-	_, err := a.client.run(ctx, errand{long: true, attempt: func(ctx context.Context, p peer) error {
+	_, err := a.client.run(ctx, unaryCall{long: true, attempt: func(ctx context.Context, p peer) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		stream, err := sharddpb.NewAdminClient(p.conn).Verify(ctx, copyOf(request))

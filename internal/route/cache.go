@@ -29,8 +29,8 @@ type shard struct {
 	space    *space
 	replicas []base.NodeID
 	// leader is the node that is thought to lead, or zero.
-	leader base.NodeID
-	lanes  [laneKinds]lane
+	leader    base.NodeID
+	pipelines [pipelineKinds]pipeline
 
 	// session is made by the first command.
 	session *session
@@ -144,8 +144,8 @@ func (r *Router) replace(calls []*Call) {
 
 func newShard(sp *space, d base.Descriptor, leader base.NodeID) *shard {
 	s := &shard{space: sp, skew: sp.skew}
-	for kind := range laneKinds {
-		s.lanes[kind] = lane{shard: s, kind: kind}
+	for kind := range pipelineKinds {
+		s.pipelines[kind] = pipeline{shard: s, kind: kind}
 	}
 	s.describe(d, leader)
 	return s
@@ -168,8 +168,8 @@ func (s *shard) describe(d base.Descriptor, leader base.NodeID) {
 	for _, m := range d.Config.Members() {
 		s.replicas = append(s.replicas, m.Node)
 	}
-	for i := range s.lanes {
-		s.lanes[i].target = 0
+	for i := range s.pipelines {
+		s.pipelines[i].target = 0
 	}
 }
 
@@ -181,8 +181,8 @@ func (s *shard) retire() []*Call {
 
 // failing reports whether the shard is in use and some of its calls have not got through.
 func (s *shard) failing() bool {
-	for i := range s.lanes {
-		if s.lanes[i].failing() {
+	for i := range s.pipelines {
+		if s.pipelines[i].failing() {
 			return !s.retired
 		}
 	}
@@ -191,8 +191,8 @@ func (s *shard) failing() bool {
 
 func (s *shard) waiting() []*Call {
 	var calls []*Call
-	for i := range s.lanes {
-		calls = append(calls, s.lanes[i].queue.list()...)
+	for i := range s.pipelines {
+		calls = append(calls, s.pipelines[i].queue.list()...)
 	}
 	return calls
 }

@@ -28,16 +28,16 @@ type node struct {
 	id   base.NodeID
 	name string
 
-	// parcels, calls and bytes are what is in flight. blocked holds the lanes that wait for room.
+	// parcels, calls and bytes are what is in flight. blocked holds the pipelines that wait for room.
 	parcels, calls, bytes int
-	blocked               []*lane
+	blocked               []*pipeline
 	// sentAt is when it was last sent a parcel. While gathering is set, it is too soon for more.
 	sentAt    time.Duration
 	gathering bool
 
-	// held counts the watches that it holds, and watchedBy is the lane of the latest.
+	// held counts the watches that it holds, and watchedBy is the pipeline of the latest.
 	held      int
-	watchedBy *lane
+	watchedBy *pipeline
 
 	// quietSince is when the node last answered a parcel, or had none to answer.
 	quietSince time.Duration
@@ -153,7 +153,8 @@ func (r *Router) sweep() {
 		if c := p.calls[0]; c != nil && c.wait != nil {
 			r.cancelWatch(c) // The node may yet take the watch, and would hold it for nobody.
 		}
-		r.giveUp(p, refusal.New(refusal.Unavailable, "%s did not answer for %s within %s", p.node, p.lane.shard, waited.Round(time.Millisecond)))
+		r.giveUp(p, refusal.New(refusal.Unavailable, "%s did not answer for %s within %s",
+			p.node, p.pipeline.shard, waited.Round(time.Millisecond)))
 	}
 	r.sweepLocates()
 }

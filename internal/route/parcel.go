@@ -17,21 +17,21 @@ const (
 
 // parcel is one attempt at some calls, from when it is sent until its fate is known or given up on.
 type parcel struct {
-	id    uint64
-	lane  *lane
-	node  *node
-	round int
-	sent  time.Duration
-	bytes int
+	id       uint64
+	pipeline *pipeline
+	node     *node
+	round    int
+	sent     time.Duration
+	bytes    int
 	// calls is in the section's order, with nil for those that have left.
 	calls []*Call
 }
 
-// send makes one parcel from the front of l's queue.
-func (r *Router) send(l *lane, n *node) {
-	p, message := r.newParcel(l, n)
-	switch first := l.queue.head; {
-	case l.kind == watches:
+// send makes one parcel from the front of pipe's queue.
+func (r *Router) send(pipe *pipeline, n *node) {
+	p, message := r.newParcel(pipe, n)
+	switch first := pipe.queue.head; {
+	case pipe.kind == watches:
 		message.Watch = r.packWatch(p)
 	case first.Request.Kind == Command:
 		message.Commands = r.packCommands(p)
@@ -39,14 +39,15 @@ func (r *Router) send(l *lane, n *node) {
 		message.Read, message.Queries = first.Request.Read, r.packQueries(p)
 	default:
 		r.fill(p, func(c *Call) bool { return c == first })
-		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(l.shard.Space, r.opts.PageKeys)
+		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(pipe.shard.Space, r.opts.PageKeys)
 	}
 	r.launch(p, message)
 }
 
-func (r *Router) newParcel(l *lane, n *node) (*parcel, *sharddpb.Parcel) {
+func (r *Router) newParcel(pipe *pipeline, n *node) (*parcel, *sharddpb.Parcel) {
 	r.lastID++
-	return &parcel{id: r.lastID, lane: l, node: n, round: l.round, sent: r.now.Elapsed}, l.shard.message(r.lastID)
+	return &parcel{id: r.lastID, pipeline: pipe, node: n, round: pipe.round, sent: r.now.Elapsed},
+		pipe.shard.message(r.lastID)
 }
 
 func (s *shard) message(id uint64) *sharddpb.Parcel {
@@ -55,10 +56,10 @@ func (s *shard) message(id uint64) *sharddpb.Parcel {
 
 // launch sends p, and takes its share of the budgets.
 func (r *Router) launch(p *parcel, message *sharddpb.Parcel) {
-	l, n := p.lane, p.node
+	pipe, n := p.pipeline, p.node
 	r.parcels[p.id] = p
-	l.parcels++
-	l.bytes += p.bytes
+	pipe.parcels++
+	pipe.bytes += p.bytes
 	if n.parcels == 0 {
 		n.quietSince = r.now.Elapsed
 	}
@@ -69,9 +70,9 @@ func (r *Router) launch(p *parcel, message *sharddpb.Parcel) {
 	r.out.Sends = append(r.out.Sends, Send{Node: n.id, Parcel: message})
 }
 
-// fill moves to p as many of its lane's calls as fit, of those that belong together.
+// fill moves to p as many of its pipeline's calls as fit, of those that belong together.
 func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
-	q := &p.lane.queue
+	q := &p.pipeline.queue
 	count, size := 0, sectionOverhead
 	for c := q.head; c != nil && count < min(r.opts.ParcelCalls, base.MaxParcelCalls); c = c.next {
 		if !belongs(c) {
@@ -93,16 +94,16 @@ func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
 	}
 }
 
-// take moves c from the lane's queue to p.
+// take moves c from the pipeline's queue to p.
 func (p *parcel) take(c *Call) {
-	p.lane.queue.remove(c)
+	p.pipeline.queue.remove(c)
 	c.parcel, c.slot = p, len(p.calls)
 	p.calls = append(p.calls, c)
 }
 
 // packCommands packs commands of one session: that of the first in the queue.
 func (r *Router) packCommands(p *parcel) []byte {
-	s := p.lane.shard
+	s := p.pipeline.shard
 	if s.session == nil {
 		s.session = newSession(r.opts.Rand)
 	}
@@ -112,7 +113,7 @@ func (r *Router) packCommands(p *parcel) []byte {
 		}
 		return c.session
 	}
-	chosen := sessionOf(p.lane.queue.head)
+	chosen := sessionOf(p.pipeline.queue.head)
 	r.fill(p, func(c *Call) bool { return sessionOf(c) == chosen })
 
 	section := wire.BeginSection(make([]byte, 0, p.bytes), chosen.id, chosen.lowWater())
@@ -139,12 +140,12 @@ func (r *Router) packQueries(p *parcel) []byte {
 // land gives p's share of the budgets back. Its calls are still in it.
 func (r *Router) land(p *parcel) {
 	delete(r.parcels, p.id)
-	p.lane.parcels--
-	p.lane.bytes -= p.bytes
+	p.pipeline.parcels--
+	p.pipeline.bytes -= p.bytes
 	p.node.parcels--
 	p.node.calls -= len(p.calls)
 	p.node.bytes -= p.bytes
-	r.schedule(p.lane)
+	r.schedule(p.pipeline)
 }
 
 // retry queues the calls that are left in p ahead of newer ones, in their order.
@@ -157,7 +158,7 @@ func (r *Router) retry(p *parcel) {
 	}
 }
 
-// failed records why p's calls were not served. It reports whether that is news to the lane, which
+// failed records why p's calls were not served. It reports whether that is news to the pipeline, which
 // must then choose what to try next.
 func (p *parcel) failed(cause error) bool {
 	for _, c := range p.calls {
@@ -165,12 +166,12 @@ func (p *parcel) failed(cause error) bool {
 			c.cause = cause
 		}
 	}
-	l := p.lane
-	if l.shard.retired || p.round != l.round {
+	pipe := p.pipeline
+	if pipe.shard.retired || p.round != pipe.round {
 		return false
 	}
-	l.round++
-	l.queue.cause = cause
+	pipe.round++
+	pipe.queue.cause = cause
 	return true
 }
 
@@ -185,7 +186,7 @@ func (p *parcel) mayHaveRun() {
 // bounce retries p's calls on another node.
 func (r *Router) bounce(p *parcel, cause error, hint base.NodeID) {
 	if p.failed(cause) {
-		r.redirect(p.lane, p.node.id, hint)
+		r.redirect(p.pipeline, p.node.id, hint)
 	}
 	r.retry(p)
 }

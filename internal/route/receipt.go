@@ -29,19 +29,19 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 		return
 	}
 	p.node.quietSince = r.now.Elapsed
-	s := p.lane.shard
+	s := p.pipeline.shard
 	learnt := len(receipt.GetRoutes()) > 0 && !s.retired && r.learn(s.space, receipt.GetRoutes())
 	if refused := receipt.GetRefusal(); refused != nil {
 		r.refused(p, &refusal.Error{Refusal: refused}, learnt)
 		return
 	}
-	if p.lane.kind == watches {
+	if p.pipeline.kind == watches {
 		r.watched(p, receipt.GetHeld())
 		return
 	}
-	p.lane.seekLeader(receipt.GetRoutes())
+	p.pipeline.seekLeader(receipt.GetRoutes())
 	if c := p.calls[0]; c != nil && c.Request.Kind == Page {
-		p.lane.served(p.node.id)
+		p.pipeline.served(p.node.id)
 		if err := c.Request.TakePage(s.Space, receipt.GetPage()); err != nil {
 			r.fail(c, err)
 		} else {
@@ -54,9 +54,9 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 
 // refused handles a parcel that has no results. learnt says that it came with newer routes.
 func (r *Router) refused(p *parcel, why *refusal.Error, learnt bool) {
-	l, hint := p.lane, base.NodeID(why.GetLeader())
+	pipe, hint := p.pipeline, base.NodeID(why.GetLeader())
 	if hint == 0 && learnt {
-		hint = l.shard.leader
+		hint = pipe.shard.leader
 	}
 	switch why.GetCode() {
 	case refusal.Invalid, refusal.Denied:
@@ -64,17 +64,17 @@ func (r *Router) refused(p *parcel, why *refusal.Error, learnt bool) {
 	case refusal.UnknownOperation:
 		r.failOperation(p, why)
 	case refusal.Busy, refusal.DiskFull:
-		if why.GetCode() == refusal.DiskFull && l.failures >= diskFullRetries {
+		if why.GetCode() == refusal.DiskFull && pipe.failures >= diskFullRetries {
 			r.failAll(p, why)
 			return
 		}
 		if p.failed(why) {
-			r.rest(l)
+			r.rest(pipe)
 		}
 		r.retry(p)
 	case refusal.WrongShard, refusal.NotFound:
 		if !learnt {
-			r.doubt(l.shard)
+			r.doubt(pipe.shard)
 		}
 		r.bounce(p, why, hint)
 	case refusal.NotLeader, refusal.Unavailable, refusal.Uninitialised, refusal.Foreign:
@@ -105,7 +105,7 @@ func (r *Router) failOperation(p *parcel, why *refusal.Error) {
 	// The culprit may have been abandoned. If not the node is at fault, and must not be spun on.
 	// Either way the refusal is not about the calls that are left, and must not become their error.
 	if !slices.ContainsFunc(p.calls, named) && p.failed(refusal.New(refusal.Unavailable, "%s turned a batch away for another call's sake", p.node)) {
-		r.rest(p.lane)
+		r.rest(p.pipeline)
 	}
 	for _, c := range p.calls {
 		if named(c) {
@@ -127,7 +127,7 @@ func (r *Router) results(p *parcel, packed []byte) {
 			c.mayHaveRun()
 			r.fail(c, fmt.Errorf("the answer from %s: %w", p.node, err))
 		case recorded(result.Status):
-			r.finish(c, OutcomeOf(p.lane.shard.Space.Machine, result))
+			r.finish(c, OutcomeOf(p.pipeline.shard.Space.Machine, result))
 		case result.Status == wire.Waiting:
 			r.beginWait(c, result)
 		default:
@@ -137,9 +137,9 @@ func (r *Router) results(p *parcel, packed []byte) {
 		}
 	}
 	if setback == nil {
-		p.lane.served(p.node.id)
+		p.pipeline.served(p.node.id)
 	} else if p.failed(setback) {
-		r.redirect(p.lane, p.node.id, 0)
+		r.redirect(p.pipeline, p.node.id, 0)
 	}
 	r.retry(p)
 }
@@ -147,7 +147,7 @@ func (r *Router) results(p *parcel, packed []byte) {
 // unrecorded handles a result that is no outcome. It leaves c in its parcel if it is to be tried
 // again, and returns an error if that must wait.
 func (r *Router) unrecorded(c *Call, result wire.Result) error {
-	s := c.parcel.lane.shard
+	s := c.parcel.pipeline.shard
 	switch result.Status {
 	case wire.WrongShard:
 		r.doubt(s)

@@ -28,8 +28,8 @@ type Router struct {
 	nodes    []*node
 	nodeByID map[base.NodeID]*node
 
-	// ready holds lanes that may have something to send, and resting those that wait to retry.
-	ready, resting []*lane
+	// ready holds pipelines that may have something to send, and resting those that wait to retry.
+	ready, resting []*pipeline
 	parcels        map[uint64]*parcel
 	// held is the watches that nodes have taken, and that count against no budget here.
 	held    map[uint64]*parcel
@@ -37,7 +37,7 @@ type Router struct {
 	// lastID numbers parcels and locates.
 	lastID uint64
 
-	// restEnds is when the first resting lane wakes, and sweepAt when timeouts are next checked.
+	// restEnds is when the first resting pipeline wakes, and sweepAt when timeouts are next checked.
 	restEnds, sweepAt alarm
 
 	key, position []byte // scratch
@@ -115,7 +115,7 @@ func (r *Router) Flush(out *Effects) {
 		r.sweep()
 	}
 	if r.restEnds.rang(r.now) {
-		r.wakeLanes()
+		r.wakePipelines()
 	}
 	wake := r.dispatchAll()
 	wake.setBy(time.Duration(r.search()))
@@ -160,7 +160,7 @@ func (r *Router) Abandon(c *Call, reason error) {
 			r.cancelWatch(c)
 		}
 		if c.cause == nil {
-			c.cause = refusal.New(refusal.Unavailable, "%s has not answered for %s", c.parcel.node, c.parcel.lane.shard)
+			c.cause = refusal.New(refusal.Unavailable, "%s has not answered for %s", c.parcel.node, c.parcel.pipeline.shard)
 		}
 	case c.queue == nil:
 		return
@@ -223,9 +223,9 @@ func (r *Router) place(c *Call, push func(*queue, *Call)) {
 		r.lose(sp, c)
 		return
 	}
-	l := &s.lanes[laneOf(c)]
-	push(&l.queue, c)
-	r.schedule(l)
+	pipe := &s.pipelines[pipelineOf(c)]
+	push(&pipe.queue, c)
+	r.schedule(pipe)
 }
 
 // positionOf returns where c's key sorts, in a buffer that the next use overwrites.

@@ -33,7 +33,7 @@ func (r *Router) beginWait(c *Call, result wire.Result) {
 }
 
 func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
-	c := p.lane.queue.head
+	c := p.pipeline.queue.head
 	p.take(c)
 	p.bytes = callOverhead + len(c.Request.Key)
 	c.wait.token = r.opts.Rand.Uint64()
@@ -47,10 +47,10 @@ func (r *Router) watched(p *parcel, held bool) {
 	if c == nil {
 		return
 	}
-	p.lane.served(p.node.id)
+	p.pipeline.served(p.node.id)
 	if held {
 		c.cause = refusal.New(refusal.Unavailable, "it was waiting for its key to change")
-		r.held[p.id], p.node.watchedBy = p, p.lane
+		r.held[p.id], p.node.watchedBy = p, p.pipeline
 		p.node.held++
 		return
 	}
@@ -77,7 +77,7 @@ func (r *Router) Obstacle(c *Call) error {
 	case held || c.parcel == nil && c.queue == nil:
 		return nil
 	case c.parcel != nil:
-		return fmt.Errorf("%s has not answered for %s", c.parcel.node, c.parcel.lane.shard)
+		return fmt.Errorf("%s has not answered for %s", c.parcel.node, c.parcel.pipeline.shard)
 	}
 	return cmp.Or(c.queue.cause, c.cause, fmt.Errorf("no node has answered for space %q", c.Request.Space))
 }
@@ -97,7 +97,7 @@ func (r *Router) cancelWatch(c *Call) {
 	p := c.parcel
 	r.takeHeld(p.id)
 	r.lastID++
-	message := p.lane.shard.message(r.lastID)
+	message := p.pipeline.shard.message(r.lastID)
 	message.Watch = &sharddpb.Watch{Key: []byte(c.Request.Key), Token: c.wait.token, Cancel: true}
 	r.out.Sends = append(r.out.Sends, Send{Node: p.node.id, Parcel: message})
 }

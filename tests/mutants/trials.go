@@ -17,7 +17,7 @@ func trialMutants() []mutant {
 		},
 		{
 			name: "call-that-waited-is-sent-again", file: "client/unary.go",
-			old:    "case sent && e.once && usedUp(ctx, began):",
+			old:    "case sent && call.once && usedUp(ctx, began):",
 			new:    "case false && usedUp(ctx, began):",
 			checks: []check{{"client", "^TestACallThatWaitedOutItsTime"}},
 		},
