@@ -142,3 +142,26 @@ func TestWaitReportsProgressAndTheEnd(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	wantError(t, wait(ctx, func(*sharddpb.Operation) { cancel() }, copying), client.ErrUnknownOutcome, "may still be running (copying)")
 }
+
+// firstReleaseAdmin has the space "s", and drops it whatever else the request says.
+type firstReleaseAdmin struct {
+	sharddpb.UnimplementedAdminServer
+}
+
+func (firstReleaseAdmin) ListSpaces(context.Context, *sharddpb.ListSpacesRequest) (*sharddpb.ListSpacesResponse, error) {
+	return &sharddpb.ListSpacesResponse{Spaces: []*sharddpb.SpaceStatus{{Space: &sharddpb.Space{Name: "s"}}}}, nil
+}
+
+func (firstReleaseAdmin) DropSpace(context.Context, *sharddpb.DropSpaceRequest) (*sharddpb.DropSpaceResponse, error) {
+	return &sharddpb.DropSpaceResponse{Operation: &sharddpb.Operation{Id: 1}}, nil
+}
+
+func TestForceDropsNoSpaceThroughALeaderThatIgnoresIt(t *testing.T) {
+	t.Parallel()
+	admin := newCluster(t, 1, func(f *fakeCluster) { f.admin = firstReleaseAdmin{} }).dial(1).Admin()
+	_, err := admin.DropSpace(patient(t), &sharddpb.DropSpaceRequest{Name: "s", Force: true})
+	wantError(t, err, client.ErrNotApplied, "drops nothing")
+	if _, err := admin.DropSpace(patient(t), &sharddpb.DropSpaceRequest{Name: "held", Force: true}); err != nil {
+		t.Errorf("a name that no space has cannot be freed: %v", err)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
@@ -17,11 +18,30 @@ func (a *Admin) CreateSpace(ctx context.Context, request *sharddpb.CreateSpaceRe
 	return start(ctx, a, sharddpb.AdminClient.CreateSpace, request, false)
 }
 
-// DropSpace starts to delete a space and all its data.
+// DropSpace starts to delete a space and all its data. With Force it deletes nothing, and only frees
+// the name that a dropped space still holds.
 func (a *Admin) DropSpace(ctx context.Context, request *sharddpb.DropSpaceRequest) (*sharddpb.Operation, error) {
 	request = copyOf(request)
 	identify(&request.RequestId)
+	if request.GetForce() {
+		if err := a.checkDropped(ctx, request.GetName()); err != nil {
+			return nil, err
+		}
+	}
 	return start(ctx, a, sharddpb.AdminClient.DropSpace, request, false)
+}
+
+// checkDropped refuses the name of a live space. A leader of the first release ignores Force, and would drop it.
+func (a *Admin) checkDropped(ctx context.Context, name string) error {
+	list, _, err := ask(ctx, a, sharddpb.AdminClient.ListSpaces, &sharddpb.ListSpacesRequest{})
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(list.GetSpaces(), func(s *sharddpb.SpaceStatus) bool { return s.GetSpace().GetName() == name }) {
+		return route.Failed(false, refusal.New(refusal.Conflict,
+			"space %q exists, and --force drops nothing; it only frees the name of a space that was dropped", name))
+	}
+	return nil
 }
 
 // Split starts to cut a shard in two.

@@ -109,7 +109,7 @@ func checkAgreement(endpoints []greeting) error {
 			case clusterOf(a.hello) != clusterOf(b.hello):
 				return refusal.New(refusal.Foreign, "the endpoints are of two clusters, %s at %s and %s at %s: list the nodes of only one",
 					clusterOf(a.hello), a.address, clusterOf(b.hello), b.address)
-			case a.bans(b) && b.bans(a):
+			case recoveredApart(a, b):
 				return refusal.New(refusal.Foreign, "the nodes at %s and %s have each been recovered without the other, "+
 					"so their data differs: list the nodes of only one side", a.address, b.address)
 			}

@@ -18,6 +18,9 @@ type history struct {
 	// generation is the highest that an accepted node has shown, and banned is all that they ban.
 	generation base.Generation
 	banned     []uint64
+	// settled is the bans of the recoveries that have finished. Every node of that generation, or of one that
+	// follows from it, has them all. It leaves out those of halted nodes, which the others may have yet to store.
+	settled []uint64
 }
 
 func clusterOf(hello *sharddpb.HelloResponse) (cluster base.ClusterID) {
@@ -48,8 +51,24 @@ func (h *history) check(p peer) error {
 	case h.bans(p.id()) || behind:
 		return refusal.New(refusal.Foreign, "the cluster has been recovered without node %q at %s, "+
 			"and what is written there is lost: stop it", p.name(), p.address)
+	case base.Generation(p.hello.GetGeneration()) >= h.generation && !p.bansAll(h.settled):
+		return refusal.New(refusal.Foreign, "node %q at %s and the nodes that this client uses have each been recovered "+
+			"without the other, so their data differs: stop one side", p.name(), p.address)
 	}
 	return nil
+}
+
+func (p peer) bansAll(nodes []uint64) bool {
+	return !slices.ContainsFunc(nodes, func(node uint64) bool { return !slices.Contains(p.hello.GetBanned(), node) })
+}
+
+// recoveredApart reports whether two nodes of a cluster are on sides that were each recovered without the other.
+func recoveredApart(a, b peer) bool {
+	if a.hello.GetHalted() || b.hello.GetHalted() {
+		// Interrupted recoveries can leave the survivors of one side with different bans.
+		return a.bans(b) && b.bans(a)
+	}
+	return !a.bansAll(b.hello.GetBanned()) && !b.bansAll(a.hello.GetBanned())
 }
 
 // extend takes in a hello that has passed check. It reports whether that told of a recovery which
@@ -58,6 +77,9 @@ func (h *history) extend(hello *sharddpb.HelloResponse) (recovered bool) {
 	h.cluster = clusterOf(hello)
 	if generation := base.Generation(hello.GetGeneration()); generation > h.generation {
 		h.generation, recovered = generation, true
+	}
+	if !hello.GetHalted() {
+		h.settled = hello.GetBanned()
 	}
 	for _, node := range hello.GetBanned() {
 		if !h.bans(base.NodeID(node)) {

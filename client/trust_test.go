@@ -146,6 +146,35 @@ func TestSidesThatWereEachRecoveredWithoutTheOtherAreRefused(t *testing.T) {
 	wantError(t, err, nil, "each been recovered without the other")
 }
 
+// twoRecoveredSides returns the two sides of a cluster that were each recovered without the other. One is n1.
+// The other has had that many recoveries, and n4 has joined it since.
+func twoRecoveredSides(t *testing.T, recoveries uint64) (own, other *fakeCluster) {
+	own, other = recoveredWithout23(t)
+	other.with(func() { other.generation, other.banned, other.leader = recoveries, []uint64{1}, 4 })
+	other.start(4)
+	return own, other
+}
+
+func TestNodeThatJoinedAnotherRecoveredSideIsRefusedAsAnEndpoint(t *testing.T) {
+	t.Parallel()
+	own, other := twoRecoveredSides(t, 1)
+	c, err := client.Dial(patient(t), client.Config{Endpoints: []string{own.address(1), other.address(4)}})
+	if err == nil {
+		c.Close()
+	}
+	wantError(t, err, nil, "each been recovered without the other")
+}
+
+func TestClientDoesNotCrossOverToAnotherRecoveredSide(t *testing.T) {
+	t.Parallel()
+	for _, recoveries := range []uint64{1, 2} {
+		own, other := twoRecoveredSides(t, recoveries)
+		// The client hears of n4 from n1, and so greets it second.
+		own.with(func() { own.nodes[2] = other.nodes[4] })
+		wantOnly(t, own.dial(1), own, "recovered", other)
+	}
+}
+
 func TestSilentEndpointIsNotWaitedForAndItsLateAnswerIsNotUsed(t *testing.T) {
 	t.Parallel()
 	a := newCluster(t, 1, named("a"))

@@ -53,10 +53,8 @@ func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed
 	if err := cmp.Or(oneNodeEach(slices.Concat(greetings, probes)), j.allAnswered(probes)); err != nil {
 		return nil, err
 	}
-	// A balancer that always sends a caller to the same node cannot be found out by asking again.
-	if g := greetings[0]; len(greetings) == 1 && g.Err == nil && !greeter.Direct(ctx, g) {
-		return nil, whyNotThroughBalancer(g.Address, fmt.Sprintf("is the only address listed, and node %s, which answers there, "+
-			"advertises %s", g.Node.GetName(), g.Node.GetAddress()))
+	if err := checkSoleAddress(ctx, greeter, greetings); err != nil {
+		return nil, err
 	}
 	if passed || j.isSelf(greetings[0]) {
 		return j.found(ctx, request, greeter)
@@ -99,6 +97,24 @@ func oneNodeEach(greetings []rpc.Greeting) error {
 		answerers[g.Endpoint] = g.Node
 	}
 	return nil
+}
+
+// checkSoleAddress refuses a list of one address that leads to no node directly. A balancer that always
+// sends a caller to the same node cannot be found out by asking again.
+func checkSoleAddress(ctx context.Context, greeter *rpc.Greeter, greetings []rpc.Greeting) error {
+	// The only address that may have failed by now is the one that this node advertises.
+	direct := func(g rpc.Greeting) bool { return g.Err != nil || greeter.Direct(ctx, g) }
+	if !fromOneAddress(greetings) || slices.ContainsFunc(greetings, direct) {
+		return nil
+	}
+	g := greetings[0]
+	return whyNotThroughBalancer(g.Address, fmt.Sprintf("is the only address listed, and node %s, which answers there, "+
+		"advertises %s", g.Node.GetName(), g.Node.GetAddress()))
+}
+
+// fromOneAddress reports whether one listed address gave all the greetings, as a name with several IP addresses does.
+func fromOneAddress(greetings []rpc.Greeting) bool {
+	return !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Address != greetings[0].Address })
 }
 
 // whyNotThroughBalancer refuses to found. One answer says nothing of the other nodes behind an address,

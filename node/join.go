@@ -124,7 +124,8 @@ func (j *joiner) reportLoop(greetings []rpc.Greeting) {
 		return
 	}
 	j.loopSettled = true
-	if g := greetings[0]; len(greetings) == 1 && j.isSelf(g) && g.Address != j.node.Address() {
+	other := func(g rpc.Greeting) bool { return !j.isSelf(g) }
+	if g := greetings[0]; fromOneAddress(greetings) && !slices.ContainsFunc(greetings, other) && g.Address != j.node.Address() {
 		j.node.self.Logger.Warn("the only address on the --join list leads back to this node: if it is a load balancer's, "+
 			"list the nodes' own addresses", "address", g.Address)
 	}

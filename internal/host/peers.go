@@ -12,8 +12,8 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// forgetTimeouts is how many election timeouts a silent node that the layout does not list still
-// gets heartbeats.
+// forgetTimeouts is how many election timeouts a silent node still gets heartbeats, if it was removed
+// or the layout never had it.
 const forgetTimeouts = 60
 
 // resumeTimeouts is how many election timeouts pass between the rounds in which replicas that gave up
@@ -86,7 +86,9 @@ func (h *Host) tickPeers() {
 		if silence > h.tuning.ElectionTicks {
 			h.setCondition(p.id, &p.Condition, group.Condition{})
 		}
-		if silence <= forgetTimeouts*h.tuning.ElectionTicks || listed(p.id) || !listed(h.env.Node) {
+		// A displaced node still votes and may return, so what is remembered of its starts must stay.
+		belongs := listed(p.id) || h.control.Displaced(p.id)
+		if silence <= forgetTimeouts*h.tuning.ElectionTicks || belongs || !listed(h.env.Node) {
 			return false
 		}
 		delete(ps.byID, p.id)

@@ -1,15 +1,19 @@
 package lineage
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 )
 
-// memory is what a node remembers of its peers. Each has one moment, or two while a later start is known
-// only from a third node. The first stays until the peer says that it has passed it, since the later start
-// may be that of an older copy.
+// maxMoments bounds what is remembered of one node.
+const maxMoments = 16
+
+// memory is what a node remembers of its peers. Each has one moment, and more while later starts are known
+// only from third nodes, in order of boot. Each stays until the peer says that it has passed it, since any
+// other may be that of an older copy.
 type memory struct {
 	byNode map[base.NodeID][]Moment
 	// changed is set if the disk lacks any of it, and newStart if what the disk lacks is a start.
@@ -43,13 +47,26 @@ func (m *memory) advance(to Moment) bool {
 	return i >= 0
 }
 
-// overhear takes a moment from a third node.
+// overhear takes a moment from a third node. With no room left it keeps the earliest starts, since the first
+// that a copy lacks is the proof against it, and the very latest.
 func (m *memory) overhear(heard Moment) {
 	known := m.byNode[heard.Node]
-	if m.advance(heard) || len(known) > 0 && heard.Boot <= known[len(known)-1].Boot {
+	if m.advance(heard) || len(known) > 0 && heard.Boot <= known[0].Boot {
 		return
 	}
-	m.byNode[heard.Node] = append(known[:min(1, len(known))], heard)
+	// No two starts compare equal, so the same ones are kept in whatever order they are heard.
+	i, _ := slices.BinarySearchFunc(known, heard, func(a, b Moment) int {
+		return cmp.Or(cmp.Compare(a.Boot, b.Boot), cmp.Compare(a.Token, b.Token))
+	})
+	const spare = maxMoments - 1
+	if len(known) >= maxMoments && i == spare {
+		return
+	}
+	known = slices.Insert(known, i, heard)
+	if len(known) > maxMoments {
+		known = slices.Delete(known, spare, spare+1)
+	}
+	m.byNode[heard.Node] = known
 	m.changed, m.newStart = true, true
 }
 

@@ -1,6 +1,9 @@
 package lineage
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestRecordForgetsItsOldestStartsAndAccusesNoneOfThem(t *testing.T) {
 	var r Record
@@ -34,5 +37,33 @@ func TestPeerKeepsAMomentUntilTheNodeHasPassedIt(t *testing.T) {
 	}
 	if !m.replace(now, []Moment{seen, heard}) || len(m.all()) != 1 || m.all()[0] != now {
 		t.Errorf("it holds %+v", m.all())
+	}
+}
+
+func TestRestartsOfACopyDoNotPushOutAnOverheardStart(t *testing.T) {
+	seen, proof := Moment{Node: 2, Boot: 1, Token: 11}, Moment{Node: 2, Boot: 2, Token: 22}
+	var ofCopy []Moment
+	for boot := range uint64(100) {
+		ofCopy = append(ofCopy, Moment{Node: 2, Boot: boot + 2, Token: Token(boot + 1000)})
+	}
+	for name, heard := range map[string][]Moment{
+		"the proof comes first": slices.Concat([]Moment{proof}, ofCopy),
+		"the proof comes last":  slices.Concat(ofCopy, []Moment{proof}),
+	} {
+		m := newMemory([]Moment{seen})
+		for _, moment := range heard {
+			m.overhear(moment)
+		}
+		if m.replace(Moment{Node: 2, Boot: 200, Token: 7}, append(ofCopy, seen)) {
+			t.Errorf("%s: the copy was taken up", name)
+			continue
+		}
+		m.changed = false
+		for _, moment := range heard {
+			m.overhear(moment)
+		}
+		if all := m.all(); m.changed || len(all) > maxMoments || !slices.Contains(all, ofCopy[len(ofCopy)-1]) {
+			t.Errorf("%s: hearing it all again changed it: %v; it holds %+v", name, m.changed, all)
+		}
 	}
 }

@@ -162,6 +162,27 @@ func TestOlderDirectoryIsExposedByAThirdNode(t *testing.T) {
 	}
 }
 
+func TestOlderDirectoryOfADisplacedNodeIsFoundOutAfterALongSilence(t *testing.T) {
+	tell(t, 3, repairsAfter(200), func(s *story) {
+		_, _, n3 := s.three()
+		s.space()
+		n3.kill()
+		old := n3.takeImage()
+		s.restartAndSettle(n3)
+		own := n3.mount(n3.emptyDir(n3.name))
+		s.awaitMembers(n3)
+		// This is longer than a node that has left the cluster is remembered.
+		s.passTimeouts(65)
+		n3.mount(own)
+		n3.kill()
+		newest := n3.takeImage()
+		n3.putBack(old, true)
+		n3.start()
+		s.until("stop the node that has gone back", func() bool { return n3.life == nil })
+		n3.putBack(newest, false)
+	})
+}
+
 func TestAllNodesMayGoBackToOneMoment(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		s.space()

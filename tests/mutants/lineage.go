@@ -45,6 +45,12 @@ func lineageMutants() []mutant {
 			checks: []check{story("OlderDirectoryIsExposedByAThirdNode")},
 		},
 		{
+			name: "forget-a-displaced-node", file: "internal/host/peers.go",
+			old:    "listed(p.id) || h.control.Displaced(p.id)",
+			new:    "listed(p.id)",
+			checks: []check{story("OlderDirectoryOfADisplacedNodeIsFoundOutAfterALongSilence")},
+		},
+		{
 			name: "announce-a-start-before-it-is-stored", file: "internal/lineage/tracker.go",
 			old:    "l.answered && t.polled && t.disk.begun",
 			new:    "l.answered && t.polled",

@@ -143,23 +143,27 @@ func (g *globals) spaceDropCommand() *cobra.Command {
 
 Nodes that are cut off do not hear of the drop, and may go on taking writes. So the name cannot be
 used again until each shard has closed on so many of its nodes that the rest are no majority.
---force frees the name at once, even after an earlier drop. Use it only if the silent nodes are
-stopped for good: what they acknowledge is not in the next space of that name.`,
+--force drops nothing: it frees the name that an earlier drop left held. Use it only if the silent
+nodes are stopped for good: what they acknowledge is not in the next space of that name.`,
 		Example:           "  shardctl space drop scratch --yes",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !yes {
-				return cli.Usagef("dropping space %q deletes all its data for good; add --yes to go ahead", args[0])
+			goal, risk := "drop space %q", "dropping space %q deletes all its data for good"
+			if force {
+				goal, risk = "free the name %q", "freeing the name %q loses any writes that its silent nodes still take"
 			}
-			return g.run(cmd, how.action(fmt.Sprintf("drop space %q", args[0]),
+			if !yes {
+				return cli.Usagef(risk+"; add --yes to go ahead", args[0])
+			}
+			return g.run(cmd, how.action(fmt.Sprintf(goal, args[0]),
 				func(ctx context.Context, admin *client.Admin) (*sharddpb.Operation, error) {
 					return admin.DropSpace(ctx, &sharddpb.DropSpaceRequest{Name: args[0], Force: force})
 				}))
 		},
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that the data is to be deleted (required)")
-	cmd.Flags().BoolVar(&force, "force", false, "free the name without waiting for silent nodes to close its shards")
+	cmd.Flags().BoolVar(&force, "force", false, "drop nothing, and free the name that a dropped space still holds")
 	how.addNoWait(cmd)
 	return cmd
 }
