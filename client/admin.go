@@ -6,12 +6,16 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
 	sharddpb "github.com/shardd/shardd/proto"
 )
+
+// requestIDBytes is enough for random IDs never to collide.
+const requestIDBytes = 16
 
 // Admin inspects and changes a cluster. Its methods retry, on any node, until their context ends.
 //
@@ -61,11 +65,18 @@ func copyOf[T any, Request interface {
 	return proto.CloneOf(request)
 }
 
-// identify gives a request the ID by which the controller knows its repeats, unless it has one.
-func identify(id *[]byte) {
-	const requestIDBytes = 16
-	if len(*id) == 0 {
-		*id = make([]byte, requestIDBytes)
-		rand.Read(*id)
+// identified returns a copy of request with an ID, by which the controller knows its repeats. An ID that the
+// caller chose is kept.
+func identified[T any, Request interface {
+	*T
+	proto.Message
+	GetRequestId() []byte
+}](request Request) Request {
+	request = copyOf(request)
+	if len(request.GetRequestId()) == 0 {
+		id, message := make([]byte, requestIDBytes), request.ProtoReflect()
+		rand.Read(id)
+		message.Set(message.Descriptor().Fields().ByName("request_id"), protoreflect.ValueOfBytes(id))
 	}
+	return request
 }

@@ -13,9 +13,7 @@ import (
 // The response has the index of the entry that orders this. A replica is done once [Admin.Replicas]
 // shows that it has applied that entry, and has no Divergence.
 func (a *Admin) Rebuild(ctx context.Context, request *sharddpb.RebuildRequest) (*sharddpb.RebuildResponse, error) {
-	request = copyOf(request)
-	identify(&request.RequestId)
-	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Rebuild, request)
+	response, uncertain, err := ask(ctx, a, sharddpb.AdminClient.Rebuild, identified(request))
 	if err != nil {
 		return nil, route.Failed(uncertain, err)
 	}

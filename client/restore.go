@@ -61,8 +61,7 @@ func (a *Admin) Restore(ctx context.Context, dir string, options RestoreOptions)
 	}
 	ctx, watch := watchProgress(ctx, options.Progress)
 	defer watch.stop()
-	identify(&request.RequestId)
-	begun, _, err := ask(ctx, a, sharddpb.AdminClient.Restore, request)
+	begun, _, err := ask(ctx, a, sharddpb.AdminClient.Restore, identified(request))
 	if err != nil {
 		return nil, route.Failed(false, err) // If it has begun, it gets no data.
 	}
