@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 // balance starts a TCP load balancer, which sends its nth connection to the node that choose names.
@@ -78,14 +79,14 @@ func TestNoClusterIsFoundedOnTheWordOfABalancer(t *testing.T) {
 }
 
 func TestABalancerIsRefusedHoweverManyAddressesItsNameHas(t *testing.T) {
-	greeter := rpc.NewGreeter(rpc.Self{}, nil)
-	answer := func(endpoint, advertised string) rpc.Greeting {
-		return rpc.Greeting{Address: "front.test:7400", Endpoint: endpoint, Node: &sharddpb.Node{Name: "n1", Address: advertised}}
+	greeter := peer.NewGreeter(rpc.Self{}, nil)
+	answer := func(endpoint, advertised string) peer.Greeting {
+		return peer.Greeting{Address: "front.test:7400", Endpoint: endpoint, Node: &sharddpb.Node{Name: "n1", Address: advertised}}
 	}
-	sticky := []rpc.Greeting{answer("127.0.0.8:7400", "127.0.0.1:7401"), answer("127.0.0.9:7400", "127.0.0.1:7401")}
+	sticky := []peer.Greeting{answer("127.0.0.8:7400", "127.0.0.1:7401"), answer("127.0.0.9:7400", "127.0.0.1:7401")}
 	wantError(t, checkSoleAddress(t.Context(), greeter, sticky), "load balancer", "front.test:7400")
 
-	own := []rpc.Greeting{answer("127.0.0.1:7400", "127.0.0.1:7400"), answer("127.0.0.2:7400", "127.0.0.2:7400")}
+	own := []peer.Greeting{answer("127.0.0.1:7400", "127.0.0.1:7400"), answer("127.0.0.2:7400", "127.0.0.2:7400")}
 	if err := checkSoleAddress(t.Context(), greeter, own); err != nil {
 		t.Errorf("a name for the nodes' own addresses is refused: %v", err)
 	}

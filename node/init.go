@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -70,14 +70,14 @@ func (j *joiner) Init(ctx context.Context, request *sharddpb.InitRequest, passed
 
 // probe greets, over many connections, each address that may have several nodes behind it: one that its
 // node does not advertise, and this node's own, which others may advertise too.
-func (j *joiner) probe(ctx context.Context, greeter *rpc.Greeter, greetings []rpc.Greeting) (probes []rpc.Greeting) {
+func (j *joiner) probe(ctx context.Context, greeter *peer.Greeter, greetings []peer.Greeting) (probes []peer.Greeting) {
 	var probed []string
 	for _, g := range greetings {
 		if g.Err != nil || slices.Contains(probed, g.Address) || g.Address != j.node.Address() && greeter.Direct(ctx, g) {
 			continue
 		}
 		probed = append(probed, g.Address)
-		prober := rpc.NewGreeter(j.node.self, slices.Repeat([]string{g.Address}, probeConnections))
+		prober := peer.NewGreeter(j.node.self, slices.Repeat([]string{g.Address}, probeConnections))
 		probes = append(probes, greet(ctx, prober, base.ClusterID{})...)
 		prober.Close()
 	}
@@ -85,7 +85,7 @@ func (j *joiner) probe(ctx context.Context, greeter *rpc.Greeter, greetings []rp
 }
 
 // oneNodeEach refuses an endpoint at which two nodes have answered.
-func oneNodeEach(greetings []rpc.Greeting) error {
+func oneNodeEach(greetings []peer.Greeting) error {
 	answerers := map[string]*sharddpb.Node{}
 	for _, g := range greetings {
 		if g.Err != nil {
@@ -101,9 +101,9 @@ func oneNodeEach(greetings []rpc.Greeting) error {
 
 // checkSoleAddress refuses a list of one address that leads to no node directly. A balancer that always
 // sends a caller to the same node cannot be found out by asking again.
-func checkSoleAddress(ctx context.Context, greeter *rpc.Greeter, greetings []rpc.Greeting) error {
+func checkSoleAddress(ctx context.Context, greeter *peer.Greeter, greetings []peer.Greeting) error {
 	// The only address that may have failed by now is the one that this node advertises.
-	direct := func(g rpc.Greeting) bool { return g.Err != nil || greeter.Direct(ctx, g) }
+	direct := func(g peer.Greeting) bool { return g.Err != nil || greeter.Direct(ctx, g) }
 	if !fromOneAddress(greetings) || slices.ContainsFunc(greetings, direct) {
 		return nil
 	}
@@ -113,8 +113,8 @@ func checkSoleAddress(ctx context.Context, greeter *rpc.Greeter, greetings []rpc
 }
 
 // fromOneAddress reports whether one listed address gave all the greetings, as a name with several IP addresses does.
-func fromOneAddress(greetings []rpc.Greeting) bool {
-	return !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Address != greetings[0].Address })
+func fromOneAddress(greetings []peer.Greeting) bool {
+	return !slices.ContainsFunc(greetings, func(g peer.Greeting) bool { return g.Address != greetings[0].Address })
 }
 
 // whyNotThroughBalancer refuses to found. One answer says nothing of the other nodes behind an address,
@@ -129,7 +129,7 @@ func whyNotThroughBalancer(address, evidence string) error {
 //
 // Nodes whose lists start differently can both get here. Each claims before it asks, and the claim
 // shows in its hello, so at least one of two that list each other sees the other's and steps back.
-func (j *joiner) found(ctx context.Context, request *sharddpb.InitRequest, greeter *rpc.Greeter) (*sharddpb.InitResponse, error) {
+func (j *joiner) found(ctx context.Context, request *sharddpb.InitRequest, greeter *peer.Greeter) (*sharddpb.InitResponse, error) {
 	select {
 	case j.initTurn <- struct{}{}:
 		defer func() { <-j.initTurn }()
@@ -146,7 +146,7 @@ func (j *joiner) found(ctx context.Context, request *sharddpb.InitRequest, greet
 		if err := j.allAnswered(greetings); err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Founding && !j.isSelf(g) }) {
+		if !slices.ContainsFunc(greetings, func(g peer.Greeting) bool { return g.Founding && !j.isSelf(g) }) {
 			var cluster base.ClusterID
 			cryptorand.Read(cluster[:])
 			cluster = cluster.WithLeases(request.GetLeases())
@@ -163,7 +163,7 @@ func (j *joiner) found(ctx context.Context, request *sharddpb.InitRequest, greet
 }
 
 // existing answers Init if there is a cluster already, and otherwise returns nil.
-func (j *joiner) existing(request *sharddpb.InitRequest, greetings []rpc.Greeting) (*sharddpb.InitResponse, error) {
+func (j *joiner) existing(request *sharddpb.InitRequest, greetings []peer.Greeting) (*sharddpb.InitResponse, error) {
 	e := j.node.member()
 	if e == nil {
 		var err error
@@ -187,8 +187,8 @@ func answerInit(request *sharddpb.InitRequest, cluster base.ClusterID, founded b
 	}
 }
 
-func (j *joiner) allAnswered(greetings []rpc.Greeting) error {
-	i := slices.IndexFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil && !j.isSelf(g) })
+func (j *joiner) allAnswered(greetings []peer.Greeting) error {
+	i := slices.IndexFunc(greetings, func(g peer.Greeting) bool { return g.Err != nil && !j.isSelf(g) })
 	if i < 0 {
 		return nil
 	}

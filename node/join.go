@@ -10,7 +10,8 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/rpc"
+	"github.com/shardd/shardd/internal/waiting"
+	"github.com/shardd/shardd/rpc/peer"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 // joiner finds the node's cluster through its Join list, or founds one when asked to.
 type joiner struct {
 	node  *Node
-	hurry chan struct{}
+	hurry waiting.Signal
 	// initTurn is held by the one Init that may run at a time.
 	initTurn chan struct{}
 	founding atomic.Bool
@@ -46,26 +47,21 @@ type joiner struct {
 }
 
 func newJoiner(n *Node) *joiner {
-	return &joiner{node: n, hurry: make(chan struct{}, 1), initTurn: make(chan struct{}, 1), foreign: map[string]base.ClusterID{}, silent: map[string]bool{}}
+	return &joiner{node: n, hurry: waiting.NewSignal(), initTurn: make(chan struct{}, 1), foreign: map[string]base.ClusterID{}, silent: map[string]bool{}}
 }
 
 // Hurry cuts short an empty node's wait before its next round.
-func (j *joiner) Hurry() {
-	select {
-	case j.hurry <- struct{}{}:
-	default:
-	}
-}
+func (j *joiner) Hurry() { j.hurry.Raise() }
 
-func (j *joiner) greeter() *rpc.Greeter { return rpc.NewGreeter(j.node.self, j.node.config.Join) }
+func (j *joiner) greeter() *peer.Greeter { return peer.NewGreeter(j.node.self, j.node.config.Join) }
 
-func greet(ctx context.Context, greeter *rpc.Greeter, own base.ClusterID) []rpc.Greeting {
+func greet(ctx context.Context, greeter *peer.Greeter, own base.ClusterID) []peer.Greeting {
 	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
 	defer cancel()
 	return greeter.Greet(ctx, own)
 }
 
-func (j *joiner) isSelf(g rpc.Greeting) bool {
+func (j *joiner) isSelf(g peer.Greeting) bool {
 	return g.Node.GetId() == j.node.self.Node.GetId() || g.Address == j.node.Address()
 }
 
@@ -97,19 +93,18 @@ func (j *joiner) run() {
 			return
 		}
 	}
-	for wait := minRejoinInterval; ; wait = min(2*wait, maxRejoinInterval) {
+	intervals := waiting.Backoff{Min: minRejoinInterval, Max: maxRejoinInterval}
+	for round := 1; ; round++ {
 		greeter.Close()
-		select {
-		case <-time.After(wait):
-			j.review(greet(ctx, greeter, j.node.disk.Identity().Cluster))
-		case <-ctx.Done():
+		if !waiting.Sleep(ctx, intervals.After(round)) {
 			return
 		}
+		j.review(greet(ctx, greeter, j.node.disk.Identity().Cluster))
 	}
 }
 
 // reportSilent names, once each, the addresses that an empty node gets no answer from.
-func (j *joiner) reportSilent(greetings []rpc.Greeting) {
+func (j *joiner) reportSilent(greetings []peer.Greeting) {
 	for _, g := range greetings {
 		if g.Err != nil && !j.silent[g.Address] {
 			j.silent[g.Address] = true
@@ -119,12 +114,12 @@ func (j *joiner) reportSilent(greetings []rpc.Greeting) {
 }
 
 // reportLoop warns, once, if an empty node's list leads only back to the node, by an address not its own.
-func (j *joiner) reportLoop(greetings []rpc.Greeting) {
-	if j.loopSettled || slices.ContainsFunc(greetings, func(g rpc.Greeting) bool { return g.Err != nil }) {
+func (j *joiner) reportLoop(greetings []peer.Greeting) {
+	if j.loopSettled || slices.ContainsFunc(greetings, func(g peer.Greeting) bool { return g.Err != nil }) {
 		return
 	}
 	j.loopSettled = true
-	other := func(g rpc.Greeting) bool { return !j.isSelf(g) }
+	other := func(g peer.Greeting) bool { return !j.isSelf(g) }
 	if g := greetings[0]; fromOneAddress(greetings) && !slices.ContainsFunc(greetings, other) && g.Address != j.node.Address() {
 		j.node.self.Logger.Warn("the only address on the --join list leads back to this node: if it is a load balancer's, "+
 			"list the nodes' own addresses", "address", g.Address)
@@ -132,8 +127,8 @@ func (j *joiner) reportLoop(greetings []rpc.Greeting) {
 }
 
 // adopt binds an empty node to the cluster that greetings show. It returns nil if they show none.
-func (j *joiner) adopt(greetings []rpc.Greeting) (*engine, error) {
-	var found rpc.Greeting
+func (j *joiner) adopt(greetings []peer.Greeting) (*engine, error) {
+	var found peer.Greeting
 	for _, g := range greetings {
 		switch {
 		case g.Cluster.IsZero():
@@ -158,7 +153,7 @@ func (j *joiner) adopt(greetings []rpc.Greeting) (*engine, error) {
 
 // enter binds the node, and introduces it to the listed nodes that are in its cluster. A founder
 // also calls the empty ones, which are about to be.
-func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Greeting) (*engine, error) {
+func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []peer.Greeting) (*engine, error) {
 	e, err := j.node.bind(cluster, founder)
 	if err != nil {
 		return nil, err
@@ -172,7 +167,7 @@ func (j *joiner) enter(cluster base.ClusterID, founder bool, greetings []rpc.Gre
 }
 
 // review takes in what the list said to a member. It returns the greetings of other clusters.
-func (j *joiner) review(greetings []rpc.Greeting) (foreign []rpc.Greeting) {
+func (j *joiner) review(greetings []peer.Greeting) (foreign []peer.Greeting) {
 	e, cluster := j.node.member(), j.node.disk.Identity().Cluster
 	for _, g := range greetings {
 		switch {

@@ -3,6 +3,8 @@ package node
 import (
 	"sync"
 	"time"
+
+	"github.com/shardd/shardd/internal/waiting"
 )
 
 // loop runs events one at a time on one goroutine, in the order in which they were posted.
@@ -11,7 +13,7 @@ import (
 // parcels hold a byte budget, a job or snapshot is one that the host handed out, and any other
 // event has a caller that waits for it.
 type loop struct {
-	wake chan struct{}
+	wake waiting.Signal
 	// halted belongs to the loop's goroutine.
 	halted bool
 
@@ -19,17 +21,14 @@ type loop struct {
 	events []func()
 }
 
-func newLoop() *loop { return &loop{wake: make(chan struct{}, 1)} }
+func newLoop() *loop { return &loop{wake: waiting.NewSignal()} }
 
 // Post queues an event.
 func (l *loop) Post(event func()) {
 	l.mu.Lock()
 	l.events = append(l.events, event)
 	l.mu.Unlock()
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	l.wake.Raise()
 }
 
 // call runs an event and waits for it.
