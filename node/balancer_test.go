@@ -9,7 +9,6 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
-	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/rpc/peer"
 )
 
@@ -79,7 +78,7 @@ func TestNoClusterIsFoundedOnTheWordOfABalancer(t *testing.T) {
 }
 
 func TestABalancerIsRefusedHoweverManyAddressesItsNameHas(t *testing.T) {
-	greeter := peer.NewGreeter(rpc.Self{}, nil)
+	greeter := peer.NewGreeter(peer.Self{}, nil)
 	answer := func(endpoint, advertised string) peer.Greeting {
 		return peer.Greeting{Address: "front.test:7400", Endpoint: endpoint, Node: &sharddpb.Node{Name: "n1", Address: advertised}}
 	}
