@@ -187,11 +187,11 @@ func TestAutomaticOperationsDoNotPushOutAnOperators(t *testing.T) {
 	op := c.do(&transferReq{Shard: first, To: "n2"})
 	leader := c.leader()
 	for range 2 {
-		d := leader.newDraft()
+		d := newDraft(leader.layout, leader.now)
 		for range keptOperations {
-			d.start(leader.newTransfer(leader.layout.shards[first], 2).automatic("to fill the table").done())
+			d.start(newTransfer(leader.view, leader.layout.shards[first], 2).automatic("to fill the table").done())
 		}
-		leader.startWrite(d)
+		leader.writer.start(d, nil)
 		c.pass(1)
 	}
 	list, _ := leader.ListOperations(&sharddpb.ListOperationsRequest{})
@@ -262,7 +262,7 @@ func BenchmarkController(b *testing.B) {
 	b.Run("a plan of 10000 shards", func(b *testing.B) {
 		for b.Loop() {
 			leader.lead.balancer.urgent, leader.lead.balancer.planned = true, 0
-			leader.balance(leader.newDraft())
+			leader.lead.balancer.balance(newDraft(leader.layout, leader.now))
 		}
 	})
 }

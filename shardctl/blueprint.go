@@ -11,12 +11,12 @@ import (
 )
 
 // ListBlueprints describes users' spaces for a backup, by name.
-func (c *Controller) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*sharddpb.ListBlueprintsResponse, *refusal.Error) {
-	spaces, refused := c.findSpaces(req.GetSpace())
+func (r *reporter) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*sharddpb.ListBlueprintsResponse, *refusal.Error) {
+	spaces, refused := r.layout.findSpaces(req.GetSpace())
 	if refused != nil {
 		return nil, refused
 	}
-	list := &sharddpb.ListBlueprintsResponse{Cluster: c.opts.Cluster.String()}
+	list := &sharddpb.ListBlueprintsResponse{Cluster: r.view.clusterID.String()}
 	for _, in := range spaces {
 		row := proto.CloneOf(in.row)
 		b := &sharddpb.Blueprint{

@@ -13,15 +13,8 @@ import (
 // These find what a request names, or refuse it. A refusal that waiting would cure is Unavailable or
 // Busy, which callers retry. Any other says what the operator must do.
 
-func (c *Controller) checkRoom(d *draft) *refusal.Error {
-	if c.layout.operations.countRunning(byOperator)+len(d.answers) < maxRunning {
-		return nil
-	}
-	return refusal.New(refusal.Busy, "%d operations are running, which is the limit; wait for some to end", maxRunning)
-}
-
-func (c *Controller) findShard(group base.GroupID) (*shard, *refusal.Error) {
-	s := c.layout.shards[group]
+func (l *layout) findShard(group base.GroupID) (*shard, *refusal.Error) {
+	s := l.shards[group]
 	switch {
 	case s == nil && group == base.ControllerGroup:
 		return nil, refusal.New(refusal.Unavailable, "the controller is still starting; try again shortly")
@@ -37,15 +30,16 @@ func (c *Controller) findShard(group base.GroupID) (*shard, *refusal.Error) {
 
 // idleShard returns a shard that no operation holds. If an automatic one does, it is asked to give
 // way, and the refusal is one that the caller retries.
-func (c *Controller) idleShard(d *draft, group base.GroupID) (*shard, *refusal.Error) {
-	s, refused := c.findShard(group)
+func idleShard(e *env, d *draft, group base.GroupID) (*shard, *refusal.Error) {
+	s, refused := e.layout.findShard(group)
 	if refused != nil {
 		return nil, refused
 	}
-	switch op := c.layout.operations.holderOf(group, s.Space.ID); {
+	switch op := e.layout.operations.holderOf(group, s.Space.ID); {
 	case op.GetAutomatic():
-		if !d.trial {
-			c.claim(s)
+		if !d.dryRun {
+			e.balancer.reserve(s.Group)
+			e.wake()
 		}
 		return nil, refusal.New(refusal.Busy, "the balancer is working on shard %d, in operation %d (%s); try again shortly",
 			group, op.id(), op.GetStatus().GetPlan())
@@ -58,64 +52,64 @@ func (c *Controller) idleShard(d *draft, group base.GroupID) (*shard, *refusal.E
 
 // checkLeader refuses an operation on a shard that has no live leader. While one may be about to
 // report, the refusal is one that the caller retries.
-func (c *Controller) checkLeader(s *shard) *refusal.Error {
-	if c.leaderOf(s) != 0 {
+func (v *view) checkLeader(s *shard) *refusal.Error {
+	if v.leaderOf(s) != 0 {
 		return nil
 	}
 	voters := nodesOf(s.Config.Voters)
-	if !c.fresh() && !majority(voters, c.host.Live) {
+	if !v.newlyElected() && !majority(voters, v.Live) {
 		return refusal.New(refusal.Conflict, "shard %d has no leader, and cannot elect one without %s; bring a majority of its nodes back first",
-			s.Group, c.nameList(slices.DeleteFunc(voters, c.host.Live)))
+			s.Group, v.nameList(slices.DeleteFunc(voters, v.Live)))
 	}
-	if c.ticks-c.leaderlessSince(s) < c.timeouts(electionGrace) {
+	if v.mayBeElecting(s) {
 		return refusal.New(refusal.Unavailable, "shard %d has no leader yet; try again shortly", s.Group)
 	}
 	return refusal.New(refusal.Conflict, "shard %d has no leader; \"shardctl replicas %d\" shows the state of its replicas", s.Group, s.Group)
 }
 
-func (c *Controller) findNode(name string) (*sharddpb.Node, *refusal.Error) {
-	if node := c.layout.member(name); node != nil {
+func (l *layout) findNode(name string) (*sharddpb.Node, *refusal.Error) {
+	if node := l.member(name); node != nil {
 		return node, nil
 	}
 	return nil, refusal.New(refusal.NotFound, "there is no node %s; \"shardctl nodes\" lists them", quote(name))
 }
 
 // checkTarget refuses a node that cannot take a replica of s, or its leadership.
-func (c *Controller) checkTarget(s *shard, node *sharddpb.Node) *refusal.Error {
+func (v *view) checkTarget(s *shard, node *sharddpb.Node) *refusal.Error {
 	id := idOf(node)
 	switch {
-	case built(node, s.Space.Machine) == 0:
+	case buildVersion(node, s.Space.Machine) == 0:
 		return refusal.New(refusal.Conflict, "node %q lacks machine %q, which space %q needs; run a build that has it there, or choose another node",
 			node.GetName(), s.Space.Machine, s.Space.Name)
-	case !c.layout.runs(node, s.Space.Machine):
+	case !v.layout.runs(node, s.Space.Machine):
 		return refusal.New(refusal.Conflict, "node %q has version %d of machine %q, and space %q needs version %d; run a newer build there, or choose another node",
-			node.GetName(), built(node, s.Space.Machine), s.Space.Machine, s.Space.Name, c.layout.inForce(s.Space.Machine))
-	case !c.host.Live(id) && c.fresh():
+			node.GetName(), buildVersion(node, s.Space.Machine), s.Space.Machine, s.Space.Name, v.layout.inForce(s.Space.Machine))
+	case !v.Live(id) && v.newlyElected():
 		return refusal.New(refusal.Unavailable, "the controller has not heard from node %q yet; try again shortly", node.GetName())
-	case !c.host.Live(id):
+	case !v.Live(id):
 		return refusal.New(refusal.Conflict, "node %q is dead or unreachable; start it, or choose a live node", node.GetName())
-	case c.host.Leaving(id):
+	case v.Leaving(id):
 		return refusal.New(refusal.Conflict, "node %q is shutting down; choose a live node", node.GetName())
 	case !s.heldBy(id):
-		return c.checkIntake(node)
+		return v.checkIntake(node)
 	}
 	return nil
 }
 
 // checkIntake refuses a node that is to be given no more replicas.
-func (c *Controller) checkIntake(node *sharddpb.Node) *refusal.Error {
+func (v *view) checkIntake(node *sharddpb.Node) *refusal.Error {
 	switch id := idOf(node); {
-	case c.layout.drain(id) == pb.NodeRow_DRAIN_ALL:
+	case v.layout.drain(id) == pb.NodeRow_DRAIN_ALL:
 		return refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no replicas; undrain it, or choose another node", node.GetName())
-	case c.peers.conditions[id].diskFull:
+	case v.peers.condition(id).diskFull:
 		return refusal.New(refusal.Conflict, "the disk of node %q is full; free some space there, or choose another node", node.GetName())
 	}
 	return nil
 }
 
-func (c *Controller) findSpace(name string) (*space, *refusal.Error) {
-	if s := c.layout.named[name]; s != nil && s.hidden() {
-		return nil, c.layout.whyHidden(refusal.NotFound, s)
+func (l *layout) findSpace(name string) (*space, *refusal.Error) {
+	if s := l.named[name]; s != nil && s.hidden() {
+		return nil, l.whyHidden(refusal.NotFound, s)
 	} else if s != nil {
 		return s, nil
 	}
@@ -130,19 +124,19 @@ func checkKey(what string, key []byte) *refusal.Error {
 }
 
 // findSpaces returns the space of that name or, if it is empty, all that users see.
-func (c *Controller) findSpaces(name string) ([]*space, *refusal.Error) {
+func (l *layout) findSpaces(name string) ([]*space, *refusal.Error) {
 	if name == "" {
-		return c.layout.shownSpaces(), nil
+		return l.shownSpaces(), nil
 	}
-	in, refused := c.findSpace(name)
+	in, refused := l.findSpace(name)
 	return []*space{in}, refused
 }
 
-func (c *Controller) findOperation(id base.OpID) (operation, *refusal.Error) {
-	switch op := c.layout.operations.byID[id]; {
+func (l *layout) findOperation(id base.OpID) (operation, *refusal.Error) {
+	switch op := l.operations.byID[id]; {
 	case op.exists():
 		return op, nil
-	case id != 0 && id <= c.layout.counters.operation:
+	case id != 0 && id <= l.counters.operation:
 		return op, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered", id, keptOperations)
 	default:
 		return op, refusal.New(refusal.NotFound, "there is no operation %d; \"shardctl ops\" lists them", id)
@@ -163,18 +157,18 @@ func checkSpaceName(name string) *refusal.Error {
 }
 
 // checkNodes refuses a space for which too few usable nodes have the machine.
-func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.Error {
+func (v *view) checkNodes(machine string, replicas, usable int) *refusal.Error {
 	var known []string
 	var outdated []*sharddpb.Node
 	having, closed := 0, 0
-	for _, node := range c.layout.members {
+	for _, node := range v.layout.members {
 		known = append(known, node.GetMachines()...)
-		if c.layout.runs(node, machine) {
+		if v.layout.runs(node, machine) {
 			having++
-			if c.checkIntake(node) != nil {
+			if v.checkIntake(node) != nil {
 				closed++
 			}
-		} else if built(node, machine) != 0 {
+		} else if buildVersion(node, machine) != 0 {
 			outdated = append(outdated, node)
 		}
 	}
@@ -182,11 +176,11 @@ func (c *Controller) checkNodes(machine string, replicas, usable int) *refusal.E
 	switch {
 	case replicas > base.MaxReplicas:
 		return refusal.New(refusal.Invalid, "a shard has at most %d replicas, not %d", base.MaxReplicas, replicas)
-	case len(c.layout.members) == 0 || (usable < having-closed && c.fresh()):
+	case len(v.layout.members) == 0 || (usable < having-closed && v.newlyElected()):
 		return whyTooSoon()
 	case usable < replicas && len(outdated) > 0:
 		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; restart each with a newer build, or lower --replicas",
-			count(replicas, "live node"), c.layout.inForce(machine), machine, buildsText(outdated, machine))
+			count(replicas, "live node"), v.layout.inForce(machine), machine, buildsText(outdated, machine))
 	case having == 0 || machine == machineName:
 		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q: choose one of those, or run servers that pass the machine to shardd.Main", quote(machine), slices.Compact(known))
 	case usable < replicas && closed > 0:

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 )
@@ -25,6 +23,12 @@ const (
 	// an attempt, past which a refusal would turn into an unknown outcome.
 	releaseWait = time.Second
 )
+
+// closures is the leader's progress with the closing spaces.
+type closures struct {
+	view    *view
+	bySpace map[base.SpaceID]*closure
+}
 
 // closure is the leader's progress with one closing space.
 type closure struct {
@@ -62,20 +66,20 @@ func (c *Controller) MustClose(group base.GroupID) bool {
 	if s == nil || s.merged || !s.space.closing() {
 		return false
 	}
-	return slices.Contains(slices.Concat(s.voterSets()...), c.self)
+	return slices.Contains(slices.Concat(s.voterSets()...), c.view.self)
 }
 
 // hasClosed reports whether a node has said that it is done with a closing space.
-func (c *Controller) hasClosed(node base.NodeID, in *space) bool {
-	return c.peers.conditions[node].closedVersion >= c.layout.versions[rowKey{spaceTable, uint64(in.ID)}]
+func (c *closures) hasClosed(node base.NodeID, in *space) bool {
+	return c.view.peers.condition(node).closedVersion >= c.view.layout.versionOf(in)
 }
 
 // closureOf returns the progress with a closing space, brought up to date.
-func (c *Controller) closureOf(in *space) *closure {
-	progress := c.lead.closures[in.ID]
+func (c *closures) closureOf(in *space) *closure {
+	progress := c.bySpace[in.ID]
 	if progress == nil {
 		progress = newClosure(in)
-		c.lead.closures[in.ID] = progress
+		c.bySpace[in.ID] = progress
 	}
 	progress.open = slices.DeleteFunc(progress.open, func(voters []base.NodeID) bool {
 		return !majority(voters, func(id base.NodeID) bool { return !c.hasClosed(id, in) })
@@ -103,44 +107,38 @@ func distinctNodes(sets [][]base.NodeID) []base.NodeID {
 }
 
 // closed reports whether no shard of a closing space can acknowledge a write or serve a lease read.
-func (c *Controller) closed(in *space) bool {
+func (c *closures) closed(in *space) bool {
 	progress := c.closureOf(in)
 	if len(progress.open) > 0 {
 		return false
 	}
 	straggles := func(id base.NodeID) bool { return !c.hasClosed(id, in) }
-	if !c.opts.Cluster.Leases() || !slices.ContainsFunc(progress.voters, straggles) {
+	if !c.view.clusterID.Leases() || !slices.ContainsFunc(progress.voters, straggles) {
 		return true
 	}
 	if progress.leasesEnd == 0 {
-		progress.leasesEnd = c.ticks + c.timeouts(leaseTimeouts)
+		progress.leasesEnd = c.view.ticks + c.view.timeouts(leaseTimeouts)
 	}
-	return c.ticks >= progress.leasesEnd
+	return c.view.ticks >= progress.leasesEnd
 }
 
 // releaseNames frees the names of the spaces that have closed.
-func (c *Controller) releaseNames(d *draft) {
-	maps.DeleteFunc(c.lead.closures, func(id base.SpaceID, _ *closure) bool { return !c.layout.spaces[id].closing() })
-	for _, in := range c.layout.closing {
+func (c *closures) releaseNames(d *draft) {
+	maps.DeleteFunc(c.bySpace, func(id base.SpaceID, _ *closure) bool { return !c.view.layout.spaces[id].closing() })
+	for _, in := range c.view.layout.closing {
 		if !d.full() && c.closed(in) {
 			d.releaseName(in)
 		}
 	}
 }
 
-func (d *draft) releaseName(in *space) {
-	row := proto.CloneOf(in.row)
-	row.Closing = nil
-	d.put(spaceRow(row))
-}
-
-// absentees returns the silent nodes that keep a space from closing. There are none if it will close
+// unreachable returns the silent nodes that keep a space from closing. There are none if it will close
 // without them, or while this leader is too new to tell.
-func (c *Controller) absentees(in *space) []base.NodeID {
-	if c.fresh() {
+func (c *closures) unreachable(in *space) []base.NodeID {
+	if c.view.newlyElected() {
 		return nil
 	}
-	absent := func(id base.NodeID) bool { return !c.hasClosed(id, in) && !c.host.Live(id) }
+	absent := func(id base.NodeID) bool { return !c.hasClosed(id, in) && !c.view.Live(id) }
 	stuck := slices.DeleteFunc(slices.Clone(c.closureOf(in).open), func(voters []base.NodeID) bool {
 		return !majority(voters, absent)
 	})
@@ -148,11 +146,11 @@ func (c *Controller) absentees(in *space) []base.NodeID {
 }
 
 // checkReleased refuses a name that a closing space holds.
-func (c *Controller) checkReleased(name string) *refusal.Error {
+func (c *closures) checkReleased(name string) *refusal.Error {
 	var refused *refusal.Error
-	for _, in := range c.layout.closingNamed(name) {
-		if absent := c.absentees(in); len(absent) > 0 {
-			return refusal.New(refusal.Conflict, heldName, name, c.nameList(absent))
+	for _, in := range c.view.layout.closingNamed(name) {
+		if absent := c.unreachable(in); len(absent) > 0 {
+			return refusal.New(refusal.Conflict, heldName, name, c.view.nameList(absent))
 		}
 		refused = refusal.New(refusal.Unavailable, "space %q was dropped, and its name is held until its nodes "+
 			"have closed its shards; try again shortly", name)
@@ -167,26 +165,26 @@ const heldName = "space %q was dropped, but its name is held, since it may still
 
 // whileClosing returns a test of whether a request for these names should wait for one to be released. That
 // takes a healthy cluster a moment, so a caller that does not retry can make a space that it has just dropped.
-func (c *Controller) whileClosing(names ...string) func() bool {
-	deadline := c.ticks + c.ticksIn(releaseWait)
+func (v *view) whileClosing(names ...string) func() bool {
+	deadline := v.ticks + v.ticksIn(releaseWait)
 	return func() bool {
-		return c.ticks < deadline && slices.ContainsFunc(c.layout.closing, func(in *space) bool {
-			return slices.Contains(names, in.Name) && len(c.absentees(in)) == 0
+		return v.ticks < deadline && slices.ContainsFunc(v.layout.closing, func(in *space) bool {
+			return slices.Contains(names, in.Name) && len(v.term.closures.unreachable(in)) == 0
 		})
 	}
 }
 
-func (c *Controller) inspectClosing(f *findings) {
-	for _, in := range c.layout.closing {
-		absent := c.absentees(in)
+func (r *reporter) inspectClosing(f *findings) {
+	for _, in := range r.layout.closing {
+		absent := r.view.term.closures.unreachable(in)
 		switch {
 		case len(absent) == 0:
-		case c.layout.named[in.Name] != nil:
+		case r.layout.named[in.Name] != nil:
 			// A leader of the first release has given the name out while it was held.
 			f.remarks.add("an earlier space named %q was dropped, but may still take writes on %s, which the "+
-				"controller cannot reach; bring them back, or keep clients away from them", in.Name, c.nameList(absent))
+				"controller cannot reach; bring them back, or keep clients away from them", in.Name, r.view.nameList(absent))
 		default:
-			f.remarks.add(heldName, in.Name, c.nameList(absent))
+			f.remarks.add(heldName, in.Name, r.view.nameList(absent))
 		}
 	}
 }

@@ -144,9 +144,9 @@ func TestANameIsHeldForTheNodesThatAShardWasMovingTo(t *testing.T) {
 func TestANameIsHeldUntilALeaseHasRunOut(t *testing.T) {
 	c := withOutliers(t)
 	for _, n := range c.nodes {
-		n.opts.Cluster[len(n.opts.Cluster)-1] |= 1
+		n.view.clusterID[len(n.view.clusterID)-1] |= 1
 	}
-	equal(t, "leases", c.leader().opts.Cluster.Leases(), true)
+	equal(t, "leases", c.leader().view.clusterID.Leases(), true)
 	c.kill(5)
 	dropped := c.ticks
 	c.do(&dropReq{Name: "s"})

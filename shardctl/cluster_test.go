@@ -244,7 +244,7 @@ func (c *cluster) tick() {
 			continue
 		}
 		n.Tick()
-		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.leadingTerm()), Boot: n.boot, DiskFull: n.diskFull}
+		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.view.leadingTerm()), Boot: n.boot, DiskFull: n.diskFull}
 		for _, to := range c.nodes {
 			n.Send(to.id, &pb.Note{Body: &pb.Note_Beat{Beat: beat}})
 		}
@@ -410,10 +410,10 @@ type field struct {
 type memoryStore struct{ fields *btree.BTreeG[field] }
 
 func newMemoryStore() *memoryStore {
-	return &memoryStore{btree.NewG(treeDegree, func(a, b field) bool { return a.name < b.name })}
+	return &memoryStore{btree.NewG(16, func(a, b field) bool { return a.name < b.name })}
 }
 
-func (*memoryStore) Key() string                     { return layoutKey }
+func (*memoryStore) Key() string                     { return "layout" }
 func (*memoryStore) Now() base.Time                  { return 0 }
 func (*memoryStore) Version() base.Version           { return 1 }
 func (*memoryStore) SetTimer(string, base.Time)      { panic("the controller sets no timer") }

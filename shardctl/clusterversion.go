@@ -1,7 +1,6 @@
 package shardctl
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ func Announce(node *sharddpb.Node, version base.ClusterVersion) {
 
 // ClusterVersionOf returns the highest cluster version that a node has announced.
 func ClusterVersionOf(node *sharddpb.Node) base.ClusterVersion {
-	return base.ClusterVersion(built(node, machineName))
+	return base.ClusterVersion(buildVersion(node, machineName))
 }
 
 // ClusterVersion returns the version in force, as this node's copy of the layout has it.
@@ -63,43 +62,60 @@ type readiness struct {
 
 // tick looks at the layout once for each tick.
 func (r *readiness) tick(l *layout, newest base.ClusterVersion, now tick) {
-	if l.clusterVersion() >= newest || l.clusterVersionHeld() || len(l.members) == 0 || len(l.olderThan(newest)) > 0 {
+	if len(l.members) == 0 || !l.mayRiseTo(newest) {
 		r.since = now
 	}
 }
 
-// tendClusterVersion starts a new cluster at the newest version, raises an old one whose time has come,
-// and brings along shards that a recovery made in an older format. It reports whether it wrote anything.
-func (c *Controller) tendClusterVersion(d *draft) bool {
-	l, newest := c.layout, ClusterVersionOf(c.opts.Self)
-	waited := c.ticks-c.readiness.since >= c.ticksIn(c.opts.Balancing.RiseAfter)
+// untilRise returns how much longer the cluster must be ready before its version rises by itself.
+func (v *view) untilRise() tick {
+	return max(0, v.readiness.since+v.ticksIn(v.settings.RiseAfter)-v.ticks)
+}
+
+// clusterUpgrader raises the cluster version unasked, and the shards' formats with it.
+type clusterUpgrader struct {
+	*env
+	// oldFormatSeen is set from a report of a shard below the cluster version until that is looked into.
+	oldFormatSeen bool
+}
+
+func (u *clusterUpgrader) noteReport(report *pb.Report) {
+	if report.GetLeading() && base.ClusterVersionOf(report.GetFormat()) < u.layout.clusterVersion() {
+		u.oldFormatSeen = true
+	}
+}
+
+// maintain starts a new cluster at the newest version, raises an old one whose time has come, and brings
+// along shards that a recovery made in an older format.
+func (u *clusterUpgrader) maintain(d *draft) {
+	l, newest := u.layout, ClusterVersionOf(u.node)
 	switch {
 	case len(l.nodes) == 0 && l.clusterVersion() < newest:
 		d.putClusterVersion(newest, false)
-	case c.raisingCluster().exists():
-		return false
-	case waited && l.clusterVersion() < newest && !l.clusterVersionHeld() && len(l.olderThan(newest)) == 0 && len(c.lead.joining) == 0:
+	case l.raisingCluster().exists():
+	case u.untilRise() == 0 && l.mayRiseTo(newest) && !u.admissions.pending():
 		d.putClusterVersion(newest, false)
-		d.start(c.newClusterUpgrade(newest).automatic("every node has had a build that can run it for " + c.opts.Balancing.RiseAfter.String()))
-	case c.lead.oldFormatSeen:
-		c.lead.oldFormatSeen = false
-		if !slices.ContainsFunc(slices.Collect(l.allShards()), c.ledInOldFormat) {
-			return false
+		d.start(newClusterUpgrade(l, newest).automatic("every node has had a build that can run it for " + u.settings.RiseAfter.String()))
+	case u.oldFormatSeen:
+		u.oldFormatSeen = false
+		if slices.ContainsFunc(slices.Collect(l.allShards()), u.ledInOldFormat) {
+			d.start(newClusterUpgrade(l, l.clusterVersion()).automatic("a shard is in an older format"))
 		}
-		d.start(c.newClusterUpgrade(l.clusterVersion()).automatic("a shard is in an older format"))
-	default:
-		return false
 	}
-	return true
 }
 
-func (c *Controller) ledInOldFormat(s *shard) bool {
-	return c.leaderOf(s) != 0 && base.ClusterVersionOf(c.reportOf(s).GetFormat()) < c.layout.clusterVersion()
+// mayRiseTo reports whether the cluster is below a version that every member can run, and is not held there.
+func (l *layout) mayRiseTo(version base.ClusterVersion) bool {
+	return l.clusterVersion() < version && !l.clusterVersionHeld() && len(l.olderThan(version)) == 0
+}
+
+func (u *clusterUpgrader) ledInOldFormat(s *shard) bool {
+	return u.leaderOf(s) != 0 && base.ClusterVersionOf(u.reportOf(s).GetFormat()) < u.layout.clusterVersion()
 }
 
 // raisingCluster returns the running operation that raises the shards' formats, if there is one.
-func (c *Controller) raisingCluster() operation {
-	for _, op := range c.layout.operations.running {
+func (l *layout) raisingCluster() operation {
+	for _, op := range l.operations.running {
 		if op.GetMachine() == machineName {
 			return op
 		}
@@ -107,10 +123,10 @@ func (c *Controller) raisingCluster() operation {
 	return operation{}
 }
 
-func (c *Controller) newClusterUpgrade(version base.ClusterVersion) operation {
-	shards := len(slices.Collect(c.layout.allShards()))
+func newClusterUpgrade(l *layout, version base.ClusterVersion) operation {
+	shards := len(slices.Collect(l.allShards()))
 	plan := fmt.Sprintf("raise the cluster to version %d, in %s", version, count(shards, "shard"))
-	if version == c.layout.clusterVersion() {
+	if version == l.clusterVersion() {
 		plan = fmt.Sprintf("keep the cluster at version %d, in %s", version, count(shards, "shard"))
 	}
 	op := newOperation(kindUpgrade, base.Space{}, 0, shards, plan)
@@ -118,50 +134,48 @@ func (c *Controller) newClusterUpgrade(version base.ClusterVersion) operation {
 	return op
 }
 
-func (c *Controller) planClusterUpgrade(d *draft) (operation, *refusal.Error) {
-	l := c.layout
+func planClusterUpgrade(e *env, d *draft) (operation, *refusal.Error) {
+	l := e.layout
 	_, highest := l.builds(machineName)
 	version := max(base.ClusterVersion(highest), l.clusterVersion())
 	older := l.olderThan(version)
 	switch {
-	case len(c.lead.joining) > 0 || len(l.members) == 0 || c.fresh() && len(older) > 0:
+	case e.admissions.pending() || len(l.members) == 0 || e.newlyElected() && len(older) > 0:
 		return operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
 	case len(older) > 0:
 		return operation{}, refusal.New(refusal.Conflict, "cluster version %d needs a newer build on %s; restart each with it, or remove it",
 			version, strings.Join(older, ", "))
 	}
-	if op := c.raisingCluster(); op.exists() && op.GetVersion() == uint32(version) {
+	if op := e.layout.raisingCluster(); op.exists() && op.GetVersion() == uint32(version) {
 		return op, nil
 	}
-	if refused := c.checkRoom(d); refused != nil {
+	if refused := d.checkRoom(); refused != nil {
 		return operation{}, refused
 	}
 	d.putClusterVersion(version, false)
-	return c.newClusterUpgrade(version), nil
+	return newClusterUpgrade(e.layout, version), nil
 }
 
-func (c *Controller) planHold(d *draft) (operation, *refusal.Error) {
-	if len(c.layout.members) == 0 {
+func planHold(e *env, d *draft) (operation, *refusal.Error) {
+	if len(e.layout.members) == 0 {
 		return operation{}, refusal.New(refusal.Unavailable, "the cluster is still being founded; try again shortly")
 	}
-	version := c.layout.clusterVersion()
+	version := e.layout.clusterVersion()
 	d.putClusterVersion(version, true)
 	return newOperation(kindUpgrade, base.Space{}, 0, 1, fmt.Sprintf("hold the cluster at version %d", version)).done(), nil
 }
 
 // clusterVersionNotes says what keeps the cluster from this node's newest version, if anything does.
-func (c *Controller) clusterVersionNotes() []string {
-	l, newest := c.layout, ClusterVersionOf(c.opts.Self)
+func (r *reporter) clusterVersionNotes() []string {
+	l, newest := r.layout, ClusterVersionOf(r.view.node)
 	if l.clusterVersion() >= newest || len(l.members) == 0 {
 		return nil
 	}
-	left := c.duration(max(0, c.readiness.since+c.ticksIn(c.opts.Balancing.RiseAfter)-c.ticks))
-	var why string
+	why := fmt.Sprintf(`it rises in %v, or at once with "shardctl upgrade --cluster"`, r.view.duration(r.view.untilRise()).Round(time.Minute))
 	if older := l.olderThan(newest); len(older) > 0 {
 		why = "that needs a newer build on " + strings.Join(older, ", ")
 	} else if l.clusterVersionHeld() {
 		why = `it is held, and "shardctl upgrade --cluster" raises it`
 	}
-	why = cmp.Or(why, fmt.Sprintf(`it rises in %v, or at once with "shardctl upgrade --cluster"`, left.Round(time.Minute)))
 	return []string{fmt.Sprintf("the cluster is at version %d, and not yet at %d: %s", l.clusterVersion(), newest, why)}
 }

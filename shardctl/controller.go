@@ -1,10 +1,12 @@
 package shardctl
 
 import (
-	"encoding/binary"
+	"cmp"
 	"log/slog"
 	"math/rand/v2"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -13,15 +15,12 @@ import (
 
 // Host is what a Controller needs from its node.
 type Host interface {
+	Liveness
 	// Send passes a note to a node, which may be this one. It is never delivered inside Send.
 	Send(to base.NodeID, note *pb.Note)
 	// Submit passes a parcel to this node's replica of the controller. reply is called once,
 	// perhaps inside Submit, and the next Flush acts on it.
 	Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt))
-	// Live reports whether a node was heard within an election timeout. This node is live.
-	Live(node base.NodeID) bool
-	// Leaving reports whether a node is shutting down.
-	Leaving(node base.NodeID) bool
 	// Changed says that the copy of the layout took a newer descriptor, or that the shard is gone:
 	// merged away, or dropped with its space. It is called inside Flush and Receive.
 	Changed(d base.Descriptor, gone bool)
@@ -39,9 +38,6 @@ type Options struct {
 	Balancing     Balancing
 }
 
-// tick counts calls of Tick. Waits are measured in it, so a clock that jumps ends none early.
-type tick int64
-
 const (
 	// repeatTicks is how often a note is repeated until it has had its effect.
 	repeatTicks tick = 3
@@ -51,77 +47,120 @@ const (
 
 // Controller is one node's part of the controller. It is not safe for concurrent use.
 type Controller struct {
-	opts Options
-	host Host
-	self base.NodeID
+	// The reporter answers the requests for status and lists.
+	*reporter
 
-	now   base.Time
-	ticks tick
+	host Host
+	now  base.Time
 	// dirty says that Flush has something to look at.
 	dirty bool
 
+	view         *view
 	layout       *layout
 	feed         feed
 	writer       writer
-	peers        peers
 	registration registration
-	readiness    readiness
 	// lead is nil unless this node leads the controller's group.
 	lead *leadership
 }
 
 // New returns a Controller whose copy of the layout is empty.
 func New(opts Options, host Host) *Controller {
-	if opts.Logger == nil {
-		opts.Logger = slog.New(slog.DiscardHandler)
+	logger := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	v := newView(
+		Config{Liveness: host, node: opts.Self, clusterID: opts.Cluster, settings: opts.Balancing.withDefaults(), logger: logger},
+		clock{period: opts.Tick, electionTicks: opts.ElectionTicks},
+	)
+	c := &Controller{
+		host: host, view: v, layout: v.layout,
+		writer: newWriter(host, logger, opts.Rand), registration: registration{view: v, host: host},
 	}
-	opts.Balancing = opts.Balancing.withDefaults()
-	c := &Controller{opts: opts, host: host, self: idOf(opts.Self), layout: newLayout()}
-	c.peers = peers{byID: map[base.NodeID]*peer{}, conditions: map[base.NodeID]condition{}}
-	binary.LittleEndian.PutUint64(c.writer.client[:8], opts.Rand.Uint64())
-	binary.LittleEndian.PutUint64(c.writer.client[8:], opts.Rand.Uint64())
+	c.feed = feed{host: host, clock: &v.clock, logger: logger, deliver: c.advanceLayout}
+	c.reporter = newReporter(v, c.operationStatus)
 	return c
 }
 
 // Tick advances the Controller's timers.
 func (c *Controller) Tick() {
-	c.ticks++
-	c.readiness.tick(c.layout, ClusterVersionOf(c.opts.Self), c.ticks)
+	c.view.advanceClock()
 	c.dirty = true
 }
 
 // Flush acts on all that happened since the last one. It costs nothing if nothing did.
 func (c *Controller) Flush(now base.Time) {
 	c.now = now
-	for round := 0; c.dirty && round < maxRounds; round++ {
+	for round := 0; round < maxRounds && (c.dirty || c.feed.answered() || c.writer.answered()); round++ {
 		c.dirty = false
 		c.finishWrite()
-		c.finishQuery()
-		c.startQuery()
-		c.register()
-		if c.Serving() && c.writer.ready(c.ticks) {
-			c.decide()
+		caughtUp := c.feed.finishQuery()
+		if caughtUp && c.lead != nil && !c.Serving() {
+			// The query began after the no-op was applied, so it saw every earlier leader's writes.
+			c.view.term.current = true
+			c.lead.balancer.loadChoices(now)
 		}
+		c.feed.startQuery()
+		c.registration.register()
+		if c.Serving() && c.writer.ready(c.view.ticks) {
+			d := newDraft(c.layout, now)
+			answers := c.lead.decide(d)
+			c.writer.start(d, answers)
+		}
+	}
+}
+
+// finishWrite takes the outcome of the write that is out, if that has come, and answers those who wait for it.
+func (c *Controller) finishWrite() {
+	if !c.writer.answered() {
+		return
+	}
+	w, refused := c.writer.finish(c.now, c.view.ticks)
+	if refused != nil {
+		c.feed.stale = true
+		for _, a := range w.answers {
+			a.reply(nil, refused)
+		}
+		return
+	}
+	if _, err := c.feed.takePage(w.changes); err != nil {
+		panic("shardctl: the controller cannot read its own write: " + err.Error())
+	}
+	for _, a := range w.answers {
+		a.reply(proto.CloneOf(a.op.GetStatus()), nil)
+	}
+}
+
+// advanceLayout takes the rows that lead to a whole state, and tells the host and the leader's parts.
+func (c *Controller) advanceLayout(version uint64, rows []row) {
+	c.dirty = true
+	for _, s := range c.layout.advance(version, rows) {
+		c.host.Changed(s.Descriptor, s.gone())
+		if c.lead != nil && s.gone() {
+			c.lead.forget(s.Group)
+		}
+	}
+	if c.Serving() {
+		c.lead.balancer.noteRows(rows)
 	}
 }
 
 // SetReplica tells of this node's replica of the controller. applied is zero if it has none, and
 // leadingTerm is zero unless it leads and has applied its no-op.
 func (c *Controller) SetReplica(applied base.Index, leadingTerm base.Term) {
-	if applied == c.feed.applied && leadingTerm == c.leadingTerm() {
+	if applied == c.feed.applied && leadingTerm == c.view.leadingTerm() {
 		return
 	}
 	c.feed.applied, c.feed.stale, c.dirty = applied, true, true
-	if leadingTerm == c.leadingTerm() {
+	if leadingTerm == c.view.leadingTerm() {
 		return
 	}
 	former := c.lead
-	c.lead = nil
+	c.lead, c.view.term = nil, nil
 	if leadingTerm != 0 {
-		c.lead = newLeadership(leadingTerm, c.ticks)
+		c.view.beginTerm(leadingTerm)
+		c.lead = newLeadership(c.view, c.host.Send, func() { c.dirty = true })
 	}
 	if former != nil {
-		for _, r := range former.requests {
+		for _, r := range former.requests.waiting {
 			r.reply(nil, c.notLeader())
 		}
 	}
@@ -135,30 +174,48 @@ func (c *Controller) Receive(from base.NodeID, note *pb.Note) {
 	case *pb.Note_Register:
 		c.receiveRegister(from, body.Register)
 	case *pb.Note_Reports:
-		c.receiveReports(from, body.Reports)
+		if c.lead != nil {
+			c.lead.receiveReports(from, body.Reports)
+		}
 	case *pb.Note_Measured:
-		c.receiveMeasured(body.Measured)
+		if c.lead != nil {
+			receiveMeasured(&c.lead.runner, body.Measured)
+		}
 	case *pb.Note_LayoutWanted:
-		c.serveChanges(from, body.LayoutWanted.GetSince())
+		if since := body.LayoutWanted.GetSince(); since < c.layout.version {
+			c.host.Send(from, &pb.Note{Body: &pb.Note_LayoutChanges{LayoutChanges: c.layout.changes(since)}})
+		}
 	case *pb.Note_LayoutChanges:
-		c.receiveChanges(from, body.LayoutChanges)
+		if err := c.feed.receivePage(from, body.LayoutChanges); err != nil {
+			c.view.logger.Warn("cannot read the layout that a peer sent", "peer", c.NodeName(from), "error", err)
+		}
+	}
+}
+
+func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
+	termChanged, closedChanged := c.view.peers.receive(from, beat, c.view.ticks)
+	c.dirty = c.dirty || termChanged || closedChanged && len(c.layout.closing) > 0
+	if from != c.view.self {
+		c.feed.pull(from, beat.GetLayoutVersion())
+	}
+}
+func (c *Controller) receiveRegister(from base.NodeID, node *sharddpb.Node) {
+	if node.GetId() != uint64(from) || node.GetName() == "" {
+		return
+	}
+	c.view.namesakes.hear(node)
+	if c.lead != nil {
+		c.lead.admissions.joining[from], c.dirty = node, true
 	}
 }
 
 // Serving reports whether this node leads the controller and its copy of the layout is current.
-func (c *Controller) Serving() bool { return c.lead != nil && c.lead.current }
+func (c *Controller) Serving() bool { return c.view.serving() }
 
-func (c *Controller) leadingTerm() base.Term {
+// operationStatus returns an operation as users see it. Only the leader knows its progress.
+func (c *Controller) operationStatus(op operation) *sharddpb.Operation {
 	if c.lead == nil {
-		return 0
+		return proto.CloneOf(op.GetStatus())
 	}
-	return c.lead.term
+	return c.lead.runner.status(op)
 }
-
-// timeouts returns the length of n election timeouts.
-func (c *Controller) timeouts(n int) tick { return tick(n * c.opts.ElectionTicks) }
-
-// ticksIn returns the fewest ticks that last for d.
-func (c *Controller) ticksIn(d time.Duration) tick { return tick((d + c.opts.Tick - 1) / c.opts.Tick) }
-
-func (c *Controller) duration(t tick) time.Duration { return time.Duration(t) * c.opts.Tick }

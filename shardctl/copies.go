@@ -3,8 +3,7 @@ package shardctl
 import (
 	"fmt"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/shardctl/planner"
 )
@@ -16,25 +15,30 @@ import (
 func (s *space) wantedReplicas() int { return max(s.replicas, int(s.row.GetWantedReplicas())) }
 
 // dueReplicas returns how many replicas a space should have with the nodes that there are.
-func (c *Controller) dueReplicas(in *space) int {
+func (v *view) dueReplicas(in *space) int {
 	if in.replicas == in.wantedReplicas() {
 		return in.replicas
 	}
-	room := len(c.newPlacement(in.Machine).candidates)
+	room := v.newPlacement(in.Machine).size()
 	return max(in.replicas, min(in.wantedReplicas(), room))
 }
 
-// growSpaces raises the replicas of the spaces for which nodes have joined. It looks once a tick.
-func (c *Controller) growSpaces(d *draft) {
-	if c.ticks < c.lead.nextGrowth {
+// spaceGrowth gives spaces more replicas as nodes join.
+type spaceGrowth struct {
+	*view
+	// next is the earliest time to look again.
+	next tick
+}
+
+// grow raises the replicas of the spaces for which nodes have joined. It looks once a tick.
+func (g *spaceGrowth) grow(d *draft) {
+	if g.ticks < g.next {
 		return
 	}
-	c.lead.nextGrowth = c.ticks + 1
-	for _, in := range c.layout.shownSpaces() {
-		if due := c.dueReplicas(in); due > in.replicas && !d.full() {
-			row := proto.CloneOf(in.row)
-			row.Replicas = uint32(due)
-			d.put(spaceRow(row))
+	g.next = g.ticks + 1
+	for _, in := range g.layout.shownSpaces() {
+		if due := g.dueReplicas(in); due > in.replicas && !d.full() {
+			d.changeSpace(in, func(row *pb.SpaceRow) { row.Replicas = uint32(due) })
 		}
 	}
 }
@@ -56,7 +60,7 @@ func (r reduction) String() string {
 
 // check refuses a risky reduction that was not confirmed. A dry run changes nothing, and needs no confirming.
 func (r reduction) check(d *draft, confirmed bool) *refusal.Error {
-	if !r.risky() || confirmed || d.trial {
+	if !r.risky() || confirmed || d.dryRun {
 		return nil
 	}
 	return refusal.New(refusal.Conflict, "%v; add --yes to go ahead, or set confirm in the request", r)
@@ -64,7 +68,7 @@ func (r reduction) check(d *draft, confirmed bool) *refusal.Error {
 
 // warn adds a risky reduction to the plan that a dry run shows.
 func (r reduction) warn(d *draft, op operation) operation {
-	if r.risky() && d.trial {
+	if r.risky() && d.dryRun {
 		op.Status.Plan += fmt.Sprintf("; %v, so this needs --yes", r)
 	}
 	return op
@@ -73,8 +77,8 @@ func (r reduction) warn(d *draft, op operation) operation {
 // inspectCopies looks for shards of a space that have the wrong number of replicas, or too many in one zone.
 // One that is pinned is as an operator left it, and no waiting will change it, so it does not keep the
 // cluster from being full.
-func (c *Controller) inspectCopies(in *space, f *findings) {
-	due, nodes := c.dueReplicas(in), c.newPlacement(in.Machine)
+func (r *reporter) inspectCopies(in *space, f *findings) {
+	due, nodes := r.view.dueReplicas(in), r.view.newPlacement(in.Machine)
 	for s := range in.from("") {
 		voters := len(s.Config.Voters)
 		switch {
@@ -85,10 +89,10 @@ func (c *Controller) inspectCopies(in *space, f *findings) {
 			f.flaws.add("shard %d has %s, and space %q is set to %d; \"shardctl balancer\" shows whether it is on, "+
 				"and it needs a live node for each replica", s.Group, count(voters, "replica"), in.Name, due)
 		default:
-			c.inspectZones(s, nodes, f)
+			r.inspectZones(s, nodes, f)
 		}
 	}
-	if in.row.GetWantedReplicas() == 0 && in.replicas < planner.SturdyReplicas && len(nodes.candidates) >= planner.SturdyReplicas {
+	if in.row.GetWantedReplicas() == 0 && in.replicas < planner.SturdyReplicas && nodes.size() >= planner.SturdyReplicas {
 		f.remarks.add("space %q keeps %s although there are nodes for %d, and nothing records whether that was asked "+
 			"for; settle it with \"shardctl space set %[1]s --replicas N\"", in.Name, count(in.replicas, "replica"), planner.SturdyReplicas)
 	}

@@ -51,7 +51,7 @@ func TestARestoredSpaceWantsTheReplicasOfItsBackup(t *testing.T) {
 		_, refused := c.restore(req)
 		equal(t, "refusal", refused, nil)
 		c.join(unzoned(5)...)
-		equal(t, fmt.Sprintf("replicas for %+v", test), c.leader().dueReplicas(c.leader().layout.named["s"]), int(test.want))
+		equal(t, fmt.Sprintf("replicas for %+v", test), c.leader().view.dueReplicas(c.leader().layout.named["s"]), int(test.want))
 	}
 }
 

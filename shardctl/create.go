@@ -16,8 +16,6 @@ const (
 	defaultMachine  = "kv"
 	defaultReplicas = 3
 
-	firstEpoch base.Epoch = 1
-
 	// createWindow bounds the shards of a space that are being made at once, so that a large space
 	// does not crowd out the nodes' other work.
 	createWindow = 256
@@ -25,15 +23,35 @@ const (
 	steerTimeouts = 2
 )
 
+var createRules = kindRules{
+	drive:     func(r *run) driver { return &createDriver{newCreator(r)} },
+	committed: alwaysCommitted,
+	tooLate:   "some of its shards may exist already; drop the space instead",
+}
+
+// createDriver makes a space's shards, and waits until each has a leader.
+type createDriver struct{ creator }
+
+// creator makes new shards, a window at a time, for a create or a restore.
+type creator struct {
+	*run
+	// unready are the shards that were not ready when they were last seen. The next to visit is the last.
+	unready []base.GroupID
+	// steerUntil is when each shard stops trying for its planned leader.
+	steerUntil map[base.GroupID]tick
+}
+
+func newCreator(r *run) creator { return creator{run: r, steerUntil: map[base.GroupID]tick{}} }
+
 // CreateSpace starts an operation that makes a space.
 func (c *Controller) CreateSpace(req *sharddpb.CreateSpaceRequest, reply Reply) {
 	c.enqueue(request{
-		id: req.GetRequestId(), waits: c.whileClosing(req.GetName()), reply: reply,
-		plan: func(d *draft) (operation, *refusal.Error) { return c.planCreate(d, req) },
+		id: req.GetRequestId(), waits: c.view.whileClosing(req.GetName()), reply: reply,
+		plan: planWith(planCreate, req),
 	})
 }
 
-func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (operation, *refusal.Error) {
+func planCreate(e *env, d *draft, req *sharddpb.CreateSpaceRequest) (operation, *refusal.Error) {
 	if refused := checkSpaceName(req.GetName()); refused != nil {
 		return operation{}, refused
 	}
@@ -41,43 +59,43 @@ func (c *Controller) planCreate(d *draft, req *sharddpb.CreateSpaceRequest) (ope
 	if refused != nil {
 		return operation{}, refused
 	}
-	if taken := c.layout.named[req.GetName()]; taken != nil && taken.hidden() {
-		return operation{}, c.layout.whyHidden(refusal.Conflict, taken)
+	if taken := e.layout.named[req.GetName()]; taken != nil && taken.hidden() {
+		return operation{}, e.layout.whyHidden(refusal.Conflict, taken)
 	} else if taken != nil {
 		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
 	}
-	if refused := c.checkReleased(req.GetName()); refused != nil {
+	if refused := e.term.closures.checkReleased(req.GetName()); refused != nil {
 		return operation{}, refused
 	}
 	machine := cmp.Or(req.GetMachine(), defaultMachine)
-	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, c.layout.inService()))
-	nodes := c.newPlacement(machine)
-	if refused := cmp.Or(c.checkNodes(machine, replicas, len(nodes.candidates)), c.checkRoom(d)); refused != nil {
+	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, e.layout.inService()))
+	nodes := e.newPlacement(machine)
+	if refused := cmp.Or(e.checkNodes(machine, replicas, nodes.size()), d.checkRoom()); refused != nil {
 		return operation{}, refused
 	}
-	version, refused := c.firstVersion(machine, base.FirstVersion)
+	version, refused := e.layout.firstVersion(machine, base.FirstVersion)
 	if refused != nil {
 		return operation{}, refused
 	}
 
 	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
-	row.Space.Fsm = c.layout.isFSM(machine)
+	row.Space.Fsm = e.layout.isFSM(machine)
 	row.WantedReplicas = cmp.Or(req.GetReplicas(), defaultReplicas)
-	in := c.layOut(d, row, bounds, c.intendedHoldings())
+	in := layOut(e.view, d, row, bounds, e.intendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))
 	return newOperation(kindCreate, in, 0, shards, plan), nil
 }
 
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
-func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
+func layOut(v *view, d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
 	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
-	row.FirstFormat = c.layout.clusterVersion().Field()
+	row.FirstFormat = v.layout.clusterVersion().Field()
 	d.put(spaceRow(row))
 	in := wire.SpaceOf(row.GetSpace())
 	d.putInForce(in.Machine, base.Version(row.GetFirstVersion()))
-	nodes := c.newPlacement(in.Machine)
-	nodes.count(held)
+	nodes := v.newPlacement(in.Machine)
+	nodes.startFrom(held)
 	var start *sharddpb.Boundary
 	for _, end := range append(slices.Clip(bounds), nil) {
 		d.put(shardRow(base.Descriptor{
@@ -89,14 +107,12 @@ func (c *Controller) layOut(d *draft, row *pb.SpaceRow, bounds []*sharddpb.Bound
 		}, marks{fixedStart: start.GetFixed()}))
 		start = end
 	}
-	for _, n := range nodes.candidates {
-		held[n.id] = holding{n.held.replicas + n.placed.replicas, n.held.leaders + n.placed.leaders}
-	}
+	nodes.addPlaced(held)
 	return in
 }
 
-func (c *Controller) advanceCreate(op operation, r *run) operation {
-	in := c.layout.spaces[op.space()]
+func (r *createDriver) advance(d *draft, op operation) operation {
+	in := r.layout.spaces[op.space()]
 	// The shards that were ready are dropped from the list, so a pass over all of them both starts
 	// the work and confirms its end.
 	if len(r.unready) == 0 {
@@ -105,28 +121,28 @@ func (c *Controller) advanceCreate(op operation, r *run) operation {
 		}
 		slices.Reverse(r.unready)
 	}
-	whole := len(r.unready) == in.shards.Len()
+	whole := len(r.unready) == in.shardCount()
 	var lost string
 	r.visitUnready(func(group base.GroupID) bool {
-		s := c.layout.shards[group]
-		lost = cmp.Or(lost, c.lost(s))
-		return lost == "" && c.raise(op, s)
+		s := r.layout.shards[group]
+		lost = cmp.Or(lost, r.lost(s))
+		return lost == "" && r.bootstrap(op, s)
 	})
 	if lost != "" {
 		return op.failed(lost + "; drop the space and create it again")
 	}
 	if len(r.unready) > 0 {
-		r.waiting(in.shards.Len()-len(r.unready), "waiting for %s to have a leader", count(len(r.unready), "shard"))
+		r.waiting(in.shardCount()-len(r.unready), "waiting for %s to have a leader", count(len(r.unready), "shard"))
 		return op
 	}
 	if whole {
 		return op.done()
 	}
-	return c.advanceCreate(op, r)
+	return r.advance(d, op)
 }
 
 // visitUnready drops from the list the shards that ready accepts, until a window of them has not been.
-func (r *run) visitUnready(ready func(base.GroupID) bool) {
+func (r *creator) visitUnready(ready func(base.GroupID) bool) {
 	var window []base.GroupID
 	rest := r.unready
 	for ; len(rest) > 0 && len(window) < createWindow; rest = rest[:len(rest)-1] {
@@ -138,31 +154,30 @@ func (r *run) visitUnready(ready func(base.GroupID) bool) {
 	r.unready = append(rest, window...)
 }
 
-// raise takes a new shard towards having its planned leader, and reports whether it is ready.
-func (c *Controller) raise(op operation, s *shard) bool {
-	leader, planned := c.leaderOf(s), s.Config.Voters[0].Node
+// bootstrap takes a new shard towards having its planned leader, and reports whether it is ready.
+func (r *creator) bootstrap(op operation, s *shard) bool {
+	leader, planned := r.leaderOf(s), s.Config.Voters[0].Node
 	if leader == 0 {
 		// No other operation can change the shard's row while this one runs, so every copy of the
 		// order is the same.
-		if c.due(s, op.id(), wishCreate) {
-			create := &pb.Create{Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden(), Version: s.space.row.GetFirstVersion()}
-			create.Format = s.space.row.GetFirstFormat()
-			c.order(s, &pb.Order{Wish: &pb.Order_Create{Create: create}})
+		create := &pb.Create{
+			Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden(),
+			Version: s.space.row.GetFirstVersion(), Format: s.space.row.GetFirstFormat(),
 		}
+		r.orders.repeat(s, op.id(), orderCreate, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		return false
 	}
-	if leader == planned || !c.usable(planned) {
+	if leader == planned || !r.usable(planned) {
 		return true
 	}
-	t := c.track(s.Group)
-	if t.steerUntil == 0 {
-		t.steerUntil = c.ticks + c.timeouts(steerTimeouts)
+	if r.steerUntil[s.Group] == 0 {
+		r.steerUntil[s.Group] = r.ticks + r.timeouts(steerTimeouts)
 	}
-	if c.ticks >= t.steerUntil {
+	if r.ticks >= r.steerUntil[s.Group] {
 		return true
 	}
-	if !c.behind(s, planned) {
-		c.orderTransfer(s, op.id(), planned)
+	if !r.behind(s, planned) {
+		r.orders.transfer(s, op.id(), planned)
 	}
 	return false
 }

@@ -1,8 +1,11 @@
 package shardctl
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/refusal"
 )
 
 // batchBytes is the size at which a draft takes no further decisions. They wait for the next.
@@ -22,21 +25,18 @@ type draft struct {
 	freshSlots int
 	// firstUsed is the machines that get their first row.
 	firstUsed []string
-	// trial says that it serves a dry run, and will not be written.
-	trial bool
-	// answers are owed to callers once the draft is written.
-	answers []answer
+	// dryRun says that it serves a dry run, and will not be written.
+	dryRun bool
+	// requests counts the operators' requests that it answers.
+	requests int
 }
 
-type answer struct {
-	reply Reply
-	op    operation
+// newDraft returns an empty draft of the write that follows the layout's version.
+func newDraft(l *layout, now base.Time) *draft {
+	return &draft{layout: l, now: now, counters: l.counters}
 }
 
-func (c *Controller) newDraft() *draft {
-	return &draft{layout: c.layout, now: c.now, counters: c.layout.counters}
-}
-
+func (d *draft) len() int    { return len(d.rows) }
 func (d *draft) empty() bool { return len(d.rows) == 0 }
 func (d *draft) full() bool  { return d.size >= batchBytes }
 
@@ -88,4 +88,31 @@ func (d *draft) seal() *pb.LayoutChanges {
 	}
 	version := d.layout.version + uint64(len(d.rows))
 	return &pb.LayoutChanges{Since: d.layout.version, Version: version, Latest: version, Rows: d.rows}
+}
+
+// checkRoom refuses another operation if operators have as many running as they may.
+func (d *draft) checkRoom() *refusal.Error {
+	if d.layout.operations.countRunning(byOperator)+d.requests < maxRunning {
+		return nil
+	}
+	return refusal.New(refusal.Busy, "%d operations are running, which is the limit; wait for some to end", maxRunning)
+}
+
+// changeSpace records a space's row as change leaves a copy of it.
+func (d *draft) changeSpace(in *space, change func(*pb.SpaceRow)) {
+	row := proto.CloneOf(in.row)
+	change(row)
+	d.put(spaceRow(row))
+}
+
+// releaseName frees the name that a closing space holds.
+func (d *draft) releaseName(in *space) {
+	d.changeSpace(in, func(row *pb.SpaceRow) { row.Closing = nil })
+}
+
+// stopAwaiting ends the wait for the displaced node, and so its successor's probation.
+func (d *draft) stopAwaiting() {
+	row := proto.CloneOf(d.layout.awaited)
+	row.Awaited = false
+	d.put(nodeRow(row))
 }

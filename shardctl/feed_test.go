@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -30,7 +29,7 @@ func TestLayoutIsPagedFromReplicasAndFromPeers(t *testing.T) {
 		if note.GetLayoutChanges() == nil {
 			return true
 		}
-		if size := note.SizeVT(); size > pageBytes+16<<10 {
+		if size := note.SizeVT(); size > (512+16)<<10 {
 			t.Errorf("a page has %d bytes", size)
 		}
 		if to == outsider.id {
@@ -87,12 +86,15 @@ func TestPagesThatDoNotFitAreIgnored(t *testing.T) {
 
 func TestWriteIsACompareAndSet(t *testing.T) {
 	c := withSpace(t, 3)
-	d := c.leader().newDraft()
+	d := newDraft(c.leader().layout, 0)
 	d.newShardID()
-	argument := encode(d.seal())
-	write := (*definition.Machine)(Machine).Operation([]byte(writeCommand))
-	equal(t, "first attempt", write.Run(c.store, argument).Status, wire.OK)
-	equal(t, "second attempt", write.Run(c.store, argument).Status, wire.Failed)
+	section := appendWrite(wire.BeginSection(nil, base.ClientID{}, 1), 1, 0, d.seal())
+	applied := c.applied
+	for _, want := range []wire.Status{wire.OK, wire.Failed} {
+		result, _, _ := wire.NextResult(c.run(section).GetResults())
+		equal(t, "status", result.Status, want)
+	}
+	c.applied = applied
 
 	// The leader has not seen that write. It loses once, reads the layout and decides again.
 	op := c.do(&splitReq{Shard: first, At: []byte("m")})

@@ -14,9 +14,13 @@ const (
 	// because a repair may be waiting behind one.
 	maxMoveDoublings   = 5
 	maxResizeDoublings = 8
-	// shunFactor makes a node wait longer than the shard that failed to move there, so that the next
+	// avoidFactor makes a node wait longer than the shard that failed to move there, so that the next
 	// attempt goes elsewhere.
-	shunFactor = 4
+	avoidFactor = 4
+
+	// reserveTimeouts is how many election timeouts the balancer keeps off a shard that an operator has
+	// asked for, so that the next attempt finds it free.
+	reserveTimeouts = 5
 
 	// drift is the fraction by which a shard's size or rate must change to be worth a new plan, and
 	// rateNoise the calls a second that never are.
@@ -32,16 +36,17 @@ type history struct {
 	resized tick
 	hot     streak
 	cold    streak
-	// bytes and rate are the figures of the latest plan.
+	// bytes and rate are what the latest plan was based on.
 	bytes uint64
 	rate  float64
 
 	// moved is when a move or transfer last ended, or zero.
 	moved tick
-	// Until claimed an operator is waiting for the shard. Until spared its leader is an operator's
-	// choice, and until vetoed so are its nodes.
-	claimed, spared, vetoed tick
-	moving, resizing        backoff
+	// reservedUntil is when an operator stops waiting for the shard.
+	reservedUntil tick
+	// keepLeaderUntil and keepNodesUntil are when the shard's leader and its nodes stop being an operator's choice.
+	keepLeaderUntil, keepNodesUntil tick
+	moving, resizing                backoff
 }
 
 // streak times a condition that has held without a break.
@@ -71,83 +76,99 @@ func (b *backoff) note(failed bool, now, first tick, maxDoublings int) {
 	b.failures++
 }
 
-// resting reports whether the controller is to start nothing on a shard unasked for now.
-func (c *Controller) resting(s *shard) bool {
-	t := c.track(s.Group)
-	return c.ticks < max(t.claimed, t.moving.until)
+// history returns what is remembered of a shard, which the caller may change.
+func (b *balancer) history(group base.GroupID) *history {
+	if b.histories[group] == nil {
+		b.histories[group] = &history{}
+	}
+	return b.histories[group]
 }
 
-// observe learns from rows that the layout has just taken.
-func (c *Controller) observe(rows []row) {
-	b := &c.lead.balancer
-	b.stirred = true
+// reserve has the balancer let go of a shard that an operator has asked for.
+func (b *balancer) reserve(group base.GroupID) {
+	b.history(group).reservedUntil = b.ticks + b.timeouts(reserveTimeouts)
+}
+
+// reserved reports whether an operator is waiting for a shard.
+func (b *balancer) reserved(group base.GroupID) bool { return b.ticks < b.history(group).reservedUntil }
+
+// forgetChoices lets the balancer undo what operators have chosen for a shard.
+func (b *balancer) forgetChoices(group base.GroupID) {
+	b.history(group).keepLeaderUntil, b.history(group).keepNodesUntil = 0, 0
+}
+
+// onHold reports whether the controller is to start nothing on a shard unasked for now.
+func (b *balancer) onHold(s *shard) bool {
+	t := b.history(s.Group)
+	return b.ticks < max(t.reservedUntil, t.moving.until)
+}
+
+// noteRows learns from rows that the layout has just taken.
+func (b *balancer) noteRows(rows []row) {
+	b.outdated = true
 	for _, r := range rows {
-		if r.key.table != operationTable {
-			continue
-		}
-		if op := (operation{r.GetOperation()}); op.node() != 0 {
+		if op := (operation{OperationRow: r.GetOperation()}); op.node() != 0 {
 			b.urgent = true
-		} else if !op.running() {
+		} else if op.exists() && !op.running() {
 			b.urgent = b.urgent || op.GetAutomatic()
-			c.remember(op)
+			b.noteEnded(op)
 		}
 	}
 }
 
-// remember notes how an operation has just ended.
-func (c *Controller) remember(op operation) {
-	s := c.layout.shards[op.shard()]
+// noteEnded notes how an operation has just ended.
+func (b *balancer) noteEnded(op operation) {
+	s := b.layout.shards[op.shard()]
 	if s == nil || s.gone() {
 		return
 	}
-	t, first := c.track(op.shard()), c.ticksIn(c.opts.Balancing.Backoff)
+	t, first := b.history(op.shard()), b.ticksIn(b.settings.Backoff)
 	failed := op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED && op.GetUndoing() != displaced
 	switch op.kind() {
 	case kindMove, kindTransfer:
-		t.moved = c.ticks
-		t.moving.note(failed, c.ticks, first, maxMoveDoublings)
-		c.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
+		t.moved = b.ticks
+		t.moving.note(failed, b.ticks, first, maxMoveDoublings)
+		b.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
 	case kindSplit, kindMerge:
-		t.resizing.note(failed, c.ticks, first, maxResizeDoublings)
+		t.resizing.note(failed, b.ticks, first, maxResizeDoublings)
 	}
-	c.respect(op, 0)
+	b.keepChoice(op, 0)
 }
 
-// judgeTargets shuns the nodes that a failed move was to add, and forgives those that s now reaches.
+// judgeTargets avoids the nodes that a failed move was to add, and forgives those that s now reaches.
 // A node that the controller hears and shards cannot reach would otherwise stay the best choice.
-func (c *Controller) judgeTargets(op operation, s *shard, failed bool) {
-	shunned := c.lead.balancer.shunned
+func (b *balancer) judgeTargets(op operation, s *shard, failed bool) {
 	for _, id := range convertIDs[base.NodeID](op.GetVoters()) {
 		if failed && !s.heldBy(id) {
-			wait := shunned[id]
-			wait.note(true, c.ticks, shunFactor*c.ticksIn(c.opts.Balancing.Backoff), maxMoveDoublings)
-			shunned[id] = wait
-		} else if !failed && s.heldBy(id) && !c.behind(s, id) {
-			delete(shunned, id)
+			wait := b.avoided[id]
+			wait.note(true, b.ticks, avoidFactor*b.ticksIn(b.settings.Backoff), maxMoveDoublings)
+			b.avoided[id] = wait
+		} else if !failed && s.heldBy(id) && !b.behind(s, id) {
+			delete(b.avoided, id)
 		}
 	}
 }
 
-// respect keeps the balancer from undoing what an operator chose in an operation that ended age ago.
-func (c *Controller) respect(op operation, age time.Duration) {
-	until := c.ticks + c.ticksIn(c.opts.Balancing.HandsOff-age)
-	switch vetoed := op.GetAutomatic() && op.GetUndoing() == cancelled; {
-	case vetoed && op.right() != 0:
-		c.track(op.shard()).resizing.until = until
-	case vetoed:
-		c.track(op.shard()).vetoed = until
+// keepChoice keeps the balancer from undoing what an operator chose in an operation that ended age ago.
+func (b *balancer) keepChoice(op operation, age time.Duration) {
+	until := b.ticks + b.ticksIn(b.settings.HandsOff-age)
+	switch stopped := op.GetAutomatic() && op.GetUndoing() == cancelled; {
+	case stopped && op.right() != 0:
+		b.history(op.shard()).resizing.until = until
+	case stopped:
+		b.history(op.shard()).keepNodesUntil = until
 	case op.kind() == kindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
-		c.track(op.shard()).spared = until
+		b.history(op.shard()).keepLeaderUntil = until
 	}
 }
 
-// recallChoices has a new leader respect what operators chose under earlier ones. Only the wall
+// loadChoices has a new leader respect what operators chose under earlier ones. Only the wall
 // clock can tell how long ago that was.
-func (c *Controller) recallChoices() {
-	for _, ended := range c.layout.operations.ended {
+func (b *balancer) loadChoices(now base.Time) {
+	for _, ended := range b.layout.operations.ended {
 		for _, op := range ended {
-			if age := max(0, c.now.Std().Sub(base.Time(op.GetStatus().GetEnded()).Std())); age < c.opts.Balancing.HandsOff {
-				c.respect(op, age)
+			if age := max(0, now.Std().Sub(base.Time(op.GetStatus().GetEnded()).Std())); age < b.settings.HandsOff {
+				b.keepChoice(op, age)
 			}
 		}
 	}
@@ -157,17 +178,16 @@ func rateOf(report *pb.Report) float64 {
 	return report.GetReadsPerSecond() + report.GetWritesPerSecond()
 }
 
-// weigh calls for a new plan if a report, which is about to replace the one in t, could change it.
-func (c *Controller) weigh(t *tracker, from base.NodeID, report *pb.Report) {
-	b, old := &c.lead.balancer, t.report
-	s := c.layout.shards[base.GroupID(report.GetShard().GetShard())]
+// noteReport calls for a new plan if a report could change it.
+func (b *balancer) noteReport(report *pb.Report, news reportNews) {
+	old, s := news.previous, b.layout.shards[base.GroupID(report.GetShard().GetShard())]
 	switch {
-	case b.stirred || s == nil:
-	case old == nil || from != t.from || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
-		b.stirred = true
+	case !news.latest || b.outdated || s == nil:
+	case old == nil || news.newSender || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
+		b.outdated = true
 	case s.Group != base.ControllerGroup:
-		limits, bytes, rate := c.thresholds(s.space.row), report.GetBytes(), rateOf(report)
-		b.stirred = report.GetMeasured() != old.GetMeasured() || (report.HotKey == nil) != (old.HotKey == nil) ||
+		t, limits, bytes, rate := b.history(s.Group), b.settings.thresholds(s.space.row), report.GetBytes(), rateOf(report)
+		b.outdated = report.GetMeasured() != old.GetMeasured() || (report.HotKey == nil) != (old.HotKey == nil) ||
 			limits.Hot(rate) != t.hot.holds || limits.Cold(rate) != t.cold.holds ||
 			(bytes > limits.SplitBytes) != (t.bytes > limits.SplitBytes) ||
 			math.Abs(float64(bytes)-float64(t.bytes)) > drift*float64(t.bytes) ||

@@ -293,3 +293,15 @@ func convertIDs[To, From ~uint64](from []From) []To {
 	}
 	return to
 }
+
+// versionOf returns the version of the layout in which a space's row last changed.
+func (l *layout) versionOf(in *space) uint64 { return l.versions[rowKey{spaceTable, uint64(in.ID)}] }
+
+// rightNeighbour returns the shard that starts where s ends. s must not be the last of its space.
+func (s *shard) rightNeighbour() *shard {
+	right, _ := s.space.shards.Get(&shard{Descriptor: base.Descriptor{Span: base.Span{Start: s.Span.End}}})
+	return right
+}
+
+// shardCount returns how many shards cover the space.
+func (s *space) shardCount() int { return s.shards.Len() }

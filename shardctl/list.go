@@ -18,15 +18,15 @@ import (
 const listedOperations = 50
 
 // ListNodes lists the nodes that are not retired, by name.
-func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
-	held := c.layout.holdings(c.leaderOf)
+func (r *reporter) ListNodes() *sharddpb.ListNodesResponse {
+	held := r.view.holdings(r.view.leaderOf)
 	var nodes []*sharddpb.NodeStatus
-	for _, node := range c.layout.members {
+	for _, node := range r.layout.members {
 		id := idOf(node)
 		nodes = append(nodes, &sharddpb.NodeStatus{
 			Node:     proto.CloneOf(node),
-			Live:     c.host.Live(id),
-			State:    c.nodeState(id, held[id]),
+			Live:     r.view.Live(id),
+			State:    r.nodeState(id, held[id]),
 			Replicas: uint32(held[id].replicas),
 			Leaders:  uint32(held[id].leaders),
 		})
@@ -35,8 +35,8 @@ func (c *Controller) ListNodes() *sharddpb.ListNodesResponse {
 	return &sharddpb.ListNodesResponse{Nodes: nodes}
 }
 
-func (c *Controller) nodeState(id base.NodeID, held holding) string {
-	l := c.layout
+func (r *reporter) nodeState(id base.NodeID, held holding) string {
+	l := r.layout
 	switch own := l.shards[base.ControllerGroup]; {
 	case !l.draining(id):
 		return "active"
@@ -50,16 +50,16 @@ func (c *Controller) nodeState(id base.NodeID, held holding) string {
 }
 
 // ListSpaces lists users' spaces, by name.
-func (c *Controller) ListSpaces() *sharddpb.ListSpacesResponse {
+func (r *reporter) ListSpaces() *sharddpb.ListSpacesResponse {
 	list := &sharddpb.ListSpacesResponse{}
-	for _, in := range c.layout.shownSpaces() {
-		limits := c.thresholds(in.row)
+	for _, in := range r.layout.shownSpaces() {
+		limits := r.view.settings.thresholds(in.row)
 		status := &sharddpb.SpaceStatus{
-			Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shards.Len()),
+			Space: wire.SpaceProto(in.Space), Replicas: uint32(in.replicas), Shards: uint32(in.shardCount()),
 			SplitBytes: limits.SplitBytes, MergeBytes: limits.MergeBytes, SplitRate: limits.SplitRate,
 		}
 		for s := range in.from("") {
-			status.Bytes += c.reportOf(s).GetBytes()
+			status.Bytes += r.view.reportOf(s).GetBytes()
 		}
 		list.Spaces = append(list.Spaces, status)
 	}
@@ -67,11 +67,11 @@ func (c *Controller) ListSpaces() *sharddpb.ListSpacesResponse {
 }
 
 // ListShards lists users' shards, by space name and then by position.
-func (c *Controller) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.ListShardsResponse, *refusal.Error) {
+func (r *reporter) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.ListShardsResponse, *refusal.Error) {
 	if refused := checkKey("the key", req.GetKey()); refused != nil {
 		return nil, refused
 	}
-	spaces, refused := c.findSpaces(req.GetSpace())
+	spaces, refused := r.layout.findSpaces(req.GetSpace())
 	if refused != nil {
 		return nil, refused
 	}
@@ -82,7 +82,7 @@ func (c *Controller) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.List
 			from = in.Position(string(req.GetKey()))
 		}
 		for s := range in.from(from) {
-			list.Shards = append(list.Shards, c.shardStatus(s))
+			list.Shards = append(list.Shards, r.shardStatus(s))
 			if req.Key != nil {
 				break
 			}
@@ -91,23 +91,23 @@ func (c *Controller) ListShards(req *sharddpb.ListShardsRequest) (*sharddpb.List
 	return list, nil
 }
 
-func (c *Controller) shardStatus(s *shard) *sharddpb.ShardStatus {
-	report := c.reportOf(s)
+func (r *reporter) shardStatus(s *shard) *sharddpb.ShardStatus {
+	report := r.view.reportOf(s)
 	status := &sharddpb.ShardStatus{
 		Id:       uint64(s.Group),
 		Space:    wire.SpaceProto(s.Space),
 		Start:    []byte(s.Span.Start),
 		End:      []byte(s.Span.End),
 		Epoch:    uint64(s.Epoch),
-		Voters:   c.voterNames(s),
-		Learners: c.names(nodesOf(s.Config.Learners)),
+		Voters:   r.view.voterNames(s),
+		Learners: r.view.names(nodesOf(s.Config.Learners)),
 		Term:     report.GetTerm(),
 		Commit:   report.GetCommit(),
 		Bytes:    report.GetBytes(),
 		Pinned:   s.pinned,
 	}
-	if leader := c.leaderOf(s); leader != 0 {
-		status.Leader = c.NodeName(leader)
+	if leader := r.view.leaderOf(s); leader != 0 {
+		status.Leader = r.view.nodeName(leader)
 		status.ReadsPerSecond, status.WritesPerSecond = report.GetReadsPerSecond(), report.GetWritesPerSecond()
 		status.HotKey = slices.Clone(report.HotKey)
 	}
@@ -115,16 +115,16 @@ func (c *Controller) shardStatus(s *shard) *sharddpb.ShardStatus {
 }
 
 // voterNames names the voters on both sides of a joint configuration.
-func (c *Controller) voterNames(s *shard) []string {
-	return c.names(nodesOf(slices.DeleteFunc(s.Config.Members(), func(m base.Member) bool { return !s.Config.Votes(m) })))
+func (v *view) voterNames(s *shard) []string {
+	return v.names(nodesOf(slices.DeleteFunc(s.Config.Members(), func(m base.Member) bool { return !s.Config.Votes(m) })))
 }
 
 // ListOperations returns one operation, or those that run and the latest that ended, oldest first.
-func (c *Controller) ListOperations(req *sharddpb.ListOperationsRequest) (*sharddpb.ListOperationsResponse, *refusal.Error) {
-	table := &c.layout.operations
+func (r *reporter) ListOperations(req *sharddpb.ListOperationsRequest) (*sharddpb.ListOperationsResponse, *refusal.Error) {
+	table := &r.layout.operations
 	var ops []operation
 	if id := base.OpID(req.GetId()); id != 0 {
-		op, refused := c.findOperation(id)
+		op, refused := r.layout.findOperation(id)
 		if refused != nil {
 			return nil, refused
 		}
@@ -138,18 +138,7 @@ func (c *Controller) ListOperations(req *sharddpb.ListOperationsRequest) (*shard
 	}
 	list := &sharddpb.ListOperationsResponse{}
 	for _, op := range ops {
-		list.Operations = append(list.Operations, c.operationStatus(op))
+		list.Operations = append(list.Operations, r.operationStatus(op))
 	}
 	return list, nil
-}
-
-// operationStatus adds an operation's progress, which is not worth a write, to what is recorded.
-func (c *Controller) operationStatus(op operation) *sharddpb.Operation {
-	status := proto.CloneOf(op.GetStatus())
-	if c.lead != nil && op.running() {
-		if r := c.lead.runs[op.id()]; r != nil {
-			status.Step, status.StepsDone = r.step, uint32(r.done)
-		}
-	}
-	return status
 }

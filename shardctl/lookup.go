@@ -1,9 +1,8 @@
 package shardctl
 
 import (
-	"fmt"
-
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -19,22 +18,6 @@ func (c *Controller) Retired(id base.NodeID) bool { return c.layout.retired(id) 
 
 // Displaced reports whether a node has lost its name to another. It still votes, and may take the name back.
 func (c *Controller) Displaced(id base.NodeID) bool { return c.layout.displaced(id) }
-
-// NodeName returns a name for any node, even one that the layout does not have.
-func (c *Controller) NodeName(id base.NodeID) string {
-	switch n := c.layout.nodes[id]; {
-	case c.layout.displaced(id):
-		return n.GetNode().GetName() + " (former)"
-	case n.GetRetired():
-		return n.GetNode().GetName() + " (retired)"
-	case n != nil:
-		return n.GetNode().GetName()
-	case id == c.self:
-		return c.opts.Self.GetName()
-	default:
-		return fmt.Sprintf("#%d", id)
-	}
-}
 
 // Space returns the user's space that has that name.
 func (c *Controller) Space(name string) (base.Space, bool) {
@@ -64,7 +47,7 @@ func (c *Controller) Routes(space base.SpaceID, from base.Position, limit int) [
 		if len(routes) >= limit {
 			break
 		}
-		routes = append(routes, &sharddpb.Route{Shard: wire.DescriptorProto(s.Descriptor), Leader: uint64(c.leaderOf(s))})
+		routes = append(routes, &sharddpb.Route{Shard: wire.DescriptorProto(s.Descriptor), Leader: uint64(c.view.leaderOf(s))})
 	}
 	return routes
 }
@@ -74,3 +57,12 @@ func (c *Controller) Dropped(id base.SpaceID) bool {
 	in := c.layout.spaces[id]
 	return in != nil && in.gone
 }
+
+// Layout returns all the rows of this node's copy of the layout.
+func (c *Controller) Layout() *pb.Layout { return c.layout.allRows() }
+
+// NodeName returns a name for any node, even one that the layout does not have.
+func (c *Controller) NodeName(id base.NodeID) string { return c.view.nodeName(id) }
+
+// Leader returns the live node that says it leads the controller in the highest term, or zeros.
+func (c *Controller) Leader() (base.NodeID, base.Term) { return c.view.leader() }

@@ -6,7 +6,9 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 const (
@@ -14,6 +16,9 @@ const (
 	machineName = "_controller"
 	// layoutKey is the one key that holds the layout.
 	layoutKey = "layout"
+
+	// firstEpoch is the epoch of a shard that no split or merge has made or changed.
+	firstEpoch base.Epoch = 1
 
 	writeCommand = "write"
 	changesQuery = "changes"
@@ -86,4 +91,30 @@ func Founding(founder base.NodeID) base.Descriptor {
 		Epoch:  firstEpoch,
 		Config: firstConfig([]base.NodeID{founder}),
 	}
+}
+
+// askForChanges returns a section with the query for the page after a version. changesIn reads its receipt.
+func askForChanges(since uint64) []byte {
+	section := wire.BeginSection(nil, base.ClientID{}, 0)
+	return wire.AppendCall(section, 0, 0, changesQuery, layoutKey, encode(&pb.LayoutWanted{Since: since}))
+}
+
+func changesIn(receipt *sharddpb.Receipt) (*pb.LayoutChanges, error) {
+	if refused := receipt.GetRefusal(); refused != nil {
+		return nil, fmt.Errorf("refused: %s", refused.GetMessage())
+	}
+	result, _, err := wire.NextResult(receipt.GetResults())
+	if err != nil {
+		return nil, err
+	}
+	if result.Status != wire.OK {
+		return nil, fmt.Errorf("status %d: %q", result.Status, result.Value)
+	}
+	changes := &pb.LayoutChanges{}
+	return changes, changes.UnmarshalVT(result.Value)
+}
+
+// appendWrite adds to a section the command that stores changes.
+func appendWrite(section []byte, seq base.Seq, birth base.Time, changes *pb.LayoutChanges) []byte {
+	return wire.AppendCall(section, seq, birth, writeCommand, layoutKey, encode(changes))
 }

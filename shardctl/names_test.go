@@ -187,10 +187,10 @@ func TestNodeThatTheLastReleaseRetiredComesBack(t *testing.T) {
 	c := withRepair(t, 3, "n3")
 	n3 := c.node(3)
 	empty := c.missMount(n3)
-	d := c.leader().newDraft()
+	d := newDraft(c.leader().layout, 0)
 	d.put(nodeRow(&pb.NodeRow{Node: n3.self, Retired: true, Replacement: uint64(empty.id)}))
 	d.put(nodeRow(&pb.NodeRow{Node: empty.self}))
-	c.leader().startWrite(d)
+	c.leader().writer.start(d, nil)
 	c.pass(3 * electionTicks)
 	contains(t, strings.Join(c.leader().Status().GetProblems(), "\n"), "bring back n3 (former)")
 

@@ -71,8 +71,8 @@ func TestOperationFailsWhenMostOfItsShardsVotersAreRetired(t *testing.T) {
 	op := c.begin(&createReq{Name: "s", Hash: 3, Replicas: 1})
 	c.node(3).kill()
 	c.pass(1)
-	d := c.leader().newDraft()
+	d := newDraft(c.leader().layout, 0)
 	d.put(nodeRow(&pb.NodeRow{Node: c.node(3).self, Retired: true}))
-	c.leader().startWrite(d)
+	c.leader().writer.start(d, nil)
 	contains(t, c.wait(op).GetError(), "lost its majority")
 }

@@ -185,3 +185,13 @@ func (t *operations) countRunning(of origin) int {
 }
 
 func compareOperations(a, b operation) int { return cmp.Compare(a.id(), b.id()) }
+
+// preview returns what a dry run shows of an operation.
+func (op operation) preview() *sharddpb.Operation {
+	status := op.GetStatus()
+	shown := &sharddpb.Operation{Kind: status.GetKind(), Space: status.GetSpace(), Shard: status.GetShard(), Plan: status.GetPlan(), Steps: status.GetSteps()}
+	if op.kind() == kindMerge {
+		shown.Right = status.GetRight()
+	}
+	return shown
+}

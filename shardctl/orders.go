@@ -8,84 +8,109 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 )
 
-type wish uint8
+// orderKind is what an order asks for.
+type orderKind uint8
 
 const (
-	wishCreate wish = iota + 1
-	wishOpen
-	wishMeasure
-	wishSplit
-	wishVoters
-	wishNoLearners
-	wishTransfer
-	wishMerge
-	wishAbort
+	orderCreate orderKind = iota + 1
+	orderOpen
+	orderMeasure
+	orderSplit
+	orderVoters
+	orderNoLearners
+	orderTransfer
+	orderMerge
+	orderAbort
 )
 
 // orderKey tells a new order from a repeat.
 type orderKey struct {
 	op     base.OpID
-	wish   wish
+	kind   orderKind
 	config base.Index
 }
 
-// due reports whether an order is to be sent now: at once if it is new, and otherwise every few
-// ticks. Each order draws a report, so answering every report with one would never end.
-func (c *Controller) due(s *shard, op base.OpID, what wish) bool {
-	t, key := c.track(s.Group), orderKey{op, what, s.Config.Index}
-	if t.ordered == key && c.ticks-t.orderedAt < repeatTicks {
-		return false
-	}
-	t.ordered, t.orderedAt = key, c.ticks
-	return true
+// sentOrder is the last order that a shard was sent, and when.
+type sentOrder struct {
+	key orderKey
+	at  tick
 }
 
-// order sends to the shard's leader or, if none is known, to all its nodes.
-func (c *Controller) order(s *shard, order *pb.Order) {
+// orders sends orders to shards, and paces their repeats.
+type orders struct {
+	*view
+	send func(to base.NodeID, note *pb.Note)
+	last map[base.GroupID]sentOrder
+	// withLearners holds the shards that have been reported with learners.
+	withLearners map[base.GroupID]bool
+}
+
+func newOrders(v *view, send func(base.NodeID, *pb.Note)) *orders {
+	return &orders{view: v, send: send, last: map[base.GroupID]sentOrder{}, withLearners: map[base.GroupID]bool{}}
+}
+
+// noteReport learns from a shard's report whether to repeat its order at once, and whether it has learners.
+func (o *orders) noteReport(d base.Descriptor, news reportNews) {
+	if news.unblocked {
+		delete(o.last, d.Group)
+	}
+	if news.newerDescriptor && len(d.Config.Learners) > 0 {
+		o.withLearners[d.Group] = true
+	}
+}
+
+// repeat sends an order at once if it is new, and otherwise every few ticks. Each order draws a report,
+// so answering every report with one would never end.
+func (o *orders) repeat(s *shard, op base.OpID, what orderKind, order *pb.Order) {
+	last, key := o.last[s.Group], orderKey{op, what, s.Config.Index}
+	if last.key != key || o.ticks-last.at >= repeatTicks {
+		o.last[s.Group] = sentOrder{key, o.ticks}
+		o.once(s, order)
+	}
+}
+
+// once sends an order to the shard's leader or, if none is known, to all its nodes.
+func (o *orders) once(s *shard, order *pb.Order) {
 	order.Shard = uint64(s.Group)
 	note := &pb.Note{Body: &pb.Note_Order{Order: order}}
-	if leader := c.leaderOf(s); leader != 0 {
-		c.host.Send(leader, note)
+	if leader := o.leaderOf(s); leader != 0 {
+		o.send(leader, note)
 		return
 	}
 	// A new shard's first voter campaigns as soon as it exists, so the others should exist first.
 	for _, m := range slices.Backward(s.Config.Members()) {
-		c.host.Send(m.Node, note)
+		o.send(m.Node, note)
 	}
 }
 
-func (c *Controller) orderTransfer(s *shard, op base.OpID, to base.NodeID) {
-	if c.due(s, op, wishTransfer) {
-		c.order(s, &pb.Order{Wish: &pb.Order_Transfer{Transfer: uint64(to)}})
-	}
+func (o *orders) transfer(s *shard, op base.OpID, to base.NodeID) {
+	o.repeat(s, op, orderTransfer, &pb.Order{Wish: &pb.Order_Transfer{Transfer: uint64(to)}})
 }
 
-// orderVoters asks for one step from the recorded configuration. Once the shard has left that
+// reconfigure asks for one step from the recorded configuration. Once the shard has left that
 // configuration the order is void, however late it arrives.
-func (c *Controller) orderVoters(s *shard, op base.OpID, what wish, voters []base.NodeID) {
-	if c.due(s, op, what) {
-		step := &pb.Reconfigure{ConfigIndex: uint64(s.Config.Index), Nodes: convertIDs[uint64](voters)}
-		c.order(s, &pb.Order{Wish: &pb.Order_Reconfigure{Reconfigure: step}})
-	}
+func (o *orders) reconfigure(s *shard, op base.OpID, what orderKind, voters []base.NodeID) {
+	step := &pb.Reconfigure{ConfigIndex: uint64(s.Config.Index), Nodes: convertIDs[uint64](voters)}
+	o.repeat(s, op, what, &pb.Order{Wish: &pb.Order_Reconfigure{Reconfigure: step}})
 }
 
-func (c *Controller) orderNoLearners(s *shard, op base.OpID) {
+func (o *orders) dropLearners(s *shard, op base.OpID) {
 	if !s.Config.Joint() {
-		c.orderVoters(s, op, wishNoLearners, nodesOf(s.Config.Voters))
+		o.reconfigure(s, op, orderNoLearners, nodesOf(s.Config.Voters))
 	}
 }
 
 // dropStrayLearners cleans up after an order that arrived when its move had already been undone.
-func (c *Controller) dropStrayLearners() {
-	for _, group := range slices.Sorted(maps.Keys(c.lead.unsettled)) {
-		if _, unrecorded := c.lead.ahead[group]; unrecorded {
+func (o *orders) dropStrayLearners() {
+	for _, group := range slices.Sorted(maps.Keys(o.withLearners)) {
+		if o.unrecorded(group) {
 			continue
 		}
-		s := c.layout.shards[group]
+		s := o.layout.shards[group]
 		if s == nil || s.gone() || len(s.Config.Learners) == 0 {
-			delete(c.lead.unsettled, group)
-		} else if !c.layout.operations.holderOf(group, s.Space.ID).exists() {
-			c.orderNoLearners(s, 0)
+			delete(o.withLearners, group)
+		} else if !o.layout.operations.holderOf(group, s.Space.ID).exists() {
+			o.dropLearners(s, 0)
 		}
 	}
 }

@@ -30,12 +30,12 @@ func (t *tracker) noteParking(from base.NodeID, batch *pb.Reports, d base.Descri
 }
 
 // whyParked returns why a replica is parked, or "". What a node said before it restarted is void.
-func (c *Controller) whyParked(s *shard, m base.Member) string {
-	t := c.lead.trackers[s.Group]
-	if t == nil || !c.host.Live(m.Node) {
+func (v *view) whyParked(s *shard, m base.Member) string {
+	t := v.term.reports.trackers[s.Group]
+	if t == nil || !v.Live(m.Node) {
 		return ""
 	}
-	said, p := t.parkings[m.Node], c.peers.byID[m.Node]
+	said, p := t.parkings[m.Node], v.peers.byID[m.Node]
 	if said.replica != m.Replica || p != nil && p.boot > said.boot {
 		return ""
 	}

@@ -9,13 +9,12 @@ import (
 
 // peers is what other nodes' latest beats said.
 type peers struct {
+	self base.NodeID
 	byID map[base.NodeID]*peer
-	// claimants are those that say they lead the controller. There is seldom more than one.
-	claimants []*peer
+	// leaders are those that say they lead the controller. There is seldom more than one.
+	leaders []*peer
 	// conditions has this node's too.
 	conditions map[base.NodeID]condition
-	// namesakes are the nodes that have asked this one for a member's name, in the order that they came.
-	namesakes []*namesake
 }
 
 // condition is what a node says of itself.
@@ -37,46 +36,58 @@ type peer struct {
 	heard, booted tick
 }
 
-func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
-	// A build that does not say how far it has closed starts to delete its replicas as it hears of a drop.
-	closed := valueOr(beat.ClosedVersion, beat.GetLayoutVersion())
-	if len(c.layout.closing) > 0 && closed != c.peers.conditions[from].closedVersion {
-		c.dirty = true
-	}
-	c.peers.conditions[from] = condition{
-		diskFull: beat.GetDiskFull(), diskFree: beat.GetDiskFree(), clockOff: beat.GetClockOff(), closedVersion: closed,
-	}
-	if from == c.self {
-		return
-	}
-	p := c.peers.byID[from]
-	if p == nil {
-		p = &peer{id: from}
-		c.peers.byID[from] = p
-	}
-	p.heard = c.ticks
-	if p.boot != beat.GetBoot() {
-		p.boot, p.booted = beat.GetBoot(), c.ticks
-	}
-	if term := base.Term(beat.GetControllerTerm()); term != p.term {
-		p.term, c.dirty = term, true
-		c.peers.claimants = slices.DeleteFunc(c.peers.claimants, func(other *peer) bool { return other == p })
-		if term != 0 {
-			c.peers.claimants = append(c.peers.claimants, p)
-		}
-	}
-	c.pull(from, beat.GetLayoutVersion())
+func newPeers(self base.NodeID) peers {
+	return peers{self: self, byID: map[base.NodeID]*peer{}, conditions: map[base.NodeID]condition{}}
 }
 
-// Leader returns the live node that claims to lead the controller in the highest term, or zeros.
-func (c *Controller) Leader() (base.NodeID, base.Term) {
-	var leader base.NodeID
-	term := c.leadingTerm()
-	if term != 0 {
-		leader = c.self
+// condition returns what a node last said of itself.
+func (ps *peers) condition(id base.NodeID) condition { return ps.conditions[id] }
+
+// receive takes a node's beat. It reports whether the node has changed what it says of leading the
+// controller, and of how far it has closed the shards of dropped spaces.
+func (ps *peers) receive(from base.NodeID, beat *pb.Beat, now tick) (termChanged, closedChanged bool) {
+	// A build that does not say how far it has closed starts to delete its replicas as it hears of a drop.
+	closed := beat.GetLayoutVersion()
+	if beat.ClosedVersion != nil {
+		closed = beat.GetClosedVersion()
 	}
-	for _, p := range c.peers.claimants {
-		if p.term > term && c.host.Live(p.id) {
+	closedChanged = closed != ps.conditions[from].closedVersion
+	ps.conditions[from] = condition{
+		diskFull: beat.GetDiskFull(), diskFree: beat.GetDiskFree(), clockOff: beat.GetClockOff(), closedVersion: closed,
+	}
+	if from == ps.self {
+		return false, closedChanged
+	}
+	p := ps.byID[from]
+	if p == nil {
+		p = &peer{id: from}
+		ps.byID[from] = p
+	}
+	p.heard = now
+	if p.boot != beat.GetBoot() {
+		p.boot, p.booted = beat.GetBoot(), now
+	}
+	term := base.Term(beat.GetControllerTerm())
+	if term == p.term {
+		return false, closedChanged
+	}
+	p.term = term
+	ps.leaders = slices.DeleteFunc(ps.leaders, func(other *peer) bool { return other == p })
+	if term != 0 {
+		ps.leaders = append(ps.leaders, p)
+	}
+	return true, closedChanged
+}
+
+// leader returns the live node that says it leads the controller in the highest term, or zeros.
+func (v *view) leader() (base.NodeID, base.Term) {
+	var leader base.NodeID
+	term := v.leadingTerm()
+	if term != 0 {
+		leader = v.self
+	}
+	for _, p := range v.peers.leaders {
+		if p.term > term && v.Live(p.id) {
 			leader, term = p.id, p.term
 		}
 	}
@@ -84,19 +95,19 @@ func (c *Controller) Leader() (base.NodeID, base.Term) {
 }
 
 // alive reports whether a node is live and counts towards its shards' majorities, as a displaced one does.
-func (c *Controller) alive(node base.NodeID) bool {
-	return c.host.Live(node) && !c.layout.nodes[node].GetRemoved()
+func (v *view) alive(node base.NodeID) bool {
+	return v.Live(node) && !v.layout.nodes[node].GetRemoved()
 }
 
 // answers reports whether a node takes part in a shard. One that the controller hears may still be out
 // of the shard's reach.
-func (c *Controller) answers(s *shard, node base.NodeID) bool {
-	return c.alive(node) && !slices.Contains(c.reportOf(s).GetStuck(), uint64(node))
+func (v *view) answers(s *shard, node base.NodeID) bool {
+	return v.alive(node) && !slices.Contains(v.reportOf(s).GetStuck(), uint64(node))
 }
 
 // usable reports whether a node may be given replicas or leadership.
-func (c *Controller) usable(node base.NodeID) bool {
-	return c.host.Live(node) && !c.layout.retired(node) && !c.host.Leaving(node)
+func (v *view) usable(node base.NodeID) bool {
+	return v.Live(node) && !v.layout.retired(node) && !v.Leaving(node)
 }
 
 // majority reports whether more than half of nodes pass the test.

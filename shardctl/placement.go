@@ -28,12 +28,12 @@ type candidate struct {
 // holding counts a node's share of users' shards.
 type holding struct{ replicas, leaders int }
 
-func (c *Controller) newPlacement(machine string) *placement {
-	p := &placement{layout: c.layout, zones: zoneSizes{}}
-	for _, node := range c.layout.members {
-		if id := idOf(node); c.usable(id) && c.layout.runs(node, machine) && c.checkIntake(node) == nil {
+func (v *view) newPlacement(machine string) *placement {
+	p := &placement{layout: v.layout, zones: zoneSizes{}}
+	for _, node := range v.layout.members {
+		if id := idOf(node); v.usable(id) && v.layout.runs(node, machine) && v.checkIntake(node) == nil {
 			n := &candidate{id: id, zone: zoneOf(node)}
-			if c.layout.draining(id) {
+			if v.layout.draining(id) {
 				n.shy = 1
 			}
 			p.candidates = append(p.candidates, n)
@@ -44,9 +44,9 @@ func (c *Controller) newPlacement(machine string) *placement {
 }
 
 // holdings counts every node's replicas, and the shards of which leader names it the leader.
-func (l *layout) holdings(leader func(*shard) base.NodeID) map[base.NodeID]holding {
+func (v *view) holdings(leader func(*shard) base.NodeID) map[base.NodeID]holding {
 	all := map[base.NodeID]holding{}
-	for s := range l.userShards() {
+	for s := range v.layout.userShards() {
 		leading := leader(s)
 		for _, m := range s.Config.Members() {
 			h := all[m.Node]
@@ -60,7 +60,18 @@ func (l *layout) holdings(leader func(*shard) base.NodeID) map[base.NodeID]holdi
 	return all
 }
 
-func (p *placement) count(held map[base.NodeID]holding) {
+// addPlaced adds what has been placed to held.
+func (p *placement) addPlaced(held map[base.NodeID]holding) {
+	for _, n := range p.candidates {
+		held[n.id] = holding{n.held.replicas + n.placed.replicas, n.held.leaders + n.placed.leaders}
+	}
+}
+
+// size returns how many nodes can take replicas.
+func (p *placement) size() int { return len(p.candidates) }
+
+// startFrom tells the placement what the nodes hold of other spaces.
+func (p *placement) startFrom(held map[base.NodeID]holding) {
 	for _, n := range p.candidates {
 		n.held = held[n.id]
 	}
@@ -122,8 +133,8 @@ func compareFollowers(a, b *candidate, zones zoneSizes) int {
 }
 
 // intendedHoldings counts a shard that has no leader for the node that is meant to lead it.
-func (c *Controller) intendedHoldings() map[base.NodeID]holding {
-	return c.layout.holdings(func(s *shard) base.NodeID { return cmp.Or(c.leaderOf(s), s.Config.Voters[0].Node) })
+func (v *view) intendedHoldings() map[base.NodeID]holding {
+	return v.holdings(func(s *shard) base.NodeID { return cmp.Or(v.leaderOf(s), s.Config.Voters[0].Node) })
 }
 
 func firstConfig(voters []base.NodeID) base.Config {

@@ -7,10 +7,10 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Layout returns all the rows of this node's copy of the layout.
-func (c *Controller) Layout() *pb.Layout {
-	whole := &pb.Layout{Version: c.layout.version}
-	c.layout.journal.Ascend(func(e journalEntry) bool {
+// allRows returns the whole layout.
+func (l *layout) allRows() *pb.Layout {
+	whole := &pb.Layout{Version: l.version}
+	l.journal.Ascend(func(e journalEntry) bool {
 		whole.Rows = append(whole.Rows, e.encoded)
 		return true
 	})
@@ -48,7 +48,7 @@ func WriteLayout(whole *pb.Layout, now base.Time) wire.Commands {
 		})
 		seq := base.Seq(len(commands.Sections) + 1)
 		section := wire.BeginSection(nil, base.ClientID{}, seq)
-		commands.Sections = append(commands.Sections, wire.AppendCall(section, seq, now, writeCommand, layoutKey, encode(changes)))
+		commands.Sections = append(commands.Sections, appendWrite(section, seq, now, changes))
 		since = changes.GetVersion()
 	}
 	return commands

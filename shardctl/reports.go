@@ -1,15 +1,15 @@
 package shardctl
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/wire"
 )
 
-// tracker is what the controller's leader has heard from one shard, and what it last told it.
+// tracker is what the controller's leader has heard from one shard.
 type tracker struct {
 	// newest is the newest descriptor in any report. Even a deposed leader's was committed.
 	newest base.Descriptor
@@ -21,53 +21,64 @@ type tracker struct {
 	// resigned is when a leader last said that it had stopped.
 	resigned tick
 	parkings map[base.NodeID]parking
-
-	ordered   orderKey
-	orderedAt tick
-	// steerUntil is when a create stops trying to give the shard its planned leader.
-	steerUntil tick
-
-	history
 }
 
-func (c *Controller) track(group base.GroupID) *tracker {
-	t := c.lead.trackers[group]
-	if t == nil {
-		t = &tracker{}
-		c.lead.trackers[group] = t
-	}
-	return t
+// shardReports is what the controller's leader has heard from all the shards.
+type shardReports struct {
+	trackers map[base.GroupID]*tracker
+	// unrecorded holds the shards whose reported descriptor may be newer than the recorded one.
+	unrecorded map[base.GroupID]bool
 }
 
-func (c *Controller) receiveReports(from base.NodeID, reports *pb.Reports) {
-	if c.lead == nil {
-		return
+// reportNews says what a report has changed.
+type reportNews struct {
+	// newerDescriptor says that its descriptor is the newest so far.
+	newerDescriptor bool
+	// latest says that it has become the shard's latest report. The other fields are set only if it has.
+	latest bool
+	// previous is the report that it has replaced, or nil, and newSender says that another node sent that.
+	previous  *pb.Report
+	newSender bool
+	// unblocked says that an order that had to wait for a leader, or for a replica to catch up, may work now.
+	unblocked bool
+}
+
+func newShardReports() shardReports {
+	return shardReports{trackers: map[base.GroupID]*tracker{}, unrecorded: map[base.GroupID]bool{}}
+}
+
+func (r *shardReports) track(group base.GroupID) *tracker {
+	if r.trackers[group] == nil {
+		r.trackers[group] = &tracker{}
 	}
-	for _, report := range reports.GetReports() {
-		d := wire.DescriptorOf(report.GetShard())
-		if len(d.Config.Voters) == 0 {
-			continue
-		}
-		t := c.track(d.Group)
-		if d.Newer(t.newest) {
-			t.newest = d
-			c.lead.ahead[d.Group] = struct{}{}
-			if len(d.Config.Learners) > 0 {
-				c.lead.unsettled[d.Group] = struct{}{}
-			}
-		}
-		if report.GetLeading() && base.ClusterVersionOf(report.GetFormat()) < c.layout.clusterVersion() {
-			c.lead.oldFormatSeen = true
-		}
-		t.noteParking(from, reports, d, report.GetParked())
-		if t.yieldsTo(from, reports, report, c.peers.byID[from]) {
-			c.weigh(t, from, report)
-			t.take(from, reports, report, c.ticks)
-		}
+	return r.trackers[group]
+}
+
+// unrecordedShards returns the shards that may have a newer descriptor than the layout shows, by ID.
+func (r *shardReports) unrecordedShards() []base.GroupID {
+	return slices.Sorted(maps.Keys(r.unrecorded))
+}
+
+// markRecorded notes that the layout has nothing to learn from a shard's reports so far.
+func (r *shardReports) markRecorded(group base.GroupID) { delete(r.unrecorded, group) }
+
+// forget drops a shard's reports.
+func (r *shardReports) forget(group base.GroupID) { delete(r.trackers, group) }
+
+// newest returns the newest descriptor that a shard has reported, which is zero if there is none.
+func (v *view) newest(group base.GroupID) base.Descriptor { return v.term.reports.track(group).newest }
+
+// takeReport takes one report of a batch, with its descriptor. This node must lead the controller.
+func (v *view) takeReport(from base.NodeID, batch *pb.Reports, report *pb.Report, d base.Descriptor) (news reportNews) {
+	t := v.term.reports.track(d.Group)
+	t.noteParking(from, batch, d, report.GetParked())
+	if t.yieldsTo(from, batch, report, v.peers.byID[from]) {
+		news = t.take(from, batch, report, v.ticks)
 	}
-	c.dirty = true
-	seen := &pb.ReportsSeen{Serial: reports.GetSerial(), Boot: reports.GetBoot(), ControllerTerm: uint64(c.lead.term)}
-	c.host.Send(from, &pb.Note{Body: &pb.Note_ReportsSeen{ReportsSeen: seen}})
+	if d.Newer(t.newest) {
+		t.newest, v.term.reports.unrecorded[d.Group], news.newerDescriptor = d, true, true
+	}
+	return news
 }
 
 // yieldsTo reports whether a report is later than the one held, as far as that can be told.
@@ -86,111 +97,88 @@ func (t *tracker) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Repor
 	}
 }
 
-func (t *tracker) take(from base.NodeID, batch *pb.Reports, report *pb.Report, now tick) {
-	if t.report.GetLeading() && !report.GetLeading() {
+func (t *tracker) take(from base.NodeID, batch *pb.Reports, report *pb.Report, now tick) reportNews {
+	old, newSender := t.report, from != t.from
+	if old.GetLeading() && !report.GetLeading() {
 		t.resigned = now
 	}
-	// An order that had to wait for a leader, or for a replica to catch up, may work now.
-	if report.GetLeading() && (!t.report.GetLeading() || from != t.from || !slices.Equal(report.GetBehind(), t.report.GetBehind())) {
-		t.ordered = orderKey{}
-	}
 	t.report, t.from, t.boot, t.serial = report, from, batch.GetBoot(), batch.GetSerial()
+	return reportNews{
+		latest: true, previous: old, newSender: newSender,
+		unblocked: report.GetLeading() && (!old.GetLeading() || newSender || !slices.Equal(report.GetBehind(), old.GetBehind())),
+	}
 }
 
 // reportOf returns a shard's latest report. It is nil if there is none, as on any node but the leader.
-func (c *Controller) reportOf(s *shard) *pb.Report {
-	if c.lead == nil || c.lead.trackers[s.Group] == nil {
+func (v *view) reportOf(s *shard) *pb.Report {
+	if v.term == nil || v.term.reports.trackers[s.Group] == nil {
 		return nil
 	}
-	return c.lead.trackers[s.Group].report
+	return v.term.reports.trackers[s.Group].report
 }
 
 // leaderOf returns the live node that leads a shard, or zero if none is known.
-func (c *Controller) leaderOf(s *shard) base.NodeID {
-	if !c.reportOf(s).GetLeading() {
+func (v *view) leaderOf(s *shard) base.NodeID {
+	if !v.reportOf(s).GetLeading() {
 		return 0
 	}
-	t := c.lead.trackers[s.Group]
-	if !s.heldBy(t.from) || !c.host.Live(t.from) || c.restarted(t) {
+	t := v.term.reports.trackers[s.Group]
+	if !s.heldBy(t.from) || !v.Live(t.from) || v.restarted(t) {
 		return 0
 	}
 	return t.from
 }
 
 // behind reports whether a node's replica of a shard lacks entries that have committed.
-func (c *Controller) behind(s *shard, node base.NodeID) bool {
-	return slices.Contains(c.reportOf(s).GetBehind(), uint64(node))
+func (v *view) behind(s *shard, node base.NodeID) bool {
+	return slices.Contains(v.reportOf(s).GetBehind(), uint64(node))
 }
 
 // hotKey returns the key that draws most of a shard's calls, if its leader says that one does.
-func (c *Controller) hotKey(s *shard) ([]byte, bool) {
-	if c.leaderOf(s) == 0 {
+func (v *view) hotKey(s *shard) ([]byte, bool) {
+	if v.leaderOf(s) == 0 {
 		return nil, false
 	}
-	key := c.reportOf(s).HotKey
+	key := v.reportOf(s).HotKey
 	return key, key != nil
 }
 
 // unrecorded reports whether a shard may have a newer descriptor than the layout shows.
-func (c *Controller) unrecorded(s *shard) bool {
-	_, ahead := c.lead.ahead[s.Group]
-	return ahead
-}
+func (v *view) unrecorded(group base.GroupID) bool { return v.term.reports.unrecorded[group] }
 
-func (c *Controller) restarted(t *tracker) bool {
-	p := c.peers.byID[t.from]
+func (v *view) restarted(t *tracker) bool {
+	p := v.peers.byID[t.from]
 	return p != nil && p.boot != t.boot
 }
 
 // leaderlessSince returns when a shard that has no live leader was last known to have one.
-func (c *Controller) leaderlessSince(s *shard) tick {
-	t := c.track(s.Group)
-	since := max(c.lead.began, t.resigned)
-	switch p := c.peers.byID[t.from]; {
+func (v *view) leaderlessSince(s *shard) tick {
+	t := v.term.reports.track(s.Group)
+	since := max(v.term.began, t.resigned)
+	switch p := v.peers.byID[t.from]; {
 	case p == nil || !t.report.GetLeading():
 		return since
-	case c.restarted(t):
+	case v.restarted(t):
 		return max(since, p.booted)
 	default:
 		return max(since, p.heard)
 	}
 }
 
-// recordDescriptors brings the layout up to the reports. A shard stays in ahead until the layout
-// shows its descriptor, so a write that fails loses nothing.
-func (c *Controller) recordDescriptors(d *draft) {
-	recorded := map[base.OpID]bool{}
-	for _, group := range slices.Sorted(maps.Keys(c.lead.ahead)) {
-		if d.full() {
-			return
-		}
-		reported, s := c.track(group).newest, c.layout.shards[group]
-		if s != nil && (s.gone() || !reported.Newer(s.Descriptor)) {
-			delete(c.lead.ahead, group)
-			if s.gone() {
-				delete(c.lead.trackers, group)
-			}
-			continue
-		}
-		op := c.layout.operations.holderOf(group, reported.Space.ID)
-		switch {
-		case recorded[op.id()]:
-		case c.splitApplied(op):
-			recorded[op.id()] = true
-			c.recordHalves(d, op)
-		case c.mergeApplied(op):
-			recorded[op.id()] = true
-			c.recordMerge(d, op)
-		case s != nil && reported.Span == s.Span:
-			reported.Space = s.Space
-			d.put(shardRow(reported, s.marks))
-		case s == nil && group == base.ControllerGroup:
-			reported.Space = controllerSpace()
-			d.put(shardRow(reported, marks{}))
-		default:
-			c.opts.Logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
-			delete(c.lead.ahead, group)
-			delete(c.lead.trackers, group)
-		}
+// electionGrace is how many election timeouts a shard may go without a leader before a request for it is
+// refused for good: enough to notice a death, split a vote and elect.
+const electionGrace = 5
+
+// mayBeElecting reports whether a shard that has no live leader lost it so lately that one is still expected.
+func (v *view) mayBeElecting(s *shard) bool {
+	return v.ticks-v.leaderlessSince(s) < v.timeouts(electionGrace)
+}
+
+// lost says that a shard has no leader and most of its voters are retired, or returns "".
+func (v *view) lost(s *shard) string {
+	voters := nodesOf(s.Config.Voters)
+	if !v.layout.beyondRepair(voters) || v.leaderOf(s) != 0 {
+		return ""
 	}
+	return fmt.Sprintf("shard %d has lost its majority: its voters are %s", s.Group, v.nameList(voters))
 }

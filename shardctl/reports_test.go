@@ -90,7 +90,7 @@ func TestStatus(t *testing.T) {
 
 	equal(t, "a follower is ready", c.node(2).Ready(), true)
 
-	c.node(1).Receive(2, &pb.Note{Body: &pb.Note_Beat{Beat: &pb.Beat{DiskFull: true, Boot: c.node(1).peers.byID[2].boot}}})
+	c.node(1).Receive(2, &pb.Note{Body: &pb.Note_Beat{Beat: &pb.Beat{DiskFull: true, Boot: c.node(2).boot}}})
 	contains(t, strings.Join(c.node(1).Status().GetNotes(), "\n"), "the disk of node n2 is full")
 
 	c.groups[first].leaderless = true

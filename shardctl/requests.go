@@ -13,9 +13,6 @@ const (
 	maxWaitingRequests = 1024
 	// maxRequestIDBytes bounds a request's ID, which is stored with its operation.
 	maxRequestIDBytes = 64
-	// electionGrace is how many election timeouts a shard may go without a leader before a request
-	// for it is refused for good: enough to notice a death, split a vote and elect.
-	electionGrace = 5
 )
 
 // Reply takes the answer to a request for a change. It is called once, with one of the two set.
@@ -29,10 +26,29 @@ type request struct {
 	dryRun bool
 	// waits, if set, reports whether it should be passed over for now. It must turn false in a bounded time.
 	waits func() bool
-	// plan checks the request and returns its operation. It adds any other rows to the draft, but
-	// only if it does not refuse. An operation that already has an ID is not started again.
-	plan  func(*draft) (operation, *refusal.Error)
+	plan  planFunc
 	reply Reply
+}
+
+// planFunc checks a request and returns its operation. It adds any other rows to the draft, but only if
+// it does not refuse. An operation that already has an ID is not started again.
+type planFunc func(*env, *draft) (operation, *refusal.Error)
+
+// planWith binds a request's message to the function that plans it.
+func planWith[R any](plan func(*env, *draft, R) (operation, *refusal.Error), req R) planFunc {
+	return func(e *env, d *draft) (operation, *refusal.Error) { return plan(e, d, req) }
+}
+
+// answer is what a caller is owed once its request has been written.
+type answer struct {
+	reply Reply
+	op    operation
+}
+
+// requestQueue holds the requests that wait for their turn, oldest first.
+type requestQueue struct {
+	runner  *runner
+	waiting []request
 }
 
 func (c *Controller) enqueue(r request) {
@@ -41,84 +57,71 @@ func (c *Controller) enqueue(r request) {
 		r.reply(nil, c.notLeader())
 	case len(r.id) > maxRequestIDBytes:
 		r.reply(nil, refusal.New(refusal.Invalid, "the request ID has %d bytes, and the limit is %d", len(r.id), maxRequestIDBytes))
-	case len(c.lead.requests) >= maxWaitingRequests:
+	case len(c.lead.requests.waiting) >= maxWaitingRequests:
 		r.reply(nil, refusal.New(refusal.Busy, "%d requests are waiting for the controller; try again shortly", maxWaitingRequests))
 	default:
-		c.lead.requests, c.dirty = append(c.lead.requests, r), true
+		c.lead.requests.waiting, c.dirty = append(c.lead.requests.waiting, r), true
 	}
 }
 
 func (c *Controller) notLeader() *refusal.Error {
-	refused := refusal.New(refusal.NotLeader, "node %q does not lead the controller", c.opts.Self.GetName())
-	if leader, _ := c.Leader(); leader != c.self {
+	refused := refusal.New(refusal.NotLeader, "node %q does not lead the controller", c.view.node.GetName())
+	if leader, _ := c.Leader(); leader != c.view.self {
 		refused.Leader = uint64(leader)
 	}
 	return refused
 }
 
-// takeRequests decides requests in order, for as long as they are independent of each other.
-func (c *Controller) takeRequests(d *draft) {
-	lead := c.lead
+// take decides requests in order, for as long as they are independent of each other. It answers those
+// that need no write, and returns the answers to the others.
+func (q *requestQueue) take(d *draft) (answers []answer) {
 	var touched []base.GroupID
-	for next := 0; next < len(lead.requests) && !d.full(); {
-		r := lead.requests[next]
+	for next := 0; next < len(q.waiting) && !d.full(); {
+		r := q.waiting[next]
 		if r.waits != nil && r.waits() {
 			next++
 			continue
 		}
 		if !d.empty() && (r.shard == 0 || touched[0] == 0 || slices.Contains(touched, r.shard)) {
-			return
+			break
 		}
-		lead.requests = slices.Delete(lead.requests, next, next+1)
-		if c.takeRequest(d, r) {
-			touched = append(touched, r.shard)
+		q.waiting = slices.Delete(q.waiting, next, next+1)
+		op, shown, refused := q.decide(d, r)
+		if op.exists() {
+			answers, touched = append(answers, answer{r.reply, op}), append(touched, r.shard)
+			d.requests++
+		} else {
+			r.reply(shown, refused)
 		}
 	}
+	return answers
 }
 
-// takeRequest answers a request, or adds it to the draft and returns true.
-func (c *Controller) takeRequest(d *draft, r request) bool {
-	table := &c.layout.operations
-	if earlier := table.byRequest[string(r.id)]; earlier.exists() {
-		r.reply(c.operationStatus(earlier), nil)
-		return false
+// decide returns one of three things: the operation that it has added to the draft, an answer that needs
+// no write, or a refusal.
+func (q *requestQueue) decide(d *draft, r request) (added operation, shown *sharddpb.Operation, _ *refusal.Error) {
+	if earlier := d.layout.operations.byRequest[string(r.id)]; earlier.exists() {
+		return operation{}, q.runner.status(earlier), nil
 	}
-	if r.shard != 0 {
-		if refused := c.checkRoom(d); refused != nil {
-			r.reply(nil, refused)
-			return false
-		}
+	if refused := d.checkRoom(); refused != nil && r.shard != 0 {
+		return operation{}, nil, refused
 	}
 	if r.dryRun {
-		d = c.newDraft()
-		d.trial = true
+		d = newDraft(d.layout, d.now)
+		d.dryRun = true
 	}
-	rows := len(d.rows)
-	op, refused := r.plan(d)
+	rows := d.len()
+	op, refused := r.plan(q.runner.env, d)
 	switch {
 	case refused != nil:
-		r.reply(nil, refused)
-		return false
+		return operation{}, nil, refused
 	case r.dryRun:
-		r.reply(op.preview(), nil)
-		return false
+		return operation{}, op.preview(), nil
 	case op.id() == 0:
 		op.RequestId, op.Status.Reason = r.id, "at an operator's request"
 		d.start(op)
-	case len(d.rows) == rows:
-		r.reply(c.operationStatus(op), nil)
-		return false
+	case d.len() == rows:
+		return operation{}, q.runner.status(op), nil
 	}
-	d.answers = append(d.answers, answer{r.reply, op})
-	return true
-}
-
-// preview returns what a dry run shows of an operation.
-func (op operation) preview() *sharddpb.Operation {
-	status := op.GetStatus()
-	shown := &sharddpb.Operation{Kind: status.GetKind(), Space: status.GetSpace(), Shard: status.GetShard(), Plan: status.GetPlan(), Steps: status.GetSteps()}
-	if op.kind() == kindMerge {
-		shown.Right = status.GetRight()
-	}
-	return shown
+	return op, nil, nil
 }

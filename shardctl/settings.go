@@ -14,13 +14,12 @@ import (
 	"github.com/shardd/shardd/shardctl/planner"
 )
 
-const (
-	// mergeFraction is how many times smaller than a space's split size its merge size is, at the
-	// least, until an operator sets that.
-	mergeFraction = 8
-	// maxRepairAfter keeps the wait for a repair far from overflow.
-	maxRepairAfter = 365 * 24 * time.Hour
-)
+// mergeFraction is how many times smaller than a space's split size its merge size is, at the
+// least, until an operator sets that.
+const mergeFraction = 8
+
+// maxRepairAfter keeps the wait for a repair far from overflow.
+const maxRepairAfter = 365 * 24 * time.Hour
 
 // Balancing tunes what the controller does unasked. A field that is zero takes its default. The
 // times are counted in ticks.
@@ -67,35 +66,32 @@ func valueOr[T any](set *T, otherwise T) T {
 
 // thresholds returns a space with the thresholds of row, which is nil for the controller's own. That
 // and an FSM's have none, so the balancer neither splits nor merges them.
-func (c *Controller) thresholds(row *pb.SpaceRow) planner.Space {
+func (b *Balancing) thresholds(row *pb.SpaceRow) planner.Space {
 	if row == nil || row.GetSpace().GetFsm() {
 		return planner.Space{}
 	}
-	defaults := &c.opts.Balancing
-	split := valueOr(row.SplitBytes, defaults.SplitBytes)
-	merge := defaults.MergeBytes
+	split := valueOr(row.SplitBytes, b.SplitBytes)
+	merge := b.MergeBytes
 	if row.SplitBytes != nil {
 		merge = min(merge, split/mergeFraction)
 	}
-	return planner.Space{SplitBytes: split, MergeBytes: valueOr(row.MergeBytes, merge), SplitRate: valueOr(row.SplitRate, defaults.SplitRate)}
+	return planner.Space{SplitBytes: split, MergeBytes: valueOr(row.MergeBytes, merge), SplitRate: valueOr(row.SplitRate, b.SplitRate)}
 }
 
 // SetSpace changes a space's settings. The balancer then works towards them.
 func (c *Controller) SetSpace(req *sharddpb.SetSpaceRequest, reply Reply) {
-	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		return c.planSetSpace(d, req)
-	}})
+	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: planWith(planSetSpace, req)})
 }
 
-func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (operation, *refusal.Error) {
-	in, refused := c.findSpace(req.GetName())
+func planSetSpace(e *env, d *draft, req *sharddpb.SetSpaceRequest) (operation, *refusal.Error) {
+	in, refused := e.layout.findSpace(req.GetName())
 	if refused != nil {
 		return operation{}, refused
 	}
 	row := proto.CloneOf(in.row)
 	proto.Merge(row, &pb.SpaceRow{Replicas: req.GetReplicas(), SplitBytes: req.SplitBytes, MergeBytes: req.MergeBytes, SplitRate: req.SplitRate})
-	row.WantedReplicas = valueOr(req.Replicas, row.GetWantedReplicas())
-	replicas, limits := int(row.GetReplicas()), c.thresholds(row)
+	row.WantedReplicas = cmp.Or(req.GetReplicas(), row.GetWantedReplicas())
+	replicas, limits := int(row.GetReplicas()), e.settings.thresholds(row)
 	switch {
 	case req.Replicas != nil && req.GetReplicas() == 0:
 		refused = refusal.New(refusal.Invalid, "a shard needs at least 1 replica")
@@ -107,7 +103,7 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 		refused = refusal.New(refusal.Invalid, "--merge-bytes (%d) must be at most half of --split-bytes (%d), or shards would split and merge in turn",
 			limits.MergeBytes, limits.SplitBytes)
 	case replicas > in.replicas:
-		refused = c.checkNodes(in.Machine, replicas, len(c.newPlacement(in.Machine).candidates))
+		refused = e.checkNodes(in.Machine, replicas, e.newPlacement(in.Machine).size())
 	default:
 		refused = reduction{fmt.Sprintf("each shard of space %q", in.Name), in.replicas, replicas}.check(d, req.GetConfirm())
 	}
@@ -122,39 +118,80 @@ func (c *Controller) planSetSpace(d *draft, req *sharddpb.SetSpaceRequest) (oper
 	return newOperation(kindSet, in.Space, 0, 1, plan).done(), nil
 }
 
-// balancerSettings returns what row says, with defaults for what it leaves out.
-func (c *Controller) balancerSettings(row *pb.BalancerRow) (on bool, repairAfter time.Duration) {
-	on, repairAfter = !c.opts.Balancing.Off, c.opts.Balancing.RepairAfter
-	if row == nil {
-		return on, repairAfter
+// balancerOn returns what row says of the balancer, or else the default.
+func (b *Balancing) balancerOn(row *pb.BalancerRow) bool {
+	if row == nil || row.On == nil {
+		return !b.Off
 	}
-	if row.RepairAfterMs != nil {
-		repairAfter = time.Duration(row.GetRepairAfterMs()) * time.Millisecond
+	return row.GetOn()
+}
+
+// repairDelay returns the wait for a repair that row gives, or else the default.
+func (b *Balancing) repairDelay(row *pb.BalancerRow) time.Duration {
+	if row == nil || row.RepairAfterMs == nil {
+		return b.RepairAfter
 	}
-	return valueOr(row.On, on), repairAfter
+	return time.Duration(row.GetRepairAfterMs()) * time.Millisecond
 }
 
 // GetBalancer returns the balancer's settings. Only the controller's leader knows what it is doing.
 func (c *Controller) GetBalancer() *sharddpb.GetBalancerResponse {
-	on, repairAfter := c.balancerSettings(c.layout.balancer)
-	return &sharddpb.GetBalancerResponse{On: on, RepairAfterMs: uint64(repairAfter.Milliseconds()), Activity: c.activity(on)}
+	on, activity := c.view.settings.balancerOn(c.layout.balancer), "known only to the controller's leader"
+	if c.Serving() {
+		activity = c.lead.balancer.activity(on)
+	}
+	return &sharddpb.GetBalancerResponse{On: on, RepairAfterMs: uint64(c.view.repairAfter().Milliseconds()), Activity: activity}
 }
 
 // SetBalancer changes the balancer's settings. Operations that it has already started run on.
 func (c *Controller) SetBalancer(req *sharddpb.SetBalancerRequest, reply Reply) {
-	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		if req.GetRepairAfterMs() > uint64(maxRepairAfter.Milliseconds()) {
-			return operation{}, refusal.New(refusal.Invalid, "--repair-after is at most %v; turn the balancer off to stop repairs", maxRepairAfter)
+	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: planWith(planSetBalancer, req)})
+}
+
+func planSetBalancer(e *env, d *draft, req *sharddpb.SetBalancerRequest) (operation, *refusal.Error) {
+	if req.GetRepairAfterMs() > uint64(maxRepairAfter.Milliseconds()) {
+		return operation{}, refusal.New(refusal.Invalid, "--repair-after is at most %v; turn the balancer off to stop repairs", maxRepairAfter)
+	}
+	row := &pb.BalancerRow{}
+	proto.Merge(row, e.layout.balancer)
+	proto.Merge(row, &pb.BalancerRow{On: req.On, RepairAfterMs: req.RepairAfterMs})
+	d.put(&pb.Row{Kind: &pb.Row_Balancer{Balancer: row}})
+	repairAfter := e.settings.repairDelay(row)
+	plan := fmt.Sprintf("have the balancer off; when on, it repairs after %v", repairAfter)
+	if e.settings.balancerOn(row) {
+		plan = fmt.Sprintf("have the balancer on, and repair after %v", repairAfter)
+	}
+	return newOperation(kindSet, base.Space{}, 0, 1, plan).done(), nil
+}
+
+// Unpin lets the balancer move a shard again.
+func (c *Controller) Unpin(req *sharddpb.UnpinRequest, reply Reply) {
+	c.enqueue(request{id: req.GetRequestId(), shard: base.GroupID(req.GetShard()), reply: reply, plan: planWith(planUnpin, req)})
+}
+
+func planUnpin(e *env, d *draft, req *sharddpb.UnpinRequest) (operation, *refusal.Error) {
+	s, refused := e.layout.findShard(base.GroupID(req.GetShard()))
+	if refused != nil {
+		return operation{}, refused
+	}
+	if s.pinned {
+		if refused := unpinning(e.view, s).check(d, req.GetConfirm()); refused != nil {
+			return operation{}, refused
 		}
-		row := &pb.BalancerRow{}
-		proto.Merge(row, c.layout.balancer)
-		proto.Merge(row, &pb.BalancerRow{On: req.On, RepairAfterMs: req.RepairAfterMs})
-		d.put(&pb.Row{Kind: &pb.Row_Balancer{Balancer: row}})
-		on, repairAfter := c.balancerSettings(row)
-		plan := fmt.Sprintf("have the balancer off; when on, it repairs after %v", repairAfter)
-		if on {
-			plan = fmt.Sprintf("have the balancer on, and repair after %v", repairAfter)
-		}
-		return newOperation(kindSet, base.Space{}, 0, 1, plan).done(), nil
-	}})
+		d.put(shardRow(s.Descriptor, marks{fixedStart: s.fixedStart}))
+	}
+	e.balancer.forgetChoices(s.Group)
+	return newOperation(kindSet, s.Space, s.Group, 1, "unpin "+shardText(s)).done(), nil
+}
+
+// unpinning returns what the balancer will do to the number of a shard's replicas once it is unpinned.
+func unpinning(v *view, s *shard) reduction {
+	voters := len(s.Config.Voters)
+	if op := v.layout.operations.holderOf(s.Group, s.Space.ID); op.kind() == kindMove {
+		voters = max(voters, len(op.GetVoters()))
+	}
+	if s.Group == base.ControllerGroup {
+		return reduction{shardText(s), voters, v.layout.votersWanted()}
+	}
+	return reduction{shardText(s), voters, v.dueReplicas(s.space)}
 }

@@ -17,23 +17,39 @@ const (
 	splitSteps
 )
 
+var splitRules = kindRules{
+	drive:     func(r *run) driver { return &splitDriver{run: r} },
+	committed: func(_ *layout, op operation) bool { return len(op.GetAt()) > 0 },
+	tooLate:   "the shard has been told to split, and may have done so; wait for it, and merge the halves",
+	applied:   splitApplied,
+	record:    recordHalves,
+}
+
+// splitDriver finds where to cut a shard, orders the cut, and waits for both halves to have a leader.
+type splitDriver struct {
+	*run
+	// measured says that the shard has told of its middle, which is empty if there is none.
+	measured bool
+	middle   base.Position
+}
+
 // Split starts an operation that cuts a shard in two.
 func (c *Controller) Split(req *sharddpb.SplitRequest, reply Reply) {
 	c.enqueue(request{
 		id: req.GetRequestId(), shard: base.GroupID(req.GetShard()), dryRun: req.GetDryRun(), reply: reply,
-		plan: func(d *draft) (operation, *refusal.Error) { return c.planSplit(d, req) },
+		plan: planWith(planSplit, req),
 	})
 }
 
-func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation, *refusal.Error) {
+func planSplit(e *env, d *draft, req *sharddpb.SplitRequest) (operation, *refusal.Error) {
 	group := base.GroupID(req.GetShard())
 	if group == base.ControllerGroup {
 		return operation{}, refusal.New(refusal.Invalid, "shard %d is the controller's, and cannot be split", group)
 	}
-	if s := c.layout.shards[group]; s != nil && s.Space.FSM {
+	if s := e.layout.shards[group]; s != nil && s.Space.FSM {
 		return operation{}, whyWhole(s, "split")
 	}
-	s, refused := c.idleShard(d, group)
+	s, refused := idleShard(e, d, group)
 	if refused != nil {
 		return operation{}, refused
 	}
@@ -52,7 +68,7 @@ func (c *Controller) planSplit(d *draft, req *sharddpb.SplitRequest) (operation,
 		}
 		where = "key " + quote(req.GetAt())
 	}
-	if refused := c.checkLeader(s); refused != nil {
+	if refused := e.checkLeader(s); refused != nil {
 		return operation{}, refused
 	}
 	op := newSplit(d, s, where)
@@ -73,23 +89,21 @@ func middleText(byLoad bool) string {
 	return "the middle of its data"
 }
 
-func (c *Controller) advanceSplit(op operation, r *run) operation {
-	s := c.layout.shards[op.shard()]
+func (r *splitDriver) advance(_ *draft, op operation) operation {
+	s := r.layout.shards[op.shard()]
 	switch {
 	case len(op.GetAt()) == 0:
-		return c.measure(op, r, s)
-	case c.splitOrdered(op) && !s.Config.Settled():
+		return r.measure(op, s)
+	case splitOrdered(r.layout, op) && !s.Config.Settled():
 		r.waiting(splitCutting, "waiting for the membership of shard %d to settle", s.Group)
-		c.orderNoLearners(s, op.id())
-	case c.splitOrdered(op):
+		r.orders.dropLearners(s, op.id())
+	case splitOrdered(r.layout, op):
 		// From here on an order may take effect at any time, so the operation cannot give up.
 		r.waiting(splitCutting, "waiting for shard %d to commit the split", s.Group)
-		if c.due(s, op.id(), wishSplit) {
-			c.order(s, &pb.Order{Wish: &pb.Order_Split{Split: &pb.Split{Epoch: op.GetEpoch(), At: op.GetAt(), Right: uint64(op.right())}}})
-		}
+		r.orders.repeat(s, op.id(), orderSplit, &pb.Order{Wish: &pb.Order_Split{Split: &pb.Split{Epoch: op.GetEpoch(), At: op.GetAt(), Right: uint64(op.right())}}})
 	default:
-		for _, half := range []*shard{s, c.layout.shards[op.right()]} {
-			if c.unrecorded(half) || c.leaderOf(half) == 0 {
+		for _, half := range []*shard{s, r.layout.shards[op.right()]} {
+			if r.unrecorded(half.Group) || r.leaderOf(half) == 0 {
 				r.waiting(splitElecting, "waiting for shard %d to have a leader", half.Group)
 				return op
 			}
@@ -101,15 +115,13 @@ func (c *Controller) advanceSplit(op operation, r *run) operation {
 
 // measure finds where to cut. That is recorded before it is ordered, because another leader of the
 // controller would be told of another middle.
-func (c *Controller) measure(op operation, r *run, s *shard) operation {
-	if reason := c.lost(s); reason != "" {
+func (r *splitDriver) measure(op operation, s *shard) operation {
+	if reason := r.lost(s); reason != "" {
 		return op.failed(reason)
 	}
 	if !r.measured {
 		r.waiting(splitMeasuring, "finding the middle of shard %d", s.Group)
-		if c.due(s, op.id(), wishMeasure) {
-			c.order(s, &pb.Order{Wish: &pb.Order_Measure{Measure: &pb.Measure{ByLoad: op.GetByLoad()}}})
-		}
+		r.orders.repeat(s, op.id(), orderMeasure, &pb.Order{Wish: &pb.Order_Measure{Measure: &pb.Measure{ByLoad: op.GetByLoad()}}})
 		return op
 	}
 	at := r.middle
@@ -118,7 +130,7 @@ func (c *Controller) measure(op operation, r *run, s *shard) operation {
 		at = middleHash(s.Span)
 	}
 	if !inside(s.Span, at) {
-		return op.failed(c.whyNoMiddle(s, op.GetByLoad()))
+		return op.failed(r.whyNoMiddle(s, op.GetByLoad()))
 	}
 	op = op.clone()
 	op.At = []byte(at)
@@ -126,8 +138,8 @@ func (c *Controller) measure(op operation, r *run, s *shard) operation {
 	return op
 }
 
-func (c *Controller) whyNoMiddle(s *shard, byLoad bool) string {
-	switch key, hot := c.hotKey(s); {
+func (r *splitDriver) whyNoMiddle(s *shard, byLoad bool) string {
+	switch key, hot := r.hotKey(s); {
 	case !byLoad:
 		return fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group)
 	case hot:
@@ -137,32 +149,34 @@ func (c *Controller) whyNoMiddle(s *shard, byLoad bool) string {
 	}
 }
 
-func (c *Controller) receiveMeasured(m *pb.Measured) {
-	s := c.layout.shards[base.GroupID(m.GetShard())]
-	if c.lead == nil || s == nil {
+// receiveMeasured passes a shard's middle to the split that has asked for it.
+func receiveMeasured(r *runner, m *pb.Measured) {
+	s := r.layout.shards[base.GroupID(m.GetShard())]
+	if s == nil {
 		return
 	}
-	op := c.layout.operations.holderOf(s.Group, s.Space.ID)
-	if r := c.lead.runs[op.id()]; r != nil && op.kind() == kindSplit && op.GetEpoch() == m.GetEpoch() && op.GetByLoad() == m.GetByLoad() {
-		r.measured, r.middle, c.dirty = true, base.Position(m.GetMiddle()), true
+	op := r.layout.operations.holderOf(s.Group, s.Space.ID)
+	if split, ok := r.runs[op.id()].(*splitDriver); ok && op.GetEpoch() == m.GetEpoch() && op.GetByLoad() == m.GetByLoad() {
+		split.measured, split.middle = true, base.Position(m.GetMiddle())
+		r.wake()
 	}
 }
 
 // splitOrdered reports whether op is a split that may have been ordered, and whose halves are not
 // recorded yet.
-func (c *Controller) splitOrdered(op operation) bool {
-	return op.kind() == kindSplit && len(op.GetAt()) > 0 && c.layout.shards[op.right()] == nil
+func splitOrdered(l *layout, op operation) bool {
+	return op.kind() == kindSplit && len(op.GetAt()) > 0 && l.shards[op.right()] == nil
 }
 
 // splitApplied reports whether, in addition, one of the halves has been reported.
-func (c *Controller) splitApplied(op operation) bool {
-	return c.splitOrdered(op) && max(c.track(op.shard()).newest.Epoch, c.track(op.right()).newest.Epoch) > base.Epoch(op.GetEpoch())
+func splitApplied(v *view, op operation) bool {
+	return splitOrdered(v.layout, op) && max(v.newest(op.shard()).Epoch, v.newest(op.right()).Epoch) > base.Epoch(op.GetEpoch())
 }
 
 // halves returns what a split must make of its parent. The right half's configuration serves only
 // to find its nodes: any report supersedes it, and it proves no replica removed.
-func (c *Controller) halves(op operation) (left, right base.Descriptor) {
-	left = c.layout.shards[op.shard()].Descriptor
+func halves(l *layout, op operation) (left, right base.Descriptor) {
+	left = l.shards[op.shard()].Descriptor
 	left.Epoch++
 	right = left
 	right.Group, right.Config = op.right(), base.Config{Voters: left.Config.Voters}
@@ -171,12 +185,12 @@ func (c *Controller) halves(op operation) (left, right base.Descriptor) {
 }
 
 // recordHalves writes both halves at once, whichever was reported, so that the map stays whole.
-func (c *Controller) recordHalves(d *draft, op operation) {
-	left, right := c.halves(op)
-	parent := c.layout.shards[left.Group].marks
+func recordHalves(v *view, d *draft, op operation) {
+	left, right := halves(v.layout, op)
+	parent := v.layout.shards[left.Group].marks
 	inherited := []marks{parent, {pinned: parent.pinned, fixedStart: !op.GetAutomatic()}}
 	for i, half := range []base.Descriptor{left, right} {
-		if reported := c.track(half.Group).newest; reported.Span == half.Span && reported.Newer(half) {
+		if reported := v.newest(half.Group); reported.Span == half.Span && reported.Newer(half) {
 			half.Epoch, half.Config = reported.Epoch, reported.Config
 		}
 		d.put(shardRow(half, inherited[i]))

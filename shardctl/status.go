@@ -16,6 +16,19 @@ const (
 	maxParked = maxProblems / 2
 )
 
+// reporter answers the requests for status and lists. It decides nothing.
+type reporter struct {
+	view   *view
+	layout *layout
+	// operationStatus returns an operation as users see it, with its progress if that is known.
+	operationStatus func(operation) *sharddpb.Operation
+}
+
+// newReporter returns a reporter that tells what v shows.
+func newReporter(v *view, operationStatus func(operation) *sharddpb.Operation) *reporter {
+	return &reporter{view: v, layout: v.layout, operationStatus: operationStatus}
+}
+
 // problems collects the first few complaints and counts the rest.
 type problems struct {
 	lines []string
@@ -48,40 +61,40 @@ func (f *findings) lines() []string {
 
 // Status sums up the cluster. Only the controller's leader hears from the shards, so no other node
 // calls it healthy.
-func (c *Controller) Status() *sharddpb.StatusResponse {
-	l := c.layout
-	status := &sharddpb.StatusResponse{Cluster: c.opts.Cluster.String(), Nodes: uint32(len(l.members))}
-	status.ControllerSettled = l.votersSettled() && !c.votersCrowded()
+func (r *reporter) Status() *sharddpb.StatusResponse {
+	l := r.layout
+	status := &sharddpb.StatusResponse{Cluster: r.view.clusterID.String(), Nodes: uint32(len(l.members))}
+	status.ControllerSettled = l.votersSettled() && !r.view.votersCrowded()
 	status.ClusterVersion, status.ClusterVersionHeld = uint32(l.clusterVersion()), l.clusterVersionHeld()
-	if leader, _ := c.Leader(); leader != 0 {
-		status.ControllerLeader = c.NodeName(leader)
+	if leader, _ := r.view.leader(); leader != 0 {
+		status.ControllerLeader = r.view.nodeName(leader)
 	}
 	if own := l.shards[base.ControllerGroup]; own != nil {
-		status.ControllerVoters = c.voterNames(own)
+		status.ControllerVoters = r.view.voterNames(own)
 	}
 	for _, in := range l.shownSpaces() {
-		status.Shards += uint32(in.shards.Len())
+		status.Shards += uint32(in.shardCount())
 	}
 
 	var f findings
-	c.inspectShards(&f)
-	c.inspectNodes(&f)
+	r.inspectShards(&f)
+	r.inspectNodes(&f)
 	status.LiveNodes = uint32(len(l.members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(c.nameNotes(), c.diskNotes(), c.clockNotes(), c.aheadNotes(), c.clusterVersionNotes(), f.hotKeys.lines, f.remarks.lines)
+	status.Notes = slices.Concat(r.nameNotes(), r.diskNotes(), r.clockNotes(), r.aheadNotes(), r.clusterVersionNotes(), f.hotKeys.lines, f.remarks.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()
 	}
 	return status
 }
 
-func (c *Controller) inspectNodes(f *findings) {
-	leader, _ := c.Leader()
-	for _, node := range c.layout.members {
+func (r *reporter) inspectNodes(f *findings) {
+	leader, _ := r.view.leader()
+	for _, node := range r.layout.members {
 		switch {
-		case c.host.Live(idOf(node)):
-		case len(c.namesakesOf(node)) > 0:
+		case r.view.Live(idOf(node)):
+		case len(r.view.namesakes.of(node)) > 0:
 			f.absences.add("node %s is not live, and one of that name runs on another data directory; "+
 				"if a mount was missed, start it on the right one", node.GetName())
 		case leader == 0:
@@ -92,54 +105,54 @@ func (c *Controller) inspectNodes(f *findings) {
 	}
 }
 
-func (c *Controller) inspectShards(f *findings) {
-	l, own := c.layout, c.layout.shards[base.ControllerGroup]
-	switch leader, _ := c.Leader(); {
+func (r *reporter) inspectShards(f *findings) {
+	l, own := r.layout, r.layout.shards[base.ControllerGroup]
+	switch leader, _ := r.view.leader(); {
 	case leader == 0:
-		f.outages.add("the controller has no leader, so the state of the shards is unknown; %v", leaderless{c, own})
-	case leader != c.self:
-		f.outages.add("only the controller's leader, %s, knows the state of the shards", c.NodeName(leader))
-	case !c.Serving() || own == nil:
+		f.outages.add("the controller has no leader, so the state of the shards is unknown; %v", leaderless{r.view, own})
+	case leader != r.view.self:
+		f.outages.add("only the controller's leader, %s, knows the state of the shards", r.view.nodeName(leader))
+	case !r.view.serving() || own == nil:
 		f.outages.add("the controller's leader is still starting; ask again shortly")
 	default:
 		if !l.votersSettled() {
 			f.flaws.add("the controller does not have its %s yet; it adds them by itself, from the nodes that are live", count(l.votersWanted(), "voter"))
 		}
-		c.inspectReplicas(own, f)
-		c.inspectZones(own, c.newPlacement(machineName), f)
-		c.inspectClosing(f)
+		r.inspectReplicas(own, f)
+		r.inspectZones(own, r.view.newPlacement(machineName), f)
+		r.inspectClosing(f)
 		for _, in := range l.shownSpaces() {
-			c.inspectCopies(in, f)
+			r.inspectCopies(in, f)
 		}
 		for s := range l.userShards() {
 			if !s.space.hidden() {
-				c.inspectUserShard(s, f)
+				r.inspectUserShard(s, f)
 			}
 		}
 	}
 }
 
-func (c *Controller) inspectUserShard(s *shard, f *findings) {
-	c.inspectReplicas(s, f)
-	if key, hot := c.hotKey(s); hot {
+func (r *reporter) inspectUserShard(s *shard, f *findings) {
+	r.inspectReplicas(s, f)
+	if key, hot := r.view.hotKey(s); hot {
 		f.hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out", quote(key), s.Space.Name, s.Group)
 	}
 }
 
-func (c *Controller) inspectReplicas(s *shard, f *findings) {
-	report, leader := c.reportOf(s), c.leaderOf(s)
+func (r *reporter) inspectReplicas(s *shard, f *findings) {
+	report, leader := r.view.reportOf(s), r.view.leaderOf(s)
 	if leader == 0 {
-		f.outages.add("%s has no leader; %v", shardText(s), leaderless{c, s})
+		f.outages.add("%s has no leader; %v", shardText(s), leaderless{r.view, s})
 	} else if why := report.GetDispute(); why != "" {
 		f.outages.add("%s takes no calls: %s", shardText(s), why)
 	}
 	for _, m := range s.Config.Members() {
-		switch why := c.whyParked(s, m); {
+		switch why := r.view.whyParked(s, m); {
 		case why == "":
 		case m.Node == leader:
-			f.outages.add("%s serves nothing, since its leader is parked on %s: %s", shardText(s), c.NodeName(m.Node), why)
+			f.outages.add("%s serves nothing, since its leader is parked on %s: %s", shardText(s), r.view.nodeName(m.Node), why)
 		default:
-			f.parked.add("a replica of %s is parked on %s: %s", shardText(s), c.NodeName(m.Node), why)
+			f.parked.add("a replica of %s is parked on %s: %s", shardText(s), r.view.nodeName(m.Node), why)
 		}
 	}
 	if !s.Config.Settled() {
@@ -147,23 +160,23 @@ func (c *Controller) inspectReplicas(s *shard, f *findings) {
 	}
 	for _, m := range s.Config.Voters {
 		switch {
-		case c.layout.retired(m.Node):
-			f.flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", shardText(s), c.NodeName(m.Node))
-		case !c.host.Live(m.Node):
-			f.flaws.add("%s has a replica on %s, which is not live; bring that node back, or remove it", shardText(s), c.NodeName(m.Node))
-		case c.behind(s, m.Node) && c.whyParked(s, m) == "":
-			f.flaws.add("%s has a replica on %s that has not caught up; %s", shardText(s), c.NodeName(m.Node), c.whyBehind(s, m.Node))
+		case r.layout.retired(m.Node):
+			f.flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", shardText(s), r.view.nodeName(m.Node))
+		case !r.view.Live(m.Node):
+			f.flaws.add("%s has a replica on %s, which is not live; bring that node back, or remove it", shardText(s), r.view.nodeName(m.Node))
+		case r.view.behind(s, m.Node) && r.view.whyParked(s, m) == "":
+			f.flaws.add("%s has a replica on %s that has not caught up; %s", shardText(s), r.view.nodeName(m.Node), r.whyBehind(s, m.Node))
 		}
 	}
 }
 
 // Ready reports whether this node should be sent clients. Shards serve without the controller, so
 // hearing most of the nodes is enough.
-func (c *Controller) Ready() bool {
-	members := make([]base.NodeID, len(c.layout.members))
-	for i, node := range c.layout.members {
+func (r *reporter) Ready() bool {
+	members := make([]base.NodeID, len(r.layout.members))
+	for i, node := range r.layout.members {
 		members[i] = idOf(node)
 	}
-	leader, _ := c.Leader()
-	return !c.host.Leaving(c.self) && (leader != 0 || majority(members, c.host.Live))
+	leader, _ := r.view.leader()
+	return !r.view.Leaving(r.view.self) && (leader != 0 || majority(members, r.view.Live))
 }

@@ -12,7 +12,7 @@ import (
 
 // survey describes the cluster to the planner. It walks every shard.
 type survey struct {
-	*Controller
+	*balancer
 	cluster planner.Cluster
 	// expires is when time alone will next change what the planner could decide.
 	expires tick
@@ -23,11 +23,10 @@ type survey struct {
 }
 
 // newSurvey takes the nodes' rows as they are, or as a request would leave them.
-func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
-	v := &survey{Controller: c, expires: c.ticks + c.timeouts(replanTimeouts), holders: map[base.GroupID]operation{}, creating: map[base.SpaceID]bool{}}
-	on, _ := c.balancerSettings(c.layout.balancer)
-	v.cluster.BalancerOff = !on
-	for _, op := range c.layout.operations.running {
+func (b *balancer) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
+	v := &survey{balancer: b, expires: b.ticks + b.timeouts(replanTimeouts), holders: map[base.GroupID]operation{}, creating: map[base.SpaceID]bool{}}
+	v.cluster.BalancerOff = !b.settings.balancerOn(b.layout.balancer)
+	for _, op := range b.layout.operations.running {
 		v.holders[op.shard()], v.holders[op.right()] = op, op
 		if op.kind() == kindCreate {
 			v.creating[op.space()] = true
@@ -39,22 +38,23 @@ func (c *Controller) newSurvey(nodes map[base.NodeID]*pb.NodeRow) *survey {
 	for _, id := range slices.Sorted(maps.Keys(nodes)) {
 		v.addNode(id, nodes[id])
 	}
-	if own := c.layout.shards[base.ControllerGroup]; own != nil {
+	if own := b.layout.shards[base.ControllerGroup]; own != nil {
 		in := planner.Space{ID: own.Space.ID, Machine: machineName, Replicas: votersFor(nodes)}
 		in.Shards = []planner.Shard{v.describe(own, &in)}
 		v.cluster.Spaces = append(v.cluster.Spaces, in)
 	}
-	for _, in := range c.layout.userSpaces() {
+	for _, in := range b.layout.userSpaces() {
 		v.addSpace(in)
 	}
 	return v
 }
 
 func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
+	said := v.peers.condition(id)
 	node := planner.Node{
 		ID: id, Zone: string(zoneOf(row.GetNode())), Machines: v.layout.runnable(row.GetNode()),
-		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.host.Leaving(id),
-		DiskFree: v.peers.conditions[id].diskFree, DiskFull: v.peers.conditions[id].diskFull, ClockOff: v.peers.conditions[id].clockOff,
+		Health: v.health(id), Replacement: base.NodeID(row.GetReplacement()), Leaving: v.Leaving(id),
+		DiskFree: said.diskFree, DiskFull: said.diskFull, ClockOff: said.clockOff, OnProbation: id == v.layout.probation(),
 	}
 	switch row.GetDrain() {
 	case pb.NodeRow_DRAIN_LEADERS:
@@ -62,7 +62,6 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 	case pb.NodeRow_DRAIN_ALL:
 		node.Drain = planner.DrainAll
 	}
-	node.OnProbation = id == v.layout.probation()
 	if row.GetRetired() && node.Health == planner.Live {
 		// A displaced node that runs still votes, until its replicas have moved.
 		node.Drain = planner.DrainAll
@@ -71,9 +70,9 @@ func (v *survey) addNode(id base.NodeID, row *pb.NodeRow) {
 }
 
 func (v *survey) addSpace(in *space) {
-	listed := v.thresholds(in.row)
+	listed := v.settings.thresholds(in.row)
 	listed.ID, listed.Machine, listed.Replicas = in.ID, in.Machine, in.replicas
-	listed.Shards = make([]planner.Shard, 0, in.shards.Len())
+	listed.Shards = make([]planner.Shard, 0, in.shardCount())
 	fenced := false
 	var left *shard
 	for s := range in.from("") {
@@ -90,25 +89,25 @@ func (v *survey) addSpace(in *space) {
 }
 
 func (v *survey) describe(s *shard, in *planner.Space) planner.Shard {
-	t, limits, op := v.track(s.Group), &v.opts.Balancing.Limits, v.holders[s.Group]
+	t, limits, op := v.history(s.Group), &v.settings.Limits, v.holders[s.Group]
 	if t.epoch != s.Epoch {
 		t.epoch, t.resized, t.hot = s.Epoch, v.ticks, streak{}
 	}
-	leader := v.leaderOf(s)
-	// The figures of a report from before a split or a merge are another span's.
-	known := leader != 0 && base.Epoch(t.report.GetShard().GetEpoch()) == s.Epoch
-	t.bytes, t.rate = t.report.GetBytes(), 0
+	leader, report := v.leaderOf(s), v.reportOf(s)
+	// The size and rate in a report from before a split or a merge are another span's.
+	known := leader != 0 && base.Epoch(report.GetShard().GetEpoch()) == s.Epoch
+	t.bytes, t.rate = report.GetBytes(), 0
 	if known {
-		t.rate = rateOf(t.report)
+		t.rate = rateOf(report)
 		t.hot.note(in.Hot(t.rate), v.ticks)
 		t.cold.note(in.Cold(t.rate), v.ticks)
 	}
 	described := planner.Shard{
 		ID: s.Group, Voters: nodesOf(s.Config.Voters), Leader: leader,
-		Bytes: t.bytes, Measured: known && t.report.GetMeasured(), Rate: t.rate, HotKey: known && t.report.HotKey != nil,
+		Bytes: t.bytes, Measured: known && report.GetMeasured(), Rate: t.rate, HotKey: known && report.HotKey != nil,
 		Indivisible: v.before(t.resizing.until),
-		Pinned:      s.pinned || v.before(t.vetoed) || (v.before(t.spared) && len(s.Config.Voters) == in.Replicas),
-		Busy:        v.before(max(t.claimed, t.moving.until)) || op.exists() || v.creating[s.Space.ID] || !s.Config.Settled() || t.newest.Newer(s.Descriptor),
+		Pinned:      s.pinned || v.before(t.keepNodesUntil) || (v.before(t.keepLeaderUntil) && len(s.Config.Voters) == in.Replicas),
+		Busy:        v.before(max(t.reservedUntil, t.moving.until)) || op.exists() || v.creating[s.Space.ID] || !s.Config.Settled() || v.newest(s.Group).Newer(s.Descriptor),
 		SinceResize: v.duration(v.ticks - t.resized),
 		SinceMove:   planner.Never,
 		HotFor:      v.lasted(t.hot, limits.SplitAfter),

@@ -1,6 +1,7 @@
 package shardctl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,65 +15,67 @@ import (
 // the shard's writes for one, so it does not try for long.
 const transferTimeouts = 5
 
+var transferRules = kindRules{drive: func(r *run) driver { return &transferDriver{r} }}
+
+// transferDriver asks a shard's leader to hand over, until it has or time is up.
+type transferDriver struct{ *run }
+
 // Transfer starts an operation that gives a shard another leader.
 func (c *Controller) Transfer(req *sharddpb.TransferRequest, reply Reply) {
 	c.enqueue(request{
 		id: req.GetRequestId(), shard: base.GroupID(req.GetShard()), dryRun: req.GetDryRun(), reply: reply,
-		plan: func(d *draft) (operation, *refusal.Error) { return c.planTransfer(d, req) },
+		plan: planWith(planTransfer, req),
 	})
 }
 
-func (c *Controller) planTransfer(d *draft, req *sharddpb.TransferRequest) (operation, *refusal.Error) {
-	s, refused := c.idleShard(d, base.GroupID(req.GetShard()))
+func planTransfer(e *env, d *draft, req *sharddpb.TransferRequest) (operation, *refusal.Error) {
+	s, refused := idleShard(e, d, base.GroupID(req.GetShard()))
 	if refused != nil {
 		return operation{}, refused
 	}
-	node, refused := c.findNode(strings.TrimSpace(req.GetTo()))
+	node, refused := e.layout.findNode(strings.TrimSpace(req.GetTo()))
 	if refused != nil {
 		return operation{}, refused
 	}
 	to, voters := idOf(node), nodesOf(s.Config.Voters)
 	if !slices.Contains(voters, to) {
 		return operation{}, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s; move the shard there first",
-			node.GetName(), s.Group, c.nameList(voters))
+			node.GetName(), s.Group, e.nameList(voters))
 	}
-	if refused := c.checkTarget(s, node); refused != nil {
+	if refused := cmp.Or(e.checkTarget(s, node), e.checkLeader(s)); refused != nil {
 		return operation{}, refused
 	}
-	if refused := c.checkLeader(s); refused != nil {
-		return operation{}, refused
-	}
-	op := c.newTransfer(s, to)
-	if c.leaderOf(s) == to {
+	op := newTransfer(e.view, s, to)
+	if e.leaderOf(s) == to {
 		return op.done(), nil
 	}
-	if c.layout.draining(to) {
+	if e.layout.draining(to) {
 		return operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no leadership; undrain it, or choose another node", node.GetName())
 	}
-	if c.peers.conditions[to].clockOff {
+	if e.peers.condition(to).clockOff {
 		return operation{}, refusal.New(refusal.Conflict, "the clock of node %q is far from the other nodes'; set it, or choose another node", node.GetName())
 	}
 	return op, nil
 }
 
-func (c *Controller) newTransfer(s *shard, to base.NodeID) operation {
-	op := newOperation(kindTransfer, s.Space, s.Group, 1, fmt.Sprintf("make %s the leader of %s", c.NodeName(to), shardText(s)))
+func newTransfer(v *view, s *shard, to base.NodeID) operation {
+	op := newOperation(kindTransfer, s.Space, s.Group, 1, fmt.Sprintf("make %s the leader of %s", v.nodeName(to), shardText(s)))
 	op.Leader = uint64(to)
 	return op
 }
 
-func (c *Controller) advanceTransfer(op operation, r *run) operation {
-	s, to := c.layout.shards[op.shard()], base.NodeID(op.GetLeader())
-	if c.leaderOf(s) == to {
+func (r *transferDriver) advance(_ *draft, op operation) operation {
+	s, to := r.layout.shards[op.shard()], base.NodeID(op.GetLeader())
+	if r.leaderOf(s) == to {
 		return op.done()
 	}
-	if patience := c.timeouts(transferTimeouts); c.ticks-r.began >= patience {
+	if patience := r.timeouts(transferTimeouts); r.ticks-r.began >= patience {
 		return op.failed(fmt.Sprintf("%s did not become the leader of shard %d within %v; \"shardctl replicas %d\" shows whether it is behind",
-			c.NodeName(to), s.Group, c.duration(patience), s.Group))
+			r.nodeName(to), s.Group, r.duration(patience), s.Group))
 	}
-	r.waiting(0, "waiting for %s to take over", c.NodeName(to))
-	if c.usable(to) {
-		c.orderTransfer(s, op.id(), to)
+	r.waiting(0, "waiting for %s to take over", r.nodeName(to))
+	if r.usable(to) {
+		r.orders.transfer(s, op.id(), to)
 	}
 	return op
 }

@@ -14,37 +14,52 @@ import (
 // upgradeWindow bounds the shards that are told to upgrade in one tick, since each wakes and syncs.
 const upgradeWindow = 256
 
+var upgradeRules = kindRules{
+	drive:     func(r *run) driver { return &upgradeDriver{run: r} },
+	committed: alwaysCommitted,
+	tooLate:   "some shards may be at the new version already, and a version never goes down",
+}
+
+// upgradeDriver orders shards to take a version, until all that have a majority have done so.
+type upgradeDriver struct {
+	*run
+	// recount is when it next looks at the shards.
+	recount tick
+}
+
 // Upgrade starts an operation that raises a machine's version in all its shards, or the cluster's in
 // every shard. It holds none of them: a split copies the version, and a merge takes the higher.
 func (c *Controller) Upgrade(req *sharddpb.UpgradeRequest, reply Reply) {
-	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: func(d *draft) (operation, *refusal.Error) {
-		switch {
-		case req.GetCluster() && (req.GetMachine() != "" || req.GetVersion() != 0):
-			return operation{}, refusal.New(refusal.Invalid, "an upgrade of the cluster takes no machine and no version")
-		case req.GetCluster() && req.GetHold():
-			return c.planHold(d)
-		case req.GetCluster():
-			return c.planClusterUpgrade(d)
-		case req.GetHold():
-			return operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
-		default:
-			return c.planUpgrade(d, req.GetMachine(), base.Version(req.GetVersion()))
-		}
-	}})
+	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: planWith(planUpgrade, req)})
 }
 
-func (c *Controller) planUpgrade(d *draft, machine string, version base.Version) (operation, *refusal.Error) {
-	l := c.layout
+func planUpgrade(e *env, d *draft, req *sharddpb.UpgradeRequest) (operation, *refusal.Error) {
+	switch {
+	case req.GetCluster() && (req.GetMachine() != "" || req.GetVersion() != 0):
+		return operation{}, refusal.New(refusal.Invalid, "an upgrade of the cluster takes no machine and no version")
+	case req.GetCluster() && req.GetHold():
+		return planHold(e, d)
+	case req.GetCluster():
+		return planClusterUpgrade(e, d)
+	case req.GetHold():
+		return operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
+	default:
+		return planMachineUpgrade(e, d, req.GetMachine(), base.Version(req.GetVersion()))
+	}
+}
+
+func planMachineUpgrade(e *env, d *draft, machine string, version base.Version) (operation, *refusal.Error) {
+	l := e.layout
 	_, highest := l.builds(machine)
 	inForce, shards := l.inForce(machine), l.shardsOf(machine)
 	version = cmp.Or(version, max(highest, inForce))
 	// A node that has the machine may be given a shard of it at any time.
 	unable := slices.DeleteFunc(slices.Clone(l.members), func(node *sharddpb.Node) bool {
-		v := built(node, machine)
+		v := buildVersion(node, machine)
 		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *shard) bool { return s.heldBy(idOf(node)) })
 	})
 	switch {
-	case len(c.lead.joining) > 0 || c.fresh() && len(unable) > 0:
+	case e.admissions.pending() || e.newlyElected() && len(unable) > 0:
 		return operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
 	case machine == machineName || highest == 0 && len(shards) == 0:
 		return operation{}, refusal.New(refusal.NotFound, "no node has machine %s; \"shardctl machines\" lists them", quote(machine))
@@ -62,7 +77,7 @@ func (c *Controller) planUpgrade(d *draft, machine string, version base.Version)
 			return op, nil
 		}
 	}
-	if refused := c.checkRoom(d); refused != nil {
+	if refused := d.checkRoom(); refused != nil {
 		return operation{}, refused
 	}
 	d.putInForce(machine, version)
@@ -75,28 +90,28 @@ func (c *Controller) planUpgrade(d *draft, machine string, version base.Version)
 	return op, nil
 }
 
-// advanceUpgrade looks at all of the machine's shards, once a tick.
-func (c *Controller) advanceUpgrade(op operation, r *run) operation {
-	if c.ticks < r.recount {
+// advance looks at all of the machine's shards, once a tick.
+func (r *upgradeDriver) advance(_ *draft, op operation) operation {
+	if r.ticks < r.recount {
 		return op
 	}
-	r.recount = c.ticks + 1
+	r.recount = r.ticks + 1
 	machine, version := op.GetMachine(), base.Version(op.GetVersion())
 	upgrade := &pb.Upgrade{Version: op.GetVersion()}
 	if machine == machineName {
 		upgrade = &pb.Upgrade{Format: op.GetVersion()}
 	}
-	behind := slices.DeleteFunc(c.layout.shardsOf(machine), func(s *shard) bool { return c.reached(s, upgrade) })
+	behind := slices.DeleteFunc(r.layout.shardsOf(machine), func(s *shard) bool { return r.reached(s, upgrade) })
 	var obstacle, lost string
 	ordered, hopeless := 0, 0
 	for _, s := range behind {
-		if reason := c.lost(s); reason != "" {
+		if reason := r.lost(s); reason != "" {
 			lost, hopeless = reason, hopeless+1
-		} else if why := c.upgradeObstacle(s, machine, version); why != "" {
+		} else if why := r.obstacle(s, machine, version); why != "" {
 			obstacle = cmp.Or(obstacle, why)
 		} else if ordered < upgradeWindow {
 			ordered++
-			c.order(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: upgrade}})
+			r.orders.once(s, &pb.Order{Wish: &pb.Order_Upgrade{Upgrade: upgrade}})
 		}
 	}
 	switch {
@@ -111,24 +126,24 @@ func (c *Controller) advanceUpgrade(op operation, r *run) operation {
 
 // reached reports whether all of a shard's recorded span has had an upgrade. A report from a later
 // epoch may not cover it: a half that was split off before the upgrade has no row yet.
-func (c *Controller) reached(s *shard, upgrade *pb.Upgrade) bool {
-	report := c.reportOf(s)
+func (r *upgradeDriver) reached(s *shard, upgrade *pb.Upgrade) bool {
+	report := r.reportOf(s)
 	raised := report != nil && report.GetVersion() >= upgrade.GetVersion() && max(report.GetFormat(), 1) >= upgrade.GetFormat()
 	return raised && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
 }
 
-// upgradeObstacle says what a shard must wait for, or returns "". A live node that has gone back to an
+// obstacle says what a shard must wait for, or returns "". A live node that has gone back to an
 // older build still serves the shard, and would have to park it.
-func (c *Controller) upgradeObstacle(s *shard, machine string, version base.Version) string {
+func (r *upgradeDriver) obstacle(s *shard, machine string, version base.Version) string {
 	for _, m := range s.Config.Members() {
-		if c.answers(s, m.Node) && built(c.layout.nodes[m.Node].GetNode(), machine) < version {
-			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", c.NodeName(m.Node), version)
+		if r.answers(s, m.Node) && buildVersion(r.layout.nodes[m.Node].GetNode(), machine) < version {
+			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", r.nodeName(m.Node), version)
 		}
 	}
-	if leader, ok := s.Config.On(c.leaderOf(s)); !ok || c.whyParked(s, leader) != "" {
+	if leader, ok := s.Config.On(r.leaderOf(s)); !ok || r.whyParked(s, leader) != "" {
 		return fmt.Sprintf("waiting for shard %d to have a leader that is not parked", s.Group)
 	}
-	if machine == machineName && c.reportOf(s).GetDispute() != "" {
+	if machine == machineName && r.reportOf(s).GetDispute() != "" {
 		return fmt.Sprintf("waiting for the replicas of shard %d to agree", s.Group)
 	}
 	return ""

@@ -13,9 +13,9 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// built returns the highest version of a machine that a node's build can run, or zero if it lacks
+// buildVersion returns the highest version of a machine that a node's build can run, or zero if it lacks
 // the machine. Every node has the controller's.
-func built(node *sharddpb.Node, machine string) base.Version {
+func buildVersion(node *sharddpb.Node, machine string) base.Version {
 	if machine != machineName && !slices.Contains(node.GetMachines(), machine) {
 		return 0
 	}
@@ -35,7 +35,7 @@ func (l *layout) inForce(machine string) base.Version {
 
 // runs reports whether a node can run a machine at the version in force.
 func (l *layout) runs(node *sharddpb.Node, machine string) bool {
-	return built(node, machine) >= max(l.inForce(machine), base.FirstVersion)
+	return buildVersion(node, machine) >= max(l.inForce(machine), base.FirstVersion)
 }
 
 // runnable returns the machines that a node runs.
@@ -46,7 +46,7 @@ func (l *layout) runnable(node *sharddpb.Node) []string {
 // builds returns the lowest and the highest version among the nodes that have a machine, or zeros.
 func (l *layout) builds(machine string) (lowest, highest base.Version) {
 	for _, node := range l.members {
-		if v := built(node, machine); v != 0 {
+		if v := buildVersion(node, machine); v != 0 {
 			lowest, highest = min(cmp.Or(lowest, v), v), max(highest, v)
 		}
 	}
@@ -85,9 +85,9 @@ func (d *draft) putMachine(row *pb.MachineRow) {
 
 // firstVersion returns the version in force for a new space, whose data needs at least the given
 // one. A machine's first space fixes it at the highest that all the machine's nodes can run.
-func (c *Controller) firstVersion(machine string, needed base.Version) (base.Version, *refusal.Error) {
-	lowest, _ := c.layout.builds(machine)
-	version := cmp.Or(c.layout.inForce(machine), lowest)
+func (l *layout) firstVersion(machine string, needed base.Version) (base.Version, *refusal.Error) {
+	lowest, _ := l.builds(machine)
+	version := cmp.Or(l.inForce(machine), lowest)
 	if version < needed {
 		return 0, refusal.New(refusal.Conflict, "the data needs version %d of machine %q, and the cluster is at version %d; start every node with a newer build, and run \"shardctl upgrade %[2]s\"",
 			needed, machine, version)
@@ -99,7 +99,7 @@ func (c *Controller) firstVersion(machine string, needed base.Version) (base.Ver
 func buildsText(nodes []*sharddpb.Node, machine string) string {
 	var parts []string
 	for _, node := range nodes {
-		if v := built(node, machine); v == 0 {
+		if v := buildVersion(node, machine); v == 0 {
 			parts = append(parts, node.GetName()+" lacks it")
 		} else {
 			parts = append(parts, fmt.Sprintf("%s has version %d", node.GetName(), v))
@@ -110,8 +110,8 @@ func buildsText(nodes []*sharddpb.Node, machine string) string {
 }
 
 // ListMachines lists the machines that a node has or a space uses, by name.
-func (c *Controller) ListMachines() *sharddpb.ListMachinesResponse {
-	l, byName := c.layout, map[string]*sharddpb.MachineStatus{}
+func (r *reporter) ListMachines() *sharddpb.ListMachinesResponse {
+	l, byName := r.layout, map[string]*sharddpb.MachineStatus{}
 	status := func(machine string) *sharddpb.MachineStatus {
 		if byName[machine] == nil {
 			byName[machine] = &sharddpb.MachineStatus{Name: machine, Version: uint32(l.inForce(machine))}
@@ -121,14 +121,14 @@ func (c *Controller) ListMachines() *sharddpb.ListMachinesResponse {
 	for _, node := range slices.SortedFunc(slices.Values(l.members), func(a, b *sharddpb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
 		for _, machine := range node.GetMachines() {
 			m := status(machine)
-			m.Builds = append(m.Builds, &sharddpb.MachineStatus_Build{Node: node.GetName(), Version: uint32(built(node, machine))})
+			m.Builds = append(m.Builds, &sharddpb.MachineStatus_Build{Node: node.GetName(), Version: uint32(buildVersion(node, machine))})
 		}
 	}
 	for _, in := range l.userSpaces() {
 		m := status(in.Machine)
-		m.Spaces, m.Shards = append(m.Spaces, in.Name), m.GetShards()+uint32(in.shards.Len())
+		m.Spaces, m.Shards = append(m.Spaces, in.Name), m.GetShards()+uint32(in.shardCount())
 		for s := range in.from("") {
-			if report := c.reportOf(s); report != nil && report.GetVersion() < m.GetVersion() {
+			if report := r.view.reportOf(s); report != nil && report.GetVersion() < m.GetVersion() {
 				m.ShardsBehind++
 			}
 		}

@@ -58,52 +58,59 @@ func (l *layout) votersSettled() bool {
 
 // votersCrowded reports whether the controller depends on one zone, although it need not and no operator
 // has pinned it there.
-func (c *Controller) votersCrowded() bool {
-	s := c.layout.shards[base.ControllerGroup]
+func (v *view) votersCrowded() bool {
+	s := v.layout.shards[base.ControllerGroup]
 	if s == nil || s.pinned {
 		return false
 	}
-	_, crowded := c.newPlacement(machineName).crowdedZone(s, c.layout.votersWanted())
+	_, crowded := v.newPlacement(machineName).crowdedZone(s, v.layout.votersWanted())
 	return crowded
 }
 
-// tendVoters starts a move that grows the controller's group, replaces its retired voters or spreads it
+// voterKeeper gives the controller's own group the voters that it should have.
+type voterKeeper struct {
+	*env
+	// nextSpread is the earliest time to look at the zones again.
+	nextSpread tick
+}
+
+// maintain starts a move that grows the controller's group, replaces its retired voters or spreads it
 // over zones, and reports whether it did. Unlike the balancer's care of that group, it cannot be turned off.
-func (c *Controller) tendVoters(d *draft) bool {
-	l := c.layout
+func (k *voterKeeper) maintain(d *draft) bool {
+	l := k.layout
 	s := l.shards[base.ControllerGroup]
-	if s == nil || s.Config.Joint() || l.operations.holderOf(s.Group, s.Space.ID).exists() || c.resting(s) {
+	if s == nil || s.Config.Joint() || l.operations.holderOf(s.Group, s.Space.ID).exists() || k.balancer.onHold(s) {
 		return false
 	}
 	if l.votersSettled() {
-		return c.spreadVoters(d, s)
+		return k.spread(d, s)
 	}
 	kept := slices.DeleteFunc(nodesOf(s.Config.Voters), l.retired)
-	voters := c.newPlacement(machineName).fill(kept, l.votersWanted())
+	voters := k.newPlacement(machineName).fill(kept, l.votersWanted())
 	if len(voters) == len(kept) && len(kept) < l.votersWanted() {
 		return false // There is no live node to add.
 	}
-	if sameNodes(voters, s.Config.Voters) || !majority(voters, c.usable) {
+	if sameNodes(voters, s.Config.Voters) || !majority(voters, k.usable) {
 		return false
 	}
 	reason := fmt.Sprintf("to give the controller its %s", count(l.votersWanted(), "voter"))
-	d.start(c.newMove(s, voters).automatic(reason))
+	d.start(newMove(k.view, s, voters).automatic(reason))
 	return true
 }
 
-// spreadVoters starts a move after which the controller outlasts the loss of any zone, if one is called
+// spread starts a move after which the controller outlasts the loss of any zone, if one is called
 // for, and reports whether it did. It looks once a tick.
-func (c *Controller) spreadVoters(d *draft, s *shard) bool {
-	if c.ticks < c.lead.nextSpread {
+func (k *voterKeeper) spread(d *draft, s *shard) bool {
+	if k.ticks < k.nextSpread {
 		return false
 	}
-	c.lead.nextSpread = c.ticks + 1
-	if !c.votersCrowded() {
+	k.nextSpread = k.ticks + 1
+	if !k.votersCrowded() {
 		return false
 	}
 	// The leader comes first, so that it stays.
-	others := slices.DeleteFunc(nodesOf(s.Config.Voters), func(id base.NodeID) bool { return id == c.self })
-	voters := c.newPlacement(machineName).spread(append([]base.NodeID{c.self}, others...), c.layout.votersWanted())
-	d.start(c.newMove(s, voters).automatic("to spread the controller over zones"))
+	others := slices.DeleteFunc(nodesOf(s.Config.Voters), func(id base.NodeID) bool { return id == k.self })
+	voters := k.newPlacement(machineName).spread(append([]base.NodeID{k.self}, others...), k.layout.votersWanted())
+	d.start(newMove(k.view, s, voters).automatic("to spread the controller over zones"))
 	return true
 }

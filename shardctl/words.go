@@ -49,16 +49,16 @@ func shardText(s *shard) string {
 }
 
 // names returns the nodes' names, sorted.
-func (c *Controller) names(nodes []base.NodeID) []string {
+func (v *view) names(nodes []base.NodeID) []string {
 	names := make([]string, len(nodes))
 	for i, node := range nodes {
-		names[i] = c.NodeName(node)
+		names[i] = v.nodeName(node)
 	}
 	slices.Sort(names)
 	return names
 }
 
-func (c *Controller) nameList(nodes []base.NodeID) string { return strings.Join(c.names(nodes), ", ") }
+func (v *view) nameList(nodes []base.NodeID) string { return strings.Join(v.names(nodes), ", ") }
 
 func remedy(obstacle planner.Obstacle) string {
 	switch obstacle {
@@ -92,4 +92,20 @@ func sizeText(size uint64) string {
 		size, unit = size/1024, larger
 	}
 	return fmt.Sprintf("%d %s", size, unit)
+}
+
+// nodeName returns a name for any node, even one that the layout does not have.
+func (v *view) nodeName(id base.NodeID) string {
+	switch n := v.layout.nodes[id]; {
+	case v.layout.displaced(id):
+		return n.GetNode().GetName() + " (former)"
+	case n.GetRetired():
+		return n.GetNode().GetName() + " (retired)"
+	case n != nil:
+		return n.GetNode().GetName()
+	case id == v.self:
+		return v.node.GetName()
+	default:
+		return fmt.Sprintf("#%d", id)
+	}
 }

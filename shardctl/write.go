@@ -1,7 +1,9 @@
 package shardctl
 
 import (
-	"google.golang.org/protobuf/proto"
+	"encoding/binary"
+	"log/slog"
+	"math/rand/v2"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -13,6 +15,9 @@ import (
 // writer is the client of the controller's machine. It has one write out at a time and never
 // repeats one: after a failure the leader reads the layout and decides again.
 type writer struct {
+	host   transport
+	logger *slog.Logger
+
 	client base.ClientID
 	seq    base.Seq
 	// skew is how far the shard's time was from this node's clock when it last refused a birth.
@@ -30,41 +35,41 @@ type write struct {
 
 func (w *writer) ready(now tick) bool { return w.out == nil && now >= w.next }
 
-func (c *Controller) startWrite(d *draft) {
-	w := &c.writer
-	out := &write{changes: d.seal(), answers: d.answers}
+func newWriter(host transport, logger *slog.Logger, random *rand.Rand) writer {
+	w := writer{host: host, logger: logger}
+	binary.LittleEndian.PutUint64(w.client[:8], random.Uint64())
+	binary.LittleEndian.PutUint64(w.client[8:], random.Uint64())
+	return w
+}
+
+func (w *writer) answered() bool { return w.out != nil && w.out.receipt != nil }
+
+// start submits a draft, unless it is empty. The writer must be ready.
+func (w *writer) start(d *draft, answers []answer) {
+	if d.empty() {
+		return
+	}
+	out := &write{changes: d.seal(), answers: answers}
 	w.out = out
 	w.seq++
-	section := wire.BeginSection(nil, w.client, w.seq)
-	section = wire.AppendCall(section, w.seq, c.now+w.skew, writeCommand, layoutKey, encode(out.changes))
+	section := appendWrite(wire.BeginSection(nil, w.client, w.seq), w.seq, d.now+w.skew, out.changes)
 	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: machineName, Commands: section}
-	c.host.Submit(parcel, func(receipt *sharddpb.Receipt) { out.receipt, c.dirty = receipt, true })
+	w.host.Submit(parcel, func(receipt *sharddpb.Receipt) { out.receipt = receipt })
 }
 
-func (c *Controller) finishWrite() {
-	out := c.writer.out
-	if out == nil || out.receipt == nil {
-		return
+// finish returns the write that has been answered and, unless it was made, what to tell those who wait for it.
+func (w *writer) finish(now base.Time, ticks tick) (*write, *refusal.Error) {
+	out, refused := w.out, w.outcome(w.out.receipt, now)
+	w.out = nil
+	if refused != nil {
+		w.logger.Debug("the layout was not written", "error", base.Private(refused.Error()))
+		w.next = ticks + 1
 	}
-	c.writer.out = nil
-	if refused := c.outcome(out.receipt); refused != nil {
-		c.opts.Logger.Debug("the layout was not written", "error", base.Private(refused.Error()))
-		c.writer.next, c.feed.stale = c.ticks+1, true
-		for _, a := range out.answers {
-			a.reply(nil, refused)
-		}
-		return
-	}
-	if _, err := c.takePage(out.changes); err != nil {
-		panic("shardctl: the controller cannot read its own write: " + err.Error())
-	}
-	for _, a := range out.answers {
-		a.reply(proto.CloneOf(a.op.GetStatus()), nil)
-	}
+	return out, refused
 }
 
-// outcome returns nil if the write was made, and otherwise what to tell those who wait for it.
-func (c *Controller) outcome(receipt *sharddpb.Receipt) *refusal.Error {
+// outcome returns nil if the write was made, and otherwise why it may not have been.
+func (w *writer) outcome(receipt *sharddpb.Receipt, now base.Time) *refusal.Error {
 	if refused := receipt.GetRefusal(); refused != nil {
 		code := refused.GetCode()
 		if code != refusal.Uncertain && code != refusal.DiskFull {
@@ -79,13 +84,13 @@ func (c *Controller) outcome(receipt *sharddpb.Receipt) *refusal.Error {
 	case result.Status == wire.OK:
 		return nil
 	case result.Status == wire.BadBirth:
-		c.writer.skew = result.ShardTime() - c.now
+		w.skew = result.ShardTime() - now
 		return refusal.New(refusal.Unavailable, "the clock of the controller's leader is far from the cluster's time; try again")
 	case result.Status == wire.Failed:
 		_, text := result.Failure()
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %s; try again", text)
 	default:
-		c.opts.Logger.Error("the controller's machine refused a write", "status", result.Status, "detail", base.Private(result.Value))
+		w.logger.Error("the controller's machine refused a write", "status", result.Status, "detail", base.Private(result.Value))
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %q", result.Value)
 	}
 }

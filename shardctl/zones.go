@@ -73,10 +73,10 @@ func (p *placement) spread(preferred []base.NodeID, replicas int) []base.NodeID 
 }
 
 // inspectZones names a shard that needlessly depends on one zone. If it is pinned, an operator chose that.
-func (c *Controller) inspectZones(s *shard, nodes *placement, f *findings) {
+func (r *reporter) inspectZones(s *shard, nodes *placement, f *findings) {
 	replicas := len(s.Config.Voters)
 	if s.Group == base.ControllerGroup {
-		replicas = c.layout.votersWanted()
+		replicas = r.layout.votersWanted()
 	}
 	const finding = "%s would lose its majority with zone %q, and other zones have room; "
 	switch z, crowded := nodes.crowdedZone(s, replicas); {
