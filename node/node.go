@@ -28,7 +28,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/rpc/peer"
-	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // selfDialTimeout bounds the embedded client's first contact with its own node.
@@ -148,7 +148,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		Faults: inject.FaultsFrom(ctx),
 		Logger: logger,
 	}
-	shardctl.Announce(n.self.Node, base.NewestClusterVersion)
+	layout.Announce(n.self.Node, base.NewestClusterVersion)
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.survivor = newSurvivor(n, bound)

@@ -9,6 +9,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 // aSecond is in ticks.
@@ -20,9 +22,9 @@ func (c *cluster) balance() {
 }
 
 // automatic returns the operations on users' shards that the balancer has ended.
-func (c *cluster) automatic() []operation {
-	return slices.DeleteFunc(slices.Clone(c.leader().layout.operations.ended[byController]), func(op operation) bool {
-		return op.shard() == base.ControllerGroup
+func (c *cluster) automatic() []layout.Operation {
+	return slices.DeleteFunc(slices.Clone(c.leader().layout.Operations.Ended[layout.ByController]), func(op layout.Operation) bool {
+		return op.Shard() == base.ControllerGroup
 	})
 }
 
@@ -66,7 +68,7 @@ func TestNewNodeGetsItsShareAndThenPlanningStops(t *testing.T) {
 	contains(t, c.automatic()[0].GetStatus().GetReason(), "to even out")
 	equal(t, "activity", c.leader().GetBalancer().GetActivity(), "nothing to do")
 
-	version, plans := c.leader().Version(), map[tick]bool{}
+	version, plans := c.leader().Version(), map[observe.Tick]bool{}
 	for range replanTimeouts * electionTicks {
 		c.pass(1)
 		plans[c.leader().lead.balancer.planned] = true
@@ -187,9 +189,9 @@ func TestAutomaticOperationsDoNotPushOutAnOperators(t *testing.T) {
 	op := c.do(&transferReq{Shard: first, To: "n2"})
 	leader := c.leader()
 	for range 2 {
-		d := newDraft(leader.layout, leader.now)
-		for range keptOperations {
-			d.start(newTransfer(leader.view, leader.layout.shards[first], 2).automatic("to fill the table").done())
+		d := layout.NewDraft(leader.layout, leader.now)
+		for range layout.KeptOperations {
+			d.Start(newTransfer(leader.view, leader.layout.Shards[first], 2).AsAutomatic("to fill the table").Done())
 		}
 		leader.writer.start(d, nil)
 		c.pass(1)
@@ -219,7 +221,7 @@ func stalledGrowth(t *testing.T) (*cluster, *sharddpb.Operation) {
 	c.groups[first].copying = true
 	c.do(&setReq{Name: "s", Replicas: proto.Uint32(4)})
 	c.until("a learner", func() bool { return len(c.shards("s")[0].GetLearners()) > 0 })
-	return c, c.leader().layout.operations.running[0].GetStatus()
+	return c, c.leader().layout.Operations.Running[0].GetStatus()
 }
 
 func TestMoveThatFailedIsTriedOnAnotherNode(t *testing.T) {
@@ -245,7 +247,7 @@ func TestCancelledAutomaticMoveIsNotStartedAgain(t *testing.T) {
 	c, op := stalledGrowth(t)
 	c.begin(&cancelReq{Id: op.GetId()})
 	c.pass(60 * aSecond)
-	equal(t, "operations", len(c.automatic())+len(c.leader().layout.operations.running), 1)
+	equal(t, "operations", len(c.automatic())+len(c.leader().layout.Operations.Running), 1)
 }
 
 func BenchmarkController(b *testing.B) {
@@ -262,7 +264,7 @@ func BenchmarkController(b *testing.B) {
 	b.Run("a plan of 10000 shards", func(b *testing.B) {
 		for b.Loop() {
 			leader.lead.balancer.urgent, leader.lead.balancer.planned = true, 0
-			leader.lead.balancer.balance(newDraft(leader.layout, leader.now))
+			leader.lead.balancer.balance(layout.NewDraft(leader.layout, leader.now))
 		}
 	})
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/words"
 )
 
 // boundaries returns the positions between a new space's shards, in order.
@@ -30,7 +32,7 @@ func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusa
 		if len(key) == 0 {
 			return nil, refusal.New(refusal.Invalid, "a boundary is empty; the first shard already starts at the empty key")
 		}
-		if refused := checkKey("a boundary", key); refused != nil {
+		if refused := layout.CheckKey("a boundary", key); refused != nil {
 			return nil, refused
 		}
 		bounds, size = append(bounds, base.Position(key)), size+len(key)
@@ -41,7 +43,7 @@ func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusa
 	slices.Sort(bounds)
 	for i := 1; i < len(bounds); i++ {
 		if bounds[i] == bounds[i-1] {
-			return nil, refusal.New(refusal.Invalid, "boundary %s is given twice; give each once", quote(bounds[i]))
+			return nil, refusal.New(refusal.Invalid, "boundary %s is given twice; give each once", words.Quote(bounds[i]))
 		}
 	}
 	fixed := make([]*sharddpb.Boundary, len(bounds))
@@ -56,19 +58,19 @@ func hashBound(hash uint64) base.Position {
 }
 
 // cutAt returns the position of key, if a split there leaves two halves.
-func cutAt(s *shard, key []byte) (base.Position, *refusal.Error) {
-	if refused := checkKey("the key to split at", key); refused != nil {
+func cutAt(s *layout.Shard, key []byte) (base.Position, *refusal.Error) {
+	if refused := layout.CheckKey("the key to split at", key); refused != nil {
 		return "", refused
 	}
 	at := s.Space.Position(string(key))
 	switch {
 	case at == s.Span.Start:
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; choose a key inside it", quote(key), s.Group)
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; choose a key inside it", words.Quote(key), s.Group)
 	case at == s.Span.End && at != "":
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; choose a key inside it", quote(key), s.Group)
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; choose a key inside it", words.Quote(key), s.Group)
 	case !s.Span.Contains(at):
 		return "", refusal.New(refusal.Invalid, "key %s is outside shard %d, which spans %s; \"shardctl shards %s --key KEY\" finds a key's shard",
-			quote(key), s.Group, spanText(s), s.Space.Name)
+			words.Quote(key), s.Group, layout.SpanText(s), s.Space.Name)
 	}
 	return at, nil
 }
@@ -76,15 +78,9 @@ func cutAt(s *shard, key []byte) (base.Position, *refusal.Error) {
 func inside(span base.Span, at base.Position) bool { return at != span.Start && span.Contains(at) }
 
 func middleHash(span base.Span) base.Position {
-	low, last := hashOf(span.Start), uint64(math.MaxUint64)
+	low, last := layout.HashOf(span.Start), uint64(math.MaxUint64)
 	if span.End != "" {
-		last = max(hashOf(span.End), low+1) - 1
+		last = max(layout.HashOf(span.End), low+1) - 1
 	}
 	return hashBound(low + (last-low)/2 + 1)
-}
-
-func hashOf(p base.Position) uint64 {
-	var hash [base.HashBytes]byte
-	copy(hash[:], p)
-	return binary.BigEndian.Uint64(hash[:])
 }

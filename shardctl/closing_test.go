@@ -92,7 +92,7 @@ func TestForceIsNotAdvisedWhileALiveSpaceHasTheName(t *testing.T) {
 	c.do(&dropReq{Name: "s"})
 	// A leader of the first release gives out a name that is held.
 	l := c.leader().layout
-	l.named["s"] = l.named["next"]
+	l.Named["s"] = l.Named["next"]
 	contains(t, c.notes(), "may still take writes on n4, n5")
 	equal(t, "force is advised", strings.Contains(c.notes(), "--force"), false)
 	c.do(&dropReq{Name: "s", Force: true})
@@ -134,7 +134,7 @@ func TestANameIsHeldForTheNodesThatAShardWasMovingTo(t *testing.T) {
 			c.groups[first+1].copying = true
 			request(c)
 			c.do(&dropReq{Name: "s"})
-			sets := c.leader().layout.shards[first+1].voterSets()
+			sets := c.leader().layout.Shards[first+1].VoterSets()
 			equal(t, "sets of voters", len(sets), 2)
 			equal(t, "the second", slices.Sorted(slices.Values(sets[1])), []base.NodeID{3, 4, 5})
 		})
@@ -144,9 +144,9 @@ func TestANameIsHeldForTheNodesThatAShardWasMovingTo(t *testing.T) {
 func TestANameIsHeldUntilALeaseHasRunOut(t *testing.T) {
 	c := withOutliers(t)
 	for _, n := range c.nodes {
-		n.view.clusterID[len(n.view.clusterID)-1] |= 1
+		n.view.ClusterID[len(n.view.ClusterID)-1] |= 1
 	}
-	equal(t, "leases", c.leader().view.clusterID.Leases(), true)
+	equal(t, "leases", c.leader().view.ClusterID.Leases(), true)
 	c.kill(5)
 	dropped := c.ticks
 	c.do(&dropReq{Name: "s"})

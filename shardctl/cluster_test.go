@@ -20,6 +20,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 const (
@@ -92,7 +93,7 @@ func (c *cluster) node(id base.NodeID) *fakeNode { return c.nodes[id-1] }
 func (n *fakeNode) start() {
 	n.dead, n.gone = false, map[base.GroupID]bool{}
 	n.boot++
-	n.Controller = New(Options{Self: n.self, Tick: 100 * time.Millisecond, ElectionTicks: electionTicks, Rand: n.cluster.rand, Logger: slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{Level: slog.LevelError})), Balancing: Balancing{Off: true}}, n)
+	n.Controller = New(Options{Self: n.self, Tick: 100 * time.Millisecond, ElectionTicks: electionTicks, Rand: n.cluster.rand, Logger: slog.New(slog.NewTextHandler(&n.log, &slog.HandlerOptions{Level: slog.LevelError})), Balancing: layout.Balancing{Off: true}}, n)
 }
 
 func (n *fakeNode) kill() {
@@ -168,7 +169,7 @@ func (c *cluster) run(packed []byte) *sharddpb.Receipt {
 	if !section.Next(&call) || len(call.Argument) > base.MaxValueBytes {
 		c.t.Fatalf("a call of %d bytes is malformed or too large", len(packed))
 	}
-	op := (*definition.Machine)(Machine).Operation(call.Operation)
+	op := (*definition.Machine)(layout.Machine).Operation(call.Operation)
 	if !op.Query && call.Birth < c.earliestBirth {
 		return &sharddpb.Receipt{Results: wire.AppendResult(nil, wire.BirthRefusal(c.earliestBirth))}
 	}
@@ -244,7 +245,7 @@ func (c *cluster) tick() {
 			continue
 		}
 		n.Tick()
-		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.view.leadingTerm()), Boot: n.boot, DiskFull: n.diskFull}
+		beat := &pb.Beat{LayoutVersion: n.Version(), ControllerTerm: uint64(n.view.LeadingTerm()), Boot: n.boot, DiskFull: n.diskFull}
 		for _, to := range c.nodes {
 			n.Send(to.id, &pb.Note{Body: &pb.Note_Beat{Beat: beat}})
 		}
@@ -254,9 +255,9 @@ func (c *cluster) tick() {
 
 // checkWhole fails if the node's copy of the layout shows a hole or an overlap.
 func (n *fakeNode) checkWhole() {
-	for _, in := range n.layout.userSpaces() {
+	for _, in := range n.layout.UserSpaces() {
 		next, open := base.Position(""), false
-		for s := range in.from("") {
+		for s := range in.From("") {
 			if s.Span.Start != next || open {
 				n.cluster.t.Fatalf("on node %d, shard %d starts at %q and the one before it ends at %q", n.id, s.Group, s.Span.Start, next)
 			}
@@ -302,8 +303,8 @@ func (c *cluster) settle() {
 	c.t.Helper()
 	c.until("the controller to settle", func() bool {
 		leader := c.serving()
-		return leader != nil && leader.layout.votersSettled() && !slices.ContainsFunc(c.nodes, func(n *fakeNode) bool {
-			return !n.dead && !proto.Equal(leader.layout.nodes[n.id].GetNode(), n.self)
+		return leader != nil && leader.layout.VotersSettled() && !slices.ContainsFunc(c.nodes, func(n *fakeNode) bool {
+			return !n.dead && !proto.Equal(leader.layout.Nodes[n.id].GetNode(), n.self)
 		})
 	})
 	c.pass(electionTicks + 1)
@@ -366,7 +367,7 @@ func (c *cluster) begin(req proto.Message) *sharddpb.Operation {
 func (c *cluster) wait(op *sharddpb.Operation) *sharddpb.Operation {
 	c.t.Helper()
 	id := base.OpID(op.GetId())
-	c.until(op.GetPlan(), func() bool { return c.serving() != nil && !c.serving().layout.operations.byID[id].running() })
+	c.until(op.GetPlan(), func() bool { return c.serving() != nil && !c.serving().layout.Operations.ByID[id].Running() })
 	return c.operation(op)
 }
 

@@ -11,11 +11,14 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
+	"github.com/shardd/shardd/shardctl/status"
 )
 
 // Host is what a Controller needs from its node.
 type Host interface {
-	Liveness
+	observe.Liveness
 	// Send passes a note to a node, which may be this one. It is never delivered inside Send.
 	Send(to base.NodeID, note *pb.Note)
 	// Submit passes a parcel to this node's replica of the controller. reply is called once,
@@ -25,6 +28,9 @@ type Host interface {
 	// merged away, or dropped with its space. It is called inside Flush and Receive.
 	Changed(d base.Descriptor, gone bool)
 }
+
+// Balancing tunes what the controller does unasked.
+type Balancing = layout.Balancing
 
 // Options are a Controller's settings.
 type Options struct {
@@ -40,7 +46,7 @@ type Options struct {
 
 const (
 	// repeatTicks is how often a note is repeated until it has had its effect.
-	repeatTicks tick = 3
+	repeatTicks observe.Tick = 3
 	// maxRounds bounds the work of one Flush when the replica answers inside Submit.
 	maxRounds = 8
 )
@@ -48,15 +54,15 @@ const (
 // Controller is one node's part of the controller. It is not safe for concurrent use.
 type Controller struct {
 	// The reporter answers the requests for status and lists.
-	*reporter
+	*status.Reporter
 
 	host Host
 	now  base.Time
 	// dirty says that Flush has something to look at.
 	dirty bool
 
-	view         *view
-	layout       *layout
+	view         *observe.View
+	layout       *layout.Layout
 	feed         feed
 	writer       writer
 	registration registration
@@ -67,22 +73,22 @@ type Controller struct {
 // New returns a Controller whose copy of the layout is empty.
 func New(opts Options, host Host) *Controller {
 	logger := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	v := newView(
-		Config{Liveness: host, node: opts.Self, clusterID: opts.Cluster, settings: opts.Balancing.withDefaults(), logger: logger},
-		clock{period: opts.Tick, electionTicks: opts.ElectionTicks},
+	v := observe.NewView(
+		observe.Config{Liveness: host, Node: opts.Self, ClusterID: opts.Cluster, Settings: opts.Balancing.WithDefaults(), Logger: logger},
+		observe.Clock{Period: opts.Tick, ElectionTicks: opts.ElectionTicks},
 	)
 	c := &Controller{
-		host: host, view: v, layout: v.layout,
-		writer: newWriter(host, logger, opts.Rand), registration: registration{view: v, host: host},
+		host: host, view: v, layout: v.Layout,
+		writer: newWriter(host, logger, opts.Rand), registration: registration{View: v, host: host},
 	}
-	c.feed = feed{host: host, clock: &v.clock, logger: logger, deliver: c.advanceLayout}
-	c.reporter = newReporter(v, c.operationStatus)
+	c.feed = feed{host: host, clock: &v.Clock, logger: logger, deliver: c.advanceLayout}
+	c.Reporter = status.NewReporter(v, c.operationStatus)
 	return c
 }
 
 // Tick advances the Controller's timers.
 func (c *Controller) Tick() {
-	c.view.advanceClock()
+	c.view.AdvanceClock()
 	c.dirty = true
 }
 
@@ -95,13 +101,13 @@ func (c *Controller) Flush(now base.Time) {
 		caughtUp := c.feed.finishQuery()
 		if caughtUp && c.lead != nil && !c.Serving() {
 			// The query began after the no-op was applied, so it saw every earlier leader's writes.
-			c.view.term.current = true
+			c.view.Term.Current = true
 			c.lead.balancer.loadChoices(now)
 		}
 		c.feed.startQuery()
 		c.registration.register()
-		if c.Serving() && c.writer.ready(c.view.ticks) {
-			d := newDraft(c.layout, now)
+		if c.Serving() && c.writer.ready(c.view.Ticks) {
+			d := layout.NewDraft(c.layout, now)
 			answers := c.lead.decide(d)
 			c.writer.start(d, answers)
 		}
@@ -113,7 +119,7 @@ func (c *Controller) finishWrite() {
 	if !c.writer.answered() {
 		return
 	}
-	w, refused := c.writer.finish(c.now, c.view.ticks)
+	w, refused := c.writer.finish(c.now, c.view.Ticks)
 	if refused != nil {
 		c.feed.stale = true
 		for _, a := range w.answers {
@@ -130,11 +136,11 @@ func (c *Controller) finishWrite() {
 }
 
 // advanceLayout takes the rows that lead to a whole state, and tells the host and the leader's parts.
-func (c *Controller) advanceLayout(version uint64, rows []row) {
+func (c *Controller) advanceLayout(version uint64, rows []layout.Row) {
 	c.dirty = true
-	for _, s := range c.layout.advance(version, rows) {
-		c.host.Changed(s.Descriptor, s.gone())
-		if c.lead != nil && s.gone() {
+	for _, s := range c.layout.Advance(version, rows) {
+		c.host.Changed(s.Descriptor, s.Gone())
+		if c.lead != nil && s.Gone() {
 			c.lead.forget(s.Group)
 		}
 	}
@@ -144,19 +150,19 @@ func (c *Controller) advanceLayout(version uint64, rows []row) {
 }
 
 // SetReplica tells of this node's replica of the controller. applied is zero if it has none, and
-// leadingTerm is zero unless it leads and has applied its no-op.
+// LeadingTerm is zero unless it leads and has applied its no-op.
 func (c *Controller) SetReplica(applied base.Index, leadingTerm base.Term) {
-	if applied == c.feed.applied && leadingTerm == c.view.leadingTerm() {
+	if applied == c.feed.applied && leadingTerm == c.view.LeadingTerm() {
 		return
 	}
 	c.feed.applied, c.feed.stale, c.dirty = applied, true, true
-	if leadingTerm == c.view.leadingTerm() {
+	if leadingTerm == c.view.LeadingTerm() {
 		return
 	}
 	former := c.lead
-	c.lead, c.view.term = nil, nil
+	c.lead, c.view.Term = nil, nil
 	if leadingTerm != 0 {
-		c.view.beginTerm(leadingTerm)
+		c.view.BeginTerm(leadingTerm)
 		c.lead = newLeadership(c.view, c.host.Send, func() { c.dirty = true })
 	}
 	if former != nil {
@@ -182,40 +188,51 @@ func (c *Controller) Receive(from base.NodeID, note *pb.Note) {
 			receiveMeasured(&c.lead.runner, body.Measured)
 		}
 	case *pb.Note_LayoutWanted:
-		if since := body.LayoutWanted.GetSince(); since < c.layout.version {
-			c.host.Send(from, &pb.Note{Body: &pb.Note_LayoutChanges{LayoutChanges: c.layout.changes(since)}})
+		if since := body.LayoutWanted.GetSince(); since < c.layout.Version {
+			c.host.Send(from, &pb.Note{Body: &pb.Note_LayoutChanges{LayoutChanges: c.layout.Changes(since)}})
 		}
 	case *pb.Note_LayoutChanges:
 		if err := c.feed.receivePage(from, body.LayoutChanges); err != nil {
-			c.view.logger.Warn("cannot read the layout that a peer sent", "peer", c.NodeName(from), "error", err)
+			c.view.Logger.Warn("cannot read the layout that a peer sent", "peer", c.NodeName(from), "error", err)
 		}
 	}
 }
 
 func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
-	termChanged, closedChanged := c.view.peers.receive(from, beat, c.view.ticks)
-	c.dirty = c.dirty || termChanged || closedChanged && len(c.layout.closing) > 0
-	if from != c.view.self {
+	termChanged, closedChanged := c.view.Peers.Receive(from, beat, c.view.Ticks)
+	c.dirty = c.dirty || termChanged || closedChanged && len(c.layout.Closing) > 0
+	if from != c.view.Self {
 		c.feed.pull(from, beat.GetLayoutVersion())
 	}
 }
+
 func (c *Controller) receiveRegister(from base.NodeID, node *sharddpb.Node) {
 	if node.GetId() != uint64(from) || node.GetName() == "" {
 		return
 	}
-	c.view.namesakes.hear(node)
+	c.view.Namesakes.Hear(node)
 	if c.lead != nil {
 		c.lead.admissions.joining[from], c.dirty = node, true
 	}
 }
 
 // Serving reports whether this node leads the controller and its copy of the layout is current.
-func (c *Controller) Serving() bool { return c.view.serving() }
+func (c *Controller) Serving() bool { return c.view.Serving() }
 
 // operationStatus returns an operation as users see it. Only the leader knows its progress.
-func (c *Controller) operationStatus(op operation) *sharddpb.Operation {
+func (c *Controller) operationStatus(op layout.Operation) *sharddpb.Operation {
 	if c.lead == nil {
 		return proto.CloneOf(op.GetStatus())
 	}
 	return c.lead.runner.status(op)
+}
+
+// Founding returns the first descriptor of the controller's group.
+func Founding(founder base.NodeID) base.Descriptor {
+	return base.Descriptor{
+		Group:  base.ControllerGroup,
+		Space:  layout.ControllerSpace(),
+		Epoch:  layout.FirstEpoch,
+		Config: layout.FirstConfig([]base.NodeID{founder}),
+	}
 }

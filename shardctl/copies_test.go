@@ -51,7 +51,7 @@ func TestARestoredSpaceWantsTheReplicasOfItsBackup(t *testing.T) {
 		_, refused := c.restore(req)
 		equal(t, "refusal", refused, nil)
 		c.join(unzoned(5)...)
-		equal(t, fmt.Sprintf("replicas for %+v", test), c.leader().view.dueReplicas(c.leader().layout.named["s"]), int(test.want))
+		equal(t, fmt.Sprintf("replicas for %+v", test), c.leader().view.DueReplicas(c.leader().layout.Named["s"]), int(test.want))
 	}
 }
 
@@ -59,7 +59,7 @@ func TestASpaceWithNoRecordOfWhatWasAskedIsNamedAndLeftAlone(t *testing.T) {
 	c := newCluster(t, "")
 	c.do(&createReq{Name: "s"})
 	c.do(&balancerReq{On: new(true)})
-	c.leader().layout.named["s"].row.WantedReplicas = 0
+	c.leader().layout.Named["s"].Row.WantedReplicas = 0
 	equal(t, "notes on one node", c.notes(), "")
 	c.join("", "")
 	c.untilFull()
@@ -76,7 +76,7 @@ func TestARestoreDoesNotTakeOneSavedReplicaForAWish(t *testing.T) {
 		req.Replicas = asked
 		_, refused := c.restore(req)
 		equal(t, "refusal", refused, nil)
-		equal(t, "replicas on record as wanted", c.leader().layout.named["s"].row.GetWantedReplicas(), want)
+		equal(t, "replicas on record as wanted", c.leader().layout.Named["s"].Row.GetWantedReplicas(), want)
 	}
 }
 

@@ -10,6 +10,9 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
+	"github.com/shardd/shardd/shardctl/words"
 )
 
 const (
@@ -38,105 +41,105 @@ type creator struct {
 	// unready are the shards that were not ready when they were last seen. The next to visit is the last.
 	unready []base.GroupID
 	// steerUntil is when each shard stops trying for its planned leader.
-	steerUntil map[base.GroupID]tick
+	steerUntil map[base.GroupID]observe.Tick
 }
 
-func newCreator(r *run) creator { return creator{run: r, steerUntil: map[base.GroupID]tick{}} }
+func newCreator(r *run) creator { return creator{run: r, steerUntil: map[base.GroupID]observe.Tick{}} }
 
 // CreateSpace starts an operation that makes a space.
 func (c *Controller) CreateSpace(req *sharddpb.CreateSpaceRequest, reply Reply) {
 	c.enqueue(request{
-		id: req.GetRequestId(), waits: c.view.whileClosing(req.GetName()), reply: reply,
+		id: req.GetRequestId(), waits: c.view.WhileClosing(req.GetName()), reply: reply,
 		plan: planWith(planCreate, req),
 	})
 }
 
-func planCreate(e *env, d *draft, req *sharddpb.CreateSpaceRequest) (operation, *refusal.Error) {
+func planCreate(e *env, d *layout.Draft, req *sharddpb.CreateSpaceRequest) (layout.Operation, *refusal.Error) {
 	if refused := checkSpaceName(req.GetName()); refused != nil {
-		return operation{}, refused
+		return layout.Operation{}, refused
 	}
 	bounds, refused := boundaries(req)
 	if refused != nil {
-		return operation{}, refused
+		return layout.Operation{}, refused
 	}
-	if taken := e.layout.named[req.GetName()]; taken != nil && taken.hidden() {
-		return operation{}, e.layout.whyHidden(refusal.Conflict, taken)
+	if taken := e.Layout.Named[req.GetName()]; taken != nil && taken.Hidden() {
+		return layout.Operation{}, e.Layout.WhyHidden(refusal.Conflict, taken)
 	} else if taken != nil {
-		return operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
+		return layout.Operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
 	}
-	if refused := e.term.closures.checkReleased(req.GetName()); refused != nil {
-		return operation{}, refused
+	if refused := e.Term.Closures.CheckReleased(req.GetName()); refused != nil {
+		return layout.Operation{}, refused
 	}
 	machine := cmp.Or(req.GetMachine(), defaultMachine)
-	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, e.layout.inService()))
-	nodes := e.newPlacement(machine)
-	if refused := cmp.Or(e.checkNodes(machine, replicas, nodes.size()), d.checkRoom()); refused != nil {
-		return operation{}, refused
+	replicas := cmp.Or(int(req.GetReplicas()), min(defaultReplicas, e.Layout.InService()))
+	nodes := e.NewPlacement(machine)
+	if refused := cmp.Or(e.CheckNodes(machine, replicas, nodes.Size()), d.CheckRoom()); refused != nil {
+		return layout.Operation{}, refused
 	}
-	version, refused := e.layout.firstVersion(machine, base.FirstVersion)
+	version, refused := e.Layout.FirstVersion(machine, base.FirstVersion)
 	if refused != nil {
-		return operation{}, refused
+		return layout.Operation{}, refused
 	}
 
 	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
-	row.Space.Fsm = e.layout.isFSM(machine)
+	row.Space.Fsm = e.Layout.IsFSM(machine)
 	row.WantedReplicas = cmp.Or(req.GetReplicas(), defaultReplicas)
-	in := layOut(e.view, d, row, bounds, e.intendedHoldings())
+	in := layOut(e.View, d, row, bounds, e.IntendedHoldings())
 	shards := len(bounds) + 1
-	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, count(shards, "shard"), count(replicas, "replica"))
-	return newOperation(kindCreate, in, 0, shards, plan), nil
+	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, words.Count(shards, "shard"), words.Count(replicas, "replica"))
+	return layout.NewOperation(layout.KindCreate, in, 0, shards, plan), nil
 }
 
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
-func layOut(v *view, d *draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]holding) base.Space {
-	row.Space.Id, row.Created = uint64(d.newSpaceID()), int64(d.now)
-	row.FirstFormat = v.layout.clusterVersion().Field()
-	d.put(spaceRow(row))
+func layOut(v *observe.View, d *layout.Draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]observe.Holding) base.Space {
+	row.Space.Id, row.Created = uint64(d.NewSpaceID()), int64(d.Now)
+	row.FirstFormat = v.Layout.ClusterVersion().Field()
+	d.Put(layout.SpaceRow(row))
 	in := wire.SpaceOf(row.GetSpace())
-	d.putInForce(in.Machine, base.Version(row.GetFirstVersion()))
-	nodes := v.newPlacement(in.Machine)
-	nodes.startFrom(held)
+	d.PutInForce(in.Machine, base.Version(row.GetFirstVersion()))
+	nodes := v.NewPlacement(in.Machine)
+	nodes.StartFrom(held)
 	var start *sharddpb.Boundary
 	for _, end := range append(slices.Clip(bounds), nil) {
-		d.put(shardRow(base.Descriptor{
-			Group:  d.newShardID(),
+		d.Put(layout.ShardRow(base.Descriptor{
+			Group:  d.NewShardID(),
 			Space:  in,
 			Span:   base.Span{Start: base.Position(start.GetPosition()), End: base.Position(end.GetPosition())},
-			Epoch:  firstEpoch,
-			Config: firstConfig(nodes.next(int(row.GetReplicas()))),
-		}, marks{fixedStart: start.GetFixed()}))
+			Epoch:  layout.FirstEpoch,
+			Config: layout.FirstConfig(nodes.Next(int(row.GetReplicas()))),
+		}, layout.Marks{FixedStart: start.GetFixed()}))
 		start = end
 	}
-	nodes.addPlaced(held)
+	nodes.AddPlaced(held)
 	return in
 }
 
-func (r *createDriver) advance(d *draft, op operation) operation {
-	in := r.layout.spaces[op.space()]
+func (r *createDriver) advance(d *layout.Draft, op layout.Operation) layout.Operation {
+	in := r.Layout.Spaces[op.SpaceID()]
 	// The shards that were ready are dropped from the list, so a pass over all of them both starts
 	// the work and confirms its end.
 	if len(r.unready) == 0 {
-		for s := range in.from("") {
+		for s := range in.From("") {
 			r.unready = append(r.unready, s.Group)
 		}
 		slices.Reverse(r.unready)
 	}
-	whole := len(r.unready) == in.shardCount()
+	whole := len(r.unready) == in.ShardCount()
 	var lost string
 	r.visitUnready(func(group base.GroupID) bool {
-		s := r.layout.shards[group]
-		lost = cmp.Or(lost, r.lost(s))
+		s := r.Layout.Shards[group]
+		lost = cmp.Or(lost, r.Lost(s))
 		return lost == "" && r.bootstrap(op, s)
 	})
 	if lost != "" {
-		return op.failed(lost + "; drop the space and create it again")
+		return op.Failed(lost + "; drop the space and create it again")
 	}
 	if len(r.unready) > 0 {
-		r.waiting(in.shardCount()-len(r.unready), "waiting for %s to have a leader", count(len(r.unready), "shard"))
+		r.waiting(in.ShardCount()-len(r.unready), "waiting for %s to have a leader", words.Count(len(r.unready), "shard"))
 		return op
 	}
 	if whole {
-		return op.done()
+		return op.Done()
 	}
 	return r.advance(d, op)
 }
@@ -155,29 +158,29 @@ func (r *creator) visitUnready(ready func(base.GroupID) bool) {
 }
 
 // bootstrap takes a new shard towards having its planned leader, and reports whether it is ready.
-func (r *creator) bootstrap(op operation, s *shard) bool {
-	leader, planned := r.leaderOf(s), s.Config.Voters[0].Node
+func (r *creator) bootstrap(op layout.Operation, s *layout.Shard) bool {
+	leader, planned := r.LeaderOf(s), s.Config.Voters[0].Node
 	if leader == 0 {
 		// No other operation can change the shard's row while this one runs, so every copy of the
 		// order is the same.
 		create := &pb.Create{
-			Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.space.created), Closed: s.space.hidden(),
-			Version: s.space.row.GetFirstVersion(), Format: s.space.row.GetFirstFormat(),
+			Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.Owner.Created), Closed: s.Owner.Hidden(),
+			Version: s.Owner.Row.GetFirstVersion(), Format: s.Owner.Row.GetFirstFormat(),
 		}
-		r.orders.repeat(s, op.id(), orderCreate, &pb.Order{Wish: &pb.Order_Create{Create: create}})
+		r.orders.repeat(s, op.ID(), orderCreate, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		return false
 	}
-	if leader == planned || !r.usable(planned) {
+	if leader == planned || !r.Usable(planned) {
 		return true
 	}
 	if r.steerUntil[s.Group] == 0 {
-		r.steerUntil[s.Group] = r.ticks + r.timeouts(steerTimeouts)
+		r.steerUntil[s.Group] = r.Ticks + r.Timeouts(steerTimeouts)
 	}
-	if r.ticks >= r.steerUntil[s.Group] {
+	if r.Ticks >= r.steerUntil[s.Group] {
 		return true
 	}
-	if !r.behind(s, planned) {
-		r.orders.transfer(s, op.id(), planned)
+	if !r.Behind(s, planned) {
+		r.orders.transfer(s, op.ID(), planned)
 	}
 	return false
 }

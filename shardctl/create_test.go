@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 func (c *cluster) starts(space string) []string {
@@ -82,7 +83,7 @@ func TestPlacementCountsWhatNodesHold(t *testing.T) {
 func TestPlacementSpreadsOverZones(t *testing.T) {
 	c := newCluster(t, "a", "a", "b", "b", "c", "c")
 	c.do(&createReq{Name: "s", Hash: 24})
-	for s := range c.leader().layout.userShards() {
+	for s := range c.leader().layout.UserShards() {
 		zones := map[string]bool{}
 		for _, m := range s.Config.Voters {
 			zones[c.node(m.Node).self.GetZone()] = true
@@ -126,9 +127,9 @@ func TestLargestSpaceFitsOneWriteAndIsPaced(t *testing.T) {
 		voters = append(voters, base.MaxNodeID-i)
 	}
 	bound := base.Position(make([]byte, base.MaxBoundaryBytes/base.MaxInitialShards))
-	widest := shardRow(base.Descriptor{
-		Group: 1 << 34, Space: base.Space{ID: 1 << 27}, Span: base.Span{Start: bound, End: bound}, Epoch: firstEpoch, Config: firstConfig(voters),
-	}, marks{})
+	widest := layout.ShardRow(base.Descriptor{
+		Group: 1 << 34, Space: base.Space{ID: 1 << 27}, Span: base.Span{Start: bound, End: bound}, Epoch: layout.FirstEpoch, Config: layout.FirstConfig(voters),
+	}, layout.Marks{})
 	widest.Version = 1 << 41
 	const framing, otherRows = 3, 4 << 10
 	if size := (widest.SizeVT()+framing)*base.MaxInitialShards + otherRows; size > base.MaxValueBytes {

@@ -135,7 +135,7 @@ func TestRemovedNodeSaysSoOnceAndFreesItsName(t *testing.T) {
 	c.checkRecorded()
 
 	fresh := c.add("n5", "", "kv")
-	c.until("the name to be taken", func() bool { return c.leader().layout.member("n5").GetId() == uint64(fresh.id) })
+	c.until("the name to be taken", func() bool { return c.leader().layout.Member("n5").GetId() == uint64(fresh.id) })
 }
 
 func TestReplaceADeadNode(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/words"
 )
 
 // DropSpace drops a space. The operation is done once it is recorded: each node deletes its
@@ -17,65 +19,65 @@ func (c *Controller) DropSpace(req *sharddpb.DropSpaceRequest, reply Reply) {
 	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: planWith(planDropSpace, req)})
 }
 
-func planDropSpace(e *env, d *draft, req *sharddpb.DropSpaceRequest) (operation, *refusal.Error) {
+func planDropSpace(e *env, d *layout.Draft, req *sharddpb.DropSpaceRequest) (layout.Operation, *refusal.Error) {
 	if req.GetForce() {
-		return planRelease(e.layout, d, req.GetName())
+		return planRelease(e.Layout, d, req.GetName())
 	}
 	return planDrop(e, d, req.GetName())
 }
 
 // planRelease frees a held name. It never drops a space, since the request may come late or twice, when
 // the name has already gone to a new one.
-func planRelease(l *layout, d *draft, name string) (operation, *refusal.Error) {
-	holders := l.closingNamed(name)
+func planRelease(l *layout.Layout, d *layout.Draft, name string) (layout.Operation, *refusal.Error) {
+	holders := l.ClosingNamed(name)
 	switch {
-	case len(holders) == 0 && l.named[name] != nil:
-		return operation{}, refusal.New(refusal.Conflict,
+	case len(holders) == 0 && l.Named[name] != nil:
+		return layout.Operation{}, refusal.New(refusal.Conflict,
 			"space %q exists, and --force drops nothing; it only frees the name of a space that was dropped", name)
 	case len(holders) == 0:
-		return operation{}, refusal.New(refusal.NotFound, "no dropped space holds the name %q, so it is free", name)
+		return layout.Operation{}, refusal.New(refusal.NotFound, "no dropped space holds the name %q, so it is free", name)
 	}
 	for _, in := range holders {
-		d.releaseName(in)
+		d.ReleaseName(in)
 	}
 	plan := fmt.Sprintf("free the name of the dropped space %q", name)
-	return newOperation(kindDrop, holders[0].Space, 0, 1, plan).done(), nil
+	return layout.NewOperation(layout.KindDrop, holders[0].Space, 0, 1, plan).Done(), nil
 }
 
-func planDrop(e *env, d *draft, name string) (operation, *refusal.Error) {
-	in, refused := e.layout.findSpace(name)
+func planDrop(e *env, d *layout.Draft, name string) (layout.Operation, *refusal.Error) {
+	in, refused := e.Layout.FindSpace(name)
 	if refused != nil {
-		return operation{}, refused
+		return layout.Operation{}, refused
 	}
-	dropped := proto.CloneOf(in.row)
+	dropped := proto.CloneOf(in.Row)
 	dropped.Gone = true
-	dropped.Closing = &pb.Closing{Moves: movesUnderWay(e.layout, in)}
-	d.put(spaceRow(dropped))
-	for _, op := range e.layout.operations.running {
-		if op.space() != in.ID {
+	dropped.Closing = &pb.Closing{Moves: movesUnderWay(e.Layout, in)}
+	d.Put(layout.SpaceRow(dropped))
+	for _, op := range e.Layout.Operations.Running {
+		if op.SpaceID() != in.ID {
 			continue
 		}
-		if splitOrdered(e.layout, op) {
+		if splitOrdered(e.Layout, op) {
 			// The right half may exist already, and without a row nothing would prove it gone.
-			_, right := halves(e.layout, op)
-			d.put(shardRow(right, marks{}))
+			_, right := halves(e.Layout, op)
+			d.Put(layout.ShardRow(right, layout.Marks{}))
 		}
-		d.update(op.failed(fmt.Sprintf("space %q was dropped", name)))
+		d.Update(op.Failed(fmt.Sprintf("space %q was dropped", name)))
 	}
-	plan := fmt.Sprintf("drop space %q and its %s", name, count(in.shardCount(), "shard"))
-	return newOperation(kindDrop, in.Space, 0, 1, plan).done(), nil
+	plan := fmt.Sprintf("drop space %q and its %s", name, words.Count(in.ShardCount(), "shard"))
+	return layout.NewOperation(layout.KindDrop, in.Space, 0, 1, plan).Done(), nil
 }
 
 // movesUnderWay returns the voters that running operations may have ordered a space's shards to take.
-func movesUnderWay(l *layout, in *space) []*pb.Closing_Move {
+func movesUnderWay(l *layout.Layout, in *layout.Space) []*pb.Closing_Move {
 	var moves []*pb.Closing_Move
-	for _, op := range l.operations.running {
-		if op.space() != in.ID || len(op.GetVoters()) == 0 {
+	for _, op := range l.Operations.Running {
+		if op.SpaceID() != in.ID || len(op.GetVoters()) == 0 {
 			continue
 		}
-		moving := op.shard()
-		if op.kind() == kindMerge {
-			moving = op.right()
+		moving := op.Shard()
+		if op.Kind() == layout.KindMerge {
+			moving = op.Right()
 		}
 		moves = append(moves, &pb.Closing_Move{Shard: uint64(moving), Voters: op.GetVoters()})
 	}

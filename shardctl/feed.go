@@ -7,6 +7,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 // transport is the part of a Host that reaches the controller's replica and the other nodes.
@@ -19,15 +21,15 @@ type transport interface {
 // writes and from peers.
 type feed struct {
 	host   transport
-	clock  *clock
+	clock  *observe.Clock
 	logger *slog.Logger
 	// deliver takes the rows that lead to a whole state, oldest first.
-	deliver func(version uint64, rows []row)
+	deliver func(version uint64, rows []layout.Row)
 
 	// A page leaves out rows that its source has since rewritten, so a part of a run of pages is
 	// no state that ever was. Rows wait in staged until cursor, the version that pages have
 	// reached, is at goal, the highest version that any of their sources had.
-	staged       []row
+	staged       []layout.Row
 	cursor, goal uint64
 
 	applied base.Index
@@ -36,7 +38,7 @@ type feed struct {
 	querying bool
 	answer   *sharddpb.Receipt
 	// nextQuery and nextPull are the earliest times to ask the replica and a peer.
-	nextQuery, nextPull tick
+	nextQuery, nextPull observe.Tick
 }
 
 // takePage adds a page if it carries on from the cursor, and reports whether it did.
@@ -46,7 +48,7 @@ func (f *feed) takePage(changes *pb.LayoutChanges) (bool, error) {
 	}
 	staged := f.staged
 	for _, encoded := range changes.GetRows() {
-		r, err := decodeRow(encoded)
+		r, err := layout.DecodeRow(encoded)
 		if err != nil {
 			return false, fmt.Errorf("a row after version %d: %t", changes.GetSince(), err)
 		}
@@ -64,11 +66,11 @@ func (f *feed) takePage(changes *pb.LayoutChanges) (bool, error) {
 
 // startQuery asks this node's replica for the next page, if it may have one.
 func (f *feed) startQuery() {
-	if !f.stale || f.querying || f.applied == 0 || f.clock.ticks < f.nextQuery {
+	if !f.stale || f.querying || f.applied == 0 || f.clock.Ticks < f.nextQuery {
 		return
 	}
 	f.stale, f.querying = false, true
-	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: machineName, Read: sharddpb.Read_READ_STALE, Queries: askForChanges(f.cursor)}
+	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: layout.MachineName, Read: sharddpb.Read_READ_STALE, Queries: layout.AskForChanges(f.cursor)}
 	f.host.Submit(parcel, func(receipt *sharddpb.Receipt) { f.answer = receipt })
 }
 
@@ -80,7 +82,7 @@ func (f *feed) finishQuery() (caughtUp bool) {
 	if !f.answered() {
 		return false
 	}
-	changes, err := changesIn(f.answer)
+	changes, err := layout.ChangesIn(f.answer)
 	f.answer, f.querying = nil, false
 	if err == nil {
 		_, err = f.takePage(changes)
@@ -88,7 +90,7 @@ func (f *feed) finishQuery() (caughtUp bool) {
 	switch {
 	case err != nil:
 		f.logger.Debug("cannot read the layout from this node's replica", "error", err)
-		f.stale, f.nextQuery = true, f.clock.ticks+1
+		f.stale, f.nextQuery = true, f.clock.Ticks+1
 	case f.cursor < changes.GetLatest():
 		f.stale = true
 	}
@@ -97,8 +99,8 @@ func (f *feed) finishQuery() (caughtUp bool) {
 
 // pull asks a peer that is ahead for a page, unless one may still be on its way.
 func (f *feed) pull(from base.NodeID, theirs uint64) {
-	if theirs > f.cursor && f.clock.ticks >= f.nextPull {
-		f.nextPull = f.clock.ticks + repeatTicks
+	if theirs > f.cursor && f.clock.Ticks >= f.nextPull {
+		f.nextPull = f.clock.Ticks + repeatTicks
 		f.host.Send(from, &pb.Note{Body: &pb.Note_LayoutWanted{LayoutWanted: &pb.LayoutWanted{Since: f.cursor}}})
 	}
 }

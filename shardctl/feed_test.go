@@ -7,6 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // withLargeLayout returns a cluster whose layout takes several pages.
@@ -43,7 +44,7 @@ func TestLayoutIsPagedFromReplicasAndFromPeers(t *testing.T) {
 	equal(t, "pages", pages, 4)
 	for _, n := range []*fakeNode{replica, outsider} {
 		equal(t, "version", n.Version(), c.leader().Version())
-		equal(t, "shards", len(n.layout.shards), 1+2*121)
+		equal(t, "shards", len(n.layout.Shards), 1+2*121)
 	}
 }
 
@@ -57,7 +58,7 @@ func TestCopyWaitsForAWholeState(t *testing.T) {
 	c.do(&splitReq{Shard: first, At: []byte("\x01")})
 	joiner.start()
 	take := func(from *fakeNode) {
-		joiner.Receive(from.id, &pb.Note{Body: &pb.Note_LayoutChanges{LayoutChanges: from.layout.changes(joiner.feed.cursor)}})
+		joiner.Receive(from.id, &pb.Note{Body: &pb.Note_LayoutChanges{LayoutChanges: from.layout.Changes(joiner.feed.cursor)}})
 	}
 	take(ahead)
 	for joiner.feed.cursor < behind.Version() {
@@ -74,7 +75,7 @@ func TestPagesThatDoNotFitAreIgnored(t *testing.T) {
 	n := c.node(2)
 	version := n.Version()
 	for _, changes := range []*pb.LayoutChanges{
-		n.layout.changes(0),
+		n.layout.Changes(0),
 		{Since: version + 1, Version: version + 2, Latest: version + 2},
 		{Since: version, Version: version + 1, Latest: version + 1, Rows: [][]byte{[]byte("garbage")}},
 		{Since: version, Version: version + 1, Latest: version + 1, Rows: [][]byte{{}}},
@@ -86,9 +87,9 @@ func TestPagesThatDoNotFitAreIgnored(t *testing.T) {
 
 func TestWriteIsACompareAndSet(t *testing.T) {
 	c := withSpace(t, 3)
-	d := newDraft(c.leader().layout, 0)
-	d.newShardID()
-	section := appendWrite(wire.BeginSection(nil, base.ClientID{}, 1), 1, 0, d.seal())
+	d := layout.NewDraft(c.leader().layout, 0)
+	d.NewShardID()
+	section := layout.AppendWrite(wire.BeginSection(nil, base.ClientID{}, 1), 1, 0, d.Seal())
 	applied := c.applied
 	for _, want := range []wire.Status{wire.OK, wire.Failed} {
 		result, _, _ := wire.NextResult(c.run(section).GetResults())

@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // fakeGroup is a shard that obeys orders as the protocol says, with no log.
@@ -33,7 +34,7 @@ type fakeGroup struct {
 func (c *cluster) live(id base.NodeID) bool { return !c.node(id).dead }
 
 func (c *cluster) quorate(g *fakeGroup) bool {
-	return majority(nodesOf(g.Config.Voters), c.live) && (!g.Config.Joint() || majority(nodesOf(g.Config.Outgoing), c.live))
+	return layout.Majority(layout.NodesOf(g.Config.Voters), c.live) && (!g.Config.Joint() || layout.Majority(layout.NodesOf(g.Config.Outgoing), c.live))
 }
 
 func (c *cluster) tickGroup(g *fakeGroup) {
@@ -41,8 +42,8 @@ func (c *cluster) tickGroup(g *fakeGroup) {
 		c.lead(g, 0)
 		return
 	}
-	if g.leader == 0 || (g.Config.Joint() && !slices.Contains(nodesOf(g.Config.Voters), g.leader)) {
-		voters := slices.DeleteFunc(nodesOf(g.Config.Voters), func(id base.NodeID) bool { return !c.live(id) })
+	if g.leader == 0 || (g.Config.Joint() && !slices.Contains(layout.NodesOf(g.Config.Voters), g.leader)) {
+		voters := slices.DeleteFunc(layout.NodesOf(g.Config.Voters), func(id base.NodeID) bool { return !c.live(id) })
 		c.lead(g, voters[c.rand.IntN(len(voters))])
 	} else if g.Config.Joint() {
 		g.Config.Outgoing = nil
@@ -69,7 +70,7 @@ func (c *cluster) stepMerge(g *fakeGroup, step *pb.MergeStep) {
 func (c *cluster) commitMerge(g *fakeGroup) {
 	right := c.groups[base.GroupID(g.merging.GetRight().GetShard())]
 	if right.is(g.merging.GetRight()) {
-		if !sameNodes(nodesOf(g.Config.Voters), right.Config.Voters) || g.Span.End != right.Span.Start {
+		if !layout.SameNodes(layout.NodesOf(g.Config.Voters), right.Config.Voters) || g.Span.End != right.Span.Start {
 			c.t.Fatalf("told to merge %+v and %+v", g.Descriptor, right.Descriptor)
 		}
 		g.Epoch, g.Span.End, g.bytes = max(g.Epoch, right.Epoch)+1, right.Span.End, g.bytes+right.bytes
@@ -142,7 +143,7 @@ func (n *fakeNode) obey(order *pb.Order) {
 	case *pb.Order_Reconfigure:
 		c.reconfigure(g, wish.Reconfigure)
 	case *pb.Order_Transfer:
-		if to := base.NodeID(wish.Transfer); !g.stubborn && to != n.id && c.live(to) && slices.Contains(nodesOf(g.Config.Voters), to) {
+		if to := base.NodeID(wish.Transfer); !g.stubborn && to != n.id && c.live(to) && slices.Contains(layout.NodesOf(g.Config.Voters), to) {
 			c.lead(g, to)
 		}
 	}
@@ -167,7 +168,7 @@ func (c *cluster) reconfigure(g *fakeGroup, step *pb.Reconfigure) {
 		return
 	}
 	var voters, learners []base.Member
-	for _, node := range convertIDs[base.NodeID](step.GetNodes()) {
+	for _, node := range layout.ConvertIDs[base.NodeID](step.GetNodes()) {
 		m, holds := next.On(node)
 		if !holds {
 			m = base.Member{Node: node, Replica: next.NextReplica}
@@ -179,9 +180,9 @@ func (c *cluster) reconfigure(g *fakeGroup, step *pb.Reconfigure) {
 	}
 	behind := slices.ContainsFunc(learners, func(m base.Member) bool { return g.copying || !c.live(m.Node) })
 	switch {
-	case !sameNodes(nodesOf(learners), next.Learners):
+	case !layout.SameNodes(layout.NodesOf(learners), next.Learners):
 		next.Learners = learners
-	case !behind && !sameNodes(nodesOf(voters), next.Voters):
+	case !behind && !layout.SameNodes(layout.NodesOf(voters), next.Voters):
 		next.Voters, next.Outgoing, next.Learners = voters, next.Voters, nil
 	default:
 		return

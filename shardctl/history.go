@@ -7,6 +7,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 const (
@@ -33,7 +35,7 @@ const (
 type history struct {
 	// epoch has been the shard's since resized.
 	epoch   base.Epoch
-	resized tick
+	resized observe.Tick
 	hot     streak
 	cold    streak
 	// bytes and rate are what the latest plan was based on.
@@ -41,21 +43,21 @@ type history struct {
 	rate  float64
 
 	// moved is when a move or transfer last ended, or zero.
-	moved tick
+	moved observe.Tick
 	// reservedUntil is when an operator stops waiting for the shard.
-	reservedUntil tick
+	reservedUntil observe.Tick
 	// keepLeaderUntil and keepNodesUntil are when the shard's leader and its nodes stop being an operator's choice.
-	keepLeaderUntil, keepNodesUntil tick
+	keepLeaderUntil, keepNodesUntil observe.Tick
 	moving, resizing                backoff
 }
 
 // streak times a condition that has held without a break.
 type streak struct {
 	holds bool
-	since tick
+	since observe.Tick
 }
 
-func (s *streak) note(holds bool, now tick) {
+func (s *streak) note(holds bool, now observe.Tick) {
 	if holds != s.holds {
 		s.holds, s.since = holds, now
 	}
@@ -64,10 +66,10 @@ func (s *streak) note(holds bool, now tick) {
 // backoff spaces out the attempts at something that keeps failing.
 type backoff struct {
 	failures int
-	until    tick
+	until    observe.Tick
 }
 
-func (b *backoff) note(failed bool, now, first tick, maxDoublings int) {
+func (b *backoff) note(failed bool, now, first observe.Tick, maxDoublings int) {
 	if !failed {
 		*b = backoff{}
 		return
@@ -86,11 +88,11 @@ func (b *balancer) history(group base.GroupID) *history {
 
 // reserve has the balancer let go of a shard that an operator has asked for.
 func (b *balancer) reserve(group base.GroupID) {
-	b.history(group).reservedUntil = b.ticks + b.timeouts(reserveTimeouts)
+	b.history(group).reservedUntil = b.Ticks + b.Timeouts(reserveTimeouts)
 }
 
 // reserved reports whether an operator is waiting for a shard.
-func (b *balancer) reserved(group base.GroupID) bool { return b.ticks < b.history(group).reservedUntil }
+func (b *balancer) reserved(group base.GroupID) bool { return b.Ticks < b.history(group).reservedUntil }
 
 // forgetChoices lets the balancer undo what operators have chosen for a shard.
 func (b *balancer) forgetChoices(group base.GroupID) {
@@ -98,18 +100,18 @@ func (b *balancer) forgetChoices(group base.GroupID) {
 }
 
 // onHold reports whether the controller is to start nothing on a shard unasked for now.
-func (b *balancer) onHold(s *shard) bool {
+func (b *balancer) onHold(s *layout.Shard) bool {
 	t := b.history(s.Group)
-	return b.ticks < max(t.reservedUntil, t.moving.until)
+	return b.Ticks < max(t.reservedUntil, t.moving.until)
 }
 
 // noteRows learns from rows that the layout has just taken.
-func (b *balancer) noteRows(rows []row) {
+func (b *balancer) noteRows(rows []layout.Row) {
 	b.outdated = true
 	for _, r := range rows {
-		if op := (operation{OperationRow: r.GetOperation()}); op.node() != 0 {
+		if op := (layout.Operation{OperationRow: r.GetOperation()}); op.NodeID() != 0 {
 			b.urgent = true
-		} else if op.exists() && !op.running() {
+		} else if op.Exists() && !op.Running() {
 			b.urgent = b.urgent || op.GetAutomatic()
 			b.noteEnded(op)
 		}
@@ -117,57 +119,57 @@ func (b *balancer) noteRows(rows []row) {
 }
 
 // noteEnded notes how an operation has just ended.
-func (b *balancer) noteEnded(op operation) {
-	s := b.layout.shards[op.shard()]
-	if s == nil || s.gone() {
+func (b *balancer) noteEnded(op layout.Operation) {
+	s := b.Layout.Shards[op.Shard()]
+	if s == nil || s.Gone() {
 		return
 	}
-	t, first := b.history(op.shard()), b.ticksIn(b.settings.Backoff)
+	t, first := b.history(op.Shard()), b.TicksIn(b.Settings.Backoff)
 	failed := op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED && op.GetUndoing() != displaced
-	switch op.kind() {
-	case kindMove, kindTransfer:
-		t.moved = b.ticks
-		t.moving.note(failed, b.ticks, first, maxMoveDoublings)
+	switch op.Kind() {
+	case layout.KindMove, layout.KindTransfer:
+		t.moved = b.Ticks
+		t.moving.note(failed, b.Ticks, first, maxMoveDoublings)
 		b.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
-	case kindSplit, kindMerge:
-		t.resizing.note(failed, b.ticks, first, maxResizeDoublings)
+	case layout.KindSplit, layout.KindMerge:
+		t.resizing.note(failed, b.Ticks, first, maxResizeDoublings)
 	}
 	b.keepChoice(op, 0)
 }
 
 // judgeTargets avoids the nodes that a failed move was to add, and forgives those that s now reaches.
 // A node that the controller hears and shards cannot reach would otherwise stay the best choice.
-func (b *balancer) judgeTargets(op operation, s *shard, failed bool) {
-	for _, id := range convertIDs[base.NodeID](op.GetVoters()) {
-		if failed && !s.heldBy(id) {
+func (b *balancer) judgeTargets(op layout.Operation, s *layout.Shard, failed bool) {
+	for _, id := range layout.ConvertIDs[base.NodeID](op.GetVoters()) {
+		if failed && !s.HeldBy(id) {
 			wait := b.avoided[id]
-			wait.note(true, b.ticks, avoidFactor*b.ticksIn(b.settings.Backoff), maxMoveDoublings)
+			wait.note(true, b.Ticks, avoidFactor*b.TicksIn(b.Settings.Backoff), maxMoveDoublings)
 			b.avoided[id] = wait
-		} else if !failed && s.heldBy(id) && !b.behind(s, id) {
+		} else if !failed && s.HeldBy(id) && !b.Behind(s, id) {
 			delete(b.avoided, id)
 		}
 	}
 }
 
 // keepChoice keeps the balancer from undoing what an operator chose in an operation that ended age ago.
-func (b *balancer) keepChoice(op operation, age time.Duration) {
-	until := b.ticks + b.ticksIn(b.settings.HandsOff-age)
+func (b *balancer) keepChoice(op layout.Operation, age time.Duration) {
+	until := b.Ticks + b.TicksIn(b.Settings.HandsOff-age)
 	switch stopped := op.GetAutomatic() && op.GetUndoing() == cancelled; {
-	case stopped && op.right() != 0:
-		b.history(op.shard()).resizing.until = until
+	case stopped && op.Right() != 0:
+		b.history(op.Shard()).resizing.until = until
 	case stopped:
-		b.history(op.shard()).keepNodesUntil = until
-	case op.kind() == kindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
-		b.history(op.shard()).keepLeaderUntil = until
+		b.history(op.Shard()).keepNodesUntil = until
+	case op.Kind() == layout.KindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
+		b.history(op.Shard()).keepLeaderUntil = until
 	}
 }
 
 // loadChoices has a new leader respect what operators chose under earlier ones. Only the wall
 // clock can tell how long ago that was.
 func (b *balancer) loadChoices(now base.Time) {
-	for _, ended := range b.layout.operations.ended {
+	for _, ended := range b.Layout.Operations.Ended {
 		for _, op := range ended {
-			if age := max(0, now.Std().Sub(base.Time(op.GetStatus().GetEnded()).Std())); age < b.settings.HandsOff {
+			if age := max(0, now.Std().Sub(base.Time(op.GetStatus().GetEnded()).Std())); age < b.Settings.HandsOff {
 				b.keepChoice(op, age)
 			}
 		}
@@ -179,14 +181,14 @@ func rateOf(report *pb.Report) float64 {
 }
 
 // noteReport calls for a new plan if a report could change it.
-func (b *balancer) noteReport(report *pb.Report, news reportNews) {
-	old, s := news.previous, b.layout.shards[base.GroupID(report.GetShard().GetShard())]
+func (b *balancer) noteReport(report *pb.Report, news observe.ReportNews) {
+	old, s := news.Previous, b.Layout.Shards[base.GroupID(report.GetShard().GetShard())]
 	switch {
-	case !news.latest || b.outdated || s == nil:
-	case old == nil || news.newSender || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
+	case !news.Latest || b.outdated || s == nil:
+	case old == nil || news.NewSender || report.GetTerm() != old.GetTerm() || report.GetLeading() != old.GetLeading():
 		b.outdated = true
 	case s.Group != base.ControllerGroup:
-		t, limits, bytes, rate := b.history(s.Group), b.settings.thresholds(s.space.row), report.GetBytes(), rateOf(report)
+		t, limits, bytes, rate := b.history(s.Group), b.Settings.Thresholds(s.Owner.Row), report.GetBytes(), rateOf(report)
 		b.outdated = report.GetMeasured() != old.GetMeasured() || (report.HotKey == nil) != (old.HotKey == nil) ||
 			limits.Hot(rate) != t.hot.holds || limits.Cold(rate) != t.cold.holds ||
 			(bytes > limits.SplitBytes) != (t.bytes > limits.SplitBytes) ||

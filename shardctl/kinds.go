@@ -1,20 +1,25 @@
 package shardctl
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
+)
 
 // kinds holds the rules of each kind of operation that takes more than one write. A new kind is a row
 // here, and a file that has its request, its rules and its driver.
-var kinds = map[kind]kindRules{
-	kindCreate:   createRules,
-	kindRestore:  restoreRules,
-	kindSplit:    splitRules,
-	kindMerge:    mergeRules,
-	kindMove:     moveRules,
-	kindTransfer: transferRules,
-	kindUpgrade:  upgradeRules,
-	kindDrain:    drainRules,
-	kindRemove:   drainRules,
-	kindReplace:  drainRules,
+var kinds = map[layout.Kind]kindRules{
+	layout.KindCreate:   createRules,
+	layout.KindRestore:  restoreRules,
+	layout.KindSplit:    splitRules,
+	layout.KindMerge:    mergeRules,
+	layout.KindMove:     moveRules,
+	layout.KindTransfer: transferRules,
+	layout.KindUpgrade:  upgradeRules,
+	layout.KindDrain:    drainRules,
+	layout.KindRemove:   drainRules,
+	layout.KindReplace:  drainRules,
 }
 
 // kindRules is what the rest of the controller needs to know about one kind of operation.
@@ -25,31 +30,31 @@ type kindRules struct {
 
 	// committed reports whether an operation can no longer be given up, and tooLate tells an operator why.
 	// If committed is nil, it always can.
-	committed func(*layout, operation) bool
+	committed func(*layout.Layout, layout.Operation) bool
 	tooLate   string
 	// undoes says that an operation that is given up runs on, until its driver has taken its steps back.
 	undoes bool
 
 	// A kind that changes the spans of shards has applied and record. The first reports whether the shards
 	// have made a change that the layout lacks, and the second writes all the rows of that change.
-	applied func(*view, operation) bool
-	record  func(*view, *draft, operation)
+	applied func(*observe.View, layout.Operation) bool
+	record  func(*observe.View, *layout.Draft, layout.Operation)
 }
 
-func alwaysCommitted(*layout, operation) bool { return true }
+func alwaysCommitted(*layout.Layout, layout.Operation) bool { return true }
 
 // driver carries one operation through. What it remembers is lost with the leader, so all that safety
 // depends on is in the operation's row.
 type driver interface {
 	// advance sends the operation's orders, and returns the row that is to replace it, or op itself.
-	advance(d *draft, op operation) operation
+	advance(d *layout.Draft, op layout.Operation) layout.Operation
 	// progress returns what the operation waits for, and how many of its steps are done.
 	progress() (step string, done int)
 }
 
 // env is what an operation is given, both to plan it and to drive it.
 type env struct {
-	*view
+	*observe.View
 	orders     *orders
 	balancer   *balancer
 	admissions *admissions
@@ -61,7 +66,7 @@ type env struct {
 type run struct {
 	*env
 	// began is when this leader first saw the operation.
-	began tick
+	began observe.Tick
 	step  string
 	done  int
 }

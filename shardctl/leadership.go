@@ -4,6 +4,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 // leadership holds the parts that decide, for one term in which this node leads the controller. None of
@@ -19,11 +21,11 @@ type leadership struct {
 	maintainFirst bool
 }
 
-func newLeadership(v *view, send func(base.NodeID, *pb.Note), wake func()) *leadership {
-	e := &env{view: v, orders: newOrders(v, send), balancer: newBalancer(v), admissions: newAdmissions(v), wake: wake}
+func newLeadership(v *observe.View, send func(base.NodeID, *pb.Note), wake func()) *leadership {
+	e := &env{View: v, orders: newOrders(v, send), balancer: newBalancer(v), admissions: newAdmissions(v), wake: wake}
 	l := &leadership{
 		env: e, runner: runner{env: e, runs: map[base.OpID]driver{}},
-		upgrader: clusterUpgrader{env: e}, growth: spaceGrowth{view: v}, voters: voterKeeper{env: e},
+		upgrader: clusterUpgrader{env: e}, growth: spaceGrowth{View: v}, voters: voterKeeper{env: e},
 	}
 	l.requests.runner = &l.runner
 	return l
@@ -32,14 +34,14 @@ func newLeadership(v *view, send func(base.NodeID, *pb.Note), wake func()) *lead
 // decide sends the orders that the layout calls for, fills the draft of the next write, and returns the
 // answers that wait for that write. A write holds either requests or maintenance, which keeps their
 // decisions from touching the same row.
-func (l *leadership) decide(d *draft) (answers []answer) {
+func (l *leadership) decide(d *layout.Draft) (answers []answer) {
 	if l.maintainFirst {
 		l.maintain(d)
 	}
-	if d.empty() {
+	if d.Empty() {
 		answers = l.requests.take(d)
 	}
-	if d.empty() && !l.maintainFirst {
+	if d.Empty() && !l.maintainFirst {
 		l.maintain(d)
 	}
 	l.maintainFirst = len(answers) > 0
@@ -47,21 +49,21 @@ func (l *leadership) decide(d *draft) (answers []answer) {
 }
 
 // maintain does what no request has asked for, the most urgent first.
-func (l *leadership) maintain(d *draft) {
+func (l *leadership) maintain(d *layout.Draft) {
 	l.upgrader.maintain(d)
-	if !d.empty() {
+	if !d.Empty() {
 		return
 	}
-	healthChanged := l.checkHealth()
+	healthChanged := l.CheckHealth()
 	l.balancer.outdated = l.balancer.outdated || healthChanged
 	l.admissions.admit(d)
-	if !d.empty() {
+	if !d.Empty() {
 		return // The end of a removal writes a node's row too.
 	}
 	l.recordDescriptors(d)
 	l.runner.advance(d)
 	l.orders.dropStrayLearners()
-	l.term.closures.releaseNames(d)
+	l.Term.Closures.ReleaseNames(d)
 	l.growth.grow(d)
 	moving := l.voters.maintain(d)
 	if !moving {
@@ -76,54 +78,54 @@ func (l *leadership) receiveReports(from base.NodeID, batch *pb.Reports) {
 		if len(d.Config.Voters) == 0 {
 			continue
 		}
-		news := l.takeReport(from, batch, report, d)
+		news := l.TakeReport(from, batch, report, d)
 		l.upgrader.noteReport(report)
 		l.orders.noteReport(d, news)
 		l.balancer.noteReport(report, news)
 	}
 	l.wake()
-	seen := &pb.ReportsSeen{Serial: batch.GetSerial(), Boot: batch.GetBoot(), ControllerTerm: uint64(l.leadingTerm())}
+	seen := &pb.ReportsSeen{Serial: batch.GetSerial(), Boot: batch.GetBoot(), ControllerTerm: uint64(l.LeadingTerm())}
 	l.orders.send(from, &pb.Note{Body: &pb.Note_ReportsSeen{ReportsSeen: seen}})
 }
 
 // forget drops all that is known of a shard that is gone, or that never was.
 func (l *leadership) forget(group base.GroupID) {
-	l.term.reports.forget(group)
+	l.Term.Reports.Forget(group)
 	delete(l.orders.last, group)
 	delete(l.balancer.histories, group)
 }
 
 // recordDescriptors brings the layout up to the reports. A shard stays unrecorded until the layout
 // shows its descriptor, so a write that fails loses nothing.
-func (l *leadership) recordDescriptors(d *draft) {
-	reports, recorded := &l.term.reports, map[base.OpID]bool{}
-	for _, group := range reports.unrecordedShards() {
-		if d.full() {
+func (l *leadership) recordDescriptors(d *layout.Draft) {
+	reports, recorded := &l.Term.Reports, map[base.OpID]bool{}
+	for _, group := range reports.UnrecordedShards() {
+		if d.Full() {
 			return
 		}
-		reported, s := l.newest(group), l.layout.shards[group]
-		if s != nil && (s.gone() || !reported.Newer(s.Descriptor)) {
-			reports.markRecorded(group)
-			if s.gone() {
+		reported, s := l.Newest(group), l.Layout.Shards[group]
+		if s != nil && (s.Gone() || !reported.Newer(s.Descriptor)) {
+			reports.MarkRecorded(group)
+			if s.Gone() {
 				l.forget(group)
 			}
 			continue
 		}
-		op := l.layout.operations.holderOf(group, reported.Space.ID)
-		switch rules := kinds[op.kind()]; {
-		case recorded[op.id()]:
-		case rules.applied != nil && rules.applied(l.view, op):
-			recorded[op.id()] = true
-			rules.record(l.view, d, op)
+		op := l.Layout.Operations.HolderOf(group, reported.Space.ID)
+		switch rules := kinds[op.Kind()]; {
+		case recorded[op.ID()]:
+		case rules.applied != nil && rules.applied(l.View, op):
+			recorded[op.ID()] = true
+			rules.record(l.View, d, op)
 		case s != nil && reported.Span == s.Span:
 			reported.Space = s.Space
-			d.put(shardRow(reported, s.marks))
+			d.Put(layout.ShardRow(reported, s.Marks))
 		case s == nil && group == base.ControllerGroup:
-			reported.Space = controllerSpace()
-			d.put(shardRow(reported, marks{}))
+			reported.Space = layout.ControllerSpace()
+			d.Put(layout.ShardRow(reported, layout.Marks{}))
 		default:
-			l.logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
-			reports.markRecorded(group)
+			l.Logger.Warn("ignoring a report of a shard that no operation made", "shard", group, "epoch", reported.Epoch)
+			reports.MarkRecorded(group)
 			l.forget(group)
 		}
 	}

@@ -54,13 +54,13 @@ func TestMergeOutlivesTheLeaderAtEveryStep(t *testing.T) {
 	for steps, ended := 0, false; !ended; steps++ {
 		c := withNeighbours(t)
 		c.rand = rand.New(rand.NewPCG(uint64(steps), 0))
-		next := c.leader().layout.counters.operation + 1
+		next := c.leader().layout.Counters.Operation + 1
 		submit(c.leader(), req, func(*sharddpb.Operation, *refusal.Error) {})
 		for range steps {
 			c.step()
 		}
-		op := c.leader().layout.operations.byID[next]
-		ended = op.exists() && !op.running()
+		op := c.leader().layout.Operations.ByID[next]
+		ended = op.Exists() && !op.Running()
 		c.failOver()
 		equal(t, fmt.Sprintf("operation, after a kill at step %d", steps), base.OpID(c.do(req).GetId()), next)
 		equal(t, "starts", c.starts("s"), []string{""})

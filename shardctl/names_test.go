@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // repairTicks is the --repair-after of these tests.
@@ -33,7 +34,7 @@ func (c *cluster) missMount(n *fakeNode) *fakeNode {
 }
 
 func (c *cluster) isMember(n *fakeNode) bool {
-	return idOf(c.leader().layout.member(n.self.GetName())) == n.id
+	return layout.IDOf(c.leader().layout.Member(n.self.GetName())) == n.id
 }
 
 func (c *cluster) awaitMembers(nodes ...*fakeNode) {
@@ -60,14 +61,14 @@ func TestNamesakeElsewhereWaitsOutARestart(t *testing.T) {
 		n.start()
 		c.awaitMembers(c.nodes[:3]...)
 	}
-	equal(t, "nodes that were ever admitted", len(c.leader().layout.nodes), 3)
+	equal(t, "nodes that were ever admitted", len(c.leader().layout.Nodes), 3)
 }
 
 func TestNamesakeDoesNotAskANodeOfTheFirstRelease(t *testing.T) {
 	c := withRepair(t, 3, "n1", "n2", "n3")
 	stray, newcomer := c.add("n3", "", "kv"), c.add("n4", "", "kv")
-	Announce(stray.self, base.ClusterV2)
-	Announce(newcomer.self, base.ClusterV2)
+	layout.Announce(stray.self, base.ClusterV2)
+	layout.Announce(newcomer.self, base.ClusterV2)
 	asked := false
 	c.intercept = func(from, to base.NodeID, note *pb.Note) bool {
 		asked = asked || from == stray.id && to != from && note.GetRegister() != nil
@@ -81,7 +82,7 @@ func TestNamesakeDoesNotAskANodeOfTheFirstRelease(t *testing.T) {
 
 	for _, n := range c.nodes[:3] {
 		n.self = proto.CloneOf(n.self)
-		Announce(n.self, base.ClusterV2)
+		layout.Announce(n.self, base.ClusterV2)
 		n.start()
 	}
 	c.until("the namesake to ask", func() bool { return asked })
@@ -116,7 +117,7 @@ func TestReplaceGivesANameToItsNamesake(t *testing.T) {
 		c.refuses(&nodeReq{Name: "n3", Change: replace, Replacement: "n3"}, refusal.Conflict, other.self.GetAddress())
 		c.do(&nodeReq{Name: "n3", Change: replace, Replacement: heir.self.GetAddress()})
 		c.awaitMembers(heir)
-		equal(t, "removed", c.leader().layout.nodes[3].GetRemoved(), true)
+		equal(t, "removed", c.leader().layout.Nodes[3].GetRemoved(), true)
 	}
 }
 
@@ -187,9 +188,9 @@ func TestNodeThatTheLastReleaseRetiredComesBack(t *testing.T) {
 	c := withRepair(t, 3, "n3")
 	n3 := c.node(3)
 	empty := c.missMount(n3)
-	d := newDraft(c.leader().layout, 0)
-	d.put(nodeRow(&pb.NodeRow{Node: n3.self, Retired: true, Replacement: uint64(empty.id)}))
-	d.put(nodeRow(&pb.NodeRow{Node: empty.self}))
+	d := layout.NewDraft(c.leader().layout, 0)
+	d.Put(layout.NodeRow(&pb.NodeRow{Node: n3.self, Retired: true, Replacement: uint64(empty.id)}))
+	d.Put(layout.NodeRow(&pb.NodeRow{Node: empty.self}))
 	c.leader().writer.start(d, nil)
 	c.pass(3 * electionTicks)
 	contains(t, strings.Join(c.leader().Status().GetProblems(), "\n"), "bring back n3 (former)")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 func TestControllerGrowsWithTheCluster(t *testing.T) {
@@ -40,7 +41,7 @@ func TestNameIsTakenOverOnlyFromADeadNode(t *testing.T) {
 	c := withSpace(t, 3)
 	old, wiped := c.node(3), c.add("n3", "", "kv")
 	wiped.self.Address = old.self.GetAddress()
-	holder := func() base.NodeID { return base.NodeID(c.leader().layout.member("n3").GetId()) }
+	holder := func() base.NodeID { return base.NodeID(c.leader().layout.Member("n3").GetId()) }
 	c.pass(3 * electionTicks)
 	equal(t, "holder while the old node lives", holder(), old.id)
 
@@ -63,7 +64,7 @@ func TestTwoNewNodesWithOneName(t *testing.T) {
 	c.add("twin", "", "kv")
 	c.add("twin", "", "kv")
 	c.pass(3 * electionTicks)
-	equal(t, "nodes", len(c.leader().layout.nodes), 2)
+	equal(t, "nodes", len(c.leader().layout.Nodes), 2)
 }
 
 func TestOperationFailsWhenMostOfItsShardsVotersAreRetired(t *testing.T) {
@@ -71,8 +72,8 @@ func TestOperationFailsWhenMostOfItsShardsVotersAreRetired(t *testing.T) {
 	op := c.begin(&createReq{Name: "s", Hash: 3, Replicas: 1})
 	c.node(3).kill()
 	c.pass(1)
-	d := newDraft(c.leader().layout, 0)
-	d.put(nodeRow(&pb.NodeRow{Node: c.node(3).self, Retired: true}))
+	d := layout.NewDraft(c.leader().layout, 0)
+	d.Put(layout.NodeRow(&pb.NodeRow{Node: c.node(3).self, Retired: true}))
 	c.leader().writer.start(d, nil)
 	contains(t, c.wait(op).GetError(), "lost its majority")
 }

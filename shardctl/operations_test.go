@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // checkRecorded fails unless the layout shows every shard exactly as it is.
@@ -71,13 +72,13 @@ func TestOperationsOutliveTheLeaderAtEveryStep(t *testing.T) {
 				c := withSpace(t, 4)
 				c.rand = rand.New(rand.NewPCG(uint64(steps), 0))
 				c.groups[first].keys = "m"
-				next := c.leader().layout.counters.operation + 1
+				next := c.leader().layout.Counters.Operation + 1
 				submit(c.leader(), test.req, func(*sharddpb.Operation, *refusal.Error) {})
 				for range steps {
 					c.step()
 				}
-				op := c.leader().layout.operations.byID[next]
-				ended = op.exists() && !op.running()
+				op := c.leader().layout.Operations.ByID[next]
+				ended = op.Exists() && !op.Running()
 				c.failOver()
 
 				equal(t, fmt.Sprintf("operation, after a kill at step %d", steps), base.OpID(c.do(test.req).GetId()), next)
@@ -113,7 +114,7 @@ func TestOperationsEndOnAnUnreliableNetwork(t *testing.T) {
 					&createReq{Name: name(), Hash: 2},
 					&dropReq{Name: name()},
 					&mergeReq{Shard: s.GetId()},
-					&cancelReq{Id: uint64(c.leader().layout.counters.operation)},
+					&cancelReq{Id: uint64(c.leader().layout.Counters.Operation)},
 				}[c.rand.IntN(9)], func(op *sharddpb.Operation, _ *refusal.Error) {
 					if op != nil {
 						started = append(started, op)
@@ -250,7 +251,7 @@ func TestMoveEndsDoneIfTheJointStepBeatsTheUndo(t *testing.T) {
 	g := c.groups[first]
 	late := &pb.Reconfigure{ConfigIndex: uint64(g.Config.Index), Nodes: []uint64{1, 2, 4}}
 	c.node(4).kill()
-	c.until("the undo", func() bool { return c.leader().layout.operations.byID[base.OpID(op.GetId())].GetUndoing() != "" })
+	c.until("the undo", func() bool { return c.leader().layout.Operations.ByID[base.OpID(op.GetId())].GetUndoing() != "" })
 	c.node(4).start()
 	g.copying = false
 	c.reconfigure(g, late)
@@ -297,16 +298,16 @@ func TestEndedOperationsAreTrimmed(t *testing.T) {
 	c.do(&createReq{Name: "s"})
 	c.node(2).start()
 	var last *sharddpb.Operation
-	for range keptOperations + 100 {
+	for range layout.KeptOperations + 100 {
 		last = c.begin(&transferReq{Shard: first, To: "n1"})
 	}
 	c.pass(2)
 	for _, n := range c.nodes {
-		equal(t, "operations", len(n.layout.operations.ended[byOperator]), keptOperations)
+		equal(t, "operations", len(n.layout.Operations.Ended[layout.ByOperator]), layout.KeptOperations)
 		list, _ := n.ListOperations(&sharddpb.ListOperationsRequest{})
 		equal(t, "last listed", list.GetOperations()[len(list.GetOperations())-1].GetId(), last.GetId())
 	}
-	if stored := c.store.fields.Len(); stored > 2*keptOperations+20 {
+	if stored := c.store.fields.Len(); stored > 2*layout.KeptOperations+20 {
 		t.Fatalf("the machine holds %d fields", stored)
 	}
 	_, refused := c.leader().ListOperations(&sharddpb.ListOperationsRequest{Id: 10})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/shardctl/status"
 )
 
 func noReports(_, _ base.NodeID, note *pb.Note) bool { return note.GetReports() == nil }
@@ -115,6 +116,6 @@ func TestStatus(t *testing.T) {
 	leader := c.leader()
 	c.pass(2)
 	problems := leader.Status().GetProblems()
-	equal(t, "problems", len(problems), maxProblems+1)
-	contains(t, problems[maxProblems], "more")
+	equal(t, "problems", len(problems), status.MaxProblems+1)
+	contains(t, problems[status.MaxProblems], "more")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 const (
@@ -32,17 +33,17 @@ type request struct {
 
 // planFunc checks a request and returns its operation. It adds any other rows to the draft, but only if
 // it does not refuse. An operation that already has an ID is not started again.
-type planFunc func(*env, *draft) (operation, *refusal.Error)
+type planFunc func(*env, *layout.Draft) (layout.Operation, *refusal.Error)
 
 // planWith binds a request's message to the function that plans it.
-func planWith[R any](plan func(*env, *draft, R) (operation, *refusal.Error), req R) planFunc {
-	return func(e *env, d *draft) (operation, *refusal.Error) { return plan(e, d, req) }
+func planWith[R any](plan func(*env, *layout.Draft, R) (layout.Operation, *refusal.Error), req R) planFunc {
+	return func(e *env, d *layout.Draft) (layout.Operation, *refusal.Error) { return plan(e, d, req) }
 }
 
 // answer is what a caller is owed once its request has been written.
 type answer struct {
 	reply Reply
-	op    operation
+	op    layout.Operation
 }
 
 // requestQueue holds the requests that wait for their turn, oldest first.
@@ -65,8 +66,8 @@ func (c *Controller) enqueue(r request) {
 }
 
 func (c *Controller) notLeader() *refusal.Error {
-	refused := refusal.New(refusal.NotLeader, "node %q does not lead the controller", c.view.node.GetName())
-	if leader, _ := c.Leader(); leader != c.view.self {
+	refused := refusal.New(refusal.NotLeader, "node %q does not lead the controller", c.view.Node.GetName())
+	if leader, _ := c.Leader(); leader != c.view.Self {
 		refused.Leader = uint64(leader)
 	}
 	return refused
@@ -74,22 +75,22 @@ func (c *Controller) notLeader() *refusal.Error {
 
 // take decides requests in order, for as long as they are independent of each other. It answers those
 // that need no write, and returns the answers to the others.
-func (q *requestQueue) take(d *draft) (answers []answer) {
+func (q *requestQueue) take(d *layout.Draft) (answers []answer) {
 	var touched []base.GroupID
-	for next := 0; next < len(q.waiting) && !d.full(); {
+	for next := 0; next < len(q.waiting) && !d.Full(); {
 		r := q.waiting[next]
 		if r.waits != nil && r.waits() {
 			next++
 			continue
 		}
-		if !d.empty() && (r.shard == 0 || touched[0] == 0 || slices.Contains(touched, r.shard)) {
+		if !d.Empty() && (r.shard == 0 || touched[0] == 0 || slices.Contains(touched, r.shard)) {
 			break
 		}
 		q.waiting = slices.Delete(q.waiting, next, next+1)
 		op, shown, refused := q.decide(d, r)
-		if op.exists() {
+		if op.Exists() {
 			answers, touched = append(answers, answer{r.reply, op}), append(touched, r.shard)
-			d.requests++
+			d.Requests++
 		} else {
 			r.reply(shown, refused)
 		}
@@ -99,29 +100,29 @@ func (q *requestQueue) take(d *draft) (answers []answer) {
 
 // decide returns one of three things: the operation that it has added to the draft, an answer that needs
 // no write, or a refusal.
-func (q *requestQueue) decide(d *draft, r request) (added operation, shown *sharddpb.Operation, _ *refusal.Error) {
-	if earlier := d.layout.operations.byRequest[string(r.id)]; earlier.exists() {
-		return operation{}, q.runner.status(earlier), nil
+func (q *requestQueue) decide(d *layout.Draft, r request) (added layout.Operation, shown *sharddpb.Operation, _ *refusal.Error) {
+	if earlier := d.Layout.Operations.ByRequest[string(r.id)]; earlier.Exists() {
+		return layout.Operation{}, q.runner.status(earlier), nil
 	}
-	if refused := d.checkRoom(); refused != nil && r.shard != 0 {
-		return operation{}, nil, refused
+	if refused := d.CheckRoom(); refused != nil && r.shard != 0 {
+		return layout.Operation{}, nil, refused
 	}
 	if r.dryRun {
-		d = newDraft(d.layout, d.now)
-		d.dryRun = true
+		d = layout.NewDraft(d.Layout, d.Now)
+		d.DryRun = true
 	}
-	rows := d.len()
+	rows := d.Len()
 	op, refused := r.plan(q.runner.env, d)
 	switch {
 	case refused != nil:
-		return operation{}, nil, refused
+		return layout.Operation{}, nil, refused
 	case r.dryRun:
-		return operation{}, op.preview(), nil
-	case op.id() == 0:
+		return layout.Operation{}, op.Preview(), nil
+	case op.ID() == 0:
 		op.RequestId, op.Status.Reason = r.id, "at an operator's request"
-		d.start(op)
-	case d.len() == rows:
-		return operation{}, q.runner.status(op), nil
+		d.Start(op)
+	case d.Len() == rows:
+		return layout.Operation{}, q.runner.status(op), nil
 	}
 	return op, nil, nil
 }

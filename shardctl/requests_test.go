@@ -12,6 +12,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 type (
@@ -77,7 +79,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 	c.do(&splitReq{Shard: first, At: []byte("m")})
 	c.do(&createReq{Name: "old"})
 	c.do(&dropReq{Name: "old"})
-	c.until("the name to be released", func() bool { return len(c.leader().layout.closing) == 0 })
+	c.until("the name to be released", func() bool { return len(c.leader().layout.Closing) == 0 })
 	c.node(5).kill()
 	c.node(6).leaving = true
 	c.pass(1)
@@ -101,7 +103,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		{&createReq{Name: "s"}, refusal.Conflict, "already exists"},
 		{&createReq{Name: "x", RequestId: long}, refusal.Invalid, "request ID"},
 		{&createReq{Name: "x", Machine: "bank"}, refusal.NotFound, `no node has machine "bank"; the nodes have ["kv"]`},
-		{&createReq{Name: "x", Machine: machineName}, refusal.NotFound, "no node has machine"},
+		{&createReq{Name: "x", Machine: layout.MachineName}, refusal.NotFound, "no node has machine"},
 		{&createReq{Name: "x", Replicas: 5}, refusal.Conflict, `needs 5 live nodes with machine "kv", and the cluster has 4`},
 		{&createReq{Name: "x", Replicas: 10}, refusal.Invalid, "at most 9 replicas"},
 		{&createReq{Name: "x", Hash: base.MaxInitialShards + 1}, refusal.Invalid, "at most 16384 shards"},
@@ -111,7 +113,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		{&createReq{Name: "x", SplitAt: [][]byte{long}}, refusal.Invalid, "limit for a key"},
 		{&createReq{Name: "x", SplitAt: heavy}, refusal.Invalid, "bytes together"},
 		{&dropReq{Name: "old"}, refusal.NotFound, `no space "old"`},
-		{&dropReq{Name: machineName}, refusal.NotFound, "no space"},
+		{&dropReq{Name: layout.MachineName}, refusal.NotFound, "no space"},
 		{&splitReq{}, refusal.NotFound, "no shard 0"},
 		{&splitReq{Shard: 99}, refusal.NotFound, "no shard 99"},
 		{&splitReq{Shard: 4}, refusal.NotFound, `dropped with space "old"`},
@@ -232,11 +234,11 @@ func TestRequestsThatQueueTogetherSeeEachOther(t *testing.T) {
 
 func TestShardWithNoLeaderGetsAMomentToElect(t *testing.T) {
 	c := withSpace(t, 3)
-	c.pass(electionGrace * electionTicks)
+	c.pass(observe.ElectionGrace * electionTicks)
 	c.groups[first].leaderless = true
 	c.pass(1)
 	c.refuses(&splitReq{Shard: first}, refusal.Unavailable, "no leader yet")
-	c.pass(electionGrace * electionTicks)
+	c.pass(observe.ElectionGrace * electionTicks)
 	c.refuses(&splitReq{Shard: first}, refusal.Conflict, "has no leader")
 }
 
@@ -265,15 +267,15 @@ func TestLeaderWithASlowClockTakesTheShardsTime(t *testing.T) {
 
 func TestRunningOperationsAreBounded(t *testing.T) {
 	c := newCluster(t, unzoned(3)...)
-	c.do(&createReq{Name: "s", Hash: maxRunning + 1})
+	c.do(&createReq{Name: "s", Hash: layout.MaxRunning + 1})
 	started := 0
 	for _, s := range c.shards("s")[1:] {
 		c.groups[base.GroupID(s.GetId())].stubborn = true
 		to := map[string]string{"n1": "n2", "n2": "n3", "n3": "n1"}[s.GetLeader()]
 		c.leader().Transfer(&transferReq{Shard: s.GetId(), To: to}, func(*sharddpb.Operation, *refusal.Error) { started++ })
 	}
-	c.until("the transfers to start", func() bool { return started == maxRunning })
+	c.until("the transfers to start", func() bool { return started == layout.MaxRunning })
 	c.refuses(&splitReq{Shard: first}, refusal.Busy, "256 operations are running")
 	c.do(&dropReq{Name: "s"})
-	equal(t, "running", len(c.leader().layout.operations.running), 0)
+	equal(t, "running", len(c.leader().layout.Operations.Running), 0)
 }

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
+	"github.com/shardd/shardd/shardctl/words"
 )
 
 // upgradeWindow bounds the shards that are told to upgrade in one tick, since each wakes and syncs.
@@ -24,7 +28,7 @@ var upgradeRules = kindRules{
 type upgradeDriver struct {
 	*run
 	// recount is when it next looks at the shards.
-	recount tick
+	recount observe.Tick
 }
 
 // Upgrade starts an operation that raises a machine's version in all its shards, or the cluster's in
@@ -33,79 +37,79 @@ func (c *Controller) Upgrade(req *sharddpb.UpgradeRequest, reply Reply) {
 	c.enqueue(request{id: req.GetRequestId(), dryRun: req.GetDryRun(), reply: reply, plan: planWith(planUpgrade, req)})
 }
 
-func planUpgrade(e *env, d *draft, req *sharddpb.UpgradeRequest) (operation, *refusal.Error) {
+func planUpgrade(e *env, d *layout.Draft, req *sharddpb.UpgradeRequest) (layout.Operation, *refusal.Error) {
 	switch {
 	case req.GetCluster() && (req.GetMachine() != "" || req.GetVersion() != 0):
-		return operation{}, refusal.New(refusal.Invalid, "an upgrade of the cluster takes no machine and no version")
+		return layout.Operation{}, refusal.New(refusal.Invalid, "an upgrade of the cluster takes no machine and no version")
 	case req.GetCluster() && req.GetHold():
 		return planHold(e, d)
 	case req.GetCluster():
 		return planClusterUpgrade(e, d)
 	case req.GetHold():
-		return operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
+		return layout.Operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
 	default:
 		return planMachineUpgrade(e, d, req.GetMachine(), base.Version(req.GetVersion()))
 	}
 }
 
-func planMachineUpgrade(e *env, d *draft, machine string, version base.Version) (operation, *refusal.Error) {
-	l := e.layout
-	_, highest := l.builds(machine)
-	inForce, shards := l.inForce(machine), l.shardsOf(machine)
+func planMachineUpgrade(e *env, d *layout.Draft, machine string, version base.Version) (layout.Operation, *refusal.Error) {
+	l := e.Layout
+	_, highest := l.Builds(machine)
+	inForce, shards := l.InForce(machine), l.ShardsOf(machine)
 	version = cmp.Or(version, max(highest, inForce))
 	// A node that has the machine may be given a shard of it at any time.
-	unable := slices.DeleteFunc(slices.Clone(l.members), func(node *sharddpb.Node) bool {
-		v := buildVersion(node, machine)
-		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *shard) bool { return s.heldBy(idOf(node)) })
+	unable := slices.DeleteFunc(slices.Clone(l.Members), func(node *sharddpb.Node) bool {
+		v := layout.BuildVersion(node, machine)
+		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *layout.Shard) bool { return s.HeldBy(layout.IDOf(node)) })
 	})
 	switch {
-	case e.admissions.pending() || e.newlyElected() && len(unable) > 0:
-		return operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
-	case machine == machineName || highest == 0 && len(shards) == 0:
-		return operation{}, refusal.New(refusal.NotFound, "no node has machine %s; \"shardctl machines\" lists them", quote(machine))
+	case e.admissions.pending() || e.NewlyElected() && len(unable) > 0:
+		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
+	case machine == layout.MachineName || highest == 0 && len(shards) == 0:
+		return layout.Operation{}, refusal.New(refusal.NotFound, "no node has machine %s; \"shardctl machines\" lists them", words.Quote(machine))
 	case version < inForce:
-		return operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down; to undo a change, release a later version without it", machine, inForce)
+		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down; to undo a change, release a later version without it", machine, inForce)
 	case len(unable) > 0 && version == inForce:
-		return operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down, but %s; restart each with a build that has version %[2]d",
-			machine, version, buildsText(unable, machine))
+		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down, but %s; restart each with a build that has version %[2]d",
+			machine, version, layout.BuildsText(unable, machine))
 	case len(unable) > 0:
-		return operation{}, refusal.New(refusal.Conflict, "not every node can run version %d of machine %q: %s; restart each with a build that can, or remove it",
-			version, machine, buildsText(unable, machine))
+		return layout.Operation{}, refusal.New(refusal.Conflict, "not every node can run version %d of machine %q: %s; restart each with a build that can, or remove it",
+			version, machine, layout.BuildsText(unable, machine))
 	}
-	for _, op := range l.operations.running {
+	for _, op := range l.Operations.Running {
 		if op.GetMachine() == machine && base.Version(op.GetVersion()) == version {
 			return op, nil
 		}
 	}
-	if refused := d.checkRoom(); refused != nil {
-		return operation{}, refused
+	if refused := d.CheckRoom(); refused != nil {
+		return layout.Operation{}, refused
 	}
-	d.putInForce(machine, version)
-	plan := fmt.Sprintf("upgrade machine %q to version %d, in %s", machine, version, count(len(shards), "shard"))
+	d.PutInForce(machine, version)
+	plan := fmt.Sprintf("upgrade machine %q to version %d, in %s", machine, version, words.Count(len(shards), "shard"))
 	if version == inForce {
-		plan = fmt.Sprintf("keep machine %q at version %d, in %s", machine, version, count(len(shards), "shard"))
+		plan = fmt.Sprintf("keep machine %q at version %d, in %s", machine, version, words.Count(len(shards), "shard"))
 	}
-	op := newOperation(kindUpgrade, base.Space{}, 0, len(shards), plan)
+	op := layout.NewOperation(layout.KindUpgrade, base.Space{}, 0, len(shards), plan)
 	op.Machine, op.Version = machine, uint32(version)
 	return op, nil
 }
 
 // advance looks at all of the machine's shards, once a tick.
-func (r *upgradeDriver) advance(_ *draft, op operation) operation {
-	if r.ticks < r.recount {
+func (r *upgradeDriver) advance(_ *layout.Draft, op layout.Operation) layout.Operation {
+	if r.Ticks < r.recount {
 		return op
 	}
-	r.recount = r.ticks + 1
+	r.recount = r.Ticks + 1
 	machine, version := op.GetMachine(), base.Version(op.GetVersion())
 	upgrade := &pb.Upgrade{Version: op.GetVersion()}
-	if machine == machineName {
+	if machine == layout.MachineName {
 		upgrade = &pb.Upgrade{Format: op.GetVersion()}
 	}
-	behind := slices.DeleteFunc(r.layout.shardsOf(machine), func(s *shard) bool { return r.reached(s, upgrade) })
+	behind := slices.DeleteFunc(r.Layout.ShardsOf(machine), func(s *layout.Shard) bool { return r.reached(s, upgrade) })
 	var obstacle, lost string
 	ordered, hopeless := 0, 0
 	for _, s := range behind {
-		if reason := r.lost(s); reason != "" {
+		if reason := r.Lost(s); reason != "" {
 			lost, hopeless = reason, hopeless+1
 		} else if why := r.obstacle(s, machine, version); why != "" {
 			obstacle = cmp.Or(obstacle, why)
@@ -116,35 +120,77 @@ func (r *upgradeDriver) advance(_ *draft, op operation) operation {
 	}
 	switch {
 	case len(behind) == 0:
-		return op.done()
+		return op.Done()
 	case len(behind) == hopeless:
-		return op.failed(fmt.Sprintf("%s; version %d is in force in every shard that has a majority", lost, version))
+		return op.Failed(fmt.Sprintf("%s; version %d is in force in every shard that has a majority", lost, version))
 	}
-	r.waiting(max(0, int(op.GetStatus().GetSteps())-len(behind)), "%s", cmp.Or(obstacle, "waiting for "+count(len(behind), "shard")))
+	r.waiting(max(0, int(op.GetStatus().GetSteps())-len(behind)), "%s", cmp.Or(obstacle, "waiting for "+words.Count(len(behind), "shard")))
 	return op
 }
 
 // reached reports whether all of a shard's recorded span has had an upgrade. A report from a later
 // epoch may not cover it: a half that was split off before the upgrade has no row yet.
-func (r *upgradeDriver) reached(s *shard, upgrade *pb.Upgrade) bool {
-	report := r.reportOf(s)
+func (r *upgradeDriver) reached(s *layout.Shard, upgrade *pb.Upgrade) bool {
+	report := r.ReportOf(s)
 	raised := report != nil && report.GetVersion() >= upgrade.GetVersion() && max(report.GetFormat(), 1) >= upgrade.GetFormat()
 	return raised && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
 }
 
 // obstacle says what a shard must wait for, or returns "". A live node that has gone back to an
 // older build still serves the shard, and would have to park it.
-func (r *upgradeDriver) obstacle(s *shard, machine string, version base.Version) string {
+func (r *upgradeDriver) obstacle(s *layout.Shard, machine string, version base.Version) string {
 	for _, m := range s.Config.Members() {
-		if r.answers(s, m.Node) && buildVersion(r.layout.nodes[m.Node].GetNode(), machine) < version {
-			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", r.nodeName(m.Node), version)
+		if r.Answers(s, m.Node) && layout.BuildVersion(r.Layout.Nodes[m.Node].GetNode(), machine) < version {
+			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", r.NodeName(m.Node), version)
 		}
 	}
-	if leader, ok := s.Config.On(r.leaderOf(s)); !ok || r.whyParked(s, leader) != "" {
+	if leader, ok := s.Config.On(r.LeaderOf(s)); !ok || r.WhyParked(s, leader) != "" {
 		return fmt.Sprintf("waiting for shard %d to have a leader that is not parked", s.Group)
 	}
-	if machine == machineName && r.reportOf(s).GetDispute() != "" {
+	if machine == layout.MachineName && r.ReportOf(s).GetDispute() != "" {
 		return fmt.Sprintf("waiting for the replicas of shard %d to agree", s.Group)
 	}
 	return ""
+}
+
+func planClusterUpgrade(e *env, d *layout.Draft) (layout.Operation, *refusal.Error) {
+	l := e.Layout
+	_, highest := l.Builds(layout.MachineName)
+	version := max(base.ClusterVersion(highest), l.ClusterVersion())
+	older := l.OlderThan(version)
+	switch {
+	case e.admissions.pending() || len(l.Members) == 0 || e.NewlyElected() && len(older) > 0:
+		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
+	case len(older) > 0:
+		return layout.Operation{}, refusal.New(refusal.Conflict, "cluster version %d needs a newer build on %s; restart each with it, or remove it",
+			version, strings.Join(older, ", "))
+	}
+	if op := e.Layout.RaisingCluster(); op.Exists() && op.GetVersion() == uint32(version) {
+		return op, nil
+	}
+	if refused := d.CheckRoom(); refused != nil {
+		return layout.Operation{}, refused
+	}
+	d.PutClusterVersion(version, false)
+	return newClusterUpgrade(e.Layout, version), nil
+}
+
+func planHold(e *env, d *layout.Draft) (layout.Operation, *refusal.Error) {
+	if len(e.Layout.Members) == 0 {
+		return layout.Operation{}, refusal.New(refusal.Unavailable, "the cluster is still being founded; try again shortly")
+	}
+	version := e.Layout.ClusterVersion()
+	d.PutClusterVersion(version, true)
+	return layout.NewOperation(layout.KindUpgrade, base.Space{}, 0, 1, fmt.Sprintf("hold the cluster at version %d", version)).Done(), nil
+}
+
+func newClusterUpgrade(l *layout.Layout, version base.ClusterVersion) layout.Operation {
+	shards := len(slices.Collect(l.AllShards()))
+	plan := fmt.Sprintf("raise the cluster to version %d, in %s", version, words.Count(shards, "shard"))
+	if version == l.ClusterVersion() {
+		plan = fmt.Sprintf("keep the cluster at version %d, in %s", version, words.Count(shards, "shard"))
+	}
+	op := layout.NewOperation(layout.KindUpgrade, base.Space{}, 0, shards, plan)
+	op.Machine, op.Version = layout.MachineName, uint32(version)
+	return op
 }

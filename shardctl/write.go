@@ -10,6 +10,8 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl/layout"
+	"github.com/shardd/shardd/shardctl/observe"
 )
 
 // writer is the client of the controller's machine. It has one write out at a time and never
@@ -24,7 +26,7 @@ type writer struct {
 	skew base.Time
 	out  *write
 	// next is the earliest time for another write.
-	next tick
+	next observe.Tick
 }
 
 type write struct {
@@ -33,7 +35,7 @@ type write struct {
 	receipt *sharddpb.Receipt
 }
 
-func (w *writer) ready(now tick) bool { return w.out == nil && now >= w.next }
+func (w *writer) ready(now observe.Tick) bool { return w.out == nil && now >= w.next }
 
 func newWriter(host transport, logger *slog.Logger, random *rand.Rand) writer {
 	w := writer{host: host, logger: logger}
@@ -45,20 +47,20 @@ func newWriter(host transport, logger *slog.Logger, random *rand.Rand) writer {
 func (w *writer) answered() bool { return w.out != nil && w.out.receipt != nil }
 
 // start submits a draft, unless it is empty. The writer must be ready.
-func (w *writer) start(d *draft, answers []answer) {
-	if d.empty() {
+func (w *writer) start(d *layout.Draft, answers []answer) {
+	if d.Empty() {
 		return
 	}
-	out := &write{changes: d.seal(), answers: answers}
+	out := &write{changes: d.Seal(), answers: answers}
 	w.out = out
 	w.seq++
-	section := appendWrite(wire.BeginSection(nil, w.client, w.seq), w.seq, d.now+w.skew, out.changes)
-	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: machineName, Commands: section}
+	section := layout.AppendWrite(wire.BeginSection(nil, w.client, w.seq), w.seq, d.Now+w.skew, out.changes)
+	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: layout.MachineName, Commands: section}
 	w.host.Submit(parcel, func(receipt *sharddpb.Receipt) { out.receipt = receipt })
 }
 
 // finish returns the write that has been answered and, unless it was made, what to tell those who wait for it.
-func (w *writer) finish(now base.Time, ticks tick) (*write, *refusal.Error) {
+func (w *writer) finish(now base.Time, ticks observe.Tick) (*write, *refusal.Error) {
 	out, refused := w.out, w.outcome(w.out.receipt, now)
 	w.out = nil
 	if refused != nil {

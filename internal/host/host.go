@@ -18,6 +18,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // Config is what a host is made from.
@@ -70,7 +71,7 @@ type Send struct {
 // New returns a host with the replicas that its disk holds.
 func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	t := config.Tuning
-	controller := (*definition.Machine)(shardctl.Machine)
+	controller := (*definition.Machine)(layout.Machine)
 	machines := definition.Machines{controller.Name(): controller}
 	maps.Copy(machines, config.Machines)
 
@@ -78,7 +79,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	h.env = group.Env{
 		Tuning: t.Tuning, Node: config.Identity.Node, Name: config.Self.GetName(),
 		Machines: machines, Logger: config.Logger, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
-		NewestFormat: shardctl.ClusterVersionOf(config.Self),
+		NewestFormat: layout.ClusterVersionOf(config.Self),
 		Raft: raft.Options{
 			ElectionTicks: t.ElectionTicks, Leases: config.Identity.Cluster.Leases(), Rand: config.Rand,
 			MaxAppendBytes: t.AppendBytes, MaxInflightBytes: t.InflightBytes,

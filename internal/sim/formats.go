@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/job"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // formats follows a cluster that was founded by the last release. The operator gives its nodes the new
@@ -113,7 +114,7 @@ func (w *world) noteClusterVersion(c *shardctl.Controller) {
 		w.reach(clusterVersionRose)
 	}
 	for _, member := range c.Nodes() {
-		if shardctl.ClusterVersionOf(member) < c.ClusterVersion() {
+		if layout.ClusterVersionOf(member) < c.ClusterVersion() {
 			w.fail("the cluster version rose while %s had an older build", member.GetName())
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 const (
@@ -71,7 +72,7 @@ func (n *node) registered() definition.Machines {
 func (n *node) introduce(machines definition.Machines) *sharddpb.Node {
 	self := n.describeSelf()
 	self.Machines, self.Versions, self.Fsms = slices.Sorted(maps.Keys(machines)), machines.Versions(), machines.FSMs()
-	shardctl.Announce(self, n.newestFormat)
+	layout.Announce(self, n.newestFormat)
 	return self
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
-	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // Self is the node that this package speaks for.
@@ -48,7 +48,7 @@ func (s Self) Calling(ctx context.Context, cluster base.ClusterID, to base.NodeI
 	md := metadata.Pairs(
 		wire.MetadataNode, formatNode(to),
 		metadataProtocol, strconv.Itoa(wire.ProtocolVersion),
-		metadataClusterVersion, strconv.FormatUint(uint64(shardctl.ClusterVersionOf(s.Node)), 10),
+		metadataClusterVersion, strconv.FormatUint(uint64(layout.ClusterVersionOf(s.Node)), 10),
 		metadataGeneration, strconv.FormatUint(uint64(s.Standing().Generation), 10),
 		metadataSender, string(card{s.Node, s.Boot}.pack()),
 	)

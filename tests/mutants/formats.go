@@ -3,14 +3,14 @@ package main
 func formatMutants() []mutant {
 	return []mutant{
 		{
-			name: "raise-past-an-old-build", file: "shardctl/clusterversion.go",
+			name: "raise-past-an-old-build", file: "shardctl/layout/clusterversion.go",
 			old:    "if ClusterVersionOf(node) < version {",
 			new:    "if false {",
 			checks: []check{story("ClusterVersionRises")},
 		},
 		{
-			name: "forget-the-hold", file: "shardctl/clusterversion.go",
-			old:    "return l.machines[machineName].GetHeld()",
+			name: "forget-the-hold", file: "shardctl/layout/clusterversion.go",
+			old:    "return l.machines[MachineName].GetHeld()",
 			new:    "return false",
 			checks: []check{story("HoldOutlasts")},
 		},

@@ -27,7 +27,7 @@ func fsmMutants() []mutant {
 			checks: []check{story("FSMImageIsDropped")},
 		},
 		{
-			name: "fsm-is-split-by-the-balancer", file: "shardctl/settings.go",
+			name: "fsm-is-split-by-the-balancer", file: "shardctl/layout/settings.go",
 			old:    "row == nil || row.GetSpace().GetFsm()",
 			new:    "row == nil",
 			checks: []check{story("BalancerLeavesAnFSM")},

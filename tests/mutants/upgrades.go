@@ -20,7 +20,7 @@ func upgradeMutants() []mutant {
 		},
 		{
 			name: "planner-ignores-versions", file: "shardctl/survey.go",
-			old:    "v.layout.runnable(row.GetNode())",
+			old:    "v.Layout.Runnable(row.GetNode())",
 			new:    "row.GetNode().GetMachines()",
 			checks: []check{story("NoReplicaIsPlacedWhere")},
 		},

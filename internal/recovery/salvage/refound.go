@@ -11,7 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
-	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // Refound carries out the plan that a node has accepted, if there is one. After an error or a crash
@@ -92,18 +92,18 @@ func (s store) heirs(plan *pb.RecoveryPlan) ([]*apply.Checkpoint, error) {
 	return heirs, nil
 }
 
-func (s store) newController(d base.Descriptor, layout *pb.Layout, now base.Time) (*apply.Checkpoint, error) {
+func (s store) newController(d base.Descriptor, rows *pb.Layout, now base.Time) (*apply.Checkpoint, error) {
 	write := raft.Entry{
 		EntryID: raft.EntryID{Index: base.InitialIndex + 1, Term: base.InitialTerm},
-		Kind:    raft.EntryCommands, Data: shardctl.WriteLayout(layout, now).Encode(),
+		Kind:    raft.EntryCommands, Data: layout.WriteLayout(rows, now).Encode(),
 	}
-	controller, err := apply.New(apply.FirstMeta(d, now), (*definition.Machine)(shardctl.Machine)).Replay(s.State, []raft.Entry{write}, nil)
+	controller, err := apply.New(apply.FirstMeta(d, now), (*definition.Machine)(layout.Machine)).Replay(s.State, []raft.Entry{write}, nil)
 	if err != nil {
 		return nil, err
 	}
 	written, err := s.readLayout(controller)
-	if err == nil && written.GetVersion() != layout.GetVersion() {
-		err = fmt.Errorf("the controller's machine took %d of the plan's %d rows", written.GetVersion(), layout.GetVersion())
+	if err == nil && written.GetVersion() != rows.GetVersion() {
+		err = fmt.Errorf("the controller's machine took %d of the plan's %d rows", written.GetVersion(), rows.GetVersion())
 	}
 	return controller.Refound(d, now, base.FirstVersion), err
 }

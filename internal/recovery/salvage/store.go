@@ -7,7 +7,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/disk"
-	"github.com/shardd/shardd/shardctl"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // store is a node's replicas, outside the engine.
@@ -34,7 +34,7 @@ func (s store) shard(group base.GroupID) (*apply.Shard, error) {
 	meta := apply.MetaOf(r.State)
 	machine := s.machines[meta.Space.Machine]
 	if group == base.ControllerGroup {
-		machine = (*definition.Machine)(shardctl.Machine)
+		machine = (*definition.Machine)(layout.Machine)
 	}
 	shard := apply.New(meta, machine)
 	return shard, shard.Load(r.Records)
@@ -59,7 +59,7 @@ func (s store) layout() (*pb.Layout, error) {
 }
 
 func (s store) readLayout(controller *apply.Replayed) (*pb.Layout, error) {
-	return shardctl.ReadLayout(func(section []byte) ([]byte, error) {
+	return layout.ReadLayout(func(section []byte) ([]byte, error) {
 		answer, err := controller.Query(s.State, section, controller.Meta().Time)
 		return answer.Results, err
 	})

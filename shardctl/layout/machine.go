@@ -1,4 +1,4 @@
-package shardctl
+package layout
 
 import (
 	"errors"
@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// machineName is also the name of the controller's space. No user's space starts with '_'.
-	machineName = "_controller"
+	// MachineName is also the name of the controller's space. No user's space starts with '_'.
+	MachineName = "_controller"
 	// layoutKey is the one key that holds the layout.
 	layoutKey = "layout"
 
-	// firstEpoch is the epoch of a shard that no split or merge has made or changed.
-	firstEpoch base.Epoch = 1
+	// FirstEpoch is the epoch of a shard that no split or merge has made or changed.
+	FirstEpoch base.Epoch = 1
 
 	writeCommand = "write"
 	changesQuery = "changes"
@@ -26,7 +26,7 @@ const (
 
 // Machine stores the layout as versioned rows. It decides nothing, so replicas of different builds
 // agree whatever their leaders' policies are.
-var Machine = machine.New(machineName)
+var Machine = machine.New(MachineName)
 
 var (
 	errOvertaken = machine.NewError(Machine, "the layout has changed")
@@ -57,7 +57,7 @@ func writeRows(tx *machine.Tx, changes *pb.LayoutChanges) (struct{}, error) {
 	}
 	for _, encoded := range changes.GetRows() {
 		version++
-		r, err := decodeRow(encoded)
+		r, err := DecodeRow(encoded)
 		if err != nil {
 			return struct{}{}, fmt.Errorf("row %d: %t", version, err)
 		}
@@ -79,27 +79,19 @@ func readChanges(v *machine.View, wanted *pb.LayoutWanted) (*pb.LayoutChanges, e
 	return page(since, storedVersion.Get(v), journal.AscendFrom(v, since+1)), nil
 }
 
-func controllerSpace() base.Space {
-	return base.Space{ID: base.ControllerSpace, Name: machineName, Machine: machineName}
+// ControllerSpace returns the space of the controller's own shard.
+func ControllerSpace() base.Space {
+	return base.Space{ID: base.ControllerSpace, Name: MachineName, Machine: MachineName}
 }
 
-// Founding returns the first descriptor of the controller's group.
-func Founding(founder base.NodeID) base.Descriptor {
-	return base.Descriptor{
-		Group:  base.ControllerGroup,
-		Space:  controllerSpace(),
-		Epoch:  firstEpoch,
-		Config: firstConfig([]base.NodeID{founder}),
-	}
-}
-
-// askForChanges returns a section with the query for the page after a version. changesIn reads its receipt.
-func askForChanges(since uint64) []byte {
+// AskForChanges returns a section with the query for the page after a version. ChangesIn reads its receipt.
+func AskForChanges(since uint64) []byte {
 	section := wire.BeginSection(nil, base.ClientID{}, 0)
 	return wire.AppendCall(section, 0, 0, changesQuery, layoutKey, encode(&pb.LayoutWanted{Since: since}))
 }
 
-func changesIn(receipt *sharddpb.Receipt) (*pb.LayoutChanges, error) {
+// ChangesIn returns the page in the receipt of a query that AskForChanges made.
+func ChangesIn(receipt *sharddpb.Receipt) (*pb.LayoutChanges, error) {
 	if refused := receipt.GetRefusal(); refused != nil {
 		return nil, fmt.Errorf("refused: %s", refused.GetMessage())
 	}
@@ -114,7 +106,17 @@ func changesIn(receipt *sharddpb.Receipt) (*pb.LayoutChanges, error) {
 	return changes, changes.UnmarshalVT(result.Value)
 }
 
-// appendWrite adds to a section the command that stores changes.
-func appendWrite(section []byte, seq base.Seq, birth base.Time, changes *pb.LayoutChanges) []byte {
+// AppendWrite adds to a section the command that stores changes.
+func AppendWrite(section []byte, seq base.Seq, birth base.Time, changes *pb.LayoutChanges) []byte {
 	return wire.AppendCall(section, seq, birth, writeCommand, layoutKey, encode(changes))
+}
+
+// FirstConfig returns the configuration of a new shard.
+func FirstConfig(voters []base.NodeID) base.Config {
+	config := base.Config{Index: base.InitialIndex, NextReplica: 1}
+	for _, node := range voters {
+		config.Voters = append(config.Voters, base.Member{Node: node, Replica: config.NextReplica})
+		config.NextReplica++
+	}
+	return config
 }

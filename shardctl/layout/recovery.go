@@ -1,4 +1,4 @@
-package shardctl
+package layout
 
 import (
 	"github.com/shardd/shardd/internal/base"
@@ -7,9 +7,9 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// allRows returns the whole layout.
-func (l *layout) allRows() *pb.Layout {
-	whole := &pb.Layout{Version: l.version}
+// AllRows returns the whole layout.
+func (l *Layout) AllRows() *pb.Layout {
+	whole := &pb.Layout{Version: l.Version}
 	l.journal.Ascend(func(e journalEntry) bool {
 		whole.Rows = append(whole.Rows, e.encoded)
 		return true
@@ -21,11 +21,11 @@ func (l *layout) allRows() *pb.Layout {
 func ReadLayout(query func(section []byte) (results []byte, err error)) (*pb.Layout, error) {
 	whole := &pb.Layout{}
 	for {
-		results, err := query(askForChanges(whole.GetVersion()))
+		results, err := query(AskForChanges(whole.GetVersion()))
 		if err != nil {
 			return nil, err
 		}
-		changes, err := changesIn(&sharddpb.Receipt{Results: results})
+		changes, err := ChangesIn(&sharddpb.Receipt{Results: results})
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +48,7 @@ func WriteLayout(whole *pb.Layout, now base.Time) wire.Commands {
 		})
 		seq := base.Seq(len(commands.Sections) + 1)
 		section := wire.BeginSection(nil, base.ClientID{}, seq)
-		commands.Sections = append(commands.Sections, appendWrite(section, seq, now, changes))
+		commands.Sections = append(commands.Sections, AppendWrite(section, seq, now, changes))
 		since = changes.GetVersion()
 	}
 	return commands

@@ -1,4 +1,4 @@
-package shardctl
+package layout
 
 import (
 	"errors"
@@ -31,17 +31,18 @@ type rowKey struct {
 	id    uint64
 }
 
-// row is a row in both its forms. Neither changes once it is made.
-type row struct {
+// Row is a row in both its forms. Neither changes once it is made.
+type Row struct {
 	*pb.Row
 	key     rowKey
 	encoded []byte
 }
 
-func decodeRow(encoded []byte) (row, error) {
-	r := row{Row: &pb.Row{}, encoded: encoded}
+// DecodeRow reads a stored row. It fails on a kind of row that this build does not know.
+func DecodeRow(encoded []byte) (Row, error) {
+	r := Row{Row: &pb.Row{}, encoded: encoded}
 	if err := r.UnmarshalVT(encoded); err != nil {
-		return row{}, err
+		return Row{}, err
 	}
 	switch kind := r.GetKind().(type) {
 	case *pb.Row_Counters:
@@ -59,12 +60,13 @@ func decodeRow(encoded []byte) (row, error) {
 	case *pb.Row_Machine:
 		r.key = rowKey{machineTable, kind.Machine.GetId()}
 	default:
-		return row{}, errors.New("this build does not know its kind")
+		return Row{}, errors.New("this build does not know its kind")
 	}
 	return r, nil
 }
 
-func shardRow(d base.Descriptor, m marks) *pb.Row {
+// ShardRow returns the row that records a shard.
+func ShardRow(d base.Descriptor, m Marks) *pb.Row {
 	return &pb.Row{Kind: &pb.Row_Shard{Shard: &pb.ShardRow{
 		Id:         uint64(d.Group),
 		Space:      uint64(d.Space.ID),
@@ -72,16 +74,18 @@ func shardRow(d base.Descriptor, m marks) *pb.Row {
 		End:        []byte(d.Span.End),
 		Epoch:      uint64(d.Epoch),
 		Config:     wire.ConfigProto(d.Config),
-		Pinned:     m.pinned,
-		FixedStart: m.fixedStart,
-		Merged:     m.merged,
+		Pinned:     m.Pinned,
+		FixedStart: m.FixedStart,
+		Merged:     m.Merged,
 		Generation: uint64(d.Generation),
 	}}}
 }
 
-func spaceRow(s *pb.SpaceRow) *pb.Row { return &pb.Row{Kind: &pb.Row_Space{Space: s}} }
+// SpaceRow returns the row that records a space.
+func SpaceRow(s *pb.SpaceRow) *pb.Row { return &pb.Row{Kind: &pb.Row_Space{Space: s}} }
 
-func nodeRow(n *pb.NodeRow) *pb.Row { return &pb.Row{Kind: &pb.Row_Node{Node: n}} }
+// NodeRow returns the row that records a node.
+func NodeRow(n *pb.NodeRow) *pb.Row { return &pb.Row{Kind: &pb.Row_Node{Node: n}} }
 
 func operationRow(op *pb.OperationRow) *pb.Row {
 	return &pb.Row{Kind: &pb.Row_Operation{Operation: op}}

@@ -1,10 +1,11 @@
-package shardctl
+package observe
 
 import (
 	"cmp"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/shardctl/layout"
 )
 
 // parking is what one node last said of its own replica, whether or not that leads.
@@ -29,13 +30,13 @@ func (t *tracker) noteParking(from base.NodeID, batch *pb.Reports, d base.Descri
 	t.parkings[from] = parking{self.Replica, batch.GetBoot(), batch.GetSerial(), why}
 }
 
-// whyParked returns why a replica is parked, or "". What a node said before it restarted is void.
-func (v *view) whyParked(s *shard, m base.Member) string {
-	t := v.term.reports.trackers[s.Group]
+// WhyParked returns why a replica is parked, or "". What a node said before it restarted is void.
+func (v *View) WhyParked(s *layout.Shard, m base.Member) string {
+	t := v.Term.Reports.trackers[s.Group]
 	if t == nil || !v.Live(m.Node) {
 		return ""
 	}
-	said, p := t.parkings[m.Node], v.peers.byID[m.Node]
+	said, p := t.parkings[m.Node], v.Peers.byID[m.Node]
 	if said.replica != m.Replica || p != nil && p.boot > said.boot {
 		return ""
 	}
