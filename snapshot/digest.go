@@ -2,8 +2,10 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
@@ -11,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/storage/statedb"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // A page ends at either bound. The first limits its memory, and the second the time that it takes.
@@ -49,6 +52,33 @@ func (d *Digests) Next() (*pb.DigestPage, error) {
 	}
 	d.rows.add(pb.DigestRow_KIND_STATE, nil, state)
 	return &pb.DigestPage{Rows: d.rows.done, State: compared}, nil
+}
+
+// CompareRows orders rows as Digests returns them: by kind, and then by name.
+func CompareRows(a, b *pb.DigestRow) int {
+	return cmp.Or(cmp.Compare(rowPlace(a), rowPlace(b)), bytes.Compare(a.GetName(), b.GetName()))
+}
+
+// rowPlace orders the kinds of row. Keys are at zero, each kind of key record follows in the order of its
+// table, and the other kinds come last in order of number.
+func rowPlace(row *pb.DigestRow) int {
+	i := slices.IndexFunc(wire.KeyRecordKinds[:], func(kind *wire.KeyRecordKind) bool { return kind.InDigest == row.GetKind() })
+	if i >= 0 || row.GetKind() == pb.DigestRow_KIND_KEY {
+		return 1 + i
+	}
+	return len(wire.KeyRecordKinds) + int(row.GetKind())
+}
+
+// DescribeRow names, for an operator, the key, key record or reply record that a row stands for.
+func DescribeRow(row *pb.DigestRow) string {
+	switch place := rowPlace(row); {
+	case place > 0 && place <= len(wire.KeyRecordKinds):
+		return fmt.Sprintf("the %s stored as %q", wire.KeyRecordKinds[place-1].Noun, row.GetName())
+	case row.GetKind() == pb.DigestRow_KIND_REPLIES:
+		return fmt.Sprintf("the record of replies to client %x", row.GetName())
+	default:
+		return "the key"
+	}
 }
 
 // digester is the statedb.Sink that makes rows.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
@@ -101,12 +102,17 @@ func TestEveryKindOfKeyRecordSurvives(t *testing.T) {
 
 func TestEveryKindOfKeyRecordShowsInADigest(t *testing.T) {
 	rows := withEveryKind(t, start+1, "").digestRows()
+	if !slices.IsSortedFunc(rows, snapshot.CompareRows) {
+		t.Errorf("the rows are out of order: %v", rows)
+	}
 	for change, other := range map[string]*rig{"time": withEveryKind(t, start+2, ""), "value": withEveryKind(t, start+1, "!")} {
 		others := other.digestRows()
 		for _, kind := range wire.KeyRecordKinds {
 			i := slices.IndexFunc(rows, func(row *pb.DigestRow) bool { return row.GetKind() == kind.InDigest })
 			if i < 0 || !bytes.Equal(rows[i].GetName(), others[i].GetName()) || rows[i].GetDigest() == others[i].GetDigest() {
 				t.Errorf("another %s of the %s does not show: %v and %v", change, kind.Noun, rows, others)
+			} else if text := snapshot.DescribeRow(rows[i]); !strings.Contains(text, kind.Noun) {
+				t.Errorf("the %s is described as %s", kind.Noun, text)
 			}
 		}
 	}

@@ -1,8 +1,6 @@
 package verify
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // agrees reports whether two replicas have the same at the place being compared. Having nothing
@@ -19,17 +18,13 @@ func (r *Replica) agrees(other *Replica) bool {
 	return (r.row == nil) == (other.row == nil) && r.row.GetDigest() == other.row.GetDigest() && r.row.GetRevision() == other.row.GetRevision()
 }
 
-func comparePlaces(a, b *pb.DigestRow) int {
-	return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), bytes.Compare(a.GetName(), b.GetName()))
-}
-
 // Compare walks all of a shard's replicas in step, counts the keys, and leaves each of them with
 // its verdict. One that cannot be read still counts towards the size of a majority.
 func Compare(space base.Space, all []*Replica, keys *atomic.Uint64) {
 	for heard := make([]*Replica, 0, len(all)); ; heard = heard[:0] {
 		var place *pb.DigestRow
 		for _, r := range all {
-			if row := r.peek(); row != nil && (place == nil || comparePlaces(row, place) < 0) {
+			if row := r.peek(); row != nil && (place == nil || snapshot.CompareRows(row, place) < 0) {
 				place = row
 			}
 		}
@@ -38,7 +33,7 @@ func Compare(space base.Space, all []*Replica, keys *atomic.Uint64) {
 		}
 		for _, r := range all {
 			r.row = nil
-			if len(r.rows) > 0 && comparePlaces(r.rows[0], place) == 0 {
+			if len(r.rows) > 0 && snapshot.CompareRows(r.rows[0], place) == 0 {
 				r.row, r.rows = r.rows[0], r.rows[1:]
 			}
 			if r.failure == nil {
@@ -87,16 +82,7 @@ func (r *Replica) contrast(place *pb.DigestRow, others []*Replica) string {
 	for _, other := range others {
 		nodes = append(nodes, other.name)
 	}
-	there, other, subject := strings.Join(nodes, ", "), others[0], "the key"
-	switch place.GetKind() {
-	case pb.DigestRow_KIND_TIMER:
-		subject = fmt.Sprintf("the timer stored as %q", place.GetName())
-	case pb.DigestRow_KIND_MEMO:
-		subject = fmt.Sprintf("the idempotency key stored as %q", place.GetName())
-	case pb.DigestRow_KIND_REPLIES:
-		subject = fmt.Sprintf("the record of replies to client %x", place.GetName())
-	default:
-	}
+	there, other, subject := strings.Join(nodes, ", "), others[0], snapshot.DescribeRow(place)
 	switch {
 	case place.GetKind() == pb.DigestRow_KIND_STATE:
 		return fmt.Sprintf("the shard's state is {%v}, and on %s it is {%v}", r.state, there, other.state)
