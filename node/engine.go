@@ -20,7 +20,6 @@ import (
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/rpc/peer"
-	"github.com/shardd/shardd/snapshot"
 )
 
 // stopTimeout bounds the wait for jobs that are running when the node stops. Go cannot end a
@@ -33,7 +32,6 @@ type engine struct {
 	cluster         base.ClusterID
 	machines        definition.Machines
 	electionTimeout time.Duration
-	chunkBytes      int
 	logger          *slog.Logger
 	metrics         *metrics.Work
 	disk            *disk.Disk
@@ -76,7 +74,6 @@ func startEngine(n *Node) (*engine, error) {
 		cluster:         n.disk.Identity().Cluster,
 		machines:        n.machines,
 		electionTimeout: n.config.ElectionTimeout,
-		chunkBytes:      tuning.SnapshotChunkBytes,
 		logger:          n.self.Logger,
 		metrics:         n.work,
 		disk:            n.disk,
@@ -101,7 +98,7 @@ func startEngine(n *Node) (*engine, error) {
 		return nil, err
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
-	e.transfers.receiver, e.transfers.epoch = snapshot.NewReceiver(e.reserveSnapshot, e.electionTimeout), time.Now()
+	e.startTransfers(tuning.SnapshotChunkBytes)
 	e.startLanes()
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)

@@ -6,12 +6,9 @@ import "github.com/shardd/shardd/rpc/peer"
 type (
 	Greeter  = peer.Greeter
 	Greeting = peer.Greeting
-	Accept   = peer.Accept
-	Chunks   = peer.Chunks
 )
 
 // So have these.
 var (
-	NewGreeter     = peer.NewGreeter
-	ErrSnapshotCut = peer.ErrSnapshotCut
+	NewGreeter = peer.NewGreeter
 )

@@ -4,41 +4,35 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Landing is what a node has set aside for a snapshot: its span, and a stage. Exactly one of its
-// functions is called, and takes the stage back.
-type Landing struct {
-	Stage             *Stage
-	Staged, Abandoned func()
-}
-
 // Receiver holds the snapshots that are arriving at a node, and keeps each from one stream to the
 // next. It and its Streams are safe for concurrent use.
 type Receiver struct {
-	reserve         func(*pb.SnapshotOffer) (Landing, error)
-	electionTimeout time.Duration
+	env *Env
 
 	mu sync.Mutex
-	// arrivals is oldest first. reserve bounds those that have not ended.
+	// arrivals is oldest first. The host bounds those that have not ended.
 	arrivals []*arrival
 }
 
 // arrival is one transfer.
 type arrival struct {
+	env   *Env
 	id    transferID
 	shard base.Descriptor
 	term  base.Term
 
-	mu      sync.Mutex
-	landing Landing
-	// stream is the only one that may touch the landing, and nil once the transfer has ended.
+	mu          sync.Mutex
+	reservation Reservation
+	stage       *Stage
+	// stream is the only one that may touch the stage, and nil once the transfer has ended.
 	stream *Stream
 	// waiting means that stream was cut.
 	waiting bool
@@ -50,21 +44,17 @@ type transferID struct {
 	number uint64
 }
 
-// Stream is one connection's turn at a transfer. It must end with Finish, Abandon or Cut. A later
+// Stream is one connection's turn at a transfer. It must end with Close. A later
 // stream or offer may take over at any time, and this one then changes nothing more.
 type Stream struct {
 	arrival *arrival
 	first   ChunkNumber
-	wait    time.Duration
 }
 
-// NewReceiver returns a receiver that calls reserve for each fresh offer. An error from it refuses
-// the offer.
-func NewReceiver(reserve func(*pb.SnapshotOffer) (Landing, error), electionTimeout time.Duration) *Receiver {
-	return &Receiver{reserve: reserve, electionTimeout: electionTimeout}
-}
+// NewReceiver returns a receiver with no transfers.
+func NewReceiver(env *Env) *Receiver { return &Receiver{env: env} }
 
-// Accept starts a transfer or resumes one.
+// Accept starts a transfer or resumes one. An error is the answer to the sender.
 func (r *Receiver) Accept(offer *pb.SnapshotOffer) (*Stream, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -75,20 +65,25 @@ func (r *Receiver) Accept(offer *pb.SnapshotOffer) (*Stream, error) {
 		return r.resume(id)
 	}
 
-	fresh := &arrival{id: id, shard: shard, term: base.Term(offer.GetTerm())}
+	fresh := &arrival{env: r.env, id: id, shard: shard, term: base.Term(offer.GetTerm())}
 	for _, a := range r.arrivals {
 		a.abandonIf(func() bool { return a.givesWayTo(fresh) })
 	}
 	var err error
-	fresh.landing, err = r.reserve(offer)
-	if isBusy(err) && r.makeRoom() {
-		fresh.landing, err = r.reserve(offer)
+	fresh.reservation, err = r.env.Reserve(offer)
+	if refusal.Is(err, refusal.Busy) && r.makeRoom() {
+		fresh.reservation, err = r.env.Reserve(offer)
 	}
 	if err != nil {
 		return nil, err
 	}
+	fresh.stage, err = r.env.NewStage(offer.GetState())
+	if err != nil {
+		fresh.reservation.Abandoned()
+		return nil, fresh.explain(err)
+	}
 	r.arrivals = append(r.arrivals, fresh)
-	return r.attach(fresh), nil
+	return fresh.attach(), nil
 }
 
 // resume does not wait for the old stream to be cut, since the sender often finds out first.
@@ -98,26 +93,22 @@ func (r *Receiver) resume(id transferID) (*Stream, error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if a.stream != nil {
-			return r.attach(a), nil
+			r.env.Logger.Info(string(event.SnapshotResumed), "shard", id.group, "chunk", a.stage.number)
+			return a.attach(), nil
 		}
 	}
 	return nil, refusal.New(refusal.NotFound, "the receiver no longer has the start of the snapshot of shard %d", id.group)
 }
 
-func (r *Receiver) attach(a *arrival) *Stream {
-	// Twice the sender's time, since the sender may learn of a cut much later.
-	a.stream, a.waiting = &Stream{a, a.landing.Stage.number, 2 * resumeTimeouts * r.electionTimeout}, false
+// attach gives the transfer to a new stream.
+func (a *arrival) attach() *Stream {
+	a.stream, a.waiting = &Stream{a, a.stage.number}, false
 	return a.stream
 }
 
 // makeRoom abandons the oldest transfer that waits, if there is one.
 func (r *Receiver) makeRoom() bool {
 	return slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.abandonIf(func() bool { return a.waiting }) })
-}
-
-func isBusy(err error) bool {
-	refused, ok := errors.AsType[*refusal.Error](err)
-	return ok && refused.GetCode() == refusal.Busy
 }
 
 // givesWayTo keeps a sender that may be dead from delaying a live one. A stream can look open long
@@ -142,48 +133,63 @@ func (a *arrival) abandonIf(holds func() bool) bool {
 	if a.stream == nil || !holds() {
 		return false
 	}
-	a.end(a.landing.Abandoned)
+	a.abandon()
 	return true
 }
 
-func (a *arrival) end(giveBack func()) {
-	a.stream, a.landing = nil, Landing{}
-	giveBack()
+// abandon ends the transfer, removes its files and frees its span. The caller holds a.mu.
+func (a *arrival) abandon() {
+	if err := a.stage.Discard(); err != nil {
+		a.env.StorageFault(err)
+	}
+	a.reservation.Abandoned()
+	a.stream, a.stage = nil, nil
+}
+
+// explain turns a stage's failure into the answer to the sender. Damage to what was sent costs only this
+// snapshot. Any other failure is the disk's, and stops the node.
+func (a *arrival) explain(err error) error {
+	if errors.Is(err, ErrCorrupt) {
+		a.env.Logger.Warn("discarded a damaged snapshot", "error", base.PrivateQuotes(err.Error()))
+		return refusal.New(refusal.Invalid, "%v", err)
+	}
+	a.env.StorageFault(err)
+	return err
 }
 
 // First returns the chunk that the stream must start with.
 func (s *Stream) First() ChunkNumber { return s.first }
 
-// Add stages the next chunk. An error ends the stream. It is a *refusal.Error if another stream has
-// taken over, and otherwise the Stage's.
+// Add stages the next chunk. An error ends the stream, and is the answer to the sender.
 func (s *Stream) Add(chunk []byte) error {
-	return s.use(func(a *arrival) error { return a.landing.Stage.Add(chunk) })
+	return s.use(func(a *arrival) error { return a.stage.Add(chunk) })
 }
 
-// Finish follows the last chunk, and hands the stage over. Its errors are like Add's.
+// Finish follows the last chunk, and hands the stage to the host. Its errors are like Add's.
 func (s *Stream) Finish() error {
 	return s.use(func(a *arrival) error {
-		err := a.landing.Stage.Finish()
+		err := a.stage.Finish()
 		if err == nil {
-			a.end(a.landing.Staged)
+			a.reservation.Staged(a.stage)
+			a.stream, a.stage = nil, nil
 		}
 		return err
 	})
 }
 
-// Cut says that the connection broke. The transfer waits for another stream, and the caller calls
-// Abandon after the time that is returned.
-func (s *Stream) Cut() time.Duration {
-	_ = s.use(func(a *arrival) error { // It fails only if there is nothing left to wait for.
+// Close says that the connection has ended. If that leaves the transfer unfinished, it waits for another stream, and
+// is abandoned if none comes. It waits twice as long as the sender tries, since the sender may learn of a cut much later.
+func (s *Stream) Close() {
+	a := s.arrival
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.stream == s {
 		a.waiting = true
-		return nil
-	})
-	return s.wait
+		a.env.After(2*resumeTimeouts*a.env.ElectionTimeout, func() { a.abandonIf(func() bool { return a.stream == s }) })
+	}
 }
 
-// Abandon ends the transfer, unless another stream has resumed it.
-func (s *Stream) Abandon() { s.arrival.abandonIf(func() bool { return s.arrival.stream == s }) }
-
+// use runs a step of staging if the transfer is still this stream's, and abandons the transfer if it cannot go on.
 func (s *Stream) use(step func(*arrival) error) error {
 	a := s.arrival
 	a.mu.Lock()
@@ -191,9 +197,13 @@ func (s *Stream) use(step func(*arrival) error) error {
 	if a.stream != s {
 		return refusal.New(refusal.Conflict, "a later stream has taken over the snapshot of shard %d", a.shard.Group)
 	}
-	err := step(a)
-	if err != nil {
-		a.end(a.landing.Abandoned)
+	if a.env.DiskFull() {
+		a.abandon()
+		return refusal.New(refusal.DiskFull, "the receiver's disk is too full for the snapshot")
 	}
-	return err
+	if err := step(a); err != nil {
+		a.abandon()
+		return a.explain(err)
+	}
+	return nil
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 func TestSourceMakesAnyEarlierChunkAgain(t *testing.T) {
@@ -47,21 +50,53 @@ type dock struct {
 	store
 	reserved int
 	staged   *Stage
+	diskFull bool
+	// timers is what waits for its time, and faults is what would have stopped the node.
+	timers []func()
+	faults []error
 }
 
 func newDock(t *testing.T) *dock {
 	d, count := &dock{store: newStore(t)}, 0
-	d.Receiver = NewReceiver(func(offer *pb.SnapshotOffer) (Landing, error) {
-		if d.reserved == 2 {
-			return Landing{}, refusal.New(refusal.Busy, "no room")
-		}
-		d.reserved++
-		count++
-		stage := d.stage(fmt.Sprint(count), offer.GetState())
-		t.Cleanup(func() { must(t, stage.Discard()) })
-		return Landing{stage, func() { d.staged = stage }, func() { d.reserved-- }}, nil
-	}, time.Second)
+	d.Receiver = NewReceiver(&Env{
+		ElectionTimeout: time.Second,
+		Logger:          slog.New(slog.DiscardHandler),
+		Reserve: func(*pb.SnapshotOffer) (Reservation, error) {
+			if d.reserved == 2 {
+				return Reservation{}, refusal.New(refusal.Busy, "no room")
+			}
+			d.reserved++
+			return Reservation{func(stage *Stage) { d.staged = stage }, func() { d.reserved-- }}, nil
+		},
+		NewStage: func(state *pb.ShardState) (*Stage, error) {
+			count++
+			stage := d.stage(fmt.Sprint(count), state)
+			t.Cleanup(func() { must(t, stage.Discard()) })
+			return stage, nil
+		},
+		DiskFull:     func() bool { return d.diskFull },
+		After:        func(_ time.Duration, f func()) { d.timers = append(d.timers, f) },
+		StorageFault: func(err error) { d.faults = append(d.faults, err) },
+	})
 	return d
+}
+
+// passTime lets every wait run out.
+func (d *dock) passTime() {
+	for _, f := range d.timers {
+		f()
+	}
+	d.timers = nil
+}
+
+var errCut = errors.New("the connection was lost")
+
+func (s store) sender() *Sender {
+	env := &Env{State: s.DB, ChunkBytes: 100, ElectionTimeout: time.Second, StorageFault: func(err error) { s.t.Error(err) }}
+	sender, err := NewSender(env, Transfer{Group: group}, 1)
+	must(s.t, err)
+	s.t.Cleanup(sender.Close)
+	return sender
 }
 
 func (d *dock) accept(offer *pb.SnapshotOffer) *Stream {
@@ -74,8 +109,7 @@ func (d *dock) accept(offer *pb.SnapshotOffer) *Stream {
 func TestTransferGoesOnWhereEachStreamWasCut(t *testing.T) {
 	from, to := newStore(t), newDock(t)
 	from.fill(9, "defg", 40)
-	want, source := from.shard(), from.source(100)
-	sender := NewSender(source, &pb.SnapshotOffer{Transfer: 1}, time.Second)
+	want, sender := from.shard(), from.sender()
 	from.fill(10, "dh", 3)
 
 	var old *Stream
@@ -89,12 +123,12 @@ func TestTransferGoesOnWhereEachStreamWasCut(t *testing.T) {
 			if err := old.Add(nil); refusal.From(err) == nil {
 				t.Fatalf("the old stream got %v", err)
 			}
-			old.Cut()
-			old.Abandon()
+			old.Close()
+			to.passTime()
 		}
 		must(t, sender.Accepted(stream.First()))
 		for sent := range 9 {
-			chunk, err := source.Next()
+			chunk, err := sender.Next()
 			if arrives := sent < 5; arrives && errors.Is(err, io.EOF) {
 				must(t, stream.Finish())
 				break
@@ -103,7 +137,7 @@ func TestTransferGoesOnWhereEachStreamWasCut(t *testing.T) {
 				added++
 			}
 		}
-		if _, resume := sender.Cut(time.Duration(added) * time.Hour); !resume {
+		if !sender.StreamEnded(errCut, time.Duration(added)*time.Hour).Resume {
 			t.Fatal("the sender gave up on a transfer that makes progress")
 		}
 		old = stream
@@ -117,14 +151,14 @@ func TestTransferGoesOnWhereEachStreamWasCut(t *testing.T) {
 func TestSenderGivesUp(t *testing.T) {
 	from := newStore(t)
 	from.fill(9, "d", 1)
-	sender := NewSender(from.source(100), &pb.SnapshotOffer{}, time.Second)
-	if _, resume := sender.Cut(0); resume {
+	sender := from.sender()
+	if sender.StreamEnded(errCut, 0).Resume {
 		t.Error("it resumes what was never accepted")
 	}
 	must(t, sender.Accepted(0))
 	var now time.Duration
-	for wait, resume := sender.Cut(now); resume; wait, resume = sender.Cut(now) {
-		now += wait
+	for next := sender.StreamEnded(errCut, now); next.Resume; next = sender.StreamEnded(errCut, now) {
+		now += next.Wait
 	}
 	if now != resumeTimeouts*time.Second {
 		t.Errorf("it tried for %v", now)
@@ -132,8 +166,68 @@ func TestSenderGivesUp(t *testing.T) {
 	for range maxStalls {
 		must(t, sender.Accepted(0))
 	}
-	if _, resume := sender.Cut(now); resume {
+	if sender.StreamEnded(errCut, now).Resume {
 		t.Error("it goes on opening streams that carry nothing")
+	}
+}
+
+func TestSenderResumesOnlyWhatTheReceiverMayStillHave(t *testing.T) {
+	from := newStore(t)
+	from.fill(9, "d", 1)
+	for name, c := range map[string]struct {
+		first ChunkNumber
+		ended error
+		want  Outcome
+	}{
+		"staged":                     {want: Outcome{Staged: 9}},
+		"cut":                        {ended: errCut, want: Outcome{Resume: true}},
+		"unavailable":                {ended: refusal.New(refusal.Unavailable, "silence"), want: Outcome{Resume: true}},
+		"refused":                    {ended: refusal.New(refusal.Conflict, "not wanted")},
+		"dead":                       {ended: fmt.Errorf("dial: %w", syscall.ECONNREFUSED)},
+		"asked for a chunk not made": {first: 5, ended: errCut},
+	} {
+		sender := from.sender()
+		if err := sender.Accepted(c.first); errors.Is(err, ErrCorrupt) != (c.first > 0) {
+			t.Errorf("%s: Accepted gave %v", name, err)
+		}
+		if got := sender.StreamEnded(c.ended, 0); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestReceiverThatGivesUpFreesTheSpan(t *testing.T) {
+	from := newStore(t)
+	from.fill(9, "d", 1)
+	for name, c := range map[string]struct {
+		diskFull, damaged, diskFails bool
+		want                         sharddpb.Refusal_Code
+	}{
+		"full disk":     {diskFull: true, want: refusal.DiskFull},
+		"damaged chunk": {damaged: true, want: refusal.Invalid},
+		"failed disk":   {diskFails: true},
+	} {
+		to, sender := newDock(t), from.sender()
+		to.diskFull = c.diskFull
+		if c.diskFails {
+			to.env.NewStage = func(*pb.ShardState) (*Stage, error) { return nil, syscall.EIO }
+		}
+		chunk, err := sender.Next()
+		must(t, err)
+		if c.damaged {
+			chunk[0] ^= 1
+		}
+		stream, err := to.Accept(sender.Offer())
+		if err == nil {
+			err = stream.Add(chunk)
+			stream.Close()
+		}
+		if err == nil || !c.diskFails && !refusal.Is(err, c.want) || (len(to.faults) > 0) != c.diskFails {
+			t.Errorf("%s: the answer is %v, and the faults are %v", name, err, to.faults)
+		}
+		if to.reserved != 0 || len(to.timers) > 0 {
+			t.Errorf("%s: %d reservations and %d timers are left", name, to.reserved, len(to.timers))
+		}
 	}
 }
 
@@ -162,10 +256,10 @@ func TestWhichTransfersGiveWay(t *testing.T) {
 				to.accept(offer(9, 5, "x", "y"))
 			}
 			if c.cut {
-				stream.Cut()
+				stream.Close()
 			}
 			if c.expired {
-				stream.Abandon()
+				to.passTime()
 			}
 			to.accept(c.fresh)
 			first.Resumes = true

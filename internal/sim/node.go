@@ -122,6 +122,7 @@ func (n *node) start() {
 	n.must(err)
 	l := &life{disk: d, started: n.now}
 	n.life = l
+	n.startTransfers(l)
 	if d.Identity().Cluster.IsZero() {
 		n.must(d.Bind(base.ClusterID{1}.WithLeases(n.leases), n.id == 1))
 	}

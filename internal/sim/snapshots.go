@@ -3,14 +3,14 @@ package sim
 import (
 	"errors"
 	"io"
+	"log/slog"
+	"syscall"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/snapshot"
 )
 
@@ -24,16 +24,52 @@ const (
 
 // transfers is what a process's snapshots share.
 type transfers struct {
+	env      *snapshot.Env
 	receiver *snapshot.Receiver
 	pace     snapshot.Pace
 }
 
-// transfer is a snapshot on its way, over streams that can break at any chunk.
+// errStreamBroke is how a sender learns that a stream broke.
+var errStreamBroke = errors.New("the connection was lost")
+
+// startTransfers connects the snapshot package to a process, as a real node does.
+func (n *node) startTransfers(l *life) {
+	l.transfers.env = &snapshot.Env{
+		State: l.disk.State, ChunkBytes: n.tuning.SnapshotChunkBytes, ElectionTimeout: n.electionTimeout(),
+		Logger:  slog.New(nodeLog{trace: &n.trace, node: n.name}),
+		Reserve: func(offer *pb.SnapshotOffer) (snapshot.Reservation, error) { return n.reserveSnapshot(l, offer) },
+		NewStage: func(state *pb.ShardState) (*snapshot.Stage, error) {
+			stage, err := l.disk.NewStage(state)
+			n.must(err)
+			l.held = append(l.held, stage.Discard)
+			return stage, nil
+		},
+		DiskFull:     func() bool { return n.full },
+		After:        func(wait time.Duration, f func()) { n.after(wait, func() { n.do(l, f) }) },
+		StorageFault: n.must,
+	}
+	l.transfers.receiver = snapshot.NewReceiver(l.transfers.env)
+}
+
+func (n *node) reserveSnapshot(l *life, offer *pb.SnapshotOffer) (snapshot.Reservation, error) {
+	reservation, refused := l.host.OfferSnapshot(offer)
+	if refused != nil {
+		return snapshot.Reservation{}, refused
+	}
+	return snapshot.Reservation{
+		Staged: func(stage *snapshot.Stage) { l.host.SnapshotStaged(reservation, stage) },
+		Abandoned: func() {
+			n.reach(snapshotAbandoned)
+			l.host.SnapshotAbandoned(reservation)
+		},
+	}, nil
+}
+
+// transfer is the network between a snapshot's Sender and a Receiver. Its streams can break at any chunk.
 type transfer struct {
 	host.SnapshotSend
 	from, to         *node
 	fromLife, toLife *life
-	source           *snapshot.Source
 	sender           *snapshot.Sender
 	// stream is the receiver's end, while one is open.
 	stream *snapshot.Stream
@@ -50,27 +86,26 @@ func (t *transfer) open() {
 		return
 	}
 	var err error
-	t.source, err = snapshot.Open(n.life.disk.State, t.Group, n.tuning.SnapshotChunkBytes)
-	if errors.Is(err, snapshot.ErrNoShard) {
-		t.end(0)
+	t.sender, err = snapshot.NewSender(n.life.transfers.env, snapshot.Transfer(t.SnapshotSend), n.rand.Uint64())
+	if err != nil {
+		t.report(0)
 		return
 	}
-	n.must(err)
-	n.life.held = append(n.life.held, t.source.Close)
-	t.sender = snapshot.NewSender(t.source, &pb.SnapshotOffer{
-		From: wire.MemberProto(t.From), To: wire.MemberProto(t.To), Term: uint64(t.Term), Transfer: n.rand.Uint64(),
-	}, n.electionTimeout())
-	n.say("%s offers node %d a snapshot of shard %d at %d", n.name, t.To.Node, t.Group, t.source.State().GetAppliedIndex())
+	n.life.held = append(n.life.held, func() error { t.sender.Close(); return nil })
+	n.say("%s offers node %d a snapshot of shard %d at %d", n.name, t.To.Node, t.Group, t.sender.Offer().GetState().GetAppliedIndex())
 	t.dial()
 }
 
 func (t *transfer) dial() {
 	t.toLife = t.to.life
-	if t.toLife == nil && t.to.refusing || t.to.id != t.To.Node {
-		t.end(0)
-		return
+	switch {
+	case t.toLife == nil && t.to.refusing:
+		t.ended(syscall.ECONNREFUSED)
+	case t.to.id != t.To.Node:
+		t.ended(refusal.New(refusal.Foreign, "another node has the address"))
+	default:
+		t.trip(0, t.offer)
 	}
-	t.trip(0, t.offer)
 }
 
 // trip calls next on the receiver after a rest and a little more, unless the stream breaks first.
@@ -87,42 +122,14 @@ func (t *transfer) trip(rest time.Duration, next func()) {
 }
 
 func (t *transfer) offer() {
-	n, l, offer := t.to, t.toLife, t.sender.Offer()
-	if l.transfers.receiver == nil {
-		reserve := func(offer *pb.SnapshotOffer) (snapshot.Landing, error) { return n.reserveSnapshot(l, offer) }
-		l.transfers.receiver = snapshot.NewReceiver(reserve, n.electionTimeout())
-	}
 	var err error
-	t.stream, err = l.transfers.receiver.Accept(offer)
+	t.stream, err = t.toLife.transfers.receiver.Accept(t.sender.Offer())
 	if err != nil {
-		t.refused(err)
+		t.ended(err)
 		return
 	}
-	if offer.GetResumes() {
-		n.say("%s resumes the snapshot of shard %d at chunk %d", n.name, t.Group, t.stream.First())
-		n.reach(event.SnapshotResumed)
-	}
-	n.must(t.sender.Accepted(t.stream.First()))
+	t.from.must(t.sender.Accepted(t.stream.First()))
 	t.trip(0, t.chunks)
-}
-
-func (n *node) reserveSnapshot(l *life, offer *pb.SnapshotOffer) (snapshot.Landing, error) {
-	reservation, refused := l.host.OfferSnapshot(offer)
-	if refused != nil {
-		return snapshot.Landing{}, refused
-	}
-	stage, err := l.disk.NewStage(offer.GetState())
-	n.must(err)
-	l.held = append(l.held, stage.Discard)
-	return snapshot.Landing{
-		Stage:  stage,
-		Staged: func() { l.host.SnapshotStaged(reservation, stage) },
-		Abandoned: func() {
-			n.reach(snapshotAbandoned)
-			n.must(stage.Discard())
-			l.host.SnapshotAbandoned(reservation)
-		},
-	}, nil
 }
 
 // chunks carries one window. A reset loses the end of it, which the sender has already read.
@@ -139,17 +146,19 @@ func (t *transfer) chunks() {
 		chunk[w.rand.IntN(len(chunk))] ^= 1 << w.rand.IntN(8)
 	}
 	switch err := t.stage(window, last && !reset); {
-	case corrupted && errors.Is(err, snapshot.ErrCorrupt):
+	case refusal.Is(err, refusal.Invalid) && !corrupted:
+		w.fail("a sound snapshot was taken for damaged: %v", err)
+	case refusal.Is(err, refusal.Invalid):
 		w.reach(snapshotCorrupted)
-		t.end(0)
+		t.ended(err)
 	case err != nil:
-		t.refused(err)
+		t.ended(err)
 	case corrupted:
 		w.fail("a chunk with a flipped bit was staged")
 	case reset:
 		t.cut()
 	case last:
-		t.end(base.Index(t.source.State().GetAppliedIndex()))
+		t.ended(nil)
 	default:
 		work := w.about(w.syncTime)
 		t.trip(work+max(w.snapshotRest(t.fromLife, work), w.snapshotRest(t.toLife, work)), t.chunks)
@@ -158,7 +167,7 @@ func (t *transfer) chunks() {
 
 func (t *transfer) readWindow() (window [][]byte, last bool) {
 	for range chunksInFlight {
-		chunk, err := t.source.Next()
+		chunk, err := t.sender.Next()
 		if errors.Is(err, io.EOF) {
 			return window, true
 		}
@@ -189,37 +198,37 @@ func (t *transfer) cut() {
 	n, to, l := t.from, t.to, t.toLife
 	if stream := t.stream; stream != nil && to.life == l {
 		n.reach(snapshotCutShort)
-		n.after(n.about(pick(n.rand, n.latency, n.electionTimeout())), func() {
-			to.do(l, func() { n.after(stream.Cut(), func() { to.do(l, stream.Abandon) }) })
-		})
+		n.after(n.about(pick(n.rand, n.latency, n.electionTimeout())), func() { to.do(l, stream.Close) })
 	}
 	t.stream = nil
-	if n.life != t.fromLife {
-		return
-	}
-	if wait, resume := t.sender.Cut(n.now); resume {
-		n.after(wait, t.dial)
-	} else {
-		t.end(0)
-	}
+	t.ended(errStreamBroke)
 }
 
-func (t *transfer) refused(err error) {
-	if _, ok := errors.AsType[*refusal.Error](err); !ok {
-		t.to.must(err)
-	}
-	t.to.say("%s refuses: %v", t.to.name, err)
-	t.end(0)
-}
-
-func (t *transfer) end(index base.Index) {
+// ended tells the sender how a stream ended, and does what it decides.
+func (t *transfer) ended(err error) {
 	n := t.from
+	if t.stream != nil {
+		t.stream.Close()
+		t.stream = nil
+	}
 	if n.life != t.fromLife {
 		return
 	}
-	if t.source != nil {
-		n.must(t.source.Close())
+	if err != nil {
+		n.say("%s's snapshot of shard %d for node %d stops: %v", n.name, t.Group, t.To.Node, err)
 	}
+	outcome := t.sender.StreamEnded(err, n.now)
+	if outcome.Resume {
+		n.after(outcome.Wait, t.dial)
+		return
+	}
+	t.sender.Close()
+	t.report(outcome.Staged)
+}
+
+// report tells the sender's host which index was staged, or zero. The receiver's last answer may be lost.
+func (t *transfer) report(index base.Index) {
+	n := t.from
 	if n.chance(n.network.loss) {
 		index = 0
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -236,17 +237,17 @@ func TestSnapshotStream(t *testing.T) {
 	if err := send(1, io.EOF, "had", "ab", "cd"); err != nil || <-staged != "abcd" {
 		t.Errorf("a whole snapshot: %v", err)
 	}
-	if err := send(0, broken); !refusal.Is(err, refusal.Conflict) || errors.Is(err, ErrSnapshotCut) {
+	if err := send(0, broken); !refusal.Is(err, refusal.Conflict) {
 		t.Errorf("a refused offer: %v", err)
 	}
-	if err := send(1, broken, "had", "ab"); !errors.Is(err, broken) || errors.Is(err, ErrSnapshotCut) || <-staged != "abandoned" {
+	if err := send(1, broken, "had", "ab"); !errors.Is(err, broken) || <-staged != "abandoned" {
 		t.Errorf("a snapshot that was cut short: %v", err)
 	}
 	if err := send(2, broken); !refusal.Is(err, refusal.Foreign) {
 		t.Errorf("an offer in a newer format: %v", err)
 	}
 	b.stop()
-	if err := send(1, io.EOF); err == nil || errors.Is(err, ErrSnapshotCut) {
+	if err := send(1, io.EOF); !errors.Is(err, syscall.ECONNREFUSED) {
 		t.Errorf("a snapshot for a dead process: %v", err)
 	}
 	a.stop()

@@ -3,9 +3,7 @@ package peer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"syscall"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -22,10 +20,6 @@ const (
 	snapshotFinish = time.Minute
 )
 
-// ErrSnapshotCut means that a snapshot's connection failed, and that the receiver may still have what
-// got through.
-var ErrSnapshotCut = errors.New("the snapshot was cut off")
-
 var errSnapshotSilent = errors.New("the other end of the snapshot went silent")
 
 // Accept agrees to a snapshot's offer, from its chunk first on.
@@ -36,32 +30,13 @@ type Chunks func() ([]byte, error)
 
 // SendSnapshot offers a snapshot and, if it is accepted, streams it. It returns nil once the
 // receiver has staged it all. It opens a connection of its own, since streams share their
-// connection's window.
+// connection's window. The snapshot's Sender decides from the error whether to try again.
 func (p *Peers) SendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accepted Accept, next Chunks) error {
-	var own error
-	err := p.sendSnapshot(ctx, offer, func(first snapshot.ChunkNumber) error {
-		own = accepted(first)
-		return own
-	}, func() (chunk []byte, _ error) {
-		chunk, own = next()
-		return chunk, own
-	})
+	err := p.sendSnapshot(ctx, offer, accepted, next)
 	if to := base.NodeID(offer.GetTo().GetNode()); refusal.Is(err, refusal.Foreign) {
 		p.warnings.warn(to, "a peer refuses snapshots from this node", "peer", p.Name(to), "answer", refusal.From(err).GetMessage())
 	}
-	if err == nil || own != nil && !errors.Is(own, io.EOF) || ctx.Err() != nil || isFinal(err) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", ErrSnapshotCut, err)
-}
-
-// isFinal reports whether err shows that the receiver holds nothing of the snapshot: it has said
-// no, or its process is dead.
-func isFinal(err error) bool {
-	if refused := refusal.From(err); refused != nil {
-		return refused.GetCode() != refusal.Unavailable
-	}
-	return errors.Is(err, syscall.ECONNREFUSED)
+	return err
 }
 
 func (p *Peers) sendSnapshot(ctx context.Context, offer *pb.SnapshotOffer, accepted Accept, next Chunks) error {

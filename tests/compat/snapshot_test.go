@@ -7,13 +7,11 @@ import (
 	"io"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
-	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/snapshot"
 )
 
@@ -49,14 +47,14 @@ func sentSnapshot(t *testing.T, set set) (text string) {
 
 // streamOf returns a line of hex for the offer, and one for each chunk. Those are small enough to cut records.
 func streamOf(t *testing.T, d *disk.Disk, group base.GroupID) string {
-	source := must(snapshot.Open(d.State, group, 64))(t)
-	defer source.Close()
-	offer := snapshot.NewSender(source, &pb.SnapshotOffer{
-		From: &sharddpb.Member{Node: peerID, Replica: 2}, To: source.State().GetShard().GetConfig().GetVoters()[0], Term: 9, Transfer: 7,
-	}, time.Second).Offer()
-	text := fmt.Sprintf("%x\n", must(offer.MarshalVT())(t))
+	env := &snapshot.Env{State: d.State, ChunkBytes: 64, StorageFault: func(err error) { t.Error(err) }}
+	to := wire.MemberOf(must(d.State.States())(t)[group].GetShard().GetConfig().GetVoters()[0])
+	transfer := snapshot.Transfer{Group: group, From: base.Member{Node: peerID, Replica: 2}, To: to, Term: 9}
+	sender := must(snapshot.NewSender(env, transfer, 7))(t)
+	defer sender.Close()
+	text := fmt.Sprintf("%x\n", must(sender.Offer().MarshalVT())(t))
 	for {
-		chunk, err := source.Next()
+		chunk, err := sender.Next()
 		if errors.Is(err, io.EOF) {
 			return text
 		}
