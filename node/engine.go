@@ -37,7 +37,7 @@ type engine struct {
 	disk            *disk.Disk
 	peers           *peer.Peers
 	loop            *loop
-	lanes           [job.Lanes]*jobQueue
+	pools           [job.Pools]*jobQueue
 	diskFull        atomic.Bool
 	transfers       transfers
 	stopNode        func(error)
@@ -99,7 +99,7 @@ func startEngine(n *Node) (*engine, error) {
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
 	e.startTransfers(tuning.SnapshotChunkBytes)
-	e.startLanes()
+	e.startPools()
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
 	e.workers.Go(e.measureFiles)
@@ -128,7 +128,7 @@ func (e *engine) flush() {
 	now := time.Now()
 	e.host.Flush(host.Clock{Wall: base.TimeOf(now).Add(e.clockOffset), Uptime: now.Sub(e.started)}, &e.effects)
 	for _, j := range e.effects.Jobs {
-		e.lanes[j.Lane()].push(j)
+		e.pools[j.Pool()].push(j)
 	}
 	e.transfers.jobs.Add(uint64(len(e.effects.Jobs)))
 	// The goroutine woken last runs first, and a follower has the longer way to go.
@@ -168,8 +168,8 @@ func (e *engine) storageFault(err error) {
 func (e *engine) stop() error {
 	e.deactivate()
 	e.loop.call(func() {
-		for _, lane := range e.lanes {
-			lane.close()
+		for _, pool := range e.pools {
+			pool.close()
 		}
 	})
 	e.peers.Close()

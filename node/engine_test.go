@@ -15,14 +15,14 @@ import (
 
 type failingJob struct{ err error }
 
-func (failingJob) Lane() job.Lane         { return job.Chore }
+func (failingJob) Pool() job.Pool         { return job.Chore }
 func (j failingJob) Run(*disk.Disk) error { return j.err }
 
 func TestStorageFaultStopsTheNode(t *testing.T) {
 	c := running(t, 1)
 	must(c.store(0).Put(c.ctx, "k", []byte("v")))(t)
 	n, fault := c.nodes[0], errors.New("input/output error")
-	n.member().lanes[job.Chore].push(failingJob{fault})
+	n.member().pools[job.Chore].push(failingJob{fault})
 	<-n.Done()
 	if !errors.Is(n.Err(), fault) || !errors.Is(n.Close(), fault) {
 		t.Fatalf("the node stopped with %v", n.Err())

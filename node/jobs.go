@@ -21,11 +21,11 @@ const (
 	maxReliefAppliers = 256
 )
 
-func (e *engine) startLanes() {
-	for lane := range job.Lanes {
+func (e *engine) startPools() {
+	for pool := range job.Pools {
 		queue := newJobQueue()
-		e.lanes[lane] = queue
-		for range workersOf(lane) {
+		e.pools[pool] = queue
+		for range workersOf(pool) {
 			e.workers.Go(func() { e.work(queue) })
 		}
 	}
@@ -33,7 +33,7 @@ func (e *engine) startLanes() {
 
 // relieveAppliers keeps the other shards going when every applier is stuck.
 func (e *engine) relieveAppliers() {
-	queue := e.lanes[job.Apply]
+	queue := e.pools[job.Apply]
 	ticker := time.NewTicker(reliefInterval)
 	defer ticker.Stop()
 	for added := 0; added < maxReliefAppliers; {
@@ -49,8 +49,8 @@ func (e *engine) relieveAppliers() {
 	}
 }
 
-func workersOf(lane job.Lane) int {
-	switch lane {
+func workersOf(pool job.Pool) int {
+	switch pool {
 	case job.Apply:
 		return min(max(runtime.GOMAXPROCS(0), minAppliers), maxAppliers)
 	case job.Chore:
@@ -77,7 +77,7 @@ func (e *engine) work(queue *jobQueue) {
 	}
 }
 
-// jobQueue passes jobs from the loop to one lane's workers, without ever blocking the loop. The
+// jobQueue passes jobs from the loop to one pool's workers, without ever blocking the loop. The
 // host bounds it, by handing out only a few jobs for each replica.
 type jobQueue struct {
 	mu     sync.Mutex

@@ -40,7 +40,7 @@ func (h *Host) flushJobs(out *Effects) {
 		out.Jobs = append(out.Jobs, w.log)
 	}
 	for _, j := range box.Jobs {
-		if j.Lane() == job.State {
+		if j.Pool() == job.State {
 			w.installs = append(w.installs, j)
 		} else {
 			out.Jobs = append(out.Jobs, j)

@@ -57,8 +57,8 @@ type Read struct {
 	PutOff bool
 }
 
-// Lane implements Job.
-func (j *Run) Lane() Lane {
+// Pool implements Job.
+func (j *Run) Pool() Pool {
 	if j.Group == base.ControllerGroup {
 		return Control
 	}

@@ -15,8 +15,8 @@ type Measure struct {
 	Middle base.Position
 }
 
-// Lane implements Job.
-func (*Measure) Lane() Lane { return Chore }
+// Pool implements Job.
+func (*Measure) Pool() Pool { return Chore }
 
 // Run implements Job.
 func (j *Measure) Run(d *disk.Disk) (err error) {
@@ -32,8 +32,8 @@ type Discard struct {
 	Stage interface{ Discard() error }
 }
 
-// Lane implements Job.
-func (*Discard) Lane() Lane { return Chore }
+// Pool implements Job.
+func (*Discard) Pool() Pool { return Chore }
 
 // Run implements Job.
 func (j *Discard) Run(*disk.Disk) error { return j.Stage.Discard() }
@@ -43,8 +43,8 @@ type Unpin struct {
 	View *snapshot.Source
 }
 
-// Lane implements Job.
-func (*Unpin) Lane() Lane { return Chore }
+// Pool implements Job.
+func (*Unpin) Pool() Pool { return Chore }
 
 // Run implements Job.
 func (j *Unpin) Run(*disk.Disk) error { return j.View.Close() }

@@ -7,16 +7,16 @@ import "github.com/shardd/shardd/internal/storage/disk"
 
 // Job is one piece of slow work. An error from Run is a storage fault, and the node must stop.
 type Job interface {
-	Lane() Lane
+	Pool() Pool
 	Run(*disk.Disk) error
 }
 
-// Lane says which workers run a job. No lane waits for another.
-type Lane uint8
+// Pool says which workers run a job. No pool waits for another.
+type Pool uint8
 
 const (
 	// Log writes the log DB. The host has at most one such job out.
-	Log Lane = iota
+	Log Pool = iota
 	// State writes the state DB. The host has at most one such job out.
 	State
 	// Apply runs users' machines, for several shards at once.
@@ -27,6 +27,6 @@ const (
 	Lineage
 	// Chore is everything else. Chores may run in any order.
 	Chore
-	// Lanes is the number of lanes.
-	Lanes
+	// Pools is the number of pools.
+	Pools
 )

@@ -10,8 +10,8 @@ type Remember struct {
 	Write *lineage.Write
 }
 
-// Lane implements Job.
-func (*Remember) Lane() Lane { return Lineage }
+// Pool implements Job.
+func (*Remember) Pool() Pool { return Lineage }
 
 // Run implements Job.
 func (j *Remember) Run(d *disk.Disk) error { return d.WriteLineage(j.Write) }

@@ -18,8 +18,8 @@ type Append struct {
 	Commits lineage.Commits
 }
 
-// Lane implements Job.
-func (*Append) Lane() Lane { return Log }
+// Pool implements Job.
+func (*Append) Pool() Pool { return Log }
 
 // Run implements Job.
 func (j *Append) Run(d *disk.Disk) error {
@@ -37,8 +37,8 @@ type Fetch struct {
 	Entries []raft.Entry
 }
 
-// Lane implements Job.
-func (*Fetch) Lane() Lane { return Chore }
+// Pool implements Job.
+func (*Fetch) Pool() Pool { return Chore }
 
 // Run implements Job.
 func (j *Fetch) Run(d *disk.Disk) (err error) {
@@ -58,8 +58,8 @@ type ReadLog struct {
 	Entries []*sharddpb.LogEntry
 }
 
-// Lane implements Job.
-func (*ReadLog) Lane() Lane { return Chore }
+// Pool implements Job.
+func (*ReadLog) Pool() Pool { return Chore }
 
 // Run implements Job. It holds one entry at a time, since each may be megabytes.
 func (j *ReadLog) Run(d *disk.Disk) error {

@@ -48,8 +48,8 @@ type Removal struct {
 	Span  base.Span
 }
 
-// Lane implements Job.
-func (*Save) Lane() Lane { return State }
+// Pool implements Job.
+func (*Save) Pool() Pool { return State }
 
 // Run implements Job.
 func (j *Save) Run(d *disk.Disk) error {
@@ -95,8 +95,8 @@ type Install struct {
 	Shard *apply.Shard
 }
 
-// Lane implements Job.
-func (*Install) Lane() Lane { return State }
+// Pool implements Job.
+func (*Install) Pool() Pool { return State }
 
 // Run implements Job.
 func (j *Install) Run(d *disk.Disk) error {

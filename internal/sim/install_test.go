@@ -180,7 +180,7 @@ func TestSnapshotIsNotIngestedUntilItsTermIsDurable(t *testing.T) {
 		newer, before := s.photograph(group, n3), s.installs()
 
 		// The offer is the first that n3 hears of the new term, and its log is slow to store that.
-		n3.delays = func(j job.Job) bool { return j.Lane() == job.Log }
+		n3.delays = func(j job.Job) bool { return j.Pool() == job.Log }
 		s.must(s.stream(newer, s.accepted(newer)))
 		s.pass(s.electionTimeout() / 2)
 		s.expect(s.installs() == before, "the snapshot was ingested while the log had a write to sync")

@@ -12,7 +12,7 @@ func (n *node) startJob(l *life, j job.Job) {
 	n.after(n.jobTime(j), func() { n.runJob(l, j) })
 }
 
-func writes(j job.Job) bool { return j.Lane() == job.Log || j.Lane() == job.State }
+func writes(j job.Job) bool { return j.Pool() == job.Log || j.Pool() == job.State }
 
 func (n *node) jobTime(j job.Job) time.Duration {
 	if writes(j) {

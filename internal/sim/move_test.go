@@ -47,7 +47,7 @@ func TestOldMessagesOfAReplicaThatMovedAwayAndBackCountForNothing(t *testing.T) 
 // TestControllersLeaderDiesAtEachStepOfEachOperation takes a step to be a write to the controller's log.
 func TestControllersLeaderDiesAtEachStepOfEachOperation(t *testing.T) {
 	logged := func(j job.Job, _ bool) bool {
-		return j.Lane() == job.Log && concerns(j, func(group base.GroupID) bool { return group == base.ControllerGroup })
+		return j.Pool() == job.Log && concerns(j, func(group base.GroupID) bool { return group == base.ControllerGroup })
 	}
 	tell(t, 4, nil, func(s *story) {
 		group := s.space()[0]

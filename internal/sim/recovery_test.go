@@ -33,7 +33,7 @@ func (s *story) expectFates(report *sharddpb.RecoverResponse, want ...sharddpb.R
 }
 
 // storesNothing keeps all that a node is sent from now on in the tails of its logs.
-func storesNothing(j job.Job) bool { return j.Lane() == job.State }
+func storesNothing(j job.Job) bool { return j.Pool() == job.State }
 
 func TestRecoveryKeepsWhatTheSurvivorHadAndRevisionsRise(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {

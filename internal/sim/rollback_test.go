@@ -223,7 +223,7 @@ func TestCrashBeforeAStartIsStoredIsNotTakenForAnOlderDirectory(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		_, n2, _ := s.three()
 		s.space()
-		n2.delays = func(j job.Job) bool { return j.Lane() == job.Lineage }
+		n2.delays = func(j job.Job) bool { return j.Pool() == job.Lineage }
 		s.restartAndSettle(n2)
 		n2.delays = nil
 		s.restartAndSettle(n2)

@@ -24,7 +24,7 @@ func TestSparedReplicaIsDeletedEvenIfItThaws(t *testing.T) {
 		slowToThaw := true
 		n3.delays = func(j job.Job) bool {
 			run, applies := j.(*job.Run)
-			return j.Lane() == job.State || slowToThaw && applies && run.Group == right
+			return j.Pool() == job.State || slowToThaw && applies && run.Group == right
 		}
 		s.expectAborted(id)
 		s.until("commit the thaw", func() bool { return s.status(n3, right).GetCommit() > s.status(n3, right).GetApplied() })

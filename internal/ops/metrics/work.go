@@ -81,7 +81,7 @@ func (w *Work) applied(j *job.Run) {
 	if len(j.Entries) > 0 {
 		w.applyEntries.Observe(float64(len(j.Entries)))
 	}
-	if j.Lane() == job.Control {
+	if j.Pool() == job.Control {
 		return
 	}
 	commands, queries := 0, 0

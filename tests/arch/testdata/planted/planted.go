@@ -60,5 +60,5 @@ func storage(d *disk.Disk, j job.Job) {
 	_, _ = d.State.Revision(statedb.Key{}) // want: touches storage
 	_ = disk.Open                          // want: touches storage
 	_ = j.Run(d)                           // want: runs a job
-	_ = j.Lane()
+	_ = j.Pool()
 }
