@@ -7,9 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/shardd/shardd/internal/testkit/child"
 )
 
 const replicas = 3
@@ -25,9 +26,8 @@ type servers struct {
 type server struct {
 	name     string
 	args     []string
-	process  *os.Process
+	process  *child.Process
 	signaled atomic.Bool
-	exited   chan struct{}
 }
 
 func serverName(i int) string { return fmt.Sprintf("n%d", i+1) }
@@ -36,27 +36,19 @@ func (s *servers) dataDir(name string) string { return filepath.Join(s.dir, name
 
 // launch starts a server, with its output in a file beside its data.
 func (s *servers) launch(name string, args ...string) error {
-	output, err := os.OpenFile(s.dataDir(name)+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	cmd := exec.Command(s.binary, args...)
+	// Servers take settings from their variables too, which would make the stated ones untrue.
+	cmd.Env = child.EnvironWithout(strings.ToUpper(filepath.Base(s.binary)) + "_")
+	process, err := child.StartLogged(cmd, s.dataDir(name)+".log")
 	if err != nil {
 		return err
 	}
-	defer output.Close()
-	cmd := exec.Command(s.binary, args...)
-	cmd.Stdout, cmd.Stderr = output, output
-	// Servers take settings from their variables too, which would make the stated ones untrue.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, strings.ToUpper(filepath.Base(s.binary))+"_")
-	})
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	started := &server{name: name, args: args, process: cmd.Process, exited: make(chan struct{})}
+	started := &server{name: name, args: args, process: process}
 	s.all = append(s.all, started)
 	go func() {
-		defer close(started.exited)
-		_ = cmd.Wait() // ProcessState says how it ended
+		state := process.State()
 		if !started.signaled.Load() {
-			s.fail(fmt.Errorf("server %s exited by itself: %v", name, cmd.ProcessState))
+			s.fail(fmt.Errorf("server %s exited by itself: %v", name, state))
 		}
 	}()
 	return nil
@@ -75,10 +67,10 @@ func (s *servers) named(name string) (*server, error) {
 func (s *servers) kill() {
 	for _, running := range s.all {
 		running.signaled.Store(true)
-		_ = running.process.Kill() // it may have exited already
+		_ = running.process.Signal(os.Kill) // All are signalled before any is waited for, so that they die together.
 	}
 	for _, running := range s.all {
-		<-running.exited
+		<-running.process.Exited()
 	}
 }
 
@@ -112,7 +104,7 @@ func (s *server) stop(ctx context.Context, signal os.Signal) error {
 		return err
 	}
 	select {
-	case <-s.exited:
+	case <-s.process.Exited():
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for server %s to exit: %w", s.name, ctx.Err())

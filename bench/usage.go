@@ -34,7 +34,7 @@ func watchUsage(servers *servers) func() usage {
 	client := &meter{process: process.Process{Pid: int32(os.Getpid())}}
 	var meters []*meter
 	for _, s := range servers.all {
-		meters = append(meters, &meter{process: process.Process{Pid: int32(s.process.Pid)}})
+		meters = append(meters, &meter{process: process.Process{Pid: int32(s.process.PID())}})
 	}
 	sample := func() {
 		client.sample()

@@ -25,6 +25,7 @@ import (
 	"github.com/shardd/shardd/examples/bank"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/cli/ctl"
+	"github.com/shardd/shardd/internal/testkit/child"
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -128,11 +129,12 @@ func (term *terminal) serve(ctx context.Context, program string, args []string) 
 	cmd := exec.CommandContext(term.t.Context(), binary, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = shell.Dir, log, log
 	cmd.Env = []string{"TMPDIR=" + shell.Dir, "SHARDD_HEARTBEAT_INTERVAL=100ms", "SHARDD_ELECTION_TIMEOUT=" + calmTimeout.String()}
-	if err := cmd.Start(); err != nil {
+	server, err := child.Start(cmd)
+	if err != nil {
 		return err
 	}
 	running, exited := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() { exited(cmd.Wait()) }()
+	go func() { exited(server.Wait()) }()
 	term.t.Cleanup(func() {
 		if <-running.Done(); term.t.Failed() {
 			term.t.Logf("%s:\n%s", cmd, logged())

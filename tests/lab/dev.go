@@ -3,13 +3,10 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -19,21 +16,17 @@ import (
 type dev struct {
 	ports ports
 	dir   string
-
-	cmd    *exec.Cmd
-	input  io.Writer
-	output *bufio.Scanner
+	conversation
 }
 
 func (d *dev) open(ctx context.Context) error {
 	cmd := tool(ctx, "shardd", "dev", "--data", d.dir, "--port", fmt.Sprint(d.ports.node(0)), "--http", "")
 	cmd.Stderr = os.Stderr
 	var err error
-	d.input, d.output, err = converse(cmd)
+	d.conversation, err = converse(cmd)
 	if err != nil {
 		return err
 	}
-	d.cmd = cmd
 	return d.skipTo("Type kill")
 }
 
@@ -46,7 +39,7 @@ func (d *dev) obey(_ context.Context, line string) error {
 }
 
 func (d *dev) skipTo(prefix string) error {
-	defer time.AfterFunc(patience, func() { _ = d.cmd.Cancel() }).Stop()
+	defer time.AfterFunc(patience, d.Kill).Stop()
 	for d.output.Scan() {
 		if strings.HasPrefix(d.output.Text(), prefix) {
 			return nil
@@ -65,8 +58,8 @@ func (d *dev) logs(context.Context) string {
 }
 
 func (d *dev) close(context.Context) error {
-	if d.cmd != nil {
-		end(d.cmd)
+	if d.Process != nil {
+		d.Kill()
 	}
 	return nil
 }

@@ -3,17 +3,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/shardd/shardd/internal/testkit/child"
 )
 
 // holderScript writes its name to the file for each line of its input, and prints its token and the
@@ -26,17 +25,15 @@ done`
 
 // holder is a `shardctl lock run` of holderScript.
 type holder struct {
-	name   string
-	cmd    *exec.Cmd
-	input  io.Writer
-	output *bufio.Scanner
+	name string
+	conversation
 }
 
 func (l *lab) pauseTheHolder() {
 	address := loopback(l.ports.files())
-	filed := tool(l.ctx, "filed", "-dir", filepath.Join(l.dir, "files"), "-listen", address)
-	must(filed.Start())
-	defer end(filed)
+	filed, err := child.Start(tool(l.ctx, "filed", "-dir", filepath.Join(l.dir, "files"), "-listen", address))
+	must(err)
+	defer filed.Kill()
 	must(poll(l.ctx, "filed", func() error {
 		conn, err := net.Dial("tcp", address)
 		if err != nil {
@@ -47,22 +44,21 @@ func (l *lab) pauseTheHolder() {
 	url := "http://" + address + "/" + l.key("report")
 
 	first := l.hold("first", "2s", url)
-	defer end(first.cmd)
+	defer first.Kill()
 	old, status := first.write("more")
 	check(status == http.StatusOK, "the first holder writes with token %d", old)
 	fmt.Println("SIGSTOP to the first holder")
-	must(signalGroup(first.cmd, syscall.SIGSTOP))
+	must(signalGroup(first.PID(), syscall.SIGSTOP))
 
 	second := l.hold("second", "1m", url)
-	defer end(second.cmd)
+	defer second.Kill()
 	token, status := second.write("last")
 	check(status == http.StatusOK && token > old, "the lock expires, and the second holder writes with the higher token %d", token)
-	must(second.cmd.Wait())
+	must(second.Wait())
 
 	fmt.Println("SIGCONT to the first holder")
-	must(signalGroup(first.cmd, syscall.SIGCONT))
-	_ = first.cmd.Wait()
-	check(exitCode(first.cmd.ProcessState.ExitCode()) == declined, "shardctl reports the lock as lost")
+	must(signalGroup(first.PID(), syscall.SIGCONT))
+	check(exitCode(first.State().ExitCode()) == declined, "shardctl reports the lock as lost")
 	status = l.writeLate(url, old)
 	check(status == http.StatusConflict, "the file service refuses a late write of token %d with status %d", old, status)
 	text, err := request(l.ctx, http.MethodGet, url, nil)
@@ -85,12 +81,11 @@ func (l *lab) writeLate(url string, token uint64) (status int) {
 
 func (l *lab) hold(name, ttl, url string) holder {
 	fmt.Printf("$ shardctl lock run lock %s --ttl %s -- sh -c '...curl...' %s\n", l.key("report"), ttl, name)
-	h := holder{name: name, cmd: l.shardctl("lock", "run", "lock", l.key("report"), "--ttl", ttl, "--", "sh", "-c", holderScript, name, url)}
-	h.cmd.Stderr = os.Stdout
-	var err error
-	h.input, h.output, err = converse(h.cmd)
+	cmd := l.shardctl("lock", "run", "lock", l.key("report"), "--ttl", ttl, "--", "sh", "-c", holderScript, name, url)
+	cmd.Stderr = os.Stdout
+	started, err := converse(cmd)
 	must(err)
-	return h
+	return holder{name, started}
 }
 
 // write has the holder write once, and then go on if next is "more".

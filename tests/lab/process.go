@@ -11,16 +11,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
+
+	"github.com/shardd/shardd/internal/testkit/child"
 )
 
 // apart returns a command with a process group of its own, which Ctrl-C does not reach.
 func apart(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return signalGroup(cmd, syscall.SIGKILL) }
+	cmd.Cancel = func() error { return signalGroup(cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }
 
@@ -28,33 +28,33 @@ func apart(ctx context.Context, name string, args ...string) *exec.Cmd {
 // cluster, do not reach it.
 func tool(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := apart(ctx, filepath.Join("bin", name), args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "SHARD") })
+	cmd.Env = child.EnvironWithout("SHARD")
 	return cmd
 }
 
-func signalGroup(cmd *exec.Cmd, signal syscall.Signal) error {
-	return syscall.Kill(-cmd.Process.Pid, signal)
+func signalGroup(leader int, signal syscall.Signal) error { return syscall.Kill(-leader, signal) }
+
+// conversation is a process, with its input and the lines of its output.
+type conversation struct {
+	*child.Process
+	input  io.Writer
+	output *bufio.Scanner
 }
 
-// end kills a command that was started, unless it has been waited for.
-func end(cmd *exec.Cmd) {
-	if cmd.ProcessState == nil {
-		_ = cmd.Cancel()
-		_ = cmd.Wait()
-	}
-}
-
-// converse starts cmd, and returns its input and the lines of its output.
-func converse(cmd *exec.Cmd) (io.Writer, *bufio.Scanner, error) {
+// converse starts cmd. What it printed can still be read once it has exited.
+func converse(cmd *exec.Cmd) (conversation, error) {
 	input, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, nil, err
+		return conversation{}, err
 	}
-	output, err := cmd.StdoutPipe()
+	output, printed, err := os.Pipe()
 	if err != nil {
-		return nil, nil, err
+		return conversation{}, err
 	}
-	return input, bufio.NewScanner(output), cmd.Start()
+	defer printed.Close()
+	cmd.Stdout = printed
+	process, err := child.Start(cmd)
+	return conversation{process, input, bufio.NewScanner(output)}, err
 }
 
 // request returns the body of a 200.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/testkit/child"
 	"github.com/shardd/shardd/internal/testkit/ports"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -22,7 +23,9 @@ import (
 
 // loneNode is a cluster of one process, for tests that need more control over it than a script has.
 type loneNode struct {
-	*exec.Cmd
+	cmd *exec.Cmd
+	// Process is set by start.
+	*child.Process
 	address, http string
 	client        *client.Client
 }
@@ -47,18 +50,23 @@ func planNode(t *testing.T, program ...string) *loneNode {
 	t.Cleanup(block.Release)
 	n := &loneNode{address: block.Address(0), http: block.Address(1)}
 	args := append(program[1:], "serve", "--name", "n1", "--data", t.TempDir(), "--listen", n.address, "--http", n.http)
-	n.Cmd = exec.CommandContext(patientContext(t), program[0], args...)
+	n.cmd = exec.CommandContext(patientContext(t), program[0], args...)
 	return n
+}
+
+// start runs the node until the test ends.
+func (n *loneNode) start(t *testing.T) {
+	t.Helper()
+	var err error
+	n.Process, err = child.Start(n.cmd)
+	check(t, err)
+	t.Cleanup(n.Kill)
 }
 
 // found starts the node, and gives it a space named after each of the machines.
 func (n *loneNode) found(t *testing.T, machines ...string) *loneNode {
 	t.Helper()
-	check(t, n.Start())
-	t.Cleanup(func() {
-		_ = n.Process.Kill()
-		_ = n.Wait()
-	})
+	n.start(t)
 	ctx := patientContext(t)
 	var err error
 	n.client, err = client.Dial(ctx, client.Config{Endpoints: []string{n.address}})
@@ -139,14 +147,14 @@ func TestNodeServesAndStopsWhateverBecomesOfItsOutput(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := planNode(t, "chattyd")
-			n.Stdout, n.Stderr = output(t), output(t)
+			n.cmd.Stdout, n.cmd.Stderr = output(t), output(t)
 			n.found(t, "chatty")
 			for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGPIPE, syscall.SIGTTOU, syscall.SIGTTIN} {
-				check(t, n.Process.Signal(signal))
+				check(t, n.Signal(signal))
 				_, err := n.client.Space("chatty").CallJSON(patientContext(t), "key", "talk", nil)
 				check(t, err)
 			}
-			check(t, n.Process.Signal(syscall.SIGTERM))
+			check(t, n.Signal(syscall.SIGTERM))
 			check(t, n.Wait())
 		})
 	}
@@ -155,10 +163,11 @@ func TestNodeServesAndStopsWhateverBecomesOfItsOutput(t *testing.T) {
 func TestNodeThatFailsExitsThoughItCannotSayWhy(t *testing.T) {
 	t.Parallel()
 	n := planNode(t, "shardd")
-	n.Args = append(n.Args, "--data", os.DevNull)
-	n.Stderr = fullPipe(t)
+	n.cmd.Args = append(n.cmd.Args, "--data", os.DevNull)
+	n.cmd.Stderr = fullPipe(t)
 	began := time.Now()
-	if err := n.Run(); n.ProcessState.ExitCode() != 1 {
+	n.start(t)
+	if err := n.Wait(); n.State().ExitCode() != 1 {
 		t.Errorf("after %v it ended with %v", time.Since(began), err)
 	}
 }

@@ -68,7 +68,7 @@ func TestClientsCannotTakeTheFilesThatOthersNeed(t *testing.T) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)
 	defer log.Close()
-	n.Stderr = log
+	n.cmd.Stderr = log
 	store := kv.NewStore(n.found(t, "kv").client.Space("kv"))
 	_, err = store.Put(patientContext(t), "early", nil)
 	check(t, err)
@@ -84,9 +84,8 @@ func TestClientsCannotTakeTheFilesThatOthersNeed(t *testing.T) {
 		check(t, err)
 	}
 	peer := planNode(t, "shardd")
-	peer.Args = append(peer.Args, "--name", "n2", "--join", n.address)
-	check(t, peer.Start())
-	defer func() { _, _ = peer.Process.Kill(), peer.Wait() }()
+	peer.cmd.Args = append(peer.cmd.Args, "--name", "n2", "--join", n.address)
+	peer.start(t)
 	ctx := patientContext(t)
 	until(ctx, t, func() error {
 		out, err := n.shardctl(t, "status", "--node", "n1", "-o", "json").CombinedOutput()
@@ -104,7 +103,7 @@ func TestClientsCannotTakeTheFilesThatOthersNeed(t *testing.T) {
 		return response.Body.Close()
 	})
 
-	check(t, n.Process.Signal(syscall.SIGTERM))
+	check(t, n.Signal(syscall.SIGTERM))
 	check(t, n.Wait())
 	if text, _ := os.ReadFile(log.Name()); !strings.Contains(string(text), "clients are turned away") {
 		t.Errorf("the log does not say what happened:\n%s", text)

@@ -21,6 +21,7 @@ import (
 	"github.com/shardd/shardd/examples/bank"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/cli/ctl"
+	"github.com/shardd/shardd/internal/testkit/child"
 	"github.com/shardd/shardd/internal/testkit/ports"
 	"github.com/shardd/shardd/machine"
 )
@@ -206,7 +207,7 @@ func garbage(ts *testscript.TestScript, _ bool, args []string) {
 // process is a program that runs beside a script. Unlike one that "exec &" starts, it can be typed
 // at, read while it runs, and sent SIGTERM.
 type process struct {
-	cmd   *exec.Cmd
+	*child.Process
 	stdin io.WriteCloser
 }
 
@@ -236,19 +237,17 @@ func spawn(ts *testscript.TestScript, _ bool, args []string) {
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), env, create(".out"), create(".err")
 	stdin, err := cmd.StdinPipe()
 	ts.Check(err)
-	ts.Check(cmd.Start())
-	processes(ts)[name] = &process{cmd, stdin}
-	ts.Defer(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
+	started, err := child.Start(cmd)
+	ts.Check(err)
+	processes(ts)[name] = &process{started, stdin}
+	ts.Defer(started.Kill)
 }
 
 // type NAME [LINE] types a line at a process, or with none closes its input.
 func typeLine(ts *testscript.TestScript, _ bool, args []string) {
 	stdin := processes(ts)[args[0]].stdin
 	if len(args) == 1 {
-		ts.Check(stdin.Close())
+		_ = stdin.Close() // It is closed already if the process has exited.
 		return
 	}
 	_, err := fmt.Fprintln(stdin, args[1])
@@ -264,14 +263,14 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 // signal NAME INT|TERM|KILL|STOP|CONT signals a process.
 func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
 	signals := map[string]os.Signal{"INT": os.Interrupt, "TERM": syscall.SIGTERM, "KILL": os.Kill, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT}
-	ts.Check(processes(ts)[args[0]].cmd.Process.Signal(signals[args[1]]))
+	ts.Check(processes(ts)[args[0]].Signal(signals[args[1]]))
 }
 
 // reap NAME CODE waits for a process, which must end with that code.
 func reap(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := processes(ts)[args[0]].cmd
-	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
-	err := cmd.Wait()
+	p := processes(ts)[args[0]]
+	defer time.AfterFunc(patience, p.Kill).Stop()
+	err := p.Wait()
 	ts.Logf("%s", ts.ReadFile(args[0]+".err"))
 	checkExit(ts, err, args[1])
 }

@@ -151,7 +151,7 @@ func (n *Node) command(words ...string) {
 
 // PeakMemory returns the most bytes that the node's present process has had resident. It is
 // errors.ErrUnsupported except on Linux.
-func (n *Node) PeakMemory() (int64, error) { return peakMemory(n.process.cmd.Process.Pid) }
+func (n *Node) PeakMemory() (int64, error) { return peakMemory(n.process.PID()) }
 
 // LogTail returns the end of what the node's processes have printed.
 func (n *Node) LogTail() string { return logTail(n.logPath()) }

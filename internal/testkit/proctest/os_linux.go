@@ -7,11 +7,8 @@ import (
 	"syscall"
 )
 
-// childAttributes has the kernel kill a node when the thread that started it ends. A process group
-// of its own keeps a terminal's Ctrl-C from it.
-func childAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-}
+// childAttributes gives a node a process group of its own, which keeps a terminal's Ctrl-C from it.
+func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 // peakMemory does not use the child's rusage, whose peak starts from that of the parent.
 func peakMemory(pid int) (int64, error) {

@@ -66,7 +66,7 @@ func (c *Cluster) KillStrays() {
 func (s *Stray) ExitCode() (code int, exited bool) {
 	select {
 	case <-s.process.exited:
-		return s.process.cmd.ProcessState.ExitCode(), true
+		return s.process.State().ExitCode(), true
 	default:
 		return 0, false
 	}
