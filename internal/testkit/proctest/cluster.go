@@ -96,6 +96,9 @@ func (c *Cluster) Close() error {
 // Err describes the first node that ended other than as it was told to, or is nil.
 func (c *Cluster) Err() error { return context.Cause(c.healthy) }
 
+// SetElectionTimeout changes the timeout of the processes that are started from now on.
+func (c *Cluster) SetElectionTimeout(timeout time.Duration) { c.options.ElectionTimeout = timeout }
+
 // Watch returns a context that also ends as soon as Err has something to say.
 func (c *Cluster) Watch(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)

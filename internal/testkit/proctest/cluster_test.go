@@ -7,7 +7,7 @@ import (
 )
 
 func TestNodeThatExitsByItselfIsReported(t *testing.T) {
-	binary, err := bankd()
+	binary, err := Bankd.Build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

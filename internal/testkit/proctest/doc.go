@@ -1,5 +1,5 @@
-// Package proctest builds shardd and runs it as real processes on free loopback ports. Its own tests
-// hold the whole product to its promises that way, and package chaos rests on it.
+// Package proctest builds shardd and runs it as real processes on free loopback ports. The tests in
+// tests/processes, tests/chaos and tests/upgrade rest on it.
 //
 // A Cluster signals only processes that it started, and none outlives Close. On Linux none outlives
 // the program either, however that ends. A node that exits without being told to is a failure.

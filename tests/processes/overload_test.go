@@ -1,4 +1,4 @@
-package proctest
+package processes
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -122,7 +123,7 @@ type deafClient struct {
 	hangUp context.CancelFunc
 }
 
-func (r *rig) startDeafClient(n *Node, shard uint64, key string) *deafClient {
+func (r *rig) startDeafClient(n *proctest.Node, shard uint64, key string) *deafClient {
 	conn, err := grpc.NewClient(n.Address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(base.MaxMessageBytes)))
 	r.must(err)

@@ -1,4 +1,4 @@
-package proctest
+package processes
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl/planner"
@@ -64,7 +65,7 @@ func joinDieAndWipe(r *rig) {
 
 	r.t.Log("another is wiped, and must not have to wait for a repair")
 	r.finish(r.admin.SetBalancer(r.ctx, &sharddpb.SetBalancerRequest{RepairAfterMs: new(uint64(time.Hour.Milliseconds()))}))
-	wiped := r.Nodes[slices.IndexFunc(r.Nodes, func(n *Node) bool { return n != dead })]
+	wiped := r.Nodes[slices.IndexFunc(r.Nodes, func(n *proctest.Node) bool { return n != dead })]
 	former := r.awaitNode(wiped, "to be listed", (*sharddpb.NodeStatus).GetLive).GetNode().GetId()
 	r.must(wiped.Wipe())
 	r.must(wiped.Start(r.ctx))
@@ -163,7 +164,7 @@ func splitByLoad(r *rig) {
 	d.audit(space)
 }
 
-func (r *rig) awaitNode(n *Node, what string, ok func(*sharddpb.NodeStatus) bool) (found *sharddpb.NodeStatus) {
+func (r *rig) awaitNode(n *proctest.Node, what string, ok func(*sharddpb.NodeStatus) bool) (found *sharddpb.NodeStatus) {
 	r.t.Helper()
 	r.await(n.Name+" "+what, func() error {
 		nodes, err := r.admin.Nodes(r.ctx)

@@ -1,4 +1,4 @@
-package proctest
+package processes
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/testkit/proctest"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -25,19 +26,19 @@ const (
 var bankd, faultd func() (string, error)
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "proctest")
+	dir, err := os.MkdirTemp("", "processes")
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	bankd = sync.OnceValues(func() (string, error) { return Bankd.Build(context.Background(), dir) })
-	faultd = sync.OnceValues(func() (string, error) { return Faultd.Build(context.Background(), dir) })
+	bankd = sync.OnceValues(func() (string, error) { return proctest.Bankd.Build(context.Background(), dir) })
+	faultd = sync.OnceValues(func() (string, error) { return proctest.Faultd.Build(context.Background(), dir) })
 	m.Run()
 }
 
 // rig is a cluster whose helpers fail the test.
 type rig struct {
-	*Cluster
+	*proctest.Cluster
 	t     *testing.T
 	ctx   context.Context
 	admin *client.Admin
@@ -58,7 +59,7 @@ func startRig(t *testing.T, build func() (string, error), nodes int, electionTim
 	r.must(err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	r.Cluster, err = Start(ctx, Options{Binary: binary, Dir: t.TempDir(), Nodes: nodes, ElectionTimeout: electionTimeout})
+	r.Cluster, err = proctest.Start(ctx, proctest.Options{Binary: binary, Dir: t.TempDir(), Nodes: nodes, ElectionTimeout: electionTimeout})
 	r.must(err)
 	r.admin = r.Client.Admin()
 	r.ctx, cancel = r.Watch(ctx)
@@ -89,7 +90,7 @@ func (r *rig) finish(op *sharddpb.Operation, err error) {
 
 func (r *rig) await(what string, check func() error) {
 	r.t.Helper()
-	r.must(Await(r.ctx, what, check))
+	r.must(proctest.Await(r.ctx, what, check))
 }
 
 func (r *rig) createSpace(request *sharddpb.CreateSpaceRequest) *client.Space {
@@ -129,7 +130,7 @@ func (r *rig) replicas(shard uint64) map[string]*sharddpb.ReplicaStatus {
 }
 
 // controllerLeader returns the node that leads the controller, once one does.
-func (r *rig) controllerLeader() (leader *Node) {
+func (r *rig) controllerLeader() (leader *proctest.Node) {
 	r.t.Helper()
 	r.await("a leader for the controller", func() error {
 		status, err := r.admin.Status(r.ctx)
@@ -142,7 +143,7 @@ func (r *rig) controllerLeader() (leader *Node) {
 }
 
 // bystander returns a node that leads neither the shard nor the controller.
-func (r *rig) bystander(shard *sharddpb.ShardStatus) *Node {
+func (r *rig) bystander(shard *sharddpb.ShardStatus) *proctest.Node {
 	r.t.Helper()
 	controller := r.controllerLeader()
 	for _, n := range r.Nodes {

@@ -1,10 +1,11 @@
-package proctest
+package processes
 
 import (
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/testkit/proctest"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -23,7 +24,7 @@ func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 	t.Log("move the last shard off its leader")
 	shard := r.shard(space, key)
 	from := shard.GetLeader()
-	to := r.Nodes[slices.IndexFunc(r.Nodes, func(n *Node) bool { return !slices.Contains(shard.GetVoters(), n.Name) })].Name
+	to := r.Nodes[slices.IndexFunc(r.Nodes, func(n *proctest.Node) bool { return !slices.Contains(shard.GetVoters(), n.Name) })].Name
 	r.finish(r.admin.Move(r.ctx, &sharddpb.MoveRequest{Shard: shard.GetId(), From: from, To: to}))
 	d.awaitProgress()
 
@@ -33,7 +34,7 @@ func TestDepositsSurviveSplitsAMoveAndKills(t *testing.T) {
 
 	t.Log("kill all the nodes, and start them again")
 	r.KillAll()
-	r.options.ElectionTimeout = time.Second // Only a timeout starts the first elections.
+	r.SetElectionTimeout(time.Second) // Only a timeout starts the first elections.
 	r.must(r.Restore(r.ctx))
 	d.awaitProgress()
 

@@ -1,4 +1,4 @@
-package proctest
+package processes
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/internal/testkit/proctest/ledger"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -28,7 +29,7 @@ func TestRollingUpgradeFailsNoCall(t *testing.T) {
 		return v1.Deposit.Call(ctx, space, account, amount)
 	}, 10*shortRest)
 	upgrade := &sharddpb.UpgradeRequest{Machine: "ledger", Version: 2}
-	restart := func(n *Node, version string) {
+	restart := func(n *proctest.Node, version string) {
 		t.Logf("restart %s with version %s", n.Name, version)
 		t.Setenv(ledger.Variable, version)
 		r.must(n.Terminate(r.ctx))
