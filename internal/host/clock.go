@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
+	"github.com/shardd/shardd/internal/pb"
 )
 
 // Clock is the time of a turn. It must be read after the turn's events have arrived.
@@ -53,8 +54,11 @@ type clocks struct {
 
 // peerClock is what a peer's beats say of its wall clock.
 type peerClock struct {
-	// read is the time in a beat of this turn, or zero.
-	read base.Time
+	// read is the time in the last beat of this turn, or zero. readBacked is what that beat said of it.
+	read       base.Time
+	readBacked bool
+	// backed is the origin that the last beat gave, if it said that a majority had backed it, or else zero.
+	backed base.Time
 	// origins has the latest origin that any beat gave, in this election timeout and in the one
 	// before it, or zero. Delay only makes a clock seem behind, so the latest is the truest.
 	origins [2]base.Time
@@ -62,11 +66,13 @@ type peerClock struct {
 
 func (c *peerClock) origin() base.Time { return max(c.origins[0], c.origins[1]) }
 
-func (h *Host) hearClock(p *peer, wall base.Time) {
+func (h *Host) hearClock(p *peer, beat *pb.Beat) {
+	wall := base.Time(beat.GetWall())
+	p.clock.readBacked = beat.GetClockBacked()
 	if p.clock.read == 0 && wall != 0 {
 		h.clocks.heard = append(h.clocks.heard, p)
 	}
-	p.clock.read = max(p.clock.read, wall)
+	p.clock.read = cmp.Or(wall, p.clock.read)
 }
 
 func (h *Host) tickClocks() {
@@ -83,7 +89,11 @@ func (h *Host) readClock(now Clock) {
 	c := &h.clocks
 	for _, p := range c.heard {
 		c.due = c.due || p.clock.origin() == 0
-		p.clock.origins[0], p.clock.read = max(p.clock.origins[0], p.clock.read.Add(-now.Uptime)), 0
+		origin := p.clock.read.Add(-now.Uptime)
+		p.clock.origins[0], p.clock.read, p.clock.backed = max(p.clock.origins[0], origin), 0, 0
+		if p.clock.readBacked {
+			p.clock.backed = origin
+		}
 	}
 	c.now, c.heard = now, c.heard[:0]
 	h.env.Now, h.env.Raft.Uptime = now.Wall, now.Uptime
@@ -91,7 +101,7 @@ func (h *Host) readClock(now Clock) {
 		c.judged, c.due = own, false
 		h.judgeClock(own)
 	}
-	if h.self.ClockOff && c.borrowed != 0 {
+	if h.self.ClockOff {
 		h.env.Now = c.borrowed.Add(now.Uptime)
 	}
 	uncompared := h.tuning.ClockSkew > 0 && c.backed == 0 && c.borrowed == 0
@@ -114,8 +124,8 @@ type clockPoll struct {
 	// order. Agreeing takes half the distance of being far, so a clock near the limit does not flap.
 	nodes, with int
 	far         []base.Time
-	// steadfast is the latest origin of a node that goes by its own clock, or zero.
-	steadfast base.Time
+	// backed is the earliest origin of a peer whose clock a majority has backed, or zero.
+	backed base.Time
 }
 
 func (h *Host) pollClocks(own base.Time) clockPoll {
@@ -126,8 +136,8 @@ func (h *Host) pollClocks(own base.Time) clockPoll {
 			continue
 		}
 		poll.nodes++
-		if !p.ClockOff {
-			poll.steadfast = max(poll.steadfast, origin)
+		if backed := p.clock.backed; backed != 0 {
+			poll.backed = min(backed, cmp.Or(poll.backed, backed))
 		}
 		if near(origin, own, h.tuning.ClockSkew/2) {
 			poll.with++
@@ -164,17 +174,15 @@ func (h *Host) judgeClock(own base.Time) {
 		// A jump that nobody confirms is ignored.
 		self.ClockOff, c.borrowed = !near(own, c.backed, skew), c.backed
 	case poll.nodes > 1 || c.borrowed != 0:
-		c.borrowed = slices.Min(append(poll.far, own, cmp.Or(c.borrowed, own)))
-		self.ClockOff = !near(own, c.borrowed, skew)
-		// A later clock that does not give way to this one has been backed, so that node had better lead.
-		if poll.steadfast > c.borrowed.Add(skew) {
-			self.ClockOff, c.borrowed = true, 0
+		if poll.nodes > 1 {
+			c.borrowed = cmp.Or(poll.backed, slices.Min(append(poll.far, own)))
 		}
+		self.ClockOff = !near(own, c.borrowed, skew)
 	}
 	switch {
 	case self.ClockOff && !h.self.ClockOff:
 		h.env.Logger.Warn(string(event.ClockOff),
-			"ahead", own.Sub(cmp.Or(c.borrowed, poll.steadfast)).Round(time.Millisecond))
+			"ahead", own.Sub(c.borrowed).Round(time.Millisecond))
 	case h.self.ClockOff && !self.ClockOff:
 		h.env.Logger.Info(string(event.ClockAgrees))
 	}

@@ -92,13 +92,11 @@ func TestClockThatWasOutvotedIsTrustedAfterItsProbation(t *testing.T) {
 	r.expectClock(false, 0)
 }
 
-func TestEarlierOfTwoClocksPrevailsOnlyIfTheOtherGivesWay(t *testing.T) {
-	for _, givesWay := range []bool{true, false} {
+func TestEarlierOfTwoClocksPrevailsUnlessTheOtherHasBeenBacked(t *testing.T) {
+	for backed, goesBy := range map[bool]time.Duration{false: 0, true: time.Hour} {
 		r := newRig(t, disk.Contents{})
-		r.hear(otherNode, &pb.Beat{Wall: int64(r.trueTime().Add(time.Hour)), ClockOff: givesWay})
+		r.hear(otherNode, &pb.Beat{Wall: int64(r.trueTime().Add(time.Hour)), ClockBacked: backed})
 		r.flush()
-		if r.self.ClockOff == givesWay {
-			t.Errorf("the peer's giving way is %v, and this clock's being off is too", givesWay)
-		}
+		r.expectClock(backed, goesBy)
 	}
 }

@@ -163,6 +163,7 @@ func (h *Host) beat() {
 	ps.due = false
 	ps.beat = &pb.Beat{LayoutVersion: version, ControllerTerm: term, Boot: h.boot, Leaving: h.self.Leaving, DiskFull: h.self.DiskFull, DiskFree: h.diskFree}
 	ps.beat.Wall, ps.beat.ClockOff = int64(h.clocks.now.Wall), h.self.ClockOff
+	ps.beat.ClockBacked = h.clocks.backed != 0 && !h.self.ClockOff
 	ps.beat.ClosedVersion = new(closed)
 	ps.beat.Moment = h.lineage.Now()
 	note := &pb.Note{Body: &pb.Note_Beat{Beat: ps.beat}}

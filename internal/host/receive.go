@@ -38,7 +38,7 @@ func (h *Host) receiveBeat(p *peer, beat *pb.Beat) {
 	// A node that has just appeared should not have to wait a tick to hear of this one.
 	h.peers.due = h.peers.due || !p.Live
 	h.setCondition(p.id, &p.Condition, group.Condition{Live: true, Leaving: beat.GetLeaving(), DiskFull: beat.GetDiskFull(), ClockOff: beat.GetClockOff()})
-	h.hearClock(p, base.Time(beat.GetWall()))
+	h.hearClock(p, beat)
 }
 
 // introduces reports whether a message of this kind can be the first that a replica ever gets.

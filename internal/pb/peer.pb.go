@@ -1970,6 +1970,8 @@ type Beat struct {
 	Wall int64 `protobuf:"varint,12,opt,name=wall,proto3" json:"wall,omitempty"`
 	// A majority of the nodes find that clock far off, so the sender would rather not lead.
 	ClockOff bool `protobuf:"varint,13,opt,name=clock_off,json=clockOff,proto3" json:"clock_off,omitempty"`
+	// A majority has agreed with that clock, and it has not jumped since.
+	ClockBacked bool `protobuf:"varint,14,opt,name=clock_backed,json=clockBacked,proto3" json:"clock_backed,omitempty"`
 	// Where the sender's directory stands. A build that leaves this out answers no Inquiry.
 	Moment *Moment `protobuf:"bytes,30,opt,name=moment,proto3" json:"moment,omitempty"`
 	// The sender's disk bars it for good from the shards of every space that is closing in this version
@@ -2061,6 +2063,13 @@ func (x *Beat) GetWall() int64 {
 func (x *Beat) GetClockOff() bool {
 	if x != nil {
 		return x.ClockOff
+	}
+	return false
+}
+
+func (x *Beat) GetClockBacked() bool {
+	if x != nil {
+		return x.ClockBacked
 	}
 	return false
 }
@@ -3166,7 +3175,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDone\x123\n" +
 	"\ainquiry\x18\x1e \x01(\v2\x17.shardd.peer.v1.InquiryH\x00R\ainquiry\x129\n" +
 	"\ttestimony\x18\x1f \x01(\v2\x19.shardd.peer.v1.TestimonyH\x00R\ttestimonyB\x06\n" +
-	"\x04body\"\xde\x02\n" +
+	"\x04body\"\x81\x03\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
 	"\x0fcontroller_term\x18\x02 \x01(\x04R\x0econtrollerTerm\x12\x12\n" +
@@ -3175,7 +3184,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tdisk_full\x18\x05 \x01(\bR\bdiskFull\x12\x1b\n" +
 	"\tdisk_free\x18\x06 \x01(\x04R\bdiskFree\x12\x12\n" +
 	"\x04wall\x18\f \x01(\x03R\x04wall\x12\x1b\n" +
-	"\tclock_off\x18\r \x01(\bR\bclockOff\x12.\n" +
+	"\tclock_off\x18\r \x01(\bR\bclockOff\x12!\n" +
+	"\fclock_backed\x18\x0e \x01(\bR\vclockBacked\x12.\n" +
 	"\x06moment\x18\x1e \x01(\v2\x16.shardd.peer.v1.MomentR\x06moment\x12*\n" +
 	"\x0eclosed_version\x18\x14 \x01(\x04H\x00R\rclosedVersion\x88\x01\x01B\x11\n" +
 	"\x0f_closed_version\"g\n" +

@@ -1824,6 +1824,16 @@ func (m *Beat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xa0
 	}
+	if m.ClockBacked {
+		i--
+		if m.ClockBacked {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x70
+	}
 	if m.ClockOff {
 		i--
 		if m.ClockOff {
@@ -3509,6 +3519,9 @@ func (m *Beat) SizeVT() (n int) {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Wall))
 	}
 	if m.ClockOff {
+		n += 2
+	}
+	if m.ClockBacked {
 		n += 2
 	}
 	if m.ClosedVersion != nil {
@@ -7769,6 +7782,26 @@ func (m *Beat) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ClockOff = bool(v != 0)
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ClockBacked", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.ClockBacked = bool(v != 0)
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field ClosedVersion", wireType)

@@ -76,11 +76,14 @@ func (c wallClock) at(now time.Duration) base.Time {
 }
 
 // newClock often drifts by all that leases allow. Without leases it drifts far less, as a real one does,
-// so that the clocks of a long run stay within seconds of each other.
+// so that the clocks of a long run stay within seconds of each other. A user's test, which may time its
+// own timers, gets half.
 func (w *world) newClock() wallClock {
 	drift := max(-1, min(1, 4*w.rand.Float64()-2))
 	if !w.leases {
 		drift /= 20
+	} else if w.trial != nil {
+		drift /= 2
 	}
 	return wallClock{offset: w.about(20 * time.Millisecond), rate: 1 + drift*raft.MaxDrift}
 }

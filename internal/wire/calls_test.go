@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/raft"
@@ -17,7 +18,7 @@ func sampleSection() []byte {
 }
 
 func sampleCommands() Commands {
-	return Commands{Stamp: 1 << 50, Horizon: -5, Sections: [][]byte{sampleSection(), sampleSection()}}
+	return Commands{Format: base.NewestClusterVersion, Stamp: 1 << 50, Ahead: time.Hour, Horizon: -5, Sections: [][]byte{sampleSection(), sampleSection()}}
 }
 
 // frugal fails the test if decode allocates more than a fixed multiple of its input.
@@ -113,7 +114,7 @@ func TestCommandsOfANewerFormatAreRefusedByName(t *testing.T) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	data[0]++
-	if _, err := DecodeCommands(data); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if _, err := DecodeCommands(data); err == nil || !strings.Contains(err.Error(), "format version 3") {
 		t.Errorf("got %v", err)
 	}
 }

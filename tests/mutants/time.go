@@ -33,7 +33,8 @@ func timeMutants() []mutant {
 		},
 		{
 			name: "slow-clock-wins-a-tie", file: "internal/host/clock.go",
-			old:    "self.ClockOff, c.borrowed = true, 0",
+			old:    "cmp.Or(poll.backed, slices.Min(append(poll.far, own)))",
+			new:    "slices.Min(append(poll.far, own))",
 			checks: []check{story("SlowClockThatNobodyBacks")},
 		},
 		{
