@@ -31,7 +31,7 @@ func (s *story) loseAWrite(old image) (newest image, count int) {
 
 func (s *story) expectFoundOut(n *node, group base.GroupID) {
 	s.until("stop the node that has gone back", func() bool { return n.life == nil })
-	s.arose("older directory found out")
+	s.arose(olderDirectoryFound)
 	s.passTimeouts(4)
 	s.expect(s.leader(group) == nil, "the shard has a leader without its last write")
 }
