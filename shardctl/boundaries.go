@@ -17,10 +17,12 @@ import (
 func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusal.Error) {
 	hash, keys := uint64(req.GetHash()), req.GetSplitAt()
 	if hash > 0 && len(keys) > 0 {
-		return nil, refusal.New(refusal.Invalid, "a space is either hashed or cut at keys; give --hash or --split-at, not both")
+		return nil, refusal.New(refusal.Invalid, "a space is either hashed or cut at keys; "+
+			"give --hash or --split-at, not both")
 	}
 	if shards := max(hash, uint64(len(keys))+1); shards > base.MaxInitialShards {
-		return nil, refusal.New(refusal.Invalid, "a space starts with at most %d shards, not %d; split it further once it exists", base.MaxInitialShards, shards)
+		return nil, refusal.New(refusal.Invalid, "a space starts with at most %d shards, not %d; "+
+			"split it further once it exists", base.MaxInitialShards, shards)
 	}
 	var bounds []base.Position
 	for i := uint64(1); i < hash; i++ {
@@ -38,7 +40,8 @@ func boundaries(req *sharddpb.CreateSpaceRequest) ([]*sharddpb.Boundary, *refusa
 		bounds, size = append(bounds, base.Position(key)), size+len(key)
 	}
 	if size > base.MaxBoundaryBytes {
-		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; give fewer, and split the space once it exists", size, base.MaxBoundaryBytes)
+		return nil, refusal.New(refusal.Invalid, "the boundaries have %d bytes together, and the limit is %d; "+
+			"give fewer, and split the space once it exists", size, base.MaxBoundaryBytes)
 	}
 	slices.Sort(bounds)
 	for i := 1; i < len(bounds); i++ {
@@ -65,11 +68,14 @@ func cutAt(s *layout.Shard, key []byte) (base.Position, *refusal.Error) {
 	at := s.Space.Position(string(key))
 	switch {
 	case at == s.Span.Start:
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; choose a key inside it", words.Quote(key), s.Group)
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d starts; "+
+			"choose a key inside it", words.Quote(key), s.Group)
 	case at == s.Span.End && at != "":
-		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; choose a key inside it", words.Quote(key), s.Group)
+		return "", refusal.New(refusal.Invalid, "key %s is already the boundary at which shard %d ends; "+
+			"choose a key inside it", words.Quote(key), s.Group)
 	case !s.Span.Contains(at):
-		return "", refusal.New(refusal.Invalid, "key %s is outside shard %d, which spans %s; \"shardctl shards %s --key KEY\" finds a key's shard",
+		return "", refusal.New(refusal.Invalid, "key %s is outside shard %d, which spans %s; "+
+			"\"shardctl shards %s --key KEY\" finds a key's shard",
 			words.Quote(key), s.Group, layout.SpanText(s), s.Space.Name)
 	}
 	return at, nil

@@ -30,11 +30,13 @@ func planCancel(e *env, d *layout.Draft, req *sharddpb.CancelOperationRequest) (
 	case op.GetUndoing() == cancelled && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED:
 		return op, nil
 	case !op.Running():
-		return layout.Operation{}, refusal.New(refusal.Conflict, "operation %d has already ended; \"shardctl ops\" shows how", id)
+		return layout.Operation{}, refusal.New(refusal.Conflict, "operation %d has already ended; "+
+			"\"shardctl ops\" shows how", id)
 	}
 	next, obstacle := abandon(e.Layout, op, cancelled)
 	if obstacle != "" {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "operation %d (%s) cannot be cancelled: %s", id, op.GetStatus().GetPlan(), obstacle)
+		return layout.Operation{}, refusal.New(refusal.Conflict, "operation %d (%s) cannot be cancelled: %s",
+			id, op.GetStatus().GetPlan(), obstacle)
 	}
 	if n := e.Layout.Nodes[op.NodeID()]; n != nil && !n.GetRetired() {
 		d.Put(layout.NodeRow(&pb.NodeRow{Node: n.GetNode()}))

@@ -25,7 +25,8 @@ func idleShard(e *env, d *layout.Draft, group base.GroupID) (*layout.Shard, *ref
 		return nil, refusal.New(refusal.Busy, "the balancer is working on shard %d, in operation %d (%s); try again shortly",
 			group, op.ID(), op.GetStatus().GetPlan())
 	case op.Exists():
-		return nil, refusal.New(refusal.Conflict, "shard %d is busy with operation %d (%s); wait for it with \"shardctl ops wait %d\"",
+		return nil, refusal.New(refusal.Conflict, "shard %d is busy with operation %d (%s); "+
+			"wait for it with \"shardctl ops wait %d\"",
 			group, op.ID(), op.GetStatus().GetPlan(), op.ID())
 	}
 	return s, nil
@@ -37,15 +38,18 @@ func checkSpaceName(name string) *refusal.Error {
 	case name == "":
 		return refusal.New(refusal.Invalid, "a space needs a name")
 	case len(name) > base.MaxNameBytes:
-		return refusal.New(refusal.Invalid, "the space's name has %d bytes, and the limit is %d", len(name), base.MaxNameBytes)
+		return refusal.New(refusal.Invalid, "the space's name has %d bytes, and the limit is %d",
+			len(name), base.MaxNameBytes)
 	case strings.Trim(name, allowed) != "" || name[0] == '_' || name[0] == '-':
-		return refusal.New(refusal.Invalid, "%s cannot name a space: use ASCII letters, digits, '-', '_' and '.', and do not start with '_' or '-'", words.Quote(name))
+		return refusal.New(refusal.Invalid, "%s cannot name a space: use ASCII letters, digits, '-', '_' and '.', "+
+			"and do not start with '_' or '-'", words.Quote(name))
 	}
 	return nil
 }
 
 // whyWhole refuses to have an FSM's shard split or merged, as verb says.
 func whyWhole(s *layout.Shard, verb string) *refusal.Error {
-	return refusal.New(refusal.Invalid, "shard %d cannot be %s: machine %q is an FSM, whose state is one whole that only it can read; "+
+	return refusal.New(refusal.Invalid, "shard %d cannot be %s: machine %q is an FSM, "+
+		"whose state is one whole that only it can read; "+
 		"such a space keeps the shards that --hash or --split-at gave it", s.Group, verb, s.Space.Machine)
 }

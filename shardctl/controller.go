@@ -150,7 +150,7 @@ func (c *Controller) advanceLayout(version uint64, rows []layout.Row) {
 }
 
 // SetReplica tells of this node's replica of the controller. applied is zero if it has none, and
-// LeadingTerm is zero unless it leads and has applied its no-op.
+// leadingTerm is zero unless it leads and has applied its no-op.
 func (c *Controller) SetReplica(applied base.Index, leadingTerm base.Term) {
 	if applied == c.feed.applied && leadingTerm == c.view.LeadingTerm() {
 		return

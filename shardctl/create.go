@@ -65,7 +65,8 @@ func planCreate(e *env, d *layout.Draft, req *sharddpb.CreateSpaceRequest) (layo
 	if taken := e.Layout.Named[req.GetName()]; taken != nil && taken.Hidden() {
 		return layout.Operation{}, e.Layout.WhyHidden(refusal.Conflict, taken)
 	} else if taken != nil {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, or drop it first", req.GetName())
+		return layout.Operation{}, refusal.New(refusal.Conflict, "space %q already exists; choose another name, "+
+			"or drop it first", req.GetName())
 	}
 	if refused := e.Term.Closures.CheckReleased(req.GetName()); refused != nil {
 		return layout.Operation{}, refused
@@ -81,17 +82,23 @@ func planCreate(e *env, d *layout.Draft, req *sharddpb.CreateSpaceRequest) (layo
 		return layout.Operation{}, refused
 	}
 
-	row := &pb.SpaceRow{Space: &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0}, Replicas: uint32(replicas), FirstVersion: uint32(version)}
-	row.Space.Fsm = e.Layout.IsFSM(machine)
-	row.WantedReplicas = cmp.Or(req.GetReplicas(), defaultReplicas)
+	row := &pb.SpaceRow{
+		Space:          &sharddpb.Space{Name: req.GetName(), Machine: machine, Hashed: req.GetHash() > 0, Fsm: e.Layout.IsFSM(machine)},
+		Replicas:       uint32(replicas),
+		WantedReplicas: cmp.Or(req.GetReplicas(), defaultReplicas),
+		FirstVersion:   uint32(version),
+	}
 	in := layOut(e.View, d, row, bounds, e.IntendedHoldings())
 	shards := len(bounds) + 1
-	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s", in.Name, machine, words.Count(shards, "shard"), words.Count(replicas, "replica"))
+	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s",
+		in.Name, machine, words.Count(shards, "shard"), words.Count(replicas, "replica"))
 	return layout.NewOperation(layout.KindCreate, in, 0, shards, plan), nil
 }
 
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
-func layOut(v *observe.View, d *layout.Draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]observe.Holding) base.Space {
+func layOut(
+	v *observe.View, d *layout.Draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]observe.Holding,
+) base.Space {
 	row.Space.Id, row.Created = uint64(d.NewSpaceID()), int64(d.Now)
 	row.FirstFormat = v.Layout.ClusterVersion().Field()
 	d.Put(layout.SpaceRow(row))
@@ -173,9 +180,7 @@ func (r *creator) bootstrap(op layout.Operation, s *layout.Shard) bool {
 	if leader == planned || !r.Usable(planned) {
 		return true
 	}
-	if r.steerUntil[s.Group] == 0 {
-		r.steerUntil[s.Group] = r.Ticks + r.Timeouts(steerTimeouts)
-	}
+	r.steerUntil[s.Group] = cmp.Or(r.steerUntil[s.Group], r.Ticks+r.Timeouts(steerTimeouts))
 	if r.Ticks >= r.steerUntil[s.Group] {
 		return true
 	}

@@ -88,10 +88,13 @@ func planChange(e *env, d *layout.Draft, req *sharddpb.ChangeNodeRequest) (layou
 }
 
 // newChange returns the operation that a request asks for, and the node's row once it has begun.
-func newChange(v *observe.View, node *sharddpb.Node, req *sharddpb.ChangeNodeRequest) (layout.Operation, *pb.NodeRow, *refusal.Error) {
+func newChange(
+	v *observe.View, node *sharddpb.Node, req *sharddpb.ChangeNodeRequest,
+) (layout.Operation, *pb.NodeRow, *refusal.Error) {
 	row, name, heir := &pb.NodeRow{Node: node, Drain: pb.NodeRow_DRAIN_ALL}, node.GetName(), strings.TrimSpace(req.GetReplacement())
 	if (req.GetChange() == sharddpb.ChangeNodeRequest_CHANGE_REPLACE) != (heir != "") {
-		return layout.Operation{}, nil, refusal.New(refusal.Invalid, "replacing a node takes the name of its replacement, and no other change does")
+		return layout.Operation{}, nil, refusal.New(refusal.Invalid, "replacing a node takes the name of its "+
+			"replacement, and no other change does")
 	}
 	var k layout.Kind
 	var plan string
@@ -109,7 +112,8 @@ func newChange(v *observe.View, node *sharddpb.Node, req *sharddpb.ChangeNodeReq
 		if refused != nil {
 			return layout.Operation{}, nil, refused
 		}
-		k, plan, row.Replacement = layout.KindReplace, fmt.Sprintf("put %s in the place of %s", heir, name), replacement.GetId()
+		k, plan = layout.KindReplace, fmt.Sprintf("put %s in the place of %s", heir, name)
+		row.Replacement = replacement.GetId()
 	default:
 		return layout.Operation{}, nil, refusal.New(refusal.Invalid, "the request names no change that this build knows")
 	}
@@ -125,7 +129,8 @@ func findReplacement(v *observe.View, old *sharddpb.Node, name string) (*sharddp
 	case refused != nil:
 		return nil, refused
 	case node == old:
-		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself, and no other node waits for that name; \"shardctl status\" names those that do", name)
+		return nil, refusal.New(refusal.Invalid, "node %q cannot replace itself, "+
+			"and no other node waits for that name; \"shardctl status\" names those that do", name)
 	}
 	for s := range v.Layout.AllShards() {
 		if s.HeldBy(layout.IDOf(old)) {
@@ -144,7 +149,8 @@ func checkDrain(e *env, row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
 		return nil, observe.WhyTooSoon()
 	}
 	if e.Layout.InService() == 1 && e.Layout.Drain(id) != pb.NodeRow_DRAIN_ALL {
-		return nil, refusal.New(refusal.Conflict, "node %q is the only node in service; start or undrain another first", row.GetNode().GetName())
+		return nil, refusal.New(refusal.Conflict, "node %q is the only node in service; start or undrain another first",
+			row.GetNode().GetName())
 	}
 	nodes := maps.Clone(e.Layout.Nodes)
 	nodes[id] = row
@@ -169,8 +175,8 @@ func checkDrain(e *env, row *pb.NodeRow) ([]planner.Move, *refusal.Error) {
 // checkSpare refuses to take a node out of service if a space would be left with fewer nodes than
 // replicas. Its shards may do without the node for now, being pinned or short, but not for good.
 func checkSpare(v *observe.View, leaving *sharddpb.Node) *refusal.Error {
-	for _, name := range slices.Sorted(maps.Keys(v.Layout.Named)) { // unordered: sorted here
-		in, left := v.Layout.Named[name], 0
+	for _, in := range v.Layout.UserSpaces() {
+		left := 0
 		for _, node := range v.Layout.Members {
 			if node.GetId() != leaving.GetId() && v.Layout.Drain(layout.IDOf(node)) != pb.NodeRow_DRAIN_ALL &&
 				v.Layout.Runs(node, in.Machine) {
@@ -179,7 +185,7 @@ func checkSpare(v *observe.View, leaving *sharddpb.Node) *refusal.Error {
 		}
 		if left < in.Replicas && slices.Contains(leaving.GetMachines(), in.Machine) {
 			return refusal.New(refusal.Conflict, "space %q keeps %s of each shard, and would be left with %s; %s",
-				name, words.Count(in.Replicas, "replica"), words.Count(left, "node"), remedy(planner.NoNode))
+				in.Name, words.Count(in.Replicas, "replica"), words.Count(left, "node"), remedy(planner.NoNode))
 		}
 	}
 	return nil
@@ -294,7 +300,8 @@ func planSuccession(e *env, d *layout.Draft, holder, node *sharddpb.Node) (layou
 	if earlier := e.Layout.Operations.Changing(layout.IDOf(holder)); earlier.Exists() {
 		d.Update(earlier.Failed("an operator has since asked to " + plan))
 	}
-	if awaited := e.Layout.Awaited; awaited.GetNode().GetName() == node.GetName() && awaited.GetNode().GetId() != node.GetId() {
+	if awaited := e.Layout.Awaited; awaited.GetNode().GetName() == node.GetName() &&
+		awaited.GetNode().GetId() != node.GetId() {
 		d.StopAwaiting()
 	}
 	d.Put(layout.NodeRow(&pb.NodeRow{Node: holder, Retired: true, Drain: pb.NodeRow_DRAIN_ALL, Replacement: node.GetId()}))

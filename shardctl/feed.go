@@ -50,7 +50,7 @@ func (f *feed) takePage(changes *pb.LayoutChanges) (bool, error) {
 	for _, encoded := range changes.GetRows() {
 		r, err := layout.DecodeRow(encoded)
 		if err != nil {
-			return false, fmt.Errorf("a row after version %d: %t", changes.GetSince(), err)
+			return false, fmt.Errorf("a row after version %d: %w", changes.GetSince(), err)
 		}
 		if r.GetVersion() > f.cursor {
 			staged = append(staged, r)
@@ -70,7 +70,10 @@ func (f *feed) startQuery() {
 		return
 	}
 	f.stale, f.querying = false, true
-	parcel := &sharddpb.Parcel{Shard: uint64(base.ControllerGroup), Machine: layout.MachineName, Read: sharddpb.Read_READ_STALE, Queries: layout.AskForChanges(f.cursor)}
+	parcel := &sharddpb.Parcel{
+		Shard: uint64(base.ControllerGroup), Machine: layout.MachineName,
+		Read: sharddpb.Read_READ_STALE, Queries: layout.AskForChanges(f.cursor),
+	}
 	f.host.Submit(parcel, func(receipt *sharddpb.Receipt) { f.answer = receipt })
 }
 

@@ -125,7 +125,8 @@ func (b *balancer) noteEnded(op layout.Operation) {
 		return
 	}
 	t, first := b.history(op.Shard()), b.TicksIn(b.Settings.Backoff)
-	failed := op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED && op.GetUndoing() != displaced
+	failed := op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_FAILED &&
+		op.GetUndoing() != displaced
 	switch op.Kind() {
 	case layout.KindMove, layout.KindTransfer:
 		t.moved = b.Ticks
@@ -159,7 +160,8 @@ func (b *balancer) keepChoice(op layout.Operation, age time.Duration) {
 		b.history(op.Shard()).resizing.until = until
 	case stopped:
 		b.history(op.Shard()).keepNodesUntil = until
-	case op.Kind() == layout.KindTransfer && !op.GetAutomatic() && op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
+	case op.Kind() == layout.KindTransfer && !op.GetAutomatic() &&
+		op.GetStatus().GetState() == sharddpb.Operation_STATE_DONE:
 		b.history(op.Shard()).keepLeaderUntil = until
 	}
 }

@@ -58,7 +58,8 @@ func planMerge(e *env, d *layout.Draft, req *sharddpb.MergeRequest) (layout.Oper
 		return layout.Operation{}, whyWhole(left, "merged")
 	}
 	if left.Span.End == "" {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "shard %d is the last of space %q, so it has no right neighbour to absorb; \"shardctl shards %s\" lists them in order",
+		return layout.Operation{}, refusal.New(refusal.Conflict, "shard %d is the last of space %q, "+
+			"so it has no right neighbour to absorb; \"shardctl shards %s\" lists them in order",
 			group, left.Space.Name, left.Space.Name)
 	}
 	right := left.RightNeighbour()
@@ -71,7 +72,8 @@ func planMerge(e *env, d *layout.Draft, req *sharddpb.MergeRequest) (layout.Oper
 	}
 	for _, id := range newcomers(right, layout.NodesOf(left.Config.Voters)) {
 		if refused := e.CheckTarget(right, e.Layout.Nodes[id].GetNode()); refused != nil {
-			return layout.Operation{}, refusal.New(refused.GetCode(), "shard %d must first move to the nodes of shard %d, but %s", right.Group, group, refused.GetMessage())
+			return layout.Operation{}, refusal.New(refused.GetCode(), "shard %d must first move to the nodes of "+
+				"shard %d, but %s", right.Group, group, refused.GetMessage())
 		}
 	}
 	fewer := reduction{"the keys of " + layout.ShardText(right), len(right.Config.Voters), len(left.Config.Voters)}
@@ -86,9 +88,11 @@ func checkAllLive(v *observe.View, s *layout.Shard) *refusal.Error {
 	case len(dead) == 0:
 		return nil
 	case v.NewlyElected():
-		return refusal.New(refusal.Unavailable, "the controller has not heard from %s yet; try again shortly", v.NameList(dead))
+		return refusal.New(refusal.Unavailable, "the controller has not heard from %s yet; try again shortly",
+			v.NameList(dead))
 	default:
-		return refusal.New(refusal.Conflict, "a merge needs every replica, and shard %d has a dead one on %s; start that node, or move the replica first", s.Group, v.NameList(dead))
+		return refusal.New(refusal.Conflict, "a merge needs every replica, and shard %d has a dead one on %s; "+
+			"start that node, or move the replica first", s.Group, v.NameList(dead))
 	}
 }
 
@@ -96,7 +100,8 @@ func newMerge(v *observe.View, left, right *layout.Shard) layout.Operation {
 	voters := layout.NodesOf(left.Config.Voters)
 	plan := fmt.Sprintf("merge shard %d into shard %d", right.Group, left.Group)
 	if !layout.SameNodes(voters, right.Config.Voters) {
-		plan += fmt.Sprintf(", after moving it from %s to %s", v.NameList(layout.NodesOf(right.Config.Voters)), v.NameList(voters))
+		plan += fmt.Sprintf(", after moving it from %s to %s",
+			v.NameList(layout.NodesOf(right.Config.Voters)), v.NameList(voters))
 	}
 	op := layout.NewOperation(layout.KindMerge, left.Space, left.Group, mergeSteps, plan)
 	op.Voters, op.Status.Right = layout.ConvertIDs[uint64](voters), uint64(right.Group)
@@ -127,7 +132,8 @@ func (r *mergeDriver) colocate(op layout.Operation, left, right *layout.Shard) l
 	case op.GetUndoing() != "":
 		return op.Failed(staysApart(op))
 	case overdue:
-		return op.Failed(staysApart(op.Undone(fmt.Sprintf("shard %d had no leader or was changing its replicas for %v", left.Group, r.Duration(r.Timeouts(mergeTimeouts))))))
+		return op.Failed(staysApart(op.Undone(fmt.Sprintf("shard %d had no leader or was changing its replicas for %v",
+			left.Group, r.Duration(r.Timeouts(mergeTimeouts))))))
 	case !left.Config.Settled():
 		r.waiting(mergeJoining, "waiting for the membership of shard %d to settle", left.Group)
 		r.orders.dropLearners(left, op.ID())
@@ -162,7 +168,8 @@ func (r *mergeDriver) commit(op layout.Operation, left, right *layout.Shard) lay
 		} else {
 			r.orderMerge(left, op, orderAbort, pb.MergeStep_STEP_ABORT)
 		}
-	case uint64(left.Config.Index) != merge.GetLeft().GetConfigIndex() || uint64(right.Config.Index) != merge.GetRight().GetConfigIndex():
+	case uint64(left.Config.Index) != merge.GetLeft().GetConfigIndex() ||
+		uint64(right.Config.Index) != merge.GetRight().GetConfigIndex():
 		return op.Undone("the replicas changed meanwhile")
 	case r.overdue(mergeTimeouts):
 		return op.Undone(fmt.Sprintf("the merge did not commit within %v", r.Duration(r.Timeouts(mergeTimeouts))))
@@ -204,6 +211,7 @@ func checkSameTime(v *observe.View, left, right *layout.Shard) *refusal.Error {
 	if !v.TimesApart(left, right) {
 		return nil
 	}
-	return refusal.New(refusal.Conflict, "the times of shards %d and %d are %v apart, so a merge would fire timers early; \"shardctl status\" says which is ahead",
+	return refusal.New(refusal.Conflict, "the times of shards %d and %d are %v apart, "+
+		"so a merge would fire timers early; \"shardctl status\" says which is ahead",
 		left.Group, right.Group, (v.TimeAhead(left) - v.TimeAhead(right)).Abs().Round(time.Second))
 }

@@ -82,7 +82,8 @@ func planMove(e *env, d *layout.Draft, req *sharddpb.MoveRequest) (layout.Operat
 		return layout.Operation{}, refused
 	}
 	fewer := reduction{layout.ShardText(s), len(s.Config.Voters), len(voters)}
-	if refused := cmp.Or(e.CheckLeader(s), checkVoters(e.View, s, voters), fewer.check(d, req.GetConfirm())); refused != nil {
+	refused = cmp.Or(e.CheckLeader(s), checkVoters(e.View, s, voters), fewer.check(d, req.GetConfirm()))
+	if refused != nil {
 		return layout.Operation{}, refused
 	}
 	if !s.Pinned {
@@ -96,7 +97,8 @@ func planMove(e *env, d *layout.Draft, req *sharddpb.MoveRequest) (layout.Operat
 }
 
 func newMove(v *observe.View, s *layout.Shard, voters []base.NodeID) layout.Operation {
-	plan := fmt.Sprintf("move %s from %s to %s", layout.ShardText(s), v.NameList(layout.NodesOf(s.Config.Voters)), v.NameList(voters))
+	plan := fmt.Sprintf("move %s from %s to %s", layout.ShardText(s), v.NameList(layout.NodesOf(s.Config.Voters)),
+		v.NameList(voters))
 	if layout.SameNodes(voters, s.Config.Voters) {
 		plan = fmt.Sprintf("keep %s on %s", layout.ShardText(s), v.NameList(voters))
 	}
@@ -116,7 +118,8 @@ func namedVoters(v *observe.View, s *layout.Shard, names []string) ([]base.NodeI
 			return nil, refused
 		}
 		if slices.Contains(voters, layout.IDOf(node)) {
-			return nil, refusal.New(refusal.Invalid, "node %q is repeated; a node holds at most one replica of a shard", node.GetName())
+			return nil, refusal.New(refusal.Invalid, "node %q is repeated; a node holds at most one replica of a shard",
+				node.GetName())
 		}
 		voters = append(voters, layout.IDOf(node))
 	}
@@ -144,7 +147,8 @@ func swappedVoters(v *observe.View, s *layout.Shard, from, to string) ([]base.No
 		}
 		leaving = slices.Index(voters, layout.IDOf(node))
 		if leaving < 0 {
-			return nil, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s", from, s.Group, v.NameList(voters))
+			return nil, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s",
+				from, s.Group, v.NameList(voters))
 		}
 	}
 	node, refused := v.Layout.FindNode(to)
@@ -155,7 +159,8 @@ func swappedVoters(v *observe.View, s *layout.Shard, from, to string) ([]base.No
 	case i == leaving:
 		return voters, nil
 	case i >= 0:
-		return nil, refusal.New(refusal.Conflict, "node %q already holds a replica of shard %d, which is on %s; choose another node", to, s.Group, v.NameList(voters))
+		return nil, refusal.New(refusal.Conflict, "node %q already holds a replica of shard %d, which is on %s; "+
+			"choose another node", to, s.Group, v.NameList(voters))
 	}
 	voters[leaving] = layout.IDOf(node)
 	return voters, v.CheckTarget(s, node)
@@ -167,7 +172,8 @@ func checkVoters(v *observe.View, s *layout.Shard, voters []base.NodeID) *refusa
 			words.Count(v.Layout.InService(), "node"), words.Count(wanted, "voter"))
 	}
 	if !layout.Majority(voters, v.Live) {
-		return refusal.New(refusal.Conflict, "too few of %s are live for shard %d to have a majority there; replace its dead replicas first", v.NameList(voters), s.Group)
+		return refusal.New(refusal.Conflict, "too few of %s are live for shard %d to have a majority there; "+
+			"replace its dead replicas first", v.NameList(voters), s.Group)
 	}
 	return nil
 }
@@ -211,7 +217,8 @@ func (r *mover) moveShard(op layout.Operation, s *layout.Shard) (layout.Operatio
 	case s.Config.Settled():
 		// An order still on its way can add learners, but none can make them voters: that takes
 		// an order for the configuration that has them.
-		return op.Failed(fmt.Sprintf("%s, so shard %d stays on %s", op.GetUndoing(), s.Group, r.NameList(layout.NodesOf(s.Config.Voters)))), false
+		return op.Failed(fmt.Sprintf("%s, so shard %d stays on %s",
+			op.GetUndoing(), s.Group, r.NameList(layout.NodesOf(s.Config.Voters)))), false
 	default:
 		r.waiting(moveAdding, "undoing the move, because %s", op.GetUndoing())
 		r.orders.dropLearners(s, op.ID())

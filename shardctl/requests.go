@@ -57,9 +57,11 @@ func (c *Controller) enqueue(r request) {
 	case !c.Serving():
 		r.reply(nil, c.notLeader())
 	case len(r.id) > maxRequestIDBytes:
-		r.reply(nil, refusal.New(refusal.Invalid, "the request ID has %d bytes, and the limit is %d", len(r.id), maxRequestIDBytes))
+		r.reply(nil, refusal.New(refusal.Invalid, "the request ID has %d bytes, and the limit is %d",
+			len(r.id), maxRequestIDBytes))
 	case len(c.lead.requests.waiting) >= maxWaitingRequests:
-		r.reply(nil, refusal.New(refusal.Busy, "%d requests are waiting for the controller; try again shortly", maxWaitingRequests))
+		r.reply(nil, refusal.New(refusal.Busy, "%d requests are waiting for the controller; try again shortly",
+			maxWaitingRequests))
 	default:
 		c.lead.requests.waiting, c.dirty = append(c.lead.requests.waiting, r), true
 	}

@@ -63,7 +63,8 @@ func planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.
 	for i, b := range blueprints {
 		name := b.GetSpace().GetName()
 		if taken := e.Layout.Named[name]; taken != nil && !taken.Hidden() {
-			return layout.Operation{}, refusal.New(refusal.Conflict, "space %q already exists; drop it first, or restore it under another name with --as", name)
+			return layout.Operation{}, refusal.New(refusal.Conflict, "space %q already exists; drop it first, "+
+				"or restore it under another name with --as", name)
 		} else if taken != nil && !slices.Contains(replaced, e.Layout.Restoring(taken)) {
 			replaced = append(replaced, e.Layout.Restoring(taken))
 		}
@@ -79,7 +80,8 @@ func planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.
 		d.Update(discard(d, earlier.Undone("a later restore took its place")))
 	}
 
-	op := layout.NewOperation(layout.KindRestore, base.Space{}, 0, shards, fmt.Sprintf("restore %s, with %s", words.Count(len(rows), "space"), words.Count(shards, "shard")))
+	op := layout.NewOperation(layout.KindRestore, base.Space{}, 0, shards,
+		fmt.Sprintf("restore %s, with %s", words.Count(len(rows), "space"), words.Count(shards, "shard")))
 	op.FirstShard = uint64(d.Counters.Shard + 1)
 	held := e.IntendedHoldings()
 	for i, row := range rows {
@@ -88,7 +90,8 @@ func planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.
 	}
 	if row := rows[0]; len(rows) == 1 {
 		op.Status.Space = row.GetSpace().GetName()
-		op.Status.Plan = fmt.Sprintf("restore space %q, with %s of %s", op.Status.GetSpace(), words.Count(shards, "shard"), words.Count(int(row.GetReplicas()), "replica"))
+		op.Status.Plan = fmt.Sprintf("restore space %q, with %s of %s",
+			op.Status.GetSpace(), words.Count(shards, "shard"), words.Count(int(row.GetReplicas()), "replica"))
 	}
 	return op, nil
 }
@@ -104,7 +107,8 @@ func restoredRow(v *observe.View, b *sharddpb.Blueprint, asked int) (*pb.SpaceRo
 		Space: proto.CloneOf(b.GetSpace()), Replicas: uint32(replicas), WantedReplicas: uint32(wanted), Hidden: true,
 		SplitBytes: b.SplitBytes, MergeBytes: b.MergeBytes, SplitRate: b.SplitRate,
 	}
-	if limits := v.Settings.Thresholds(row); limits.SplitBytes == 0 && !row.GetSpace().GetFsm() || limits.MergeBytes > limits.SplitBytes/2 {
+	if limits := v.Settings.Thresholds(row); limits.SplitBytes == 0 && !row.GetSpace().GetFsm() ||
+		limits.MergeBytes > limits.SplitBytes/2 {
 		return nil, refusal.New(refusal.Invalid, "its split size must be above zero, and at least twice its merge size")
 	}
 	machine := b.GetSpace().GetMachine()
@@ -218,7 +222,8 @@ const maxRestoredSpaces = 1024
 // checkBlueprints returns how many shards they call for, if no cluster would refuse them.
 func checkBlueprints(blueprints []*sharddpb.Blueprint) (shards int, refused *refusal.Error) {
 	if len(blueprints) > maxRestoredSpaces {
-		return 0, refusal.New(refusal.Invalid, "a restore makes up to %d spaces, not %d; restore them one by one", maxRestoredSpaces, len(blueprints))
+		return 0, refusal.New(refusal.Invalid, "a restore makes up to %d spaces, not %d; restore them one by one",
+			maxRestoredSpaces, len(blueprints))
 	}
 	seen, size := map[string]bool{}, 0
 	for _, b := range blueprints {
@@ -233,14 +238,17 @@ func checkBlueprints(blueprints []*sharddpb.Blueprint) (shards int, refused *ref
 		var last []byte
 		for _, bound := range b.GetBoundaries() {
 			at := bound.GetPosition()
-			if bytes.Compare(at, last) <= 0 || len(at) > base.HashBytes+base.MaxKeyBytes || b.GetSpace().GetHashed() && len(at) < base.HashBytes {
-				return 0, refusal.New(refusal.Invalid, "boundary %s of space %q is out of order, or is no position", words.Quote(at), name)
+			if bytes.Compare(at, last) <= 0 || len(at) > base.HashBytes+base.MaxKeyBytes ||
+				b.GetSpace().GetHashed() && len(at) < base.HashBytes {
+				return 0, refusal.New(refusal.Invalid, "boundary %s of space %q is out of order, or is no position",
+					words.Quote(at), name)
 			}
 			last, size = at, size+len(at)
 		}
 	}
 	if shards == 0 || shards > base.MaxInitialShards || size > base.MaxBoundaryBytes {
-		return 0, refusal.New(refusal.Invalid, "a restore makes from 1 to %d shards with up to %d bytes of boundaries, not %d with %d; restore the spaces one by one",
+		return 0, refusal.New(refusal.Invalid, "a restore makes from 1 to %d shards with up to %d bytes of "+
+			"boundaries, not %d with %d; restore the spaces one by one",
 			base.MaxInitialShards, base.MaxBoundaryBytes, shards, size)
 	}
 	return shards, nil

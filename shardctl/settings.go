@@ -37,11 +37,13 @@ func planSetSpace(e *env, d *layout.Draft, req *sharddpb.SetSpaceRequest) (layou
 	case req.Replicas != nil && req.GetReplicas() == 0:
 		refused = refusal.New(refusal.Invalid, "a shard needs at least 1 replica")
 	case in.FSM && (req.SplitBytes != nil || req.MergeBytes != nil || req.SplitRate != nil):
-		refused = refusal.New(refusal.Invalid, "machine %q is an FSM, so the shards of space %q are never split or merged; only --replicas can be set", in.Machine, in.Name)
+		refused = refusal.New(refusal.Invalid, "machine %q is an FSM, so the shards of space %q are never split or "+
+			"merged; only --replicas can be set", in.Machine, in.Name)
 	case limits.SplitBytes == 0 && !in.FSM:
 		refused = refusal.New(refusal.Invalid, "--split-bytes must be above zero; give a large size to put splits off")
 	case limits.MergeBytes > limits.SplitBytes/2:
-		refused = refusal.New(refusal.Invalid, "--merge-bytes (%d) must be at most half of --split-bytes (%d), or shards would split and merge in turn",
+		refused = refusal.New(refusal.Invalid, "--merge-bytes (%d) must be at most half of --split-bytes (%d), "+
+			"or shards would split and merge in turn",
 			limits.MergeBytes, limits.SplitBytes)
 	case replicas > in.Replicas:
 		refused = e.CheckNodes(in.Machine, replicas, e.NewPlacement(in.Machine).Size())
@@ -54,7 +56,8 @@ func planSetSpace(e *env, d *layout.Draft, req *sharddpb.SetSpaceRequest) (layou
 	d.Put(layout.SpaceRow(row))
 	plan := fmt.Sprintf("set space %q to %s", in.Name, words.Count(replicas, "replica"))
 	if !in.FSM {
-		plan += fmt.Sprintf(", to split past %s%s, and to merge under %s", words.Size(limits.SplitBytes), words.Rate(limits.SplitRate), words.Size(limits.MergeBytes))
+		plan += fmt.Sprintf(", to split past %s%s, and to merge under %s",
+			words.Size(limits.SplitBytes), words.Rate(limits.SplitRate), words.Size(limits.MergeBytes))
 	}
 	return layout.NewOperation(layout.KindSet, in.Space, 0, 1, plan).Done(), nil
 }
@@ -75,7 +78,8 @@ func (c *Controller) SetBalancer(req *sharddpb.SetBalancerRequest, reply Reply) 
 
 func planSetBalancer(e *env, d *layout.Draft, req *sharddpb.SetBalancerRequest) (layout.Operation, *refusal.Error) {
 	if req.GetRepairAfterMs() > uint64(maxRepairAfter.Milliseconds()) {
-		return layout.Operation{}, refusal.New(refusal.Invalid, "--repair-after is at most %v; turn the balancer off to stop repairs", maxRepairAfter)
+		return layout.Operation{}, refusal.New(refusal.Invalid, "--repair-after is at most %v; "+
+			"turn the balancer off to stop repairs", maxRepairAfter)
 	}
 	row := &pb.BalancerRow{}
 	proto.Merge(row, e.Layout.Balancer)

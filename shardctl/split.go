@@ -57,13 +57,15 @@ func planSplit(e *env, d *layout.Draft, req *sharddpb.SplitRequest) (layout.Oper
 		return layout.Operation{}, refused
 	}
 	if want := base.Epoch(req.GetIfEpoch()); want != 0 && want != s.Epoch {
-		return layout.Operation{}, refusal.New(refusal.ConditionFailed, "shard %d is at epoch %d, not %d", group, s.Epoch, want)
+		return layout.Operation{}, refusal.New(refusal.ConditionFailed, "shard %d is at epoch %d, not %d",
+			group, s.Epoch, want)
 	}
 	var at base.Position
 	where := middleText(req.GetByLoad())
 	if req.At != nil {
 		if req.GetByLoad() {
-			return layout.Operation{}, refusal.New(refusal.Invalid, "a split is either at a key or by load; give --at or --by, not both")
+			return layout.Operation{}, refusal.New(refusal.Invalid, "a split is either at a key or by load; "+
+				"give --at or --by, not both")
 		}
 		at, refused = cutAt(s, req.GetAt())
 		if refused != nil {
@@ -80,7 +82,8 @@ func planSplit(e *env, d *layout.Draft, req *sharddpb.SplitRequest) (layout.Oper
 }
 
 func newSplit(d *layout.Draft, s *layout.Shard, where string) layout.Operation {
-	op := layout.NewOperation(layout.KindSplit, s.Space, s.Group, splitSteps, fmt.Sprintf("split shard %d at %s", s.Group, where))
+	op := layout.NewOperation(layout.KindSplit, s.Space, s.Group, splitSteps,
+		fmt.Sprintf("split shard %d at %s", s.Group, where))
 	op.Epoch, op.Status.Right = uint64(s.Epoch), uint64(d.NewShardID())
 	return op
 }
@@ -146,9 +149,11 @@ func (r *splitDriver) whyNoMiddle(s *layout.Shard, byLoad bool) string {
 	case !byLoad:
 		return fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group)
 	case hot:
-		return fmt.Sprintf("key %s draws most of the calls of shard %d, and a split never cuts a key", words.Quote(key), s.Group)
+		return fmt.Sprintf("key %s draws most of the calls of shard %d, and a split never cuts a key",
+			words.Quote(key), s.Group)
 	default:
-		return fmt.Sprintf("shard %d has had too few calls, or calls to too few keys, for a split to share them out; split it by size, or give --at KEY", s.Group)
+		return fmt.Sprintf("shard %d has had too few calls, or calls to too few keys, for a split to share them out; "+
+			"split it by size, or give --at KEY", s.Group)
 	}
 }
 
@@ -173,7 +178,8 @@ func splitOrdered(l *layout.Layout, op layout.Operation) bool {
 
 // splitApplied reports whether, in addition, one of the halves has been reported.
 func splitApplied(v *observe.View, op layout.Operation) bool {
-	return splitOrdered(v.Layout, op) && max(v.Newest(op.Shard()).Epoch, v.Newest(op.Right()).Epoch) > base.Epoch(op.GetEpoch())
+	return splitOrdered(v.Layout, op) &&
+		max(v.Newest(op.Shard()).Epoch, v.Newest(op.Right()).Epoch) > base.Epoch(op.GetEpoch())
 }
 
 // halves returns what a split must make of its parent. The right half's configuration serves only

@@ -108,8 +108,10 @@ func (v *survey) describe(s *layout.Shard, in *planner.Space) planner.Shard {
 		ID: s.Group, Voters: layout.NodesOf(s.Config.Voters), Leader: leader,
 		Bytes: t.bytes, Measured: known && report.GetMeasured(), Rate: t.rate, HotKey: known && report.HotKey != nil,
 		Indivisible: v.before(t.resizing.until),
-		Pinned:      s.Pinned || v.before(t.keepNodesUntil) || (v.before(t.keepLeaderUntil) && len(s.Config.Voters) == in.Replicas),
-		Busy:        v.before(max(t.reservedUntil, t.moving.until)) || op.Exists() || v.creating[s.Space.ID] || !s.Config.Settled() || v.Newest(s.Group).Newer(s.Descriptor),
+		Pinned: s.Pinned || v.before(t.keepNodesUntil) ||
+			(v.before(t.keepLeaderUntil) && len(s.Config.Voters) == in.Replicas),
+		Busy: v.before(max(t.reservedUntil, t.moving.until)) || op.Exists() || v.creating[s.Space.ID] ||
+			!s.Config.Settled() || v.Newest(s.Group).Newer(s.Descriptor),
 		SinceResize: v.Duration(v.Ticks - t.resized),
 		SinceMove:   planner.Never,
 		HotFor:      v.lasted(t.hot, limits.SplitAfter),

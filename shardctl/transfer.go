@@ -41,7 +41,8 @@ func planTransfer(e *env, d *layout.Draft, req *sharddpb.TransferRequest) (layou
 	}
 	to, voters := layout.IDOf(node), layout.NodesOf(s.Config.Voters)
 	if !slices.Contains(voters, to) {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, which is on %s; move the shard there first",
+		return layout.Operation{}, refusal.New(refusal.Conflict, "node %q holds no replica of shard %d, "+
+			"which is on %s; move the shard there first",
 			node.GetName(), s.Group, e.NameList(voters))
 	}
 	if refused := cmp.Or(e.CheckTarget(s, node), e.CheckLeader(s)); refused != nil {
@@ -52,16 +53,19 @@ func planTransfer(e *env, d *layout.Draft, req *sharddpb.TransferRequest) (layou
 		return op.Done(), nil
 	}
 	if e.Layout.Draining(to) {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no leadership; undrain it, or choose another node", node.GetName())
+		return layout.Operation{}, refusal.New(refusal.Conflict, "node %q is draining or drained, "+
+			"and takes no leadership; undrain it, or choose another node", node.GetName())
 	}
 	if e.Peers.Condition(to).ClockOff {
-		return layout.Operation{}, refusal.New(refusal.Conflict, "the clock of node %q is far from the other nodes'; set it, or choose another node", node.GetName())
+		return layout.Operation{}, refusal.New(refusal.Conflict, "the clock of node %q is far from the other nodes'; "+
+			"set it, or choose another node", node.GetName())
 	}
 	return op, nil
 }
 
 func newTransfer(v *observe.View, s *layout.Shard, to base.NodeID) layout.Operation {
-	op := layout.NewOperation(layout.KindTransfer, s.Space, s.Group, 1, fmt.Sprintf("make %s the leader of %s", v.NodeName(to), layout.ShardText(s)))
+	op := layout.NewOperation(layout.KindTransfer, s.Space, s.Group, 1,
+		fmt.Sprintf("make %s the leader of %s", v.NodeName(to), layout.ShardText(s)))
 	op.Leader = uint64(to)
 	return op
 }
@@ -72,7 +76,8 @@ func (r *transferDriver) advance(_ *layout.Draft, op layout.Operation) layout.Op
 		return op.Done()
 	}
 	if patience := r.Timeouts(transferTimeouts); r.Ticks-r.began >= patience {
-		return op.Failed(fmt.Sprintf("%s did not become the leader of shard %d within %v; \"shardctl replicas %d\" shows whether it is behind",
+		return op.Failed(fmt.Sprintf("%s did not become the leader of shard %d within %v; "+
+			"\"shardctl replicas %d\" shows whether it is behind",
 			r.NodeName(to), s.Group, r.Duration(patience), s.Group))
 	}
 	r.waiting(0, "waiting for %s to take over", r.NodeName(to))

@@ -46,7 +46,8 @@ func planUpgrade(e *env, d *layout.Draft, req *sharddpb.UpgradeRequest) (layout.
 	case req.GetCluster():
 		return planClusterUpgrade(e, d)
 	case req.GetHold():
-		return layout.Operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, since a machine's never rises by itself")
+		return layout.Operation{}, refusal.New(refusal.Invalid, "only the cluster version can be held, "+
+			"since a machine's never rises by itself")
 	default:
 		return planMachineUpgrade(e, d, req.GetMachine(), base.Version(req.GetVersion()))
 	}
@@ -60,20 +61,26 @@ func planMachineUpgrade(e *env, d *layout.Draft, machine string, version base.Ve
 	// A node that has the machine may be given a shard of it at any time.
 	unable := slices.DeleteFunc(slices.Clone(l.Members), func(node *sharddpb.Node) bool {
 		v := layout.BuildVersion(node, machine)
-		return v >= version || v == 0 && !slices.ContainsFunc(shards, func(s *layout.Shard) bool { return s.HeldBy(layout.IDOf(node)) })
+		return v >= version || v == 0 &&
+			!slices.ContainsFunc(shards, func(s *layout.Shard) bool { return s.HeldBy(layout.IDOf(node)) })
 	})
 	switch {
 	case e.admissions.pending() || e.NewlyElected() && len(unable) > 0:
-		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
+		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every "+
+			"node runs; try again shortly")
 	case machine == layout.MachineName || highest == 0 && len(shards) == 0:
-		return layout.Operation{}, refusal.New(refusal.NotFound, "no node has machine %s; \"shardctl machines\" lists them", words.Quote(machine))
+		return layout.Operation{}, refusal.New(refusal.NotFound, "no node has machine %s; "+
+			"\"shardctl machines\" lists them", words.Quote(machine))
 	case version < inForce:
-		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down; to undo a change, release a later version without it", machine, inForce)
+		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, "+
+			"and a version never goes down; to undo a change, release a later version without it", machine, inForce)
 	case len(unable) > 0 && version == inForce:
-		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, and a version never goes down, but %s; restart each with a build that has version %[2]d",
+		return layout.Operation{}, refusal.New(refusal.Conflict, "machine %q is at version %d, "+
+			"and a version never goes down, but %s; restart each with a build that has version %[2]d",
 			machine, version, layout.BuildsText(unable, machine))
 	case len(unable) > 0:
-		return layout.Operation{}, refusal.New(refusal.Conflict, "not every node can run version %d of machine %q: %s; restart each with a build that can, or remove it",
+		return layout.Operation{}, refusal.New(refusal.Conflict, "not every node can run version %d of machine %q: "+
+			"%s; restart each with a build that can, or remove it",
 			version, machine, layout.BuildsText(unable, machine))
 	}
 	for _, op := range l.Operations.Running {
@@ -124,7 +131,8 @@ func (r *upgradeDriver) advance(_ *layout.Draft, op layout.Operation) layout.Ope
 	case len(behind) == hopeless:
 		return op.Failed(fmt.Sprintf("%s; version %d is in force in every shard that has a majority", lost, version))
 	}
-	r.waiting(max(0, int(op.GetStatus().GetSteps())-len(behind)), "%s", cmp.Or(obstacle, "waiting for "+words.Count(len(behind), "shard")))
+	r.waiting(max(0, int(op.GetStatus().GetSteps())-len(behind)), "%s",
+		cmp.Or(obstacle, "waiting for "+words.Count(len(behind), "shard")))
 	return op
 }
 
@@ -132,7 +140,8 @@ func (r *upgradeDriver) advance(_ *layout.Draft, op layout.Operation) layout.Ope
 // epoch may not cover it: a half that was split off before the upgrade has no row yet.
 func (r *upgradeDriver) reached(s *layout.Shard, upgrade *pb.Upgrade) bool {
 	report := r.ReportOf(s)
-	raised := report != nil && report.GetVersion() >= upgrade.GetVersion() && max(report.GetFormat(), 1) >= upgrade.GetFormat()
+	raised := report != nil && report.GetVersion() >= upgrade.GetVersion() &&
+		max(report.GetFormat(), 1) >= upgrade.GetFormat()
 	return raised && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
 }
 
@@ -141,7 +150,8 @@ func (r *upgradeDriver) reached(s *layout.Shard, upgrade *pb.Upgrade) bool {
 func (r *upgradeDriver) obstacle(s *layout.Shard, machine string, version base.Version) string {
 	for _, m := range s.Config.Members() {
 		if r.Answers(s, m.Node) && layout.BuildVersion(r.Layout.Nodes[m.Node].GetNode(), machine) < version {
-			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d", r.NodeName(m.Node), version)
+			return fmt.Sprintf("waiting for %s to be restarted with a build that has version %d",
+				r.NodeName(m.Node), version)
 		}
 	}
 	if leader, ok := s.Config.On(r.LeaderOf(s)); !ok || r.WhyParked(s, leader) != "" {
@@ -160,9 +170,11 @@ func planClusterUpgrade(e *env, d *layout.Draft) (layout.Operation, *refusal.Err
 	older := l.OlderThan(version)
 	switch {
 	case e.admissions.pending() || len(l.Members) == 0 || e.NewlyElected() && len(older) > 0:
-		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every node runs; try again shortly")
+		return layout.Operation{}, refusal.New(refusal.Unavailable, "the controller has yet to record what every "+
+			"node runs; try again shortly")
 	case len(older) > 0:
-		return layout.Operation{}, refusal.New(refusal.Conflict, "cluster version %d needs a newer build on %s; restart each with it, or remove it",
+		return layout.Operation{}, refusal.New(refusal.Conflict, "cluster version %d needs a newer build on %s; "+
+			"restart each with it, or remove it",
 			version, strings.Join(older, ", "))
 	}
 	if op := e.Layout.RaisingCluster(); op.Exists() && op.GetVersion() == uint32(version) {
@@ -181,7 +193,8 @@ func planHold(e *env, d *layout.Draft) (layout.Operation, *refusal.Error) {
 	}
 	version := e.Layout.ClusterVersion()
 	d.PutClusterVersion(version, true)
-	return layout.NewOperation(layout.KindUpgrade, base.Space{}, 0, 1, fmt.Sprintf("hold the cluster at version %d", version)).Done(), nil
+	return layout.NewOperation(layout.KindUpgrade, base.Space{}, 0, 1,
+		fmt.Sprintf("hold the cluster at version %d", version)).Done(), nil
 }
 
 func newClusterUpgrade(l *layout.Layout, version base.ClusterVersion) layout.Operation {

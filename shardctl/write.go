@@ -2,6 +2,7 @@ package shardctl
 
 import (
 	"encoding/binary"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 
@@ -51,6 +52,9 @@ func (w *writer) start(d *layout.Draft, answers []answer) {
 	if d.Empty() {
 		return
 	}
+	if w.out != nil {
+		panic(fmt.Sprintf("shardctl: a write began while the one to version %d was out", w.out.changes.GetVersion()))
+	}
 	out := &write{changes: d.Seal(), answers: answers}
 	w.out = out
 	w.seq++
@@ -87,12 +91,14 @@ func (w *writer) outcome(receipt *sharddpb.Receipt, now base.Time) *refusal.Erro
 		return nil
 	case result.Status == wire.BadBirth:
 		w.skew = result.ShardTime() - now
-		return refusal.New(refusal.Unavailable, "the clock of the controller's leader is far from the cluster's time; try again")
+		return refusal.New(refusal.Unavailable, "the clock of the controller's leader is far from the cluster's "+
+			"time; try again")
 	case result.Status == wire.Failed:
 		_, text := result.Failure()
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %s; try again", text)
 	default:
-		w.logger.Error("the controller's machine refused a write", "status", result.Status, "detail", base.Private(result.Value))
+		w.logger.Error("the controller's machine refused a write",
+			"status", result.Status, "detail", base.Private(result.Value))
 		return refusal.New(refusal.Unavailable, "the controller could not record the change: %q", result.Value)
 	}
 }

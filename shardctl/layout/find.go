@@ -21,7 +21,8 @@ func (l *Layout) FindShard(group base.GroupID) (*Shard, *refusal.Error) {
 	case s.Owner.Gone:
 		return nil, refusal.New(refusal.NotFound, "shard %d was dropped with space %q", group, s.Space.Name)
 	case s.Merged:
-		return nil, refusal.New(refusal.NotFound, "shard %d was merged into its left neighbour; \"shardctl shards %s\" lists those that remain", group, s.Space.Name)
+		return nil, refusal.New(refusal.NotFound, "shard %d was merged into its left neighbour; "+
+			"\"shardctl shards %s\" lists those that remain", group, s.Space.Name)
 	}
 	return s, nil
 }
@@ -59,7 +60,8 @@ func (l *Layout) FindOperation(id base.OpID) (Operation, *refusal.Error) {
 	case op.Exists():
 		return op, nil
 	case id != 0 && id <= l.Counters.Operation:
-		return op, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered", id, KeptOperations)
+		return op, refusal.New(refusal.NotFound, "operation %d has ended, and only the last %d are remembered",
+			id, KeptOperations)
 	default:
 		return op, refusal.New(refusal.NotFound, "there is no operation %d; \"shardctl ops\" lists them", id)
 	}
@@ -75,5 +77,6 @@ func CheckKey(what string, key []byte) *refusal.Error {
 
 // WhyHidden returns the refusal of a request that names a space which is being restored.
 func (l *Layout) WhyHidden(code refusal.Code, in *Space) *refusal.Error {
-	return refusal.New(code, "space %q is being restored, and is not whole yet; wait for that, or give it up with \"shardctl ops cancel %d\"", in.Name, l.Restoring(in).ID())
+	return refusal.New(code, "space %q is being restored, and is not whole yet; wait for that, "+
+		"or give it up with \"shardctl ops cancel %d\"", in.Name, l.Restoring(in).ID())
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/btree"
@@ -73,6 +74,9 @@ func New() *Layout {
 // Advance takes the rows that lead to version, oldest first. It returns the shards that have a
 // newer descriptor or are newly gone.
 func (l *Layout) Advance(version uint64, rows []Row) []*Shard {
+	if version <= l.Version {
+		panic(fmt.Sprintf("layout: a copy at version %d was to advance to version %d", l.Version, version))
+	}
 	var changed []*Shard
 	nodesChanged := false
 	for _, r := range rows {
@@ -83,7 +87,8 @@ func (l *Layout) Advance(version uint64, rows []Row) []*Shard {
 		switch kind := r.GetKind().(type) {
 		case *pb.Row_Counters:
 			last := kind.Counters
-			l.Counters = Counters{base.SpaceID(last.GetSpace()), base.GroupID(last.GetShard()), base.OpID(last.GetOperation())}
+			l.Counters = Counters{base.SpaceID(last.GetSpace()), base.GroupID(last.GetShard()),
+				base.OpID(last.GetOperation())}
 		case *pb.Row_Node:
 			l.Nodes[base.NodeID(r.key.id)], nodesChanged = kind.Node, true
 		case *pb.Row_Space:

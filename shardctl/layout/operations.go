@@ -167,7 +167,8 @@ func (t *Operations) remove(op Operation) {
 // restore has all the shards of its spaces, and a split or a merge has both halves.
 func (t *Operations) HolderOf(group base.GroupID, in base.SpaceID) Operation {
 	for _, op := range t.Running {
-		if op.SpaceID() == in && (op.Shard() == group || op.Right() == group || op.Kind() == KindCreate) || slices.Contains(op.GetSpaces(), uint64(in)) {
+		if op.SpaceID() == in && (op.Shard() == group || op.Right() == group || op.Kind() == KindCreate) ||
+			slices.Contains(op.GetSpaces(), uint64(in)) {
 			return op
 		}
 	}

@@ -88,7 +88,8 @@ func (l *Layout) FirstVersion(machine string, needed base.Version) (base.Version
 	lowest, _ := l.Builds(machine)
 	version := cmp.Or(l.InForce(machine), lowest)
 	if version < needed {
-		return 0, refusal.New(refusal.Conflict, "the data needs version %d of machine %q, and the cluster is at version %d; start every node with a newer build, and run \"shardctl upgrade %[2]s\"",
+		return 0, refusal.New(refusal.Conflict, "the data needs version %d of machine %q, "+
+			"and the cluster is at version %d; start every node with a newer build, and run \"shardctl upgrade %[2]s\"",
 			needed, machine, version)
 	}
 	return version, nil

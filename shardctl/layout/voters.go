@@ -39,7 +39,8 @@ func (l *Layout) VotersWanted() int { return VotersFor(l.Nodes) }
 // VotersSettled reports whether the controller has the voters that the number of nodes calls for.
 func (l *Layout) VotersSettled() bool {
 	s := l.Shards[base.ControllerGroup]
-	if s == nil || len(l.Members) == 0 || !s.Config.Settled() || l.Operations.HolderOf(s.Group, s.Space.ID).Kind() == KindMove {
+	if s == nil || len(l.Members) == 0 || !s.Config.Settled() ||
+		l.Operations.HolderOf(s.Group, s.Space.ID).Kind() == KindMove {
 		return false
 	}
 	return len(s.Config.Voters) >= l.VotersWanted() && !slices.ContainsFunc(NodesOf(s.Config.Voters), l.Retired)

@@ -19,13 +19,15 @@ func (v *View) CheckLeader(s *layout.Shard) *refusal.Error {
 	}
 	voters := layout.NodesOf(s.Config.Voters)
 	if !v.NewlyElected() && !layout.Majority(voters, v.Live) {
-		return refusal.New(refusal.Conflict, "shard %d has no leader, and cannot elect one without %s; bring a majority of its nodes back first",
+		return refusal.New(refusal.Conflict, "shard %d has no leader, and cannot elect one without %s; "+
+			"bring a majority of its nodes back first",
 			s.Group, v.NameList(slices.DeleteFunc(voters, v.Live)))
 	}
 	if v.MayBeElecting(s) {
 		return refusal.New(refusal.Unavailable, "shard %d has no leader yet; try again shortly", s.Group)
 	}
-	return refusal.New(refusal.Conflict, "shard %d has no leader; \"shardctl replicas %d\" shows the state of its replicas", s.Group, s.Group)
+	return refusal.New(refusal.Conflict, "shard %d has no leader; "+
+		"\"shardctl replicas %d\" shows the state of its replicas", s.Group, s.Group)
 }
 
 // CheckTarget refuses a node that cannot take a replica of s, or its leadership.
@@ -33,15 +35,20 @@ func (v *View) CheckTarget(s *layout.Shard, node *sharddpb.Node) *refusal.Error 
 	id := layout.IDOf(node)
 	switch {
 	case layout.BuildVersion(node, s.Space.Machine) == 0:
-		return refusal.New(refusal.Conflict, "node %q lacks machine %q, which space %q needs; run a build that has it there, or choose another node",
+		return refusal.New(refusal.Conflict, "node %q lacks machine %q, which space %q needs; "+
+			"run a build that has it there, or choose another node",
 			node.GetName(), s.Space.Machine, s.Space.Name)
 	case !v.Layout.Runs(node, s.Space.Machine):
-		return refusal.New(refusal.Conflict, "node %q has version %d of machine %q, and space %q needs version %d; run a newer build there, or choose another node",
-			node.GetName(), layout.BuildVersion(node, s.Space.Machine), s.Space.Machine, s.Space.Name, v.Layout.InForce(s.Space.Machine))
+		return refusal.New(refusal.Conflict, "node %q has version %d of machine %q, and space %q needs version %d; "+
+			"run a newer build there, or choose another node",
+			node.GetName(), layout.BuildVersion(node, s.Space.Machine),
+			s.Space.Machine, s.Space.Name, v.Layout.InForce(s.Space.Machine))
 	case !v.Live(id) && v.NewlyElected():
-		return refusal.New(refusal.Unavailable, "the controller has not heard from node %q yet; try again shortly", node.GetName())
+		return refusal.New(refusal.Unavailable, "the controller has not heard from node %q yet; try again shortly",
+			node.GetName())
 	case !v.Live(id):
-		return refusal.New(refusal.Conflict, "node %q is dead or unreachable; start it, or choose a live node", node.GetName())
+		return refusal.New(refusal.Conflict, "node %q is dead or unreachable; start it, or choose a live node",
+			node.GetName())
 	case v.Leaving(id):
 		return refusal.New(refusal.Conflict, "node %q is shutting down; choose a live node", node.GetName())
 	case !s.HeldBy(id):
@@ -54,9 +61,11 @@ func (v *View) CheckTarget(s *layout.Shard, node *sharddpb.Node) *refusal.Error 
 func (v *View) CheckIntake(node *sharddpb.Node) *refusal.Error {
 	switch id := layout.IDOf(node); {
 	case v.Layout.Drain(id) == pb.NodeRow_DRAIN_ALL:
-		return refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no replicas; undrain it, or choose another node", node.GetName())
+		return refusal.New(refusal.Conflict, "node %q is draining or drained, and takes no replicas; undrain it, "+
+			"or choose another node", node.GetName())
 	case v.Peers.Condition(id).DiskFull:
-		return refusal.New(refusal.Conflict, "the disk of node %q is full; free some space there, or choose another node", node.GetName())
+		return refusal.New(refusal.Conflict, "the disk of node %q is full; free some space there, or choose another node",
+			node.GetName())
 	}
 	return nil
 }
@@ -84,15 +93,19 @@ func (v *View) CheckNodes(machine string, replicas, usable int) *refusal.Error {
 	case len(v.Layout.Members) == 0 || (usable < having-closed && v.NewlyElected()):
 		return WhyTooSoon()
 	case usable < replicas && len(outdated) > 0:
-		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; restart each with a newer build, or lower --replicas",
+		return refusal.New(refusal.Conflict, "the space needs %s with version %d of machine %q, and %s; "+
+			"restart each with a newer build, or lower --replicas",
 			words.Count(replicas, "live node"), v.Layout.InForce(machine), machine, layout.BuildsText(outdated, machine))
 	case having == 0 || machine == layout.MachineName:
-		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q: choose one of those, or run servers that pass the machine to shardd.Main", words.Quote(machine), slices.Compact(known))
+		return refusal.New(refusal.NotFound, "no node has machine %s; the nodes have %q: choose one of those, "+
+			"or run servers that pass the machine to shardd.Main", words.Quote(machine), slices.Compact(known))
 	case usable < replicas && closed > 0:
-		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d, leaving out %d that drain or have a full disk; start more nodes, or lower --replicas",
+		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d, "+
+			"leaving out %d that drain or have a full disk; start more nodes, or lower --replicas",
 			words.Count(replicas, "live node"), machine, usable, closed)
 	case usable < replicas:
-		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d; start more nodes, or lower --replicas",
+		return refusal.New(refusal.Conflict, "the space needs %s with machine %q, and the cluster has %d; "+
+			"start more nodes, or lower --replicas",
 			words.Count(replicas, "live node"), machine, usable)
 	}
 	return nil

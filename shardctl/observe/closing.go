@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -88,9 +89,7 @@ func (c *Closures) closed(in *layout.Space) bool {
 	if !c.view.ClusterID.Leases() || !slices.ContainsFunc(progress.voters, straggles) {
 		return true
 	}
-	if progress.leasesEnd == 0 {
-		progress.leasesEnd = c.view.Ticks + c.view.Timeouts(leaseTimeouts)
-	}
+	progress.leasesEnd = cmp.Or(progress.leasesEnd, c.view.Ticks+c.view.Timeouts(leaseTimeouts))
 	return c.view.Ticks >= progress.leasesEnd
 }
 
@@ -130,7 +129,7 @@ func (c *Closures) CheckReleased(name string) *refusal.Error {
 	return refused
 }
 
-// HeldName takes the name of a closing space, and its absentees.
+// HeldName is the format of a message, which takes the name of a closing space and its unreachable nodes.
 const HeldName = "space %q was dropped, but its name is held, since it may still take writes on %s, which the " +
 	"controller cannot reach; bring them back or, if they are stopped for good, free the name with " +
 	"\"shardctl space drop %[1]s --yes --force\""

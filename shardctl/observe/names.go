@@ -164,7 +164,8 @@ func (ns *Namesakes) FindSuccessor(holder *sharddpb.Node, word string) (*sharddp
 	case len(meant) == 0:
 		return nil, nil
 	case len(meant) > 1:
-		return nil, refusal.New(refusal.Conflict, "%d nodes wait for the name %q, at %s and %s; give the address of the one that is meant",
+		return nil, refusal.New(refusal.Conflict, "%d nodes wait for the name %q, at %s and %s; "+
+			"give the address of the one that is meant",
 			len(meant), word, words.Quote(meant[0].GetAddress()), words.Quote(meant[1].GetAddress()))
 	}
 	s := ns.view.dependent(layout.IDOf(holder))
@@ -174,7 +175,8 @@ func (ns *Namesakes) FindSuccessor(holder *sharddpb.Node, word string) (*sharddp
 	case ns.view.NewlyElected():
 		return nil, WhyTooSoon()
 	case ns.view.Live(layout.IDOf(holder)):
-		return nil, refusal.New(refusal.Conflict, "%s cannot do without node %q; drain that node first", layout.ShardText(s), holder.GetName())
+		return nil, refusal.New(refusal.Conflict, "%s cannot do without node %q; drain that node first",
+			layout.ShardText(s), holder.GetName())
 	default:
 		return nil, refusal.New(refusal.Conflict, "%s", ns.view.whyNeeded(holder))
 	}

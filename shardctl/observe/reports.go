@@ -91,8 +91,9 @@ func (t *tracker) yieldsTo(from base.NodeID, batch *pb.Reports, report *pb.Repor
 	case from != t.from:
 		return !t.report.GetLeading()
 	case batch.GetBoot() != t.boot:
-		// A node that has led cannot lead in the same term after a restart, so a claim is the older, unless
-		// it is the running process's. That one's predecessor may have reported a term that it never stored.
+		// A node that has led cannot lead in the same term after a restart, so a report that it leads is the older,
+		// unless it is the running process's. That one's predecessor may have reported a term that it
+		// never stored.
 		return !report.GetLeading() || sender != nil && sender.boot == batch.GetBoot()
 	default:
 		return batch.GetSerial() >= t.serial
@@ -107,7 +108,8 @@ func (t *tracker) take(from base.NodeID, batch *pb.Reports, report *pb.Report, n
 	t.report, t.from, t.boot, t.serial = report, from, batch.GetBoot(), batch.GetSerial()
 	return ReportNews{
 		Latest: true, Previous: old, NewSender: newSender,
-		Unblocked: report.GetLeading() && (!old.GetLeading() || newSender || !slices.Equal(report.GetBehind(), old.GetBehind())),
+		Unblocked: report.GetLeading() && (!old.GetLeading() || newSender ||
+			!slices.Equal(report.GetBehind(), old.GetBehind())),
 	}
 }
 

@@ -131,5 +131,6 @@ func (v *View) NameList(nodes []base.NodeID) string { return strings.Join(v.Name
 
 // VoterNames names the voters on both sides of a joint configuration.
 func (v *View) VoterNames(s *layout.Shard) []string {
-	return v.Names(layout.NodesOf(slices.DeleteFunc(s.Config.Members(), func(m base.Member) bool { return !s.Config.Votes(m) })))
+	voters := slices.DeleteFunc(s.Config.Members(), func(m base.Member) bool { return !s.Config.Votes(m) })
+	return v.Names(layout.NodesOf(voters))
 }

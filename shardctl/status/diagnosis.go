@@ -30,20 +30,26 @@ func (l leaderless) String() string {
 		switch voters := layout.NodesOf(side); {
 		case len(voters) == 0 || layout.Majority(voters, v.Alive):
 		case slices.ContainsFunc(voters, func(id base.NodeID) bool { return v.Layout.Displaced(id) && !v.Live(id) }):
-			return fmt.Sprintf("it needs a majority of its voters: bring back %s, where a former node is the one of that name "+
+			return fmt.Sprintf("it needs a majority of its voters: bring back %s, "+
+				"where a former node is the one of that name "+
 				"on its earlier data directory, or see \"shardctl recover --help\" for nodes that are lost for good",
 				v.NameList(slices.DeleteFunc(voters, v.Live)))
 		case v.Layout.BeyondRepair(voters):
-			return fmt.Sprintf("most of its voters have left the cluster (%s): see \"shardctl recover --help\"", v.NameList(voters))
+			return fmt.Sprintf("most of its voters have left the cluster (%s): see \"shardctl recover --help\"",
+				v.NameList(voters))
 		default:
-			return fmt.Sprintf("it needs a majority of its voters: bring back %s, or see \"shardctl recover --help\" for nodes that are lost for good",
-				v.NameList(slices.DeleteFunc(voters, func(id base.NodeID) bool { return v.Live(id) || v.Layout.Retired(id) })))
+			return fmt.Sprintf("it needs a majority of its voters: bring back %s, "+
+				"or see \"shardctl recover --help\" for nodes that are lost for good",
+				v.NameList(slices.DeleteFunc(voters,
+					func(id base.NodeID) bool { return v.Live(id) || v.Layout.Retired(id) })))
 		}
 	}
-	if v.Serving() && !slices.ContainsFunc(s.Config.Voters, func(m base.Member) bool { return v.Alive(m.Node) && v.WhyParked(s, m) == "" }) {
+	mayLead := func(m base.Member) bool { return v.Alive(m.Node) && v.WhyParked(s, m) == "" }
+	if v.Serving() && !slices.ContainsFunc(s.Config.Voters, mayLead) {
 		return "all its live replicas are parked, and none leads until that is put right"
 	}
-	return fmt.Sprintf("most of its voters are live, so an election is due: if this lasts, check the network between them and \"shardctl replicas %d\"", s.Group)
+	return fmt.Sprintf("most of its voters are live, so an election is due: if this lasts, "+
+		"check the network between them and \"shardctl replicas %d\"", s.Group)
 }
 
 // whyBehind says what holds up a replica on a live node.
@@ -59,7 +65,8 @@ func (r *Reporter) diskNotes() []string {
 	var full problems
 	for _, node := range r.layout.Members {
 		if id := layout.IDOf(node); r.view.Live(id) && r.view.Peers.Condition(id).DiskFull {
-			full.add("the disk of node %s is full, so shards that need it for a majority refuse commands; free some space, or drop a space", node.GetName())
+			full.add("the disk of node %s is full, so shards that need it for a majority refuse commands; "+
+				"free some space, or drop a space", node.GetName())
 		}
 	}
 	return full.lines
@@ -70,7 +77,8 @@ func (r *Reporter) clockNotes() []string {
 	var notes problems
 	for _, node := range r.layout.Members {
 		if id := layout.IDOf(node); r.view.Peers.Condition(id).ClockOff && r.view.Live(id) {
-			notes.add("the clock of node %s is far from the other nodes', so it leads only where no other can; set its clock", node.GetName())
+			notes.add("the clock of node %s is far from the other nodes', so it leads only where no other can; "+
+				"set its clock", node.GetName())
 		}
 	}
 	return notes.lines
@@ -81,7 +89,8 @@ func (r *Reporter) aheadNotes() []string {
 	var notes problems
 	for s := range r.layout.UserShards() {
 		if ahead := r.view.TimeAhead(s); ahead > base.MaxStandstill {
-			notes.add("the time of shard %d of space %q is %v ahead of its leader's clock, since a clock is or was wrong; durations run at the true rate, "+
+			notes.add("the time of shard %d of space %q is %v ahead of its leader's clock, "+
+				"since a clock is or was wrong; durations run at the true rate, "+
 				"and a backup and restore sets the time right", s.Group, s.Space.Name, ahead.Round(time.Second))
 		}
 	}
@@ -94,7 +103,8 @@ func (r *Reporter) nameNotes() []string {
 	for _, holder := range r.layout.Members {
 		for _, node := range r.view.Namesakes.Of(holder) {
 			notes.add("a node named %s runs at %s on another data directory than the member of that name, and waits: %s",
-				node.GetName(), words.Quote(node.GetAddress()), cmp.Or(r.view.Namesakes.WhyWaiting(node, holder), "it is about to take the name"))
+				node.GetName(), words.Quote(node.GetAddress()),
+				cmp.Or(r.view.Namesakes.WhyWaiting(node, holder), "it is about to take the name"))
 		}
 	}
 	if id := r.layout.Probation(); id != 0 {

@@ -24,7 +24,7 @@ const listedOperations = 50
 func (r *Reporter) ListNodes() *sharddpb.ListNodesResponse {
 	held := r.view.Holdings(r.view.LeaderOf)
 	var nodes []*sharddpb.NodeStatus
-	for _, node := range r.layout.Members {
+	for _, node := range r.membersByName() {
 		id := layout.IDOf(node)
 		nodes = append(nodes, &sharddpb.NodeStatus{
 			Node:     proto.CloneOf(node),
@@ -34,8 +34,13 @@ func (r *Reporter) ListNodes() *sharddpb.ListNodesResponse {
 			Leaders:  uint32(held[id].Leaders),
 		})
 	}
-	slices.SortFunc(nodes, func(a, b *sharddpb.NodeStatus) int { return cmp.Compare(a.GetNode().GetName(), b.GetNode().GetName()) })
 	return &sharddpb.ListNodesResponse{Nodes: nodes}
+}
+
+func (r *Reporter) membersByName() []*sharddpb.Node {
+	return slices.SortedFunc(slices.Values(r.layout.Members), func(a, b *sharddpb.Node) int {
+		return cmp.Compare(a.GetName(), b.GetName())
+	})
 }
 
 func (r *Reporter) nodeState(id base.NodeID, held observe.Holding) string {
@@ -150,7 +155,7 @@ func (r *Reporter) ListMachines() *sharddpb.ListMachinesResponse {
 		}
 		return byName[machine]
 	}
-	for _, node := range slices.SortedFunc(slices.Values(l.Members), func(a, b *sharddpb.Node) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
+	for _, node := range r.membersByName() {
 		for _, machine := range node.GetMachines() {
 			m := status(machine)
 			m.Builds = append(m.Builds, &sharddpb.MachineStatus_Build{Node: node.GetName(), Version: uint32(layout.BuildVersion(node, machine))})

@@ -55,7 +55,8 @@ type findings struct {
 
 // lines spells out the first problems, and counts the rest.
 func (f *findings) lines() []string {
-	lines := slices.Concat(f.parked.lines[:min(len(f.parked.lines), maxParked)], f.outages.lines, f.absences.lines, f.flaws.lines)
+	lines := slices.Concat(f.parked.lines[:min(len(f.parked.lines), maxParked)], f.outages.lines, f.absences.lines,
+		f.flaws.lines)
 	lines = lines[:min(len(lines), MaxProblems)]
 	if more := f.outages.total + f.parked.total + f.absences.total + f.flaws.total - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
@@ -67,9 +68,13 @@ func (f *findings) lines() []string {
 // calls it healthy.
 func (r *Reporter) Status() *sharddpb.StatusResponse {
 	l := r.layout
-	status := &sharddpb.StatusResponse{Cluster: r.view.ClusterID.String(), Nodes: uint32(len(l.Members))}
-	status.ControllerSettled = l.VotersSettled() && !r.view.VotersCrowded()
-	status.ClusterVersion, status.ClusterVersionHeld = uint32(l.ClusterVersion()), l.ClusterVersionHeld()
+	status := &sharddpb.StatusResponse{
+		Cluster:            r.view.ClusterID.String(),
+		Nodes:              uint32(len(l.Members)),
+		ControllerSettled:  l.VotersSettled() && !r.view.VotersCrowded(),
+		ClusterVersion:     uint32(l.ClusterVersion()),
+		ClusterVersionHeld: l.ClusterVersionHeld(),
+	}
 	if leader, _ := r.view.Leader(); leader != 0 {
 		status.ControllerLeader = r.view.NodeName(leader)
 	}
@@ -86,7 +91,8 @@ func (r *Reporter) Status() *sharddpb.StatusResponse {
 	status.LiveNodes = uint32(len(l.Members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(r.nameNotes(), r.diskNotes(), r.clockNotes(), r.aheadNotes(), r.clusterVersionNotes(), f.hotKeys.lines, f.remarks.lines)
+	status.Notes = slices.Concat(r.nameNotes(), r.diskNotes(), r.clockNotes(), r.aheadNotes(), r.clusterVersionNotes(),
+		f.hotKeys.lines, f.remarks.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()
 	}
@@ -104,7 +110,8 @@ func (r *Reporter) inspectNodes(f *findings) {
 		case leader == 0:
 			f.absences.add("node %s is not live; start it, or check the network to %s", node.GetName(), node.GetAddress())
 		default:
-			f.absences.add("node %s is not live; start it, check the network to %s, or run \"shardctl node remove %[1]s\" if it is lost for good", node.GetName(), node.GetAddress())
+			f.absences.add("node %s is not live; start it, check the network to %s, "+
+				"or run \"shardctl node remove %[1]s\" if it is lost for good", node.GetName(), node.GetAddress())
 		}
 	}
 }
@@ -120,7 +127,8 @@ func (r *Reporter) inspectShards(f *findings) {
 		f.outages.add("the controller's leader is still starting; ask again shortly")
 	default:
 		if !l.VotersSettled() {
-			f.flaws.add("the controller does not have its %s yet; it adds them by itself, from the nodes that are live", words.Count(l.VotersWanted(), "voter"))
+			f.flaws.add("the controller does not have its %s yet; it adds them by itself, from the nodes that are live",
+				words.Count(l.VotersWanted(), "voter"))
 		}
 		r.inspectReplicas(own, f)
 		r.inspectZones(own, r.view.NewPlacement(layout.MachineName), f)
@@ -139,7 +147,8 @@ func (r *Reporter) inspectShards(f *findings) {
 func (r *Reporter) inspectUserShard(s *layout.Shard, f *findings) {
 	r.inspectReplicas(s, f)
 	if key, hot := r.view.HotKey(s); hot {
-		f.hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out", words.Quote(key), s.Space.Name, s.Group)
+		f.hotKeys.add("key %s of space %q draws most of the calls of shard %d, and no split can share them out",
+			words.Quote(key), s.Space.Name, s.Group)
 	}
 }
 
@@ -154,7 +163,8 @@ func (r *Reporter) inspectReplicas(s *layout.Shard, f *findings) {
 		switch why := r.view.WhyParked(s, m); {
 		case why == "":
 		case m.Node == leader:
-			f.outages.add("%s serves nothing, since its leader is parked on %s: %s", layout.ShardText(s), r.view.NodeName(m.Node), why)
+			f.outages.add("%s serves nothing, since its leader is parked on %s: %s",
+				layout.ShardText(s), r.view.NodeName(m.Node), why)
 		default:
 			f.parked.add("a replica of %s is parked on %s: %s", layout.ShardText(s), r.view.NodeName(m.Node), why)
 		}
@@ -165,11 +175,14 @@ func (r *Reporter) inspectReplicas(s *layout.Shard, f *findings) {
 	for _, m := range s.Config.Voters {
 		switch {
 		case r.layout.Retired(m.Node):
-			f.flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it", layout.ShardText(s), r.view.NodeName(m.Node))
+			f.flaws.add("%s has lost its replica on %s, and waits for the balancer or \"shardctl move\" to replace it",
+				layout.ShardText(s), r.view.NodeName(m.Node))
 		case !r.view.Live(m.Node):
-			f.flaws.add("%s has a replica on %s, which is not live; bring that node back, or remove it", layout.ShardText(s), r.view.NodeName(m.Node))
+			f.flaws.add("%s has a replica on %s, which is not live; bring that node back, or remove it",
+				layout.ShardText(s), r.view.NodeName(m.Node))
 		case r.view.Behind(s, m.Node) && r.view.WhyParked(s, m) == "":
-			f.flaws.add("%s has a replica on %s that has not caught up; %s", layout.ShardText(s), r.view.NodeName(m.Node), r.whyBehind(s, m.Node))
+			f.flaws.add("%s has a replica on %s that has not caught up; %s",
+				layout.ShardText(s), r.view.NodeName(m.Node), r.whyBehind(s, m.Node))
 		}
 	}
 }
@@ -205,7 +218,8 @@ func (r *Reporter) inspectCopies(in *layout.Space, f *findings) {
 	}
 	if in.Row.GetWantedReplicas() == 0 && in.Replicas < planner.SturdyReplicas && nodes.Size() >= planner.SturdyReplicas {
 		f.remarks.add("space %q keeps %s although there are nodes for %d, and nothing records whether that was asked "+
-			"for; settle it with \"shardctl space set %[1]s --replicas N\"", in.Name, words.Count(in.Replicas, "replica"), planner.SturdyReplicas)
+			"for; settle it with \"shardctl space set %[1]s --replicas N\"",
+			in.Name, words.Count(in.Replicas, "replica"), planner.SturdyReplicas)
 	}
 }
 
