@@ -107,7 +107,7 @@ func TestRepliesSurviveASplitAndAMerge(t *testing.T) {
 	before, after := left.command("z", swap("1")...), left.command("z", swap("2")...)
 	left.send(1, before)
 	right := *left
-	right.Shard = left.Split(left.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
+	right.Shard = left.split(left.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
 	left.write(left.Checkpoint(), right.Checkpoint())
 	right.restart()
 	left.want(left.send(1, before)[0], wire.WrongShard, "")
@@ -115,8 +115,8 @@ func TestRepliesSurviveASplitAndAMerge(t *testing.T) {
 	right.want(right.send(1, after)[0], wire.OK, `"1"`)
 
 	attempt := Attempt{ID: 7, Left: Side{2, 2, 0}, Right: Side{3, 2, base.InitialIndex}}
-	left.MergeStep(left.entry(raft.EntryStructural), pb.MergeStep_STEP_BEGIN, attempt)
-	right.MergeStep(right.entry(raft.EntryStructural), pb.MergeStep_STEP_FREEZE, attempt)
+	left.mergeStep(pb.MergeStep_STEP_BEGIN, attempt)
+	right.mergeStep(pb.MergeStep_STEP_FREEZE, attempt)
 	right.restart()
 	frozen := right.meta
 	right.now = right.now.Add(2 * replyLife)
@@ -126,7 +126,7 @@ func TestRepliesSurviveASplitAndAMerge(t *testing.T) {
 		t.Errorf("a frozen shard changed from %+v to %+v", frozen, right.meta)
 	}
 
-	left.Absorb(left.entry(raft.EntryStructural), right.Shard)
+	left.absorb(right.Shard)
 	left.restart()
 	results := left.send(1, before, after)
 	left.want(results[0], wire.OK, "false")

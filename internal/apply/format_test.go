@@ -123,7 +123,7 @@ func TestIdempotencyKeyOutlivesARiseOfTheFormat(t *testing.T) {
 	r := newRig(t, false)
 	r.meta.Format, r.once = base.ClusterV1, "order"
 	r.want(r.sendJSON(chargeJSON), wire.OK, "@0 ")
-	r.Upgrade(r.entry(raft.EntryStructural), &pb.Upgrade{Format: uint32(base.ClusterV2)})
+	r.upgrade(&pb.Upgrade{Format: uint32(base.ClusterV2)})
 	r.restart()
 	if r.meta.Format != base.ClusterV2 {
 		t.Fatalf("the format is %d", r.meta.Format)

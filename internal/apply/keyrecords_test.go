@@ -10,7 +10,6 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/snapshot"
@@ -76,7 +75,7 @@ func (r *rig) throughBackup() *rig {
 		encoded, err := batch.MarshalVT()
 		must(r.t, err)
 		write := to.db.NewBatch()
-		to.Fill(to.entry(raft.EntryStructural), &pb.Load{Sequence: uint64(i), Batch: encoded}).WriteTo(write)
+		to.load(&pb.Load{Sequence: uint64(i), Batch: encoded}).WriteTo(write)
 		must(r.t, write.Commit())
 	}
 	return to

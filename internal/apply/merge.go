@@ -3,7 +3,6 @@ package apply
 import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/raft"
 )
 
 // Attempt is one try at merging two neighbours.
@@ -67,9 +66,8 @@ func (m Meta) Takes(step pb.MergeStep_Step, a Attempt) bool {
 	}
 }
 
-// MergeStep applies the entry of one step of a merge. A commit that takes effect must go to Absorb instead.
-func (s *Shard) MergeStep(entry raft.Entry, step pb.MergeStep_Step, a Attempt) {
-	s.Pass(entry)
+// mergeStep applies the entry of one step of a merge. A commit that takes effect must go to absorb instead.
+func (s *Shard) mergeStep(step pb.MergeStep_Step, a Attempt) {
 	switch m := &s.meta; {
 	case !m.Takes(step, a):
 	case step == pb.MergeStep_STEP_BEGIN:
@@ -87,10 +85,9 @@ func (m *Meta) endAttempt(a Attempt) {
 	m.Phase, m.Attempt, m.MergesOver = pb.Merging_PHASE_UNSPECIFIED, Attempt{}, a.ID
 }
 
-// Absorb applies a merge's commit, which extends the shard over its right neighbour. That neighbour is frozen, so
+// absorb applies a merge's commit, which extends the shard over its right neighbour. That neighbour is frozen, so
 // all its keys are in the state DB already and none has to move.
-func (s *Shard) Absorb(entry raft.Entry, right *Shard) {
-	s.Pass(entry)
+func (s *Shard) absorb(right *Shard) {
 	m, other := &s.meta, right.meta
 	m.endAttempt(m.Attempt)
 	m.Span.End = other.Span.End

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -37,10 +36,9 @@ func (l Loading) Takes(load *pb.Load) bool {
 	return l.Closed && !l.Whole && load.GetSequence() == l.Loads
 }
 
-// Fill applies a load's entry. It returns what must be saved together with the next checkpoint,
+// load applies a load's entry. It returns what must be saved together with the next checkpoint,
 // before the shard is used again.
-func (s *Shard) Fill(entry raft.Entry, load *pb.Load) Filling {
-	s.Pass(entry)
+func (s *Shard) load(load *pb.Load) Filling {
 	m := &s.meta
 	if !m.Loading.Takes(load) {
 		return Filling{}
@@ -56,9 +54,8 @@ func (s *Shard) Fill(entry raft.Entry, load *pb.Load) Filling {
 // the past, so the next entry reads the timers and finds out which is really due first.
 const unknownTimer base.Time = 1
 
-// Open applies the entry that puts a restored shard in service.
-func (s *Shard) Open(entry raft.Entry) {
-	s.Pass(entry)
+// open applies the entry that puts a restored shard in service.
+func (s *Shard) open() {
 	if s.meta.Loading.Whole {
 		s.meta.Loading, s.meta.NextTimer, s.timers = Loading{}, unknownTimer, nil
 	}

@@ -6,12 +6,6 @@ import (
 	"github.com/shardd/shardd/internal/raft"
 )
 
-// Pass applies a structural entry that changes nothing in the shard.
-func (s *Shard) Pass(entry raft.Entry) {
-	s.mustFollow(entry)
-	s.meta.Applied = entry.EntryID
-}
-
 // CanSplit reports whether split would have an effect on the shard.
 func (m Meta) CanSplit(split *pb.Split) bool {
 	at := base.Position(split.GetAt())
@@ -19,11 +13,10 @@ func (m Meta) CanSplit(split *pb.Split) bool {
 		base.GroupID(split.GetRight()) > m.Group
 }
 
-// Split applies a split's entry, and returns the right half, or nil if the split is out of date.
+// split applies a split's entry, and returns the right half, or nil if the split is out of date.
 // The dirty keys of both halves stay in s, so neither half may be used until a checkpoint of each
 // has been saved, in one batch.
-func (s *Shard) Split(entry raft.Entry, split *pb.Split) *Shard {
-	s.Pass(entry)
+func (s *Shard) split(entry raft.Entry, split *pb.Split) *Shard {
 	if !s.meta.CanSplit(split) {
 		return nil
 	}

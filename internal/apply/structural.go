@@ -41,26 +41,27 @@ func (m Meta) FrozenFor(attempt Attempt) bool { return m.Frozen() && m.Attempt =
 // Restructure applies a structural entry, which wire.DecodeStructural has decoded as change. This is the
 // one place that says what each kind does, for a running replica and for a recovery alike.
 func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local) (done Restructured) {
+	s.mustFollow(entry)
+	s.meta.Applied = entry.EntryID
 	switch kind := change.GetChange().(type) {
 	case *pb.Structural_Split:
-		done.Right = s.Split(entry, kind.Split)
+		done.Right = s.split(entry, kind.Split)
 	case *pb.Structural_Merge:
 		if attempt, absorbs := s.meta.Absorbs(change); absorbs {
-			s.Absorb(entry, local.Frozen)
+			s.absorb(local.Frozen)
 		} else {
-			s.MergeStep(entry, kind.Merge.GetStep(), attempt)
+			s.mergeStep(kind.Merge.GetStep(), attempt)
 		}
 	case *pb.Structural_Load:
-		done.Filling = s.Fill(entry, kind.Load)
+		done.Filling = s.load(kind.Load)
 	case *pb.Structural_Open:
-		s.Open(entry)
+		s.open()
 	case *pb.Structural_Upgrade:
-		s.Upgrade(entry, kind.Upgrade)
+		s.upgrade(kind.Upgrade)
 	case *pb.Structural_Verdict:
-		s.Judge(entry, kind.Verdict, local.Self)
+		s.judge(entry, kind.Verdict, local.Self)
 		done.Judged = true
 	case *pb.Structural_Pin:
-		s.Pass(entry)
 		done.Pinned = true
 	default:
 		panic(fmt.Sprintf("shard %d: entry %d of term %d holds a change of kind %T, which has no case", s.meta.Group, entry.Index, entry.Term, kind))

@@ -93,7 +93,7 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 	left.do("y", tickIn(time.Second))
 	left.do("z", tickIn(time.Hour))
 	right := *left
-	right.Shard = left.Split(left.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
+	right.Shard = left.split(left.entry(raft.EntryStructural), &pb.Split{Epoch: 1, At: []byte("m"), Right: 3})
 	left.write(left.Checkpoint(), right.Checkpoint())
 	left.Saved()
 	for _, half := range []*rig{left, &right} {
@@ -103,7 +103,7 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 		half.write(half.Checkpoint())
 		half.Saved()
 	}
-	left.Absorb(left.entry(raft.EntryStructural), right.Shard)
+	left.absorb(right.Shard)
 	left.wantTicks("z", 0)
 	left.pass(time.Hour)
 	for _, key := range []string{"a", "y", "z"} {

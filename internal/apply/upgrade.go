@@ -3,7 +3,6 @@ package apply
 import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
-	"github.com/shardd/shardd/internal/raft"
 )
 
 // CanUpgrade reports whether an upgrade would have an effect on the shard. A shard that is part of a merge ignores
@@ -14,9 +13,8 @@ func (m Meta) CanUpgrade(upgrade *pb.Upgrade) bool {
 	return raises && !m.Merging()
 }
 
-// Upgrade applies an upgrade's entry, even if this build cannot run the version that it raises the shard to.
-func (s *Shard) Upgrade(entry raft.Entry, upgrade *pb.Upgrade) {
-	s.Pass(entry)
+// upgrade applies an upgrade's entry, even if this build cannot run the version that it raises the shard to.
+func (s *Shard) upgrade(upgrade *pb.Upgrade) {
 	if m := &s.meta; m.CanUpgrade(upgrade) {
 		m.Version = max(m.Version, base.Version(upgrade.GetVersion()))
 		m.Format = max(m.Format, base.ClusterVersionOf(upgrade.GetFormat()))

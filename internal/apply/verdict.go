@@ -14,10 +14,9 @@ func (m Meta) Divergent() bool { return m.Divergence != nil && !m.Disputed() }
 // Disputed reports whether the last verdict was that no majority agrees.
 func (m Meta) Disputed() bool { return m.Divergence.GetDisputed() }
 
-// Judge applies a verdict's entry on the replica self. A verdict names the replicas whose digests differ from the
+// judge applies a verdict's entry on the replica self. A verdict names the replicas whose digests differ from the
 // majority's, so it is the one entry that is meant to leave replicas in different states.
-func (s *Shard) Judge(entry raft.Entry, verdict *pb.Verdict, self base.ReplicaID) {
-	s.Pass(entry)
+func (s *Shard) judge(entry raft.Entry, verdict *pb.Verdict, self base.ReplicaID) {
 	s.meta.Divergence = verdict.GetDispute()
 	for _, odd := range verdict.GetOdd() {
 		if base.ReplicaID(odd.GetReplica()) == self {
