@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -42,10 +43,8 @@ func Plan(spaces []*sharddpb.SavedSpace) (blueprints []*sharddpb.Blueprint, shar
 }
 
 func planSpace(space *sharddpb.SavedSpace, share int) (*sharddpb.Blueprint, []Shard) {
-	blueprint, fixed := proto.CloneOf(space.GetBlueprint()), map[string]bool{}
-	if blueprint == nil {
-		blueprint = new(sharddpb.Blueprint)
-	}
+	blueprint := cmp.Or(proto.CloneOf(space.GetBlueprint()), new(sharddpb.Blueprint))
+	fixed := map[string]bool{}
 	for _, b := range blueprint.GetBoundaries() {
 		fixed[string(b.GetPosition())] = b.GetFixed()
 	}

@@ -1,6 +1,8 @@
 package statedb
 
 import (
+	"cmp"
+
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/shardd/shardd/internal/base"
@@ -124,9 +126,4 @@ func (k *KeyIter) Next() bool {
 func (k *KeyIter) Position() base.Position { return k.position }
 
 // Close must be called once.
-func (k *KeyIter) Close() error {
-	if err := k.it.Close(); err != nil {
-		k.err = err
-	}
-	return k.db.store.Check(k.err)
-}
+func (k *KeyIter) Close() error { return k.db.store.Check(cmp.Or(k.it.Close(), k.err)) }
