@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/raft"
@@ -110,11 +111,11 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	}
 	var op *definition.Operation
 	var call wire.Call
-	ahead := lookahead{tables: [2]*table{&s.dirty.keys}}
+	ahead := cache.Lookahead{Dirty: &s.dirty}
 	for _, packed := range commands.Sections {
 		section := wire.ReadSection(packed)
 		for section.Next(&call) {
-			ahead.add(call.Key)
+			ahead.Add(call.Key)
 			op = s.operation(call.Operation, op)
 			if op == nil || op.Query {
 				return commands, fmt.Errorf("this node's build lacks command %q of machine %q", call.Operation, s.meta.Space.Machine)
@@ -124,7 +125,7 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 			return commands, err
 		}
 	}
-	ahead.fetch()
+	ahead.Fetch()
 	return commands, s.lackedTimer()
 }
 

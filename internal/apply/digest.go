@@ -62,15 +62,15 @@ func hashValue(result wire.Result) uint64 {
 }
 
 func (t *tx) digestWrites(d Digest) Digest {
-	if t.writes.cleared {
+	if t.writes.Cleared {
 		d = d.with(keyCleared)
 	}
-	for f := range t.writes.fields.all() {
-		d = d.with(xxhash.Sum64String(f.name))
-		if f.value == nil {
+	for f := range t.writes.Fields.All() {
+		d = d.with(xxhash.Sum64String(f.Name))
+		if f.Value == nil {
 			d = d.with(fieldDeleted)
 		} else {
-			d = d.with(fieldSet).with(xxhash.Sum64(f.value))
+			d = d.with(fieldSet).with(xxhash.Sum64(f.Value))
 		}
 	}
 	// The timers' hashes are summed, so that their order does not count. A cancellation in a shard that has no

@@ -1,7 +1,7 @@
 // Package apply runs a shard's committed commands, and its queries, against its state.
 //
 // A Shard has no mutex. Its replica lends it to one goroutine at a time, which is then said to hold its
-// apply lock. Its state is the state DB, seen through a write-back layer:
+// apply lock. Its state is the state DB, seen through the write-back layers of package cache:
 //
 //	the running command's writes → dirty keys → keys in a checkpoint being written → the state DB
 //

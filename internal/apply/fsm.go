@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -56,12 +57,12 @@ func (t *tx) journal(op *definition.Operation, argument []byte, result wire.Resu
 			s.fsm.home = append([]byte{}, t.key...)
 		}
 		s.meta.Revision++
-		row := field{statedb.JournalField(s.meta.Revision), wire.JournalRow{
+		row := cache.Field{Name: statedb.JournalField(s.meta.Revision), Value: wire.JournalRow{
 			Time: s.meta.Time, Result: hashOf(result), Version: s.meta.Version, Build: s.machine.Version(),
 			Operation: []byte(op.Name), Key: t.key, Argument: argument,
 		}.Encode()}
-		s.dirty.absorb(s.fsm.home, &change{revision: s.meta.Revision, fields: fields{few: []field{row}}})
-		s.fsm.journalBytes += row.size()
+		s.dirty.Absorb(s.fsm.home, &cache.Change{Revision: s.meta.Revision, Fields: cache.OneField(row)})
+		s.fsm.journalBytes += row.Size()
 	}
 }
 
@@ -95,7 +96,7 @@ func (s *Shard) revive(db *statedb.DB) error {
 		if err != nil {
 			return err
 		}
-		err = r.run(stored, s.saving.keys.find(r.fsm.home), s.dirty.keys.find(r.fsm.home))
+		err = r.run(stored, s.saving.Find(r.fsm.home), s.dirty.Find(r.fsm.home))
 		if fault := stored.Close(); fault != nil {
 			return fault // This counts, whatever the FSM made of an image that ended early.
 		} else if err != nil {
@@ -125,7 +126,7 @@ type revival struct {
 
 // run restores the stored image and replays the stored journal. It then replays the rows in the write-back layer,
 // some of which may have been stored already.
-func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
+func (r *revival) run(stored *statedb.Journal, unsaved ...*cache.Change) error {
 	r.reached = stored.AsOf
 	if stored.AsOf != 0 {
 		if err := guard(func() error { return r.fsm.instance.Restore(struct{ io.Reader }{stored}) }); err != nil {
@@ -133,7 +134,7 @@ func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
 		}
 	}
 	for name, row := range stored.Rows {
-		if err := r.replay(field{name, row}); err != nil {
+		if err := r.replay(cache.Field{Name: name, Value: row}); err != nil {
 			return err
 		}
 	}
@@ -142,7 +143,7 @@ func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
 		if c == nil {
 			continue
 		}
-		for f := range c.fields.all() {
+		for f := range c.Fields.All() {
 			if err := r.replay(f); err != nil {
 				return err
 			}
@@ -151,9 +152,9 @@ func (r *revival) run(stored *statedb.Journal, unsaved ...*change) error {
 	return nil
 }
 
-func (r *revival) replay(f field) error {
-	revision := statedb.JournalRevision(f.name)
-	row, err := wire.DecodeJournalRow(f.value)
+func (r *revival) replay(f cache.Field) error {
+	revision := statedb.JournalRevision(f.Name)
+	row, err := wire.DecodeJournalRow(f.Value)
 	op := r.machine.Operation(row.Operation)
 	switch {
 	case revision == 0 || err != nil || op == nil:
@@ -161,7 +162,7 @@ func (r *revival) replay(f field) error {
 	case revision <= r.reached:
 		return nil // The stored journal already had this row.
 	}
-	r.reached, r.fsm.journalBytes = revision, r.fsm.journalBytes+f.size()
+	r.reached, r.fsm.journalBytes = revision, r.fsm.journalBytes+f.Size()
 	r.meta.Time, r.meta.Version, r.meta.Revision = row.Time, row.Version, revision-1
 	switch result := (&tx{shard: r.Shard, key: row.Key}).call(op, row.Argument); {
 	case result.Status != wire.OK && result.Status != wire.Failed:

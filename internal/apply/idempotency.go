@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/wire"
@@ -19,21 +20,21 @@ import (
 // runOnce runs a command that has an idempotency key. If that key has a record that has not lapsed, the command
 // does not run: it gets the first result if it is the same request, and a refusal otherwise.
 func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
-	id := keyRecordID{wire.IdempotencyRecord, string(t.key), string(call.IdempotencyKey)}
+	id := cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: string(t.key), Name: string(call.IdempotencyKey)}
 	asked := fingerprint(call.Operation, call.Argument)
 	// A JSON argument's canonical fingerprint is kept in a twin record. The record itself is then as the first
 	// format has it, so a backup can be restored into any cluster. No idempotency key has the byte 0xff.
-	twin := keyRecordID{wire.IdempotencyRecord, id.key, id.name + "\xff"}
+	twin := cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: id.Key, Name: id.Name + "\xff"}
 	hasTwin := t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument
-	if kept := t.keyRecord(id); kept.time > t.shard.meta.Time && len(kept.value) > fingerprintBytes {
-		first := wire.Result{Status: wire.Status(kept.value[fingerprintBytes]), Value: kept.value[fingerprintBytes+1:]}
-		if bytes.HasPrefix(kept.value, asked) {
+	if kept := t.keyRecord(id); kept.Time > t.shard.meta.Time && len(kept.Value) > fingerprintBytes {
+		first := wire.Result{Status: wire.Status(kept.Value[fingerprintBytes]), Value: kept.Value[fingerprintBytes+1:]}
+		if bytes.HasPrefix(kept.Value, asked) {
 			return first
 		}
-		if stored := t.keyRecord(twin); hasTwin && stored.time == kept.time && bytes.HasPrefix(stored.value, canonicalFingerprint(call)) {
+		if stored := t.keyRecord(twin); hasTwin && stored.Time == kept.Time && bytes.HasPrefix(stored.Value, canonicalFingerprint(call)) {
 			return first
 		}
-		return t.reused(id.name, first)
+		return t.reused(id.Name, first)
 	}
 	if t.unstamped {
 		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The idempotency record's life would start in the past.
@@ -42,9 +43,9 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	if result.Status != wire.Waiting {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)
 		lapses := t.shard.meta.Time.Add(base.IdempotencyLife)
-		t.shard.dirty.putKeyRecord(id, keyRecord{lapses, value})
+		t.shard.dirty.PutKeyRecord(id, cache.KeyRecord{Time: lapses, Value: value})
 		if hasTwin {
-			t.shard.dirty.putKeyRecord(twin, keyRecord{lapses, canonicalFingerprint(call)})
+			t.shard.dirty.PutKeyRecord(twin, cache.KeyRecord{Time: lapses, Value: canonicalFingerprint(call)})
 		}
 	}
 	return result
@@ -63,14 +64,14 @@ func (t *tx) reused(key string, first wire.Result) wire.Result {
 	return wire.Result{Status: wire.Invalid, Value: text}
 }
 
-// keyRecord returns a record of the key that t has begun, or the zero keyRecord. The caller checks t.fault.
-func (t *tx) keyRecord(id keyRecordID) keyRecord {
-	for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
-		if kept, found := l.keyRecords[id]; found {
+// keyRecord returns a record of the key that t has begun, or the zero value. The caller checks t.fault.
+func (t *tx) keyRecord(id cache.KeyRecordID) cache.KeyRecord {
+	for _, l := range [...]*cache.Layer{&t.shard.dirty, &t.shard.saving} {
+		if kept, found := l.KeyRecords()[id]; found {
 			return kept
 		}
 	}
-	stored, err := t.db.KeyRecord(id.kind, t.stored(), id.name)
+	stored, err := t.db.KeyRecord(id.Kind, t.stored(), id.Name)
 	t.fault = errors.Join(t.fault, err)
-	return keyRecord{stored.Time, stored.Value}
+	return cache.KeyRecord{Time: stored.Time, Value: stored.Value}
 }

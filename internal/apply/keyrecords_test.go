@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -24,7 +25,7 @@ func withEveryKind(t *testing.T, time base.Time, value string) *rig {
 	r := newRig(t, true)
 	r.do("another", action{Do: "set", Name: "f"})
 	for _, kind := range wire.KeyRecordKinds {
-		r.dirty.putKeyRecord(keyRecordID{kind, recordKey, "name"}, keyRecord{time, []byte(kind.Noun + value)})
+		r.dirty.PutKeyRecord(cache.KeyRecordID{Kind: kind, Key: recordKey, Name: "name"}, cache.KeyRecord{Time: time, Value: []byte(kind.Noun + value)})
 	}
 	r.restart()
 	return r

@@ -64,13 +64,16 @@ func randomActions(random *rand.Rand, names int) []action {
 	return actions
 }
 
+// manyFields is enough for a key's writes to move from a slice to a tree.
+const manyFields = 96
+
 // The layers must be invisible: whatever has been checkpointed, and however far its write has got,
 // a handler and a scan see what a plain map would hold.
 func TestLayersActLikeAMap(t *testing.T) {
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random, r := rand.New(rand.NewPCG(seed, 0)), newRig(t, seed%2 == 0)
-			names, keys, revision := []int{2, 8, 3 * maxFewFields}[seed%3], map[string]model{}, r.meta.Revision
+			names, keys, revision := []int{2, 8, manyFields}[seed%3], map[string]model{}, r.meta.Revision
 			var saving *Checkpoint
 			written := false
 			for range 150 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -22,13 +23,13 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 	var answer Answer
 	var op *definition.Operation
 	var call wire.Call
-	ahead := lookahead{tables: [2]*table{&s.dirty.keys, &s.cache.keys}, values: true}
+	ahead := cache.Lookahead{Dirty: &s.dirty, Reads: &s.reads}
 	calls := 0
 	for section := wire.ReadSection(packed); section.Next(&call); calls++ {
-		ahead.add(call.Key)
+		ahead.Add(call.Key)
 	}
-	ahead.fetch()
-	t := &tx{shard: s, db: db, clock: now, cache: &s.cache}
+	ahead.Fetch()
+	t := &tx{shard: s, db: db, clock: now, reads: &s.reads}
 	for section := wire.ReadSection(packed); t.fault == nil && section.Next(&call); {
 		switch {
 		case !t.begin(call.Key):

@@ -88,9 +88,9 @@ func (r *Replayed) reloadTimers(db *statedb.DB) error {
 	if err := r.loadTimers(db); err != nil {
 		return err
 	}
-	for id, a := range r.dirty.keyRecords {
-		if id.kind == wire.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.key)) {
-			r.keepTimer(timer{id.key, id.name, a.time})
+	for id, a := range r.dirty.KeyRecords() {
+		if id.Kind == wire.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.Key)) {
+			r.keepTimer(timer{id.Key, id.Name, a.Time})
 		}
 	}
 	return nil
@@ -108,14 +108,14 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 	}
 	heir := New(meta, r.machine)
 	heir.records = r.records.clone()
-	for c := range r.dirty.keys.all() {
-		if d.Span.Contains(d.Space.Position(c.key)) {
-			heir.dirty.absorb([]byte(c.key), c)
+	for c := range r.dirty.All() {
+		if d.Span.Contains(d.Space.Position(c.Key)) {
+			heir.dirty.Absorb([]byte(c.Key), c)
 		}
 	}
-	for id, a := range r.dirty.keyRecords {
-		if d.Span.Contains(d.Space.Position(id.key)) {
-			heir.dirty.putKeyRecord(id, a)
+	for id, a := range r.dirty.KeyRecords() {
+		if d.Span.Contains(d.Space.Position(id.Key)) {
+			heir.dirty.PutKeyRecord(id, a)
 		}
 	}
 	return heir.Checkpoint()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -86,7 +87,7 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 			next, span.End = position, position
 			break
 		}
-		if key := []byte(s.meta.Space.Key(position)); s.dirty.keys.find(key) == nil && s.saving.keys.find(key) == nil {
+		if key := []byte(s.meta.Space.Key(position)); s.dirty.Find(key) == nil && s.saving.Find(key) == nil {
 			positions = append(positions, position)
 		}
 	}
@@ -100,10 +101,10 @@ func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Posi
 			next, span.End, positions = positions[maxPageKeys], positions[maxPageKeys], positions[:maxPageKeys]
 		}
 	}
-	for _, l := range [...]*layer{&s.saving, &s.dirty} {
-		for c := range l.keys.all() {
-			position := s.meta.Space.Position(c.key)
-			if c.revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.keys.find([]byte(c.key)) != nil {
+	for _, l := range [...]*cache.Layer{&s.saving, &s.dirty} {
+		for c := range l.All() {
+			position := s.meta.Space.Position(c.Key)
+			if c.Revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.Find([]byte(c.Key)) != nil {
 				continue
 			}
 			positions = append(positions, position)

@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -16,8 +17,8 @@ type Shard struct {
 	records records
 	// dirty holds what has changed since the last call of Checkpoint, and saving holds what that call took. saving
 	// shadows the state DB until Saved, so reads are right whether or not the checkpoint has been written yet.
-	dirty, saving layer
-	cache         readCache
+	dirty, saving cache.Layer
+	reads         cache.Reads
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers
@@ -52,7 +53,7 @@ func (s *Shard) Load(stored []statedb.Record) error {
 func (s *Shard) Meta() Meta { return s.meta }
 
 // DirtyBytes is about the memory that the next checkpoint would free.
-func (s *Shard) DirtyBytes() int { return s.dirty.bytes }
+func (s *Shard) DirtyBytes() int { return s.dirty.Bytes() }
 
 // operation looks up a command or query, and returns nil if there is none. last is the previous call's operation,
 // or nil. It saves the lookup when many calls in a row are to the same one.

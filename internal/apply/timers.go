@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -102,7 +103,7 @@ func (s *Shard) setTimer(t timer) {
 		s.timers = newTimers()
 	}
 	if s.keepTimer(t) {
-		s.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})
+		s.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})
 		s.meta.NextTimer = s.timers.first().due
 	}
 }
@@ -190,7 +191,7 @@ func (t *tx) changeTimer(name string, due base.Time) {
 
 // keepTimers moves the command's changes of timers to the shard.
 func (t *tx) keepTimers() {
-	if t.writes.cleared {
+	if t.writes.Cleared {
 		for _, old := range t.shard.timers.of(t.key) {
 			t.shard.setTimer(timer{key: old.key, name: old.name})
 		}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,8 +98,9 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 	left.write(left.Checkpoint(), right.Checkpoint())
 	left.Saved()
 	for _, half := range []*rig{left, &right} {
-		if half.pass(time.Minute); half.dirty.keys.count != 1 {
-			t.Errorf("shard %d fired the timers of %d keys, and one of its own was due", half.meta.Group, half.dirty.keys.count)
+		half.pass(time.Minute)
+		if fired := len(slices.Collect(half.dirty.All())); fired != 1 {
+			t.Errorf("shard %d fired the timers of %d keys, and one of its own was due", half.meta.Group, fired)
 		}
 		half.write(half.Checkpoint())
 		half.Saved()

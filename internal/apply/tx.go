@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -23,13 +24,13 @@ type tx struct {
 	clock base.Time
 	// unstamped is set while the entry being applied carries no time, because its leader could not trust its clock.
 	unstamped bool
-	// cache is nil for commands, whose keys go to the write-back layer, and for scans, which would flood it.
-	cache *readCache
+	// reads is nil for commands, whose keys go to the write-back layer, and for scans, which would flood it.
+	reads *cache.Reads
 
 	key      []byte
 	position []byte
 	query    bool
-	writes   change
+	writes   cache.Change
 	written  int
 	deleted  bool
 	timers   []timer
@@ -44,8 +45,8 @@ type tx struct {
 
 	// levels holds the key's changes in each layer, newest first. It is nil until a read needs them, and buffer
 	// backs it.
-	levels []*change
-	buffer [3]*change
+	levels []*cache.Change
+	buffer [3]*cache.Change
 
 	// calls holds the traces of the entry's handlers so far, and goes into its Step.
 	calls []byte
@@ -81,14 +82,14 @@ func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 	if t.touched {
 		t.journal(op, argument, result)
 	}
-	if result.Status == wire.OK && (t.writes.cleared || !t.writes.fields.empty()) {
+	if result.Status == wire.OK && (t.writes.Cleared || !t.writes.Fields.Empty()) {
 		t.keep()
 	}
 	if result.Status == wire.OK {
 		t.keepTimers()
 	}
-	t.writes.cleared, t.timers = false, t.timers[:0]
-	t.writes.fields.reset()
+	t.writes.Cleared, t.timers = false, t.timers[:0]
+	t.writes.Fields.Reset()
 	return result
 }
 
@@ -104,15 +105,15 @@ func (t *tx) call(op *definition.Operation, argument []byte) (result wire.Result
 // keep moves the command's writes to the shard. A key exists only while it has a field.
 func (t *tx) keep() {
 	t.shard.meta.Revision++
-	t.writes.revision = t.shard.meta.Revision
+	t.writes.Revision = t.shard.meta.Revision
 	if t.deleted {
-		t.writes.revision = 0
-		t.walk(window{}, func(string, []byte) bool {
-			t.writes.revision = t.shard.meta.Revision
+		t.writes.Revision = 0
+		t.walk(cache.Window{}, func(string, []byte) bool {
+			t.writes.Revision = t.shard.meta.Revision
 			return false
 		})
 	}
-	t.shard.dirty.absorb(t.key, &t.writes)
+	t.shard.dirty.Absorb(t.key, &t.writes)
 	t.noticeChange()
 }
 
@@ -121,11 +122,11 @@ func (t *tx) stored() statedb.Key {
 }
 
 // changes returns the key's changes, starting with the running command's.
-func (t *tx) changes() []*change {
+func (t *tx) changes() []*cache.Change {
 	if t.levels == nil {
 		t.levels = append(t.buffer[:0], &t.writes)
-		for _, l := range [...]*layer{&t.shard.dirty, &t.shard.saving} {
-			if c := l.keys.find(t.key); c != nil {
+		for _, l := range [...]*cache.Layer{&t.shard.dirty, &t.shard.saving} {
+			if c := l.Find(t.key); c != nil {
 				t.levels = append(t.levels, c)
 			}
 		}
@@ -171,37 +172,37 @@ func (t *tx) Revision() base.Revision {
 
 func (t *tx) revision() (base.Revision, error) {
 	if earlier := t.changes()[1:]; len(earlier) > 0 {
-		return earlier[0].revision, nil
+		return earlier[0].Revision, nil
 	}
-	if revision, known := t.cache.revision(t.key); known {
+	if revision, known := t.reads.Revision(t.key); known {
 		return revision, nil
 	}
 	revision, err := t.db.Revision(t.stored())
 	if err == nil {
-		t.cache.keepRevision(t.key, revision)
+		t.reads.KeepRevision(t.key, revision)
 	}
 	return revision, err
 }
 
 func (t *tx) Get(name string) ([]byte, bool) {
 	for _, c := range t.changes() {
-		if f, found := c.fields.get(name); found || c.cleared {
-			return f.value, f.value != nil
+		if f, found := c.Fields.Get(name); found || c.Cleared {
+			return f.Value, f.Value != nil
 		}
 	}
-	if f, known := t.cache.field(t.key, name); known {
-		return f.value, f.value != nil
+	if f, known := t.reads.Field(t.key, name); known {
+		return f.Value, f.Value != nil
 	}
 	value, found, err := t.db.Field(t.stored(), name)
 	t.check(err)
-	t.cache.keepField(t.key, field{name, value})
+	t.reads.KeepField(t.key, cache.Field{Name: name, Value: value})
 	return value, found
 }
 
 func (t *tx) Range(from, to string, descending bool) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		if to == "" || from < to {
-			t.walk(window{from, to, descending}, yield)
+			t.walk(cache.Window{From: from, To: to, Descending: descending}, yield)
 			t.check(nil)
 		}
 	}
@@ -209,7 +210,7 @@ func (t *tx) Range(from, to string, descending bool) iter.Seq2[string, []byte] {
 
 // walk yields the fields in w, merging the key's changes with what is stored. It looks at the changes afresh for
 // each field, since yield may write.
-func (t *tx) walk(w window, yield func(string, []byte) bool) {
+func (t *tx) walk(w cache.Window, yield func(string, []byte) bool) {
 	var stored *statedb.FieldIter
 	var more bool
 	defer func() {
@@ -222,21 +223,21 @@ func (t *tx) walk(w window, yield func(string, []byte) bool) {
 		if !hidden {
 			if stored == nil {
 				var err error
-				stored, err = t.db.Fields(t.stored(), w.from, w.to, w.descending)
+				stored, err = t.db.Fields(t.stored(), w.From, w.To, w.Descending)
 				if err != nil {
 					t.fault = err
 					return
 				}
 				more = stored.Next()
 			}
-			for more && !w.contains(stored.Field()) {
+			for more && !w.Contains(stored.Field()) {
 				more = stored.Next()
 			}
-			if more && (!found || w.before(stored.Field(), next.name)) {
-				next, found = field{stored.Field(), nonNil(stored.Value())}, true
+			if more && (!found || w.Before(stored.Field(), next.Name)) {
+				next, found = cache.Field{Name: stored.Field(), Value: nonNil(stored.Value())}, true
 			}
 		}
-		if !found || next.value != nil && !yield(next.name, next.value) || !w.pass(next.name) {
+		if !found || next.Value != nil && !yield(next.Name, next.Value) || !w.Pass(next.Name) {
 			return
 		}
 	}
@@ -244,41 +245,41 @@ func (t *tx) walk(w window, yield func(string, []byte) bool) {
 
 // firstChange finds the first field of w that any layer has written, and returns the newest write to it. hidden is
 // set if a layer has cleared the key, so that its stored fields no longer count.
-func (t *tx) firstChange(w window) (first field, found, hidden bool) {
+func (t *tx) firstChange(w cache.Window) (first cache.Field, found, hidden bool) {
 	for _, c := range t.changes() {
-		if f, ok := c.fields.first(w); ok && (!found || w.before(f.name, first.name)) {
+		if f, ok := c.Fields.First(w); ok && (!found || w.Before(f.Name, first.Name)) {
 			first, found = f, true
 		}
-		if c.cleared {
+		if c.Cleared {
 			return first, found, true
 		}
 	}
 	return first, found, false
 }
 
-func (t *tx) Set(name string, value []byte) { t.write(field{name, nonNil(value)}) }
+func (t *tx) Set(name string, value []byte) { t.write(cache.Field{Name: name, Value: nonNil(value)}) }
 
 func (t *tx) Delete(name string) {
-	t.write(field{name: name})
+	t.write(cache.Field{Name: name})
 	t.deleted = true
 }
 
 func (t *tx) DeleteKey() {
 	t.mustBeCommand()
-	t.writes.fields.reset()
-	t.writes.cleared, t.deleted, t.timers = true, true, t.timers[:0]
+	t.writes.Fields.Reset()
+	t.writes.Cleared, t.deleted, t.timers = true, true, t.timers[:0]
 }
 
-func (t *tx) write(f field) {
+func (t *tx) write(f cache.Field) {
 	t.mustBeCommand()
-	if len(f.name) > base.MaxKeyBytes {
-		t.refuse("a field's name and table key are %d bytes, over the limit of %d", len(f.name), base.MaxKeyBytes)
+	if len(f.Name) > base.MaxKeyBytes {
+		t.refuse("a field's name and table key are %d bytes, over the limit of %d", len(f.Name), base.MaxKeyBytes)
 	}
-	t.written += len(f.name) + len(f.value)
+	t.written += len(f.Name) + len(f.Value)
 	if t.written > base.MaxWriteBytes {
 		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
 	}
-	t.writes.fields.put(f)
+	t.writes.Fields.Put(f)
 }
 
 func (t *tx) mustBeCommand() {

@@ -6,8 +6,8 @@ func errandMutants() []mutant {
 	return []mutant{
 		{
 			name: "timer-is-not-spent", file: "internal/apply/timers.go",
-			old:    "s.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})",
-			new:    "if t.due != 0 {\ns.dirty.putKeyRecord(keyRecordID{wire.Timer, t.key, t.name}, keyRecord{time: t.due})\n}",
+			old:    "s.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})",
+			new:    "if t.due != 0 {\ns.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})\n}",
 			checks: []check{seeds()},
 		},
 		{
@@ -54,8 +54,8 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "stored-idempotency-record-is-ignored", file: "internal/apply/idempotency.go",
-			old:    "return keyRecord{stored.Time, stored.Value}",
-			new:    "return keyRecord{0, stored.Value}",
+			old:    "return cache.KeyRecord{Time: stored.Time, Value: stored.Value}",
+			new:    "return cache.KeyRecord{Time: 0, Value: stored.Value}",
 			checks: []check{seeds()},
 		},
 	}

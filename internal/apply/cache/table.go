@@ -1,4 +1,4 @@
-package apply
+package cache
 
 import (
 	"hash/maphash"
@@ -8,7 +8,7 @@ import (
 )
 
 // table is a hash table from a key to its change. It stands in for a Go map because most of what a call costs is
-// waiting for memory, and a map cannot be made to fetch many keys at once as lookahead does.
+// waiting for memory, and a map cannot be made to fetch many keys at once as Lookahead does.
 //
 // It probes linearly and is at most half full. Keys are never removed. The zero value is empty.
 type table struct {
@@ -18,13 +18,13 @@ type table struct {
 
 type slot struct {
 	hash   keyHash
-	change *change
+	change *Change
 }
 
 type keyHash uint64
 
 // tableSeed keeps callers from choosing keys that collide. It differs among replicas, but affects nothing except
-// the order in which the method all yields changes.
+// the order in which All yields changes.
 var tableSeed = maphash.MakeSeed()
 
 func hashKey(key []byte) keyHash { return keyHash(maphash.Bytes(tableSeed, key)) }
@@ -44,14 +44,14 @@ func (t *table) probe(i int, hash keyHash) int {
 func (t *table) place(hash keyHash, key []byte) *slot {
 	for i := t.home(hash); ; i++ {
 		i = t.probe(i, hash)
-		if s := &t.slots[i]; s.change == nil || s.change.key == string(key) {
+		if s := &t.slots[i]; s.change == nil || s.change.Key == string(key) {
 			return s
 		}
 	}
 }
 
-// find returns nil if the table lacks key.
-func (t *table) find(key []byte) *change {
+// Find returns key's change, or nil if it has none.
+func (t *table) Find(key []byte) *Change {
 	if t.count == 0 {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (t *table) find(key []byte) *change {
 }
 
 // ensure returns key's change, and whether it had to make it.
-func (t *table) ensure(key []byte) (_ *change, made bool) {
+func (t *table) ensure(key []byte) (_ *Change, made bool) {
 	if 2*t.count >= len(t.slots) {
 		t.grow()
 	}
@@ -68,12 +68,12 @@ func (t *table) ensure(key []byte) (_ *change, made bool) {
 	if s.change != nil {
 		return s.change, false
 	}
-	c := new(change)
-	c.fields.few = c.inline[:0]
+	c := new(Change)
+	c.Fields.few = c.inline[:0]
 	if len(key) > len(c.shortKey) {
-		c.key = string(key)
+		c.Key = string(key)
 	} else {
-		c.key = unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))
+		c.Key = unsafe.String(&c.shortKey[0], copy(c.shortKey[:], key))
 	}
 	*s = slot{hash, c}
 	t.count++
@@ -95,9 +95,9 @@ func (t *table) grow() {
 	}
 }
 
-// all yields the changes in no fixed order.
-func (t *table) all() iter.Seq[*change] {
-	return func(yield func(*change) bool) {
+// All yields the changes in no fixed order.
+func (t *table) All() iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
 		for slots := range slices.Chunk(t.slots, 2*fetchedTogether) {
 			fetchChanges(slots)
 			for _, s := range slots {

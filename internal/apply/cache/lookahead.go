@@ -1,4 +1,4 @@
-package apply
+package cache
 
 import "runtime"
 
@@ -13,40 +13,44 @@ const (
 	fetchedValueBytes = 4 * cacheLineBytes
 )
 
-// lookahead fetches the keys of calls that are about to run.
-type lookahead struct {
-	tables [2]*table
-	// values is set if the calls will read their keys' values.
-	values bool
+// Lookahead fetches the keys of calls that are about to run.
+type Lookahead struct {
+	Dirty *Layer
+	// Reads is set for queries. Their keys are looked for there too, and the keys' values are fetched as well.
+	Reads *Reads
+
 	hashes [fetchedTogether]keyHash
 	count  int
 }
 
-func (l *lookahead) add(key []byte) {
+// Add notes the key of a call. It fetches whenever enough keys have gathered.
+func (l *Lookahead) Add(key []byte) {
 	l.hashes[l.count] = hashKey(key)
 	l.count++
 	if l.count == len(l.hashes) {
-		l.fetch()
+		l.Fetch()
 	}
 }
 
-// fetch reads ahead for the keys added since it was last called.
-func (l *lookahead) fetch() {
-	for _, t := range l.tables {
-		if t != nil && t.count > 0 && l.count > 1 {
-			l.fetchFrom(t)
-		}
+// Fetch reads ahead for the keys added since it was last called.
+func (l *Lookahead) Fetch() {
+	l.fetchFrom(&l.Dirty.table)
+	if l.Reads != nil {
+		l.fetchFrom(&l.Reads.keys)
 	}
 	l.count = 0
 }
 
-func (l *lookahead) fetchFrom(t *table) {
+func (l *Lookahead) fetchFrom(t *table) {
+	if t.count == 0 || l.count <= 1 {
+		return
+	}
 	var slots [fetchedTogether]slot
 	hashes := l.hashes[:l.count]
 	for i, hash := range hashes {
 		slots[i] = t.slots[t.home(hash)]
 	}
-	changes := make([]*change, 0, fetchedTogether)
+	changes := make([]*Change, 0, fetchedTogether)
 	for i, hash := range hashes {
 		slots[i] = t.slots[t.probe(t.home(hash), hash)]
 		if slots[i].change != nil {
@@ -54,7 +58,7 @@ func (l *lookahead) fetchFrom(t *table) {
 		}
 	}
 	fetchChanges(slots[:l.count])
-	if l.values {
+	if l.Reads != nil {
 		fetchValues(changes)
 	}
 }
@@ -63,20 +67,20 @@ func fetchChanges(slots []slot) {
 	var sum byte
 	for _, s := range slots {
 		if c := s.change; c != nil {
-			sum += byte(len(c.key)) + c.shortKey[0]
+			sum += byte(len(c.Key)) + c.shortKey[0]
 		}
 	}
 	runtime.KeepAlive(sum)
 }
 
 // fetchValues reads the start of each change's first value.
-func fetchValues(changes []*change) {
+func fetchValues(changes []*Change) {
 	var sum byte
 	for _, c := range changes {
-		sum += byte(len(c.key)) + c.shortKey[0]
+		sum += byte(len(c.Key)) + c.shortKey[0]
 	}
 	for _, c := range changes {
-		for at, value := 0, c.inline[0].value; at < min(len(value), fetchedValueBytes); at += cacheLineBytes {
+		for at, value := 0, c.inline[0].Value; at < min(len(value), fetchedValueBytes); at += cacheLineBytes {
 			sum += value[at]
 		}
 	}

@@ -1,0 +1,84 @@
+package cache
+
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Change is what has been done to one key in one layer, on top of the layers beneath it and the state DB. It is
+// sized to fill exactly two cache lines.
+type Change struct {
+	Key string
+	// Revision is zero if the key is left with no fields.
+	Revision base.Revision
+	Fields   Fields
+	// inline backs Fields, and shortKey backs Key, so that most changes take one allocation.
+	inline   [1]Field
+	shortKey [30]byte
+	// Cleared hides all of the key's fields in the layers beneath.
+	Cleared bool
+	// revisionRead is used only in the read cache, which may know a key's fields without knowing its revision.
+	revisionRead bool
+}
+
+// changeOverhead estimates the memory that a change and its slot in the table take.
+const changeOverhead = 128
+
+// Layer is a write-back layer: it holds the changes to a shard's keys and key records between two checkpoints.
+type Layer struct {
+	// The table gives a Layer its methods Find and All.
+	table
+	keyRecords map[KeyRecordID]KeyRecord
+	bytes      int
+}
+
+// KeyRecordID names one of a key's records, such as a timer.
+type KeyRecordID struct {
+	Kind      *wire.KeyRecordKind
+	Key, Name string
+}
+
+// KeyRecord holds a key record's time and value. The zero value means that the record is deleted.
+type KeyRecord struct {
+	Time  base.Time
+	Value []byte
+}
+
+// Bytes is about the memory that the layer holds.
+func (l *Layer) Bytes() int { return l.bytes }
+
+// KeyRecords returns the key records that have changed. The caller must not modify the map.
+func (l *Layer) KeyRecords() map[KeyRecordID]KeyRecord { return l.keyRecords }
+
+// PutKeyRecord writes a key record.
+func (l *Layer) PutKeyRecord(id KeyRecordID, a KeyRecord) {
+	if l.keyRecords == nil {
+		l.keyRecords = map[KeyRecordID]KeyRecord{}
+	}
+	if old, found := l.keyRecords[id]; found {
+		l.bytes -= len(old.Value)
+	} else {
+		l.bytes += changeOverhead + len(id.Key) + len(id.Name)
+	}
+	l.keyRecords[id] = a
+	l.bytes += len(a.Value)
+}
+
+// Absorb adds a finished command's writes.
+func (l *Layer) Absorb(key []byte, writes *Change) {
+	c, made := l.ensure(key)
+	if made {
+		l.bytes += changeOverhead + len(key)
+	}
+	if writes.Cleared {
+		for f := range c.Fields.All() {
+			l.bytes -= f.Size()
+		}
+		c.Fields.Reset()
+		c.Cleared = true
+	}
+	for f := range writes.Fields.All() {
+		l.bytes += c.Fields.Put(f)
+	}
+	c.Revision = writes.Revision
+}

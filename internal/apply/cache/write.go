@@ -1,0 +1,71 @@
+package cache
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/storage/statedb"
+)
+
+// WriteTo adds the layer's changes to batch. Keys go in order, which is what a memtable takes fastest.
+func (l *Layer) WriteTo(batch *statedb.Batch, space base.Space) {
+	for changes := range slices.Chunk(l.sorted(space), fetchedTogether) {
+		fetchValues(changes)
+		for _, c := range changes {
+			c.writeTo(batch, statedb.Key{Space: space.ID, Position: space.Position(c.Key)})
+		}
+	}
+	for id, r := range l.keyRecords {
+		batch.PutKeyRecord(space.ID, statedb.KeyRecord{
+			Kind: id.Kind, Position: space.Position(id.Key), Name: id.Name, Time: r.Time, Value: r.Value,
+		})
+	}
+}
+
+// sorted returns the changes in order of position. Most comparisons need only the first eight bytes of a position,
+// which are kept beside the pointer so that the key need not be fetched from memory.
+func (l *Layer) sorted(space base.Space) []*Change {
+	type ranked struct {
+		prefix uint64
+		*Change
+	}
+	ranks := make([]ranked, 0, l.count)
+	var position []byte
+	for c := range l.All() {
+		var prefix [8]byte
+		position = space.AppendPosition(position[:0], []byte(c.Key))
+		copy(prefix[:], position)
+		ranks = append(ranks, ranked{binary.BigEndian.Uint64(prefix[:]), c})
+	}
+	slices.SortFunc(ranks, func(a, b ranked) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return strings.Compare(a.Key, b.Key)
+	})
+	changes := make([]*Change, len(ranks))
+	for i, r := range ranks {
+		changes[i] = r.Change
+	}
+	return changes
+}
+
+func (c *Change) writeTo(batch *statedb.Batch, key statedb.Key) {
+	if c.Cleared || c.Revision == 0 {
+		batch.ClearKey(key)
+	}
+	if c.Revision == 0 {
+		return
+	}
+	batch.PutKey(key, c.Revision)
+	for f := range c.Fields.All() {
+		if f.Value != nil {
+			batch.PutField(key, f.Name, f.Value)
+		} else if !c.Cleared {
+			batch.DeleteField(key, f.Name)
+		}
+	}
+}
