@@ -96,6 +96,8 @@ func TestWatchesEndWithTheirClient(t *testing.T) {
 	}()
 	c.eventually("the watch is held", held)
 	watcher.Close()
-	<-ended
+	if <-ended == nil {
+		t.Error("the watch ended with no error")
+	}
 	c.eventually("the watch is let go", func() bool { return !held() })
 }

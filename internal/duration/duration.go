@@ -10,7 +10,7 @@ import (
 )
 
 // ErrAmbiguous is the error for "1M", which is a minute to some programs and a month to others.
-var ErrAmbiguous = errors.New("M is ambiguous, since it may mean minutes or months: write 1m for a minute, or 30d for 30 days")
+var ErrAmbiguous = errors.New("the unit M is ambiguous, since it may mean minutes or months: write 1m for a minute, or 30d for 30 days")
 
 var (
 	errForm    = errors.New("give a time with its unit (ms, s, m, h or d), such as 500ms, 10s, 1h30m or 7d")
@@ -58,7 +58,7 @@ func Parse(text string) (time.Duration, error) {
 }
 
 func lengthOf(number, unit string) (time.Duration, error) {
-	times := time.Duration(1)
+	times := int64(1)
 	if unit == "d" {
 		unit, times = "h", 24
 	}
@@ -66,10 +66,10 @@ func lengthOf(number, unit string) (time.Duration, error) {
 		return 0, errForm
 	}
 	length, err := time.ParseDuration(number + unit)
-	if err != nil || length > math.MaxInt64/times {
+	if err != nil || int64(length) > math.MaxInt64/times {
 		return 0, errTooLong
 	}
-	return length * times, nil
+	return length * time.Duration(times), nil
 }
 
 // mayMeanMonths reports whether there is a capital M that neither follows hours nor precedes seconds.

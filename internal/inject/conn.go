@@ -28,6 +28,9 @@ type faultyConn struct {
 	pumps  sync.WaitGroup
 }
 
+// Holding reports whether a write is waiting for the link.
+func (c *faultyConn) Holding() bool { return c.holding.Load() > 0 }
+
 type heldWrite struct {
 	data []byte
 	at   time.Time
@@ -84,7 +87,7 @@ func (c *faultyConn) Read(p []byte) (int, error) {
 }
 
 func (c *faultyConn) Write(p []byte) (int, error) {
-	if link, _ := c.faults.Link(c.address); link == (Link{}) && c.holding.Load() == 0 {
+	if link, _ := c.faults.Link(c.address); link == (Link{}) && !c.Holding() {
 		return c.Conn.Write(p)
 	}
 	c.holding.Add(1)

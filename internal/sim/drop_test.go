@@ -88,7 +88,7 @@ func TestADroppedSpaceOnIsolatedNodesHoldsItsName(t *testing.T) {
 	tellOfReuse(t, func(r *reuse) {
 		r.isolate(r.a, r.b, r.c)
 		r.drop()
-		r.create()
+		_ = r.create() // If the name passes, the check of the next write fails.
 		r.expect(r.write(), "the isolated nodes stopped serving")
 
 		r.restart(r.operator.serving()[0], r.a, r.b, r.c)
@@ -161,7 +161,7 @@ func TestADroppedSpaceHoldsItsNameForAMoveThatWasNotReported(t *testing.T) {
 
 		r.isolate(r.a, r.b, r.c)
 		r.drop()
-		r.create()
+		_ = r.create() // If the name passes, the check of the next write fails.
 		r.expect(r.write(), "the isolated nodes stopped serving")
 	})
 }

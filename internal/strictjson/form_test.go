@@ -27,7 +27,7 @@ type order struct {
 	Wrapped  wrapped
 	Labels   labels
 	Maybe    maybe
-	ID, Id   string
+	ID, Id   string //nolint:staticcheck // The test needs two names that differ only in case.
 }
 
 type customer struct{ Name string }
@@ -81,7 +81,7 @@ var refusals = map[string]string{
 	`{"Host":null}`:           `"Host" cannot be null`,
 	`{"Wrapped":null}`:        `"Wrapped" cannot be null`,
 	`{"Count":"null"}`:        `"Count" must be a string that holds a whole number`,
-	`{"Keep":"1M"}`:           `"Keep" is "1M": M is ambiguous`,
+	`{"Keep":"1M"}`:           `"Keep" is "1M": the unit M is ambiguous`,
 	`{"Keep":10}`:             `"Keep" must be a time with its unit`,
 	`{"amount":"5"}`:          `to 9223372036854775807, not the string "5"`,
 	`{"amount":5.0}`:          `not 5.0, which has a point`,

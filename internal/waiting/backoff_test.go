@@ -10,8 +10,8 @@ import (
 func TestBackoffDoublesUpToItsBound(t *testing.T) {
 	b := Backoff{Min: 5 * time.Millisecond, Max: 30 * time.Millisecond}
 	var last time.Duration
-	for i, want := range []time.Duration{5, 10, 20, 30, 30} {
-		want *= time.Millisecond
+	for i, millis := range []int{5, 10, 20, 30, 30} {
+		want := time.Duration(millis) * time.Millisecond
 		last = b.Next(last)
 		if last != want || b.After(i+1) != want {
 			t.Errorf("wait %d is %v by Next and %v by After, want %v", i+1, last, b.After(i+1), want)

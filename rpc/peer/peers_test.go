@@ -114,15 +114,12 @@ func TestCutLinkIsSilentAndKeepsOrderWhenHealed(t *testing.T) {
 	a, b := startStub(t, 1), startStub(t, 2)
 	connect(t, a, b)
 	address := b.self.Node.GetAddress()
-	queue := &a.peers.peer(2).lanes[wire.Bulk].frameQueue
+	conn, _ := a.peers.peer(2).lanes[wire.Bulk].connection(t.Context())
+	link := conn.socket.(interface{ Holding() bool })
 
 	a.self.Faults.Set(address, inject.Link{Cut: true})
 	a.peers.Send(2, wire.Bulk, numbered(0, nil))
-	a.await(t, "the frame has left its queue", func() bool {
-		queue.mu.Lock()
-		defer queue.mu.Unlock()
-		return len(queue.frames) == 0
-	})
+	a.await(t, "the link holds the frame", link.Holding)
 	b.peers.Send(1, wire.Bulk, numbered(0, nil))
 	a.awaitInOrder(t, 1)
 	b.await(t, "nothing crossed the cut", func() bool { return len(b.heard) == 0 })

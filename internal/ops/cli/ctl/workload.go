@@ -73,8 +73,9 @@ func (w workload) key(i int64) string {
 func chooseSuffix(ctx context.Context, space machine.Scanner) string {
 	ctx, cancel := context.WithTimeout(ctx, maxKeySearch)
 	defer cancel()
+	rows := space.Scan(ctx, machine.ScanRequest{Machine: kvMachine, Keys: machine.Prefix(benchPrefix)})
 	// An error counts as a key. If it lasts, the first write reports it.
-	for range space.Scan(ctx, machine.ScanRequest{Machine: kvMachine, Keys: machine.Prefix(benchPrefix)}) {
+	for range rows {
 		return fmt.Sprintf("-%012x", rand.Uint64N(1<<48))
 	}
 	return ""
