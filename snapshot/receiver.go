@@ -197,7 +197,8 @@ func (s *Stream) use(step func(*arrival) error) error {
 	if a.stream != s {
 		return refusal.New(refusal.Conflict, "a later stream has taken over the snapshot of shard %d", a.shard.Group)
 	}
-	if a.env.DiskFull() {
+	// The controller's state is small, and without a controller nothing moves off a full disk.
+	if a.env.DiskFull() && a.shard.Group != base.ControllerGroup {
 		a.abandon()
 		return refusal.New(refusal.DiskFull, "the receiver's disk is too full for the snapshot")
 	}

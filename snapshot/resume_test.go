@@ -231,6 +231,20 @@ func TestReceiverThatGivesUpFreesTheSpan(t *testing.T) {
 	}
 }
 
+func TestAFullDiskStillTakesTheController(t *testing.T) {
+	to := newDock(t)
+	to.diskFull = true
+	for id, refused := range map[base.GroupID]bool{base.ControllerGroup: false, group: true} {
+		shard := base.Descriptor{Group: id, Space: base.Space{ID: space}}
+		stream := to.accept(&pb.SnapshotOffer{State: &pb.ShardState{Shard: wire.DescriptorProto(shard)}})
+		if err := stream.use(func(*arrival) error { return nil }); refusal.Is(err, refusal.DiskFull) != refused {
+			t.Errorf("staging for group %d ended with %v", id, err)
+		}
+		stream.Close()
+		to.passTime()
+	}
+}
+
 func TestWhichTransfersGiveWay(t *testing.T) {
 	offer := func(id base.GroupID, term uint64, start, end base.Position) *pb.SnapshotOffer {
 		shard := base.Descriptor{Group: id, Space: base.Space{ID: space}, Span: base.Span{Start: start, End: end}}
