@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -80,7 +81,12 @@ func (s *surface) signature(method types.Object) string {
 	return method.Name() + strings.TrimPrefix(s.show(method.Type()), "func")
 }
 
-func (s *surface) show(t types.Type) string { return types.TypeString(t, s.qualify) }
+// madeUpName matches the names that the compiler gives to the results of a function that returns from inside a loop over an iterator.
+var madeUpName = regexp.MustCompile(`#rv\d+ `)
+
+func (s *surface) show(t types.Type) string {
+	return madeUpName.ReplaceAllString(types.TypeString(t, s.qualify), "")
+}
 
 func (s *surface) qualify(other *types.Package) string {
 	if other == s.pkg {
