@@ -1435,8 +1435,8 @@ type DropSpaceRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Free the name at once, even that of a space which was dropped earlier. Nodes that are cut off
-	// and still running may then acknowledge writes that the next space of the name never has.
+	// Only free the name of a space that was dropped earlier; a live space is never dropped. Nodes that are
+	// cut off and still running may then acknowledge writes that the next space of the name never has.
 	Force         bool `protobuf:"varint,3,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
