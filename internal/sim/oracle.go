@@ -83,6 +83,9 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 			o.absorbing(node, change)
 			for _, checkpoint := range change.Checkpoints {
 				o.saved(node, checkpoint.Meta, d)
+				if o.w.trial != nil {
+					o.w.trial.reached(checkpoint.Meta)
+				}
 			}
 			if change.Removal != nil {
 				o.stored(node, change.Removal.Group).state = apply.Meta{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
@@ -44,8 +45,8 @@ type Trial struct {
 	resumed, stirred time.Duration
 
 	transcript Transcript
-	// timers has each shard's next timer.
-	timers map[base.GroupID]base.Time
+	// latest has each shard's most advanced state on any replica, for its next timer.
+	latest map[base.GroupID]apply.Meta
 }
 
 type trialCall struct {
@@ -55,7 +56,7 @@ type trialCall struct {
 
 // Try plays one seed with a guest. If words is not nil, it gets the trace to read.
 func Try(seed Seed, guest Guest, words io.Writer) (Result, *Transcript) {
-	t := &Trial{guest: guest, keys: []string{""}, timers: map[base.GroupID]base.Time{}}
+	t := &Trial{guest: guest, keys: []string{""}, latest: map[base.GroupID]apply.Meta{}}
 	t.transcript.entries = map[entryPlace]appliedEntry{}
 	return run(seed, words, drawTrial, t.play), &t.transcript
 }

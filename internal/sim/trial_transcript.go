@@ -43,7 +43,7 @@ func (t *Trial) ran(node base.NodeID, j *job.Run) {
 	if j.Group == base.ControllerGroup {
 		return
 	}
-	t.timers[j.Group] = j.Shard.Meta().NextTimer
+	t.reached(j.Shard.Meta())
 	if m := j.Outcome.Misfired; m != nil {
 		t.guest.Misfired(m.Timer, m.Key, m.Why)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -55,6 +56,13 @@ func (t *Trial) inStorms(every time.Duration, do func()) {
 	})
 }
 
+// reached notes a state that a replica has come to by commands, or by a split or a merge, which move timers too.
+func (t *Trial) reached(m apply.Meta) {
+	if m.Applied.Index >= t.latest[m.Group].Applied.Index {
+		t.latest[m.Group] = m
+	}
+}
+
 // skip moves the clock to just before the next thing that is due, unless a call is under way. To
 // the nodes it is as if all had been suspended.
 func (t *Trial) skip() {
@@ -74,7 +82,7 @@ func (t *Trial) skip() {
 	}
 	list, _ := w.operator.leader().ListShards(&sharddpb.ListShardsRequest{})
 	for _, shard := range list.GetShards() {
-		if due := t.timers[base.GroupID(shard.GetId())]; due != 0 {
+		if due := t.latest[base.GroupID(shard.GetId())].NextTimer; due != 0 {
 			next = min(next, time.Duration(due-epoch)*time.Microsecond)
 		}
 	}
