@@ -74,8 +74,7 @@ func chooseSuffix(ctx context.Context, space machine.Scanner) string {
 	ctx, cancel := context.WithTimeout(ctx, maxKeySearch)
 	defer cancel()
 	rows := space.Scan(ctx, machine.ScanRequest{Machine: kvMachine, Keys: machine.Prefix(benchPrefix)})
-	// An error counts as a key. If it lasts, the first write reports it.
-	for range rows {
+	for range rows { //nolint:errcheck // An error counts as a key. If it lasts, the first write reports it.
 		return fmt.Sprintf("-%012x", rand.Uint64N(1<<48))
 	}
 	return ""
