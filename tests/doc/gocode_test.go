@@ -33,7 +33,7 @@ var (
 	ctx   context.Context
 	t     *testing.T
 	c     *client.Client
-	carts machine.Caller
+	carts *client.Space
 	write func(context.Context, uint64) error
 )
 `
