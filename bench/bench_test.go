@@ -154,7 +154,7 @@ func TestAnOpenLoopCountsQueueingAndEndsWhenItFallsBehind(t *testing.T) {
 	if err != nil || len(m.series) != 2 || sustained.of(m) != 1000 {
 		t.Fatalf("got %+v, %v", m, err)
 	}
-	if easy, hard := m.series[0], m.series[1]; easy.p99 > 5*time.Millisecond || (hard.p50-375*time.Millisecond).Abs() > 20*time.Millisecond {
+	if easy, hard := m.series[0], m.series[1]; (easy.p99-5*time.Millisecond).Abs() > 50*time.Microsecond || (hard.p50-375*time.Millisecond).Abs() > 20*time.Millisecond {
 		t.Errorf("got a p99 of %v when keeping up, and a p50 of %v when behind", easy.p99, hard.p50)
 	}
 	drawn := chart([]curve{{baseline, m.series}})
