@@ -111,7 +111,7 @@ func wantedRole(method string) certs.Role {
 	case strings.HasPrefix(service, "shardd.peer."):
 		return certs.Node
 	case strings.HasPrefix(service, "grpc."), slices.Contains([]string{
-		"Hello", "Locate", "Call", "Convert", "Stream", "Status", "GetBalancer",
+		"Hello", "Locate", "Call", "Convert", "Stream", "Status", "GetBalancer", "ListBars",
 		"ListNodes", "ListSpaces", "ListShards", "ListReplicas", "ListOperations", "ListMachines",
 	}, name):
 		return certs.Read

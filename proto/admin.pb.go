@@ -193,7 +193,7 @@ func (x Operation_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation_State.Descriptor instead.
 func (Operation_State) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57, 0}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{62, 0}
 }
 
 // Founds the cluster.
@@ -3686,6 +3686,335 @@ func (x *SetBalancerResponse) GetOperation() *Operation {
 	return nil
 }
 
+// Asks for the bars that are in force.
+type ListBarsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Local         bool                   `protobuf:"varint,1,opt,name=local,proto3" json:"local,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBarsRequest) Reset() {
+	*x = ListBarsRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBarsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBarsRequest) ProtoMessage() {}
+
+func (x *ListBarsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBarsRequest.ProtoReflect.Descriptor instead.
+func (*ListBarsRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *ListBarsRequest) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
+// The bars that are in force.
+type ListBarsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Bars          []*Bar `protobuf:"bytes,1,rep,name=bars,proto3" json:"bars,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBarsResponse) Reset() {
+	*x = ListBarsResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBarsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBarsResponse) ProtoMessage() {}
+
+func (x *ListBarsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBarsResponse.ProtoReflect.Descriptor instead.
+func (*ListBarsResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *ListBarsResponse) GetBars() []*Bar {
+	if x != nil {
+		return x.Bars
+	}
+	return nil
+}
+
+// An operation that may not run on a key, because it crashed or hung a node.
+type Bar struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero until the controller has recorded the bar, which it does from cluster version 2.
+	Id        uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Space     string `protobuf:"bytes,2,opt,name=space,proto3" json:"space,omitempty"`
+	Operation string `protobuf:"bytes,3,opt,name=operation,proto3" json:"operation,omitempty"`
+	Key       []byte `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// The operation is a timer's handler, and the timer waits.
+	Timer bool `protobuf:"varint,5,opt,name=timer,proto3" json:"timer,omitempty"`
+	// The node that it last harmed.
+	Node string `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	// "crash", "hang", "slow" (a hang that ended) or "suspected" (nodes died while it ran).
+	Cause string `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Microseconds since the Unix epoch. until is zero for a bar that does not lapse.
+	Since int64 `protobuf:"varint,8,opt,name=since,proto3" json:"since,omitempty"`
+	Until int64 `protobuf:"varint,9,opt,name=until,proto3" json:"until,omitempty"`
+	// These are set if the call is in a committed entry. The shard's replicas are then parked.
+	Shard uint64 `protobuf:"varint,10,opt,name=shard,proto3" json:"shard,omitempty"`
+	Entry uint64 `protobuf:"varint,11,opt,name=entry,proto3" json:"entry,omitempty"`
+	// The operation has so many bars that it is refused on every key of the space.
+	EveryKey      bool `protobuf:"varint,12,opt,name=every_key,json=everyKey,proto3" json:"every_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bar) Reset() {
+	*x = Bar{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bar) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bar) ProtoMessage() {}
+
+func (x *Bar) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bar.ProtoReflect.Descriptor instead.
+func (*Bar) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *Bar) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Bar) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *Bar) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Bar) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Bar) GetTimer() bool {
+	if x != nil {
+		return x.Timer
+	}
+	return false
+}
+
+func (x *Bar) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Bar) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Bar) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Bar) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *Bar) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Bar) GetEntry() uint64 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
+}
+
+func (x *Bar) GetEveryKey() bool {
+	if x != nil {
+		return x.EveryKey
+	}
+	return false
+}
+
+// Lets a barred call run again.
+type LiftBarRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     []byte                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LiftBarRequest) Reset() {
+	*x = LiftBarRequest{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LiftBarRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LiftBarRequest) ProtoMessage() {}
+
+func (x *LiftBarRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LiftBarRequest.ProtoReflect.Descriptor instead.
+func (*LiftBarRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *LiftBarRequest) GetRequestId() []byte {
+	if x != nil {
+		return x.RequestId
+	}
+	return nil
+}
+
+func (x *LiftBarRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// The operation that records the change.
+type LiftBarResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operation     *Operation             `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LiftBarResponse) Reset() {
+	*x = LiftBarResponse{}
+	mi := &file_shardd_v1_admin_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LiftBarResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LiftBarResponse) ProtoMessage() {}
+
+func (x *LiftBarResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_admin_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LiftBarResponse.ProtoReflect.Descriptor instead.
+func (*LiftBarResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *LiftBarResponse) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
 // Selects operations.
 type ListOperationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3698,7 +4027,7 @@ type ListOperationsRequest struct {
 
 func (x *ListOperationsRequest) Reset() {
 	*x = ListOperationsRequest{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	mi := &file_shardd_v1_admin_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3710,7 +4039,7 @@ func (x *ListOperationsRequest) String() string {
 func (*ListOperationsRequest) ProtoMessage() {}
 
 func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[55]
+	mi := &file_shardd_v1_admin_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3723,7 +4052,7 @@ func (x *ListOperationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsRequest.ProtoReflect.Descriptor instead.
 func (*ListOperationsRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{55}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListOperationsRequest) GetLocal() bool {
@@ -3750,7 +4079,7 @@ type ListOperationsResponse struct {
 
 func (x *ListOperationsResponse) Reset() {
 	*x = ListOperationsResponse{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	mi := &file_shardd_v1_admin_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3762,7 +4091,7 @@ func (x *ListOperationsResponse) String() string {
 func (*ListOperationsResponse) ProtoMessage() {}
 
 func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[56]
+	mi := &file_shardd_v1_admin_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3775,7 +4104,7 @@ func (x *ListOperationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListOperationsResponse.ProtoReflect.Descriptor instead.
 func (*ListOperationsResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{56}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *ListOperationsResponse) GetOperations() []*Operation {
@@ -3817,7 +4146,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[57]
+	mi := &file_shardd_v1_admin_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3829,7 +4158,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[57]
+	mi := &file_shardd_v1_admin_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3842,7 +4171,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{57}
+	return file_shardd_v1_admin_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -3954,7 +4283,7 @@ type MachineStatus_Build struct {
 
 func (x *MachineStatus_Build) Reset() {
 	*x = MachineStatus_Build{}
-	mi := &file_shardd_v1_admin_proto_msgTypes[58]
+	mi := &file_shardd_v1_admin_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3966,7 +4295,7 @@ func (x *MachineStatus_Build) String() string {
 func (*MachineStatus_Build) ProtoMessage() {}
 
 func (x *MachineStatus_Build) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_admin_proto_msgTypes[58]
+	mi := &file_shardd_v1_admin_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4281,6 +4610,30 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x03_onB\x12\n" +
 	"\x10_repair_after_ms\"I\n" +
 	"\x13SetBalancerResponse\x122\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"'\n" +
+	"\x0fListBarsRequest\x12\x14\n" +
+	"\x05local\x18\x01 \x01(\bR\x05local\"6\n" +
+	"\x10ListBarsResponse\x12\"\n" +
+	"\x04bars\x18\x01 \x03(\v2\x0e.shardd.v1.BarR\x04bars\"\x90\x02\n" +
+	"\x03Bar\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05space\x18\x02 \x01(\tR\x05space\x12\x1c\n" +
+	"\toperation\x18\x03 \x01(\tR\toperation\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\fR\x03key\x12\x14\n" +
+	"\x05timer\x18\x05 \x01(\bR\x05timer\x12\x12\n" +
+	"\x04node\x18\x06 \x01(\tR\x04node\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\x12\x14\n" +
+	"\x05since\x18\b \x01(\x03R\x05since\x12\x14\n" +
+	"\x05until\x18\t \x01(\x03R\x05until\x12\x14\n" +
+	"\x05shard\x18\n" +
+	" \x01(\x04R\x05shard\x12\x14\n" +
+	"\x05entry\x18\v \x01(\x04R\x05entry\x12\x1b\n" +
+	"\tevery_key\x18\f \x01(\bR\beveryKey\"?\n" +
+	"\x0eLiftBarRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\fR\trequestId\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\"E\n" +
+	"\x0fLiftBarResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"=\n" +
 	"\x15ListOperationsRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x0e\n" +
@@ -4311,7 +4664,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\x80\x10\n" +
+	"\fSTATE_FAILED\x10\x032\x87\x11\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
@@ -4344,7 +4697,9 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04Load\x12\x16.shardd.v1.LoadRequest\x1a\x17.shardd.v1.LoadResponse\x12:\n" +
 	"\x05Unpin\x12\x17.shardd.v1.UnpinRequest\x1a\x18.shardd.v1.UnpinResponse\x12L\n" +
 	"\vGetBalancer\x12\x1d.shardd.v1.GetBalancerRequest\x1a\x1e.shardd.v1.GetBalancerResponse\x12L\n" +
-	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
+	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponse\x12C\n" +
+	"\bListBars\x12\x1a.shardd.v1.ListBarsRequest\x1a\x1b.shardd.v1.ListBarsResponse\x12@\n" +
+	"\aLiftBar\x12\x19.shardd.v1.LiftBarRequest\x1a\x1a.shardd.v1.LiftBarResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (
 	file_shardd_v1_admin_proto_rawDescOnce sync.Once
@@ -4359,7 +4714,7 @@ func file_shardd_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_shardd_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_shardd_v1_admin_proto_goTypes = []any{
 	(ReplicaVerdict_Verdict)(0),     // 0: shardd.v1.ReplicaVerdict.Verdict
 	(ChangeNodeRequest_Change)(0),   // 1: shardd.v1.ChangeNodeRequest.Change
@@ -4419,118 +4774,129 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*GetBalancerResponse)(nil),     // 55: shardd.v1.GetBalancerResponse
 	(*SetBalancerRequest)(nil),      // 56: shardd.v1.SetBalancerRequest
 	(*SetBalancerResponse)(nil),     // 57: shardd.v1.SetBalancerResponse
-	(*ListOperationsRequest)(nil),   // 58: shardd.v1.ListOperationsRequest
-	(*ListOperationsResponse)(nil),  // 59: shardd.v1.ListOperationsResponse
-	(*Operation)(nil),               // 60: shardd.v1.Operation
-	(*MachineStatus_Build)(nil),     // 61: shardd.v1.MachineStatus.Build
-	(*Node)(nil),                    // 62: shardd.v1.Node
-	(*Space)(nil),                   // 63: shardd.v1.Space
-	(*Divergence)(nil),              // 64: shardd.v1.Divergence
-	(*RecoverRequest)(nil),          // 65: shardd.v1.RecoverRequest
-	(*ListBlueprintsRequest)(nil),   // 66: shardd.v1.ListBlueprintsRequest
-	(*ExportRequest)(nil),           // 67: shardd.v1.ExportRequest
-	(*RestoreRequest)(nil),          // 68: shardd.v1.RestoreRequest
-	(*LoadRequest)(nil),             // 69: shardd.v1.LoadRequest
-	(*RecoverResponse)(nil),         // 70: shardd.v1.RecoverResponse
-	(*ListBlueprintsResponse)(nil),  // 71: shardd.v1.ListBlueprintsResponse
-	(*ExportResponse)(nil),          // 72: shardd.v1.ExportResponse
-	(*LoadResponse)(nil),            // 73: shardd.v1.LoadResponse
+	(*ListBarsRequest)(nil),         // 58: shardd.v1.ListBarsRequest
+	(*ListBarsResponse)(nil),        // 59: shardd.v1.ListBarsResponse
+	(*Bar)(nil),                     // 60: shardd.v1.Bar
+	(*LiftBarRequest)(nil),          // 61: shardd.v1.LiftBarRequest
+	(*LiftBarResponse)(nil),         // 62: shardd.v1.LiftBarResponse
+	(*ListOperationsRequest)(nil),   // 63: shardd.v1.ListOperationsRequest
+	(*ListOperationsResponse)(nil),  // 64: shardd.v1.ListOperationsResponse
+	(*Operation)(nil),               // 65: shardd.v1.Operation
+	(*MachineStatus_Build)(nil),     // 66: shardd.v1.MachineStatus.Build
+	(*Node)(nil),                    // 67: shardd.v1.Node
+	(*Space)(nil),                   // 68: shardd.v1.Space
+	(*Divergence)(nil),              // 69: shardd.v1.Divergence
+	(*RecoverRequest)(nil),          // 70: shardd.v1.RecoverRequest
+	(*ListBlueprintsRequest)(nil),   // 71: shardd.v1.ListBlueprintsRequest
+	(*ExportRequest)(nil),           // 72: shardd.v1.ExportRequest
+	(*RestoreRequest)(nil),          // 73: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),             // 74: shardd.v1.LoadRequest
+	(*RecoverResponse)(nil),         // 75: shardd.v1.RecoverResponse
+	(*ListBlueprintsResponse)(nil),  // 76: shardd.v1.ListBlueprintsResponse
+	(*ExportResponse)(nil),          // 77: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 78: shardd.v1.LoadResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
-	62, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
+	67, // 1: shardd.v1.NodeStatus.node:type_name -> shardd.v1.Node
 	12, // 2: shardd.v1.ListMachinesResponse.machines:type_name -> shardd.v1.MachineStatus
-	61, // 3: shardd.v1.MachineStatus.builds:type_name -> shardd.v1.MachineStatus.Build
-	60, // 4: shardd.v1.UpgradeResponse.operation:type_name -> shardd.v1.Operation
+	66, // 3: shardd.v1.MachineStatus.builds:type_name -> shardd.v1.MachineStatus.Build
+	65, // 4: shardd.v1.UpgradeResponse.operation:type_name -> shardd.v1.Operation
 	17, // 5: shardd.v1.ListSpacesResponse.spaces:type_name -> shardd.v1.SpaceStatus
-	63, // 6: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
-	60, // 7: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
-	60, // 8: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
-	60, // 9: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
-	60, // 10: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
+	68, // 6: shardd.v1.SpaceStatus.space:type_name -> shardd.v1.Space
+	65, // 7: shardd.v1.CreateSpaceResponse.operation:type_name -> shardd.v1.Operation
+	65, // 8: shardd.v1.SetSpaceResponse.operation:type_name -> shardd.v1.Operation
+	65, // 9: shardd.v1.DropSpaceResponse.operation:type_name -> shardd.v1.Operation
+	65, // 10: shardd.v1.RestoreResponse.operation:type_name -> shardd.v1.Operation
 	27, // 11: shardd.v1.ListShardsResponse.shards:type_name -> shardd.v1.ShardStatus
-	63, // 12: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
+	68, // 12: shardd.v1.ShardStatus.space:type_name -> shardd.v1.Space
 	30, // 13: shardd.v1.ListReplicasResponse.replicas:type_name -> shardd.v1.ReplicaStatus
-	64, // 14: shardd.v1.ReplicaStatus.divergence:type_name -> shardd.v1.Divergence
+	69, // 14: shardd.v1.ReplicaStatus.divergence:type_name -> shardd.v1.Divergence
 	35, // 15: shardd.v1.ReadLogResponse.entries:type_name -> shardd.v1.LogEntry
 	38, // 16: shardd.v1.VerifyResponse.result:type_name -> shardd.v1.Verification
-	63, // 17: shardd.v1.Verification.space:type_name -> shardd.v1.Space
+	68, // 17: shardd.v1.Verification.space:type_name -> shardd.v1.Space
 	39, // 18: shardd.v1.Verification.replicas:type_name -> shardd.v1.ReplicaVerdict
 	0,  // 19: shardd.v1.ReplicaVerdict.verdict:type_name -> shardd.v1.ReplicaVerdict.Verdict
-	60, // 20: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
-	60, // 21: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
-	60, // 22: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
-	60, // 23: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
+	65, // 20: shardd.v1.SplitResponse.operation:type_name -> shardd.v1.Operation
+	65, // 21: shardd.v1.MergeResponse.operation:type_name -> shardd.v1.Operation
+	65, // 22: shardd.v1.MoveResponse.operation:type_name -> shardd.v1.Operation
+	65, // 23: shardd.v1.TransferResponse.operation:type_name -> shardd.v1.Operation
 	1,  // 24: shardd.v1.ChangeNodeRequest.change:type_name -> shardd.v1.ChangeNodeRequest.Change
-	60, // 25: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
-	60, // 26: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
-	60, // 27: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
-	60, // 28: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
-	60, // 29: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
-	2,  // 30: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
-	3,  // 31: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
-	5,  // 32: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
-	7,  // 33: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
-	65, // 34: shardd.v1.Admin.Recover:input_type -> shardd.v1.RecoverRequest
-	10, // 35: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
-	13, // 36: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
-	15, // 37: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
-	18, // 38: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
-	20, // 39: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
-	22, // 40: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
-	25, // 41: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
-	28, // 42: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
-	33, // 43: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
-	36, // 44: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
-	31, // 45: shardd.v1.Admin.Rebuild:input_type -> shardd.v1.RebuildRequest
-	40, // 46: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
-	42, // 47: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
-	44, // 48: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
-	46, // 49: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
-	48, // 50: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
-	58, // 51: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
-	50, // 52: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
-	66, // 53: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
-	67, // 54: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
-	68, // 55: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
-	69, // 56: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
-	52, // 57: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
-	54, // 58: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
-	56, // 59: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	4,  // 60: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 61: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 62: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	70, // 63: shardd.v1.Admin.Recover:output_type -> shardd.v1.RecoverResponse
-	11, // 64: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
-	14, // 65: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
-	16, // 66: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	19, // 67: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	21, // 68: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	23, // 69: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	26, // 70: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	29, // 71: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	34, // 72: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	37, // 73: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	32, // 74: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
-	41, // 75: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	43, // 76: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	45, // 77: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	47, // 78: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	49, // 79: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	59, // 80: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	51, // 81: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	71, // 82: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
-	72, // 83: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
-	24, // 84: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
-	73, // 85: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
-	53, // 86: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	55, // 87: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	57, // 88: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	60, // [60:89] is the sub-list for method output_type
-	31, // [31:60] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	65, // 25: shardd.v1.ChangeNodeResponse.operation:type_name -> shardd.v1.Operation
+	65, // 26: shardd.v1.CancelOperationResponse.operation:type_name -> shardd.v1.Operation
+	65, // 27: shardd.v1.UnpinResponse.operation:type_name -> shardd.v1.Operation
+	65, // 28: shardd.v1.SetBalancerResponse.operation:type_name -> shardd.v1.Operation
+	60, // 29: shardd.v1.ListBarsResponse.bars:type_name -> shardd.v1.Bar
+	65, // 30: shardd.v1.LiftBarResponse.operation:type_name -> shardd.v1.Operation
+	65, // 31: shardd.v1.ListOperationsResponse.operations:type_name -> shardd.v1.Operation
+	2,  // 32: shardd.v1.Operation.state:type_name -> shardd.v1.Operation.State
+	3,  // 33: shardd.v1.Admin.Init:input_type -> shardd.v1.InitRequest
+	5,  // 34: shardd.v1.Admin.Status:input_type -> shardd.v1.StatusRequest
+	7,  // 35: shardd.v1.Admin.ListNodes:input_type -> shardd.v1.ListNodesRequest
+	70, // 36: shardd.v1.Admin.Recover:input_type -> shardd.v1.RecoverRequest
+	10, // 37: shardd.v1.Admin.ListMachines:input_type -> shardd.v1.ListMachinesRequest
+	13, // 38: shardd.v1.Admin.Upgrade:input_type -> shardd.v1.UpgradeRequest
+	15, // 39: shardd.v1.Admin.ListSpaces:input_type -> shardd.v1.ListSpacesRequest
+	18, // 40: shardd.v1.Admin.CreateSpace:input_type -> shardd.v1.CreateSpaceRequest
+	20, // 41: shardd.v1.Admin.SetSpace:input_type -> shardd.v1.SetSpaceRequest
+	22, // 42: shardd.v1.Admin.DropSpace:input_type -> shardd.v1.DropSpaceRequest
+	25, // 43: shardd.v1.Admin.ListShards:input_type -> shardd.v1.ListShardsRequest
+	28, // 44: shardd.v1.Admin.ListReplicas:input_type -> shardd.v1.ListReplicasRequest
+	33, // 45: shardd.v1.Admin.ReadLog:input_type -> shardd.v1.ReadLogRequest
+	36, // 46: shardd.v1.Admin.Verify:input_type -> shardd.v1.VerifyRequest
+	31, // 47: shardd.v1.Admin.Rebuild:input_type -> shardd.v1.RebuildRequest
+	40, // 48: shardd.v1.Admin.Split:input_type -> shardd.v1.SplitRequest
+	42, // 49: shardd.v1.Admin.Merge:input_type -> shardd.v1.MergeRequest
+	44, // 50: shardd.v1.Admin.Move:input_type -> shardd.v1.MoveRequest
+	46, // 51: shardd.v1.Admin.Transfer:input_type -> shardd.v1.TransferRequest
+	48, // 52: shardd.v1.Admin.ChangeNode:input_type -> shardd.v1.ChangeNodeRequest
+	63, // 53: shardd.v1.Admin.ListOperations:input_type -> shardd.v1.ListOperationsRequest
+	50, // 54: shardd.v1.Admin.CancelOperation:input_type -> shardd.v1.CancelOperationRequest
+	71, // 55: shardd.v1.Admin.ListBlueprints:input_type -> shardd.v1.ListBlueprintsRequest
+	72, // 56: shardd.v1.Admin.Export:input_type -> shardd.v1.ExportRequest
+	73, // 57: shardd.v1.Admin.Restore:input_type -> shardd.v1.RestoreRequest
+	74, // 58: shardd.v1.Admin.Load:input_type -> shardd.v1.LoadRequest
+	52, // 59: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
+	54, // 60: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
+	56, // 61: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
+	58, // 62: shardd.v1.Admin.ListBars:input_type -> shardd.v1.ListBarsRequest
+	61, // 63: shardd.v1.Admin.LiftBar:input_type -> shardd.v1.LiftBarRequest
+	4,  // 64: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 65: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 66: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	75, // 67: shardd.v1.Admin.Recover:output_type -> shardd.v1.RecoverResponse
+	11, // 68: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
+	14, // 69: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
+	16, // 70: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	19, // 71: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	21, // 72: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	23, // 73: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	26, // 74: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	29, // 75: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	34, // 76: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	37, // 77: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	32, // 78: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
+	41, // 79: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	43, // 80: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	45, // 81: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	47, // 82: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	49, // 83: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	64, // 84: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	51, // 85: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	76, // 86: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	77, // 87: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	24, // 88: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	78, // 89: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	53, // 90: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	55, // 91: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	57, // 92: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	59, // 93: shardd.v1.Admin.ListBars:output_type -> shardd.v1.ListBarsResponse
+	62, // 94: shardd.v1.Admin.LiftBar:output_type -> shardd.v1.LiftBarResponse
+	64, // [64:95] is the sub-list for method output_type
+	33, // [33:64] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_admin_proto_init() }
@@ -4553,7 +4919,7 @@ func file_shardd_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_admin_proto_rawDesc), len(file_shardd_v1_admin_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   59,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,6 +48,8 @@ const (
 	Admin_Unpin_FullMethodName           = "/shardd.v1.Admin/Unpin"
 	Admin_GetBalancer_FullMethodName     = "/shardd.v1.Admin/GetBalancer"
 	Admin_SetBalancer_FullMethodName     = "/shardd.v1.Admin/SetBalancer"
+	Admin_ListBars_FullMethodName        = "/shardd.v1.Admin/ListBars"
+	Admin_LiftBar_FullMethodName         = "/shardd.v1.Admin/LiftBar"
 )
 
 // AdminClient is the client API for Admin service.
@@ -123,6 +125,10 @@ type AdminClient interface {
 	GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error)
 	// SetBalancer changes the balancer's settings.
 	SetBalancer(ctx context.Context, in *SetBalancerRequest, opts ...grpc.CallOption) (*SetBalancerResponse, error)
+	// ListBars lists the calls that are barred because they crashed or hung a node.
+	ListBars(ctx context.Context, in *ListBarsRequest, opts ...grpc.CallOption) (*ListBarsResponse, error)
+	// LiftBar lets a barred call run again.
+	LiftBar(ctx context.Context, in *LiftBarRequest, opts ...grpc.CallOption) (*LiftBarResponse, error)
 }
 
 type adminClient struct {
@@ -441,6 +447,26 @@ func (c *adminClient) SetBalancer(ctx context.Context, in *SetBalancerRequest, o
 	return out, nil
 }
 
+func (c *adminClient) ListBars(ctx context.Context, in *ListBarsRequest, opts ...grpc.CallOption) (*ListBarsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListBarsResponse)
+	err := c.cc.Invoke(ctx, Admin_ListBars_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) LiftBar(ctx context.Context, in *LiftBarRequest, opts ...grpc.CallOption) (*LiftBarResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LiftBarResponse)
+	err := c.cc.Invoke(ctx, Admin_LiftBar_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -514,6 +540,10 @@ type AdminServer interface {
 	GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error)
 	// SetBalancer changes the balancer's settings.
 	SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error)
+	// ListBars lists the calls that are barred because they crashed or hung a node.
+	ListBars(context.Context, *ListBarsRequest) (*ListBarsResponse, error)
+	// LiftBar lets a barred call run again.
+	LiftBar(context.Context, *LiftBarRequest) (*LiftBarResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -610,6 +640,12 @@ func (UnimplementedAdminServer) GetBalancer(context.Context, *GetBalancerRequest
 }
 func (UnimplementedAdminServer) SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetBalancer not implemented")
+}
+func (UnimplementedAdminServer) ListBars(context.Context, *ListBarsRequest) (*ListBarsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListBars not implemented")
+}
+func (UnimplementedAdminServer) LiftBar(context.Context, *LiftBarRequest) (*LiftBarResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method LiftBar not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -1140,6 +1176,42 @@ func _Admin_SetBalancer_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ListBars_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListBarsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListBars(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListBars_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListBars(ctx, req.(*ListBarsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_LiftBar_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LiftBarRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).LiftBar(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_LiftBar_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).LiftBar(ctx, req.(*LiftBarRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1254,6 +1326,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetBalancer",
 			Handler:    _Admin_SetBalancer_Handler,
+		},
+		{
+			MethodName: "ListBars",
+			Handler:    _Admin_ListBars_Handler,
+		},
+		{
+			MethodName: "LiftBar",
+			Handler:    _Admin_LiftBar_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -511,7 +511,9 @@ type Node struct {
 	// For those of machines that are past version 1, the highest that the node's build can run.
 	Versions []*MachineVersion `protobuf:"bytes,6,rep,name=versions,proto3" json:"versions,omitempty"`
 	// Those of machines that are FSMs.
-	Fsms          []string `protobuf:"bytes,30,rep,name=fsms,proto3" json:"fsms,omitempty"`
+	Fsms []string `protobuf:"bytes,30,rep,name=fsms,proto3" json:"fsms,omitempty"`
+	// A hash of the node's program. A bar holds only for the build that earned it.
+	Build         uint64 `protobuf:"varint,45,opt,name=build,proto3" json:"build,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -593,6 +595,13 @@ func (x *Node) GetFsms() []string {
 		return x.Fsms
 	}
 	return nil
+}
+
+func (x *Node) GetBuild() uint64 {
+	if x != nil {
+		return x.Build
+	}
+	return 0
 }
 
 // A version of a machine.
@@ -836,7 +845,7 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x06config\x18\x06 \x01(\v2\x11.shardd.v1.ConfigR\x06config\x12\x1e\n" +
 	"\n" +
 	"generation\x18\a \x01(\x04R\n" +
-	"generation\"\xbf\x01\n" +
+	"generation\"\xd5\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -844,7 +853,8 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x04zone\x18\x04 \x01(\tR\x04zone\x12\x1a\n" +
 	"\bmachines\x18\x05 \x03(\tR\bmachines\x125\n" +
 	"\bversions\x18\x06 \x03(\v2\x19.shardd.v1.MachineVersionR\bversions\x12\x12\n" +
-	"\x04fsms\x18\x1e \x03(\tR\x04fsms\"D\n" +
+	"\x04fsms\x18\x1e \x03(\tR\x04fsms\x12\x14\n" +
+	"\x05build\x18- \x01(\x04R\x05build\"D\n" +
 	"\x0eMachineVersion\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\"\xf3\x03\n" +

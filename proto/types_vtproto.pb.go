@@ -326,6 +326,13 @@ func (m *Node) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Build != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Build))
+		i--
+		dAtA[i] = 0x2
+		i--
+		dAtA[i] = 0xe8
+	}
 	if len(m.Fsms) > 0 {
 		for iNdEx := len(m.Fsms) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Fsms[iNdEx])
@@ -713,6 +720,9 @@ func (m *Node) SizeVT() (n int) {
 			l = len(s)
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Build != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Build))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1734,6 +1744,25 @@ func (m *Node) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Fsms = append(m.Fsms, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 45:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Build", wireType)
+			}
+			m.Build = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Build |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

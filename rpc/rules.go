@@ -28,6 +28,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_ListReplicas_FullMethodName,
 		sharddpb.Admin_ListOperations_FullMethodName,
 		sharddpb.Admin_GetBalancer_FullMethodName,
+		sharddpb.Admin_ListBars_FullMethodName,
 		grpc_health_v1.Health_Check_FullMethodName,
 		grpc_health_v1.Health_List_FullMethodName,
 		grpc_health_v1.Health_Watch_FullMethodName,
@@ -56,6 +57,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_Upgrade_FullMethodName,
 		sharddpb.Admin_Rebuild_FullMethodName,
 		sharddpb.Admin_Unpin_FullMethodName,
+		sharddpb.Admin_LiftBar_FullMethodName,
 		sharddpb.Admin_SetBalancer_FullMethodName:
 		return certs.Admin
 

@@ -87,6 +87,7 @@ type Row struct {
 	//	*Row_Operation
 	//	*Row_Balancer
 	//	*Row_Machine
+	//	*Row_Bar
 	Kind          isRow_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -199,6 +200,15 @@ func (x *Row) GetMachine() *MachineRow {
 	return nil
 }
 
+func (x *Row) GetBar() *BarRow {
+	if x != nil {
+		if x, ok := x.Kind.(*Row_Bar); ok {
+			return x.Bar
+		}
+	}
+	return nil
+}
+
 type isRow_Kind interface {
 	isRow_Kind()
 }
@@ -231,6 +241,10 @@ type Row_Machine struct {
 	Machine *MachineRow `protobuf:"bytes,8,opt,name=machine,proto3,oneof"`
 }
 
+type Row_Bar struct {
+	Bar *BarRow `protobuf:"bytes,12,opt,name=bar,proto3,oneof"`
+}
+
 func (*Row_Counters) isRow_Kind() {}
 
 func (*Row_Node) isRow_Kind() {}
@@ -244,6 +258,8 @@ func (*Row_Operation) isRow_Kind() {}
 func (*Row_Balancer) isRow_Kind() {}
 
 func (*Row_Machine) isRow_Kind() {}
+
+func (*Row_Bar) isRow_Kind() {}
 
 // The last ID of each kind that was given out.
 type CountersRow struct {
@@ -1062,7 +1078,7 @@ var File_shardd_peer_v1_controller_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xa6\x03\n" +
+	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xd2\x03\n" +
 	"\x03Row\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x129\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1b.shardd.peer.v1.CountersRowH\x00R\bcounters\x12-\n" +
@@ -1071,7 +1087,8 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05shard\x18\x05 \x01(\v2\x18.shardd.peer.v1.ShardRowH\x00R\x05shard\x12<\n" +
 	"\toperation\x18\x06 \x01(\v2\x1c.shardd.peer.v1.OperationRowH\x00R\toperation\x129\n" +
 	"\bbalancer\x18\a \x01(\v2\x1b.shardd.peer.v1.BalancerRowH\x00R\bbalancer\x126\n" +
-	"\amachine\x18\b \x01(\v2\x1a.shardd.peer.v1.MachineRowH\x00R\amachineB\x06\n" +
+	"\amachine\x18\b \x01(\v2\x1a.shardd.peer.v1.MachineRowH\x00R\amachine\x12*\n" +
+	"\x03bar\x18\f \x01(\v2\x16.shardd.peer.v1.BarRowH\x00R\x03barB\x06\n" +
 	"\x04kind\"W\n" +
 	"\vCountersRow\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x14\n" +
@@ -1185,11 +1202,12 @@ var file_shardd_peer_v1_controller_proto_goTypes = []any{
 	(*ShardRow)(nil),        // 8: shardd.peer.v1.ShardRow
 	(*OperationRow)(nil),    // 9: shardd.peer.v1.OperationRow
 	(*Closing_Move)(nil),    // 10: shardd.peer.v1.Closing.Move
-	(*proto.Node)(nil),      // 11: shardd.v1.Node
-	(*proto.Space)(nil),     // 12: shardd.v1.Space
-	(*proto.Config)(nil),    // 13: shardd.v1.Config
-	(*proto.Operation)(nil), // 14: shardd.v1.Operation
-	(*Merge)(nil),           // 15: shardd.peer.v1.Merge
+	(*BarRow)(nil),          // 11: shardd.peer.v1.BarRow
+	(*proto.Node)(nil),      // 12: shardd.v1.Node
+	(*proto.Space)(nil),     // 13: shardd.v1.Space
+	(*proto.Config)(nil),    // 14: shardd.v1.Config
+	(*proto.Operation)(nil), // 15: shardd.v1.Operation
+	(*Merge)(nil),           // 16: shardd.peer.v1.Merge
 }
 var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
@@ -1199,19 +1217,20 @@ var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	9,  // 4: shardd.peer.v1.Row.operation:type_name -> shardd.peer.v1.OperationRow
 	3,  // 5: shardd.peer.v1.Row.balancer:type_name -> shardd.peer.v1.BalancerRow
 	4,  // 6: shardd.peer.v1.Row.machine:type_name -> shardd.peer.v1.MachineRow
-	11, // 7: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
-	0,  // 8: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
-	12, // 9: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
-	7,  // 10: shardd.peer.v1.SpaceRow.closing:type_name -> shardd.peer.v1.Closing
-	10, // 11: shardd.peer.v1.Closing.moves:type_name -> shardd.peer.v1.Closing.Move
-	13, // 12: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
-	14, // 13: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
-	15, // 14: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	11, // 7: shardd.peer.v1.Row.bar:type_name -> shardd.peer.v1.BarRow
+	12, // 8: shardd.peer.v1.NodeRow.node:type_name -> shardd.v1.Node
+	0,  // 9: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
+	13, // 10: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
+	7,  // 11: shardd.peer.v1.SpaceRow.closing:type_name -> shardd.peer.v1.Closing
+	10, // 12: shardd.peer.v1.Closing.moves:type_name -> shardd.peer.v1.Closing.Move
+	14, // 13: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
+	15, // 14: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
+	16, // 15: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_controller_proto_init() }
@@ -1219,6 +1238,7 @@ func file_shardd_peer_v1_controller_proto_init() {
 	if File_shardd_peer_v1_controller_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_bar_proto_init()
 	file_shardd_peer_v1_peer_proto_init()
 	file_shardd_peer_v1_controller_proto_msgTypes[0].OneofWrappers = []any{
 		(*Row_Counters)(nil),
@@ -1228,6 +1248,7 @@ func file_shardd_peer_v1_controller_proto_init() {
 		(*Row_Operation)(nil),
 		(*Row_Balancer)(nil),
 		(*Row_Machine)(nil),
+		(*Row_Bar)(nil),
 	}
 	file_shardd_peer_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
 	file_shardd_peer_v1_controller_proto_msgTypes[5].OneofWrappers = []any{}

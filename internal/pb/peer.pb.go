@@ -1692,6 +1692,7 @@ type Note struct {
 	//	*Note_MergeDone
 	//	*Note_Inquiry
 	//	*Note_Testimony
+	//	*Note_Incidents
 	Body          isNote_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1860,6 +1861,15 @@ func (x *Note) GetTestimony() *Testimony {
 	return nil
 }
 
+func (x *Note) GetIncidents() *Incidents {
+	if x != nil {
+		if x, ok := x.Body.(*Note_Incidents); ok {
+			return x.Incidents
+		}
+	}
+	return nil
+}
+
 type isNote_Body interface {
 	isNote_Body()
 }
@@ -1923,6 +1933,10 @@ type Note_Testimony struct {
 	Testimony *Testimony `protobuf:"bytes,31,opt,name=testimony,proto3,oneof"`
 }
 
+type Note_Incidents struct {
+	Incidents *Incidents `protobuf:"bytes,40,opt,name=incidents,proto3,oneof"`
+}
+
 func (*Note_Beat) isNote_Body() {}
 
 func (*Note_Register) isNote_Body() {}
@@ -1950,6 +1964,8 @@ func (*Note_MergeDone) isNote_Body() {}
 func (*Note_Inquiry) isNote_Body() {}
 
 func (*Note_Testimony) isNote_Body() {}
+
+func (*Note_Incidents) isNote_Body() {}
 
 // A node's heartbeat. It is sent only while the node's disk makes progress.
 type Beat struct {
@@ -3024,7 +3040,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -3156,7 +3172,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
-	"\x05right\x18\x03 \x01(\x04R\x05right\"\xbb\x06\n" +
+	"\x05right\x18\x03 \x01(\x04R\x05right\"\xf6\x06\n" +
 	"\x04Note\x12*\n" +
 	"\x04beat\x18\x01 \x01(\v2\x14.shardd.peer.v1.BeatH\x00R\x04beat\x12-\n" +
 	"\bregister\x18\x02 \x01(\v2\x0f.shardd.v1.NodeH\x00R\bregister\x123\n" +
@@ -3174,7 +3190,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"merge_done\x18\n" +
 	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDone\x123\n" +
 	"\ainquiry\x18\x1e \x01(\v2\x17.shardd.peer.v1.InquiryH\x00R\ainquiry\x129\n" +
-	"\ttestimony\x18\x1f \x01(\v2\x19.shardd.peer.v1.TestimonyH\x00R\ttestimonyB\x06\n" +
+	"\ttestimony\x18\x1f \x01(\v2\x19.shardd.peer.v1.TestimonyH\x00R\ttestimony\x129\n" +
+	"\tincidents\x18( \x01(\v2\x19.shardd.peer.v1.IncidentsH\x00R\tincidentsB\x06\n" +
 	"\x04body\"\x81\x03\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
@@ -3325,9 +3342,10 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*DigestAnswer)(nil),         // 45: shardd.peer.v1.DigestAnswer
 	(*Inquiry)(nil),              // 46: shardd.peer.v1.Inquiry
 	(*Testimony)(nil),            // 47: shardd.peer.v1.Testimony
-	(*Moment)(nil),               // 48: shardd.peer.v1.Moment
-	(*RebuildShardRequest)(nil),  // 49: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 50: shardd.peer.v1.RebuildShardResponse
+	(*Incidents)(nil),            // 48: shardd.peer.v1.Incidents
+	(*Moment)(nil),               // 49: shardd.peer.v1.Moment
+	(*RebuildShardRequest)(nil),  // 50: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 51: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
@@ -3370,35 +3388,36 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	15, // 37: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
 	46, // 38: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
 	47, // 39: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
-	48, // 40: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
-	29, // 41: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	39, // 42: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 43: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 44: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 45: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 46: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	32, // 47: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	33, // 48: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 49: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 50: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	39, // 51: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 52: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 53: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 54: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 55: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 56: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	49, // 57: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 58: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 59: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 60: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 61: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 62: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	50, // 63: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	58, // [58:64] is the sub-list for method output_type
-	52, // [52:58] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	48, // 40: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
+	49, // 41: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	29, // 42: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	39, // 43: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 44: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 45: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 46: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 47: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	32, // 48: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	33, // 49: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 50: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 51: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	39, // 52: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 53: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 54: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 55: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 56: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 57: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	50, // 58: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 59: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 60: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 61: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 62: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 63: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	51, // 64: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	59, // [59:65] is the sub-list for method output_type
+	53, // [53:59] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3406,6 +3425,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 	if File_shardd_peer_v1_peer_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_bar_proto_init()
 	file_shardd_peer_v1_divergence_proto_init()
 	file_shardd_peer_v1_lineage_proto_init()
 	file_shardd_peer_v1_peer_proto_msgTypes[3].OneofWrappers = []any{
@@ -3436,6 +3456,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_MergeDone)(nil),
 		(*Note_Inquiry)(nil),
 		(*Note_Testimony)(nil),
+		(*Note_Incidents)(nil),
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{}
 	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
