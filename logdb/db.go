@@ -8,14 +8,10 @@ import (
 )
 
 const (
-	// Under load entries outlive any memtable, so a larger one saves no flush and only touches more
-	// fresh memory. Pebble starts small and doubles, so an idle node does not pay for it.
-	memTableBytes = 16 << 20
 	// With this threshold Pebble lets half as many flushes gather before it compacts them. By then
 	// most of their entries are truncated, and are dropped rather than written again.
 	compactionThreshold = 64
-	// Entries are seldom read back, and then once and in order: little cache, large blocks.
-	cacheBytes = 8 << 20
+	// Entries are seldom read back, and then once and in order, so blocks are large.
 	blockBytes = 64 << 10
 	tableBytes = 32 << 20
 )
@@ -33,9 +29,12 @@ type DB struct {
 
 // Open opens the log DB.
 func Open(o pebbledb.Options) (*DB, error) {
+	// Under load entries outlive any memtable, so a large one saves no flush and only touches more fresh
+	// memory. Pebble starts small and doubles, so an idle node does not pay for it.
+	sizes := o.Memory.OrAmple().LogDB
 	tuning := &pebble.Options{
-		MemTableSize: memTableBytes, CacheSize: cacheBytes,
-		L0CompactionThreshold: compactionThreshold, LBaseMaxBytes: compactionThreshold * memTableBytes,
+		MemTableSize: uint64(sizes.MemTable), CacheSize: int64(sizes.Cache),
+		L0CompactionThreshold: compactionThreshold, LBaseMaxBytes: compactionThreshold * int64(sizes.MemTable),
 	}
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes

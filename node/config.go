@@ -16,6 +16,8 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/memory"
+	"github.com/shardd/shardd/internal/memory/detect"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/machine/lock"
@@ -59,6 +61,10 @@ type Config struct {
 	HeartbeatInterval time.Duration
 	// NoSleep keeps the shards that this node leads sending heartbeats while they are idle.
 	NoSleep bool
+	// Memory is the most bytes that the node may use, and at least 256 MiB. It sizes all the node's caches and
+	// queues. If zero, it is four fifths of the container's limit, or else half of the host's memory. A program
+	// that embeds a node sets Go's own limit, by GOMEMLIMIT or debug.SetMemoryLimit.
+	Memory int64
 
 	// Machines are those that the node can run, besides kv and lock. One of either name replaces that.
 	Machines []*machine.Machine
@@ -93,7 +99,10 @@ func (c Config) checked() (Config, error) {
 	if c.Certs != "" && c.Insecure {
 		return c, errors.New("--certs turns TLS on, and --insecure does without it: give only one")
 	}
-	return c, cmp.Or(checkName("node name", c.Name), checkName("zone", c.Zone), c.checkAddresses(), c.checkTimes())
+	if c.Memory == 0 {
+		c.Memory = detect.Budget()
+	}
+	return c, cmp.Or(checkName("node name", c.Name), checkName("zone", c.Zone), c.checkAddresses(), c.checkTimes(), memory.Check(c.Memory, 1))
 }
 
 func checkName(what, name string) error {

@@ -49,7 +49,7 @@ func TestOtherShardsGoOnWhenEveryApplierHangs(t *testing.T) {
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	defer close(release)
-	appliers := workersOf(job.Apply)
+	appliers := workersOf(job.Apply, c.nodes[0].self.Memory.Appliers)
 	for i := range appliers {
 		space := fmt.Sprint("slow", i)
 		c.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "slow"})

@@ -18,7 +18,7 @@ func (n *Node) startHTTP(ctx context.Context) {
 	}
 	handler := web.NewHandler(web.Config{
 		Services: n.server.InProcess(), Metrics: n.metricsHandler(),
-		Running: n.running, Certs: n.self.Certs, Hosts: hosts,
+		Running: n.running, Certs: n.self.Certs, Hosts: hosts, Memory: n.self.Memory,
 	})
 	web.Share(ctx, handler)
 	if n.httpPort != nil {

@@ -11,7 +11,6 @@ import (
 const (
 	// With at least two appliers, one slow handler does not hold up every shard.
 	minAppliers = 2
-	maxAppliers = 8
 	// choreWorkers lets a long deletion or measurement run beside the reads that a follower waits for.
 	choreWorkers = 2
 
@@ -21,11 +20,11 @@ const (
 	maxReliefAppliers = 256
 )
 
-func (e *engine) startPools() {
+func (e *engine) startPools(maxAppliers int) {
 	for pool := range job.Pools {
 		queue := newJobQueue()
 		e.pools[pool] = queue
-		for range workersOf(pool) {
+		for range workersOf(pool, maxAppliers) {
 			e.workers.Go(func() { e.work(queue) })
 		}
 	}
@@ -49,7 +48,7 @@ func (e *engine) relieveAppliers() {
 	}
 }
 
-func workersOf(pool job.Pool) int {
+func workersOf(pool job.Pool, maxAppliers int) int {
 	switch pool {
 	case job.Apply:
 		return min(max(runtime.GOMAXPROCS(0), minAppliers), maxAppliers)

@@ -19,6 +19,7 @@ import (
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/inject"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/ops/logs"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/ops/web"
@@ -122,9 +123,10 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	host, _, _ := net.SplitHostPort(config.Listen)
 
 	logger := config.Logger.With("node", config.Name)
+	shares := memory.Divide(config.Memory)
 	store, err := disk.Open(disk.Options{
 		Dir: config.Data, LogDir: config.LogDir, Name: config.Name, NewID: 1 + rand.N(base.MaxNodeID), Logger: logger, ReserveBytes: resumeFreeBytes,
-		AcceptOlderCopy: config.AcceptOlderCopy,
+		AcceptOlderCopy: config.AcceptOlderCopy, Memory: shares,
 	})
 	if err != nil {
 		if httpPort != nil {
@@ -147,6 +149,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		Certs:  certificates,
 		Faults: inject.FaultsFrom(ctx),
 		Logger: logger,
+		Memory: shares,
 	}
 	layout.Announce(n.self.Node, base.NewestClusterVersion)
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))

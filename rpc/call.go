@@ -39,7 +39,7 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 	if err := refuseKeyInMetadata(ctx); err != nil {
 		return nil, err
 	}
-	weight := weigh(request.SizeVT())
+	weight := s.weigh(request.SizeVT())
 	if !s.callBudget.TryAcquire(weight) {
 		return nil, s.tooManyCalls()
 	}

@@ -14,7 +14,7 @@ func (s dataService) Convert(ctx context.Context, request *sharddpb.ConvertReque
 	if err != nil {
 		return nil, err
 	}
-	weight := weigh(request.SizeVT())
+	weight := s.weigh(request.SizeVT())
 	if !s.callBudget.TryAcquire(weight) {
 		return nil, s.tooManyCalls()
 	}

@@ -4,8 +4,8 @@
 //
 // These always hold:
 //   - The loop never waits for this package.
-//   - Everything that waits for the loop is under a byte budget. Past it a stream is not read, so
-//     its sender is pushed back.
+//   - Everything that waits for the loop is under a byte budget. Past it a stream is not read, or its
+//     parcels are refused as busy, so its sender is pushed back.
 //   - A request is forwarded at most once and never repeated. If the reply to a change is lost, the
 //     caller is told that the outcome is uncertain.
 //
@@ -13,7 +13,7 @@
 //
 //	the node           backend.go, loop.go
 //	who may call       intercept.go, access.go, rules.go, seats.go
-//	Data               data.go, stream.go, usage.go, call.go, call_local.go
+//	Data               data.go, stream.go, intake.go, usage.go, call.go, call_local.go
 //	Admin              admin.go, controller.go, replicas.go, backup.go, recovery.go
 //	to a shard         shardcaller.go, verify.go, digest.go, rebuild.go
 //	between nodes      peerservice.go, forward.go

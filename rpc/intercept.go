@@ -17,6 +17,9 @@ func (s *Server) tap(ctx context.Context, call *tap.Info) (context.Context, erro
 
 func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 	defer func(began time.Time) { s.requests.Served(info.FullMethod, began, err) }(time.Now())
+	if sized, ok := request.(interface{ SizeVT() int }); ok {
+		meterOf(ctx).admitted(sized.SizeVT())
+	}
 	if err := s.gate.Admit(ctx, s.cluster()); err != nil {
 		return nil, err
 	}

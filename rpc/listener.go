@@ -25,8 +25,8 @@ type acceptedConn struct {
 	at time.Time
 }
 
-func newListener(port net.Listener, logger *slog.Logger) *listener {
-	return &listener{Listener: openfiles.Guard(userTimeouts{port}, logger)}
+func newListener(port net.Listener, in *intake, logger *slog.Logger) *listener {
+	return &listener{Listener: openfiles.Guard(meteredListener{userTimeouts{port}, in}, logger)}
 }
 
 // userTimeouts does for each socket what gRPC cannot, once that is wrapped.

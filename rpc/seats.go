@@ -16,18 +16,26 @@ import (
 // seat counts a call against the connection that it came on, until leave is called. It refuses a
 // client's call if clients hold all the connections that they may.
 func (s *Server) seat(ctx context.Context, method string) (leave func(), err error) {
-	conn := openfiles.ConnFrom(ctx)
-	if from, ok := grpcpeer.FromContext(ctx); ok {
-		conn = openfiles.ConnAt(from.Addr)
-	}
+	conn := connOf(ctx)
 	if conn == nil {
 		return func() {}, nil // The call comes from inside the process.
 	}
 	role := roleOf(ctx, method)
+	if role == openfiles.Peer {
+		meterOf(ctx).exempt()
+	}
 	if err := conn.Begin(role); err != nil {
-		return nil, refusal.New(refusal.Unavailable, "node %s turns the call away: %v; close some, or raise the limit", s.self.Node.GetName(), err)
+		return nil, refusal.New(refusal.Unavailable, "node %s turns the call away: %v; close some, or raise both", s.self.Node.GetName(), err)
 	}
 	return func() { conn.End(role) }, nil
+}
+
+// connOf returns the connection that a call came on, or nil.
+func connOf(ctx context.Context) *openfiles.Conn {
+	if from, ok := grpcpeer.FromContext(ctx); ok {
+		return openfiles.ConnAt(from.Addr)
+	}
+	return openfiles.ConnFrom(ctx)
 }
 
 // roleOf takes a method that it does not know for a client's.

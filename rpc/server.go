@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/openfiles"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -46,6 +47,8 @@ type Server struct {
 	gate     *peer.Gate
 	requests *metrics.Requests
 
+	// intake counts a request from its first byte until one of the budgets below takes it over.
+	intake *intake
 	// parcelBudget and callBudget bound what all clients together have under way. They are apart
 	// because a unary call holds its share while it waits for a parcel's.
 	parcelBudget, callBudget *semaphore.Weighted
@@ -71,27 +74,31 @@ type Server struct {
 // NewServer returns a server that owns the listener. The caller calls Serve at most once for each
 // listener, and Stop.
 func NewServer(self peer.Self, joiner Joiner, on net.Listener) *Server {
+	self.Memory = self.Memory.OrAmple()
 	s := &Server{
 		self: self, joiner: joiner,
 		gate:         peer.NewGate(self, joiner.Hurry),
 		requests:     metrics.NewRequests(),
-		parcelBudget: semaphore.NewWeighted(maxNodeBytes),
-		callBudget:   semaphore.NewWeighted(maxNodeBytes),
+		intake:       newIntake(self.Memory.Intake),
+		parcelBudget: semaphore.NewWeighted(int64(self.Memory.Parcels)),
+		callBudget:   semaphore.NewWeighted(int64(self.Memory.Calls)),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.visit, s.endVisit = context.WithCancel(s.ctx)
+	context.AfterFunc(s.ctx, openfiles.Afford(self.Memory.Connections))
 	s.Listen(on)
 	return s
 }
 
 // Listen gives the server a port to Serve on, in place of one that it has hung up.
 func (s *Server) Listen(on net.Listener) {
-	s.listener = newListener(on, s.self.Logger)
+	s.listener = newListener(on, s.intake, s.self.Logger)
 	options := codec.ServerOptions()
 	if s.self.Certs != nil {
 		options = append(options, grpc.Creds(s.gate.Credentials()), grpc.InTapHandle(s.tap))
 	}
 	s.grpc = grpc.NewServer(append(options,
+		grpc.ReadBufferSize(s.self.Memory.SocketBuffer),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		grpc.MaxHeaderListSize(maxHeaderBytes),

@@ -23,9 +23,6 @@ const (
 	// maxStreamBytes bounds a stream's parcels, each from when it is read until its receipt is
 	// sent. It also bounds the stream's unsent receipts.
 	maxStreamBytes = 32 << 20
-	// maxNodeBytes bounds all parcels that have no receipt yet, and also all unsent receipts. A
-	// parcel's share ends with its receipt, read or not, so no client can keep it from the others.
-	maxNodeBytes = 256 << 20
 	// parcelOverhead is added to each parcel's weight. It pays for a small receipt, and makes the
 	// budgets bound the number of parcels too: 8,192 on a stream.
 	parcelOverhead = 4 << 10
@@ -34,7 +31,9 @@ const (
 )
 
 // weigh returns a request's share of a budget. One that is too large to be valid still fits.
-func weigh(size int) int64 { return int64(min(size+parcelOverhead, maxStreamBytes)) }
+func (s *Server) weigh(size int) int64 {
+	return int64(min(size+parcelOverhead, maxStreamBytes, s.self.Memory.Parcels, s.self.Memory.Calls))
+}
 
 func refuseParcel(parcel *sharddpb.Parcel, why *refusal.Error) *sharddpb.Receipt {
 	return &sharddpb.Receipt{Id: parcel.GetId(), Refusal: why.Refusal}
@@ -64,7 +63,7 @@ func (s *Server) Submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) 
 // and never keeps its share of the budget. guard is nil within a call that HangUp waits for anyway.
 func (s *Server) submit(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt), guard sync.Locker) {
 	backend, vetted, refused := s.vet(parcel)
-	weight := weigh(parcel.SizeVT())
+	weight := s.weigh(parcel.SizeVT())
 	if refused == nil && s.parcelBudget.Acquire(s.ctx, weight) != nil {
 		refused = s.shuttingDown()
 	}
@@ -146,6 +145,8 @@ func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamReque
 func (c *clientStream) read() error {
 	defer c.cancelWatches()
 	ctx := c.stream.Context()
+	meter := meterOf(ctx)
+	defer meter.streamEnded()
 	for {
 		request, err := c.stream.Recv()
 		if errors.Is(err, io.EOF) {
@@ -154,7 +155,10 @@ func (c *clientStream) read() error {
 		} else if err != nil {
 			return err
 		}
-		if err := c.admit(ctx, request.GetParcels()); err != nil {
+		size := request.SizeVT()
+		err = c.admit(ctx, request.GetParcels())
+		meter.admitted(size)
+		if err != nil {
 			return err
 		}
 	}
@@ -184,7 +188,7 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		return budget.Acquire(ctx, weight)
 	}
 	for _, parcel := range parcels {
-		weight := weigh(parcel.SizeVT())
+		weight := c.server.weigh(parcel.SizeVT())
 		if err := acquire(c.budget, weight); err != nil {
 			return err
 		}
@@ -199,8 +203,14 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 			continue
 		}
 		c.backend = backend
-		if err := acquire(c.server.parcelBudget, weight); err != nil {
-			return err
+		// A stream that waits for room holds its message, and all that its window lets in behind that.
+		if !c.server.intake.full() {
+			if err := acquire(c.server.parcelBudget, weight); err != nil {
+				return err
+			}
+		} else if !c.server.parcelBudget.TryAcquire(weight) {
+			c.deliver(refuseParcel(parcel, c.server.tooManyCalls()), weight, peer.Reading)
+			continue
 		}
 		batch = append(batch, submission{vetted, c.server.admitted(parcel, weight, now)})
 	}
@@ -238,7 +248,7 @@ func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does pee
 		c.mu.Unlock()
 		return
 	}
-	if size > max(weight, parcelOverhead) && c.unsentBytes > 0 && (c.unsentBytes >= maxStreamBytes || c.server.unsentBytes.Load() >= maxNodeBytes) {
+	if size > max(weight, parcelOverhead) && !c.hasRoom() {
 		code := refusal.Busy
 		if does == peer.Changing {
 			code = refusal.Uncertain
@@ -252,6 +262,16 @@ func (c *clientStream) deliver(receipt *sharddpb.Receipt, weight int64, does pee
 	c.countUnsent(size)
 	c.mu.Unlock()
 	c.filled.Raise()
+}
+
+// hasRoom reports whether the stream may queue a large receipt. Half of the node's budget is kept for streams that
+// have none waiting, so that a few clients that do not read cannot keep it from the others. It needs c.mu.
+func (c *clientStream) hasRoom() bool {
+	left := int64(c.server.self.Memory.Receipts) - c.server.unsentBytes.Load()
+	if c.unsentBytes == 0 {
+		return left > 0
+	}
+	return c.unsentBytes < maxStreamBytes && left > int64(c.server.self.Memory.Receipts/2)
 }
 
 // countUnsent needs c.mu.

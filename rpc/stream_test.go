@@ -10,10 +10,13 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc/peer"
 )
+
+var allParcelsBytes = int64(memory.Ample().Parcels)
 
 type testStream struct {
 	grpc.BidiStreamingClient[sharddpb.StreamRequest, sharddpb.StreamResponse]
@@ -133,7 +136,7 @@ func TestUnreadReceiptsAreBounded(t *testing.T) {
 	}
 	gone.cancel()
 	node.await(t, "the budgets are free again", func() bool {
-		return node.server.unsentBytes.Load() == 0 && node.server.parcelBudget.TryAcquire(maxNodeBytes)
+		return node.server.unsentBytes.Load() == 0 && node.server.parcelBudget.TryAcquire(allParcelsBytes)
 	})
 }
 
@@ -166,14 +169,14 @@ func TestDrainRefusesNewParcelsAndWaitsForOldOnes(t *testing.T) {
 func TestParcelThatWaitsForRoomOutlastsItsBackend(t *testing.T) {
 	node := startStub(t, 1)
 	stream, budget := openStream(t, node), node.server.parcelBudget
-	if !budget.TryAcquire(maxNodeBytes) {
+	if !budget.TryAcquire(allParcelsBytes) {
 		t.Fatal("the budget is in use")
 	}
 	stream.send(1, query)
 	// A semaphore gives nothing to a newcomer while another waits.
 	node.await(t, "the parcel waits", func() bool { return !budget.TryAcquire(0) })
 	node.server.Attach(nil)
-	budget.Release(maxNodeBytes)
+	budget.Release(allParcelsBytes)
 	if receipts := stream.finish(); len(receipts) != 1 {
 		t.Errorf("the client got %v", receipts)
 	}

@@ -36,7 +36,7 @@ func TestEmbeddedParcelThatMeetsAHaltIsRefusedAndKeepsNoBudget(t *testing.T) {
 	if receipt.GetRefusal() == nil {
 		t.Errorf("the parcel got the receipt %v, want a refusal", receipt)
 	}
-	if s.unanswered.Load() != 0 || s.parcelBytes.Load() != 0 || !s.parcelBudget.TryAcquire(maxNodeBytes) {
+	if s.unanswered.Load() != 0 || s.parcelBytes.Load() != 0 || !s.parcelBudget.TryAcquire(allParcelsBytes) {
 		t.Errorf("%d parcels of %d bytes still count against the node", s.unanswered.Load(), s.parcelBytes.Load())
 	}
 }

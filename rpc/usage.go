@@ -14,8 +14,9 @@ func (s *Server) Requests() *metrics.Requests { return s.requests }
 // Budgets returns those that all clients share.
 func (s *Server) Budgets() []base.Budget {
 	return []base.Budget{
-		{Name: "parcels", Used: int(s.parcelBytes.Load()), Limit: maxNodeBytes},
-		{Name: "receipts", Used: int(s.unsentBytes.Load()), Limit: maxNodeBytes},
+		{Name: "intake", Used: int(s.intake.bytes.Load()), Limit: s.self.Memory.Intake},
+		{Name: "parcels", Used: int(s.parcelBytes.Load()), Limit: s.self.Memory.Parcels},
+		{Name: "receipts", Used: int(s.unsentBytes.Load()), Limit: s.self.Memory.Receipts},
 	}
 }
 

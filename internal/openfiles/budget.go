@@ -28,5 +28,13 @@ func budgetOf(limit int) budget {
 	return b
 }
 
+// within cuts the connections down to those that there is memory for, unless that is zero.
+func (b budget) within(afforded int) budget {
+	if afforded > 0 && afforded < b.connections {
+		b.connections, b.reserved = afforded, max(1, min(afforded/8, b.reserved))
+	}
+	return b
+}
+
 // Tables returns how many tables one DB may keep open.
 func Tables() int { return budgetOf(processLimit()).tables }

@@ -8,7 +8,7 @@ import (
 )
 
 // ErrFull means that clients hold all the connections that they may.
-var ErrFull = errors.New("clients hold all the connections that its limit of open files allows")
+var ErrFull = errors.New("clients hold all the connections that its memory and its limit of open files allow")
 
 // Conn is an accepted connection. It is a guest except while a client's or a peer's call is under
 // way on it.

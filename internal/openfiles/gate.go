@@ -36,6 +36,8 @@ type gate struct {
 	mu             sync.Mutex
 	guests         map[*Conn]struct{}
 	clients, peers int
+	// afforded is how many connections the nodes of the process have memory for, or zero if none has said.
+	afforded int
 }
 
 func newGate(limit func() int) *gate { return &gate{limit: limit, guests: map[*Conn]struct{}{}} }
@@ -43,13 +45,29 @@ func newGate(limit func() int) *gate { return &gate{limit: limit, guests: map[*C
 // processGate is shared by all the nodes of a process, as the limit is.
 var processGate = newGate(processLimit)
 
+// Afford says that a node has memory for that many connections, until withdraw is called. The process then accepts
+// no more than all its nodes have memory for.
+func Afford(connections int) (withdraw func()) {
+	processGate.afford(connections)
+	return func() { processGate.afford(-connections) }
+}
+
+func (g *gate) afford(change int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.afforded += change
+}
+
+// budget needs g.mu.
+func (g *gate) budget() budget { return budgetOf(g.limit()).within(g.afforded) }
+
 // taken is the files that peers and clients cost. This node dials a peer as often as it is dialled.
 func (g *gate) taken() int { return g.clients + 2*g.peers }
 
 // hasSeat reports whether another connection may serve a client. Peers leave clients a few seats,
 // even in a cluster that is too large for the limit.
 func (g *gate) hasSeat() bool {
-	b := budgetOf(g.limit())
+	b := g.budget()
 	return g.taken() < b.connections-b.reserved || g.clients < b.reserved/2
 }
 
@@ -58,7 +76,7 @@ func (g *gate) hasSeat() bool {
 func (g *gate) admit(c *Conn) (admitted bool, victim *Conn) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	b, now := budgetOf(g.limit()), time.Now()
+	b, now := g.budget(), time.Now()
 	if len(g.guests) < max(b.reserved, b.connections-g.taken()) {
 		c.accepted, c.active = now, now
 		g.count(c, +1)

@@ -59,8 +59,10 @@ func (l *listener) Accept() (net.Conn, error) {
 func (l *listener) warn() {
 	total := l.turnedAway.Add(1)
 	l.warnings.Do(func() {
-		b := budgetOf(l.gate.limit())
-		l.logger.Warn("too many connections: clients are turned away and idle connections closed; raise the limit of open files",
+		l.gate.mu.Lock()
+		b := l.gate.budget()
+		l.gate.mu.Unlock()
+		l.logger.Warn("too many connections: clients are turned away and idle connections closed; raise the limit of open files, or --memory",
 			"address", l.Addr().String(), "open_files_limit", b.limit, "connections_limit", b.connections, "turned_away", total)
 	})
 }

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"time"
@@ -13,7 +14,7 @@ import (
 
 // maxReceivedBytes bounds the frames of one kind of lane, from all peers, that wait for the loop.
 // A backlog therefore stays in the sender's queue, and a heartbeat never waits long behind one.
-const maxReceivedBytes = 16 << 20
+func (p *Peers) maxReceivedBytes() int64 { return int64(p.self.Memory.Incoming) }
 
 // Spawn runs the part of a handler that blocks on its stream, which only the handler's return interrupts.
 // The channel gives f's result, or a refusal if the server stops first.
@@ -57,7 +58,8 @@ func (p *Peers) receiveFrames(caller card, stream pb.Peer_FramesServer) error {
 			p.warnings.warn(from, "a peer sent a frame that does not decode", "peer", p.Name(from))
 			return refusal.New(refusal.Invalid, "the frame does not decode: %v", err)
 		}
-		weight := int64(min(frame.Size(), maxReceivedBytes))
+		detachSmallEntries(frame, len(message.GetMessages()))
+		weight := min(int64(frame.Size()), p.maxReceivedBytes())
 		if err := budget.Acquire(ctx, weight); err != nil {
 			return err
 		}
@@ -65,6 +67,22 @@ func (p *Peers) receiveFrames(caller card, stream pb.Peer_FramesServer) error {
 			p.receiver.Receive(from, frame)
 			budget.Release(weight)
 		})
+	}
+}
+
+// detachSmallEntries copies small entries out of a large frame of that size. A follower lets small entries gather,
+// and each would keep its whole frame in memory meanwhile, while the budgets counted only the entry.
+func detachSmallEntries(frame wire.Frame, size int) {
+	const largeFrame, smallEntry = 256 << 10, 64 << 10
+	if size < largeFrame {
+		return
+	}
+	for _, m := range frame.Messages {
+		for i := range m.Entries {
+			if data := m.Entries[i].Data; len(data) < smallEntry {
+				m.Entries[i].Data = bytes.Clone(data)
+			}
+		}
 	}
 }
 

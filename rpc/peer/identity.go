@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/inject"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -27,6 +28,8 @@ type Self struct {
 	// Faults is nil unless failures are being injected.
 	Faults *inject.Faults
 	Logger *slog.Logger
+	// Memory sizes the node's queues. The zero value is ample.
+	Memory memory.Shares
 	// Survivor is nil if the node takes no part in recoveries.
 	Survivor Survivor
 	// Stop ends the node, when a peer says that it is already running elsewhere. It may be nil.

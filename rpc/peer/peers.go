@@ -78,13 +78,14 @@ type peer struct {
 
 // NewPeers starts gossiping, and dialling the nodes at the addresses that an earlier run saved.
 func NewPeers(self Self, cluster base.ClusterID, loop Loop, receiver Receiver, saved map[base.NodeID]string) (*Peers, error) {
+	self.Memory = self.Memory.OrAmple()
 	p := &Peers{
 		self: self, cluster: cluster, loop: loop, receiver: receiver,
 		warnings: warnings{logger: self.Logger},
 		peers:    map[base.NodeID]*peer{},
 	}
 	for kind := range wire.Lanes {
-		p.received[kind] = semaphore.NewWeighted(maxReceivedBytes)
+		p.received[kind] = semaphore.NewWeighted(p.maxReceivedBytes())
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	var err error
@@ -108,7 +109,11 @@ func (p *Peers) Cluster() base.ClusterID { return p.cluster }
 
 // Send queues a frame, or drops it if too much is queued. It never blocks.
 func (p *Peers) Send(to base.NodeID, kind wire.Lane, frame wire.Frame) {
-	p.peer(to).lanes[kind].enqueue(frame)
+	lane := p.peer(to).lanes[kind]
+	p.mu.Lock()
+	limit := laneBytes(p.self.Memory.Outgoing, len(p.peers))
+	p.mu.Unlock()
+	lane.enqueue(frame, limit)
 }
 
 // Close drops what is queued, closes every connection and waits for its goroutines.

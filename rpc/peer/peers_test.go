@@ -58,7 +58,7 @@ func TestBulkBacklogIsBoundedAndDoesNotHoldUpControl(t *testing.T) {
 	a, b := startStub(t, 1), startStub(t, 2)
 	connect(t, a, b)
 	// This is how a full budget looks: the loop has not yet run the frames that hold it.
-	if err := b.peers.received[wire.Bulk].Acquire(t.Context(), maxReceivedBytes); err != nil {
+	if err := b.peers.received[wire.Bulk].Acquire(t.Context(), b.peers.maxReceivedBytes()); err != nil {
 		t.Fatal(err)
 	}
 	data := make([]byte, 1<<20)
@@ -69,7 +69,7 @@ func TestBulkBacklogIsBoundedAndDoesNotHoldUpControl(t *testing.T) {
 	a.peers.Send(2, wire.Control, wire.Frame{Notes: []*pb.Note{{}}})
 	b.await(t, "only the note arrived", func() bool { return b.notes == 1 && len(b.heard) == 0 })
 
-	b.peers.received[wire.Bulk].Release(maxReceivedBytes)
+	b.peers.received[wire.Bulk].Release(b.peers.maxReceivedBytes())
 	a.awaitTold(t, "disconnected 2")
 }
 

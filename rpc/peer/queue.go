@@ -13,10 +13,18 @@ const (
 	// maxQueuedBytes bounds what waits to be sent on one lane. Raft's flow control keeps a healthy
 	// peer far below it, and repairs what is dropped above it.
 	maxQueuedBytes = 64 << 20
+	// minQueuedBytes is a lane's bound however many peers there are.
+	minQueuedBytes = 2 * fullMessageBytes
 	// fullMessageBytes is the size at which a message takes no more. It is well inside a stream's
 	// window, so the receiver unpacks one message while the next is on its way.
 	fullMessageBytes = base.MaxMessageBytes / 32
 )
+
+// laneBytes divides the budget for outgoing frames among the peers, so that one that has stopped reading takes
+// nothing from the others. A lane holds up to its bound in its queue, and as much again that is being sent.
+func laneBytes(budget, peers int) int {
+	return min(max(budget/(2*peers), minQueuedBytes), maxQueuedBytes)
+}
 
 // frameQueue passes frames from the loop to a lane's goroutine.
 type frameQueue struct {
@@ -28,10 +36,10 @@ type frameQueue struct {
 	dropped bool
 }
 
-func (q *frameQueue) enqueue(frame wire.Frame) {
+func (q *frameQueue) enqueue(frame wire.Frame, limit int) {
 	size := frame.Size()
 	q.mu.Lock()
-	if q.bytes >= maxQueuedBytes {
+	if q.bytes >= limit {
 		q.dropped = true
 	} else {
 		q.frames = append(q.frames, frame)

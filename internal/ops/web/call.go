@@ -13,11 +13,8 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-const (
-	// maxBodyBytes leaves room for JSON's escapes. The limit on an argument is on its encoded form.
-	maxBodyBytes      = base.MaxMessageBytes / 2
-	maxAllBodiesBytes = 16 * maxBodyBytes
-)
+// maxBodyBytes leaves room for JSON's escapes. The limit on an argument is on its encoded form.
+const maxBodyBytes = base.MaxMessageBytes / 2
 
 func (h *handler) call(w http.ResponseWriter, r *http.Request) error {
 	p, err := parseParams(r, "key", "read")

@@ -220,7 +220,7 @@ func TestFailuresSayWhetherAnythingWasApplied(t *testing.T) {
 		if err := json.Unmarshal(w.Body.Bytes(), &got); err != nil || w.Code != c.status || got.Kind != c.kind || !strings.Contains(got.Message, c.words) {
 			t.Errorf("%s with %.20q: got %d %s, want %d %s with %q", c.path, c.body, w.Code, w.Body, c.status, c.kind, c.words)
 		}
-		if !h.bodies.TryAcquire(maxAllBodiesBytes) {
+		if !h.bodies.TryAcquire(h.allBodiesBytes()) {
 			t.Errorf("%s with %.20q kept some of the budget for bodies", c.path, c.body)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/certs"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -24,7 +25,12 @@ type Config struct {
 	// Hosts are the names by which the node may be asked for without TLS. IP addresses and
 	// localhost need not be listed.
 	Hosts []string
+	// Memory bounds the bodies that are being read or served.
+	Memory memory.Shares
 }
+
+// allBodiesBytes has room for the largest body, however small the node's budget.
+func (c Config) allBodiesBytes() int64 { return int64(max(c.Memory.OrAmple().Bodies, maxBodyBytes)) }
 
 // handler serves one node's routes.
 type handler struct {
@@ -75,7 +81,7 @@ func newHandler(config Config) *handler {
 	h := &handler{
 		Config: config,
 		admin:  sharddpb.NewAdminClient(config.Services), data: sharddpb.NewDataClient(config.Services),
-		mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), bodies: semaphore.NewWeighted(maxAllBodiesBytes),
+		mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), bodies: semaphore.NewWeighted(config.allBodiesBytes()),
 	}
 	for _, route := range h.routes() {
 		h.mux.Handle(route.pattern, h.guarded(route))

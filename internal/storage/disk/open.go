@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/storage/pebbledb"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
@@ -38,6 +39,8 @@ type Options struct {
 	AcceptOlderCopy string
 	// Small asks for tiny caches and memtables and a quick Open, for the simulator and tests.
 	Small bool
+	// Memory sizes the caches and memtables otherwise. The zero value is ample.
+	Memory memory.Shares
 }
 
 // Open opens a node's data directory, or makes it if it is missing or empty.
@@ -180,7 +183,7 @@ func (d *Disk) checkKnown() error {
 }
 
 func (d *Disk) openDBs(o Options, node base.NodeID, mode pebbledb.Mode) (err error) {
-	options := pebbledb.Options{FS: o.FS, Dir: d.log.join(logDir), Mode: mode, Node: node, Logger: o.Logger, Small: o.Small}
+	options := pebbledb.Options{FS: o.FS, Dir: d.log.join(logDir), Mode: mode, Node: node, Logger: o.Logger, Small: o.Small, Memory: o.Memory}
 	d.Log, err = logdb.Open(options)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/memory"
 )
 
 // Mode says what Open may do to the directory.
@@ -37,6 +38,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Small trades speed under load for little memory and a quick Open.
 	Small bool
+	// Memory sizes the caches and memtables, unless Small is set. The zero value is ample.
+	Memory memory.Shares
 }
 
 const (

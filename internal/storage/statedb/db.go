@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	memTableBytes = 32 << 20
-	// cacheBytes includes the memtables, which Pebble charges to its cache: two, once it is busy.
-	cacheBytes      = 2*memTableBytes + 48<<20
+	// baseLevelBytes is the size of the first level beneath the flushed tables.
+	baseLevelBytes  = 256 << 20
 	bloomBitsPerKey = 10
 	tableBytes      = 8 << 20
 	// Pebble writes each block of a table with a system call of its own.
@@ -52,10 +51,11 @@ func Open(o pebbledb.Options) (*DB, error) {
 		// Low enough that small tests take every path.
 		db.limits.importMemory, db.limits.importTable = 2<<10, 16<<10
 	}
+	sizes := o.Memory.OrAmple().StateDB
 	tuning := &pebble.Options{
-		MemTableSize:          memTableBytes,
-		CacheSize:             cacheBytes,
-		LBaseMaxBytes:         8 * memTableBytes,
+		MemTableSize:          uint64(sizes.MemTable),
+		CacheSize:             int64(sizes.Cache),
+		LBaseMaxBytes:         baseLevelBytes,
 		L0CompactionThreshold: compactionThreshold,
 		FlushDelayDeleteRange: reclaimDelay,
 		EventListener:         &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},

@@ -55,6 +55,7 @@ func newCluster(opts devOptions) *cluster {
 			Listen:   join[i],
 			Join:     join,
 			Machines: opts.machines,
+			Memory:   opts.memory,
 		}})
 	}
 	return c

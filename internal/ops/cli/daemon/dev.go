@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
@@ -23,10 +24,13 @@ type devOptions struct {
 	leases      bool
 	machines    []*machine.Machine
 	http        frontOptions
+	// memory is the budget of each node.
+	memory int64
 }
 
 func devCommand(program string, machines []*machine.Machine) *cobra.Command {
 	opts := devOptions{machines: machines}
+	var budget cli.Size
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a ready cluster in this process, to try things out",
@@ -44,12 +48,19 @@ prompt or piped in, inject faults:
 			if err := opts.settle(cmd.Flags().Changed("nodes")); err != nil {
 				return err
 			}
+			var err error
+			opts.memory, err = budgetOfEach(opts.nodes, budget, cmd.Flags().Changed("memory"))
+			if err != nil {
+				return err
+			}
+			defer limitHeap(memory.Divide(opts.memory).GoLimit(opts.nodes, hasCgo()))()
 			return dev(cmd, opts)
 		},
 	}
 	cmd.Flags().IntVar(&opts.nodes, "nodes", 3, "run `N` nodes; a kept cluster comes back with as many as it had")
 	cli.DirectoryVar(cmd.Flags(), &opts.data, "data", "keep the cluster in `DIR`, and resume the one that is there")
 	cmd.Flags().IntVar(&opts.port, "port", cli.DefaultPort, "the first node's `PORT`")
+	cmd.Flags().Var(&budget, "memory", "let the nodes together use at most `SIZE` of memory (default as for serve)")
 	cmd.Flags().BoolVar(&opts.leases, "leases", false, "allow lease reads; a kept cluster must be given the same again")
 	cmd.Flags().StringVar(&opts.http.address, "http", cli.Loopback(defaultHTTPPort), "serve the dashboard and the HTTP API at `HOST:PORT`, or nowhere if it is empty; if the default is taken, at a free port")
 	cmd.Flags().BoolVar(&opts.http.insecure, "insecure", false, "allow an --http address other than loopback, with no encryption or authentication")

@@ -1,6 +1,15 @@
 package daemon
 
-import "runtime"
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/shardd/shardd/internal/memory"
+	"github.com/shardd/shardd/internal/memory/detect"
+	"github.com/shardd/shardd/internal/ops/cli"
+)
 
 // ballastBytes is allocated and never touched. It lets the heap grow by that much more between
 // collections, which matters while the heap is small and, unlike GOGC, costs no more when it is large.
@@ -8,8 +17,39 @@ const ballastBytes = 64 << 20
 
 // tuneProcess fits the process to a node that has it to itself, until release is called. A node that
 // is embedded leaves such things to its program.
-func tuneProcess() (release func()) {
+func tuneProcess(budget int64) (release func()) {
 	relaxTimers()
 	ballast := make([]byte, ballastBytes)
-	return func() { runtime.KeepAlive(ballast) }
+	// The collector counts the ballast, though it is not resident.
+	restore := limitHeap(memory.Divide(budget).GoLimit(1, hasCgo()) + ballastBytes)
+	return func() {
+		restore()
+		runtime.KeepAlive(ballast)
+	}
+}
+
+// budgetOfEach returns the memory of each of the process's nodes. flag is --memory, if given says so.
+func budgetOfEach(nodes int, flag cli.Size, given bool) (int64, error) {
+	if !given {
+		return max(detect.Budget()/int64(nodes), memory.Least), nil
+	}
+	total := int64(flag.Bytes)
+	if err := memory.Check(total, nodes); err != nil {
+		return 0, cli.Usagef("%w", err)
+	}
+	return total / int64(nodes), nil
+}
+
+// limitHeap sets Go's memory limit, unless GOMEMLIMIT has.
+func limitHeap(limit int64) (restore func()) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	was := debug.SetMemoryLimit(limit)
+	return func() { debug.SetMemoryLimit(was) }
+}
+
+func hasCgo() bool {
+	info, known := debug.ReadBuildInfo()
+	return !known || slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"})
 }

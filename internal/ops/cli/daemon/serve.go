@@ -22,6 +22,7 @@ func serveCommand(program string, machines []*machine.Machine) *cobra.Command {
 		join      cli.Addresses
 		election  cli.Duration
 		heartbeat cli.Duration
+		budget    cli.Size
 		logFormat = cli.NewChoice("text", "json")
 	)
 	cmd := &cobra.Command{
@@ -50,6 +51,11 @@ leadership over and exits 0. The log goes to standard error.`,
 			case config.Certs == "" && cmd.Flags().Changed("certs"):
 				return cli.Usagef("--certs is empty: give a directory, or leave it out to do without TLS")
 			}
+			var err error
+			config.Memory, err = budgetOfEach(1, budget, cmd.Flags().Changed("memory"))
+			if err != nil {
+				return err
+			}
 			config.Join = join.List
 			config.ElectionTimeout, config.HeartbeatInterval = election.Duration, heartbeat.Duration
 			// The node has a queue of its own, so it is given standard error as that is now.
@@ -60,7 +66,7 @@ leadership over and exits 0. The log goes to standard error.`,
 				return err
 			}
 			defer release()
-			defer tuneProcess()()
+			defer tuneProcess(config.Memory)()
 			return serve(cmd.Context(), config, newLogger(cmd.ErrOrStderr(), logFormat.String()))
 		},
 	}
@@ -76,6 +82,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.StringVar(&config.HTTP, "http", "", "serve the dashboard, the HTTP API and health checks at `HOST:PORT`")
 	cli.DirectoryVar(flags, &config.Certs, "certs", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
+	flags.Var(&budget, "memory", "use at most `SIZE` of memory, such as 2GiB (default 80% of the container's limit, or half of the host's memory)")
 	flags.Var(&election, "election-timeout", "how long a leader may be silent before it is replaced (default 1s, or ten heartbeats if that is longer)")
 	flags.Var(&heartbeat, "heartbeat-interval", "the time between heartbeats (default 100ms: a tenth of the election timeout)")
 	flags.BoolVar(&config.NoSleep, "no-sleep", false, "keep idle shards that this node leads sending heartbeats")
