@@ -23,8 +23,9 @@ type applyRun struct {
 }
 
 // startRun hands the apply lock to a job. The job gets the committed entries up to the next structural
-// one, and the reads that those entries satisfy. A structural entry is applied here, on the loop.
-func (r *Replica) startRun() {
+// one, and the reads that those entries satisfy. If takesCommands is set it may also get commands to evaluate.
+// A structural entry is applied here, on the loop.
+func (r *Replica) startRun(takesCommands bool) {
 	if !r.life.idle() || r.life.parked() {
 		return
 	}
@@ -45,15 +46,19 @@ func (r *Replica) startRun() {
 		r.debug(event.ApplyPaused)
 		entries = nil
 	}
-	now := r.now()
-	reads := r.reads.takeReady(r.meta.Applied.Index+base.Index(len(entries)), now, r.turnAwayPremature)
-	if len(entries) == 0 && len(reads) == 0 {
+	now, applied := r.now(), r.meta.Applied.Index+base.Index(len(entries))
+	reads := r.reads.takeReady(applied, now, r.turnAwayPremature)
+	var evaluation *job.Evaluation
+	if takesCommands {
+		evaluation = r.nextEvaluation(applied)
+	}
+	if len(entries) == 0 && len(reads) == 0 && evaluation == nil {
 		return
 	}
 	r.life.shard.GrowReadCache(min(r.env.ReadCacheBytes-r.env.CachedBytes, r.env.ApplyBytes))
 	run := &job.Run{
 		Group: r.group, Shard: r.life.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
-		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(),
+		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Evaluation: evaluation,
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
 	r.life.lendToApplier(&applyRun{job: run, started: r.env.Ticks})
@@ -83,10 +88,7 @@ func (r *Replica) Ran(run *job.Run) {
 		r.endWatches(r.watches.Changed(key), event.WatchWoken, nil)
 	}
 	r.keepCompaction(run)
-	if m := run.Outcome.Misfired; m != nil && r.seen.Role == raft.Leader {
-		r.env.Logger.Warn("a timer's handler failed, and the timer is spent",
-			"shard", r.group, "key", base.Private(m.Key), "timer", m.Timer, "why", base.Private(m.Why))
-	}
+	r.reportMisfire(run.Outcome.Misfired)
 	if run.Outcome.Parked != "" {
 		r.park(run.Outcome.Parked)
 	} else if r.life.hung() {
@@ -96,7 +98,14 @@ func (r *Replica) Ran(run *job.Run) {
 		r.answerRead(w, run.Reads[i])
 	}
 	r.life.takeFromApplier()
+	if r.leader.chain.last <= r.meta.Applied.Index {
+		r.leader.chain = deltaChain{}
+	}
+	if run.Evaluation != nil {
+		r.proposeDelta(run.Evaluation)
+	}
 	r.memory.count(r.env, r.life.shard)
+	r.countBacklog()
 }
 
 // publish lets what the shard has applied take effect outside it.
@@ -121,14 +130,15 @@ func (r *Replica) publish() {
 	}
 }
 
-// countBacklog brings up to date the replica's share of the entries that wait in memory to be applied.
+// countBacklog brings up to date the replica's share of the entries and deltas that wait to be applied.
 // A parked replica's entries would never drain, so they are left out, or they would hold other shards back.
 func (r *Replica) countBacklog() {
-	backlog := 0
+	backlog, deltas := 0, 0
 	if r.life.stage == active {
-		backlog = r.raft.LogBytes(r.meta.Applied.Index)
+		backlog, deltas = r.raft.LogBytes(r.meta.Applied.Index), r.leader.chain.bytes
 	}
 	r.memory.setBacklog(r.env, backlog)
+	r.memory.setDeltas(r.env, deltas)
 }
 
 // parkIfHung parks a replica whose handler does not return, so that another replica can lead.

@@ -49,9 +49,9 @@ func (r *Replica) ahead() time.Duration { return r.clock.ahead(&r.meta, r.env.No
 // now returns the shard's time in this turn.
 func (r *Replica) now() base.Time { return r.env.Now.Add(r.ahead()) }
 
-// stamp returns an entry of no commands, with the time if the node knows it.
-func (r *Replica) stamp() wire.Commands {
-	c := wire.Commands{Format: r.meta.Format}
+// stamp returns the head of the next entry, with the time if the node knows it.
+func (r *Replica) stamp() wire.Head {
+	c := wire.Head{Format: r.meta.Format}
 	if !r.env.Uncompared {
 		c.Stamp, c.Ahead = r.now(), r.ahead()
 	}

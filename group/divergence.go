@@ -129,7 +129,7 @@ func (r *Replica) obeyVerdict() {
 		r.park(wire.DescribeDivergence(r.group, r.meta.Divergence))
 	case r.meta.Disputed():
 		r.env.Logger.Error("shard disputed", "shard", r.group, "why", base.PrivateQuotes(r.dispute()))
-		r.replies.refuseAll(r.proposals.takeQueued(), r.whyDisputed())
+		r.refuseQueued(r.whyDisputed())
 		r.refuseWatches(r.whyDisputed())
 	}
 }

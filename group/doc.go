@@ -11,6 +11,7 @@
 //	life             which stage the replica is in, and who holds its applied state
 //	replies          the requests that are owed a receipt
 //	proposalQueue    commands, before and after they enter the log
+//	deltaChain       the deltas that a leader has proposed and not yet applied
 //	readQueue        reads, until they are confirmed and their entries are applied
 //	watch.Table      calls that wait for a key to change
 //	shardClock       the shard's time

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/group/divergence"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
@@ -22,6 +23,9 @@ type leadership struct {
 	restUntil int
 	merge     mergeDriver
 	timers    timerEntry
+	chain     deltaChain
+	// putOff is the latest timer whose handler the leader could not run, if any.
+	putOff *apply.Misfire
 	// usedLease is set once the leader has served a read under a lease.
 	usedLease bool
 	poll      divergence.Poll

@@ -13,6 +13,7 @@ const cacheCheckpoints = 3
 func (e *Env) Budgets() []base.Budget {
 	return []base.Budget{
 		{Name: "backlog", Used: e.backlogBytes, Limit: e.NodeBacklogBytes},
+		{Name: "deltas", Used: e.Deltas.Used(), Limit: e.Deltas.Limit},
 		{Name: "dirty", Used: e.DirtyBytes, Limit: e.MaxDirtyBytes},
 		{Name: "watches", Used: e.watchBytes, Limit: e.WatchBytes},
 	}
@@ -20,8 +21,9 @@ func (e *Env) Budgets() []base.Budget {
 
 // memoryUse is one replica's share of each total in Env. A share and its total only change together.
 type memoryUse struct {
-	// dirty is in the write-back layer, cached in the read cache, and backlog in unapplied entries.
-	dirty, cached, backlog int
+	// dirty is in the write-back layer, cached in the read cache, backlog in unapplied entries, and deltas in
+	// a leader's chain.
+	dirty, cached, backlog, deltas int
 	// cachedSince is the tick at which the read cache began to hold anything.
 	cachedSince int
 }
@@ -55,6 +57,13 @@ func (u *memoryUse) setBacklog(env *Env, bytes int) {
 	env.backlogBytes += bytes - u.backlog
 	u.backlog = bytes
 	env.Raft.Congested = env.backlogBytes > env.NodeBacklogBytes
+}
+
+func (u *memoryUse) setDeltas(env *Env, bytes int) {
+	if bytes != u.deltas {
+		env.Deltas.Add(bytes - u.deltas)
+		u.deltas = bytes
+	}
 }
 
 // cacheExpired reports whether the read cache holds anything that should now be dropped.

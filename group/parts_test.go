@@ -50,7 +50,51 @@ func TestProposalQueueCutsEntriesAndGivesEachRequestBackOnce(t *testing.T) {
 	p.takeUpTo(6, keep)
 	wantIDs(t, taken, 3, 4)
 	p.takeUpTo(9, keep)
-	wantIDs(t, append(taken, p.takeQueued()...), 3, 4, 1, 2, 5)
+	_, untouched := p.takeQueued()
+	wantIDs(t, append(taken, untouched...), 3, 4, 1, 2, 5)
+}
+
+func TestProposalQueueKeepsWhatADeltaLeftUnfinished(t *testing.T) {
+	var p proposalQueue
+	p.add(command(1, 10))
+	p.add(query(2, sharddpb.Read_READ_LOG).request)
+	p.add(command(3, 10))
+	p.add(command(4, 10))
+	if work := p.lend(100); len(work.Sections) != 3 || !p.takeBack() {
+		t.Fatalf("the loan had %d sections, or was lost", len(work.Sections))
+	}
+	p.evaluated(raft.EntryID{Index: 7}, &apply.Evaluated{Answers: make([]apply.Answer, 1), Begun: apply.Answer{Calls: 2}})
+	p.takeUpTo(7, func(p proposal) { wantIDs(t, p.requests, 1, 2) })
+	if work := p.lend(100); len(work.Sections) != 2 || work.Begun.Calls != 2 {
+		t.Fatalf("the next loan has %d sections, and goes on after %d calls", len(work.Sections), work.Begun.Calls)
+	}
+	begun, untouched := p.takeQueued()
+	wantIDs(t, begun, 3)
+	wantIDs(t, untouched, 4)
+	if p.takeBack() {
+		t.Error("a delta may be proposed for requests that have been refused")
+	}
+}
+
+func TestDeltaFollowsOnlyTheAppliedStateOrItsOwnChain(t *testing.T) {
+	tuning := &Tuning{DeltasInFlight: 2, EntryBytes: 100}
+	for _, c := range []struct {
+		name          string
+		chain         deltaChain
+		last, applied base.Index
+		want          bool
+	}{
+		{"all is applied", deltaChain{}, 7, 7, true},
+		{"another's entry is not applied", deltaChain{}, 7, 6, false},
+		{"its own delta is last", deltaChain{last: 7}, 7, 6, true},
+		{"a structural entry follows its delta", deltaChain{last: 6}, 7, 6, false},
+		{"too many are in flight", deltaChain{last: 7}, 7, 5, false},
+		{"the chain holds too much", deltaChain{last: 7, bytes: 100 * chainEntries}, 7, 6, false},
+	} {
+		if got := c.chain.admits(c.last, c.applied, tuning); got != c.want {
+			t.Errorf("%s: got %v", c.name, got)
+		}
+	}
 }
 
 func TestReadWaitsForARoundThatBeganAfterItAndThenForItsIndex(t *testing.T) {

@@ -8,23 +8,27 @@ import (
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // HasQueued reports whether Flush has something to propose.
 func (r *Replica) HasQueued() bool { return len(r.proposals.queued) > 0 || r.timersNeedEntry() }
 
-// propose turns the queue into entries. The core takes none during a transfer, or while too much is
-// uncommitted. What it does not take stays queued until it does, or until the leadership ends.
-func (r *Replica) propose() {
+// mayPropose reports whether the leader has commands or timers for an entry, and nothing holds them back.
+func (r *Replica) mayPropose() bool {
 	// A node that has yet to compare its clock waits for a peer. If none comes, its entries have no stamp.
 	if r.env.Uncompared && (r.env.Ticks < r.env.ElectionTicks || r.meta.Format < base.ClusterV2) {
-		return
+		return false
 	}
-	for r.HasQueued() && !r.raft.Status().Transferring && !r.leader.merge.deciding(&r.meta) && !r.leader.poll.Inquiring(&r.meta) {
+	return r.HasQueued() && !r.raft.Status().Transferring && !r.leader.merge.deciding(&r.meta) && !r.leader.poll.Inquiring(&r.meta)
+}
+
+// propose turns the queue into entries, in a shard where every replica runs commands. The core takes none while too
+// much is uncommitted. What it does not take stays queued until it does, or until the leadership ends.
+func (r *Replica) propose() {
+	for !r.meta.RunsOnce() && r.mayPropose() {
 		sections, count := r.proposals.next(r.env.EntryBytes)
-		commands := r.stamp()
-		commands.Sections = sections
-		index, err := r.raft.Propose(raft.EntryCommands, commands.Encode())
+		index, err := r.raft.Propose(raft.EntryCommands, wire.Commands{Head: r.stamp(), Sections: sections}.Encode())
 		if errors.Is(err, raft.ErrBusy) {
 			r.debug(event.TooMuchUncommitted)
 		}
@@ -59,7 +63,10 @@ func (r *Replica) answerProposals(answers []apply.Answers) {
 			r.giveUp(p)
 			return
 		}
-		sections := answers[0].Sections
+		sections := p.answers
+		if sections == nil {
+			sections = answers[0].Sections
+		}
 		for _, q := range p.requests {
 			if !q.writes() {
 				r.reads.awaitApply(r.env.newRead(q), p.entry.Index)
@@ -74,8 +81,19 @@ func (r *Replica) answerProposals(answers []apply.Answers) {
 
 // abandonProposals ends the wait for every entry after index, and for all that is queued.
 func (r *Replica) abandonProposals(index base.Index) {
-	r.replies.refuseAll(r.proposals.takeQueued(), r.notLeader())
+	r.refuseQueued(r.notLeader())
 	r.proposals.takeAfter(index, r.giveUp)
+}
+
+// refuseQueued refuses the requests that wait for an entry. A refusal promises that nothing was applied, so a request
+// that is partly in the log is told that its fate is unknown.
+func (r *Replica) refuseQueued(why *refusal.Error) {
+	begun, untouched := r.proposals.takeQueued()
+	for _, q := range begun {
+		unknown := refusal.New(refusal.Uncertain, "some of the commands are in the log of shard %d, but %v", r.group, why)
+		r.replies.refuse(q, r.namingLeader(unknown))
+	}
+	r.replies.refuseAll(untouched, why)
 }
 
 // giveUp answers the requests of an entry whose fate is unknown. It never says that a command was not

@@ -176,7 +176,7 @@ func (r *Replica) Tick() {
 	r.raft.Tick()
 	r.expireReads()
 	if r.proposals.stuck(r.env.patience()) {
-		r.replies.refuseAll(r.proposals.takeQueued(), r.whyStuck())
+		r.refuseQueued(r.whyStuck())
 	}
 	r.pins.release(r.env, r.env.Ticks)
 	r.parkIfHung()
@@ -202,13 +202,14 @@ func (r *Replica) Flush(logFree bool) {
 	r.answerMergeAsk()
 	r.answerDigest()
 	r.steer()
-	if logFree && !r.leader.throttle.holdsCommands() {
+	takesCommands := logFree && !r.leader.throttle.holdsCommands()
+	if takesCommands {
 		r.propose()
 	}
 	r.confirmReads()
 	r.drainCore()
 	r.checkpoint()
-	r.startRun()
+	r.startRun(takesCommands)
 	r.measure()
 }
 

@@ -98,7 +98,7 @@ func (r *Replica) routesToLeader(q request) []*sharddpb.Route {
 
 // refuseAll answers every request, for a replica that will answer no more.
 func (r *Replica) refuseAll(why *refusal.Error) {
-	r.replies.refuseAll(r.proposals.takeQueued(), why)
+	r.refuseQueued(why)
 	r.abandonProposals(0)
 	r.replies.refuseAll(r.reads.takeAll(), why)
 	r.refuseWatches(why)

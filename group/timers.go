@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/raft"
@@ -13,6 +14,8 @@ import (
 type timerEntry struct {
 	// wanted is set from the moment that a timer is due until the next entry is proposed.
 	wanted bool
+	// evaluating is set if the delta that a job is making was begun when timers needed an entry.
+	evaluating bool
 	// proposed is the last entry that was proposed for a timer. The next waits until it is applied.
 	proposed base.Index
 }
@@ -44,6 +47,17 @@ func (r *Replica) fireDueTimers() {
 	}
 	r.leader.timers.wanted = true
 	r.wake()
+}
+
+// reportPutOff tells operators of a timer that waits because its handler cannot be run, if m is not nil.
+func (r *Replica) reportPutOff(m *apply.Misfire) {
+	if m == nil {
+		return
+	}
+	if last := r.leader.putOff; last == nil || last.Timer != m.Timer {
+		r.env.Logger.Warn(string(event.TimerPutOff), "shard", r.group, "key", base.Private(m.Key), "timer", m.Timer, "why", base.PrivateQuotes(m.Why))
+	}
+	r.leader.putOff, r.stats.changed = m, true
 }
 
 // timersNeedEntry reports whether the leader must propose an entry for the sake of its timers.

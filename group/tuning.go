@@ -19,6 +19,9 @@ type Tuning struct {
 	WatchBytes int
 	// EntryBytes is where a leader ends one entry and starts the next.
 	EntryBytes int
+	// DeltasInFlight bounds the deltas of one shard that are proposed and not yet applied. DeltaBytes bounds the
+	// memory of all shards' together.
+	DeltasInFlight, DeltaBytes int
 	// ApplyBytes bounds the entries of one job, so that shards take turns.
 	ApplyBytes int
 	// A follower lets up to GatherBytes of commands gather before it applies them, for up to GatherTicks.

@@ -417,6 +417,7 @@ func newMemoryStore() *memoryStore {
 func (*memoryStore) Key() string                     { return "layout" }
 func (*memoryStore) Now() base.Time                  { return 0 }
 func (*memoryStore) Version() base.Version           { return 1 }
+func (*memoryStore) RunsOnce() bool                  { return false }
 func (*memoryStore) SetTimer(string, base.Time)      { panic("the controller sets no timer") }
 func (*memoryStore) CancelTimer(string)              { panic("the controller sets no timer") }
 func (*memoryStore) Revision() base.Revision         { return 0 }

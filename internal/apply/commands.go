@@ -26,7 +26,8 @@ func (a *Answer) add(result wire.Result) {
 	a.Calls++
 }
 
-// Answers holds an Answer for each section of an entry.
+// Answers holds an Answer for each section of an entry of commands. For a delta it holds none, since the leader
+// that made the delta has them.
 type Answers struct {
 	Entry    raft.EntryID
 	Sections []Answer
@@ -67,23 +68,12 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 			if err := s.loadTimers(db); err != nil {
 				return Outcome{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 			}
-			commands, err := s.runnable(entry.Data)
+			answers, err := t.applyCommands(entry, answerFrom != 0 && entry.Index >= answerFrom)
 			if err != nil {
-				outcome.Parked = fmt.Sprintf("entry %d: %v", entry.Index, err)
-				return outcome, nil
-			}
-			if err := s.revive(db); err != nil {
 				return outcome.OrParked(err)
 			}
-			t.evicted = false
-			var answers []Answer
-			if answerFrom != 0 && entry.Index >= answerFrom {
-				answers = make([]Answer, len(commands.Sections))
-				outcome.Answers = append(outcome.Answers, Answers{entry.EntryID, answers})
-			}
-			s.runCommands(t, commands, answers)
-			if t.fault != nil {
-				return Outcome{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
+			if answers.Entry.Index != 0 {
+				outcome.Answers = append(outcome.Answers, answers)
 			}
 			outcome.Steps = t.endStep(outcome.Steps, entry.Index)
 		default:
@@ -93,7 +83,41 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 		s.meta.Applied = entry.EntryID
 		outcome.Changed, outcome.Misfired = t.changed, t.misfired
 	}
+	if s.pending != nil && s.pending.meta.Applied.Index <= s.meta.Applied.Index {
+		s.DropPending()
+	}
 	return outcome, nil
+}
+
+// applyCommands applies an entry that holds commands or their delta. It returns no answers unless they are awaited.
+// An error is Unusable, or a storage fault.
+func (t *tx) applyCommands(entry raft.Entry, awaited bool) (answers Answers, _ error) {
+	s := t.shard
+	unusable := func(err error) error { return Unusable(fmt.Sprintf("entry %d: %v", entry.Index, err)) }
+	if awaited {
+		answers.Entry = entry.EntryID
+	}
+	if wire.IsDelta(entry.Data) {
+		if err := t.applyDelta(entry.Data); err != nil {
+			return answers, unusable(err)
+		}
+		return answers, nil
+	}
+	commands, err := s.runnable(entry.Data)
+	if err != nil {
+		return answers, unusable(err)
+	}
+	if err := s.revive(t.db); err != nil {
+		return answers, err
+	}
+	if awaited {
+		answers.Sections = make([]Answer, len(commands.Sections))
+	}
+	t.runCommands(commands, answers.Sections)
+	if t.fault != nil {
+		return answers, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
+	}
+	return answers, nil
 }
 
 func (s *Shard) mustFollow(entry raft.Entry) {
@@ -129,19 +153,31 @@ func (s *Shard) runnable(data []byte) (wire.Commands, error) {
 	return commands, s.lackedTimer()
 }
 
-func (s *Shard) runCommands(t *tx, commands wire.Commands, answers []Answer) {
+// advance takes the format and the time from the head of an entry. It reports whether timers may fire in that entry.
+func (m *Meta) advance(head wire.Head) bool {
 	// An upgrade entry normally raises the format first. Only a replica that an older build created just as the
 	// cluster version rose can still be behind here.
-	s.meta.Format = max(s.meta.Format, commands.Format)
-	t.unstamped = commands.Unstamped()
-	if !s.meta.Frozen() && !t.unstamped {
-		s.meta.Time, s.meta.Ahead = max(s.meta.Time, commands.Stamp), commands.Ahead
-		s.meta.Horizon = max(s.meta.Horizon, commands.Horizon)
-		s.fireTimers(t)
+	m.Format = max(m.Format, head.Format)
+	if m.Frozen() || head.Unstamped() {
+		return false
 	}
-	// A command's birth is the time at which its client first sent it. A birth may lie as far ahead of the shard's
-	// time as the horizon lies behind, which bounds how long a reply record is kept.
-	latestBirth := s.meta.Time + (commands.Stamp - commands.Horizon)
+	m.Time, m.Ahead = max(m.Time, head.Stamp), head.Ahead
+	m.Horizon = max(m.Horizon, head.Horizon)
+	return true
+}
+
+// latestBirth follows advance. A command's birth is the time at which its client first sent it. A birth may lie as far
+// ahead of the shard's time as the horizon lies behind, which bounds how long a reply record is kept.
+func (m *Meta) latestBirth(head wire.Head) base.Time { return m.Time + (head.Stamp - head.Horizon) }
+
+func (t *tx) runCommands(commands wire.Commands, answers []Answer) {
+	s := t.shard
+	t.evicted, t.unstamped = false, commands.Unstamped()
+	if s.meta.advance(commands.Head) {
+		s.meta.NextTimer = s.timers.first().due
+		t.fireTimers()
+	}
+	latestBirth := s.meta.latestBirth(commands.Head)
 	for i, packed := range commands.Sections {
 		var answer *Answer
 		if answers != nil {
@@ -168,17 +204,18 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 	var op *definition.Operation
 	var call wire.Call
 	for t.fault == nil && section.Next(&call) {
-		result, settled := s.admit(t, r, &call, latestBirth)
+		result, settled := t.admit(&call, latestBirth, r)
 		// Small commands can have large results, so the budgets are checked before each call.
 		if resultBytes > base.MaxResultsBytes || !settled && (s.records.bytes > maxRecordsBytes || t.evicted) {
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {
 			op = s.operation(call.Operation, op)
+			t.fireKeyTimers()
 			result = t.runCommand(op, &call)
 			if r == nil {
-				r = s.records.add(section.Client, wire.Record{})
+				r = s.records.of(section.Client)
 			}
-			s.records.remember(r, &call, result)
+			s.records.remember(r, call.Seq, call.Birth, result)
 			ran = true
 		}
 		resultBytes += weight(result)
@@ -191,12 +228,11 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 	}
 }
 
-// runCommand runs a command on the key that t has begun, after that key's due timers.
+// runCommand runs a command on the key that t has begun, whose due timers have fired.
 func (t *tx) runCommand(op *definition.Operation, call *wire.Call) wire.Result {
-	if t.unstamped && len(t.shard.timers.of(t.key)) > 0 {
+	if t.unstamped && len(t.keyTimers()) > 0 {
 		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)}
 	}
-	t.shard.fireTimersOf(t)
 	if len(call.IdempotencyKey) > 0 {
 		return t.runOnce(op, call)
 	}
@@ -204,13 +240,16 @@ func (t *tx) runCommand(op *definition.Operation, call *wire.Call) wire.Result {
 }
 
 // admit decides whether a command may run. If it may not, admit returns the command's result and true. That is so
-// if the key is another shard's, if the command has run before, or if it might have run and been forgotten. r is
-// the client's reply record, or nil.
-func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) (wire.Result, bool) {
+// if the key is another shard's, if the command has run before, or if it might have run and been forgotten. records
+// are the client's reply records, pending and applied, any of which may be nil.
+func (t *tx) admit(call *wire.Call, latestBirth base.Time, records ...*record) (wire.Result, bool) {
 	if !t.begin(call.Key) {
 		return wire.Result{Status: wire.WrongShard}, true
 	}
-	if r != nil {
+	for _, r := range records {
+		if r == nil {
+			continue
+		}
 		if i, found := r.search(call.Seq); found {
 			return r.Replies[i].Result, true
 		}
@@ -218,9 +257,9 @@ func (s *Shard) admit(t *tx, r *record, call *wire.Call, latestBirth base.Time) 
 			return wire.Result{Status: wire.Forgotten}, true
 		}
 	}
-	if call.Birth < s.meta.Horizon || call.Birth > latestBirth {
+	if m := t.meta(); call.Birth < m.Horizon || call.Birth > latestBirth {
 		// The client takes the time in the refusal as its new birth, so it must be one that the shard accepts.
-		return wire.BirthRefusal(max(s.meta.Time, s.meta.Horizon)), true
+		return wire.BirthRefusal(max(m.Time, m.Horizon)), true
 	}
 	return wire.Result{}, false
 }

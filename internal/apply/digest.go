@@ -10,8 +10,9 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Digest is a running hash of all that a shard's handlers have ever written and returned. Replicas that have
-// applied the same entries have the same one, unless a handler is not deterministic.
+// Digest is a running hash of all that handlers have written and returned in the commands that every replica ran.
+// Replicas that have applied the same entries have the same one, unless a handler is not deterministic. A delta
+// leaves it as it is.
 type Digest uint64
 
 // with adds a word to the digest. It is one-to-one in both arguments, so digests that differ go on differing.
@@ -33,7 +34,7 @@ const (
 // Only the net effect counts, not the order of the writes. Nor does the text of an error or a panic,
 // which may hold an address, or be worded otherwise by another build.
 func (t *tx) digestCall(op *definition.Operation, result wire.Result) {
-	if t.query {
+	if t.query || t.evaluation != nil {
 		return
 	}
 	// The status is offset, or a shard's first call could leave its digest at zero.

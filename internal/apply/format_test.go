@@ -58,7 +58,7 @@ func TestEntryWithNoStampRunsOnlyWhatNeedsNoTime(t *testing.T) {
 	unstamped := func(key string, acts ...action) wire.Result {
 		c := r.command(key, acts...)
 		entry := r.entry(raft.EntryCommands)
-		entry.Data = wire.Commands{Format: base.ClusterV2, Sections: [][]byte{r.section("do", c.seq, c)}}.Encode()
+		entry.Data = wire.Commands{Head: wire.Head{Format: base.ClusterV2}, Sections: [][]byte{r.section("do", c.seq, c)}}.Encode()
 		outcome, err := r.Apply(r.db, []raft.Entry{entry}, 1)
 		must(t, err)
 		return r.results(outcome.Answers[0].Sections[0].Results)[0]

@@ -59,6 +59,7 @@ func newFSMRig(t *testing.T) *fsmRig {
 	r.machine.Add(&definition.Operation{Name: "do", Run: count(1)})
 	r.machine.Add(&definition.Operation{Name: "ask", Query: true, Run: count(0)})
 	r.machine.MakeFSM(func() definition.Instance { return &counter{fsmRig: r} })
+	r.meta.Space.FSM = true
 	return r
 }
 

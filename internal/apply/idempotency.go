@@ -26,7 +26,7 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	// format has it, so a backup can be restored into any cluster. No idempotency key has the byte 0xff.
 	twin := cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: id.Key, Name: id.Name + "\xff"}
 	hasTwin := t.shard.meta.Format >= base.ClusterV2 && op.JSONArgument
-	if kept := t.keyRecord(id); kept.Time > t.shard.meta.Time && len(kept.Value) > fingerprintBytes {
+	if kept := t.keyRecord(id); kept.Time > t.meta().Time && len(kept.Value) > fingerprintBytes {
 		first := wire.Result{Status: wire.Status(kept.Value[fingerprintBytes]), Value: kept.Value[fingerprintBytes+1:]}
 		if bytes.HasPrefix(kept.Value, asked) {
 			return first
@@ -40,12 +40,14 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The idempotency record's life would start in the past.
 	}
 	result := t.run(op, call.Argument)
-	if result.Status != wire.Waiting {
+	// A call that one leader cannot run may suit another's build, or the same one once a bar has been lifted.
+	refused := result.Status == wire.Invalid && t.evaluation != nil
+	if result.Status != wire.Waiting && !refused {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)
-		lapses := t.shard.meta.Time.Add(base.IdempotencyLife)
-		t.shard.dirty.PutKeyRecord(id, cache.KeyRecord{Time: lapses, Value: value})
+		lapses := t.meta().Time.Add(base.IdempotencyLife)
+		t.putKeyRecord(id, cache.KeyRecord{Time: lapses, Value: value})
 		if hasTwin {
-			t.shard.dirty.PutKeyRecord(twin, cache.KeyRecord{Time: lapses, Value: canonicalFingerprint(call)})
+			t.putKeyRecord(twin, cache.KeyRecord{Time: lapses, Value: canonicalFingerprint(call)})
 		}
 	}
 	return result
@@ -66,7 +68,7 @@ func (t *tx) reused(key string, first wire.Result) wire.Result {
 
 // keyRecord returns a record of the key that t has begun, or the zero value. The caller checks t.fault.
 func (t *tx) keyRecord(id cache.KeyRecordID) cache.KeyRecord {
-	for _, l := range [...]*cache.Layer{&t.shard.dirty, &t.shard.saving} {
+	for _, l := range t.layers(new([3]*cache.Layer)) {
 		if kept, found := l.KeyRecords()[id]; found {
 			return kept
 		}

@@ -34,6 +34,12 @@ func (r *record) search(seq base.Seq) (int, bool) {
 	return slices.BinarySearchFunc(r.Replies, seq, func(r wire.Reply, seq base.Seq) int { return cmp.Compare(r.Seq, seq) })
 }
 
+// insert adds a reply in its place.
+func (r *record) insert(seq base.Seq, result wire.Result) {
+	i, _ := r.search(seq)
+	r.Replies = slices.Insert(r.Replies, i, wire.Reply{Seq: seq, Result: result})
+}
+
 func repliesSize(replies []wire.Reply) int {
 	size := 0
 	for _, reply := range replies {
@@ -62,11 +68,18 @@ func (rs *records) add(client base.ClientID, stored wire.Record) *record {
 	return r
 }
 
+// of returns a client's record, which it makes if there is none.
+func (rs *records) of(client base.ClientID) *record {
+	if r := rs.byClient[client]; r != nil {
+		return r
+	}
+	return rs.add(client, wire.Record{})
+}
+
 // remember adds the reply to a command that has just run.
-func (rs *records) remember(r *record, call *wire.Call, result wire.Result) {
-	i, _ := r.search(call.Seq)
-	r.Replies = slices.Insert(r.Replies, i, wire.Reply{Seq: call.Seq, Result: result})
-	r.Birth = max(r.Birth, call.Birth)
+func (rs *records) remember(r *record, seq base.Seq, birth base.Time, result wire.Result) {
+	r.insert(seq, result)
+	r.Birth = max(r.Birth, birth)
 	rs.bytes += replyOverhead + weight(result)
 }
 
@@ -123,10 +136,7 @@ func (rs *records) clone() records {
 // may have inherited its reply from a parent, so duplicates are dropped.
 func (rs *records) unite(other *records) {
 	for _, theirs := range other.byBirth {
-		r := rs.byClient[theirs.client]
-		if r == nil {
-			r = rs.add(theirs.client, wire.Record{})
-		}
+		r := rs.of(theirs.client)
 		rs.bytes -= repliesSize(r.Replies)
 		r.Replies = slices.Concat(r.Replies, theirs.Replies)
 		slices.SortFunc(r.Replies, func(a, b wire.Reply) int { return cmp.Compare(a.Seq, b.Seq) })

@@ -30,7 +30,7 @@ func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.Gr
 		var err error
 		if entry.Kind == raft.EntryStructural {
 			err = r.restructure(db, entry, neighbour)
-		} else if entry.Kind == raft.EntryCommands && s.machine != nil && s.machine.Version() < s.meta.Version {
+		} else if entry.Kind == raft.EntryCommands && !wire.IsDelta(entry.Data) && s.machine != nil && s.machine.Version() < s.meta.Version {
 			err = fmt.Errorf("entry %d needs version %d of machine %q, which this build lacks", entry.Index, s.meta.Version, s.meta.Space.Machine)
 		} else if outcome, fault := s.Apply(db, tail[i:i+1], 0); outcome.Parked != "" {
 			err = errors.New(outcome.Parked)

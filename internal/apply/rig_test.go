@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -103,6 +105,8 @@ type rig struct {
 	seq    base.Seq
 	// once is the idempotency key of the commands that are sent.
 	once string
+	// everywhere has commands logged as they are, even where a leader would log their delta.
+	everywhere bool
 }
 
 func newRig(t testing.TB, hashed bool) *rig {
@@ -149,16 +153,47 @@ func (r *rig) section(op string, lowWater base.Seq, commands ...command) []byte 
 	return packed
 }
 
+func (r *rig) head() wire.Head {
+	return wire.Head{Format: r.meta.Format, Stamp: r.now, Horizon: r.now.Add(-replyLife)}
+}
+
+// evaluate makes the delta that follows the last one, without applying it.
+func (r *rig) evaluate(work Work) (raft.Entry, Evaluated) {
+	work.Entry = raft.EntryID{Index: r.meta.Applied.Index + 1, Term: 2}
+	if r.pending != nil {
+		work.Entry.Index = r.pending.meta.Applied.Index + 1
+	}
+	work.Head, work.MaxBytes = cmp.Or(work.Head, r.head()), cmp.Or(work.MaxBytes, math.MaxInt)
+	done, err := r.Evaluate(r.db, &work)
+	must(r.t, err)
+	return raft.Entry{EntryID: work.Entry, Kind: raft.EntryCommands, Data: done.Delta}, done
+}
+
+func (r *rig) apply(entries ...raft.Entry) Outcome {
+	outcome, err := r.Apply(r.db, entries, 1)
+	must(r.t, err)
+	if outcome.Parked != "" {
+		r.t.Fatal(outcome.Parked)
+	}
+	return outcome
+}
+
+func sections(packed ...[]byte) Work { return Work{Commands: wire.Commands{Sections: packed}} }
+
 func (r *rig) entry(kind raft.EntryKind, sections ...[]byte) raft.Entry {
-	commands := wire.Commands{Stamp: r.now, Horizon: r.now.Add(-replyLife), Sections: sections}
+	commands := wire.Commands{Head: r.head(), Sections: sections}
 	return raft.Entry{EntryID: raft.EntryID{Index: r.meta.Applied.Index + 1, Term: 2}, Kind: kind, Data: commands.Encode()}
 }
 
 // send applies one entry with these commands.
 func (r *rig) send(lowWater base.Seq, commands ...command) []wire.Result {
-	outcome, err := r.Apply(r.db, []raft.Entry{r.entry(raft.EntryCommands, r.section("do", lowWater, commands...))}, 1)
-	must(r.t, err)
-	return r.results(outcome.Answers[0].Sections[0].Results)
+	section := r.section("do", lowWater, commands...)
+	if r.everywhere || !r.meta.RunsOnce() {
+		return r.results(r.apply(r.entry(raft.EntryCommands, section)).Answers[0].Sections[0].Results)
+	}
+	entry, done := r.evaluate(sections(section))
+	r.apply(entry)
+	return r.results(done.Answers[0].Results)
 }
 
 func (r *rig) do(key string, acts ...action) wire.Result {

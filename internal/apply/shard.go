@@ -19,6 +19,9 @@ type Shard struct {
 	// shadows the state DB until Saved, so reads are right whether or not the checkpoint has been written yet.
 	dirty, saving cache.Layer
 	reads         cache.Reads
+	// pending is nil unless the replica has evaluated deltas that it has not yet applied.
+	pending    *pending
+	supervisor Supervisor
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers

@@ -43,6 +43,7 @@ func (m Meta) FrozenFor(attempt Attempt) bool { return m.Frozen() && m.Attempt =
 func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local) (done Restructured) {
 	s.mustFollow(entry)
 	s.meta.Applied = entry.EntryID
+	s.DropPending()
 	switch kind := change.GetChange().(type) {
 	case *pb.Structural_Split:
 		done.Right = s.split(entry, kind.Split)

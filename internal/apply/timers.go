@@ -14,10 +14,6 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// maxFired bounds the timers that one entry fires, so that commands get a turn when many are due.
-// Replicas must agree on it, so it changes only with the log's format version.
-const maxFired = 1024
-
 // timer is one of a key's timers. A due time of zero means that it is not set.
 type timer struct {
 	key, name string
@@ -27,6 +23,8 @@ type timer struct {
 func compareNames(a, b timer) int {
 	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.name, b.name))
 }
+
+func dueBefore(a, b timer) bool { return a.due < b.due || a.due == b.due && compareNames(a, b) < 0 }
 
 // timers indexes all of a shard's timers in memory. After a start, a snapshot, a split or a merge, the first entry
 // that needs the index reads it from the state DB, so those steps take no longer when there are many timers.
@@ -40,7 +38,7 @@ func newTimers() *timers {
 	const degree = 16
 	return &timers{
 		byKey: btree.NewG(degree, func(a, b timer) bool { return compareNames(a, b) < 0 }),
-		byDue: btree.NewG(degree, func(a, b timer) bool { return a.due < b.due || a.due == b.due && compareNames(a, b) < 0 }),
+		byDue: btree.NewG(degree, dueBefore),
 	}
 }
 
@@ -55,6 +53,15 @@ func (ts *timers) set(t timer) bool {
 		ts.byDue.ReplaceOrInsert(t)
 	}
 	return old.due != t.due
+}
+
+// due returns the time for which the timer with t's key and name is set, or zero.
+func (ts *timers) due(t timer) base.Time {
+	if ts == nil {
+		return 0
+	}
+	set, _ := ts.byKey.Get(t)
+	return set.due
 }
 
 // of returns the key's timers, by name.
@@ -108,7 +115,8 @@ func (s *Shard) setTimer(t timer) {
 	}
 }
 
-// lackedTimer returns an error if the shard has a timer for which this build has no handler.
+// lackedTimer returns an error if the shard has a timer for which this build has no handler. The replica then cannot
+// run commands as the others do.
 func (s *Shard) lackedTimer() error {
 	if s.timers == nil || s.timers.unknown == "" {
 		return nil
@@ -118,85 +126,3 @@ func (s *Shard) lackedTimer() error {
 
 // TimersOverdue reports whether timers may still be due, as happens when an entry has fired its limit of maxFired.
 func (m Meta) TimersOverdue() bool { return m.NextTimer != 0 && m.NextTimer <= m.Time }
-
-// fireTimers begins an entry by firing the timers that its stamp has reached.
-func (s *Shard) fireTimers(t *tx) {
-	s.meta.NextTimer = s.timers.first().due
-	for fired := 0; fired < maxFired && s.meta.TimersOverdue() && t.fault == nil; fired++ {
-		s.fire(t, s.timers.first())
-	}
-}
-
-// fireTimersOf fires the due timers of the key that t has begun, however many other timers are waiting. A command
-// thus never sees its key as it was before a timer that is already due.
-func (s *Shard) fireTimersOf(t *tx) {
-	for key := t.key; s.meta.TimersOverdue() && t.fault == nil; t.begin(key) {
-		var first timer
-		for _, own := range s.timers.of(key) {
-			if own.due <= s.meta.Time && (first.due == 0 || own.due < first.due) {
-				first = own
-			}
-		}
-		if first.due == 0 {
-			return
-		}
-		s.fire(t, first)
-	}
-}
-
-// fire unsets a timer and runs its handler. The timer is spent whatever the handler does.
-func (s *Shard) fire(t *tx, due timer) {
-	s.setTimer(timer{key: due.key, name: due.name})
-	t.begin([]byte(due.key))
-	if result := t.run(s.machine.Timer(due.name), nil); result.Status != wire.OK {
-		why := string(result.Value)
-		if result.Status == wire.Failed {
-			_, why = result.Failure()
-		} else if result.Status == wire.Waiting {
-			why = "a timer's handler cannot wait"
-		}
-		t.misfired = &Misfire{Key: due.key, Timer: due.name, Why: why}
-	}
-}
-
-// Misfire describes a timer whose handler failed. It is reported in the Outcome, since a timer has no caller to
-// tell.
-type Misfire struct {
-	Key, Timer, Why string
-}
-
-// SetTimer implements definition.Store. A timer is never due in the entry that sets it, so that a handler
-// which sets itself again cannot hold up the shard.
-func (t *tx) SetTimer(name string, at base.Time) {
-	t.changeTimer(name, max(at, t.Now()+1))
-}
-
-func (t *tx) CancelTimer(name string) {
-	t.mustBeCommand()
-	if t.shard.meta.NextTimer != 0 || len(t.timers) > 0 {
-		t.changeTimer(name, 0)
-	}
-}
-
-func (t *tx) changeTimer(name string, due base.Time) {
-	t.mustBeCommand()
-	for i := range t.timers {
-		if t.timers[i].name == name {
-			t.timers[i].due = due
-			return
-		}
-	}
-	t.timers = append(t.timers, timer{string(t.key), name, due})
-}
-
-// keepTimers moves the command's changes of timers to the shard.
-func (t *tx) keepTimers() {
-	if t.writes.Cleared {
-		for _, old := range t.shard.timers.of(t.key) {
-			t.shard.setTimer(timer{key: old.key, name: old.name})
-		}
-	}
-	for _, changed := range t.timers {
-		t.shard.setTimer(changed)
-	}
-}

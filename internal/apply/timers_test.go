@@ -18,8 +18,12 @@ func tickIn(d time.Duration) action { return action{Do: "timer", Name: "tick", A
 // pass applies an empty entry, later.
 func (r *rig) pass(d time.Duration) Outcome {
 	r.now = r.now.Add(d)
-	outcome, err := r.Apply(r.db, []raft.Entry{r.entry(raft.EntryCommands)}, 0)
-	must(r.t, err)
+	if r.everywhere || !r.meta.RunsOnce() {
+		return r.apply(r.entry(raft.EntryCommands))
+	}
+	entry, done := r.evaluate(Work{})
+	outcome := r.apply(entry)
+	outcome.Misfired = done.Misfired
 	return outcome
 }
 
@@ -66,7 +70,7 @@ func TestTimerThatSetsItselfFiresOnceAnEntry(t *testing.T) {
 func TestFailedTimerIsUndoneSpentAndReported(t *testing.T) {
 	r := newRig(t, false)
 	r.do("k", action{Do: "set", Name: "fails"}, action{Do: "set", Name: "again"}, tickIn(time.Second))
-	if got, want := r.pass(time.Second).Misfired, (Misfire{"k", "tick", "failed"}); got == nil || *got != want || r.meta.NextTimer != 0 {
+	if got, want := r.pass(time.Second).Misfired, (Misfire{Key: "k", Timer: "tick", Why: "failed"}); got == nil || *got != want || r.meta.NextTimer != 0 {
 		t.Fatalf("got %v and a timer at %d, want %v and none", got, r.meta.NextTimer, want)
 	}
 	r.wantTicks("k", 0)

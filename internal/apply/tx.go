@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime/debug"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
@@ -20,6 +21,8 @@ var errUnwind = errors.New("the call cannot go on")
 type tx struct {
 	shard *Shard
 	db    *statedb.DB
+	// evaluation is nil unless a leader is making a delta.
+	evaluation *evaluation
 	// clock is the node's time, for queries. Commands leave it zero.
 	clock base.Time
 	// unstamped is set while the entry being applied carries no time, because its leader could not trust its clock.
@@ -31,9 +34,10 @@ type tx struct {
 	position []byte
 	query    bool
 	writes   cache.Change
-	written  int
-	deleted  bool
-	timers   []timer
+	// written counts the bytes of the command's writes, and count the writes.
+	written, count int
+	deleted        bool
+	timers         []timer
 
 	// touched is set once the call has reached an FSM's instance. evicted is set once a call has left that
 	// instance in doubt, so that it was dropped.
@@ -46,7 +50,7 @@ type tx struct {
 	// levels holds the key's changes in each layer, newest first. It is nil until a read needs them, and buffer
 	// backs it.
 	levels []*cache.Change
-	buffer [3]*cache.Change
+	buffer [4]*cache.Change
 
 	// calls holds the traces of the entry's handlers so far, and goes into its Step.
 	calls []byte
@@ -65,9 +69,17 @@ func (t *tx) begin(key []byte) bool {
 	return !t.shard.meta.Frozen() && string(t.position) >= string(span.Start) && (span.End == "" || string(t.position) < string(span.End))
 }
 
-// run calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
+// run is runHandler, unless the call is barred.
 func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
-	t.query, t.written, t.deleted, t.invalid = op.Query, 0, false, ""
+	if why := t.barred(op.Name, op.Query); why != "" {
+		return wire.Result{Status: wire.Invalid, Value: []byte(why)}
+	}
+	return t.runHandler(op, argument)
+}
+
+// runHandler calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
+func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
+	t.query, t.written, t.count, t.deleted, t.invalid = op.Query, 0, 0, false, ""
 	result := abridged(t.call(op, argument))
 	if len(result.Value) > base.MaxValueBytes {
 		t.invalid = fmt.Sprintf("its result is %d bytes, over the limit of %d", len(result.Value), base.MaxValueBytes)
@@ -88,33 +100,48 @@ func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 	if result.Status == wire.OK {
 		t.keepTimers()
 	}
-	t.writes.Cleared, t.timers = false, t.timers[:0]
-	t.writes.Fields.Reset()
+	t.resetWrites()
 	return result
 }
 
+func (t *tx) resetWrites() {
+	t.writes.Cleared, t.timers = false, t.timers[:0]
+	t.writes.Fields.Reset()
+}
+
 func (t *tx) call(op *definition.Operation, argument []byte) (result wire.Result) {
+	supervisor, space := t.shard.supervisor, t.shard.meta.Space.ID
+	if supervisor != nil {
+		supervisor.Begin(space, op.Name, t.key)
+		defer supervisor.End()
+	}
 	defer func() {
-		if cause := recover(); cause != nil {
-			result = wire.Result{Status: wire.Panicked, Value: fmt.Append(nil, cause)}
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		result = wire.Result{Status: wire.Panicked, Value: fmt.Append(nil, cause)}
+		// A tx that unwinds its handler has its own reason to give.
+		if supervisor != nil && t.invalid == "" && t.fault == nil {
+			supervisor.Panicked(space, op.Name, t.key, string(result.Value), debug.Stack())
 		}
 	}()
 	return op.Run(t, argument)
 }
 
-// keep moves the command's writes to the shard. A key exists only while it has a field.
+// keep gives the command's writes their revision, and keeps them. A key exists only while it has a field.
 func (t *tx) keep() {
-	t.shard.meta.Revision++
-	t.writes.Revision = t.shard.meta.Revision
+	m := t.meta()
+	m.Revision++
+	t.writes.Revision = m.Revision
 	if t.deleted {
 		t.writes.Revision = 0
 		t.walk(cache.Window{}, func(string, []byte) bool {
-			t.writes.Revision = t.shard.meta.Revision
+			t.writes.Revision = m.Revision
 			return false
 		})
 	}
-	t.shard.dirty.Absorb(t.key, &t.writes)
-	t.noticeChange()
+	t.putWrites()
 }
 
 func (t *tx) stored() statedb.Key {
@@ -125,7 +152,7 @@ func (t *tx) stored() statedb.Key {
 func (t *tx) changes() []*cache.Change {
 	if t.levels == nil {
 		t.levels = append(t.buffer[:0], &t.writes)
-		for _, l := range [...]*cache.Layer{&t.shard.dirty, &t.shard.saving} {
+		for _, l := range t.layers(new([3]*cache.Layer)) {
 			if c := l.Find(t.key); c != nil {
 				t.levels = append(t.levels, c)
 			}
@@ -151,7 +178,7 @@ func (t *tx) refuse(format string, args ...any) {
 
 func (t *tx) Key() string                 { return string(t.key) }
 func (t *tx) Version() base.Version       { return t.shard.meta.Version }
-func (t *tx) NextRevision() base.Revision { return t.shard.meta.Revision + 1 }
+func (t *tx) NextRevision() base.Revision { return t.meta().Revision + 1 }
 
 // needsTime is the error for a command that reads the time or depends on it, in an entry that carries no time.
 const needsTime = "it needs the time, and the shard's node has heard no other node since it started, " +
@@ -161,7 +188,7 @@ func (t *tx) Now() base.Time {
 	if t.unstamped {
 		t.refuse(needsTime)
 	}
-	return max(t.shard.meta.Time, t.clock)
+	return max(t.meta().Time, t.clock)
 }
 
 func (t *tx) Revision() base.Revision {
@@ -278,6 +305,10 @@ func (t *tx) write(f cache.Field) {
 	t.written += len(f.Name) + len(f.Value)
 	if t.written > base.MaxWriteBytes {
 		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
+	}
+	t.count++
+	if t.count > base.MaxWrites && t.evaluation != nil {
+		t.refuse("it sets or deletes fields more than the limit of %d times for one command", base.MaxWrites)
 	}
 	t.writes.Fields.Put(f)
 }

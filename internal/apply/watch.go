@@ -14,7 +14,7 @@ import (
 // wait. The caller checks t.fault.
 func (t *tx) waited(until base.Time) wire.Result {
 	wait := wire.MaxWait
-	if now := max(t.shard.meta.Time, t.clock); until != 0 && until < now.Add(wait) {
+	if now := max(t.meta().Time, t.clock); until != 0 && until < now.Add(wait) {
 		wait = time.Duration(max(until, now)-now) * time.Microsecond
 	}
 	seen, err := t.revision()

@@ -12,6 +12,8 @@ const (
 	MaxValueBytes = 4 << 20
 	// MaxWriteBytes bounds what one command writes, names and values together.
 	MaxWriteBytes = 16 << 20
+	// MaxWrites bounds how often one command sets or deletes a field, so that its effects fit in a message.
+	MaxWrites = 1 << 20
 	// MaxIdempotencyKeyBytes bounds an idempotency key, and IdempotencyLife is how long one is remembered.
 	// Replicas must agree on IdempotencyLife, so it changes only with the log's format version.
 	MaxIdempotencyKeyBytes = 256

@@ -16,6 +16,9 @@ type Store interface {
 	Now() base.Time
 	// Version is the version of the machine that is in force in the shard.
 	Version() base.Version
+	// RunsOnce reports whether the handler runs on this replica alone. If not, every replica runs each command, and
+	// all builds must agree on the bytes that it writes and returns.
+	RunsOnce() bool
 	// Revision is that of the key's last write before this call, or zero if it has no fields.
 	Revision() base.Revision
 	// NextRevision is what the key's revision will be if this command writes.

@@ -28,6 +28,14 @@ const (
 	FSMWroteImage      Rare = "FSM wrote an image"
 )
 
+// These steps concern deltas.
+const (
+	DeltaDropped         Rare = "delta dropped"
+	DeltaEndedInParcel   Rare = "delta ended in the middle of a parcel"
+	DeltaFollowedAnother Rare = "delta followed one that was not yet applied"
+	EvaluationPutOff     Rare = "evaluation put off for memory"
+)
+
 // These steps concern leadership and sleep.
 const (
 	Asleep              Rare = "asleep"
@@ -75,6 +83,7 @@ const (
 	DiskStalled   Rare = "the disk has stopped answering; this node is silent until it does"
 	NamePassed    Rare = "a name passes to a node with another data directory"
 	ReplicaParked Rare = "replica parked"
+	TimerPutOff   Rare = "a timer waits, since its handler cannot be run"
 )
 
 // MergeProposed is the proposal of one step of a merge.

@@ -86,6 +86,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 			MaxUncommittedBytes: t.UncommittedBytes, MaxBacklogBytes: t.BacklogBytes,
 		},
 	}
+	h.env.Deltas.Limit = t.DeltaBytes
 	h.replicas = newReplicas(contents.Tombstones)
 	h.alarms = newAlarms()
 	h.lineage = newTracker(config, contents.Lineage)

@@ -101,6 +101,10 @@ func (h *Host) Done(done job.Job) {
 		}
 		h.index(s)
 	case *job.Run:
+		if j.Evaluation != nil {
+			// A replica that proposes the delta counts it as its own from here on.
+			h.env.Deltas.Add(-j.Evaluation.Bytes)
+		}
 		if s := h.replicas.byGroup[j.Group]; s != nil {
 			h.touch(s).Ran(j)
 			h.index(s)

@@ -22,7 +22,7 @@ type slot struct {
 	// alarm is the time under which the slot is listed in the host's alarms, or zero if it is not.
 	alarm base.Time
 	// These say which of the host's lists the slot is in.
-	touched, queued, awake, unreported bool
+	touched, queued, starved, awake, unreported bool
 }
 
 func (s *slot) needsTicks() bool { return s.NeedsTicks() || s.spared && !s.Removing() }
@@ -38,6 +38,8 @@ type replicas struct {
 	// touched has the replicas that need a Flush, and queued those that need one when the log writer is next
 	// free. awake has those that get ticks.
 	touched, queued, awake []*slot
+	// starved has the replicas that wait for room to make a delta, in the order in which they began to.
+	starved []*slot
 }
 
 const treeDegree = 16
@@ -167,9 +169,19 @@ func (h *Host) flushReplicas() {
 		}
 		rs.queued = rs.queued[:0]
 	}
+	if propose && len(rs.starved) > 0 && !h.env.Deltas.Spent() {
+		// They go first, or the shard that has just freed the memory would always take it again.
+		for _, s := range rs.starved {
+			s.touched, s.starved = true, false
+		}
+		rs.touched, rs.starved = append(rs.starved, rs.touched...), nil
+	}
 	// A Flush may touch more, by a split.
 	for i := 0; i < len(rs.touched); i++ {
 		s := rs.touched[i]
+		if !s.touched {
+			continue // It was in the list twice.
+		}
 		s.touched = false
 		if !h.holds(s) {
 			continue
@@ -178,6 +190,9 @@ func (h *Host) flushReplicas() {
 		h.alarms.set(s)
 		if !propose && !s.queued && s.HasQueued() {
 			s.queued, rs.queued = true, append(rs.queued, s)
+		}
+		if !s.starved && s.AwaitsMemory() {
+			s.starved, rs.starved = true, append(rs.starved, s)
 		}
 		if !s.awake && s.needsTicks() {
 			s.awake, rs.awake = true, append(rs.awake, s)

@@ -38,6 +38,8 @@ func DefaultTuning() Tuning {
 			PendingBytes:       16 << 20,
 			WatchBytes:         128 << 20,
 			EntryBytes:         1 << 20,
+			DeltasInFlight:     4,
+			DeltaBytes:         64 << 20,
 			ApplyBytes:         1 << 20,
 			GatherBytes:        64 << 10,
 			GatherTicks:        5,

@@ -15,7 +15,8 @@ import (
 // budgets on requests do not bound those of one job, which are all in memory until it is done.
 const maxAnswerBytes = 2 * base.MaxResultsBytes
 
-// Run holds a shard's apply lock to apply entries and then answer reads, which thus see one view.
+// Run holds a shard's apply lock to apply entries, and then to answer reads, which thus see one view. Last, on a
+// leader, it may evaluate commands.
 type Run struct {
 	Group   base.GroupID
 	Shard   *apply.Shard
@@ -28,6 +29,9 @@ type Run struct {
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
 	Journal apply.JournalLimit
+	// Evaluation and Supervisor may be nil. It is the job's runner that sets Supervisor.
+	Evaluation *Evaluation
+	Supervisor apply.Supervisor
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
@@ -68,6 +72,7 @@ func (j *Run) Pool() Pool {
 // Run implements Job.
 func (j *Run) Run(d *disk.Disk) (err error) {
 	j.begun.Store(true)
+	j.Shard.Supervise(j.Supervisor)
 	for _, key := range j.Unwatch {
 		j.Shard.Unwatch(key)
 	}
@@ -92,7 +97,11 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		}
 	}
 	j.Outcome, err = j.Outcome.OrParked(err)
-	if err == nil && j.Outcome.Parked == "" && len(j.Entries) > 0 {
+	switch {
+	case err != nil || j.Outcome.Parked != "":
+	case j.Evaluation != nil:
+		err = j.Evaluation.run(j.Shard, d.State)
+	case len(j.Entries) > 0:
 		j.Compaction, j.NotCompacted = j.Shard.Compact(d.State, j.Journal, d.NewCompaction)
 	}
 	return err

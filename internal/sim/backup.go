@@ -127,7 +127,7 @@ func (a *archive) countOf(batch *sharddpb.Batch, key string) []byte {
 			case string(k.GetKey()) != key:
 			case string(field.GetName()) == "count":
 				count = field.GetValue()
-			default:
+			case string(field.GetName()) != "noise":
 				rows++
 			}
 		}

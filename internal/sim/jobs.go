@@ -18,6 +18,10 @@ func (n *node) jobTime(j job.Job) time.Duration {
 	if writes(j) {
 		return n.about(n.syncTime*time.Duration(n.slowness)) / 2
 	}
+	// Some evaluations are slow, so that leaders change and shards split while they are out.
+	if run, ok := j.(*job.Run); ok && run.Evaluation != nil && !n.calm && n.chance(n.slowEvaluations) {
+		return n.about(n.tuning.Tick)
+	}
 	return n.about(n.syncTime) / 4
 }
 

@@ -31,7 +31,8 @@ type oracle struct {
 	executions map[callID]execution
 	keys       map[string]keyFacts
 	// gifts has the revision at which each idempotency key's command ran.
-	gifts map[int]uint64
+	gifts   map[int]uint64
+	effects effects
 }
 
 func newOracle(w *world) oracle {
@@ -51,8 +52,12 @@ func (o *oracle) stir(group base.GroupID) {
 func (o *oracle) before(node base.NodeID, j job.Job) {
 	if run, ok := j.(*job.Run); ok {
 		o.running, o.abandoned = run.Shard.Meta(), o.stored(node, run.Group).state.Group == 0
+		o.effects.job, o.effects.gathered = run, nil
+		previous := o.running.Applied
 		for i := 0; i < len(run.Entries) && !o.abandoned; i++ {
 			o.applies(node, run.Group, run.Entries[i].EntryID)
+			o.commits(run.Group, run.Entries[i], previous)
+			previous = run.Entries[i].EntryID
 		}
 	}
 	if install, ok := j.(*job.Install); ok {
@@ -68,6 +73,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 			o.written(node, write)
 		}
 	case *job.Run:
+		o.evaluated(j)
 		if j.Outcome.Parked != "" {
 			o.w.fail("shard %d parked on node %d: %s", j.Group, node, j.Outcome.Parked)
 		}

@@ -19,6 +19,8 @@ type execution struct {
 	key           string
 	before, after int
 	revision      uint64
+	// noiseFound and noiseLeft are the sizes of the field that a random handler writes.
+	noiseFound, noiseLeft int
 }
 
 func (e execution) result() int {
@@ -47,9 +49,11 @@ type metaFacts struct {
 	ahead         time.Duration
 }
 
-// executed checks that a command runs once, alike on every replica, on the state that the key's last
+// executed checks that a command commits once, alike on every replica, on the state that the key's last
 // command left, and in the one shard that owns the key.
-func (o *oracle) executed(id callID, e execution) {
+func (o *oracle) executed(id callID, e execution) { o.onCommit(func() { o.committed(id, e) }) }
+
+func (o *oracle) committed(id callID, e execution) {
 	fail := func(format string, args ...any) { o.holds(false, format, args...) }
 	shard := o.running.Descriptor
 	if first, seen := o.executions[id]; seen {
@@ -64,7 +68,7 @@ func (o *oracle) executed(id callID, e execution) {
 	switch last := o.keys[e.key]; {
 	case !shard.Span.Contains(shard.Space.Position(e.key)) || shard.Epoch < last.epoch || shard.Epoch == last.epoch && shard.Group != last.group:
 		fail("two owners: shard %d at epoch %d wrote key %q after shard %d at epoch %d did", shard.Group, shard.Epoch, e.key, last.group, last.epoch)
-	case e.before != last.after || e.revision <= last.revision:
+	case e.before != last.after || e.noiseFound != last.noiseLeft || e.revision <= last.revision:
 		fail("call %d found %+v, and the key's last command was %+v", id, e, last.execution)
 	}
 	o.executions[id], o.keys[e.key] = e, keyFacts{e, shard.Group, shard.Epoch}

@@ -31,6 +31,8 @@ type plan struct {
 	faults []fault
 	// latency and syncTime are the means on a good day.
 	latency, syncTime time.Duration
+	// slowEvaluations is the share of evaluations that take about a heartbeat interval.
+	slowEvaluations float64
 }
 
 func drawPlan(r *rand.Rand) plan {
@@ -56,6 +58,7 @@ func drawPlan(r *rand.Rand) plan {
 		}
 	}
 	p.leases = r.IntN(2) == 0
+	p.slowEvaluations = pick(r, 0, 0.02, 0.1)
 	p.firstFormat = pick(r, base.ClusterV1, 0, 0)
 	return p
 }
@@ -69,7 +72,8 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.ReplyLife = pick(r, time.Second, 5*time.Second, t.ReplyLife)
 	t.PendingBytes = pick(r, 600, 4000, t.PendingBytes)
 	t.WatchBytes = pick(r, 1700, t.WatchBytes)
-	t.EntryBytes = pick(r, 1, t.EntryBytes)
+	t.EntryBytes = pick(r, 1, 500, t.EntryBytes, t.EntryBytes)
+	t.DeltasInFlight, t.DeltaBytes = pick(r, 1, t.DeltasInFlight, t.DeltasInFlight), pick(r, 1000, t.DeltaBytes, t.DeltaBytes)
 	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)
 	t.GatherBytes, t.GatherTicks = pick(r, 0, 300, t.GatherBytes), pick(r, 1, t.ElectionTicks/2)
 	t.NodeBacklogBytes = pick(r, 500, t.NodeBacklogBytes, t.NodeBacklogBytes)

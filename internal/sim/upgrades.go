@@ -80,10 +80,15 @@ func (n *node) introduce(machines definition.Machines) *sharddpb.Node {
 // replicas. It is never below the operation's, the key's last, or that of an upgrade that has ended.
 func (w *world) checkVersion(store definition.Store, argument []byte, since base.Version) {
 	id, _ := strconv.Atoi(string(argument)) // add refuses any other argument
-	if _, again := w.oracle.executions[callID(id)]; again || w.oracle.abandoned {
+	key, version := store.Key(), store.Version()
+	w.oracle.onCommit(func() { w.committedUnder(callID(id), key, version, since) })
+}
+
+func (w *world) committedUnder(id callID, key string, version, since base.Version) {
+	if _, again := w.oracle.executions[id]; again || w.oracle.abandoned {
 		return
 	}
-	key, version, shard := store.Key(), store.Version(), w.oracle.running
+	shard := w.oracle.running
 	if least := max(since, w.rollout.keys[key], w.rollout.complete); version < least || version != shard.Version {
 		w.after(0, func() {
 			w.fail("call %d saw version %d in shard %d, which was at version %d and should be at %d or later", id, version, shard.Group, shard.Version, least)

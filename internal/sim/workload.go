@@ -49,6 +49,8 @@ func (w *world) work(c *client) {
 		c.command(opSpoil, keyName(i), w.patience, next)
 	case roll < 58:
 		c.scan(next)
+	case roll < 64:
+		c.command(opLook, keyName(i), w.patience, next)
 	default:
 		read := pick(w.rand, sharddpb.Read_READ_LINEARIZABLE, sharddpb.Read_READ_LINEARIZABLE, sharddpb.Read_READ_LINEARIZABLE,
 			sharddpb.Read_READ_LOG, sharddpb.Read_READ_STALE)

@@ -17,8 +17,12 @@ func sampleSection() []byte {
 	return AppendCall(section, 301, -1, "get", "", nil)
 }
 
+func sampleHead() Head {
+	return Head{Format: base.NewestClusterVersion, Stamp: 1 << 50, Ahead: time.Hour, Horizon: -5}
+}
+
 func sampleCommands() Commands {
-	return Commands{Format: base.NewestClusterVersion, Stamp: 1 << 50, Ahead: time.Hour, Horizon: -5, Sections: [][]byte{sampleSection(), sampleSection()}}
+	return Commands{Head: sampleHead(), Sections: [][]byte{sampleSection(), sampleSection()}}
 }
 
 // frugal fails the test if decode allocates more than a fixed multiple of its input.

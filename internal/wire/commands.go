@@ -8,12 +8,12 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// Commands is the data of a raft.EntryCommands:
+// Head starts the data of every raft.EntryCommands:
 //
-//	format[1] stamp[8] horizon[8] ahead[8] (length section)*
+//	format[1] stamp[8] horizon[8] ahead[8]
 //
 // The first format has no ahead.
-type Commands struct {
+type Head struct {
 	// Format is the shard's when the entry was proposed. Zero stands for the first.
 	Format base.ClusterVersion
 	// Stamp is the shard's time, as its leader reckons it. That is the leader's clock plus Ahead.
@@ -22,42 +22,67 @@ type Commands struct {
 	Ahead time.Duration
 	// Horizon is the birth time before which the shard may forget commands. It travels in the
 	// entry so that replicas agree on it whatever their settings.
-	Horizon  base.Time
+	Horizon base.Time
+}
+
+const maxHeadBytes = 1 + 8 + 8 + 8
+
+// Unstamped reports whether the entry says nothing of the time.
+func (h Head) Unstamped() bool { return h.Stamp == 0 && h.Format >= base.ClusterV2 }
+
+// appendTo packs h, with the bits of marks set in its format.
+func (h Head) appendTo(data []byte, marks byte) []byte {
+	data = append(data, byte(max(h.Format, base.ClusterV1))|marks)
+	data = binary.LittleEndian.AppendUint64(data, uint64(h.Stamp))
+	data = binary.LittleEndian.AppendUint64(data, uint64(h.Horizon))
+	if h.Format >= base.ClusterV2 {
+		data = binary.LittleEndian.AppendUint64(data, uint64(h.Ahead.Microseconds()))
+	}
+	return data
+}
+
+// head is the inverse of appendTo.
+func (r *reader) head(marks byte) (Head, error) {
+	format := base.ClusterVersion(r.byte() &^ marks)
+	if !r.bad && (format < base.ClusterV1 || format > base.NewestClusterVersion) {
+		return Head{}, fmt.Errorf("it has format version %d, and this build reads version %d; run a newer build", format, base.NewestClusterVersion)
+	}
+	h := Head{Format: format, Stamp: base.Time(r.fixed64()), Horizon: base.Time(r.fixed64())}
+	if format >= base.ClusterV2 {
+		h.Ahead = time.Duration(r.fixed64()) * time.Microsecond
+	}
+	return h, r.err()
+}
+
+// Commands is the data of a raft.EntryCommands that every replica runs:
+//
+//	head (length section)*
+type Commands struct {
+	Head
 	Sections [][]byte
 }
 
-// Unstamped reports whether the entry says nothing of the time.
-func (c Commands) Unstamped() bool { return c.Stamp == 0 && c.Format >= base.ClusterV2 }
-
 // Encode packs c.
 func (c Commands) Encode() []byte {
-	size := 1 + 8 + 8 + 8
+	size := maxHeadBytes
 	for _, section := range c.Sections {
 		size += binary.MaxVarintLen32 + len(section)
 	}
-	data := append(make([]byte, 0, size), byte(max(c.Format, base.ClusterV1)))
-	data = binary.LittleEndian.AppendUint64(data, uint64(c.Stamp))
-	data = binary.LittleEndian.AppendUint64(data, uint64(c.Horizon))
-	if c.Format >= base.ClusterV2 {
-		data = binary.LittleEndian.AppendUint64(data, uint64(c.Ahead.Microseconds()))
-	}
+	data := c.appendTo(make([]byte, 0, size), 0)
 	for _, section := range c.Sections {
 		data = appendBytes(data, section)
 	}
 	return data
 }
 
-// DecodeCommands unpacks an entry's data. It leaves the sections packed.
+// DecodeCommands unpacks an entry's data, unless that is a delta. It leaves the sections packed.
 func DecodeCommands(data []byte) (Commands, error) {
 	r := reader{rest: data}
-	format := base.ClusterVersion(r.byte())
-	if !r.bad && (format < base.ClusterV1 || format > base.NewestClusterVersion) {
-		return Commands{}, fmt.Errorf("it has format version %d, and this build reads version %d; run a newer build", format, base.NewestClusterVersion)
+	head, err := r.head(0)
+	if err != nil {
+		return Commands{}, err
 	}
-	c := Commands{Format: format, Stamp: base.Time(r.fixed64()), Horizon: base.Time(r.fixed64())}
-	if format >= base.ClusterV2 {
-		c.Ahead = time.Duration(r.fixed64()) * time.Microsecond
-	}
+	c := Commands{Head: head}
 	for len(r.rest) > 0 {
 		section := r.bytes()
 		if len(section) <= len(base.ClientID{}) {

@@ -22,6 +22,8 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 	switch {
 	case entry.Kind == raft.EntryNoop:
 		described.Kind, described.Summary = "noop", "a new leader"
+	case entry.Kind == raft.EntryCommands && IsDelta(entry.Data):
+		described.Kind, described.Summary = "commands", describeDelta(entry.Data)
 	case entry.Kind == raft.EntryCommands:
 		described.Kind, described.Summary = "commands", describeCommands(entry.Data)
 	case entry.Kind == raft.EntryConfig:
@@ -70,6 +72,39 @@ func describeCommands(data []byte) string {
 	}
 	if count > describedCalls {
 		parts = append(parts, fmt.Sprintf("and %d more", count-describedCalls))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "a read through the log")
+}
+
+func describeDelta(data []byte) string {
+	delta, err := ReadDelta(data)
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	var effect Effect
+	writes, replies, bytes := 0, 0, 0
+	for delta.Next(&effect) {
+		switch effect.Kind {
+		case SetField:
+			bytes += len(effect.Value)
+		case AddReply:
+			replies++
+		case WriteKey:
+			if writes < describedCalls && effect.Emptied {
+				parts = append(parts, fmt.Sprintf("delete %.64q", effect.Key))
+			} else if writes < describedCalls {
+				parts = append(parts, fmt.Sprintf("write %.64q (%d bytes)", effect.Key, bytes))
+			}
+			writes, bytes = writes+1, 0
+		default:
+		}
+	}
+	if writes > describedCalls {
+		parts = append(parts, fmt.Sprintf("and %d more", writes-describedCalls))
+	}
+	if writes == 0 && replies > 0 {
+		return "commands that wrote nothing"
 	}
 	return cmp.Or(strings.Join(parts, ", "), "a read through the log")
 }

@@ -23,6 +23,13 @@ func (r *reader) fail() {
 	r.rest, r.bad = nil, true
 }
 
+// require fails unless what was just read makes sense.
+func (r *reader) require(sensible bool) {
+	if !sensible {
+		r.fail()
+	}
+}
+
 func (r *reader) uvarint() uint64 {
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 {

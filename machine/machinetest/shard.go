@@ -2,6 +2,7 @@ package machinetest
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -115,19 +116,32 @@ func (s *shard) fireTimers() {
 func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 	id := s.Meta().Applied
 	id.Index++
-	commands := wire.Commands{Stamp: s.now, Horizon: s.now.Add(-replyLife), Sections: sections}
-	outcome, err := s.Apply(s.disk.State, []raft.Entry{{EntryID: id, Kind: raft.EntryCommands, Data: commands.Encode()}}, id.Index)
+	head := wire.Head{Format: s.Meta().Format, Stamp: s.now, Horizon: s.now.Add(-replyLife)}
+	commands := wire.Commands{Head: head, Sections: sections}
+	var evaluated apply.Evaluated
+	var data []byte
+	if s.Meta().RunsOnce() {
+		var err error
+		evaluated, err = s.Evaluate(s.disk.State, &apply.Work{Entry: id, Commands: commands, MaxBytes: math.MaxInt})
+		if err != nil {
+			return nil, err
+		}
+		data = evaluated.Delta
+	} else {
+		data = commands.Encode()
+	}
+	outcome, err := s.Apply(s.disk.State, []raft.Entry{{EntryID: id, Kind: raft.EntryCommands, Data: data}}, id.Index)
 	if err != nil {
 		return nil, err
 	}
 	if outcome.Parked != "" {
 		return nil, fmt.Errorf("the shard cannot apply %s", outcome.Parked)
 	}
-	if m := outcome.Misfired; m != nil {
+	if m := evaluated.Misfired; m != nil {
 		s.t.Logf(misfire, m.Timer, m.Key, m.Why)
 	}
 	s.changed = append(s.changed, outcome.Changed...)
-	return outcome.Answers[0].Sections, s.checkpoint()
+	return append(evaluated.Answers, outcome.Answers[0].Sections...), s.checkpoint()
 }
 
 func (s *shard) checkpoint() error {

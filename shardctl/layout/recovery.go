@@ -39,7 +39,7 @@ func ReadLayout(query func(section []byte) (results []byte, err error)) (*pb.Lay
 // WriteLayout returns the commands that give an empty state of Machine the rows of a layout, which
 // are numbered from one.
 func WriteLayout(whole *pb.Layout, now base.Time) wire.Commands {
-	commands, rows := wire.Commands{Stamp: now}, whole.GetRows()
+	commands, rows := wire.Commands{Head: wire.Head{Stamp: now}}, whole.GetRows()
 	for since := uint64(0); since < uint64(len(rows)); {
 		changes := page(since, uint64(len(rows)), func(yield func(uint64, []byte) bool) {
 			for version := since + 1; version <= uint64(len(rows)) && yield(version, rows[version-1]); {

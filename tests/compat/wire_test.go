@@ -174,7 +174,7 @@ func packed() string {
 	messages := []raft.Message{
 		{Kind: raft.MsgAppend, From: member(1), To: member(2), Term: 4, Log: id(199), Hint: id(5), Commit: 6, TruncateTo: 7, Read: 8, Entries: []raft.Entry{
 			{EntryID: id(200), Kind: raft.EntryNoop},
-			{EntryID: id(201), Kind: raft.EntryCommands, Data: wire.Commands{Stamp: at, Horizon: at - 1, Sections: [][]byte{section}}.Encode()},
+			{EntryID: id(201), Kind: raft.EntryCommands, Data: wire.Commands{Head: wire.Head{Stamp: at, Horizon: at - 1}, Sections: [][]byte{section}}.Encode()},
 			{EntryID: id(202), Kind: raft.EntryConfig, Config: &base.Config{
 				NextReplica: 5, Voters: []base.Member{member(1), member(2)}, Outgoing: []base.Member{member(3)}, Learners: []base.Member{member(4)},
 			}},

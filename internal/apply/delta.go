@@ -1,0 +1,101 @@
+package apply
+
+import (
+	"bytes"
+	"unique"
+
+	"github.com/shardd/shardd/internal/apply/cache"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// applyDelta makes a delta's effects part of the applied state, on the leader as on every other replica. It runs no
+// handler, reads no storage and refuses no effect. It fails only if the bytes are not a delta, and has then changed nothing.
+//
+// Every value is copied, since it would otherwise keep alive the whole frame in which the entry arrived.
+func (t *tx) applyDelta(data []byte) error {
+	s := t.shard
+	delta, err := s.readDelta(data)
+	if err != nil {
+		return err
+	}
+	s.meta.Revision = delta.Revision
+	if s.meta.advance(delta.Head) {
+		s.meta.NextTimer = s.timers.first().due
+	}
+	var effect wire.Effect
+	var name string
+	var replies replyRun
+	for delta.Next(&effect) {
+		switch effect.Kind {
+		case wire.SetField, wire.DeleteField:
+			// Many writes in a row are to fields of one name, which they can share.
+			if string(effect.Name) != name {
+				name = string(effect.Name)
+			}
+			t.writes.Fields.Put(cache.Field{Name: name, Value: bytes.Clone(effect.Value)})
+		case wire.WriteKey:
+			t.applyWrite(&effect)
+		case wire.PutKeyRecord:
+			s.applyKeyRecord(&effect)
+		case wire.BeginReplies:
+			replies.end(&s.records)
+			replies = replyRun{s.records.of(effect.Client), effect.Seq, effect.Time}
+		case wire.AddReply:
+			s.records.remember(replies.record, effect.Seq, replies.birth, wire.Result{Status: effect.Status, Value: bytes.Clone(effect.Value)})
+		}
+	}
+	replies.end(&s.records)
+	s.meta.Horizon = s.records.expire(s.meta.Horizon)
+	return nil
+}
+
+// readDelta checks that all of a delta can be read. Meanwhile it has its keys fetched into the processor's cache.
+func (s *Shard) readDelta(data []byte) (wire.Delta, error) {
+	delta, err := wire.ReadDelta(data)
+	if err != nil {
+		return delta, err
+	}
+	var effect wire.Effect
+	ahead, check := cache.Lookahead{Dirty: &s.dirty}, delta
+	for check.Next(&effect) {
+		if effect.Kind == wire.WriteKey {
+			ahead.Add(effect.Key)
+		}
+	}
+	ahead.Fetch()
+	return delta, check.Err()
+}
+
+// applyWrite gives a key the fields that have gathered in t.
+func (t *tx) applyWrite(effect *wire.Effect) {
+	t.shard.meta.Revision++
+	t.key, t.writes.Cleared, t.writes.Revision = effect.Key, effect.Cleared, t.shard.meta.Revision
+	if effect.Emptied {
+		t.writes.Revision = 0
+	}
+	t.putWrites()
+	t.resetWrites()
+}
+
+func (s *Shard) applyKeyRecord(effect *wire.Effect) {
+	if effect.Record == wire.Timer {
+		s.setTimer(timer{string(effect.Key), unique.Make(string(effect.Name)).Value(), effect.Time})
+		return
+	}
+	id := cache.KeyRecordID{Kind: effect.Record, Key: string(effect.Key), Name: string(effect.Name)}
+	s.dirty.PutKeyRecord(id, cache.KeyRecord{Time: effect.Time, Value: bytes.Clone(effect.Value)})
+}
+
+// replyRun is a run of one client's replies in a delta. The zero value is none.
+type replyRun struct {
+	record   *record
+	lowWater base.Seq
+	birth    base.Time
+}
+
+func (run replyRun) end(rs *records) {
+	if run.record != nil {
+		rs.settle(run.record, run.lowWater)
+	}
+}

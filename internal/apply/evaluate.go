@@ -1,0 +1,173 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/apply/cache"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/storage/statedb"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// Work is the commands that a leader wants made into one delta.
+type Work struct {
+	// Entry is the only place in the log at which the delta will be right.
+	Entry raft.EntryID
+	wire.Commands
+	// Begun answers the first section's first calls, if earlier deltas have taken some.
+	Begun Answer
+	// MaxBytes is the size of effects and answers at which the delta ends, between two handlers.
+	MaxBytes int
+	// Starved is set if timers took all of the last delta. The shard's time then stands still for this one, so that
+	// timers which keep setting themselves cannot hold commands up.
+	Starved bool
+}
+
+// Evaluated is a delta, and what may be told once it has been applied.
+type Evaluated struct {
+	Delta []byte
+	// Answers has one for each section that the delta finishes. Begun answers part of the next, if the delta ended there.
+	Answers []Answer
+	Begun   Answer
+	// Starved is set if there were commands, and the delta had no room for any.
+	Starved bool
+	// Bytes is about the memory that is held until the delta has been applied.
+	Bytes int
+	// Misfired is the last timer whose handler failed, and PutOff the last whose handler could not be run.
+	Misfired, PutOff *Misfire
+}
+
+// evaluation is a delta that is being made.
+type evaluation struct {
+	delta wire.DeltaWriter
+	// answerBytes counts the results so far, which the leader holds until the delta is applied.
+	answerBytes, maxBytes int
+	putOff                *Misfire
+}
+
+func (e *evaluation) bytes() int { return e.delta.EffectBytes() + e.answerBytes }
+
+// full reports whether the entry takes no more handlers. One of commands that every replica runs never is.
+func (t *tx) full() bool { return t.evaluation != nil && t.evaluation.bytes() >= t.evaluation.maxBytes }
+
+// Evaluate runs the timers that are due, and then as many of the commands as fit. It changes nothing that a query, a
+// watch or a checkpoint can see.
+//
+// The delta must follow either the applied state or the last delta, and this build must have all the commands. An
+// error is a storage fault, after which the shard must not be used.
+func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
+	if err := s.loadTimers(db); err != nil {
+		return Evaluated{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
+	}
+	p := s.pendingFor(work.Entry)
+	head, held := work.Head, p.keys.Bytes()
+	if work.Starved && !head.Unstamped() {
+		head.Stamp, head.Ahead = p.meta.Time, p.meta.Ahead
+	}
+	sizeHint := 0
+	for _, packed := range work.Sections {
+		sizeHint += len(packed)
+	}
+	e := &evaluation{delta: wire.BeginDelta(head, p.meta.Revision, min(sizeHint, work.MaxBytes)), maxBytes: work.MaxBytes}
+	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
+	if p.meta.advance(head) {
+		p.meta.NextTimer = t.firstTimer().due
+		if !work.Starved {
+			t.fireTimers()
+		}
+	}
+	done := t.evaluateSections(work)
+	if t.fault != nil {
+		return Evaluated{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, work.Entry.Index, t.fault)
+	}
+	done.Delta, done.Misfired, done.PutOff = e.delta.Finish(), t.misfired, e.putOff
+	done.Bytes = cap(done.Delta) + 2*e.answerBytes + max(0, p.keys.Bytes()-held)
+	return done, nil
+}
+
+// pendingFor returns the pending state, moved on to the entry that is about to be evaluated.
+func (s *Shard) pendingFor(entry raft.EntryID) *pending {
+	if entry.Index == s.meta.Applied.Index+1 {
+		s.pending = &pending{meta: s.meta}
+	} else if s.pending == nil || s.pending.meta.Applied != (raft.EntryID{Index: entry.Index - 1, Term: entry.Term}) {
+		panic(fmt.Sprintf("shard %d: entry %d of term %d is evaluated, and the one before it is neither applied nor pending",
+			s.meta.Group, entry.Index, entry.Term))
+	}
+	s.pending.meta.Applied = entry
+	// Applying a delta may have forgotten replies to keep within their budget.
+	s.pending.meta.Horizon = max(s.pending.meta.Horizon, s.meta.Horizon)
+	return s.pending
+}
+
+// DropPending forgets all that has been evaluated. The next delta must then follow the applied state.
+func (s *Shard) DropPending() { s.pending = nil }
+
+func (t *tx) evaluateSections(work *Work) (done Evaluated) {
+	latestBirth := t.meta().latestBirth(work.Head)
+	done.Answers = make([]Answer, 0, len(work.Sections))
+	answer := work.Begun
+	// The delta may be dropped, and then the caller goes on from its own copy.
+	answer.Results = slices.Clip(answer.Results)
+	for _, packed := range work.Sections {
+		if !t.evaluateSection(packed, latestBirth, &answer) {
+			done.Begun = answer
+			done.Starved = len(done.Answers) == 0 && answer.Calls == work.Begun.Calls
+			break
+		}
+		done.Answers, answer = append(done.Answers, answer), Answer{}
+	}
+	return done
+}
+
+// evaluateSection runs the calls that answer does not yet cover. It reports whether the delta had room for them all.
+func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answer) bool {
+	if t.full() {
+		return false
+	}
+	section := wire.ReadSection(packed)
+	var call wire.Call
+	for range answer.Calls {
+		section.Next(&call)
+	}
+	t.shard.lookAhead(section)
+	applied, pending := t.shard.records.byClient[section.Client], t.shard.pending.recordOf(section.Client)
+	var op *definition.Operation
+	ran := false
+	for t.fault == nil && section.Next(&call) {
+		if t.full() {
+			return false
+		}
+		result, settled := t.admit(&call, latestBirth, pending, applied)
+		if len(answer.Results) > base.MaxResultsBytes {
+			result = wire.Result{Status: wire.Again}
+		} else if !settled {
+			if !t.fireKeyTimers() {
+				return false
+			}
+			op = t.shard.operation(call.Operation, op)
+			result = t.runCommand(op, &call)
+			if !ran {
+				t.evaluation.delta.Client(section.Client, section.LowWater)
+				pending.LowWater, ran = max(pending.LowWater, section.LowWater), true
+			}
+			t.evaluation.delta.Reply(call.Seq, call.Birth, result)
+			pending.insert(call.Seq, result)
+		}
+		answer.add(result)
+		t.evaluation.answerBytes += len(result.Value)
+	}
+	return true
+}
+
+// lookAhead has the keys of a section's calls fetched into the processor's cache.
+func (s *Shard) lookAhead(section wire.Section) {
+	ahead := cache.Lookahead{Dirty: &s.dirty}
+	var call wire.Call
+	for section.Next(&call) {
+		ahead.Add(call.Key)
+	}
+	ahead.Fetch()
+}

@@ -1,0 +1,27 @@
+package apply
+
+import "github.com/shardd/shardd/internal/base"
+
+// Supervisor watches over users' code for the worker that holds a shard's apply lock. It must not keep the keys
+// that it is given.
+type Supervisor interface {
+	// Barred says why a handler must not be run on a key, or returns "" if it may be. It is not asked about
+	// commands that every replica runs.
+	Barred(space base.SpaceID, operation string, key []byte) string
+	// Begin comes just before a handler runs, and End just after it has returned or panicked.
+	Begin(space base.SpaceID, operation string, key []byte)
+	End()
+	// Panicked comes before End.
+	Panicked(space base.SpaceID, operation string, key []byte, cause string, stack []byte)
+}
+
+// Supervise sets who watches over the shard's handlers from now on. It may be nil.
+func (s *Shard) Supervise(supervisor Supervisor) { s.supervisor = supervisor }
+
+// barred says why op must not be run on the key that t has begun, or returns "" if it may be.
+func (t *tx) barred(op string, query bool) string {
+	if t.shard.supervisor == nil || !query && t.evaluation == nil {
+		return ""
+	}
+	return t.shard.supervisor.Barred(t.shard.meta.Space.ID, op, t.key)
+}

@@ -1,0 +1,116 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/wire"
+)
+
+// effects follows deltas from their evaluation to their commit. A handler that a leader evaluates may run any number
+// of times, so what it did is judged only when its delta is first applied.
+type effects struct {
+	// job is the one that is being run, if it holds a shard's apply lock.
+	job *job.Run
+	// gathered holds the judgements of the handlers that the job has evaluated so far.
+	gathered []func()
+	made     map[deltaID]*deltaFacts
+	// noise counts the runs of handlers that are not deterministic.
+	noise int
+}
+
+type deltaID struct {
+	group base.GroupID
+	entry raft.EntryID
+	hash  uint64
+}
+
+type deltaFacts struct {
+	// follows is the entry on whose state the delta was evaluated.
+	follows    raft.EntryID
+	judgements []func()
+}
+
+// evaluating reports whether the running handler is being evaluated, and is not part of an entry that is being applied.
+func (o *oracle) evaluating() bool {
+	j := o.effects.job
+	if j == nil || j.Evaluation == nil {
+		return false
+	}
+	return len(j.Entries) == 0 || j.Shard.Meta().Applied == j.Entries[len(j.Entries)-1].EntryID
+}
+
+// onCommit is called by a command's handler. It runs judge once the command is known to be committed.
+func (o *oracle) onCommit(judge func()) {
+	if o.evaluating() {
+		o.effects.gathered = append(o.effects.gathered, judge)
+		return
+	}
+	if j := o.effects.job; j != nil {
+		next := j.Shard.Meta().Applied.Index + 1
+		inDelta := slices.ContainsFunc(j.Entries, func(e raft.Entry) bool { return e.Index == next && wire.IsDelta(e.Data) })
+		o.holds(!inDelta, "shard %d ran a handler to apply the delta of entry %d", j.Group, next)
+	}
+	judge()
+}
+
+// evaluated notes the delta that a job has made, if any.
+func (o *oracle) evaluated(j *job.Run) {
+	e, judgements := j.Evaluation, o.effects.gathered
+	o.effects.job, o.effects.gathered = nil, nil
+	if e == nil || e.Delta == nil {
+		return
+	}
+	follows := j.Shard.Meta().Applied
+	if e.Work.Entry.Index > follows.Index+1 {
+		follows = raft.EntryID{Index: e.Work.Entry.Index - 1, Term: e.Work.Entry.Term}
+	}
+	if o.effects.made == nil {
+		o.effects.made = map[deltaID]*deltaFacts{}
+	}
+	o.effects.made[deltaID{j.Group, e.Work.Entry, xxhash.Sum64(e.Delta)}] = &deltaFacts{follows, judgements}
+}
+
+// commits is called before a replica applies an entry, whose predecessor is previous. A delta must stand where it
+// was made to.
+func (o *oracle) commits(group base.GroupID, entry raft.Entry, previous raft.EntryID) {
+	if entry.Kind != raft.EntryCommands || !wire.IsDelta(entry.Data) {
+		return
+	}
+	facts := o.effects.made[deltaID{group, entry.EntryID, xxhash.Sum64(entry.Data)}]
+	switch {
+	case facts == nil:
+		o.w.fail("entry %v of shard %d holds a delta that was not made for that place", entry.EntryID, group)
+	case facts.follows != previous:
+		o.w.fail("entry %v of shard %d follows %v, and was evaluated on %v", entry.EntryID, group, previous, facts.follows)
+	}
+	for _, judge := range facts.judgements {
+		judge()
+	}
+	facts.judgements = nil
+}
+
+// drawNoise stands for a handler's use of a clock or a random number. It is the size of a field, and now and then a
+// large one. Where every replica runs the handler, it is zero.
+func (o *oracle) drawNoise() int {
+	if !o.evaluating() {
+		return 0
+	}
+	const usual, fat = 16, 1500
+	o.effects.noise++
+	if o.effects.noise%8 == 0 {
+		return fat + o.effects.noise%usual
+	}
+	return o.effects.noise % usual
+}
+
+// shown checks that what a query finds in a key has been committed.
+func (o *oracle) shown(key string, revision uint64) {
+	if o.running.Space.Name == spaceName && o.running.RunsOnce() {
+		o.holds(revision <= o.keys[key].revision, "a query saw key %q at revision %d, which is not committed", key, revision)
+	}
+}

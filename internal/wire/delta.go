@@ -1,0 +1,198 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/shardd/shardd/internal/base"
+)
+
+// A delta is the other form that the data of a raft.EntryCommands can take. It holds what a leader's handlers did,
+// and not the calls that they were given:
+//
+//	delta  = format[1] stamp[8] horizon[8] ahead[8] revision[8] effect*
+//	effect = kind[1] ...
+//
+// The format has deltaBit set. The revision is the shard's before the first effect.
+const deltaBit = 0x80
+
+// EffectKind says what an effect does. The values are stored, so they never change.
+type EffectKind uint8
+
+const (
+	// SetField and DeleteField belong to the next WriteKey. They hold <name> <value>, and <name>.
+	SetField EffectKind = iota + 1
+	DeleteField
+	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>.
+	WriteKey
+	// PutKeyRecord holds prefix[1] <key> <name> time[8] <value>. A time of zero deletes the record.
+	PutKeyRecord
+	// BeginReplies names the client of the replies that follow. It holds client[16] low-water birth[8].
+	BeginReplies
+	// AddReply holds seq status[1] <result>.
+	AddReply
+)
+
+// These are the flags of WriteKey.
+const (
+	keyCleared = 1 << iota
+	keyEmptied
+)
+
+// Effect is one effect of a delta. Only the fields that its kind holds are set, and its slices alias the delta.
+type Effect struct {
+	Kind             EffectKind
+	Key, Name, Value []byte
+	// Cleared deletes the fields that the key had before. Emptied says that it is left with none.
+	Cleared, Emptied bool
+
+	Record *KeyRecordKind
+	// Time is the key record's, or the latest birth among the client's commands.
+	Time base.Time
+
+	Client base.ClientID
+	// Seq is the client's low-water mark, or the number of the command whose reply is Status and Value.
+	Seq    base.Seq
+	Status Status
+}
+
+// IsDelta reports whether the data of a raft.EntryCommands is a delta.
+func IsDelta(data []byte) bool { return len(data) > 0 && data[0]&deltaBit != 0 }
+
+// DeltaWriter packs a delta.
+type DeltaWriter struct {
+	data []byte
+	// effectsAt is where the effects start, and birthAt is where the latest BeginReplies has its birth.
+	effectsAt, birthAt int
+}
+
+// BeginDelta starts a delta that is expected to take about sizeHint bytes.
+func BeginDelta(head Head, revision base.Revision, sizeHint int) DeltaWriter {
+	data := head.appendTo(make([]byte, 0, maxHeadBytes+8+sizeHint), deltaBit)
+	data = binary.LittleEndian.AppendUint64(data, uint64(revision))
+	return DeltaWriter{data: data, effectsAt: len(data)}
+}
+
+// EffectBytes is the size of the effects so far.
+func (w *DeltaWriter) EffectBytes() int { return len(w.data) - w.effectsAt }
+
+// Field sets a field or, if value is nil, deletes it.
+func (w *DeltaWriter) Field(name string, value []byte) {
+	if value == nil {
+		w.data = appendBytes(append(w.data, byte(DeleteField)), name)
+	} else {
+		w.data = appendBytes(appendBytes(append(w.data, byte(SetField)), name), value)
+	}
+}
+
+// Key says whose fields those were.
+func (w *DeltaWriter) Key(key []byte, cleared, emptied bool) {
+	var flags byte
+	if cleared {
+		flags |= keyCleared
+	}
+	if emptied {
+		flags |= keyEmptied
+	}
+	w.data = appendBytes(append(w.data, byte(WriteKey), flags), key)
+}
+
+// KeyRecord writes a key record or, if its time is zero, deletes it.
+func (w *DeltaWriter) KeyRecord(kind *KeyRecordKind, key, name string, time base.Time, value []byte) {
+	w.data = appendBytes(appendBytes(append(w.data, byte(PutKeyRecord), kind.Prefix), key), name)
+	w.data = appendBytes(binary.LittleEndian.AppendUint64(w.data, uint64(time)), value)
+}
+
+// Client begins a client's replies.
+func (w *DeltaWriter) Client(client base.ClientID, lowWater base.Seq) {
+	w.data = BeginSection(append(w.data, byte(BeginReplies)), client, lowWater)
+	w.birthAt = len(w.data)
+	w.data = binary.LittleEndian.AppendUint64(w.data, 0)
+}
+
+// Reply records the result of one of that client's commands.
+func (w *DeltaWriter) Reply(seq base.Seq, birth base.Time, result Result) {
+	latest := w.data[w.birthAt:]
+	binary.LittleEndian.PutUint64(latest, uint64(max(birth, base.Time(binary.LittleEndian.Uint64(latest)))))
+	w.data = AppendResult(binary.AppendUvarint(append(w.data, byte(AddReply)), uint64(seq)), result)
+}
+
+// Finish returns the delta. Logs count an entry by its length, so it is copied if it holds much more memory.
+func (w *DeltaWriter) Finish() []byte {
+	if cap(w.data) > 2*len(w.data) {
+		return slices.Clone(w.data)
+	}
+	return w.data
+}
+
+// Delta reads a delta's effects in order. A copy reads on from the same place.
+type Delta struct {
+	Head
+	Revision base.Revision
+
+	r reader
+	// inKey is set between a field and its WriteKey, and hasClient from the first BeginReplies on.
+	inKey, hasClient bool
+}
+
+// ReadDelta starts reading data, for which IsDelta must be true.
+func ReadDelta(data []byte) (Delta, error) {
+	d := Delta{r: reader{rest: data}}
+	var err error
+	d.Head, err = d.r.head(deltaBit)
+	if err != nil {
+		return Delta{}, err
+	}
+	if d.Format < base.ClusterV2 {
+		return Delta{}, fmt.Errorf("it is a delta in format %d, which has none", d.Format)
+	}
+	d.Revision = base.Revision(d.r.fixed64())
+	return d, d.r.err()
+}
+
+// Next reads an effect into e. It returns false at the end, and when Err has something to say.
+func (d *Delta) Next(e *Effect) bool {
+	r := &d.r
+	if len(r.rest) == 0 {
+		if d.inKey {
+			r.fail()
+		}
+		return false
+	}
+	e.Kind = EffectKind(r.byte())
+	switch e.Kind {
+	case SetField:
+		e.Name, e.Value, d.inKey = r.bytes(), r.bytes(), true
+	case DeleteField:
+		e.Name, e.Value, d.inKey = r.bytes(), nil, true
+	case WriteKey:
+		flags := r.byte()
+		e.Cleared, e.Emptied, e.Key, d.inKey = flags&keyCleared != 0, flags&keyEmptied != 0, r.bytes(), false
+		r.require(flags&^(keyCleared|keyEmptied) == 0)
+	case PutKeyRecord:
+		e.Record, e.Key, e.Name, e.Time, e.Value = keyRecordKindOf(r.byte()), r.bytes(), r.bytes(), base.Time(r.fixed64()), r.bytes()
+		r.require(e.Record != nil)
+	case BeginReplies:
+		copy(e.Client[:], r.take(uint64(len(e.Client))))
+		e.Seq, e.Time, d.hasClient = base.Seq(r.uvarint()), base.Time(r.fixed64()), true
+	case AddReply:
+		e.Seq, e.Status, e.Value = base.Seq(r.uvarint()), Status(r.byte()), r.bytes()
+		r.require(d.hasClient)
+	default:
+		r.fail()
+	}
+	return !r.bad
+}
+
+// Err reports whether what was read so far was malformed.
+func (d *Delta) Err() error { return d.r.err() }
+
+func keyRecordKindOf(prefix byte) *KeyRecordKind {
+	for _, kind := range KeyRecordKinds {
+		if kind.Prefix == prefix {
+			return kind
+		}
+	}
+	return nil
+}
