@@ -96,11 +96,13 @@ func parseEndpoints(given []string) ([]string, error) {
 }
 
 // Close fails the calls that are under way, and returns once the client's goroutines have ended.
-// It may be called more than once.
+// It waits up to 250 ms for shards to drop the large results that they keep for its retries. It may
+// be called more than once.
 func (c *Client) Close() error {
 	c.closing.Do(func() {
 		c.end(errClosed)
 		c.loop.wait()
+		c.loop.releaseReplies()
 		c.directory.close()
 	})
 	return nil

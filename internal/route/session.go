@@ -16,6 +16,8 @@ type session struct {
 	last base.Seq
 	// The unfinished commands, in order of seq.
 	oldest, newest *Call
+	// hadLargeResult is set once the shard may hold a reply that is worth releasing.
+	hadLargeResult bool
 }
 
 func newSession(random *rand.Rand) *session {

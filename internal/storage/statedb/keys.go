@@ -142,7 +142,15 @@ type dataKey struct {
 }
 
 func decodeDataKey(key []byte) (dataKey, error) {
-	if len(key) > idKeyBytes && key[0] == dataPrefix {
+	if len(key) > 0 && key[0] != dataPrefix {
+		return dataKey{}, malformed(key)
+	}
+	return decodeSpanKey(key)
+}
+
+// decodeSpanKey decodes a key of any of the spanRanges. A key record is laid out as a field is, and has no head.
+func decodeSpanKey(key []byte) (dataKey, error) {
+	if len(key) > idKeyBytes {
 		for at := idKeyBytes; ; at += markBytes {
 			zero := bytes.IndexByte(key[at:], 0)
 			at += zero

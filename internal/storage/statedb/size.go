@@ -18,10 +18,30 @@ const (
 	tableKeyOverhead = idKeyBytes + markBytes + 8
 )
 
-// Size returns the logical bytes in span: its positions, field names and values. It is exact up to
-// 1 MiB, and an estimate beyond.
+// Size returns the logical bytes in span: its positions, field names and values, and the names and values of its key
+// records. Each of those parts is exact up to 1 MiB, and an estimate beyond.
 func (db *DB) Size(space base.SpaceID, span base.Span) (int64, error) {
-	b := spanBounds(space, span)
+	total, _, err := db.weigh(space, span)
+	return total, err
+}
+
+// weigh returns the size of span, and the largest of its spanRanges.
+func (db *DB) weigh(space base.SpaceID, span base.Span) (total int64, largest bounds, _ error) {
+	most := int64(-1)
+	for _, b := range spanRanges(space, span) {
+		size, err := db.sizeOf(b)
+		if err != nil {
+			return 0, b, err
+		}
+		total += size
+		if size > most {
+			most, largest = size, b
+		}
+	}
+	return total, largest, nil
+}
+
+func (db *DB) sizeOf(b bounds) (int64, error) {
 	var size int64
 	err := db.read(b, func(it *pebble.Iterator) (err error) {
 		size, err = count(it, db.limits.exactSize)
@@ -41,10 +61,14 @@ func (db *DB) Size(space base.SpaceID, span base.Span) (int64, error) {
 
 // Middle returns the position of the key that best halves span's bytes, which is never its first.
 // It is empty if span has fewer than two keys. It is exact up to 32 MiB, and an estimate beyond.
+// Where one kind of key record outweighs the fields, it halves those records.
 func (db *DB) Middle(space base.SpaceID, span base.Span) (base.Position, error) {
-	b := spanBounds(space, span)
+	_, b, err := db.weigh(space, span)
+	if err != nil {
+		return "", err
+	}
 	var middle base.Position
-	err := db.read(b, func(it *pebble.Iterator) error {
+	err = db.read(b, func(it *pebble.Iterator) error {
 		size, err := count(it, db.limits.exactMiddle)
 		switch {
 		case err != nil:
@@ -62,7 +86,7 @@ func (db *DB) Middle(space base.SpaceID, span base.Span) (base.Position, error) 
 func count(it *pebble.Iterator, limit int64) (int64, error) {
 	var size int64
 	for it.First(); it.Valid() && size <= limit; it.Next() {
-		key, err := decodeDataKey(it.Key())
+		key, err := decodeSpanKey(it.Key())
 		if err != nil {
 			return 0, err
 		}
@@ -73,14 +97,14 @@ func count(it *pebble.Iterator, limit int64) (int64, error) {
 
 func exactMiddle(it *pebble.Iterator, size int64) (base.Position, error) {
 	// best is the last candidate that left less than half before it, by shortfall/2.
-	var best []byte
+	var best, previous []byte
 	var before, shortfall int64
-	for more, first := it.First(), true; more; more, first = it.Next(), false {
-		key, err := decodeDataKey(it.Key())
+	for more := it.First(); more; more = it.Next() {
+		key, err := decodeSpanKey(it.Key())
 		if err != nil {
 			return "", err
 		}
-		if key.head && !first {
+		if previous != nil && !bytes.Equal(key.bound, previous) {
 			if excess := 2*before - size; excess >= 0 {
 				if best == nil || excess < shortfall {
 					return key.position(), nil
@@ -89,6 +113,7 @@ func exactMiddle(it *pebble.Iterator, size int64) (base.Position, error) {
 			}
 			best, shortfall = append(best[:0], key.bound...), size-2*before
 		}
+		previous = append(previous[:0], key.bound...)
 		before += key.logicalBytes(len(it.Value()))
 	}
 	if best == nil {
@@ -112,7 +137,7 @@ func (db *DB) estimateMiddle(it *pebble.Iterator, b bounds) (base.Position, erro
 		return "", nil
 	}
 	low := bytes.Clone(it.Key())
-	first, err := decodeDataKey(low)
+	first, err := decodeSpanKey(low)
 	if err != nil {
 		return "", err
 	}
@@ -130,12 +155,12 @@ func (db *DB) estimateMiddle(it *pebble.Iterator, b bounds) (base.Position, erro
 			return "", it.Error()
 		}
 	}
-	key, err := decodeDataKey(low)
+	key, err := decodeSpanKey(low)
 	if err == nil && bytes.Equal(key.bound, first.bound) {
 		if !it.SeekGE(first.end()) {
 			return "", nil
 		}
-		key, err = decodeDataKey(it.Key())
+		key, err = decodeSpanKey(it.Key())
 	}
 	if err != nil {
 		return "", err
