@@ -56,8 +56,13 @@ func (s *Space) message(request *route.Request) *sharddpb.CallRequest {
 func (s *Space) callUnary(ctx context.Context, kind route.Kind, message *sharddpb.CallRequest) (*sharddpb.CallResponse, error) {
 	command := kind == route.Command
 	var response *sharddpb.CallResponse
+	var held holdback
 	uncertain, err := s.client.run(ctx, unaryCall{once: command, here: message.Local, attempt: func(ctx context.Context, p peer) (err error) {
+		if err := held.admit(p.name()); err != nil {
+			return err
+		}
 		response, err = sharddpb.NewDataClient(p.conn).Call(ctx, message)
+		held.note(p.name(), err)
 		return err
 	}})
 	if err != nil {

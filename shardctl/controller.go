@@ -42,6 +42,8 @@ type Options struct {
 	Rand          *rand.Rand
 	Logger        *slog.Logger
 	Balancing     Balancing
+	// KeptBars is what the node's disk holds about barred calls.
+	KeptBars *pb.KeptBars
 }
 
 const (
@@ -66,6 +68,7 @@ type Controller struct {
 	feed         feed
 	writer       writer
 	registration registration
+	bars         barKeeper
 	// lead is nil unless this node leads the controller's group.
 	lead *leadership
 }
@@ -78,8 +81,9 @@ func New(opts Options, host Host) *Controller {
 		observe.Clock{Period: opts.Tick, ElectionTicks: opts.ElectionTicks},
 	)
 	c := &Controller{
-		host: host, view: v, layout: v.Layout,
+		host: host, view: v, layout: v.Layout, dirty: opts.KeptBars.SizeVT() > 0,
 		writer: newWriter(host, logger, opts.Rand), registration: registration{View: v, host: host},
+		bars: newBarKeeper(v, host, opts.KeptBars),
 	}
 	c.feed = feed{host: host, clock: &v.Clock, logger: logger, deliver: c.advanceLayout}
 	c.Reporter = status.NewReporter(v, c.operationStatus)
@@ -106,6 +110,7 @@ func (c *Controller) Flush(now base.Time) {
 		}
 		c.feed.startQuery()
 		c.registration.register()
+		c.bars.review(now)
 		if c.Serving() && c.writer.ready(c.view.Ticks) {
 			d := layout.NewDraft(c.layout, now)
 			answers := c.lead.decide(d)
@@ -179,6 +184,9 @@ func (c *Controller) Receive(from base.NodeID, note *pb.Note) {
 		c.receiveBeat(from, body.Beat)
 	case *pb.Note_Register:
 		c.receiveRegister(from, body.Register)
+	case *pb.Note_Incidents:
+		c.view.Docket.Hear(from, body.Incidents, c.now)
+		c.dirty = true
 	case *pb.Note_Reports:
 		if c.lead != nil {
 			c.lead.receiveReports(from, body.Reports)
@@ -203,6 +211,7 @@ func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
 	c.dirty = c.dirty || termChanged || closedChanged && len(c.layout.Closing) > 0
 	if from != c.view.Self {
 		c.feed.pull(from, beat.GetLayoutVersion())
+		c.bars.tell(from, c.now)
 	}
 }
 

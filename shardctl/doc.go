@@ -13,6 +13,7 @@
 //	feed             brings the copy of the layout up to date, from this node's replica and from peers
 //	writer           the one write that is out
 //	registration     this node's effort to appear in the layout
+//	barKeeper        this node's knowledge of barred calls, and its evidence against them
 //
 // On the leader of the controller's group it also has a leadership, whose parts last for one term:
 //

@@ -60,6 +60,7 @@ func (l *leadership) maintain(d *layout.Draft) {
 	if !d.Empty() {
 		return // The end of a removal writes a node's row too.
 	}
+	l.recordIncidents(d)
 	l.recordDescriptors(d)
 	l.runner.advance(d)
 	l.orders.dropStrayLearners()

@@ -37,9 +37,9 @@ type Docket struct {
 	stale    bool
 }
 
-// NewDocket returns the docket of a node that has these incidents of its own.
-func NewDocket(self base.NodeID, build Build, own []*pb.Incident) *Docket {
-	return &Docket{self: self, build: build, pending: map[base.NodeID][]*pb.Incident{self: own}, stale: true}
+// NewDocket returns a node's docket, which knows of nothing yet.
+func NewDocket(self base.NodeID, build Build) *Docket {
+	return &Docket{self: self, build: build, pending: map[base.NodeID][]*pb.Incident{}, stale: true}
 }
 
 // Merge returns one node's incidents with more of them added: in order, each once, and no more than are kept.
@@ -54,9 +54,9 @@ func Merge(incidents []*pb.Incident, more ...*pb.Incident) []*pb.Incident {
 	return merged[max(0, len(merged)-maxIncidents):]
 }
 
-// Report takes an incident of this node.
-func (d *Docket) Report(incident *pb.Incident) {
-	d.pending[d.self], d.stale = Merge(d.pending[d.self], incident), true
+// Report takes incidents of this node.
+func (d *Docket) Report(incidents ...*pb.Incident) {
+	d.pending[d.self], d.stale = Merge(d.pending[d.self], incidents...), true
 }
 
 // Own returns this node's incidents that are not recorded yet. The caller must not change them.

@@ -25,6 +25,8 @@ type Options struct {
 	Silence, MaxSilence time.Duration
 	// LocateTimeout is how long a locate may take. It grows while nobody answers.
 	LocateTimeout time.Duration
+	// Holdback is the longest that a call is kept from other nodes after two have died under it.
+	Holdback time.Duration
 
 	// ParcelCalls and ParcelBytes bound a parcel. One call always fits.
 	ParcelCalls, ParcelBytes int
@@ -41,6 +43,9 @@ type Options struct {
 	PageKeys int
 }
 
+// DefaultHoldback gives a supervisor time to restart a node.
+const DefaultHoldback = 30 * time.Second
+
 // DefaultOptions returns the bounds that real clients use.
 func DefaultOptions(random *rand.Rand) Options {
 	return Options{
@@ -52,6 +57,7 @@ func DefaultOptions(random *rand.Rand) Options {
 		Silence:       time.Second,
 		MaxSilence:    30 * time.Second,
 		LocateTimeout: time.Second,
+		Holdback:      DefaultHoldback,
 		ParcelCalls:   1024,
 		ParcelBytes:   256 << 10,
 		// One batch is synced while the next travels. More would only make each smaller.

@@ -40,6 +40,8 @@ type Layout struct {
 	Closing []*Space
 
 	Operations Operations
+	// Bars are the calls that have been suspected of harming a node, by slot.
+	Bars []*pb.BarRow
 }
 
 type journalEntry struct {
@@ -99,6 +101,8 @@ func (l *Layout) Advance(version uint64, rows []Row) []*Shard {
 			l.Operations.put(Operation{kind.Operation})
 		case *pb.Row_Balancer:
 			l.Balancer = kind.Balancer
+		case *pb.Row_Bar:
+			l.putBar(kind.Bar)
 		case *pb.Row_Machine:
 			l.machines[kind.Machine.GetName()] = kind.Machine
 		}

@@ -43,6 +43,7 @@ var (
 		operationTable: machine.NewTable[uint64, uint64](Machine, "operations"),
 		balancerTable:  machine.NewTable[uint64, uint64](Machine, "balancer"),
 		machineTable:   machine.NewTable[uint64, uint64](Machine, "machines"),
+		barTable:       machine.NewTable[uint64, uint64](Machine, "bars"),
 	}
 
 	_ = machine.NewCommand(Machine, writeCommand, writeRows)

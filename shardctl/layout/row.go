@@ -24,6 +24,7 @@ const (
 	operationTable
 	balancerTable
 	machineTable
+	barTable
 )
 
 type rowKey struct {
@@ -59,6 +60,8 @@ func DecodeRow(encoded []byte) (Row, error) {
 		r.key = rowKey{table: balancerTable}
 	case *pb.Row_Machine:
 		r.key = rowKey{machineTable, kind.Machine.GetId()}
+	case *pb.Row_Bar:
+		r.key = rowKey{barTable, kind.Bar.GetSlot()}
 	default:
 		return Row{}, errors.New("this build does not know its kind")
 	}

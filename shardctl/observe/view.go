@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shardd/shardd/internal/bar"
 	"github.com/shardd/shardd/internal/base"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl/layout"
@@ -40,6 +41,8 @@ type View struct {
 	Peers     Peers
 	Namesakes Namesakes
 	readiness readiness
+	// Docket has the layout's bars, amended by the incidents that it does not show yet.
+	Docket *bar.Docket
 	// Term is nil unless this node leads the controller's group.
 	Term *LeaderTerm
 }
@@ -63,6 +66,7 @@ type LeaderTerm struct {
 func NewView(config Config, time Clock) *View {
 	v := &View{Config: config, Clock: time, Self: layout.IDOf(config.Node), Layout: layout.New(), Peers: newPeers(layout.IDOf(config.Node))}
 	v.Namesakes.view = v
+	v.Docket = bar.NewDocket(v.Self, bar.Build(config.Node.GetBuild()))
 	return v
 }
 
@@ -114,6 +118,14 @@ func (v *View) NodeName(id base.NodeID) string {
 	default:
 		return fmt.Sprintf("#%d", id)
 	}
+}
+
+// SpaceName returns a name for any space, even one that the layout does not have.
+func (v *View) SpaceName(id base.SpaceID) string {
+	if in := v.Layout.Spaces[id]; in != nil {
+		return in.Name
+	}
+	return fmt.Sprintf("#%d", id)
 }
 
 // Names returns the nodes' names, sorted.

@@ -9,7 +9,7 @@ import (
 func TestDecisionsDoNoIO(t *testing.T) {
 	decisions := []string{
 		"./internal/raft", "./group", "./group/divergence", "./group/load", "./group/watch",
-		"./internal/host", "./internal/lineage", "./internal/route", "./internal/recovery",
+		"./internal/bar", "./internal/host", "./internal/lineage", "./internal/route", "./internal/recovery",
 		"./shardctl", "./shardctl/layout", "./shardctl/observe", "./shardctl/planner", "./shardctl/status", "./shardctl/words",
 	}
 	packages := list(t, append([]string{"-export", "-deps"}, decisions...)...)

@@ -20,6 +20,8 @@ type Contents struct {
 	// Tombstones holds, by group, the lowest replica ID that may still live here.
 	Tombstones map[base.GroupID]base.ReplicaID
 	Lineage    lineage.Stored
+	// Bars is what the node remembers of barred calls. Peek leaves it out.
+	Bars *pb.KeptBars
 }
 
 // Replica is one stored replica.
@@ -59,7 +61,7 @@ func (d *Disk) Load() (Contents, error) {
 	if err := d.Log.Commit(repairs); err != nil {
 		return Contents{}, err
 	}
-	contents.Lineage = d.Lineage()
+	contents.Lineage, contents.Bars = d.Lineage(), d.readBars()
 	return contents, nil
 }
 

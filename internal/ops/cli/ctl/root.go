@@ -61,7 +61,7 @@ Exit codes:
 		g.watchCommand(), g.callCommand(), g.lockCommand(), g.benchCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
 		g.machinesCommand(), g.upgradeCommand(),
-		g.opsCommand(), g.balancerCommand(), g.verifyCommand(), g.recoverCommand())
+		g.opsCommand(), g.balancerCommand(), g.barredCommand(), g.verifyCommand(), g.recoverCommand())
 	section("Backups", g.backupCommand(), g.restoreCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand(), g.rebuildCommand())
