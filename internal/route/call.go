@@ -87,6 +87,9 @@ type progress struct {
 	// wait is set while the call waits for its key.
 	wait *wait
 
+	// lostNode is the last node whose stream broke while it had the call.
+	lostNode *node
+
 	// cause is why the last attempt failed.
 	cause error
 }

@@ -18,6 +18,7 @@
 //   - A command fails with calling.ErrNotApplied only if every attempt was unsent or refused, and one
 //     with an uncertain attempt never goes to a later space of the same name.
 //   - A call whose handler waits starts again as a new command, once its key changes or its time comes.
+//   - A call that two nodes have died under goes to no other until one of them is back, or Options.Holdback has passed.
 //   - A query never fails with calling.ErrUnknownOutcome.
 //   - Cached shards do not overlap, and one is replaced only by a newer descriptor.
 package route

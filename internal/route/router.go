@@ -34,6 +34,8 @@ type Router struct {
 	// held is the watches that nodes have taken, and that count against no budget here.
 	held    map[uint64]*parcel
 	locates []*locate
+	// holdbacks hold the calls that two nodes have died under.
+	holdbacks []*holdback
 	// lastID numbers parcels and locates.
 	lastID uint64
 
@@ -117,7 +119,8 @@ func (r *Router) Flush(out *Effects) {
 	if r.restEnds.rang(r.now) {
 		r.wakePipelines()
 	}
-	wake := r.dispatchAll()
+	wake := r.reviewHoldbacks()
+	wake.setBy(time.Duration(r.dispatchAll()))
 	wake.setBy(time.Duration(r.search()))
 	if len(r.parcels)+len(r.locates) > 0 {
 		r.sweepAt.setBy(r.now.Elapsed + min(r.opts.Silence, r.opts.LocateTimeout)/sweepsPerTimeout)
@@ -179,6 +182,9 @@ func (r *Router) Close(reason error) {
 		for _, id := range slices.Sorted(maps.Keys(parcels)) {
 			calls = append(calls, parcels[id].calls...)
 		}
+	}
+	for _, h := range r.holdbacks {
+		calls = append(calls, h.calls.list()...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.spaces)) {
 		sp := r.spaces[name]
