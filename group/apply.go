@@ -52,13 +52,14 @@ func (r *Replica) startRun(takesCommands bool) {
 	if takesCommands {
 		evaluation = r.nextEvaluation(applied)
 	}
-	if len(entries) == 0 && len(reads) == 0 && evaluation == nil {
+	probes := r.watches.Probes()
+	if len(entries) == 0 && len(reads) == 0 && len(probes) == 0 && evaluation == nil {
 		return
 	}
 	r.life.shard.GrowReadCache(min(r.env.ReadCacheBytes-r.env.CachedBytes, r.env.ApplyBytes))
 	run := &job.Run{
 		Group: r.group, Shard: r.life.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
-		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Evaluation: evaluation,
+		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Probes: probes, Evaluation: evaluation,
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
 	r.life.lendToApplier(&applyRun{job: run, started: r.env.Ticks})
@@ -84,9 +85,7 @@ func (r *Replica) Ran(run *job.Run) {
 	r.publish()
 	r.recordSteps(run.Outcome.Steps...)
 	r.answerProposals(run.Outcome.Answers)
-	for _, key := range run.Outcome.Changed {
-		r.endWatches(r.watches.Changed(key), event.WatchWoken, nil)
-	}
+	r.wakeWatches(run)
 	r.keepCompaction(run)
 	r.reportMisfire(run.Outcome.Misfired)
 	if run.Outcome.Parked != "" {

@@ -23,7 +23,7 @@ type timerEntry struct {
 // Alarm returns the wall-clock time from which the replica needs Ring at each tick, even if it
 // sleeps. It returns zero if there is no such time.
 func (r *Replica) Alarm() base.Time {
-	alarm := r.watches.NextEnd()
+	alarm := r.watches.Alarm()
 	if r.seen.Role == raft.Leader && !r.life.removed() && r.meta.NextTimer != 0 {
 		due := max(1, r.meta.NextTimer.Add(-r.ahead()))
 		alarm = min(due, cmp.Or(alarm, due))
@@ -33,7 +33,7 @@ func (r *Replica) Alarm() base.Time {
 
 // Ring says that the time of the Alarm has come.
 func (r *Replica) Ring() {
-	r.endWatches(r.watches.Expire(r.env.Now), event.WatchRanOut, nil)
+	r.endWatches(r.watches.Ring(r.env.Now), event.WatchRanOut, nil)
 	r.fireDueTimers()
 }
 

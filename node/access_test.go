@@ -212,6 +212,7 @@ func TestReadRoleRunsNoCommand(t *testing.T) {
 			{Commands: section("deposit"), Read: sharddpb.Read_READ_STALE},
 			{Commands: section("deposit"), Queries: section("balance")},
 			{Commands: section("deposit"), Scan: &sharddpb.Scan{}},
+			{Watch: &sharddpb.Watch{Key: []byte("alice"), Operation: "deposit", Argument: []byte{2}, Command: true}},
 		},
 		refusal.UnknownOperation: {
 			{Queries: section("deposit")},

@@ -1073,12 +1073,20 @@ type Watch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Key      []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Revision uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	// When to answer anyway. At most ten minutes.
+	// For how long the handler asked to wait. At most ten minutes.
 	WaitUs uint64 `protobuf:"varint,3,opt,name=wait_us,json=waitUs,proto3" json:"wait_us,omitempty"`
 	// Drawn at random, to name the watch.
 	Token uint64 `protobuf:"fixed64,4,opt,name=token,proto3" json:"token,omitempty"`
 	// Ends the watch with this key and token, if there is one, in place of starting one.
-	Cancel        bool `protobuf:"varint,5,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	Cancel bool `protobuf:"varint,5,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	// The call that waits. If the operation is given, the leader runs its handler with no effect in
+	// place of answering, and answers once the call would get further, or after ten minutes.
+	Operation string `protobuf:"bytes,6,opt,name=operation,proto3" json:"operation,omitempty"`
+	// At most 16 KiB.
+	Argument       []byte `protobuf:"bytes,7,opt,name=argument,proto3" json:"argument,omitempty"`
+	IdempotencyKey []byte `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	// Whether the operation is a command. It then takes the right to write.
+	Command       bool `protobuf:"varint,9,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1152,34 @@ func (x *Watch) GetToken() uint64 {
 func (x *Watch) GetCancel() bool {
 	if x != nil {
 		return x.Cancel
+	}
+	return false
+}
+
+func (x *Watch) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Watch) GetArgument() []byte {
+	if x != nil {
+		return x.Argument
+	}
+	return nil
+}
+
+func (x *Watch) GetIdempotencyKey() []byte {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return nil
+}
+
+func (x *Watch) GetCommand() bool {
+	if x != nil {
+		return x.Command
 	}
 	return false
 }
@@ -1464,13 +1500,17 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\bcommands\x18\x05 \x01(\fR\bcommands\x12\x18\n" +
 	"\aqueries\x18\x06 \x01(\fR\aqueries\x12#\n" +
 	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\x12&\n" +
-	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"|\n" +
+	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"\xf9\x01\n" +
 	"\x05Watch\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x17\n" +
 	"\await_us\x18\x03 \x01(\x04R\x06waitUs\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\x06R\x05token\x12\x16\n" +
-	"\x06cancel\x18\x05 \x01(\bR\x06cancel\"\xa0\x01\n" +
+	"\x06cancel\x18\x05 \x01(\bR\x06cancel\x12\x1c\n" +
+	"\toperation\x18\x06 \x01(\tR\toperation\x12\x1a\n" +
+	"\bargument\x18\a \x01(\fR\bargument\x12'\n" +
+	"\x0fidempotency_key\x18\b \x01(\fR\x0eidempotencyKey\x12\x18\n" +
+	"\acommand\x18\t \x01(\bR\acommand\"\xa0\x01\n" +
 	"\x04Scan\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x1b\n" +
 	"\tkey_start\x18\x02 \x01(\fR\bkeyStart\x12\x17\n" +

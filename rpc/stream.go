@@ -192,8 +192,8 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 		if err := acquire(c.budget, weight); err != nil {
 			return err
 		}
-		// Vet sees to it that a parcel's other fields name only queries.
-		if c.readOnly != nil && len(parcel.GetCommands()) > 0 {
+		// A parcel's other fields run only queries, and a watch runs a command only if it says so.
+		if c.readOnly != nil && (len(parcel.GetCommands()) > 0 || parcel.GetWatch().GetCommand()) {
 			c.deliver(refuseParcel(parcel, c.readOnly), weight, peer.Reading)
 			continue
 		}

@@ -39,8 +39,6 @@ type Outcome struct {
 	Steps   []Step
 	// Parked says why this build cannot apply the next entry, if it cannot.
 	Parked string
-	// Changed lists the watched keys that were written. The shard has stopped watching them.
-	Changed []string
 	// Misfired is the last timer whose handler failed, if any did.
 	Misfired *Misfire
 }
@@ -81,7 +79,7 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 			return outcome, nil
 		}
 		s.meta.Applied = entry.EntryID
-		outcome.Changed, outcome.Misfired = t.changed, t.misfired
+		outcome.Misfired = t.misfired
 	}
 	if s.pending != nil && s.pending.meta.Applied.Index <= s.meta.Applied.Index {
 		s.DropPending()

@@ -85,6 +85,7 @@ func (s *Shard) applyKeyRecord(effect *wire.Effect) {
 	}
 	id := cache.KeyRecordID{Kind: effect.Record, Key: string(effect.Key), Name: string(effect.Name)}
 	s.dirty.PutKeyRecord(id, cache.KeyRecord{Time: effect.Time, Value: bytes.Clone(effect.Value)})
+	s.watches.noticeRecord(id)
 }
 
 // replyRun is a run of one client's replies in a delta. The zero value is none.

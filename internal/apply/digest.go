@@ -37,20 +37,26 @@ func (t *tx) digestCall(op *definition.Operation, result wire.Result) {
 	if t.query || t.evaluation != nil {
 		return
 	}
-	// The status is offset, or a shard's first call could leave its digest at zero.
-	d := t.shard.meta.Digest.with(uint64(result.Status) + 1)
-	if result.Status != wire.Panicked && result.Status != wire.Invalid {
-		d = d.with(hashValue(result))
-	}
-	if result.Status == wire.OK {
-		d = t.digestWrites(d)
-	}
+	d := t.digestEffects(t.shard.meta.Digest, result)
 	t.shard.meta.Digest = d
 	if t.calls == nil {
 		// An entry is often much like the last, so the last one's size is a good guess.
 		t.calls = make([]byte, 0, t.shard.stepBytes+t.shard.stepBytes/8)
 	}
 	t.calls = wire.AppendTrace(t.calls, uint64(d), op.Name, t.key)
+}
+
+// digestEffects adds to d what the running handler has returned and written.
+func (t *tx) digestEffects(d Digest, result wire.Result) Digest {
+	// The status is offset, or a shard's first call could leave its digest at zero.
+	d = d.with(uint64(result.Status) + 1)
+	if result.Status != wire.Panicked && result.Status != wire.Invalid {
+		d = d.with(hashValue(result))
+	}
+	if result.Status == wire.OK {
+		d = t.digestWrites(d)
+	}
+	return d
 }
 
 // hashValue hashes what a result carries. For an error it hashes only the name, since builds may word the text

@@ -40,7 +40,7 @@ func (t *tx) layers(buffer *[3]*cache.Layer) []*cache.Layer {
 func (t *tx) putWrites() {
 	if t.evaluation == nil {
 		t.shard.dirty.Absorb(t.key, &t.writes)
-		t.noticeChange()
+		t.shard.watches.noticeWrite(t.key, &t.writes)
 		return
 	}
 	t.shard.pending.keys.Absorb(t.key, &t.writes)
@@ -54,6 +54,7 @@ func (t *tx) putWrites() {
 func (t *tx) putKeyRecord(id cache.KeyRecordID, record cache.KeyRecord) {
 	if t.evaluation == nil {
 		t.shard.dirty.PutKeyRecord(id, record)
+		t.shard.watches.noticeRecord(id)
 		return
 	}
 	t.shard.pending.keys.PutKeyRecord(id, record)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
-	"slices"
 	"testing"
 	"time"
 
@@ -95,18 +94,19 @@ func TestDeltasDoWhatTheirCommandsWould(t *testing.T) {
 func TestOnlyEvaluationSeesAPendingDelta(t *testing.T) {
 	r := newRig(t, false)
 	before := r.describe()
-	watched, err := r.Watch(r.db, []byte("k"), 0)
+	watched, err := r.Watch(r.db, []byte("k"), 0, nil)
 	must(t, err)
 	r.once = "id"
 	entry, _ := r.evaluate(sections(r.section("do", 0, r.command("k", action{Do: "set", Name: "f"}, tickIn(time.Second)))))
-	if again, _ := r.Watch(r.db, []byte("k"), 0); watched != Held || again != Held {
+	if again, _ := r.Watch(r.db, []byte("k"), 0, nil); watched != Held || again != Held || len(r.changes()) > 0 {
 		t.Errorf("a watch saw the delta")
 	}
 	if got := r.describe(); got != before || r.DirtyBytes() != 0 {
 		t.Errorf("the applied state changed to %s", got)
 	}
-	if changed := r.apply(entry).Changed; !slices.Equal(changed, []string{"k"}) || r.pending != nil {
-		t.Errorf("applying the delta changed %q, and left %v pending", changed, r.pending)
+	r.apply(entry)
+	if changed := r.changes(); len(changed) != 1 || changed[0].Key != "k" || r.pending != nil {
+		t.Errorf("applying the delta changed %v, and left %v pending", changed, r.pending)
 	}
 }
 

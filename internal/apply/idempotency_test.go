@@ -82,12 +82,13 @@ func TestWatchSeesEarlierAndLaterChanges(t *testing.T) {
 	r := newRig(t, false)
 	r.do("k", action{Do: "set", Name: "v"}, tickIn(time.Second))
 	for seen, want := range map[base.Revision]Watched{0: Changed, r.meta.Revision: Held} {
-		got, err := r.Watch(r.db, []byte("k"), seen)
+		got, err := r.Watch(r.db, []byte("k"), seen, nil)
 		if must(t, err); got != want {
 			t.Fatalf("watching from revision %d gave %d, want %d", seen, got, want)
 		}
 	}
-	if changed := r.pass(time.Second).Changed; len(changed) != 1 || changed[0] != "k" {
-		t.Fatalf("the timer's write was reported as %q", changed)
+	r.pass(time.Second)
+	if changed := r.changes(); len(changed) != 1 || changed[0].Key != "k" {
+		t.Fatalf("the timer's write was reported as %v", changed)
 	}
 }

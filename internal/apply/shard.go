@@ -22,14 +22,14 @@ type Shard struct {
 	// pending is nil unless the replica has evaluated deltas that it has not yet applied.
 	pending    *pending
 	supervisor Supervisor
+	auditor    func(Audit)
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers
 	// sweep is how far the search for lapsed key records has got. Only the writer of the shard's checkpoints looks
 	// inside it. While it is nil, the next checkpoint does not sweep.
-	sweep *statedb.Sweep
-	// watched holds the keys for whose change a call is waiting on this replica.
-	watched map[string]struct{}
+	sweep   *statedb.Sweep
+	watches watches
 	// fsm is used only if the machine is an FSM.
 	fsm fsm
 }

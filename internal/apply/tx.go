@@ -43,8 +43,7 @@ type tx struct {
 	// instance in doubt, so that it was dropped.
 	touched, evicted bool
 
-	// changed and misfired accumulate over all calls, and go into the Outcome.
-	changed  []string
+	// misfired is kept over all calls, and goes into the Outcome.
 	misfired *Misfire
 
 	// levels holds the key's changes in each layer, newest first. It is nil until a read needs them, and buffer
@@ -79,8 +78,8 @@ func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 
 // runHandler calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
 func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
-	t.query, t.written, t.count, t.deleted, t.invalid = op.Query, 0, 0, false, ""
-	result := abridged(t.call(op, argument))
+	t.prepare(op)
+	result := abridged(t.callAudited(op, argument))
 	if len(result.Value) > base.MaxValueBytes {
 		t.invalid = fmt.Sprintf("its result is %d bytes, over the limit of %d", len(result.Value), base.MaxValueBytes)
 	}
@@ -94,7 +93,7 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 	if t.touched {
 		t.journal(op, argument, result)
 	}
-	if result.Status == wire.OK && (t.writes.Cleared || !t.writes.Fields.Empty()) {
+	if result.Status == wire.OK && t.wrote() {
 		t.keep()
 	}
 	if result.Status == wire.OK {
@@ -103,6 +102,14 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 	t.resetWrites()
 	return result
 }
+
+// prepare readies t for a run of op.
+func (t *tx) prepare(op *definition.Operation) {
+	t.query, t.written, t.count, t.deleted, t.invalid = op.Query, 0, 0, false, ""
+}
+
+// wrote reports whether the running command has written a field.
+func (t *tx) wrote() bool { return t.writes.Cleared || !t.writes.Fields.Empty() }
 
 func (t *tx) resetWrites() {
 	t.writes.Cleared, t.timers = false, t.timers[:0]

@@ -24,6 +24,7 @@ const (
 	WatchGivenBack     Rare = "watch given back"
 	WatchRanOut        Rare = "watch ran out"
 	WatchWoken         Rare = "watch woken"
+	WatchWokenByProbe  Rare = "watch woken by a probe"
 	ApplyPaused        Rare = "apply paused for checkpoints"
 	FSMWroteImage      Rare = "FSM wrote an image"
 )

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/google/btree"
+
+	"github.com/shardd/shardd/internal/base"
 )
 
 // alarms holds the replicas that wait for a time on the wall clock, soonest first. Until that time comes, a
@@ -29,6 +31,15 @@ func (as *alarms) set(s *slot) {
 			as.slots.ReplaceOrInsert(s)
 		}
 	}
+}
+
+// NextAlarm returns the earliest time on the wall clock that a replica waits for, or false if none does.
+func (h *Host) NextAlarm() (base.Time, bool) {
+	first, found := h.alarms.slots.Min()
+	if !found {
+		return 0, false
+	}
+	return first.alarm, true
 }
 
 func (h *Host) ringAlarms() {

@@ -57,6 +57,12 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 	switch {
 	case len(watch.GetKey()) > base.MaxKeyBytes:
 		return overLimit("key", len(watch.GetKey()), base.MaxKeyBytes)
+	case len(watch.GetOperation()) > base.MaxNameBytes:
+		return overLimit("operation's name", len(watch.GetOperation()), base.MaxNameBytes)
+	case len(watch.GetArgument()) > wire.MaxWatchedArgumentBytes:
+		return overLimit("watch's argument", len(watch.GetArgument()), wire.MaxWatchedArgumentBytes)
+	case len(watch.GetIdempotencyKey()) > base.MaxIdempotencyKeyBytes:
+		return overLimit("idempotency key", len(watch.GetIdempotencyKey()), base.MaxIdempotencyKeyBytes)
 	case watch.GetWaitUs() > uint64(wire.MaxWait.Microseconds()):
 		return refusal.New(refusal.Invalid, "the watch is to last longer than the limit of %s", wire.MaxWait)
 	default:

@@ -79,13 +79,15 @@ func TestVetRefusesWhatCouldNotBeApplied(t *testing.T) {
 		"long name":          {&parcel{Commands: sectionOf(strings.Repeat("x", base.MaxNameBytes+1))}, unknown, "no command"},
 		"name is not text":   {&parcel{Commands: sectionOf("\xff")}, unknown, `no command "\xff"`},
 
-		"scan's position": {&parcel{Scan: &sharddpb.Scan{From: longBound}}, invalid, "the key is"},
-		"scan's start":    {&parcel{Scan: &sharddpb.Scan{KeyStart: longBound}}, invalid, "the key is"},
-		"scan's end":      {&parcel{Scan: &sharddpb.Scan{KeyEnd: longBound}}, invalid, "the key is"},
-		"scan's argument": {&parcel{Scan: &sharddpb.Scan{Argument: make([]byte, base.MaxValueBytes+1)}}, invalid, "the argument is"},
-		"scan's command":  {&parcel{Scan: &sharddpb.Scan{Operation: "set"}}, unknown, `no query "set"`},
-		"watch's key":     {&parcel{Watch: &sharddpb.Watch{Key: make([]byte, base.MaxKeyBytes+1)}}, invalid, "the key is"},
-		"watch's wait":    {&parcel{Watch: &sharddpb.Watch{WaitUs: uint64(wire.MaxWait.Microseconds()) + 1}}, invalid, "to last longer"},
+		"scan's position":   {&parcel{Scan: &sharddpb.Scan{From: longBound}}, invalid, "the key is"},
+		"scan's start":      {&parcel{Scan: &sharddpb.Scan{KeyStart: longBound}}, invalid, "the key is"},
+		"scan's end":        {&parcel{Scan: &sharddpb.Scan{KeyEnd: longBound}}, invalid, "the key is"},
+		"scan's argument":   {&parcel{Scan: &sharddpb.Scan{Argument: make([]byte, base.MaxValueBytes+1)}}, invalid, "the argument is"},
+		"scan's command":    {&parcel{Scan: &sharddpb.Scan{Operation: "set"}}, unknown, `no query "set"`},
+		"watch's key":       {&parcel{Watch: &sharddpb.Watch{Key: make([]byte, base.MaxKeyBytes+1)}}, invalid, "the key is"},
+		"watch's argument":  {&parcel{Watch: &sharddpb.Watch{Argument: make([]byte, wire.MaxWatchedArgumentBytes+1)}}, invalid, "argument is"},
+		"watch's operation": {&parcel{Watch: &sharddpb.Watch{Operation: strings.Repeat("o", base.MaxNameBytes+1)}}, invalid, "name is"},
+		"watch's wait":      {&parcel{Watch: &sharddpb.Watch{WaitUs: uint64(wire.MaxWait.Microseconds()) + 1}}, invalid, "to last longer"},
 	} {
 		_, why := r.vetParcel(c.parcel)
 		if why == nil || why.GetCode() != c.code || !strings.Contains(why.GetMessage(), c.says) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/probe"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -28,6 +29,8 @@ type Run struct {
 	Now base.Time
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
+	// Probes is waiting calls to look at once the entries are applied.
+	Probes  []probe.Probe
 	Journal apply.JournalLimit
 	// Evaluation and Supervisor may be nil. It is the job's runner that sets Supervisor.
 	Evaluation *Evaluation
@@ -35,6 +38,8 @@ type Run struct {
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
+	// Changes is what they did to watched keys.
+	Changes []probe.Change
 	// Compaction is an FSM's new image, if one was due, unless NotCompacted says why it failed.
 	Compaction   *statedb.Compaction
 	NotCompacted error
@@ -77,6 +82,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		j.Shard.Unwatch(key)
 	}
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
+	if err == nil && j.Outcome.Parked == "" {
+		err = j.serveWatches(d.State)
+	}
 	answered := 0
 	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == ""; i++ {
 		read := &j.Reads[i]
@@ -90,7 +98,7 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 			answered += read.Page.SizeVT()
 		case read.Parcel.GetWatch() != nil:
 			watch := read.Parcel.GetWatch()
-			read.Watched, err = j.Shard.Watch(d.State, watch.GetKey(), base.Revision(watch.GetRevision()))
+			read.Watched, err = j.Shard.Watch(d.State, watch.GetKey(), base.Revision(watch.GetRevision()), watch.GetIdempotencyKey())
 		default:
 			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries(), j.Now)
 			answered += len(read.Answer.Results)
@@ -105,4 +113,12 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		j.Compaction, j.NotCompacted = j.Shard.Compact(d.State, j.Journal, d.NewCompaction)
 	}
 	return err
+}
+
+func (j *Run) serveWatches(db *statedb.DB) (err error) {
+	j.Changes, err = j.Shard.TakeChanges(db)
+	if err != nil {
+		return err
+	}
+	return j.Shard.Probe(db, j.Probes, j.Now)
 }

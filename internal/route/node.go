@@ -38,6 +38,8 @@ type node struct {
 	// held counts the watches that it holds, and watchedBy is the pipeline of the latest.
 	held      int
 	watchedBy *pipeline
+	// breaks counts the streams to it that have ended.
+	breaks int
 
 	// quietSince is when the node last answered a parcel, or had none to answer.
 	quietSince time.Duration

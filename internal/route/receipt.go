@@ -71,6 +71,7 @@ func (r *Router) refused(p *parcel, why *refusal.Error, learnt bool) {
 		if p.failed(why) {
 			r.rest(pipe)
 		}
+		r.stepBack(p)
 		r.retry(p)
 	case refusal.WrongShard, refusal.NotFound:
 		if !learnt {

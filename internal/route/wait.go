@@ -1,6 +1,7 @@
 package route
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -21,6 +22,13 @@ type wait struct {
 	ends time.Duration
 	// token names the latest watch that was sent.
 	token uint64
+	// lapses is when a leader ends that watch in any case.
+	lapses time.Duration
+	// sentTo is the node that it went to, whose streams had then ended breaks times.
+	sentTo *node
+	breaks int
+	// bare is set if watches are not to name the call, so that any change of the key ends them.
+	bare bool
 }
 
 // beginWait ends c's attempts. Their recorded result changed nothing, so none is uncertain any more.
@@ -35,10 +43,19 @@ func (r *Router) beginWait(c *Call, result wire.Result) {
 func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
 	c := p.pipeline.queue.head
 	p.take(c)
-	p.bytes = callOverhead + len(c.Request.Key)
-	c.wait.token = r.opts.Rand.Uint64()
-	left := max(c.wait.ends-r.now.Elapsed, 0)
-	return &sharddpb.Watch{Key: []byte(c.Request.Key), Revision: uint64(c.wait.seen), WaitUs: uint64(left.Microseconds()), Token: c.wait.token}
+	q, w := &c.Request, c.wait
+	// A leader runs the handler of a call that a watch names. If that may have killed one, no other gets to.
+	w.bare = w.bare || len(q.Argument) > wire.MaxWatchedArgumentBytes || w.sentTo != nil && w.sentTo.breaks != w.breaks
+	w.token, w.lapses, w.sentTo, w.breaks = r.opts.Rand.Uint64(), w.ends, p.node, p.node.breaks
+	left := max(w.ends-r.now.Elapsed, 0)
+	watch := &sharddpb.Watch{Key: []byte(q.Key), Revision: uint64(w.seen), WaitUs: uint64(left.Microseconds()), Token: w.token}
+	if !w.bare {
+		w.lapses = r.now.Elapsed + wire.MaxWait
+		watch.Operation, watch.Argument = q.Operation, bytes.Clone(q.Argument)
+		watch.IdempotencyKey, watch.Command = []byte(q.IdempotencyKey), q.Kind == Command
+	}
+	p.bytes = callOverhead + len(q.Key) + len(watch.Operation) + len(watch.Argument) + len(watch.IdempotencyKey)
+	return watch
 }
 
 // watched takes a watch's receipt that is no refusal.
@@ -61,13 +78,22 @@ func (r *Router) watched(p *parcel, held bool) {
 	r.retry(p)
 }
 
+// stepBack takes a watch that a node had no room for out of its parcel, and queues it behind the others. A node answers
+// a watch whose key has changed even then, so one that must go on waiting would hold up calls that need not.
+func (r *Router) stepBack(p *parcel) {
+	if c := p.calls[0]; c != nil && c.wait != nil {
+		c.detach()
+		r.place(c, (*queue).pushBack)
+	}
+}
+
 // Held reports whether a node holds c until its key changes, and if so the reading of Clock.Elapsed
 // at which it runs again in any case.
 func (r *Router) Held(c *Call) (until time.Duration, held bool) {
 	if c.wait == nil || c.parcel == nil || r.held[c.parcel.id] == nil {
 		return 0, false
 	}
-	return c.wait.ends, true
+	return c.wait.lapses, true
 }
 
 // Obstacle returns what holds a started call up, or nil if it is held or has finished.
@@ -104,6 +130,7 @@ func (r *Router) cancelWatch(c *Call) {
 
 // rewatch routes again the watches that a node held on a stream that has ended.
 func (r *Router) rewatch(n *node, cause error) {
+	n.breaks++
 	if n.held == 0 {
 		return
 	}

@@ -98,6 +98,10 @@ func (c *client) send(send route.Send) {
 	if s.life == nil || !c.carries(send.Node, s, c.place, n.place) {
 		return
 	}
+	// The last release's clients name no call in a watch, and its nodes pass over one that is named.
+	if watch := send.Parcel.GetWatch(); watch != nil && !c.calm && c.trial == nil && c.chance(0.25) {
+		watch.Operation, watch.Argument, watch.IdempotencyKey, watch.Command = "", nil, nil, false
+	}
 	data, err := send.Parcel.MarshalVT()
 	c.must(err)
 	c.mix(data)

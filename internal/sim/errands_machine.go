@@ -29,6 +29,8 @@ func addErrands(m *machine.Machine, o *oracle) {
 	given := machine.NewValue[int](m, "given")
 	due, expires := machine.NewValue[base.Time](m, "due"), machine.NewValue[base.Time](m, "expires")
 
+	addRounds(m)
+
 	timer := machine.NewTimer(m, "ring", func(tx *machine.Tx) error {
 		at, set := due.Lookup(tx)
 		// A restore may set a copy's timers back, but not the times that its fields hold.

@@ -21,6 +21,7 @@ const (
 	handlerFailed          event.Rare = "handler's failure returned"
 	idempotencyKeyRepeated event.Rare = "idempotency key repeated"
 	restoreBegunAgain      event.Rare = "restore begun again"
+	roundEnded             event.Rare = "round of waiting calls ended"
 	scanFinished           event.Rare = "scan finished"
 	wroteToRemadeSpace     event.Rare = "write to a space that was made again"
 )
@@ -87,14 +88,14 @@ func RarePaths() []event.Rare {
 		event.SnapshotInstalled, event.SnapshotNoLongerWanted, event.SnapshotNotNeeded, event.SnapshotResumed,
 		event.SnapshotSkippedMerge, event.SnapshotSkippedSplit, event.SnapshotWouldOverlap, event.TimerWokeShard,
 		event.TooManyWatches, event.TooMuchUncommitted, event.WatchCancelled, event.WatchGivenBack,
-		event.WatchRanOut, event.WatchWoken, event.MergeProposed(pb.MergeStep_STEP_THAW),
+		event.WatchRanOut, event.WatchWoken, event.WatchWokenByProbe, event.MergeProposed(pb.MergeStep_STEP_THAW),
 		event.DeltaDropped, event.DeltaEndedInParcel, event.DeltaFollowedAnother, event.EvaluationPutOff,
 
 		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,
 		clusterVersionRose, crashedInInstall, crashedInSplit, emptyReplicaVoted, entriesFetched, entryOverwritten,
 		frameDuplicated, frameReordered, handlerFailed, idempotencyKeyRepeated, logTruncated, newestDirectoryBack,
 		nodeWentBack, nodeWiped, olderDirectoryFound, olderDirectoryRefused, restoreBegunAgain, restoreSetTimeBack,
-		scanFinished, shardRanAhead, snapshotAbandoned, snapshotCorrupted, snapshotCutShort, spaceDropped,
+		roundEnded, scanFinished, shardRanAhead, snapshotAbandoned, snapshotCorrupted, snapshotCutShort, spaceDropped,
 		startFinishedChange, timerFired, unknownCallApplied, upgradeEnded, wrongBuildGiven, wrongDirectoryMounted,
 		wroteToRemadeSpace,
 

@@ -71,7 +71,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.Campaigns = pick(r, 1, t.Campaigns)
 	t.ReplyLife = pick(r, time.Second, 5*time.Second, t.ReplyLife)
 	t.PendingBytes = pick(r, 600, 4000, t.PendingBytes)
-	t.WatchBytes = pick(r, 1700, t.WatchBytes)
+	t.WatchBytes = pick(r, 6000, t.WatchBytes, t.WatchBytes)
 	t.EntryBytes = pick(r, 1, 500, t.EntryBytes, t.EntryBytes)
 	t.DeltasInFlight, t.DeltaBytes = pick(r, 1, t.DeltasInFlight, t.DeltasInFlight), pick(r, 1000, t.DeltaBytes, t.DeltaBytes)
 	t.ApplyBytes = pick(r, 1, 400, t.ApplyBytes)

@@ -80,6 +80,15 @@ func (t *Trial) skip() {
 		}
 		next = min(next, until)
 	}
+	// Only a leader knows for what time its latest probe of a waiting call asked.
+	for _, n := range w.nodes {
+		if n.life == nil {
+			continue
+		}
+		if at, set := n.life.host.NextAlarm(); set {
+			next = min(next, time.Duration(at-epoch)*time.Microsecond)
+		}
+	}
 	list, _ := w.operator.leader().ListShards(&sharddpb.ListShardsRequest{})
 	for _, shard := range list.GetShards() {
 		if due := t.latest[base.GroupID(shard.GetId())].NextTimer; due != 0 {

@@ -50,6 +50,7 @@ type world struct {
 	oracle   oracle
 	history  history
 	errands  errands
+	rounds   rounds
 	// restorations is every backup that has been restored, or begun to be.
 	restorations []*restoration
 	// trial is nil unless the machine is a user's.
@@ -136,6 +137,7 @@ func (w *world) play() {
 	w.addClients()
 	w.startWorkers()
 	w.startErrands()
+	w.playRound()
 	w.operator.start()
 	w.startFaults()
 	w.startArchivist()
@@ -158,6 +160,7 @@ func (w *world) play() {
 	w.expectProgress("with no faults", true)
 	w.stopWorkers()
 	w.finishErrands()
+	w.finishRounds()
 	tickets.finish()
 	w.operator.expectRest()
 	w.operator.compareReplicas()

@@ -96,6 +96,9 @@ func (r Result) Until() base.Time { return r.ShardTime() }
 // node holds a wait for a client that has gone.
 const MaxWait = 10 * time.Minute
 
+// MaxWatchedArgumentBytes bounds the argument of a call that a watch names, which a leader holds while it waits.
+const MaxWatchedArgumentBytes = 16 << 10
+
 // Waited is a Wait as the client gets it: the revision that the handler saw, and for how long to
 // wait, which does not depend on the client's clock.
 func Waited(seen base.Revision, wait time.Duration) Result {

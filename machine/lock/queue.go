@@ -7,7 +7,7 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-// MaxWaiters bounds a lock's queue, since every change of the lock wakes all of it.
+// MaxWaiters bounds a lock's queue, since a roll call wakes all of it.
 const MaxWaiters = 1024
 
 const (
@@ -21,6 +21,8 @@ const (
 // waiters holds, for each ticket, the last roll call that its waiter answered. Tickets are
 // revisions, so they sort in order of arrival and are never reused.
 var waiters = machine.NewTable[uint64, uint64](Machine, "q")
+
+var rollCall = machine.NewDerived(Machine, "roll_call", func(v *machine.View) uint64 { return stored.Get(v).RollCall })
 
 // A Wait changes nothing, so joining the queue is a command of its own. The waiting is a query,
 // which keeps it out of the log, and the command that takes the lock never waits, so its caller
@@ -71,13 +73,22 @@ func queue(tx *machine.Tx, arg claim) (standing, error) {
 }
 
 // await returns once the waiter has something to do: take the lock, answer a roll call, or join again.
+//
+// Only the first waiter reads the lock itself. Each other reads its own row and the one ahead, so a lock that
+// changes hands concerns two of them, however long the queue.
 func await(v *machine.View, ticket uint64) (none, error) {
-	s := stored.Get(v)
 	answered, queued := waiters.Lookup(v, ticket)
-	if !queued || answered < s.RollCall || s.Token == 0 && first(v) == ticket {
+	if !queued || answered < rollCall.Get(v) || !anyAhead(v, ticket) && stored.Get(v).Token == 0 {
 		return none{}, nil
 	}
 	return none{}, v.Wait(time.Time{})
+}
+
+func anyAhead(v *machine.View, ticket uint64) bool {
+	for range waiters.DescendRange(v, 0, ticket) {
+		return true
+	}
+	return false
 }
 
 func leave(tx *machine.Tx, ticket uint64) (none, error) {

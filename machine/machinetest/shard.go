@@ -87,7 +87,7 @@ func (s *shard) run(request *route.Request) (wire.Result, error) {
 	result, _, err := wire.NextResult(answer.Results)
 	if err == nil && result.Status == wire.Waiting {
 		seen, _ := result.Waited()
-		_, err = s.Watch(s.disk.State, []byte(request.Key), seen)
+		_, err = s.Watch(s.disk.State, []byte(request.Key), seen, nil)
 	}
 	return result, err
 }
@@ -140,7 +140,14 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 	if m := evaluated.Misfired; m != nil {
 		s.t.Logf(misfire, m.Timer, m.Key, m.Why)
 	}
-	s.changed = append(s.changed, outcome.Changed...)
+	changes, err := s.TakeChanges(s.disk.State)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range changes {
+		s.changed = append(s.changed, change.Key)
+		s.Unwatch(change.Key)
+	}
 	return append(evaluated.Answers, outcome.Answers[0].Sections...), s.checkpoint()
 }
 
