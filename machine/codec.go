@@ -37,6 +37,13 @@ const (
 type codec[T any] struct {
 	encode func(T) ([]byte, error)
 	decode func([]byte, strictness) (T, error)
+	// decodeExact is tried first where builds need not agree. It succeeds only if the type knows all of the
+	// data. It may be nil, and where it fails decode has the last word.
+	decodeExact func([]byte) (T, bool)
+	// checkKnown names a part of a decoded value that its type does not know. It is nil if decode lets none through.
+	checkKnown func(T) error
+	// keepUnknown returns fresh, with what stored holds that the type does not know. It is nil if there can be none.
+	keepUnknown func(stored, fresh []byte) []byte
 	// admit refuses a caller's encoded value that decode would misread, and returns the one to log.
 	// It is nil unless the encoding is JSON.
 	admit    func([]byte) ([]byte, error)
@@ -46,7 +53,15 @@ type codec[T any] struct {
 	jsonForm string
 }
 
-func (c codec[T]) isJSON() bool { return c.admit != nil }
+func (c *codec[T]) isJSON() bool { return c.admit != nil }
+
+// tryExact is decodeExact, for a codec that may have none.
+func (c *codec[T]) tryExact(data []byte) (v T, ok bool) {
+	if c.decodeExact == nil {
+		return v, false
+	}
+	return c.decodeExact(data)
+}
 
 // mustCodec returns T's codec, or refuses the registration. role says what T is to it.
 func mustCodec[T any](r registration, role string) codec[T] {
@@ -75,7 +90,21 @@ func newCodec[T any]() (codec[T], error) {
 	if _, ok := any(zero).(Packer); ok {
 		return codec[T]{}, errors.New("name a Packer by its type, not by a pointer to it")
 	}
-	return jsonCodec[T](), checkJSON(reflect.TypeFor[T]())
+	if err := checkJSON(reflect.TypeFor[T]()); err != nil {
+		return codec[T]{}, err
+	}
+	c := jsonCodec[T]()
+	c.decodeExact = plainDecoder[T]()
+	if o := (outlines{}).of(reflect.TypeFor[T]()); o != nil {
+		c.keepUnknown = o.keep
+	}
+	if c.decodeExact == nil && c.keepUnknown != nil {
+		c.decodeExact = func(text []byte) (T, bool) {
+			v, err := decodeJSON[T](text, strict)
+			return v, err == nil
+		}
+	}
+	return c, nil
 }
 
 // builtinCodec returns the codec of a type that has one to itself, or nil.
@@ -117,7 +146,14 @@ func protoCodec[T any](zero proto.Message) codec[T] {
 		message := messageType.New().Interface()
 		return message.(T), unmarshal(data, message)
 	}
+	checkKnown := func(v T) error { return checkKnownFields(any(v).(proto.Message).ProtoReflect()) }
 	return codec[T]{
+		decodeExact: func(data []byte) (T, bool) {
+			v, err := parse(proto.Unmarshal, data)
+			return v, err == nil && checkKnown(v) == nil
+		},
+		checkKnown:  checkKnown,
+		keepUnknown: func(stored, fresh []byte) []byte { return keepUnknownFields(messageType, stored, fresh) },
 		encode: func(v T) ([]byte, error) {
 			return proto.MarshalOptions{Deterministic: true}.Marshal(any(v).(proto.Message))
 		},

@@ -57,6 +57,8 @@ func decodeJSON[T any](text []byte, mode strictness) (v T, err error) {
 func emptyCodec() codec[struct{}] {
 	c := jsonCodec[struct{}]()
 	encoded := []byte("{}")
+	c.decodeExact = func(text []byte) (struct{}, bool) { return struct{}{}, string(text) == "{}" }
+	c.keepUnknown = new(outline).keep
 	c.encode = func(struct{}) ([]byte, error) { return encoded[:2:2], nil }
 	c.decode = func(text []byte, mode strictness) (struct{}, error) {
 		if string(text) == "{}" {

@@ -18,10 +18,14 @@
 //
 // # Handlers
 //
-// Every replica runs every command, so a command must depend only on its argument and its [Tx]: no
-// clock but [Tx.Now], no random numbers, no I/O, no variables that change, and no order taken from a
-// Go map. An error or a panic undoes the command's writes and becomes its result. Whatever a handler
-// is given or reads is its own copy, and whatever it writes is copied at once.
+// The shard's leader runs a command, and the log carries what it wrote. So a handler may read the
+// clock, draw random numbers and range over a map. It must do no I/O and change nothing outside its
+// [Tx], since it may run more than once, as after a failover, while its writes commit at most once.
+// Until a cluster is at version 2, every replica runs every command, which must then depend only on
+// its argument and its Tx.
+//
+// An error or a panic undoes the command's writes and becomes its result. Whatever a handler is given
+// or reads is its own copy, and whatever it writes is copied at once.
 //
 // # Time and waiting
 //
@@ -31,7 +35,8 @@
 // # The classic kind
 //
 // [NewFSM] runs a machine that keeps its own state and writes its own snapshots, as other Raft
-// libraries have it. Its shards are not split or merged.
+// libraries have it. Its shards are not split or merged, and every replica runs every command, so its
+// commands must be deterministic.
 //
 // # Encoding
 //
@@ -40,14 +45,29 @@
 //   - []byte and string are raw.
 //   - A proto.Message is deterministic protobuf.
 //   - A type whose pointer is a [Packer] encodes itself.
-//   - Anything else is JSON. An argument with an unknown field or trailing text does not decode.
-//     Results and stored fields may have unknown fields, so that a struct can lose one.
+//   - Anything else is JSON.
 //
 // A type that cannot make the round trip is refused with a panic when it is registered: an interface,
 // a channel or a function, or a struct with one of those or with an unexported field that is not
 // tagged `json:"-"`. So is a struct with two fields of one JSON name, or one that would lose fields to
 // the methods of an embedded type such as time.Time. JSON cannot hold a string that is not UTF-8, so
 // encoding one inside another type fails; use []byte there.
+//
+// # Changing a type
+//
+// Builds whose types differ can serve one space together:
+//
+//   - An argument with a member that the build lacks is refused, and the call is not applied. A
+//     result may have such members.
+//   - [Value.Set] and [Table.Set] keep the stored members that the build lacks, in JSON and in
+//     protobuf. They do so in nested structs too, through pointers and in the values of a map's
+//     remaining keys, but not inside a slice, an array, a [Packer] or a type with JSON methods of its
+//     own. A deletion drops them.
+//   - Each shard records the members and kinds of the values and tables that builds have declared. It
+//     refuses a build that gives one another kind, or that lacks one and adds another beside it, as a
+//     rename does, unless that build has a new [Version]. All integers are of one kind, a pointer is
+//     of the kind that it points to, and the letter case of a JSON name may change. A shard cannot see
+//     inside a Packer or a type that writes its own JSON.
 //
 // # Calls in JSON
 //

@@ -88,7 +88,7 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 }
 
 func (o *operation[A, R]) run(store definition.Store, argument []byte) wire.Result {
-	arg, err := o.argument.decode(argument, strict)
+	arg, err := o.decodeArgument(store, argument)
 	if err != nil {
 		return wire.Result{Status: wire.Invalid, Value: []byte(o.badArgument(err).Error())}
 	}
@@ -101,6 +101,22 @@ func (o *operation[A, R]) run(store definition.Store, argument []byte) wire.Resu
 		return wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "the result of %q cannot be encoded: %v", o.name, err)}
 	}
 	return wire.Result{Status: wire.OK, Value: data}
+}
+
+// decodeArgument refuses an argument that has more than this build knows, since the handler would ignore that. Where
+// every replica runs the handler, it takes and refuses just what earlier releases do.
+func (o *operation[A, R]) decodeArgument(store definition.Store, data []byte) (A, error) {
+	if !store.RunsOnce() {
+		return o.argument.decode(data, strict)
+	}
+	if arg, ok := o.argument.tryExact(data); ok {
+		return arg, nil
+	}
+	arg, err := o.argument.decode(data, strict)
+	if err == nil && o.argument.checkKnown != nil {
+		err = o.argument.checkKnown(arg)
+	}
+	return arg, err
 }
 
 // badArgument is the result of a logged call, so its words must not change.
@@ -162,6 +178,11 @@ func (o *operation[A, R]) catch(err *error) {
 }
 
 func (o *operation[A, R]) decodeResult(data []byte) (R, error) {
+	if o.result.isJSON() {
+		if result, ok := o.result.tryExact(data); ok {
+			return result, nil
+		}
+	}
 	result, err := o.result.decode(data, lenient)
 	if err != nil {
 		err = fmt.Errorf("the result of %q does not decode as %T (do the builds of machine %q differ?): %w",

@@ -17,7 +17,7 @@ type Table[K TableKey, V any] struct {
 // NewTable registers a table. The name is stored with each row, so a short one saves space. It
 // panics if the name is bad or belongs to another Value or Table, or if V cannot be encoded.
 func NewTable[K TableKey, V any](m *Machine, name string) *Table[K, V] {
-	return &Table[K, V]{cell: newCell[V](m, "table", name), start: name + "\x00", end: name + "\x01"}
+	return &Table[K, V]{cell: newCell[V](m, "table", name, describeTable[K, V]), start: name + "\x00", end: name + "\x01"}
 }
 
 // Get returns the row at key, or V's zero value if there is none.
@@ -29,7 +29,7 @@ func (t *Table[K, V]) Get(r Reader, key K) V {
 // Lookup returns the row at key, and whether there is one.
 func (t *Table[K, V]) Lookup(r Reader, key K) (V, bool) { return t.cell.lookup(r, t.row(key)) }
 
-// Set stores a copy of value at key.
+// Set stores a copy of value at key. Like [Value.Set], it keeps the stored members that V lacks.
 func (t *Table[K, V]) Set(tx *Tx, key K, value V) { t.cell.set(tx, t.row(key), value) }
 
 // Delete removes the row at key, if there is one.
@@ -76,7 +76,7 @@ func (t *Table[K, V]) walk(r Reader, from, to string, descending bool) iter.Seq2
 				panic(fmt.Sprintf("machine: key %q of table %q does not decode as %T (has its type changed?)",
 					stored[len(t.start):], t.cell.name, key))
 			}
-			if !yield(key, t.cell.decode(data)) {
+			if !yield(key, t.cell.decode(view, stored, data)) {
 				return
 			}
 			view.open() // iter.Pull can resume a walk after its handler has returned

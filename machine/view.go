@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/definition"
@@ -17,7 +18,16 @@ type Reader interface {
 type View struct {
 	machine *Machine
 	store   definition.Store // nil once the handler has returned
+	// allKnown names stored fields in which this build knows every member. No write of its own can change that.
+	allKnown recentFields
 }
+
+// recentFields holds the names of the last few fields that were added. Most handlers write what they have just read.
+type recentFields [3]string
+
+func (r *recentFields) add(stored string) { r[0], r[1], r[2] = stored, r[0], r[1] }
+
+func (r *recentFields) has(stored string) bool { return slices.Contains(r[:], stored) }
 
 // Key returns the key that the call names.
 func (v *View) Key() string { return v.open().Key() }

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -77,6 +78,7 @@ type Machine struct {
 	operations map[string]*Operation
 	timers     map[string]*Operation
 	claimed    map[claim]bool
+	fields     []*pb.Stored
 	// newInstance is nil unless the machine is an FSM.
 	newInstance func() Instance
 }

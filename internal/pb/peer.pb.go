@@ -589,7 +589,9 @@ type ShardState struct {
 	// The cluster version by whose rules entries apply. It is unset at the first.
 	Format uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
 	// By how many microseconds the latest entry's stamp was ahead of its leader's clock.
-	Ahead         int64 `protobuf:"varint,15,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	Ahead int64 `protobuf:"varint,15,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	// An encoded Schemas. It is unset at the first format.
+	Schemas       []byte `protobuf:"bytes,40,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -748,6 +750,13 @@ func (x *ShardState) GetAhead() int64 {
 		return x.Ahead
 	}
 	return 0
+}
+
+func (x *ShardState) GetSchemas() []byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
 }
 
 // How far a restore has filled a shard, which meanwhile takes no calls and fires no timers.
@@ -1099,6 +1108,7 @@ type Structural struct {
 	//	*Structural_Verdict
 	//	*Structural_Merge
 	//	*Structural_Upgrade
+	//	*Structural_Schema
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1204,6 +1214,15 @@ func (x *Structural) GetUpgrade() *Upgrade {
 	return nil
 }
 
+func (x *Structural) GetSchema() *Schema {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Schema); ok {
+			return x.Schema
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -1236,6 +1255,10 @@ type Structural_Upgrade struct {
 	Upgrade *Upgrade `protobuf:"bytes,4,opt,name=upgrade,proto3,oneof"`
 }
 
+type Structural_Schema struct {
+	Schema *Schema `protobuf:"bytes,40,opt,name=schema,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
 
 func (*Structural_Load) isStructural_Change() {}
@@ -1249,6 +1272,8 @@ func (*Structural_Verdict) isStructural_Change() {}
 func (*Structural_Merge) isStructural_Change() {}
 
 func (*Structural_Upgrade) isStructural_Change() {}
+
+func (*Structural_Schema) isStructural_Change() {}
 
 // Has each replica keep a view of its state as of this entry for a while, so that they can be compared.
 type Pin struct {
@@ -3040,7 +3065,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x1bshardd/peer/v1/schema.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -3062,7 +3087,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xe2\x04\n" +
+	"firstChunk\"\xfc\x04\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -3089,7 +3114,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"split_term\x18\f \x01(\x04R\tsplitTerm\x12\x16\n" +
 	"\x06format\x18\r \x01(\rR\x06format\x12\x14\n" +
-	"\x05ahead\x18\x0f \x01(\x03R\x05ahead\"5\n" +
+	"\x05ahead\x18\x0f \x01(\x03R\x05ahead\x12\x18\n" +
+	"\aschemas\x18( \x01(\fR\aschemas\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +
@@ -3128,7 +3154,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\xe3\x02\n" +
+	"\tSTEP_THAW\x10\x06\"\x95\x03\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
@@ -3137,7 +3163,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x03pin\x18\x02 \x01(\v2\x13.shardd.peer.v1.PinH\x00R\x03pin\x123\n" +
 	"\averdict\x18\f \x01(\v2\x17.shardd.peer.v1.VerdictH\x00R\averdict\x121\n" +
 	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
-	"\aupgrade\x18\x04 \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\b\n" +
+	"\aupgrade\x18\x04 \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgrade\x120\n" +
+	"\x06schema\x18( \x01(\v2\x16.shardd.peer.v1.SchemaH\x00R\x06schemaB\b\n" +
 	"\x06change\"\x05\n" +
 	"\x03Pin\"'\n" +
 	"\x0fPinShardRequest\x12\x14\n" +
@@ -3336,16 +3363,17 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*proto.Descriptor)(nil),     // 39: shardd.v1.Descriptor
 	(*proto.Divergence)(nil),     // 40: shardd.v1.Divergence
 	(*Verdict)(nil),              // 41: shardd.peer.v1.Verdict
-	(*proto.Config)(nil),         // 42: shardd.v1.Config
-	(*proto.Node)(nil),           // 43: shardd.v1.Node
-	(*DigestAsk)(nil),            // 44: shardd.peer.v1.DigestAsk
-	(*DigestAnswer)(nil),         // 45: shardd.peer.v1.DigestAnswer
-	(*Inquiry)(nil),              // 46: shardd.peer.v1.Inquiry
-	(*Testimony)(nil),            // 47: shardd.peer.v1.Testimony
-	(*Incidents)(nil),            // 48: shardd.peer.v1.Incidents
-	(*Moment)(nil),               // 49: shardd.peer.v1.Moment
-	(*RebuildShardRequest)(nil),  // 50: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 51: shardd.peer.v1.RebuildShardResponse
+	(*Schema)(nil),               // 42: shardd.peer.v1.Schema
+	(*proto.Config)(nil),         // 43: shardd.v1.Config
+	(*proto.Node)(nil),           // 44: shardd.v1.Node
+	(*DigestAsk)(nil),            // 45: shardd.peer.v1.DigestAsk
+	(*DigestAnswer)(nil),         // 46: shardd.peer.v1.DigestAnswer
+	(*Inquiry)(nil),              // 47: shardd.peer.v1.Inquiry
+	(*Testimony)(nil),            // 48: shardd.peer.v1.Testimony
+	(*Incidents)(nil),            // 49: shardd.peer.v1.Incidents
+	(*Moment)(nil),               // 50: shardd.peer.v1.Moment
+	(*RebuildShardRequest)(nil),  // 51: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 52: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
@@ -3370,54 +3398,55 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	41, // 19: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
 	15, // 20: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
 	23, // 21: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
-	42, // 22: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	22, // 23: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 24: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 25: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	26, // 26: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	43, // 27: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	27, // 28: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	28, // 29: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	30, // 30: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	34, // 31: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	44, // 32: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
-	45, // 33: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
-	35, // 34: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	36, // 35: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	15, // 36: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	15, // 37: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	46, // 38: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
-	47, // 39: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
-	48, // 40: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
-	49, // 41: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
-	29, // 42: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	39, // 43: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 44: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 45: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 46: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 47: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	32, // 48: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	33, // 49: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 50: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 51: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	39, // 52: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 53: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 54: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 55: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 56: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 57: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	50, // 58: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 59: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 60: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 61: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 62: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 63: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	51, // 64: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	59, // [59:65] is the sub-list for method output_type
-	53, // [53:59] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	42, // 22: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
+	43, // 23: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	22, // 24: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 25: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 26: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	26, // 27: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	44, // 28: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	27, // 29: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	28, // 30: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	30, // 31: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	34, // 32: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	45, // 33: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
+	46, // 34: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
+	35, // 35: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	36, // 36: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 37: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 38: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	47, // 39: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
+	48, // 40: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
+	49, // 41: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
+	50, // 42: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	29, // 43: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	39, // 44: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 45: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 46: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 47: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 48: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	32, // 49: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	33, // 50: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 51: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 52: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	39, // 53: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 54: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 55: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 56: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 57: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 58: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	51, // 59: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 60: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 61: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 62: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 63: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 64: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	52, // 65: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	60, // [60:66] is the sub-list for method output_type
+	54, // [54:60] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3428,6 +3457,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 	file_shardd_peer_v1_bar_proto_init()
 	file_shardd_peer_v1_divergence_proto_init()
 	file_shardd_peer_v1_lineage_proto_init()
+	file_shardd_peer_v1_schema_proto_init()
 	file_shardd_peer_v1_peer_proto_msgTypes[3].OneofWrappers = []any{
 		(*SnapshotPart_Offer)(nil),
 		(*SnapshotPart_Chunk)(nil),
@@ -3440,6 +3470,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Verdict)(nil),
 		(*Structural_Merge)(nil),
 		(*Structural_Upgrade)(nil),
+		(*Structural_Schema)(nil),
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{
 		(*Note_Beat)(nil),

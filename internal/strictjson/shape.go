@@ -94,35 +94,18 @@ func readsText(t reflect.Type) bool {
 }
 
 func (known shapes) members(t reflect.Type) (members []member) {
-	structs := []reflect.Type{t}
-	for i := 0; i < len(structs); i++ {
-		for f := range structs[i].Fields() {
-			inner := f.Type
-			if inner.Kind() == reflect.Pointer {
-				inner = inner.Elem()
-			}
-			embedded := f.Anonymous && inner.Kind() == reflect.Struct
-			switch name := TagName(f); {
-			case f.Tag.Get("json") == "-", !f.IsExported() && !embedded:
-			case name != "":
-				members = append(members, member{name, known.ofField(f)})
-			case !embedded:
-				members = append(members, member{f.Name, known.ofField(f)})
-			case !slices.Contains(structs, inner):
-				structs = append(structs, inner)
-			}
-		}
+	for _, f := range Fields(t) {
+		members = append(members, member{f.Member, known.ofField(f)})
 	}
 	return members
 }
 
-func (known shapes) ofField(f reflect.StructField) *shape {
+func (known shapes) ofField(f Field) *shape {
 	s := known.of(f.Type)
-	options := strings.Split(f.Tag.Get("json"), ",")[1:]
 	switch {
 	case f.Tag.Get("machine") == "duration":
 		return retyped(s, timeSpan)
-	case slices.Contains(options, "string") && isQuotable(f.Type):
+	case f.Quoted():
 		return retyped(s, quoted)
 	default:
 		return s
