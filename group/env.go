@@ -46,6 +46,7 @@ type Env struct {
 
 	Out          Outbox
 	ready        raft.Ready
+	misreaders   misreaders
 	backlogBytes int
 	watchBytes   int
 }

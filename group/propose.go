@@ -20,6 +20,9 @@ func (r *Replica) mayPropose() bool {
 	if r.env.Uncompared && (r.env.Ticks < r.env.ElectionTicks || r.meta.Format < base.ClusterV2) {
 		return false
 	}
+	if r.awaitsSchema() {
+		return false
+	}
 	return r.HasQueued() && !r.raft.Status().Transferring && !r.leader.merge.deciding(&r.meta) && !r.leader.poll.Inquiring(&r.meta)
 }
 

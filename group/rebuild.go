@@ -68,7 +68,7 @@ func (r *Replica) appeal() *refusal.Error {
 	if leader := r.seen.Leader; leader.Node != 0 && leader.Node != r.env.Node && r.members.Live(leader) {
 		return refusal.New(refusal.Conflict, "the replica of shard %d on node %s is parked as the odd one: keep one that is not", r.group, r.env.Name)
 	}
-	if problem := r.env.cannotRun(&r.meta); problem != "" {
+	if problem := r.judgeBuild(); problem != "" {
 		return refusal.New(refusal.Conflict, "the replica of shard %d on node %s cannot be kept: %s", r.group, r.env.Name, problem)
 	}
 	if r.life.idle() {

@@ -41,6 +41,7 @@ type Replica struct {
 	members     members
 	election    fastElection
 	stats       stats
+	schema      schemaFit
 	witness     divergence.Witness
 	// leader is reset whenever the replica stops leading.
 	leader leadership
@@ -88,7 +89,7 @@ func (r *Replica) adopt(shard *apply.Shard) {
 	r.memory.count(r.env, shard)
 	r.stats.size.stale = true
 	r.witness.Reset(r.meta)
-	if problem := r.env.cannotRun(&r.meta); problem != "" {
+	if problem := r.judgeBuild(); problem != "" {
 		r.park(problem)
 	} else {
 		r.resume()
@@ -201,6 +202,7 @@ func (r *Replica) Flush(logFree bool) {
 	r.flushInstall()
 	r.answerMergeAsk()
 	r.answerDigest()
+	r.recordSchema()
 	r.steer()
 	takesCommands := logFree && !r.leader.throttle.holdsCommands()
 	if takesCommands {

@@ -88,8 +88,8 @@ func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 	r.publish()
 	r.checkpoints.dueAt = 0
 	r.answerProposals(nil)
-	// Only a structural entry or a snapshot changes a version, so no handler has run under the new one yet.
-	if problem := r.env.cannotRun(&r.meta); problem != "" {
+	// Only a structural entry or a snapshot changes a version or a schema, so no handler has run under the new one yet.
+	if problem := r.judgeBuild(); problem != "" {
 		r.debug(event.BuildOutgrown)
 		r.park(problem)
 	}

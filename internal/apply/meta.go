@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/schema"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -29,6 +30,8 @@ type Meta struct {
 	// Neither ever goes back.
 	Version base.Version
 	Format  base.ClusterVersion
+	// Schema is how the builds that have led the shard store their values.
+	Schema schema.Record
 	// NextTimer is a time before which no timer is due, or zero if there are none.
 	NextTimer base.Time
 	// Phase and Attempt describe the merge that the shard is part of, if any. Every attempt with an ID up to
@@ -71,6 +74,7 @@ func MetaOf(p *pb.ShardState) Meta {
 		Version:    base.Version(p.GetVersion()),
 		Format:     base.ClusterVersionOf(p.GetFormat()),
 		Ahead:      time.Duration(p.GetAhead()) * time.Microsecond,
+		Schema:     schema.Record(p.GetSchemas()),
 		NextTimer:  base.Time(p.GetNextTimer()),
 		Phase:      p.GetMerging().GetPhase(),
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
@@ -96,6 +100,7 @@ func (m Meta) Proto() *pb.ShardState {
 		Version:      uint32(m.Version),
 		Format:       m.Format.Field(),
 		Ahead:        m.Ahead.Microseconds(),
+		Schemas:      []byte(m.Schema),
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 		Loading:      m.Loading.Proto(),

@@ -102,7 +102,7 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 	meta := FirstMeta(d, now)
 	meta.Revision = max(meta.Revision, r.meta.Revision)
 	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, max(r.meta.Version, atLeast), r.nextTimer
-	meta.Format, meta.Ahead = r.meta.Format, r.meta.Ahead
+	meta.Format, meta.Ahead, meta.Schema = r.meta.Format, r.meta.Ahead, r.meta.Schema
 	if r.meta.Loading.Closed {
 		meta.NextTimer = unknownTimer
 	}

@@ -50,6 +50,7 @@ func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local
 	case *pb.Structural_Merge:
 		if attempt, absorbs := s.meta.Absorbs(change); absorbs {
 			s.absorb(local.Frozen)
+			s.meta.Schema = s.meta.Schema.Union(local.Frozen.meta.Schema)
 		} else {
 			s.mergeStep(kind.Merge.GetStep(), attempt)
 		}
@@ -59,6 +60,8 @@ func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local
 		s.open()
 	case *pb.Structural_Upgrade:
 		s.upgrade(kind.Upgrade)
+	case *pb.Structural_Schema:
+		s.recordSchema(kind.Schema)
 	case *pb.Structural_Verdict:
 		s.judge(entry, kind.Verdict, local.Self)
 		done.Judged = true

@@ -17,6 +17,7 @@ func (m Meta) CanUpgrade(upgrade *pb.Upgrade) bool {
 func (s *Shard) upgrade(upgrade *pb.Upgrade) {
 	if m := &s.meta; m.CanUpgrade(upgrade) {
 		m.Version = max(m.Version, base.Version(upgrade.GetVersion()))
+		m.Schema = m.Schema.Since(m.Version)
 		m.Format = max(m.Format, base.ClusterVersionOf(upgrade.GetFormat()))
 	}
 }

@@ -28,9 +28,12 @@ const maxRows = 5
 // newMachines returns a machine that uses a value, a table, deletion, errors and panics, and tells
 // the oracle each time that one of its commands runs on any replica. Where only leaders run them, its adds are
 // random, and some are large.
-func newMachines(o *oracle) definition.Machines {
+func newMachines(o *oracle) definition.Machines { return usual.machines(o) }
+
+// machines is newMachines for any edition.
+func (e edition) machines(o *oracle) definition.Machines {
 	m := machine.New(machineName)
-	count := machine.NewValue[int](m, "count")
+	count := e.register(m)
 	rows := machine.NewTable[int, int](m, "rows")
 
 	noise := machine.NewValue[[]byte](m, "noise")

@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
@@ -43,6 +44,8 @@ type node struct {
 	delays func(j job.Job) bool
 	// build is the version of the tally machine that the node can run.
 	build base.Version
+	// edition is how that build stores its values.
+	edition edition
 	// newestFormat is the highest cluster version that it can run.
 	newestFormat base.ClusterVersion
 	// outdated is set if the node's build lacks a command, so that parking is no failure.
@@ -55,6 +58,8 @@ type life struct {
 	host    *host.Host
 	effects host.Effects
 	started time.Duration
+	// machines is its build.
+	machines definition.Machines
 	// While pauses is above zero, events wait in backlog.
 	pauses   int
 	backlog  []func()
@@ -133,6 +138,7 @@ func (n *node) start() {
 	n.must(err)
 	n.oracle.loaded(n.id, contents)
 	machines := n.registered()
+	l.machines = machines
 	l.host, err = host.New(host.Config{
 		Self: n.introduce(machines), Identity: d.Identity(), Machines: machines, Tuning: n.tuning,
 		Rand: n.newRand(), Logger: slog.New(nodeLog{trace: &n.trace, node: n.name}),

@@ -42,13 +42,13 @@ func addSince(version base.Version) string { return fmt.Sprint(opAdd, version) }
 
 // registered returns the machines in the node's build.
 func (n *node) registered() definition.Machines {
-	switch n.build {
-	case noMachine:
+	switch {
+	case n.build == noMachine:
 		return definition.Machines{}
-	case base.FirstVersion:
+	case n.build == base.FirstVersion && n.edition == usual:
 		return n.machines
 	}
-	machines := newMachines(&n.oracle)
+	machines := n.edition.machines(&n.oracle)
 	m := machines[machineName]
 	add := m.Operation([]byte(opAdd))
 	offer := func(name string, since base.Version) {
@@ -103,6 +103,7 @@ func (w *world) committedUnder(id callID, key string, version, since base.Versio
 // checkBuild fails if a node is about to run handlers for a shard that has outgrown its build.
 func (n *node) checkBuild(j job.Job) {
 	n.checkFormat(j)
+	n.checkEdition(j)
 	if run, ok := j.(*job.Run); ok && n.trial == nil && run.Group != base.ControllerGroup && run.Shard.Meta().Version > n.build {
 		n.fail("%s has version %d, and runs shard %d at version %d", n.name, n.build, run.Group, run.Shard.Meta().Version)
 	}

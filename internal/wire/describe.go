@@ -46,6 +46,9 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 		described.Kind, described.Summary = "upgrade", fmt.Sprintf("cluster version %d starts here", structural.GetUpgrade().GetFormat())
 	case structural.GetUpgrade() != nil:
 		described.Kind, described.Summary = "upgrade", fmt.Sprintf("version %d starts here", structural.GetUpgrade().GetVersion())
+	case structural.GetSchema() != nil:
+		described.Kind = "schema"
+		described.Summary = fmt.Sprintf("how the leader's build of version %d stores its values", structural.GetSchema().GetVersion())
 	case structural.GetVerdict() != nil:
 		described.Kind, described.Summary = "verdict", describeVerdict(structural.GetVerdict())
 	case structural.GetPin() != nil:

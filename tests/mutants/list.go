@@ -18,6 +18,7 @@ func mutants() []mutant {
 		onceMutants(),
 		mergeMutants(),
 		upgradeMutants(),
+		schemaMutants(),
 		sleepMutants(),
 		errandMutants(),
 		securityMutants(),

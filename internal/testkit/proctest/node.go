@@ -32,6 +32,8 @@ type Node struct {
 	Binary string
 	// ClockOffset is how far ahead that process has its clock. The daemon must be Faultd.
 	ClockOffset time.Duration
+	// Args are added to that process's command line.
+	Args []string
 
 	cluster     *Cluster
 	releasePort func()
@@ -54,7 +56,7 @@ func (n *Node) spawn() (err error) {
 	}
 	c := n.cluster
 	args, env := c.serveArgs(n.Name, n.DataDir(), n.Address), []string{"CLOCK_OFFSET=" + n.ClockOffset.String()}
-	n.process, err = spawn(n.Binary, args, env, n.logPath(), func(state *os.ProcessState) {
+	n.process, err = spawn(n.Binary, append(args, n.Args...), env, n.logPath(), func(state *os.ProcessState) {
 		c.fail(fmt.Errorf("node %s ended with %v, which it was not told to. Its log ends:\n%s", n.Name, state, n.LogTail()))
 	})
 	if err == nil {

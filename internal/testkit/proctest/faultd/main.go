@@ -6,7 +6,8 @@
 //	heal
 //
 // Its balancer waits seconds where a real one waits tens of them. If LEDGER_VERSION is set, it also has
-// that build of package ledger. CLOCK_OFFSET is a duration by which its clock is ahead.
+// that build of package ledger, and WALLET_BUILD does the same for package wallet. CLOCK_OFFSET is a duration
+// by which its clock is ahead.
 //
 // It exits when its input ends, so that it does not outlive the test.
 package main
@@ -27,6 +28,7 @@ import (
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/cli/daemon"
 	"github.com/shardd/shardd/internal/testkit/proctest/ledger"
+	"github.com/shardd/shardd/internal/testkit/proctest/wallet"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -47,6 +49,9 @@ func main() {
 			log.Fatalf("%s: %v", ledger.Variable, err)
 		}
 		machines = append(machines, ledger.New(version).Machine)
+	}
+	if m := wallet.Builds()[os.Getenv(wallet.Variable)]; m != nil {
+		machines = append(machines, m)
 	}
 	offset, err := time.ParseDuration(cmp.Or(os.Getenv("CLOCK_OFFSET"), "0"))
 	if err != nil {
