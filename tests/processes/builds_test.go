@@ -104,7 +104,8 @@ func TestBuildsWithAnAddedMemberMix(t *testing.T) {
 	}
 
 	r.leadWallets(newer)
-	got, err := noted.Get.Call(r.ctx, space, "k", struct{}{})
+	// Any replica may answer a linearizable read, and only the leader one through the log.
+	got, err := noted.Get.Call(r.ctx, space, "k", struct{}{}, machine.Read(machine.Log))
 	if want := (wallet.Noted{Balance: 70, Note: "rent"}); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
