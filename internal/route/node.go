@@ -104,6 +104,7 @@ func (r *Router) usable(id base.NodeID, s *shard) bool {
 // Broken reports that the stream to a node has ended. Any parcel that it has not answered may have run.
 func (r *Router) Broken(id base.NodeID, cause error) {
 	for _, p := range r.inFlight(func(p *parcel) bool { return p.node.id == id }) {
+		r.suspect(p, cause)
 		r.giveUp(p, cause)
 	}
 	r.rewatch(r.node(id), cause)
