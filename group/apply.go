@@ -11,21 +11,12 @@ import (
 	"github.com/shardd/shardd/internal/refusal"
 )
 
-// hungTimeouts is how many election timeouts a job may hold the apply lock before the replica parks.
-const hungTimeouts = 10
-
-// applyRun is a job that holds the apply lock.
-type applyRun struct {
-	job *job.Run
-	// started is the tick at which a worker was first seen to have the job.
-	started int
-	hung    bool
-}
-
 // startRun hands the apply lock to a job. The job gets the committed entries up to the next structural
 // one, and the reads that those entries satisfy. If takesCommands is set it may also get commands to evaluate.
 // A structural entry is applied here, on the loop.
 func (r *Replica) startRun(takesCommands bool) {
+	r.reloadIfAbandoned()
+	r.obeyBars()
 	if !r.life.idle() || r.life.parked() {
 		return
 	}
@@ -62,6 +53,7 @@ func (r *Replica) startRun(takesCommands bool) {
 		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Probes: probes, Evaluation: evaluation,
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
 	}
+	run.Bars = r.env.Bars
 	r.life.lendToApplier(&applyRun{job: run, started: r.env.Ticks})
 	r.ranAt = r.env.Ticks
 	r.env.Out.hand(run)
@@ -79,7 +71,7 @@ func (r *Replica) mayGather() bool {
 
 // Ran takes the apply lock back from a job, and acts on what the job did.
 func (r *Replica) Ran(run *job.Run) {
-	if r.life.run == nil || r.life.run.job != run || r.life.removed() {
+	if r.life.run == nil || r.life.run.job != run || r.life.removed() || run.Abandoned() != nil {
 		return
 	}
 	r.publish()
@@ -138,18 +130,4 @@ func (r *Replica) countBacklog() {
 	}
 	r.memory.setBacklog(r.env, backlog)
 	r.memory.setDeltas(r.env, deltas)
-}
-
-// parkIfHung parks a replica whose handler does not return, so that another replica can lead.
-func (r *Replica) parkIfHung() {
-	switch run := r.life.run; {
-	case run == nil || run.hung:
-	case !run.job.Begun():
-		run.started = r.env.Ticks // Waiting for a worker is not the handler's fault.
-	case r.env.Ticks-run.started > hungTimeouts*r.env.ElectionTicks:
-		run.hung = true
-		// No checkpoint can free the dirty keys now, and they must not hold other shards back.
-		r.memory.setDirty(r.env, 0)
-		r.park("a handler of machine " + r.meta.Space.Machine + " has not returned")
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/bar"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
@@ -43,6 +44,8 @@ type Env struct {
 	Campaigns int
 	// Elected counts the times that a replica here has become leader.
 	Elected int
+	// Bars says which calls must not run on this node.
+	Bars *bar.Set
 
 	Out          Outbox
 	ready        raft.Ready
@@ -84,6 +87,8 @@ type Outbox struct {
 	// Jobs can run at once, except an Install, which takes its turn with Changes.
 	Jobs      []job.Job
 	Snapshots []SnapshotWanted
+	// Hung is the calls whose handlers replicas have given up on.
+	Hung []bar.Call
 }
 
 // Note is a note for a node, which may be this one.

@@ -33,6 +33,8 @@ type life struct {
 	stage stage
 	// problem says why a parked replica is parked.
 	problem string
+	// barred is the problem with which a barred entry last parked the replica, until that bar is gone.
+	barred string
 	// removal is what a removed replica has to delete.
 	removal *job.Removal
 

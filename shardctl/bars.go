@@ -100,9 +100,9 @@ func (k *barKeeper) tell(peer base.NodeID, now base.Time) {
 	}
 }
 
-// ReportIncident takes an incident of this node. Bars shows its effect after the next Flush.
-func (c *Controller) ReportIncident(incident *pb.Incident) {
-	c.view.Docket.Report(incident)
+// ReportIncident takes what a call has done to this node. Bars shows the effect after the next Flush.
+func (c *Controller) ReportIncident(call bar.Call, harm pb.Harm, id *pb.IncidentID, now base.Time) {
+	c.view.Docket.Report(&pb.Incident{Id: id, Suspect: call.Suspect(bar.Build(c.view.Node.GetBuild())), Harm: harm, Time: int64(now)})
 	clear(c.bars.nextTelling)
 	c.dirty = true
 }

@@ -1,6 +1,9 @@
 package apply
 
-import "github.com/shardd/shardd/internal/base"
+import (
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
+)
 
 // Supervisor watches over users' code for the worker that holds a shard's apply lock. It must not keep the keys
 // that it is given.
@@ -25,3 +28,13 @@ func (t *tx) barred(op string, query bool) string {
 	}
 	return t.shard.supervisor.Barred(t.shard.meta.Space.ID, op, t.key)
 }
+
+// Applied returns the index of the last entry that has been applied whole.
+func (s *Shard) Applied() base.Index { return s.meta.Applied.Index }
+
+// Machine returns the shard's machine, or nil if this build lacks it.
+func (s *Shard) Machine() *definition.Machine { return s.machine }
+
+// IsTimer reports whether a name that a Supervisor is given is a timer's. A timer that shares its name with a command
+// or a query passes for that.
+func (s *Shard) IsTimer(operation string) bool { return s.machine.Operation([]byte(operation)) == nil }

@@ -115,3 +115,14 @@ func (s *Set) Parks(shard base.GroupID, applied base.Index) string {
 	}
 	return ""
 }
+
+// Shards returns the shards that have a barred entry.
+func (s *Set) Shards() (shards []base.GroupID) {
+	if s == nil {
+		return nil
+	}
+	for _, b := range s.entries {
+		shards = append(shards, b.Call.Shard)
+	}
+	return shards
+}

@@ -79,12 +79,14 @@ const (
 
 // These steps are logged for the operator.
 const (
-	ClockAgrees   Rare = "this node's clock agrees with its peers' again"
-	ClockOff      Rare = "this node's clock is far from its peers'; it goes by theirs and hands over until its own is set"
-	DiskStalled   Rare = "the disk has stopped answering; this node is silent until it does"
-	NamePassed    Rare = "a name passes to a node with another data directory"
-	ReplicaParked Rare = "replica parked"
-	TimerPutOff   Rare = "a timer waits, since its handler cannot be run"
+	ClockAgrees       Rare = "this node's clock agrees with its peers' again"
+	ClockOff          Rare = "this node's clock is far from its peers'; it goes by theirs and hands over until its own is set"
+	DiskStalled       Rare = "the disk has stopped answering; this node is silent until it does"
+	NamePassed        Rare = "a name passes to a node with another data directory"
+	ReplicaParked     Rare = "replica parked"
+	ReplicaReloaded   Rare = "replica came back after a hang"
+	BarredEntryParked Rare = "replica parked before a barred entry"
+	TimerPutOff       Rare = "a timer waits, since its handler cannot be run"
 )
 
 // MergeProposed is the proposal of one step of a merge.

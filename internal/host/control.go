@@ -26,7 +26,9 @@ func (h *Host) flushController() {
 	for _, deliver := range inbox {
 		deliver()
 	}
+	h.reportHangs()
 	h.control.Flush(h.env.Now)
+	h.followBars()
 }
 
 // watchController tells the controller how its replica on this node stands.

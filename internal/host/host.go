@@ -48,6 +48,7 @@ type Host struct {
 	reports   reports
 	control   control
 	closing   closing
+	handlers  handlers
 	self      group.Condition
 	diskFree  uint64
 }
@@ -89,11 +90,12 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	h.env.Deltas.Limit = t.DeltaBytes
 	h.replicas = newReplicas(contents.Tombstones)
 	h.alarms = newAlarms()
+	h.handlers.panics = map[handlerName]*panicLog{}
 	h.lineage = newTracker(config, contents.Lineage)
 	h.peers.byID = map[base.NodeID]*peer{}
 	h.control.Controller = shardctl.New(shardctl.Options{
 		Self: config.Self, Cluster: config.Identity.Cluster, Tick: t.Tick, ElectionTicks: t.ElectionTicks,
-		Rand: config.Rand, Logger: config.Logger, Balancing: t.Balancing,
+		Rand: config.Rand, Logger: config.Logger, Balancing: t.Balancing, KeptBars: contents.Bars,
 	}, controllerHost{h})
 
 	for _, stored := range contents.Replicas {

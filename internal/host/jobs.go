@@ -101,6 +101,7 @@ func (h *Host) Done(done job.Job) {
 		}
 		h.index(s)
 	case *job.Run:
+		h.noteMisconduct(j)
 		if j.Evaluation != nil {
 			// A replica that proposes the delta counts it as its own from here on.
 			h.env.Deltas.Add(-j.Evaluation.Bytes)
@@ -113,6 +114,12 @@ func (h *Host) Done(done job.Job) {
 		if j.Compaction != nil {
 			h.env.Out.Jobs = append(h.env.Out.Jobs, &job.Discard{Stage: j.Compaction})
 		}
+	case *job.Reload:
+		if s := h.replicas.byGroup[j.Want.Group]; s != nil {
+			h.touch(s).Reloaded(j)
+		}
+	case *job.KeepBars:
+		h.handlers.keeping = false
 	case *job.Fetch:
 		if s := h.replicas.byGroup[j.Group]; s != nil {
 			h.touch(s).Fetched(j)

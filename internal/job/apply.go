@@ -32,9 +32,9 @@ type Run struct {
 	// Probes is waiting calls to look at once the entries are applied.
 	Probes  []probe.Probe
 	Journal apply.JournalLimit
-	// Evaluation and Supervisor may be nil. It is the job's runner that sets Supervisor.
+	// Evaluation may be nil.
 	Evaluation *Evaluation
-	Supervisor apply.Supervisor
+	Supervision
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
 	Outcome apply.Outcome
@@ -47,7 +47,7 @@ type Run struct {
 	begun atomic.Bool
 }
 
-// Begun reports whether a worker has taken the job. It alone may be called while the job is out.
+// Begun reports whether a worker has taken the job. It may be called while the job is out.
 func (j *Run) Begun() bool { return j.begun.Load() }
 
 // Read is a parcel of queries, a scan or a watch, and then its answer.
@@ -77,7 +77,8 @@ func (j *Run) Pool() Pool {
 // Run implements Job.
 func (j *Run) Run(d *disk.Disk) (err error) {
 	j.begun.Store(true)
-	j.Shard.Supervise(j.Supervisor)
+	j.supervise(j)
+	defer j.endSupervision()
 	for _, key := range j.Unwatch {
 		j.Shard.Unwatch(key)
 	}

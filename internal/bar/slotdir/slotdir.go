@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -62,29 +61,14 @@ type Dir struct {
 	boot  uint64
 	build bar.Build
 
-	mu           sync.Mutex
-	mapped       [][]byte
-	takesCrashes bool
+	mu     sync.Mutex
+	mapped [][]byte
 }
 
 // Create replaces a directory with an empty one. The Dir works even if that fails, but its slots may then
 // not outlive the process.
 func Create(path string, boot uint64, build bar.Build) (*Dir, error) {
 	return &Dir{path: path, boot: boot, build: build}, errors.Join(os.RemoveAll(path), os.Mkdir(path, 0o700))
-}
-
-// TakeCrashOutput has Go copy what it prints in a crash to the directory, until Close. A process has only one
-// such file, so this replaces any that was set before.
-func (d *Dir) TakeCrashOutput() error {
-	file, err := os.OpenFile(filepath.Join(d.path, crashFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.takesCrashes = true
-	return debug.SetCrashOutput(file, debug.CrashOptions{})
 }
 
 // NewSlot returns a slot for the calling goroutine, which is valid until Close. If it cannot have a file, as on
@@ -116,7 +100,7 @@ func mapFile(path string) ([]byte, error) {
 	return syscall.Mmap(int(file.Fd()), 0, slot.Bytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 }
 
-// Close releases the slots, of which none may be in use, and the crash output.
+// Close releases the slots, of which none may be in use.
 func (d *Dir) Close() (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -125,9 +109,6 @@ func (d *Dir) Close() (err error) {
 			err = errors.Join(err, syscall.Munmap(memory))
 		}
 	}
-	if d.takesCrashes {
-		err = errors.Join(err, debug.SetCrashOutput(nil, debug.CrashOptions{}))
-	}
-	d.mapped, d.takesCrashes = nil, false
+	d.mapped = nil
 	return err
 }

@@ -1,6 +1,7 @@
 package slotdir
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,9 +43,11 @@ var endings = map[string]func(){
 
 // die runs in a process of its own, in which three appliers are in a handler, waiting in one, and idle.
 func die(t *testing.T, path, ending string) {
+	// Another node of the process takes the crash output first, and stops first.
+	other, otherErr := Create(path+"-other", 1, 9)
 	dir, err := Create(path, 5, 9)
-	if err != nil || dir.TakeCrashOutput() != nil {
-		t.Fatal("cannot make the directory")
+	if err := errors.Join(otherErr, err, other.TakeCrashOutput(), dir.TakeCrashOutput(), other.ReleaseCrashOutput()); err != nil {
+		t.Fatal(err)
 	}
 	enter := func(operation string) *slot.Slot {
 		s, err := dir.NewSlot()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/shardd/shardd/internal/bar"
 	"github.com/shardd/shardd/internal/pb"
 )
 
@@ -32,6 +33,15 @@ func (d *Disk) SaveBars(kept *pb.KeptBars) {
 	}
 	if err != nil {
 		d.logger.Warn("cannot store which calls are barred, so the next start may run one again", "error", err)
+	}
+}
+
+// AddIncidents adds to kept, and stores, the incidents that a start has found. That cannot wait, since the new
+// process may die as soon as the last one did.
+func (d *Disk) AddIncidents(kept *pb.KeptBars, found []*pb.Incident) {
+	if len(found) > 0 {
+		kept.Incidents = bar.Merge(kept.GetIncidents(), found...)
+		d.SaveBars(kept)
 	}
 }
 
