@@ -94,6 +94,7 @@ func (w *world) tryRenaming() {
 	w.runUntil(time.Duration(2+w.rand.IntN(4))*w.electionTimeout(), func() bool { return false })
 	w.reissue(usual, nodes...)
 	w.within("write and read every key with the right build", probed)
+	w.operator.expectRest()
 }
 
 // storesUnrecordedShard reports whether the node has a replica that has yet to record the usual edition.

@@ -89,6 +89,7 @@ func RarePaths() []event.Rare {
 		event.SnapshotSkippedMerge, event.SnapshotSkippedSplit, event.SnapshotWouldOverlap, event.TimerWokeShard,
 		event.TooManyWatches, event.TooMuchUncommitted, event.WatchCancelled, event.WatchGivenBack,
 		event.WatchRanOut, event.WatchWoken, event.WatchWokenByProbe, event.MergeProposed(pb.MergeStep_STEP_THAW),
+		event.BuildRefused, event.SchemaProposed,
 		event.DeltaDropped, event.DeltaEndedInParcel, event.DeltaFollowedAnother, event.EvaluationPutOff,
 
 		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,

@@ -144,6 +144,7 @@ func (w *world) play() {
 	tickets := w.startReuse()
 	w.startRollout()
 	w.startRelease()
+	w.startEditions()
 	w.runUntil(w.storm, func() bool { return false })
 
 	w.endFaults()
@@ -163,6 +164,7 @@ func (w *world) play() {
 	w.finishRounds()
 	tickets.finish()
 	w.operator.expectRest()
+	w.tryRenaming()
 	w.operator.compareReplicas()
 	w.checkHistory()
 }
