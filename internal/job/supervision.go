@@ -129,16 +129,16 @@ func (s *supervisor) Panicked(space base.SpaceID, operation string, key []byte, 
 	}
 	s.Panics = append(s.Panics, Panic{
 		Machine: s.shard.Meta().Space.Machine, Call: bar.Call{Space: space, Operation: operation, Key: string(key), Timer: s.isTimer(operation)},
-		Cause: cause[:min(len(cause), maxCauseBytes)], Stack: handlerFrames(stack), Count: 1,
+		Cause: cause[:min(len(cause), maxCauseBytes)], Stack: HandlerFrames(stack), Count: 1,
 	})
 }
 
 // maxCauseBytes bounds how much of a panic's text is kept for the log.
 const maxCauseBytes = 1 << 10
 
-// handlerFrames returns the frames of a stack that lie between a panic and the engine. It leaves out their
+// HandlerFrames returns the frames of a stack that lie between a panic and the engine. It leaves out their
 // arguments, which may be users' data.
-func handlerFrames(stack []byte) string {
+func HandlerFrames(stack []byte) string {
 	if _, below, found := bytes.Cut(stack, []byte("\npanic(")); found {
 		stack = append([]byte("panic("), below...)
 	}

@@ -53,6 +53,9 @@ func (o *oracle) before(node base.NodeID, j job.Job) {
 	if run, ok := j.(*job.Run); ok {
 		o.running, o.abandoned = run.Shard.Meta(), o.stored(node, run.Group).state.Group == 0
 		o.effects.job, o.effects.gathered = run, nil
+		if o.w.trial != nil {
+			o.w.trial.oversee(run)
+		}
 		previous := o.running.Applied
 		for i := 0; i < len(run.Entries) && !o.abandoned; i++ {
 			o.applies(node, run.Group, run.Entries[i].EntryID)
@@ -89,9 +92,6 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 			o.absorbing(node, change)
 			for _, checkpoint := range change.Checkpoints {
 				o.saved(node, checkpoint.Meta, d)
-				if o.w.trial != nil {
-					o.w.trial.reached(checkpoint.Meta)
-				}
 			}
 			if change.Removal != nil {
 				o.stored(node, change.Removal.Group).state = apply.Meta{}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
@@ -22,10 +21,16 @@ const trialSpace = "machinetest"
 // Guest is a user's machine, and the test that calls it.
 type Guest struct {
 	Machine *definition.Machine
+	Hashed  bool
 	// Begin starts the test's first calls and sleeps. The run ends when none is left.
 	Begin func(*Trial)
-	// Misfired hears of timers whose handlers failed, once for each replica.
+	// Misfired hears of timers whose handlers failed, perhaps more than once.
 	Misfired func(timer, key, why string)
+	// Panicked hears of handlers' panics, perhaps more than once.
+	Panicked func(operation, key, cause, stack string)
+	// Unrepeatable hears of each run that shows a keyed machine's handler not to be deterministic. That is no fault,
+	// but the seed will not replay exactly.
+	Unrepeatable func(handler *definition.Operation, how string)
 	// Earlier, if not nil, is from another run of the same seed, which this one is held to.
 	Earlier *Transcript
 }
@@ -45,8 +50,6 @@ type Trial struct {
 	resumed, stirred time.Duration
 
 	transcript Transcript
-	// latest has each shard's most advanced state on any replica, for its next timer.
-	latest map[base.GroupID]apply.Meta
 }
 
 type trialCall struct {
@@ -56,7 +59,7 @@ type trialCall struct {
 
 // Try plays one seed with a guest. If words is not nil, it gets the trace to read.
 func Try(seed Seed, guest Guest, words io.Writer) (Result, *Transcript) {
-	t := &Trial{guest: guest, keys: []string{""}, latest: map[base.GroupID]apply.Meta{}}
+	t := &Trial{guest: guest, keys: []string{""}}
 	t.transcript.entries = map[entryPlace]appliedEntry{}
 	return run(seed, words, drawTrial, t.play), &t.transcript
 }
@@ -108,6 +111,9 @@ func (t *Trial) createSpace() {
 	o.within("found the cluster", o.assembled)
 	o.ask(func(c *shardctl.Controller, id []byte, _ shardctl.Reply) {
 		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: trialSpace, Machine: t.guest.Machine.Name(), Replicas: 3}
+		if t.guest.Hashed {
+			request.Hash = uint32(pick(o.rand, 1, 2, 4))
+		}
 		c.CreateSpace(request, func(_ *sharddpb.Operation, why *refusal.Error) {
 			created = why == nil
 			if !created {

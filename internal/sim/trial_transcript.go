@@ -12,9 +12,12 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// Transcript is what each entry of a trial did on the first replica that applied it.
+// Transcript is what a trial's handlers did.
 type Transcript struct {
+	// entries is for an FSM. It has what each entry did on the first replica that applied it.
 	entries map[entryPlace]appliedEntry
+	// runs is for a keyed machine, and is in order.
+	runs []handlerRun
 }
 
 type entryPlace struct {
@@ -30,22 +33,20 @@ type appliedEntry struct {
 	step  apply.Step
 }
 
-const (
-	determinismRule = "A handler may depend only on its argument and its Tx: use tx.Now() for the time, " +
-		"have the caller pass in what is random, sort a map's keys, and keep no state in variables"
-	fsmRule = "Apply may depend only on its arguments and the state, Query must not change the state, " +
-		"and Restore must bring back all that it held at Snapshot"
-)
+const fsmRule = "Apply may depend only on its arguments and the state, Query must not change the state, " +
+	"and Restore must bring back all that it held at Snapshot"
 
-// ran holds what a job's handlers did to what they did on other replicas, and in an earlier run.
+// ran holds what an FSM's handlers did in a job to what they did on other replicas, and in an earlier run.
 // The cluster's own comparison would come to the same, but later, and with no argument to show.
 func (t *Trial) ran(node base.NodeID, j *job.Run) {
 	if j.Group == base.ControllerGroup {
 		return
 	}
-	t.reached(j.Shard.Meta())
-	if m := j.Outcome.Misfired; m != nil {
-		t.guest.Misfired(m.Timer, m.Key, m.Why)
+	for _, p := range j.Panics {
+		t.guest.Panicked(p.Call.Operation, p.Call.Key, p.Cause, p.Stack)
+	}
+	if e := j.Evaluation; e != nil && e.Misfired != nil {
+		t.guest.Misfired(e.Misfired.Timer, e.Misfired.Key, e.Misfired.Why)
 	}
 	for _, step := range j.Outcome.Steps {
 		i := slices.IndexFunc(j.Entries, func(e raft.Entry) bool { return e.Index == step.Index })
@@ -78,12 +79,9 @@ func (t *Trial) failUnlike(a, b appliedEntry, where string) {
 	var ours, theirs apply.Trail
 	ours.Add(a.step)
 	theirs.Add(b.step)
-	parting, rule := apply.FirstDifference(&ours, &theirs), determinismRule
-	if t.guest.Machine.FSM() {
-		rule = fsmRule
-	}
+	parting := apply.FirstDifference(&ours, &theirs)
 	t.w.fail("machine %q is not deterministic: %s wrote or returned different things %s.\n%s",
-		t.guest.Machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, rule)
+		t.guest.Machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, fsmRule)
 }
 
 // culprit describes a handler that an entry ran. It gives the argument only if there is no doubt.
@@ -100,12 +98,8 @@ func (t *Trial) culprit(entry []byte, operation, key string) string {
 		}
 	}
 	arguments = slices.CompactFunc(arguments, bytes.Equal)
-	switch len(arguments) {
-	case 0:
-		return fmt.Sprintf("timer %q on key %.256q", operation, key)
-	case 1:
+	if len(arguments) == 1 {
 		return "command " + describeCall(operation, key, arguments[0])
-	default:
-		return fmt.Sprintf("command %q on key %.256q", operation, key)
 	}
+	return fmt.Sprintf("command %q on key %.256q", operation, key)
 }

@@ -4,10 +4,6 @@ import (
 	"math"
 	"strings"
 	"time"
-
-	"github.com/shardd/shardd/internal/apply"
-	"github.com/shardd/shardd/internal/base"
-	sharddpb "github.com/shardd/shardd/proto"
 )
 
 const (
@@ -56,13 +52,6 @@ func (t *Trial) inStorms(every time.Duration, do func()) {
 	})
 }
 
-// reached notes a state that a replica has come to by commands, or by a split or a merge, which move timers too.
-func (t *Trial) reached(m apply.Meta) {
-	if m.Applied.Index >= t.latest[m.Group].Applied.Index {
-		t.latest[m.Group] = m
-	}
-}
-
 // skip moves the clock to just before the next thing that is due, unless a call is under way. To
 // the nodes it is as if all had been suspended.
 func (t *Trial) skip() {
@@ -80,19 +69,13 @@ func (t *Trial) skip() {
 		}
 		next = min(next, until)
 	}
-	// Only a leader knows for what time its latest probe of a waiting call asked.
+	// Leaders have alarms for their timers, and for the times that waiting calls have asked for.
 	for _, n := range w.nodes {
 		if n.life == nil {
 			continue
 		}
 		if at, set := n.life.host.NextAlarm(); set {
 			next = min(next, time.Duration(at-epoch)*time.Microsecond)
-		}
-	}
-	list, _ := w.operator.leader().ListShards(&sharddpb.ListShardsRequest{})
-	for _, shard := range list.GetShards() {
-		if due := t.latest[base.GroupID(shard.GetId())].NextTimer; due != 0 {
-			next = min(next, time.Duration(due-epoch)*time.Microsecond)
 		}
 	}
 	// What is left is time for a storm to gather.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/machine"
@@ -16,15 +17,16 @@ import (
 // maxSleep is far more than any test needs, and less than the time for which replies are kept.
 const maxSleep = 5 * 365 * 24 * time.Hour
 
-// Cluster is a [machine.Caller] and a [machine.Scanner] for an ordered space on a simulated cluster.
+// Cluster is a [machine.Caller] and a [machine.Scanner] for a space on a simulated cluster.
 //
 // The test and the functions given to [Cluster.Go] take turns: one runs until it calls, sleeps or
 // waits. So they may share variables and call t.Fatal, but must not block on each other through
 // channels or mutexes. No other goroutine may use the Cluster.
 type Cluster struct {
-	t     *testing.T
-	trial *sim.Trial
-	tasks []*task
+	t       *testing.T
+	machine *definition.Machine
+	trial   *sim.Trial
+	tasks   []*task
 	// running is the task whose turn it is. These are atomic so that a stray goroutine can be told so.
 	running atomic.Pointer[task]
 	ended   atomic.Bool
@@ -49,6 +51,11 @@ func (c *Cluster) call(ctx context.Context, request route.Request) (outcome rout
 	self := c.current()
 	if cancelled(ctx) {
 		return route.Outcome{Err: route.Failed(false, ctx.Err())}
+	}
+	if err := refuseLater(c.machine, request.Operation); err != nil {
+		// Time passes as it does for any call, or a caller that tries again would hold up the whole cluster.
+		c.Sleep(time.Second)
+		return route.Outcome{Err: route.Failed(false, err)}
 	}
 	self.ctx = ctx
 	self.abandon = c.trial.Call(request, func(o route.Outcome) {

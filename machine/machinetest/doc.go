@@ -6,8 +6,8 @@
 //	count, err := cart.Add.Call(t.Context(), carts, "alice", cart.Item{Name: "tea", Count: 2})
 //	carts.Advance(24 * time.Hour) // fires the timers of that day
 //
-// [Simulate] is a whole cluster under faults. Use it to show that the machine is deterministic, and
-// that what its callers rely on holds however their calls are delayed and interleaved:
+// [Simulate] is a whole cluster under faults. Use it to show that what the machine's callers rely on
+// holds however their calls are delayed and interleaved, and though a handler may run more than once:
 //
 //	machinetest.Simulate(t, cart.Machine, func(t *testing.T, carts *machinetest.Cluster) {
 //		for want := 1; want <= 50; want++ {
@@ -17,4 +17,8 @@
 //			}
 //		}
 //	})
+//
+// [Options] has both, for an earlier version of the machine or a hashed space:
+//
+//	carts := machinetest.Options{Version: 1, Hashed: true}.New(t, cart.Machine)
 package machinetest

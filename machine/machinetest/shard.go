@@ -1,6 +1,7 @@
 package machinetest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"testing"
@@ -39,16 +40,18 @@ type shard struct {
 	changed []string
 }
 
-func openShard(t testing.TB, m *definition.Machine) (*shard, error) {
+func openShard(t testing.TB, m *definition.Machine, hashed bool) (*shard, error) {
 	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "machinetest", Name: "machinetest", NewID: 1, Small: true})
 	if err != nil {
 		return nil, err
 	}
 	now := base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
-	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name(), FSM: m.FSM()}
+	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name(), FSM: m.FSM(), Hashed: hashed}
 	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1, Epoch: 1, Space: space}, now)
 	meta.Revision, meta.Version, meta.Format = 0, m.Version(), base.NewestClusterVersion
-	return &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}, nil
+	s := &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}
+	s.Supervise(newPanicLog(t))
+	return s, nil
 }
 
 func (s *shard) operation(name string) (*definition.Operation, error) {
@@ -72,7 +75,7 @@ func (s *shard) vet(request *route.Request) error {
 	if err == nil && op.Query != (request.Kind != route.Command) {
 		return fmt.Errorf("%q was called as the wrong kind of operation; %s", op.Name, s.machine.Offers())
 	}
-	return err
+	return cmp.Or(err, refuseLater(s.machine, request.Operation))
 }
 
 // run runs a command or a query once. If that waits, its key's next change will be in s.changed.

@@ -28,16 +28,25 @@ const (
 // serves m. The nodes run the real engine on a virtual clock, while the seed crashes and partitions
 // them and splits, merges and moves their shards.
 //
-// It fails, and names the command or timer, if a handler writes or returns different things on two
-// replicas. It also plays the first seed again a second later and compares the two runs, which
-// catches a handler that reads the wall clock in seconds.
+// A leader may have to run a handler again, so here every handler runs twice, and only the second
+// run counts. The first seed is also played again a second later. A handler that does not do the same
+// each time is named, since no seed that calls it replays exactly. That fails the test only for an
+// FSM, whose replicas must agree.
 //
 // The seeds are 1 to 5, or only 1 with -short. The environment variable MACHINETEST_SEEDS names
 // others, as "7" or "1-1000". A failure prints the command that replays it, which it does exactly
-// so long as test makes the same calls.
+// so long as test makes the same calls and the handlers are deterministic.
 func Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
-	s := simulation{machine: engineOf(t, m), test: test, name: t.Name()}
+	Options{}.Simulate(t, m, test)
+}
+
+// Simulate is the function [Simulate], with these options.
+func (o Options) Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Cluster)) {
+	t.Helper()
+	s := simulation{
+		machine: o.engineOf(t, m), hashed: o.Hashed, test: test, name: t.Name(), unrepeatable: map[*definition.Operation]bool{},
+	}
 	first, last, err := parseSeeds(os.Getenv(seedsVariable))
 	if err != nil {
 		t.Fatalf("machinetest: %v", err)
@@ -75,10 +84,12 @@ func parseSeeds(text string) (first, last sim.Seed, _ error) {
 }
 
 type simulation struct {
-	machine *definition.Machine
-	test    func(*testing.T, *Cluster)
-	name    string
-	traced  bool
+	machine        *definition.Machine
+	test           func(*testing.T, *Cluster)
+	name           string
+	hashed, traced bool
+	// unrepeatable is the handlers that have been found not to be deterministic.
+	unrepeatable map[*definition.Operation]bool
 }
 
 // play runs one seed as a subtest. There is no transcript if that was skipped.
@@ -88,13 +99,20 @@ func (s simulation) play(t *testing.T, suffix string, seed sim.Seed, earlier *si
 			if t.Failed() {
 				_, _ = fmt.Fprintf(t.Output(), "machinetest: seed %d failed. To replay it and keep a trace, run this in the package's directory:\n\t%s\n", seed, s.replay(seed))
 			}
+			if t.Failed() && len(s.unrepeatable) > 0 {
+				_, _ = fmt.Fprintln(t.Output(), "machinetest: the replay may differ, since the machine is not deterministic.")
+			}
 		})
-		c := &Cluster{t: t}
+		c := &Cluster{t: t, machine: s.machine}
 		defer c.stop()
-		guest := sim.Guest{Machine: s.machine, Earlier: earlier, Misfired: misfireLog(t), Begin: func(trial *sim.Trial) {
-			c.trial = trial
-			c.spawn(nil, func() { s.test(t, c) })
-		}}
+		guest := sim.Guest{
+			Machine: s.machine, Hashed: s.hashed, Earlier: earlier,
+			Misfired: misfireLog(t), Panicked: newPanicLog(t).log, Unrepeatable: s.tellUnrepeatable,
+			Begin: func(trial *sim.Trial) {
+				c.trial = trial
+				c.spawn(nil, func() { s.test(t, c) })
+			},
+		}
 		var result sim.Result
 		result, transcript = sim.Try(seed, guest, s.trace(t))
 		if result.Err != nil {
@@ -103,6 +121,15 @@ func (s simulation) play(t *testing.T, suffix string, seed sim.Seed, earlier *si
 		}
 	})
 	return transcript, passed
+}
+
+// tellUnrepeatable names each handler once. It does not use the test's log, which is not shown if the test passes.
+func (s simulation) tellUnrepeatable(handler *definition.Operation, how string) {
+	if !s.unrepeatable[handler] {
+		s.unrepeatable[handler] = true
+		_, _ = fmt.Fprintf(os.Stderr, "machinetest: %s: machine %q is not deterministic: %s.\n"+
+			"\tThat is allowed, but a seed's replay will not be exact.\n", s.name, s.machine.Name(), how)
+	}
 }
 
 func (s simulation) replay(seed sim.Seed) string {
@@ -132,7 +159,7 @@ func (s simulation) trace(t *testing.T) io.Writer {
 	return words
 }
 
-// misfireLog logs each failure of a timer once, however many replicas report it.
+// misfireLog logs each failure of a timer once, however often its handler is run.
 func misfireLog(t *testing.T) func(timer, key, why string) {
 	logged := map[string]bool{}
 	return func(timer, key, why string) {

@@ -117,6 +117,28 @@ func TestAnFSMOnACluster(t *testing.T) {
 	})
 }
 
+// clocked is an FSM that reads the wall clock's second.
+type clocked struct{ counter }
+
+func (*clocked) Apply(machine.Entry, none) (int, error) { return int(time.Now().Unix()), nil }
+
+func TestFailingFSM(t *testing.T) {
+	if os.Getenv(failingVariable) == "" {
+		t.Skip("fails on purpose")
+	}
+	fsm := machine.NewFSM("clocked", func() *clocked { return &clocked{} })
+	machinetest.Simulate(t, fsm.Machine, func(t *testing.T, c *machinetest.Cluster) {
+		_, _ = fsm.Apply.Call(t.Context(), c, "k", none{})
+	})
+}
+
+func TestAnFSMThatIsNotDeterministicFails(t *testing.T) {
+	t.Parallel()
+	if output := failing(t, "clock", "1", "-test.run=^TestFailingFSM$"); !strings.Contains(output, `"clocked" is not deterministic: command "apply"`) {
+		t.Errorf("the output does not name the command:\n%s", output)
+	}
+}
+
 func TestARestoreThatForgetsIsCaught(t *testing.T) {
 	t.Parallel()
 	if output := failing(t, "forgetful", "1-20", "-test.run=^TestAnFSMOnACluster$"); !strings.Contains(output, "Restore must bring back") {
@@ -126,7 +148,9 @@ func TestARestoreThatForgetsIsCaught(t *testing.T) {
 
 const failingVariable = "MACHINETEST_FAILING"
 
-// TestFailing is run by TestFailuresAreExplained, in a process of its own.
+func stumble() { panic("the handler's own") }
+
+// TestFailing is run by other tests, in a process of its own. Some of its flaws do not fail it.
 func TestFailing(t *testing.T) {
 	flaw := os.Getenv(failingVariable)
 	if flaw == "" {
@@ -142,10 +166,16 @@ func TestFailing(t *testing.T) {
 		value.Set(tx, "sound")
 		return tx.NextRevision(), nil
 	})
+	runs := 0
 	odd := machine.NewCommand(m, "odd", func(tx *machine.Tx, counts map[int]int) (order []int, _ error) {
 		switch flaw {
-		case "clock":
-			tx.ExpireAt(time.Now().AddDate(100, 0, 0))
+		case "random":
+			tx.ExpireAt(tx.Now().Add(time.Hour + rand.N(time.Hour)))
+		case "counts":
+			runs++
+			return []int{runs}, nil
+		case "handler":
+			stumble()
 		case "seconds":
 			value.Set(tx, fmt.Sprint(time.Now().Unix()))
 		case "timer":
@@ -170,6 +200,12 @@ func TestFailing(t *testing.T) {
 		}
 		revision, _ := sound.Call(t.Context(), c, "k", none{})
 		switch flaw {
+		case "counts":
+			if runs >= 2*20 {
+				t.Errorf("for 20 calls, its handler ran %d times", runs)
+			}
+		case "handler":
+			t.Error("the calls failed")
 		case "fatal":
 			c.Sleep(5 * time.Second)
 			c.Go(func() { t.Fatalf("saw revision %d at %v", revision, c.Now()) })
@@ -182,30 +218,52 @@ func TestFailing(t *testing.T) {
 	})
 }
 
-func failing(t *testing.T, flaw, seeds string, args ...string) string {
-	t.Helper()
+func flawed(t *testing.T, flaw, seeds string, args ...string) (string, error) {
 	test := exec.CommandContext(t.Context(), os.Args[0], append([]string{"-test.run=^TestFailing$"}, args...)...)
 	test.Env = append(os.Environ(), failingVariable+"="+flaw, "MACHINETEST_SEEDS="+seeds)
 	output, err := test.CombinedOutput()
+	return string(output), err
+}
+
+func failing(t *testing.T, flaw, seeds string, args ...string) string {
+	t.Helper()
+	output, err := flawed(t, flaw, seeds, args...)
 	if err == nil {
 		t.Fatalf("the test passed:\n%s", output)
 	}
-	return string(output)
+	return output
+}
+
+const oddCall = `"odd" on key "k" with argument ` + "`" + `{"1":1,"2":2,"3":3,"4":4}` + "`"
+
+func TestHandlerThatIsNotDeterministicIsNamedAndPasses(t *testing.T) {
+	t.Parallel()
+	const unlike = `machine "flawed" is not deterministic: command ` + oddCall + " wrote or returned different things "
+	for flaw, want := range map[string]string{
+		"random":  unlike + "in two runs",
+		"map":     unlike + "in two runs",
+		"seconds": unlike,
+		"timer":   `not deterministic: timer "late" on key "k"`,
+		"none":    "",
+	} {
+		t.Run(flaw, func(t *testing.T) {
+			t.Parallel()
+			output, err := flawed(t, flaw, "3")
+			told := strings.Count(output, "replay will not be exact")
+			if err != nil || !strings.Contains(output, want) || told != min(len(want), 1) {
+				t.Errorf("got %v, and want %q once in:\n%s", err, want, output)
+			}
+		})
+	}
 }
 
 func TestFailuresAreExplained(t *testing.T) {
 	t.Parallel()
-	const (
-		odd    = `"odd" on key "k" with argument ` + "`" + `{"1":1,"2":2,"3":3,"4":4}` + "`"
-		unlike = `machine "flawed" is not deterministic: command ` + odd + " wrote or returned different things "
-		replay = `MACHINETEST_SEEDS=3 go test -run '^TestFailing$' -v -artifacts`
-	)
+	const replay = `MACHINETEST_SEEDS=3 go test -run '^TestFailing$' -v -artifacts`
 	for flaw, wants := range map[string][]string{
-		"clock":   {unlike + "on node", replay},
-		"map":     {unlike, replay},
-		"seconds": {unlike, replay},
-		"timer":   {`not deterministic: timer "late" on key "k"`, replay},
-		"stuck":   {"no call has returned for 2", odd, replay},
+		"counts":  {"its handler ran", "is not deterministic: command " + oddCall, replay, "the replay may differ"},
+		"handler": {`handler "odd" panicked on key "k": the handler's own`, "machinetest_test.stumble", replay},
+		"stuck":   {"no call has returned for 2", oddCall, replay},
 		"panic":   {"panic: the test's own", "simulate_test.go", replay},
 		"stray":   {"start that with Cluster.Go"},
 	} {

@@ -17,11 +17,10 @@ import (
 var errEnded = errors.New("the space's test has ended")
 
 // Space is a [machine.Caller] and a [machine.Scanner] in memory. It runs calls as a node's replica
-// does, with the same limits, waits, timers and idempotency keys, at the machine's newest version.
-// It is safe for concurrent use.
+// does, with the same limits, waits, timers and idempotency keys. It is safe for concurrent use.
 //
 // Its revisions count from 1. Its clock starts at 2030-01-01 00:00 UTC, and only [Space.Advance]
-// moves it. A timer's error or panic, which has no caller to go to, is written to the test's log.
+// moves it. The test's log gets a timer's error, which has no caller to go to, and any panic's stack.
 type Space struct {
 	t testing.TB
 
@@ -34,21 +33,19 @@ type Space struct {
 // New returns an empty space that m serves. It is closed when the test ends.
 func New(t testing.TB, m *machine.Machine) *Space {
 	t.Helper()
-	shard, err := openShard(t, engineOf(t, m))
+	return Options{}.New(t, m)
+}
+
+// New is the function [New], with these options.
+func (o Options) New(t testing.TB, m *machine.Machine) *Space {
+	t.Helper()
+	shard, err := openShard(t, o.engineOf(t, m), o.Hashed)
 	if err != nil {
 		t.Fatalf("machinetest: %v", err)
 	}
 	s := &Space{t: t, shard: shard}
 	t.Cleanup(s.close)
 	return s
-}
-
-func engineOf(t testing.TB, m *machine.Machine) *definition.Machine {
-	t.Helper()
-	if m == nil || m.Name() == "" {
-		t.Fatal("machinetest: the machine was not made by machine.New")
-	}
-	return (*definition.Machine)(m)
 }
 
 func (s *Space) close() {

@@ -1,0 +1,44 @@
+package machinetest
+
+import (
+	"testing"
+
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/machine"
+)
+
+// Options says what kind of space a machine is tested in. [New] and [Simulate] use the zero value.
+type Options struct {
+	// Version is the version of the machine that the space runs, as before an upgrade. Handlers see it, and
+	// operations that came with a later one are refused. Zero means the newest.
+	Version int
+	// Hashed makes it a hashed space, whose scans come in the order of the keys' hashes.
+	Hashed bool
+}
+
+// engineOf returns m as the space is to run it.
+func (o Options) engineOf(t testing.TB, m *machine.Machine) *definition.Machine {
+	t.Helper()
+	if m == nil || m.Name() == "" {
+		t.Fatal("machinetest: the machine was not made by machine.New")
+	}
+	engine := *(*definition.Machine)(m)
+	if o.Version < 0 || o.Version > int(engine.Version()) {
+		t.Fatalf("machinetest: Options.Version is %d, and machine %q has versions 1 to %d", o.Version, m.Name(), engine.Version())
+	}
+	if o.Version != 0 {
+		engine.SetVersion(base.Version(o.Version))
+	}
+	return &engine
+}
+
+// refuseLater refuses an operation that came with a later version than the space's.
+func refuseLater(m *definition.Machine, operation string) error {
+	if op := m.Operation([]byte(operation)); op != nil && op.Since > m.Version() {
+		return refusal.New(refusal.UnknownOperation, "%q needs version %d of machine %q, and the space is at version %d",
+			operation, op.Since, m.Name(), m.Version())
+	}
+	return nil
+}
