@@ -41,6 +41,9 @@ func (r *Replica) Report() *pb.Report {
 		Loading:         r.meta.Loading.Proto(),
 		Measured:        s.size.epoch == r.meta.Epoch,
 	}
+	if m := r.leader.putOff; m != nil {
+		report.WaitingTimer = &pb.WaitingTimer{Name: m.Timer, Key: []byte(m.Key), Why: m.Why}
+	}
 	if position, hot := s.load.Hot(); hot {
 		report.HotKey = []byte(r.meta.Space.Key(position))
 	}

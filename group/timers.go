@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
@@ -28,6 +29,9 @@ func (r *Replica) Alarm() base.Time {
 		due := max(1, r.meta.NextTimer.Add(-r.ahead()))
 		alarm = min(due, cmp.Or(alarm, due))
 	}
+	if end := r.putOffEnds(); end != 0 {
+		alarm = min(end, cmp.Or(alarm, end))
+	}
 	return alarm
 }
 
@@ -35,6 +39,18 @@ func (r *Replica) Alarm() base.Time {
 func (r *Replica) Ring() {
 	r.endWatches(r.watches.Ring(r.env.Now), event.WatchRanOut, nil)
 	r.fireDueTimers()
+	if end := r.putOffEnds(); end != 0 && end <= r.env.Now {
+		r.leader.putOff, r.stats.changed = nil, true
+	}
+}
+
+// putOffEnds returns the wall-clock time from which a timer that was put off is taken to have fired or been cancelled,
+// unless it is put off again first. It returns zero if no timer waits.
+func (r *Replica) putOffEnds() base.Time {
+	if r.leader.putOff == nil || r.life.removed() {
+		return 0
+	}
+	return max(1, r.leader.putOff.Again.Add(time.Duration(r.env.patience())*r.env.Tick-r.ahead()))
 }
 
 // fireDueTimers has a leader propose an entry if any timer is due.

@@ -248,11 +248,11 @@ func (t *tx) admit(call *wire.Call, latestBirth base.Time, records ...*record) (
 		if r == nil {
 			continue
 		}
-		if i, found := r.search(call.Seq); found {
-			return r.Replies[i].Result, true
-		}
 		if call.Seq < r.LowWater {
 			return wire.Result{Status: wire.Forgotten}, true
+		}
+		if i, found := r.search(call.Seq); found {
+			return r.Replies[i].Result, true
 		}
 	}
 	if m := t.meta(); call.Birth < m.Horizon || call.Birth > latestBirth {

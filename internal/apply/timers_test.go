@@ -117,12 +117,15 @@ func TestTimersFollowTheirKeys(t *testing.T) {
 	}
 }
 
-func TestBuildWithoutAStoredTimerParks(t *testing.T) {
+func TestBuildWithoutAStoredTimerParksOnLoggedCommands(t *testing.T) {
 	r := newRig(t, false)
+	r.everywhere = true
 	r.do("k", tickIn(time.Second))
 	r.machine = definition.NewMachine("m")
 	r.restart()
-	if parked := r.pass(time.Minute).Parked; !strings.Contains(parked, `lacks timer "tick"`) {
+	outcome, err := r.Apply(r.db, []raft.Entry{r.entry(raft.EntryCommands)}, 0)
+	must(t, err)
+	if parked := outcome.Parked; !strings.Contains(parked, `lacks timer "tick"`) {
 		t.Fatalf("parked with %q", parked)
 	}
 }

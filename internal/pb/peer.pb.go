@@ -2284,7 +2284,9 @@ type Report struct {
 	// As in ShardState.
 	Format uint32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
 	// By how many microseconds the shard's time is ahead of the sender's clock.
-	Ahead         int64 `protobuf:"varint,16,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	Ahead int64 `protobuf:"varint,16,opt,name=ahead,proto3" json:"ahead,omitempty"`
+	// The latest timer that was due, and whose handler the sender could not run.
+	WaitingTimer  *WaitingTimer `protobuf:"bytes,17,opt,name=waiting_timer,json=waitingTimer,proto3" json:"waiting_timer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2445,6 +2447,73 @@ func (x *Report) GetAhead() int64 {
 	return 0
 }
 
+func (x *Report) GetWaitingTimer() *WaitingTimer {
+	if x != nil {
+		return x.WaitingTimer
+	}
+	return nil
+}
+
+type WaitingTimer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Why           string                 `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitingTimer) Reset() {
+	*x = WaitingTimer{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitingTimer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitingTimer) ProtoMessage() {}
+
+func (x *WaitingTimer) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitingTimer.ProtoReflect.Descriptor instead.
+func (*WaitingTimer) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *WaitingTimer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WaitingTimer) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *WaitingTimer) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
 // The controller's wish for one shard. It is repeated until reports show it fulfilled. All but
 // create are ignored by replicas that do not lead, and draw a fresh report from the one that does.
 type Order struct {
@@ -2467,7 +2536,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2479,7 +2548,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2492,7 +2561,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -2654,7 +2723,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2735,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2748,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -2730,7 +2799,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +2811,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +2824,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -2782,7 +2851,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2794,7 +2863,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2807,7 +2876,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -2830,7 +2899,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2842,7 +2911,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2855,7 +2924,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -2895,7 +2964,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2907,7 +2976,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2920,7 +2989,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -2945,7 +3014,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2957,7 +3026,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2970,7 +3039,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -3012,7 +3081,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3024,7 +3093,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3240,7 +3309,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xa9\x04\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xec\x04\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -3261,9 +3330,14 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x05stuck\x18\r \x03(\x04R\x05stuck\x12\x18\n" +
 	"\aversion\x18\x0e \x01(\rR\aversion\x12\x16\n" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x12\x14\n" +
-	"\x05ahead\x18\x10 \x01(\x03R\x05aheadB\n" +
+	"\x05ahead\x18\x10 \x01(\x03R\x05ahead\x12A\n" +
+	"\rwaiting_timer\x18\x11 \x01(\v2\x1c.shardd.peer.v1.WaitingTimerR\fwaitingTimerB\n" +
 	"\n" +
-	"\b_hot_key\"\xae\x03\n" +
+	"\b_hot_key\"F\n" +
+	"\fWaitingTimer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"\xae\x03\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
@@ -3319,7 +3393,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),           // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),          // 1: shardd.peer.v1.MergeStep.Step
@@ -3351,102 +3425,104 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*Reports)(nil),              // 27: shardd.peer.v1.Reports
 	(*ReportsSeen)(nil),          // 28: shardd.peer.v1.ReportsSeen
 	(*Report)(nil),               // 29: shardd.peer.v1.Report
-	(*Order)(nil),                // 30: shardd.peer.v1.Order
-	(*Create)(nil),               // 31: shardd.peer.v1.Create
-	(*Reconfigure)(nil),          // 32: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),              // 33: shardd.peer.v1.Measure
-	(*Measured)(nil),             // 34: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),         // 35: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),        // 36: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),           // 37: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),         // 38: shardd.v1.Member
-	(*proto.Descriptor)(nil),     // 39: shardd.v1.Descriptor
-	(*proto.Divergence)(nil),     // 40: shardd.v1.Divergence
-	(*Verdict)(nil),              // 41: shardd.peer.v1.Verdict
-	(*Schema)(nil),               // 42: shardd.peer.v1.Schema
-	(*proto.Config)(nil),         // 43: shardd.v1.Config
-	(*proto.Node)(nil),           // 44: shardd.v1.Node
-	(*DigestAsk)(nil),            // 45: shardd.peer.v1.DigestAsk
-	(*DigestAnswer)(nil),         // 46: shardd.peer.v1.DigestAnswer
-	(*Inquiry)(nil),              // 47: shardd.peer.v1.Inquiry
-	(*Testimony)(nil),            // 48: shardd.peer.v1.Testimony
-	(*Incidents)(nil),            // 49: shardd.peer.v1.Incidents
-	(*Moment)(nil),               // 50: shardd.peer.v1.Moment
-	(*RebuildShardRequest)(nil),  // 51: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 52: shardd.peer.v1.RebuildShardResponse
+	(*WaitingTimer)(nil),         // 30: shardd.peer.v1.WaitingTimer
+	(*Order)(nil),                // 31: shardd.peer.v1.Order
+	(*Create)(nil),               // 32: shardd.peer.v1.Create
+	(*Reconfigure)(nil),          // 33: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),              // 34: shardd.peer.v1.Measure
+	(*Measured)(nil),             // 35: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),         // 36: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),        // 37: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),           // 38: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),         // 39: shardd.v1.Member
+	(*proto.Descriptor)(nil),     // 40: shardd.v1.Descriptor
+	(*proto.Divergence)(nil),     // 41: shardd.v1.Divergence
+	(*Verdict)(nil),              // 42: shardd.peer.v1.Verdict
+	(*Schema)(nil),               // 43: shardd.peer.v1.Schema
+	(*proto.Config)(nil),         // 44: shardd.v1.Config
+	(*proto.Node)(nil),           // 45: shardd.v1.Node
+	(*DigestAsk)(nil),            // 46: shardd.peer.v1.DigestAsk
+	(*DigestAnswer)(nil),         // 47: shardd.peer.v1.DigestAnswer
+	(*Inquiry)(nil),              // 48: shardd.peer.v1.Inquiry
+	(*Testimony)(nil),            // 49: shardd.peer.v1.Testimony
+	(*Incidents)(nil),            // 50: shardd.peer.v1.Incidents
+	(*Moment)(nil),               // 51: shardd.peer.v1.Moment
+	(*RebuildShardRequest)(nil),  // 52: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 53: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	38, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	38, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	39, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	39, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	39, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	40, // 6: shardd.peer.v1.ShardState.divergence:type_name -> shardd.v1.Divergence
+	40, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	41, // 6: shardd.peer.v1.ShardState.divergence:type_name -> shardd.v1.Divergence
 	10, // 7: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
 	13, // 8: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
 	0,  // 9: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
 	14, // 10: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	37, // 11: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	37, // 12: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	38, // 11: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	38, // 12: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
 	1,  // 13: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
 	14, // 14: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
 	24, // 15: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
 	11, // 16: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
 	12, // 17: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
 	17, // 18: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	41, // 19: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
+	42, // 19: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
 	15, // 20: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
 	23, // 21: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
-	42, // 22: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
-	43, // 23: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	43, // 22: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
+	44, // 23: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
 	22, // 24: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
 	9,  // 25: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
 	2,  // 26: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
 	26, // 27: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	44, // 28: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	45, // 28: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
 	27, // 29: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
 	28, // 30: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	30, // 31: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	34, // 32: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	45, // 33: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
-	46, // 34: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
-	35, // 35: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	36, // 36: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	31, // 31: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	35, // 32: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	46, // 33: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
+	47, // 34: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
+	36, // 35: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	37, // 36: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
 	15, // 37: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
 	15, // 38: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	47, // 39: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
-	48, // 40: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
-	49, // 41: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
-	50, // 42: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	48, // 39: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
+	49, // 40: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
+	50, // 41: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
+	51, // 42: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
 	29, // 43: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	39, // 44: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	40, // 44: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
 	10, // 45: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 46: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 47: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 48: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	32, // 49: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	33, // 50: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 51: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 52: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	39, // 53: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 54: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 55: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 56: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 57: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 58: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	51, // 59: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 60: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 61: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 62: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 63: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 64: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	52, // 65: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	60, // [60:66] is the sub-list for method output_type
-	54, // [54:60] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	30, // 46: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
+	32, // 47: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	24, // 48: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 49: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	33, // 50: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	34, // 51: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 52: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	23, // 53: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	40, // 54: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 55: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 56: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 57: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	18, // 58: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	20, // 59: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	52, // 60: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 61: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 62: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 63: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	19, // 64: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	21, // 65: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	53, // 66: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	61, // [61:67] is the sub-list for method output_type
+	55, // [55:61] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3491,7 +3567,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{}
 	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[27].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[28].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Open)(nil),
@@ -3507,7 +3583,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

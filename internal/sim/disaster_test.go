@@ -177,6 +177,11 @@ func (d *disaster) Refound(described *sharddpb.Node, plan *pb.RecoveryPlan) erro
 		// This oracle only takes notes: its world never runs, so it fails nothing.
 		replay := newOracle(&world{})
 		d.must(salvage.Refound(store, d.machinesFor(&replay)))
+		for id, facts := range d.oracle.effects.made {
+			if log := d.onDisk(n, id.group); facts.logged && id.entry.Index > log.base.Index && log.holds(id.entry) {
+				maps.Copy(replay.executions, facts.executions)
+			}
+		}
 		states, err := store.State.States()
 		d.must(err)
 		for group := range d.oracle.lastGroup {
@@ -242,7 +247,7 @@ func (d *disaster) checkPiece(store *disk.Disk, meta apply.Meta, plan *pb.Recove
 		o.running, o.abandoned = meta, false
 		for _, id := range inOrder {
 			if replayed[id].key == key {
-				o.executed(id, replayed[id])
+				o.committed(id, replayed[id])
 			}
 		}
 		d.expect(count == o.keys[key].after, "key %q was said to lose nothing, and is %d, not %d", key, count, o.keys[key].after)

@@ -23,7 +23,8 @@ const (
 	lowWhim, highWhim = "a-whim", "z-whim"
 )
 
-// drift is a story on three nodes whose builds have a handler that is not deterministic.
+// drift is a story on three nodes whose builds have a handler that is not deterministic. Only where every replica
+// runs commands can that make them differ, so these stories are told in the first format.
 type drift struct {
 	*story
 	n1, n2, n3 *node
@@ -171,7 +172,7 @@ func (d *drift) expectSilence() {
 }
 
 func TestOddFollowerParksUntilItIsRebuilt(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n2"))
 		group := s.space()[0]
 		s.add(low)
@@ -202,7 +203,7 @@ func TestOddFollowerParksUntilItIsRebuilt(t *testing.T) {
 }
 
 func TestOddLeaderHandsOverAndNeverLeadsAgain(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n1"))
 		group := s.space()[0]
 		index := d.run(group, opWhim, lowWhim)
@@ -235,7 +236,7 @@ func TestClockRandomNumberAndMapOrderAreEachDisputed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tell(t, 3, nil, func(s *story) {
+			tellOld(t, func(s *story) {
 				d := s.drift(whim)
 				group := s.space()[0]
 				s.add(low)
@@ -257,7 +258,7 @@ func TestClockRandomNumberAndMapOrderAreEachDisputed(t *testing.T) {
 }
 
 func TestDisputeEndsWhenAnAbsentReplicaMakesAMajority(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n1"))
 		group := s.space()[0]
 		d.n3.kill()
@@ -273,7 +274,7 @@ func TestDisputeEndsWhenAnAbsentReplicaMakesAMajority(t *testing.T) {
 }
 
 func TestDisputedLeaderGainsNoMajorityByASnapshot(t *testing.T) {
-	tell(t, 3, shortLogs, func(s *story) {
+	tellWith(t, 3, func(p *plan) { p.firstFormat = base.ClusterV1; shortLogs(&p.tuning) }, func(s *story) {
 		d := s.drift(onlyOn("n1"))
 		group := s.space()[0]
 		d.n3.kill()
@@ -289,7 +290,7 @@ func TestDisputedLeaderGainsNoMajorityByASnapshot(t *testing.T) {
 }
 
 func TestParkedReplicaCanBeKeptOnceTheKeptOneIsLost(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(ownName)
 		group := s.space()[0]
 		s.add(low)
@@ -308,7 +309,7 @@ func TestParkedReplicaCanBeKeptOnceTheKeptOneIsLost(t *testing.T) {
 }
 
 func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(ownName)
 		group := s.space()[0]
 		d.run(group, opWhim, lowWhim)
@@ -329,7 +330,7 @@ func TestOddReplicaWithAnOldBuildCannotBeKept(t *testing.T) {
 }
 
 func TestOddTimerOnASleepingShardIsNamed(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n3"))
 		group := s.space()[0]
 		index := d.run(group, opWhimLater, lowWhim)
@@ -342,7 +343,7 @@ func TestOddTimerOnASleepingShardIsNamed(t *testing.T) {
 }
 
 func TestDivergenceJustBeforeASplitParksBothHalves(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n2"))
 		left := s.space()[0]
 		unheard := s.hold(func(p packet) bool { return p.note.GetDigestAnswer() != nil })
@@ -362,7 +363,7 @@ func TestDivergenceJustBeforeASplitParksBothHalves(t *testing.T) {
 }
 
 func TestOddReplicaThatSatOutASplitIsRebuiltInBothHalves(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n2"))
 		left := s.space()[0]
 		d.run(left, opWhim, highWhim)
@@ -377,7 +378,7 @@ func TestOddReplicaThatSatOutASplitIsRebuiltInBothHalves(t *testing.T) {
 }
 
 func TestMergeWaitsForTheRightShardsDigests(t *testing.T) {
-	tell(t, 3, nil, func(s *story) {
+	tellOld(t, func(s *story) {
 		d := s.drift(onlyOn("n2"))
 		left, right := s.twoShards()
 		unheard := s.hold(func(p packet) bool { return p.note.GetDigestAnswer() != nil })
@@ -391,5 +392,20 @@ func TestMergeWaitsForTheRightShardsDigests(t *testing.T) {
 		d.mend(right, nil)
 		d.end()
 		s.succeeds(s.merge(left))
+	})
+}
+
+func TestHandlerThatIsNotDeterministicLeavesReplicasEqualWhereItRunsOnce(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		d := s.drift(ownName)
+		s.oracle.fickle = false
+		group := s.space()[0]
+		for _, n := range s.nodes {
+			s.lead(group, n)
+			d.run(group, opWhim, lowWhim)
+			d.run(group, opWhimLater, highWhim)
+		}
+		s.pass(10 * time.Second)
+		d.staysAt(group, "fine fine fine")
 	})
 }

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -93,8 +93,9 @@ func TestMoveEndsWhileALoneVoterOutrunsItsLearners(t *testing.T) {
 		write = func() {
 			if seq++; busy {
 				section := wire.BeginSection(nil, base.ClientID{1}, seq)
-				padded := append(bytes.Repeat([]byte(" "), 200), '0')
-				s.submit(n, group, &sharddpb.Parcel{Commands: wire.AppendCall(section, seq, epoch.Add(s.now), opDisarm, errandKey(0), padded)})
+				// A long key makes a large entry.
+				key := errandKey(0) + strings.Repeat("-", 200)
+				s.submit(n, group, &sharddpb.Parcel{Commands: wire.AppendCall(section, seq, epoch.Add(s.now), opDisarm, key, []byte("0"))})
 				s.after(5*time.Millisecond, write)
 			}
 		}

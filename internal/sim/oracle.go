@@ -52,7 +52,7 @@ func (o *oracle) stir(group base.GroupID) {
 func (o *oracle) before(node base.NodeID, j job.Job) {
 	if run, ok := j.(*job.Run); ok {
 		o.running, o.abandoned = run.Shard.Meta(), o.stored(node, run.Group).state.Group == 0
-		o.effects.job, o.effects.gathered = run, nil
+		o.effects.job, o.effects.gathered = run, deltaFacts{executions: map[callID]execution{}}
 		if o.w.trial != nil {
 			o.w.trial.oversee(run)
 		}
@@ -74,6 +74,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		for _, write := range j.Writes {
 			o.stir(write.Group)
 			o.written(node, write)
+			o.logs(write)
 		}
 	case *job.Run:
 		o.evaluated(j)

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/wire"
+	"github.com/shardd/shardd/logdb"
 )
 
 // effects follows deltas from their evaluation to their commit. A handler that a leader evaluates may run any number
@@ -16,8 +17,8 @@ import (
 type effects struct {
 	// job is the one that is being run, if it holds a shard's apply lock.
 	job *job.Run
-	// gathered holds the judgements of the handlers that the job has evaluated so far.
-	gathered []func()
+	// gathered holds what the handlers that the job has evaluated so far did.
+	gathered deltaFacts
 	made     map[deltaID]*deltaFacts
 	// noise counts the runs of handlers that are not deterministic.
 	noise int
@@ -33,6 +34,9 @@ type deltaFacts struct {
 	// follows is the entry on whose state the delta was evaluated.
 	follows    raft.EntryID
 	judgements []func()
+	// executions is what its commands did. It is for a recovery, which may keep a logged delta that never committed.
+	executions map[callID]execution
+	logged     bool
 }
 
 // evaluating reports whether the running handler is being evaluated, and is not part of an entry that is being applied.
@@ -47,12 +51,12 @@ func (o *oracle) evaluating() bool {
 // onCommit is called by a command's handler. It runs judge once the command is known to be committed.
 func (o *oracle) onCommit(judge func()) {
 	if o.evaluating() {
-		o.effects.gathered = append(o.effects.gathered, judge)
+		o.effects.gathered.judgements = append(o.effects.gathered.judgements, judge)
 		return
 	}
 	if j := o.effects.job; j != nil {
 		next := j.Shard.Meta().Applied.Index + 1
-		inDelta := slices.ContainsFunc(j.Entries, func(e raft.Entry) bool { return e.Index == next && wire.IsDelta(e.Data) })
+		inDelta := slices.ContainsFunc(j.Entries, func(e raft.Entry) bool { return e.Index == next && isDelta(e) })
 		o.holds(!inDelta, "shard %d ran a handler to apply the delta of entry %d", j.Group, next)
 	}
 	judge()
@@ -60,32 +64,50 @@ func (o *oracle) onCommit(judge func()) {
 
 // evaluated notes the delta that a job has made, if any.
 func (o *oracle) evaluated(j *job.Run) {
-	e, judgements := j.Evaluation, o.effects.gathered
-	o.effects.job, o.effects.gathered = nil, nil
+	e, facts := j.Evaluation, o.effects.gathered
+	o.effects.job = nil
 	if e == nil || e.Delta == nil {
 		return
 	}
-	follows := j.Shard.Meta().Applied
-	if e.Work.Entry.Index > follows.Index+1 {
-		follows = raft.EntryID{Index: e.Work.Entry.Index - 1, Term: e.Work.Entry.Term}
+	facts.follows = j.Shard.Meta().Applied
+	if e.Work.Entry.Index > facts.follows.Index+1 {
+		facts.follows = raft.EntryID{Index: e.Work.Entry.Index - 1, Term: e.Work.Entry.Term}
 	}
 	if o.effects.made == nil {
 		o.effects.made = map[deltaID]*deltaFacts{}
 	}
-	o.effects.made[deltaID{j.Group, e.Work.Entry, xxhash.Sum64(e.Delta)}] = &deltaFacts{follows, judgements}
+	o.effects.made[deltaID{j.Group, e.Work.Entry, xxhash.Sum64(e.Delta)}] = &facts
 }
 
-// commits is called before a replica applies an entry, whose predecessor is previous. A delta must stand where it
-// was made to.
+// factsOf returns what is known of the delta that an entry holds. It fails if that was made for another place in the log.
+func (o *oracle) factsOf(group base.GroupID, entry raft.Entry) *deltaFacts {
+	facts := o.effects.made[deltaID{group, entry.EntryID, xxhash.Sum64(entry.Data)}]
+	if facts == nil {
+		o.w.fail("entry %v of shard %d holds a delta that was not made for that place", entry.EntryID, group)
+	}
+	return facts
+}
+
+func isDelta(entry raft.Entry) bool {
+	return entry.Kind == raft.EntryCommands && wire.IsDelta(entry.Data)
+}
+
+// logs notes the deltas in a write to some node's log.
+func (o *oracle) logs(write logdb.Write) {
+	for _, entry := range write.Entries {
+		if isDelta(entry) {
+			o.factsOf(write.Group, entry).logged = true
+		}
+	}
+}
+
+// commits is called before a replica applies an entry, whose predecessor is previous.
 func (o *oracle) commits(group base.GroupID, entry raft.Entry, previous raft.EntryID) {
-	if entry.Kind != raft.EntryCommands || !wire.IsDelta(entry.Data) {
+	if !isDelta(entry) {
 		return
 	}
-	facts := o.effects.made[deltaID{group, entry.EntryID, xxhash.Sum64(entry.Data)}]
-	switch {
-	case facts == nil:
-		o.w.fail("entry %v of shard %d holds a delta that was not made for that place", entry.EntryID, group)
-	case facts.follows != previous:
+	facts := o.factsOf(group, entry)
+	if facts.follows != previous {
 		o.w.fail("entry %v of shard %d follows %v, and was evaluated on %v", entry.EntryID, group, previous, facts.follows)
 	}
 	for _, judge := range facts.judgements {

@@ -51,7 +51,12 @@ type metaFacts struct {
 
 // executed checks that a command commits once, alike on every replica, on the state that the key's last
 // command left, and in the one shard that owns the key.
-func (o *oracle) executed(id callID, e execution) { o.onCommit(func() { o.committed(id, e) }) }
+func (o *oracle) executed(id callID, e execution) {
+	if o.evaluating() {
+		o.effects.gathered.executions[id] = e
+	}
+	o.onCommit(func() { o.committed(id, e) })
+}
 
 func (o *oracle) committed(id callID, e execution) {
 	fail := func(format string, args ...any) { o.holds(false, format, args...) }
@@ -68,7 +73,7 @@ func (o *oracle) committed(id callID, e execution) {
 	switch last := o.keys[e.key]; {
 	case !shard.Span.Contains(shard.Space.Position(e.key)) || shard.Epoch < last.epoch || shard.Epoch == last.epoch && shard.Group != last.group:
 		fail("two owners: shard %d at epoch %d wrote key %q after shard %d at epoch %d did", shard.Group, shard.Epoch, e.key, last.group, last.epoch)
-	case e.before != last.after || e.noiseFound != last.noiseLeft || e.revision <= last.revision:
+	case e.before != last.after || last.group != 0 && e.noiseFound != last.noiseLeft || e.revision <= last.revision:
 		fail("call %d found %+v, and the key's last command was %+v", id, e, last.execution)
 	}
 	o.executions[id], o.keys[e.key] = e, keyFacts{e, shard.Group, shard.Epoch}

@@ -32,8 +32,26 @@ func (s *story) restartWith(build definition.Machines, nodes ...*node) {
 	s.machines = usual
 }
 
-func TestCommandThatOnlyOneBuildHasIsRefusedOrParksTheOthers(t *testing.T) {
+func TestCommandThatOnlyOneBuildHasIsAppliedByTheOthers(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
+		n1, n2, _ := s.three()
+		group := s.space()[0]
+		s.restartWith(s.newBuild(), n1)
+		s.within("settle", s.operator.idle)
+		s.lead(group, n1)
+		s.resultOf(s.submitCommand(n1, group, s.pack(opMark, middle, 1, 1)))
+		s.lead(group, n2)
+		s.expect(s.add(low) == 1, "an old build does not serve")
+		s.restartWith(s.newBuild(), n2)
+		s.passTimeouts(2)
+		s.within("settle", s.operator.idle)
+		s.lead(group, n2)
+		s.expect(string(s.resultOf(s.submitCommand(n2, group, s.pack(opMark, middle, 2, 2))).Value) == "2", "n2 lacks the command's effects")
+	})
+}
+
+func TestCommandThatOnlyOneBuildHasIsRefusedOrParksTheOthersInTheFirstFormat(t *testing.T) {
+	tellOld(t, func(s *story) {
 		n1, n2, n3 := s.three()
 		group := s.space()[0]
 		n2.outdated, n3.outdated = true, true

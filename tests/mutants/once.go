@@ -20,13 +20,13 @@ func onceMutants() []mutant {
 		},
 		{
 			name: "run-past-the-horizon", file: "internal/apply/commands.go",
-			old:    "call.Birth < s.meta.Horizon || ",
+			old:    "call.Birth < m.Horizon || ",
 			checks: []check{story("ClientIdlePastTheHorizon")},
 		},
 		{
 			name: "refuse-an-overwritten-write", file: "group/propose.go",
-			old:    "refusal.New(refusal.Uncertain,",
-			new:    "refusal.New(refusal.NotLeader,",
+			old:    `refusal.Uncertain, "node %s stopped`,
+			new:    `refusal.NotLeader, "node %s stopped`,
 			checks: []check{story("WriteOverwrittenOnItsLeader")},
 		},
 		{

@@ -62,8 +62,8 @@ func shardMutants() []mutant {
 		},
 		{
 			name: "skip-an-unknown-command", file: "internal/apply/commands.go",
-			old:    "outcome.Parked = fmt.Sprintf(\"entry %d: %v\", entry.Index, err)\n\t\t\t\treturn outcome, nil",
-			new:    "break",
+			old:    "return answers, unusable(err)\n\t}\n\tif err := s.revive",
+			new:    "return Answers{}, nil\n\t}\n\tif err := s.revive",
 			checks: []check{story("CommandThatOnlyOneBuildHas")},
 		},
 		{

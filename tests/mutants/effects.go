@@ -1,0 +1,75 @@
+package main
+
+// effectMutants break the rules by which a leader runs commands and the log carries their effects.
+func effectMutants() []mutant {
+	return []mutant{
+		{
+			name: "evaluate-before-the-log-is-applied", file: "group/evaluate.go",
+			old:    "return c.last == last && last-applied",
+			new:    "return last-applied",
+			checks: []check{story("NewLeaderEvaluatesOnly")},
+		},
+		{
+			name: "propose-a-delta-at-another-index", file: "group/evaluate.go",
+			old:    " && status.Last+1 == entry.Index",
+			new:    "",
+			checks: []check{story("SplitWinsOverAnEvaluation")},
+		},
+		{
+			name: "propose-the-delta-of-refused-calls", file: "group/proposalqueue.go",
+			old:    "*p = proposalQueue{logged: p.logged}",
+			new:    "*p = proposalQueue{logged: p.logged, lent: p.lent}",
+			checks: []check{{"group", "^TestProposalQueueKeeps"}},
+		},
+		{
+			name: "answer-a-call-that-wrote-nothing-at-once", file: "group/evaluate.go",
+			old: "	r.reportMisfire(e.Misfired)",
+			new: `	if len(e.Delta) < 100 {
+		r.proposals.takeAfter(entry.Index-1, func(p proposal) { r.answer(p.requests[0], p.answers[0]) })
+	}`,
+			checks: []check{story("NothingTellsOfADelta")},
+		},
+		{
+			name: "query-sees-a-pending-delta", file: "internal/apply/effects.go",
+			old:    "if t.evaluation == nil {\n\t\treturn buffer[1:]",
+			new:    "if t.shard.pending == nil {\n\t\treturn buffer[1:]",
+			checks: []check{story("NothingTellsOfADelta")},
+		},
+		{
+			name: "apply-refuses-a-delta", file: "internal/apply/delta.go",
+			old:    "return delta, check.Err()",
+			new:    "if err := s.lackedTimer(); err != nil {\n\t\treturn delta, err\n\t}\n\treturn delta, check.Err()",
+			checks: []check{story("TimerWaitsWhile")},
+		},
+		{
+			name: "retry-misses-a-pending-reply", file: "internal/apply/evaluate.go",
+			old:    "pending.insert(call.Seq, result)",
+			new:    "",
+			checks: []check{story("RetryMeetsItsFirstAttempt")},
+		},
+		{
+			name: "evaluation-misses-a-pending-idempotency-record", file: "internal/apply/effects.go",
+			old:    "t.shard.pending.keys.PutKeyRecord(id, record)",
+			new:    "",
+			checks: []check{{"internal/apply", "^TestDeltasDoWhat"}},
+		},
+		{
+			name: "refuse-a-parcel-that-is-partly-logged", file: "group/proposalqueue.go",
+			old:    "if p.begun.Calls > 0 {",
+			new:    "if false {",
+			checks: []check{story("ParcelThatIsPartlyInTheLog")},
+		},
+		{
+			name: "keep-the-deltas-memory-to-oneself", file: "internal/host/replicas.go",
+			old:    "append(rs.starved, rs.touched...)",
+			new:    "append(rs.touched, rs.starved...)",
+			checks: []check{story("ShardsTakeTurns")},
+		},
+		{
+			name: "spend-a-timer-that-has-no-handler", file: "internal/apply/firing.go",
+			old:    "due.due = t.meta().Time.Add(delay)",
+			new:    "due.due = t.meta().Time.Add(delay) * 0",
+			checks: []check{story("TimerWaitsWhile")},
+		},
+	}
+}
