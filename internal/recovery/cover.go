@@ -89,12 +89,19 @@ func cover(groups map[base.GroupID]*group, replicas []*replica, rows []*pb.Shard
 func choose(groups map[base.GroupID]*group, g *group, p base.Position) (*replica, sharddpb.RecoveredShard_Fate) {
 	source := g.best(p)
 	whole := g.whole && source == g.replicas[0] && g.newest.Span.Contains(p)
-	// A frozen shard's keys go on in its left neighbour, from the commit in that one's log.
-	if left := groups[base.GroupID(source.GetFrozenFor())]; left != nil && left.best(p) == left.replicas[0] {
+	// A frozen shard's keys go on in its left neighbour, from the commit in that one's log. A neighbour with no frozen
+	// copy beside it reaches them only because it has yet to split them off, and has them as they were then.
+	left := groups[base.GroupID(source.GetFrozenFor())]
+	if left != nil && left.best(p) == left.replicas[0] && g.frozenOn(left.replicas[0].holder) {
 		source, whole = left.replicas[0], whole && left.whole
 	}
 	if whole {
 		return source, sharddpb.RecoveredShard_FATE_WHOLE
 	}
 	return source, sharddpb.RecoveredShard_FATE_AT_RISK
+}
+
+// frozenOn reports whether a survivor has a frozen replica of the group.
+func (g *group) frozenOn(holder *pb.Inventory) bool {
+	return slices.ContainsFunc(g.replicas, func(r *replica) bool { return r.holder == holder && r.GetFrozenFor() != 0 })
 }

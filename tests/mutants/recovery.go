@@ -3,6 +3,12 @@ package main
 func recoveryMutants() []mutant {
 	return []mutant{
 		{
+			name: "recover-a-frozen-shard-from-its-unsplit-parent", file: "internal/recovery/cover.go",
+			old:    " && g.frozenOn(left.replicas[0].holder)",
+			new:    "",
+			checks: []check{{"internal/recovery", "^TestPlanCovers"}},
+		},
+		{
 			name: "client-uses-a-lost-node", file: "client/history.go",
 			old:    "case h.bans(p.id()) || behind:",
 			new:    "case h.bans(p.id()) && !behind:",
