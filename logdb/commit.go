@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/storage/pebbledb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -38,12 +39,14 @@ type outline struct {
 	last base.Index
 	// runs holds the first index of each stored run, in order.
 	runs []base.Index
+	// bytes is about the size of the runs. It leaves out those that were stored before the DB was opened.
+	bytes uint64
 }
 
 // Commit makes the writes durable, each group's in order, in one batch with one sync. After an error the DB is
 // of no more use.
 func (db *DB) Commit(writes []Write) error {
-	c := commit{DB: db, batch: db.store.Pebble.NewBatch()}
+	c := commit{DB: db, batch: db.store.Pebble.NewBatch(), garbage: new(pebbledb.Garbage)}
 	for _, place := range db.byGroup(writes) {
 		if err := c.add(&writes[place.index]); err != nil {
 			_ = c.batch.Close() // It fails only if it was closed before.
@@ -58,8 +61,13 @@ func (db *DB) Commit(writes []Write) error {
 			db.store.Reclaim(appendKey(nil, w.Group, 0), appendKey(nil, w.Group+1, 0))
 		}
 	}
+	db.store.ReclaimGarbage(*c.garbage)
 	return nil
 }
+
+// SetUrgent says whether the disk is nearly full, so that the space of truncated entries must return at once. It is
+// safe from any goroutine.
+func (db *DB) SetUrgent(urgent bool) { db.store.SetUrgent(urgent) }
 
 // place is where one of a group's writes is in a commit.
 type place struct {
@@ -81,7 +89,8 @@ func (db *DB) byGroup(writes []Write) []place {
 // commit fills a batch. It ignores the errors of the batch's methods: only an indexed batch has any.
 type commit struct {
 	*DB
-	batch *pebble.Batch
+	batch   *pebble.Batch
+	garbage *pebbledb.Garbage
 }
 
 func (c commit) add(w *Write) error {
@@ -108,7 +117,7 @@ func (c commit) add(w *Write) error {
 		log.head.Hard = w.Hard
 	}
 	if w.Reset != (raft.EntryID{}) {
-		c.deleteRuns(w.Group, log.runs)
+		c.deleteRuns(log, log.runs)
 		log.head.Base, log.last, log.runs = w.Reset, w.Reset.Index, nil
 	}
 	if err := c.appendEntries(log, w.Entries); err != nil {
@@ -126,7 +135,7 @@ func (c commit) add(w *Write) error {
 
 func (c commit) remove(log *outline) {
 	group := log.head.Group
-	c.deleteRuns(group, log.runs)
+	c.deleteRuns(log, log.runs)
 	c.key = appendKey(c.key[:0], group, kindHead)
 	_ = c.batch.Delete(c.key, nil)
 	delete(c.groups, group)
@@ -142,7 +151,7 @@ func (c commit) appendEntries(log *outline, entries []raft.Entry) error {
 	}
 	if first <= log.last {
 		kept, _ := slices.BinarySearch(log.runs, first)
-		c.deleteRuns(log.head.Group, log.runs[kept:])
+		c.deleteRuns(log, log.runs[kept:])
 		log.runs, log.last = log.runs[:kept], first-1
 	}
 	c.value = c.value[:0]
@@ -154,7 +163,7 @@ func (c commit) appendEntries(log *outline, entries []raft.Entry) error {
 		if len(c.value) >= runBytes || i == len(entries)-1 {
 			c.key = appendRunKey(c.key[:0], log.head.Group, first)
 			_ = c.batch.Set(c.key, c.value, nil)
-			log.runs = append(log.runs, first)
+			log.runs, log.bytes = append(log.runs, first), log.bytes+uint64(len(c.value))
 			first, c.value = e.Index+1, c.value[:0]
 		}
 	}
@@ -176,15 +185,21 @@ func (c commit) truncate(log *outline, through raft.EntryID) error {
 			gone-- // That run holds the first entry that stays.
 		}
 	}
-	c.deleteRuns(log.head.Group, log.runs[:gone])
+	c.deleteRuns(log, log.runs[:gone])
 	log.head.Base, log.runs = through, slices.Delete(log.runs, 0, gone)
 	return nil
 }
 
 // deleteRuns covers no more than it must: range deletions that nest cost Pebble quadratic time.
-func (c commit) deleteRuns(group base.GroupID, runs []base.Index) {
+func (c commit) deleteRuns(log *outline, runs []base.Index) {
+	if len(runs) == 0 {
+		return
+	}
+	group, dead := log.head.Group, log.bytes*uint64(len(runs))/uint64(len(log.runs))
+	log.bytes -= dead
+	c.key = appendRunKey(c.key[:0], group, runs[0])
+	c.garbage.Add(c.key, dead)
 	if len(runs) > maxPointDeletes {
-		c.key = appendRunKey(c.key[:0], group, runs[0])
 		c.limit = appendRunKey(c.limit[:0], group, runs[len(runs)-1]+1)
 		_ = c.batch.DeleteRange(c.key, c.limit, nil)
 		return

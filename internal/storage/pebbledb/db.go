@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -21,6 +22,7 @@ type DB struct {
 	fs      vfs.FS
 	dir     string
 	options *pebble.Options
+	logger  *slog.Logger
 	fault   fault
 	// commits rises only after a commit is durable.
 	commits atomic.Uint64
@@ -67,6 +69,18 @@ func (db *DB) Get(from pebble.Reader, key []byte) ([]byte, bool, error) {
 	}
 	value = append(make([]byte, 0, len(value)), value...)
 	return value, true, db.Check(closer.Close())
+}
+
+// ValueSize returns the length of key's value, and whether it has one.
+func (db *DB) ValueSize(key []byte) (int, bool, error) {
+	value, closer, err := db.Pebble.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return 0, false, db.Err()
+	}
+	if err != nil {
+		return 0, false, db.Check(err)
+	}
+	return len(value), true, db.Check(closer.Close())
 }
 
 // Iter returns an iterator over from's keys in [lower, upper).

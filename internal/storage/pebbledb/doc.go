@@ -1,6 +1,6 @@
 // Package pebbledb is what the log DB and the state DB share: how Pebble is opened, how a DB shows
-// whose it is and that it has lost nothing, what happens when the disk fails, and how the space of a
-// deleted replica returns.
+// whose it is and that it has lost nothing, what happens when the disk fails, and how the space of what
+// is deleted returns.
 //
 // What always holds:
 //   - Every commit is synced, and is counted in a ledger inside the DB.

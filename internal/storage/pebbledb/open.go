@@ -2,7 +2,6 @@ package pebbledb
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -65,7 +64,7 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 			return nil, err
 		}
 	}
-	db := &DB{fs: o.FS, dir: o.Dir, options: tuning}
+	db := &DB{fs: o.FS, dir: o.Dir, options: tuning, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler))}
 	db.configure(o)
 	tuning.FileCache = newFileCache(o.Small)
 	defer tuning.FileCache.Unref() // An open DB has a reference of its own.
@@ -90,7 +89,7 @@ func Open(o Options, format Format, tuning *pebble.Options) (*DB, error) {
 		return nil, err
 	}
 	if !o.Small {
-		db.reclaimer.ctx, db.reclaimer.stop = context.WithCancel(context.Background())
+		db.startReclaiming(o.Mode)
 	}
 	return db, nil
 }
@@ -99,7 +98,7 @@ func (db *DB) configure(o Options) {
 	p := db.options
 	db.wals.fuse = &fuse{FS: o.FS, dir: o.Dir, fault: &db.fault}
 	p.FS, db.wals.zeroingStep = &db.wals, zeroingStep
-	p.Logger = logger{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), dir: o.Dir, fault: &db.fault}
+	p.Logger = logger{log: db.logger, dir: o.Dir, fault: &db.fault}
 	p.Comparer, p.Merger = discreetComparer(), ledgerMerger()
 	p.FormatMajorVersion = pebbleFormat
 	p.ErrorIfExists, p.ErrorIfNotExists, p.ReadOnly = o.Mode == Create, o.Mode != Create, o.Mode == Inspect

@@ -7,11 +7,16 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/storage/pebbledb"
 )
 
 // maxPointDeletes is how many of a key's records ClearKey deletes one by one. Every read pays for
 // each range deletion in the memtable, so those are kept for large keys.
 const maxPointDeletes = 128
+
+// largeKeyBytes is the size from which a cleared key's space is reclaimed at once, as a replica's is. Such a key may
+// fill many tables.
+const largeKeyBytes = tableBytes
 
 // Batch is a set of changes that take effect in order, and all at once. Its methods copy their
 // arguments, and leave their first error to Commit, which must be called.
@@ -23,8 +28,9 @@ type Batch struct {
 	stored     *pebble.Iterator
 	tombstones map[base.GroupID]base.ReplicaID
 	sampled    []sampled
-	// removed is what to reclaim after the commit.
+	// removed and garbage are what to reclaim after the commit.
 	removed []bounds
+	garbage pebbledb.Garbage
 	// key and number are scratch space.
 	key    []byte
 	number [binary.MaxVarintLen64]byte
@@ -53,7 +59,7 @@ func (b *Batch) PutField(k Key, field string, value []byte) {
 // DeleteField deletes one of k's fields.
 func (b *Batch) DeleteField(k Key, field string) {
 	b.key = appendKey(b.key[:0], k, markField, field)
-	b.note(b.batch.Delete(b.key, nil))
+	b.deleteStored(b.key)
 }
 
 // ClearKey deletes k's head and all its stored fields. It must come before the batch's puts to k.
@@ -67,17 +73,30 @@ func (b *Batch) ClearKey(k Key) {
 	} else {
 		b.stored = it
 	}
-	b.note(b.batch.Delete(all.lower, nil))
+	b.delete(all.lower, 0)
 	deleted := 0
 	for more := b.stored.SeekGE(appendKey(b.key[:0], k, markField, "")); more; more = b.stored.Next() {
 		deleted++
 		if deleted > maxPointDeletes {
-			b.deleteRange(all)
+			b.clearLarge(all)
 			break
 		}
-		b.note(b.batch.Delete(b.stored.Key(), nil))
+		value := b.stored.LazyValue()
+		b.delete(b.stored.Key(), value.Len())
 	}
 	b.note(b.stored.Error())
+}
+
+// clearLarge deletes a key that has many fields.
+func (b *Batch) clearLarge(all bounds) {
+	size, err := b.db.store.Pebble.EstimateDiskUsage(all.lower, all.upper)
+	b.note(err)
+	if size >= largeKeyBytes {
+		b.remove(all)
+		return
+	}
+	b.deleteRange(all)
+	b.garbage.Add(all.lower, size+uint64(b.db.unflushed.within(all)))
 }
 
 // PutState writes a shard's state.
@@ -90,13 +109,13 @@ func (b *Batch) PutState(state *pb.ShardState) {
 // PutRecord writes a client's reply record.
 func (b *Batch) PutRecord(group base.GroupID, client base.ClientID, record []byte) {
 	b.key = appendRecordKey(b.key[:0], group, client)
-	b.note(b.batch.Set(b.key, record, nil))
+	b.set(b.key, record)
 }
 
 // DeleteRecord deletes a client's reply record.
 func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
 	b.key = appendRecordKey(b.key[:0], group, client)
-	b.note(b.batch.Delete(b.key, nil))
+	b.deleteStored(b.key)
 }
 
 // DeleteSpan deletes every key and key record in span.
@@ -147,11 +166,39 @@ func (b *Batch) Commit() error {
 	for _, r := range b.removed {
 		b.db.store.Reclaim(r.lower, r.upper)
 	}
+	b.db.store.ReclaimGarbage(b.garbage)
 	return nil
 }
 
-func (b *Batch) putData(key, value []byte, logicalBytes int) {
+// delete deletes a record whose value has that many bytes. The marker that Pebble leaves is garbage too.
+func (b *Batch) delete(key []byte, valueBytes int) {
+	b.note(b.batch.DeleteSized(key, uint32(valueBytes), nil))
+	b.garbage.Add(key, uint64(len(key)+valueBytes))
+}
+
+// deleteStored is delete for a record whose size is not known.
+func (b *Batch) deleteStored(key []byte) {
+	valueBytes, _, err := b.db.store.ValueSize(key)
+	b.note(err)
+	b.delete(key, valueBytes)
+}
+
+// set writes a record. What it replaces is left to Pebble's own compactions, unless the disk is nearly full.
+// Writes then only replace, and no flood of them will come to set those compactions off.
+func (b *Batch) set(key, value []byte) {
 	b.note(b.batch.Set(key, value, nil))
+	if !b.db.store.Urgent() {
+		return
+	}
+	valueBytes, found, err := b.db.store.ValueSize(key)
+	b.note(err)
+	if found {
+		b.garbage.Add(key, uint64(len(key)+valueBytes))
+	}
+}
+
+func (b *Batch) putData(key, value []byte, logicalBytes int) {
+	b.set(key, value)
 	if s, ok := draw(key, logicalBytes); ok {
 		b.sampled = append(b.sampled, s)
 	}

@@ -90,8 +90,9 @@ func (m *Import) Finish() error {
 // their state and get a tombstone for good. It removes the files.
 func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 	own, all := spanRanges(m.shard.Space.ID, m.shard.Span), spanRanges(m.shard.Space.ID, span)
-	var err error
+	replaced, err := m.db.store.Replaced(all[0].lower, all[0].upper)
 	switch {
+	case err != nil:
 	case bytes.Compare(all[0].lower, own[0].lower) > 0 || bytes.Compare(all[0].upper, own[0].upper) < 0:
 		err = fmt.Errorf("cannot install shard %d by clearing only a part of its span", m.shard.Group)
 	case m.spilled:
@@ -102,6 +103,9 @@ func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 		err = m.ingest(absorbed, margins)
 	default:
 		err = m.commit(all, absorbed)
+	}
+	if err == nil {
+		m.db.store.ReclaimGarbage(replaced)
 	}
 	return errors.Join(err, m.Discard())
 }

@@ -89,9 +89,9 @@ func (db *DB) KeyRecords(kind *wire.KeyRecordKind, space base.SpaceID, span base
 func (b *Batch) PutKeyRecord(space base.SpaceID, r KeyRecord) {
 	b.key = r.appendKey(b.key[:0], space)
 	if r.Time == 0 {
-		b.note(b.batch.Delete(b.key, nil))
+		b.deleteStored(b.key)
 	} else {
-		b.note(b.batch.Set(b.key, r.AppendValue(nil), nil))
+		b.set(b.key, r.AppendValue(nil))
 	}
 }
 
@@ -123,7 +123,7 @@ func (b *Batch) sweep(kind *wire.KeyRecordKind, left bounds, from []byte, now ba
 			if r, err := decodeKeyRecord(kind, it.Key(), it.Value()); err != nil {
 				return err
 			} else if r.lapsed(now) {
-				b.note(b.batch.Delete(it.Key(), nil))
+				b.delete(it.Key(), len(it.Value()))
 			}
 		}
 		return nil

@@ -106,20 +106,29 @@ func (k *KeyIter) Next() bool {
 		k.started = true
 		k.it.First()
 	}
-	for steps := 0; k.err == nil && k.it.Valid(); steps++ {
-		var key dataKey
-		key, k.err = decodeDataKey(k.it.Key())
+	if k.err == nil {
+		k.position, k.err = nextHead(k.it)
+	}
+	return k.err == nil && k.it.Valid()
+}
+
+// nextHead moves the iterator past any fields, and returns the position of the key whose head it then stands at.
+// It leaves the iterator invalid if there is no further key.
+func nextHead(it *pebble.Iterator) (base.Position, error) {
+	for steps := 0; it.Valid(); steps++ {
+		key, err := decodeDataKey(it.Key())
 		switch {
+		case err != nil:
+			return "", err
 		case key.head:
-			k.position = key.position()
-			return true
+			return key.position(), nil
 		case steps < stepsBeforeSeek:
-			k.it.Next()
+			it.Next()
 		default:
-			k.it.SeekGE(key.end())
+			it.SeekGE(key.end())
 		}
 	}
-	return false
+	return "", nil
 }
 
 // Position returns the key's position.
