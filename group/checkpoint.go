@@ -55,10 +55,11 @@ func (r *Replica) checkpoint() {
 	if c.untold {
 		r.life.shard.Saved()
 		c.untold = false
-		r.memory.setCached(r.env, 0)
+		r.memory.setCached(r.env, r.life.shard.ReadCacheBytes())
 	}
 	if r.memory.cacheExpired(r.env, r.raft.Asleep()) {
 		r.life.shard.DropReadCache()
+		r.life.shard.DropGaps()
 		r.memory.setCached(r.env, 0)
 	}
 	saved, applied := c.saved.Applied.Index, r.meta.Applied.Index

@@ -66,7 +66,9 @@ func (u *memoryUse) setDeltas(env *Env, bytes int) {
 	}
 }
 
-// cacheExpired reports whether the read cache holds anything that should now be dropped.
+// cacheExpired reports whether the read cache holds anything that should now be dropped. Queries keep to
+// the node's budget, but the gaps that walks remember ask for no room first, and so may take the node over it.
 func (u *memoryUse) cacheExpired(env *Env, asleep bool) bool {
-	return u.cached > 0 && (asleep || env.Ticks-u.cachedSince > cacheCheckpoints*env.CheckpointTicks)
+	overBudget := env.CachedBytes > env.ReadCacheBytes+env.ReadCacheBytes/4
+	return u.cached > 0 && (asleep || overBudget || env.Ticks-u.cachedSince > cacheCheckpoints*env.CheckpointTicks)
 }

@@ -19,7 +19,7 @@ type Checkpoint struct {
 // seeing these changes while they are being written.
 func (s *Shard) Checkpoint() *Checkpoint {
 	c := &Checkpoint{Meta: s.meta, keys: s.dirty, sweep: s.sweep}
-	s.saving, s.dirty = s.dirty, cache.Layer{}
+	s.saving, s.dirty = s.dirty, s.dirty.Successor()
 	if s.sweep == nil {
 		s.sweep = new(statedb.Sweep)
 	}

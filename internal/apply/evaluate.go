@@ -23,7 +23,8 @@ type Work struct {
 	MaxBytes int
 	// Starved is set if timers took all of the last delta. The shard's time then stands still for this one, so that
 	// timers which keep setting themselves cannot hold commands up.
-	Starved bool
+	Starved  bool
+	Shortage Shortage
 }
 
 // Evaluated is a delta, and what may be told once it has been applied.
@@ -46,6 +47,9 @@ type evaluation struct {
 	// answerBytes counts the results so far, which the leader holds until the delta is applied.
 	answerBytes, maxBytes int
 	putOff                *Misfire
+	shortage              Shortage
+	// firing is the timer whose handler is running, or nil.
+	firing *timer
 }
 
 func (e *evaluation) bytes() int { return e.delta.EffectBytes() + e.answerBytes }
@@ -72,6 +76,7 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 		sizeHint += len(packed)
 	}
 	e := &evaluation{delta: wire.BeginDelta(head, p.meta.Revision, min(sizeHint, work.MaxBytes)), maxBytes: work.MaxBytes}
+	e.shortage = work.Shortage
 	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
 	if p.meta.advance(head) {
 		p.meta.NextTimer = t.firstTimer().due
@@ -149,6 +154,9 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 			}
 			op = t.shard.operation(call.Operation, op)
 			result = t.runCommand(op, &call)
+		}
+		// A call that lacked room is not recorded, so that it runs when it comes again.
+		if !settled && result.Status != wire.Again {
 			if !ran {
 				t.evaluation.delta.Client(section.Client, section.LowWater)
 				pending.LowWater, ran = max(pending.LowWater, section.LowWater), true

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -55,7 +56,8 @@ func (t *tx) fireKeyTimers() bool {
 	return !t.full()
 }
 
-// fire unsets a timer and runs its handler. The timer is spent whatever the handler does.
+// fire unsets a timer and runs its handler. The timer is spent whatever the handler does, unless there is no room
+// for what it writes.
 func (t *tx) fire(due timer) {
 	t.begin([]byte(due.key))
 	op := t.shard.machine.Timer(due.name)
@@ -68,7 +70,9 @@ func (t *tx) fire(due timer) {
 		return
 	}
 	t.putTimer(timer{key: due.key, name: due.name})
-	if result := t.runHandler(op, nil); result.Status != wire.OK {
+	if result := t.runTimer(op, due); result.LackedRoom() {
+		t.putOff(due, string(result.Value))
+	} else if result.Status != wire.OK {
 		why := string(result.Value)
 		if result.Status == wire.Failed {
 			_, why = result.Failure()
@@ -77,6 +81,14 @@ func (t *tx) fire(due timer) {
 		}
 		t.misfired = &Misfire{Key: due.key, Timer: due.name, Why: why}
 	}
+}
+
+func (t *tx) runTimer(op *definition.Operation, due timer) wire.Result {
+	if e := t.evaluation; e != nil {
+		e.firing = &due
+		defer func() { e.firing = nil }()
+	}
+	return t.runHandler(op, nil)
 }
 
 // putOff sets a timer for later, since a leader cannot run its handler now. Nothing else then has to wait for it.

@@ -79,7 +79,7 @@ func (s *Shard) revive(db *statedb.DB) error {
 	if s.machine == nil || !s.machine.FSM() || s.fsm.instance != nil {
 		return nil
 	}
-	homes, _, err := s.positions(db, s.meta.Span)
+	homes, err := s.firstPositions(db, 2)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	}
 	result := t.run(op, call.Argument)
 	// A call that one leader cannot run may suit another's build, or the same one once a bar has been lifted.
-	refused := result.Status == wire.Invalid && t.evaluation != nil
+	refused := result.Status == wire.Invalid && t.evaluation != nil || result.LackedRoom()
 	if result.Status != wire.Waiting && !refused {
 		value := slices.Concat(asked, []byte{byte(result.Status)}, result.Value)
 		lapses := t.meta().Time.Add(base.IdempotencyLife)

@@ -99,6 +99,8 @@ func (s *Shard) absorb(right *Shard) {
 	m.Format = max(m.Format, other.Format)
 	m.Ahead = max(m.Ahead, other.Ahead)
 	s.timers = nil
+	// If the span was this shard's before a split, another shard has written there since.
+	s.DropGaps()
 	if m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
 		m.NextTimer = other.NextTimer
 	}

@@ -1,8 +1,8 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
@@ -35,32 +35,30 @@ func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*shard
 			return page, nil
 		}
 	}
-	positions, next, err := s.positions(db, span)
-	if next != "" {
-		page.Next = []byte(next)
+	if err := s.revive(db); err != nil {
+		return nil, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
-	if err == nil {
-		err = s.revive(db)
-	}
-	if err == nil {
-		err = s.fill(&tx{shard: s, db: db, clock: now}, page, scan, wanted, positions)
-	}
-	if err != nil {
+	t := &tx{shard: s, db: db, clock: now}
+	keys := cache.WalkKeys(db, s.meta.Space, span, &s.dirty, &s.saving)
+	s.fill(t, page, scan, wanted, keys)
+	if err := cmp.Or(keys.Close(), t.fault); err != nil {
 		return nil, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
 	return page, nil
 }
 
-// fill adds the wanted keys among positions to page, and ends it early if it gets full.
-func (s *Shard) fill(t *tx, page *sharddpb.Page, scan *sharddpb.Scan, wanted base.Span, positions []base.Position) error {
+// fill adds the wanted keys to page, and ends it early if it gets full. Keys that are not wanted count towards
+// maxPageKeys too, so a page may be empty.
+func (s *Shard) fill(t *tx, page *sharddpb.Page, scan *sharddpb.Scan, wanted base.Span, keys *cache.Walk) {
 	op := s.operation([]byte(scan.GetOperation()), nil)
-	keyBytes := 0
-	for _, position := range positions {
-		if limit := int(scan.GetLimit()); limit > 0 && len(page.Keys) == limit || keyBytes+len(page.Results) > maxPageBytes {
+	limit, seen, keyBytes := int(scan.GetLimit()), 0, 0
+	for position := range keys.All {
+		if seen == maxPageKeys || limit > 0 && len(page.Keys) == limit || keyBytes+len(page.Results) > maxPageBytes {
 			page.Next = []byte(position)
-			break
+			return
 		}
-		key := []byte(s.meta.Space.Key(position))
+		seen++
+		key := []byte(s.meta.Space.Key(base.Position(position)))
 		if !wanted.Contains(base.Position(key)) {
 			continue
 		}
@@ -71,48 +69,16 @@ func (s *Shard) fill(t *tx, page *sharddpb.Page, scan *sharddpb.Scan, wanted bas
 			page.Results = wire.AppendResult(page.Results, t.run(op, scan.GetArgument()))
 		}
 	}
-	return t.fault
 }
 
-// positions returns, in order, the positions of up to maxPageKeys keys from the start of span. If there may be
-// more, next is the position at which they start.
-func (s *Shard) positions(db *statedb.DB, span base.Span) (positions []base.Position, next base.Position, err error) {
-	stored, err := db.Keys(s.meta.Space.ID, span)
-	if err != nil {
-		return nil, "", err
-	}
-	for seen := 0; stored.Next(); seen++ {
-		position := stored.Position()
-		if seen == maxPageKeys {
-			next, span.End = position, position
+// firstPositions returns the positions of the shard's first keys, up to count of them.
+func (s *Shard) firstPositions(db *statedb.DB, count int) (positions []base.Position, _ error) {
+	keys := cache.WalkKeys(db, s.meta.Space, s.meta.Span, &s.dirty, &s.saving)
+	for position := range keys.All {
+		positions = append(positions, base.Position(position))
+		if len(positions) == count {
 			break
 		}
-		if key := []byte(s.meta.Space.Key(position)); s.dirty.Find(key) == nil && s.saving.Find(key) == nil {
-			positions = append(positions, position)
-		}
 	}
-	if err := stored.Close(); err != nil {
-		return nil, "", err
-	}
-	// trim keeps only the lowest positions. Calling it along the way avoids sorting a whole layer for every page.
-	trim := func() {
-		slices.Sort(positions)
-		if len(positions) > maxPageKeys {
-			next, span.End, positions = positions[maxPageKeys], positions[maxPageKeys], positions[:maxPageKeys]
-		}
-	}
-	for _, l := range [...]*cache.Layer{&s.saving, &s.dirty} {
-		for c := range l.All() {
-			position := s.meta.Space.Position(c.Key)
-			if c.Revision == 0 || !span.Contains(position) || l == &s.saving && s.dirty.Find([]byte(c.Key)) != nil {
-				continue
-			}
-			positions = append(positions, position)
-			if len(positions) >= 2*maxPageKeys {
-				trim()
-			}
-		}
-	}
-	trim()
-	return positions, next, nil
+	return positions, keys.Close()
 }

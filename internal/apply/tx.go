@@ -86,6 +86,9 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 	if t.invalid != "" {
 		result = abridged(wire.Result{Status: wire.Invalid, Value: fmt.Appendf(nil, "%s: %s", op.Name, t.invalid)})
 	}
+	if result.Status == wire.OK && t.lacksRoom() {
+		result = wire.NoRoom(t.evaluation.shortage.Why)
+	}
 	if result.Status == wire.Waiting {
 		result = t.waited(result.Until())
 	}
@@ -141,12 +144,8 @@ func (t *tx) keep() {
 	m := t.meta()
 	m.Revision++
 	t.writes.Revision = m.Revision
-	if t.deleted {
+	if t.deleted && !t.hasFields() {
 		t.writes.Revision = 0
-		t.walk(cache.Window{}, func(string, []byte) bool {
-			t.writes.Revision = m.Revision
-			return false
-		})
 	}
 	t.putWrites()
 }
@@ -240,55 +239,6 @@ func (t *tx) Range(from, to string, descending bool) iter.Seq2[string, []byte] {
 			t.check(nil)
 		}
 	}
-}
-
-// walk yields the fields in w, merging the key's changes with what is stored. It looks at the changes afresh for
-// each field, since yield may write.
-func (t *tx) walk(w cache.Window, yield func(string, []byte) bool) {
-	var stored *statedb.FieldIter
-	var more bool
-	defer func() {
-		if stored != nil {
-			t.fault = errors.Join(t.fault, stored.Close())
-		}
-	}()
-	for {
-		next, found, hidden := t.firstChange(w)
-		if !hidden {
-			if stored == nil {
-				var err error
-				stored, err = t.db.Fields(t.stored(), w.From, w.To, w.Descending)
-				if err != nil {
-					t.fault = err
-					return
-				}
-				more = stored.Next()
-			}
-			for more && !w.Contains(stored.Field()) {
-				more = stored.Next()
-			}
-			if more && (!found || w.Before(stored.Field(), next.Name)) {
-				next, found = cache.Field{Name: stored.Field(), Value: nonNil(stored.Value())}, true
-			}
-		}
-		if !found || next.Value != nil && !yield(next.Name, next.Value) || !w.Pass(next.Name) {
-			return
-		}
-	}
-}
-
-// firstChange finds the first field of w that any layer has written, and returns the newest write to it. hidden is
-// set if a layer has cleared the key, so that its stored fields no longer count.
-func (t *tx) firstChange(w cache.Window) (first cache.Field, found, hidden bool) {
-	for _, c := range t.changes() {
-		if f, ok := c.Fields.First(w); ok && (!found || w.Before(f.Name, first.Name)) {
-			first, found = f, true
-		}
-		if c.Cleared {
-			return first, found, true
-		}
-	}
-	return first, found, false
 }
 
 func (t *tx) Set(name string, value []byte) { t.write(cache.Field{Name: name, Value: nonNil(value)}) }

@@ -157,7 +157,11 @@ func (r *Router) unrecorded(c *Call, result wire.Result) error {
 	case wire.BadBirth:
 		return r.restamp(c, s, result.ShardTime())
 	case wire.Again:
-		c.mayHaveRun()
+		if result.LackedRoom() {
+			r.fail(c, refusal.New(refusal.DiskFull, "%s", result.Value))
+		} else {
+			c.mayHaveRun()
+		}
 	case wire.Forgotten:
 		r.fail(c, refusal.New(refusal.Conflict, "%s no longer has the command's reply", s))
 	default:

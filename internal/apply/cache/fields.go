@@ -27,7 +27,14 @@ const maxFewFields = 32
 // key with a busy table moves to a tree.
 type Fields struct {
 	few  []Field
-	many *btree.BTreeG[Field]
+	many *manyFields
+}
+
+type manyFields struct {
+	*btree.BTreeG[Field]
+	// gaps is where neither these writes nor anything beneath them has a field. It is kept only for writes that are
+	// not yet applied. The applied ones share a shardGaps, which outlasts checkpoints.
+	gaps gapSet
 }
 
 // OneField returns a set that holds only f.
@@ -51,7 +58,7 @@ func (fs *Fields) Get(name string) (Field, bool) {
 // Put stores f, and returns by how many bytes the set grew.
 func (fs *Fields) Put(f Field) int {
 	if fs.many == nil && len(fs.few) == maxFewFields {
-		fs.many = btree.NewG(maxFewFields/2, func(a, b Field) bool { return a.Name < b.Name })
+		fs.many = &manyFields{BTreeG: btree.NewG(maxFewFields/2, func(a, b Field) bool { return a.Name < b.Name })}
 		for _, old := range fs.few {
 			fs.many.ReplaceOrInsert(old)
 		}
@@ -61,6 +68,9 @@ func (fs *Fields) Put(f Field) int {
 	var replaced bool
 	if fs.many != nil {
 		old, replaced = fs.many.ReplaceOrInsert(f)
+		if f.Value != nil {
+			fs.many.gaps.occupy(f.Name)
+		}
 	} else if i, found := fs.search(f.Name); found {
 		old, replaced, fs.few[i] = fs.few[i], true, f
 	} else {
@@ -94,29 +104,6 @@ func (fs *Fields) All() iter.Seq[Field] {
 			}
 		}
 	}
-}
-
-// Window is the field names that a walk has yet to visit: from From up to, but not including, To.
-// An empty To is no bound.
-type Window struct {
-	From, To   string
-	Descending bool
-}
-
-// Contains reports whether the walk has yet to visit name.
-func (w Window) Contains(name string) bool { return name >= w.From && (w.To == "" || name < w.To) }
-
-// Before reports whether the walk meets a before b.
-func (w Window) Before(a, b string) bool { return a != b && (a < b) != w.Descending }
-
-// Pass moves the window beyond name, and reports whether it may still hold any names.
-func (w *Window) Pass(name string) bool {
-	if w.Descending {
-		w.To = name
-		return name != ""
-	}
-	w.From = name + "\x00"
-	return true
 }
 
 // First returns the write that a walk of w meets first.

@@ -30,7 +30,14 @@ type Layer struct {
 	table
 	keyRecords map[KeyRecordID]KeyRecord
 	bytes      int
+	// order is nil unless the shard has been scanned of late.
+	order *order
+	// gaps is nil until a walk needs it. Only a shard's newest applied layer keeps it up to date.
+	gaps *shardGaps
 }
+
+// Successor returns the empty layer that takes over from l at a checkpoint.
+func (l *Layer) Successor() Layer { return Layer{order: l.order.successor(), gaps: l.gaps} }
 
 // KeyRecordID names one of a key's records, such as a timer.
 type KeyRecordID struct {
@@ -69,6 +76,13 @@ func (l *Layer) Absorb(key []byte, writes *Change) {
 	c, made := l.ensure(key)
 	if made {
 		l.bytes += changeOverhead + len(key)
+	}
+	if made && l.order != nil {
+		l.order.add(c)
+		l.bytes += orderOverhead
+	}
+	if l.gaps != nil {
+		l.gaps.occupy(c, writes)
 	}
 	if writes.Cleared {
 		for f := range c.Fields.All() {

@@ -1,10 +1,7 @@
 package cache
 
 import (
-	"cmp"
-	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -25,27 +22,10 @@ func (l *Layer) WriteTo(batch *statedb.Batch, space base.Space) {
 	}
 }
 
-// sorted returns the changes in order of position. Most comparisons need only the first eight bytes of a position,
-// which are kept beside the pointer so that the key need not be fetched from memory.
+// sorted returns the changes in order of position. It leaves l.order alone, which a scan may be using.
 func (l *Layer) sorted(space base.Space) []*Change {
-	type ranked struct {
-		prefix uint64
-		*Change
-	}
-	ranks := make([]ranked, 0, l.count)
-	var position []byte
-	for c := range l.All() {
-		var prefix [8]byte
-		position = space.AppendPosition(position[:0], []byte(c.Key))
-		copy(prefix[:], position)
-		ranks = append(ranks, ranked{binary.BigEndian.Uint64(prefix[:]), c})
-	}
-	slices.SortFunc(ranks, func(a, b ranked) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
-		}
-		return strings.Compare(a.Key, b.Key)
-	})
+	ranks := l.ranked(space)
+	slices.SortFunc(ranks, ranked.compare)
 	changes := make([]*Change, len(ranks))
 	for i, r := range ranks {
 		changes[i] = r.Change
