@@ -33,7 +33,9 @@ func (n *node) runJob(l *life, j job.Job) {
 	case !n.springs(j, false):
 		n.checkBuild(j)
 		n.oracle.before(n.id, j)
-		n.must(j.Run(l.disk))
+		if n.runHarmful(l, j) {
+			return
+		}
 		if save, ok := j.(*job.Save); ok {
 			for _, change := range save.Changes {
 				if change.Pinned != nil {

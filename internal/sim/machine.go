@@ -90,5 +90,6 @@ func (e edition) machines(o *oracle) definition.Machines {
 	})
 	addErrands(m, o)
 	addTickets(m, o)
+	addVices(m, o)
 	return definition.Machines{machineName: (*definition.Machine)(m)}
 }

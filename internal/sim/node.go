@@ -50,6 +50,9 @@ type node struct {
 	newestFormat base.ClusterVersion
 	// outdated is set if the node's build lacks a command, so that parking is no failure.
 	outdated bool
+	// patches counts the builds that it has been given to mend its handlers.
+	patches   int
+	leftovers leftovers
 }
 
 // life is one run of a node's process.
@@ -68,6 +71,7 @@ type life struct {
 	held []func() error
 
 	transfers transfers
+	appliers  appliers
 }
 
 // wallClock is a clock that is off, and runs fast or slow.
@@ -101,7 +105,8 @@ func newNode(w *world, place int) *node {
 }
 
 func (n *node) describeSelf() *sharddpb.Node {
-	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.address, Zone: fmt.Sprint(n.place % max(n.zones, 1)), Machines: []string{machineName}}
+	return &sharddpb.Node{Id: uint64(n.id), Name: n.name, Address: n.address, Zone: fmt.Sprint(n.place % max(n.zones, 1)), Machines: []string{machineName},
+		Build: uint64(n.program())}
 }
 
 // byID returns the node that now has this ID. One that was wiped has none.
@@ -137,6 +142,7 @@ func (n *node) start() {
 	contents, err := d.Load()
 	n.must(err)
 	n.oracle.loaded(n.id, contents)
+	n.readRemains(d, contents.Bars)
 	machines := n.registered()
 	l.machines = machines
 	l.host, err = host.New(host.Config{
@@ -166,6 +172,7 @@ func (n *node) crash(refusing bool) {
 	}
 	n.say("%s crashes", n.name)
 	n.reach(crashed)
+	n.leaveRemains(n.life)
 	survived := n.fs.CrashClone(vfs.CrashCloneCfg{})
 	n.release()
 	n.fs, n.refusing, n.trap = survived, refusing, nil

@@ -63,6 +63,9 @@ func (o *oracle) before(node base.NodeID, j job.Job) {
 			previous = run.Entries[i].EntryID
 		}
 	}
+	if reload, ok := j.(*job.Reload); ok {
+		o.running, o.abandoned = reload.Shard.Meta(), o.stored(node, reload.Want.Group).state.Group == 0
+	}
 	if install, ok := j.(*job.Install); ok {
 		o.installs(node, install.Meta)
 	}

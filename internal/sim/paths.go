@@ -110,5 +110,5 @@ func RarePaths() []event.Rare {
 	for _, f := range faults() {
 		paths = append(paths, f.path())
 	}
-	return paths
+	return append(paths, harmPaths()...)
 }

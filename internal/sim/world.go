@@ -50,6 +50,7 @@ type world struct {
 	oracle   oracle
 	history  history
 	errands  errands
+	harms    harms
 	rounds   rounds
 	// restorations is every backup that has been restored, or begun to be.
 	restorations []*restoration
@@ -65,6 +66,7 @@ func newWorld(seed Seed, words io.Writer) *world {
 	w := &world{rand: rand.New(rand.NewPCG(uint64(seed), 0))}
 	w.trace = trace{clock: &w.schedule, words: words, reached: map[event.Rare]int{}}
 	w.digest.Reset()
+	w.harms = newHarms()
 	w.oracle, w.operator.world = newOracle(w), w
 	return w
 }
@@ -144,6 +146,7 @@ func (w *world) play() {
 	tickets := w.startReuse()
 	w.startRollout()
 	w.startRelease()
+	w.startHarms()
 	w.startEditions()
 	w.runUntil(w.storm, func() bool { return false })
 
@@ -159,6 +162,7 @@ func (w *world) play() {
 	w.finishRollout()
 	w.finishRelease()
 	w.expectProgress("with no faults", true)
+	w.finishHarms()
 	w.stopWorkers()
 	w.finishErrands()
 	w.finishRounds()

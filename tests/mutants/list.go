@@ -32,5 +32,6 @@ func mutants() []mutant {
 		trialMutants(),
 		nameMutants(),
 		progressMutants(),
+		barMutants(),
 	)
 }
