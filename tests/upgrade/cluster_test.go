@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/tests/upgrade/meter"
@@ -108,4 +109,32 @@ func (r *rig) expectVersion(want version) {
 	if got := ask[version](r, r.new, "status"); got != want {
 		r.t.Fatalf("the cluster version is %+v, want %+v", got, want)
 	}
+}
+
+// logged is what a keyed shard's entries hold.
+type logged string
+
+const (
+	commands logged = "commands"
+	effects  logged = "effects"
+)
+
+// expectLogged waits until the meter's shards have entries of the load in their logs, all in one form.
+func (r *rig) expectLogged(want logged) {
+	r.t.Helper()
+	r.await(fmt.Sprint("the logs to hold ", want), func() error {
+		var forms []logged
+		for _, s := range ask[[]shard](r, r.new, "shards", meter.Space) {
+			out := r.run(r.new, "log", s.ID.String(), "--limit", "3")
+			if strings.Contains(out, `write "`) {
+				forms = append(forms, effects)
+			} else if strings.Contains(out, " bytes)") {
+				forms = append(forms, commands)
+			}
+		}
+		if !slices.Equal(slices.Compact(forms), []logged{want}) {
+			return fmt.Errorf("they hold %v", forms)
+		}
+		return nil
+	})
 }

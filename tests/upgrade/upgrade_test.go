@@ -57,9 +57,11 @@ func TestUpgradeFromTheLastReleaseUnderLoad(t *testing.T) {
 	u.restart(n3, u.new)
 	u.expectVersion(version{Number: 1, Held: true})
 
+	u.expectLogged(commands)
 	u.step("raise the cluster version")
 	u.insist(u.new, "upgrade", "--cluster")
 	u.expectVersion(version{Number: 2})
+	u.expectLogged(effects)
 	u.oldBuildIsRefusedOnTheDirectoryOf(n3)
 	u.oldBuildIsRefusedAsANewNode()
 	u.serveFrom(n1)

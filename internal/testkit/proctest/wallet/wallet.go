@@ -45,5 +45,7 @@ func New[W any]() Build[W] {
 
 // Builds returns the machines by the names that Variable takes.
 func Builds() map[string]*machine.Machine {
-	return map[string]*machine.Machine{"plain": New[Plain]().Machine, "noted": New[Noted]().Machine, "renamed": New[Renamed]().Machine}
+	return map[string]*machine.Machine{
+		"plain": New[Plain]().Machine, "noted": New[Noted]().Machine, "renamed": New[Renamed]().Machine, "lucky": NewLucky().Machine,
+	}
 }
