@@ -157,6 +157,7 @@ type blindStore struct {
 
 func (s *blindStore) Set(_ string, value []byte)  { s.value = value }
 func (s *blindStore) CancelTimer(string)          {}
+func (s *blindStore) RunsOnce() bool              { return true }
 func (s *blindStore) NextRevision() base.Revision { return 1 << 50 }
 
 func TestPutIsBlindAndAllocatesLittle(t *testing.T) {
