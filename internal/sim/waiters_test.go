@@ -193,12 +193,13 @@ func TestWatchThatFindsNoRoomHoldsUpNoOther(t *testing.T) {
 	tell(t, 3, func(t *host.Tuning) { t.WatchBytes = 1 }, func(s *story) {
 		s.space()
 		woken := false
-		s.clients[1].ask(errand(route.Query, opPeek, 1, 0), forever, func(int, error) {})
-		s.pass(time.Second)
 		s.clients[1].ask(errand(route.Query, opPeek, 0, 0), forever, func(int, error) { woken = true })
 		s.pass(time.Second)
+		// The latest watch goes to the front of its queue.
+		s.clients[1].ask(errand(route.Query, opPeek, 1, 0), forever, func(int, error) {})
+		s.pass(time.Second)
 		s.errand(opGive, 1)
-		s.until("wake the second call", func() bool { return woken })
+		s.until("wake the first call", func() bool { return woken })
 		s.arose(event.TooManyWatches)
 	})
 }
