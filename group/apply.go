@@ -17,7 +17,8 @@ import (
 func (r *Replica) startRun(takesCommands bool) {
 	r.reloadIfAbandoned()
 	r.obeyBars()
-	if !r.life.idle() || r.life.parked() {
+	// The left shard of a merge takes the right one's records on the loop, whenever it gets to the commit.
+	if !r.life.idle() || r.meta.Frozen() && r.recallRecords() || r.life.parked() {
 		return
 	}
 	entries := r.raft.Applicable(r.env.ApplyBytes)
@@ -29,11 +30,12 @@ func (r *Replica) startRun(takesCommands bool) {
 	if structural >= 0 {
 		entries = entries[:structural]
 	}
-	if len(entries) > 0 && r.mayGather() {
+	tidying := r.tidying()
+	if len(entries) > 0 && !tidying.Due() && r.mayGather() {
 		return
 	}
 	// The controller is exempt, so that an operator can act on a node that is short of memory.
-	if len(entries) > 0 && r.env.DirtyBytes > r.env.MaxDirtyBytes && r.group != base.ControllerGroup {
+	if len(entries) > 0 && r.env.AwaitsCheckpoints() && r.group != base.ControllerGroup {
 		r.debug(event.ApplyPaused)
 		entries = nil
 	}
@@ -44,16 +46,20 @@ func (r *Replica) startRun(takesCommands bool) {
 		evaluation = r.nextEvaluation(applied)
 	}
 	probes := r.watches.Probes()
-	if len(entries) == 0 && len(reads) == 0 && len(probes) == 0 && evaluation == nil {
+	if len(entries) == 0 && len(reads) == 0 && len(probes) == 0 && evaluation == nil && !tidying.Due() {
 		return
 	}
 	r.life.shard.GrowReadCache(min(r.env.ReadCacheBytes-r.env.CachedBytes, r.env.ApplyBytes))
 	run := &job.Run{
 		Group: r.group, Shard: r.life.shard, Entries: entries, AnswerFrom: r.proposals.firstAwaited(),
 		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Probes: probes, Evaluation: evaluation,
-		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica},
+		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica}, Tidying: tidying,
 	}
 	run.Bars = r.env.Bars
+	if len(entries) > 0 {
+		// The entries count as dirty from now, or thousands of jobs could start before the first had made anything so.
+		r.memory.setDirty(r.env, r.memory.dirty+r.raft.LogBytes(r.meta.Applied.Index)-r.raft.LogBytes(applied))
+	}
 	r.life.lendToApplier(&applyRun{job: run, started: r.env.Ticks})
 	r.ranAt = r.env.Ticks
 	r.env.Out.hand(run)
@@ -130,4 +136,5 @@ func (r *Replica) countBacklog() {
 	}
 	r.memory.setBacklog(r.env, backlog)
 	r.memory.setDeltas(r.env, deltas)
+	r.countLog()
 }

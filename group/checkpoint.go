@@ -42,7 +42,7 @@ func (c *checkpoints) due(env *Env, m *apply.Meta, dirtyBytes, logBytes int) boo
 	// A new member can be sent a snapshot only once the stored descriptor names it.
 	reconfigured := m.Newer(c.saved.Descriptor)
 	large := dirtyBytes >= env.CheckpointBytes || logBytes >= max(env.CheckpointBytes, logPerDirtyByte*dirtyBytes)
-	nodeIsShort := dirtyBytes > 0 && env.DirtyBytes > env.MaxDirtyBytes/2
+	nodeIsShort := dirtyBytes > 0 && env.DirtyBytes > env.MaxDirtyBytes/2 || env.totals.replay > env.ReplayBytes/2
 	return env.Ticks >= c.dueAt || c.compaction != nil || reconfigured || large || nodeIsShort
 }
 
@@ -54,7 +54,7 @@ func (r *Replica) checkpoint() {
 	}
 	if c.untold {
 		r.life.shard.Saved()
-		c.untold = false
+		c.untold, r.memory.justSaved = false, true
 		r.memory.setCached(r.env, r.life.shard.ReadCacheBytes())
 	}
 	if r.memory.cacheExpired(r.env, r.raft.Asleep()) {
@@ -107,6 +107,7 @@ func (r *Replica) Saved(change *job.Change) (after Aftermath) {
 		after = Aftermath{structural.born, structural.absorbed}
 	}
 	r.truncate()
+	r.countBacklog()
 	return after
 }
 

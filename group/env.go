@@ -50,6 +50,7 @@ type Env struct {
 	Out          Outbox
 	ready        raft.Ready
 	misreaders   misreaders
+	totals       memoryTotals
 	backlogBytes int
 	watchBytes   int
 }

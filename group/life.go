@@ -95,7 +95,8 @@ func (l *life) remove(removal *job.Removal) { l.stage, l.problem, l.removal = re
 
 // lendToApplier passes the lock to a job that applies entries and answers reads.
 func (l *life) lendToApplier(run *applyRun) {
-	if l.stage != active || !l.idle() {
+	mayRun := l.stage == active || l.parked() && run.job.Tidying.RecallRecords
+	if !mayRun || !l.idle() {
 		panic(fmt.Sprintf("shard %d: a job was given a state that is not free to apply entries", run.job.Group))
 	}
 	l.run = run

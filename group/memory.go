@@ -15,8 +15,33 @@ func (e *Env) Budgets() []base.Budget {
 		{Name: "backlog", Used: e.backlogBytes, Limit: e.NodeBacklogBytes},
 		{Name: "deltas", Used: e.Deltas.Used(), Limit: e.Deltas.Limit},
 		{Name: "dirty", Used: e.DirtyBytes, Limit: e.MaxDirtyBytes},
+		{Name: "entries", Used: e.totals.entries, Limit: e.NodeCacheBytes},
+		{Name: "records", Used: e.totals.records, Limit: e.RecordBytes},
+		{Name: "replay", Used: e.totals.replay, Limit: e.ReplayBytes},
+		{Name: "timers", Used: e.totals.timers, Limit: e.TimerBytes},
 		{Name: "watches", Used: e.watchBytes, Limit: e.WatchBytes},
 	}
+}
+
+// AwaitsCheckpoints reports whether applying is paused until checkpoints have freed memory.
+func (e *Env) AwaitsCheckpoints() bool {
+	return e.DirtyBytes > e.MaxDirtyBytes || e.totals.replay > e.ReplayBytes
+}
+
+// memoryTotals is bytes that one replica holds, or that all do.
+type memoryTotals struct {
+	// draining is the part of the backlog that needs no further entry in order to be applied.
+	draining int
+	// entries is the applied entries that are kept for followers, and replay those that no checkpoint covers.
+	entries, replay int
+	// records and timers are what is cached of the stored ones. timerShards counts the shards that have timers.
+	records, timers, timerShards int
+}
+
+// setShare changes one replica's share of a total.
+func setShare(share, total *int, to int) {
+	*total += to - *share
+	*share = to
 }
 
 // memoryUse is one replica's share of each total in Env. A share and its total only change together.
@@ -26,11 +51,15 @@ type memoryUse struct {
 	dirty, cached, backlog, deltas int
 	// cachedSince is the tick at which the read cache began to hold anything.
 	cachedSince int
+	memoryTotals
+	// justSaved is set from a checkpoint until tidying has looked at what that allows to be shed.
+	justSaved bool
 }
 
 // count brings the shares up to date with a shard, whose apply lock the caller must hold.
 func (u *memoryUse) count(env *Env, shard *apply.Shard) {
 	u.setDirty(env, shard.DirtyBytes())
+	u.setStored(env, shard.RecordBytes(), shard.TimerBytes(), shard.Meta().NextTimer)
 	u.setCached(env, shard.ReadCacheBytes())
 }
 
@@ -38,6 +67,36 @@ func (u *memoryUse) count(env *Env, shard *apply.Shard) {
 func (u *memoryUse) release(env *Env) {
 	u.setDirty(env, 0)
 	u.setCached(env, 0)
+}
+
+func (u *memoryUse) setStored(env *Env, records, timers int, nextTimer base.Time) {
+	setShare(&u.records, &env.totals.records, records)
+	setShare(&u.timers, &env.totals.timers, timers)
+	setShare(&u.timerShards, &env.totals.timerShards, int(min(nextTimer, 1)))
+}
+
+// countLog brings up to date the replica's shares that its log takes. It first drops the entries that it keeps for
+// followers, if the node has no room for them. They are then read from the log DB.
+func (r *Replica) countLog() {
+	env, u := r.env, &r.memory
+	cached := r.raft.CachedBytes()
+	if cached > 0 {
+		r.raft.Evict(min(env.CacheBytes, env.NodeCacheBytes-(env.totals.entries-u.entries)))
+		cached = r.raft.CachedBytes()
+	}
+	draining, replay := 0, 0
+	if r.life.stage == active {
+		draining = r.raft.Backlog()
+		replay = r.raft.LogBytes(r.checkpoints.saved.Applied.Index) - r.raft.LogBytes(r.meta.Applied.Index)
+	}
+	if r.life.removed() {
+		cached = 0
+		u.setStored(env, 0, 0, 0)
+	}
+	setShare(&u.entries, &env.totals.entries, cached)
+	setShare(&u.replay, &env.totals.replay, replay)
+	setShare(&u.draining, &env.totals.draining, draining)
+	env.Raft.Full = env.totals.draining > 2*env.NodeBacklogBytes
 }
 
 func (u *memoryUse) setDirty(env *Env, bytes int) {

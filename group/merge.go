@@ -105,7 +105,7 @@ func (r *Replica) readyToAbsorb(commit raft.Entry, attempt apply.Attempt) *Repli
 		r.park(fmt.Sprintf("entry %d absorbs shard %d, which is not frozen on this node", commit.Index, attempt.Right.Group))
 		return nil
 	}
-	if !right.quiet() {
+	if !right.quiet() || right.life.shard.HasAbsentRecords() {
 		return nil
 	}
 	return right

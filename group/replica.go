@@ -55,17 +55,15 @@ func Empty(env *Env, group base.GroupID, id base.ReplicaID) *Replica {
 }
 
 // FromDisk returns a replica as it was stored.
-func FromDisk(env *Env, stored disk.Replica) (*Replica, error) {
+func FromDisk(env *Env, stored disk.Replica) *Replica {
 	if stored.State == nil {
-		return newReplica(env, stored, apply.Meta{}), nil
+		return newReplica(env, stored, apply.Meta{})
 	}
 	r := newReplica(env, stored, apply.MetaOf(stored.State))
 	shard := env.newShard(r.meta)
-	if err := shard.Load(stored.Records); err != nil {
-		return nil, err
-	}
+	shard.RecordsAreStored()
 	r.adopt(shard)
-	return r, nil
+	return r
 }
 
 func newReplica(env *Env, stored disk.Replica, meta apply.Meta) *Replica {
@@ -146,6 +144,9 @@ func (r *Replica) Step(m raft.Message) {
 		r.wake()
 	}
 	r.raft.Step(m)
+	if len(m.Entries) > 0 {
+		r.countBacklog() // The same frame may hold appends for thousands of other groups.
+	}
 	if m.Sleep && m.Kind == raft.MsgHeartbeat {
 		// A heartbeat from a node that is already down came late, and no news of that node will follow.
 		if !r.members.Live(m.From) {

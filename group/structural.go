@@ -57,6 +57,9 @@ func (r *Replica) applyStructural(entry raft.Entry) {
 		r.park(fmt.Sprintf("entry %d: %v", entry.Index, err))
 		return
 	}
+	if (decoded.GetSplit() != nil || decoded.GetMerge() != nil) && r.recallRecords() {
+		return
+	}
 	local, then, write := apply.Local{Self: r.self.Replica}, &structuralChange{}, &job.Change{}
 	if attempt, absorbs := r.meta.Absorbs(decoded); absorbs {
 		right := r.readyToAbsorb(entry, attempt)
@@ -111,6 +114,7 @@ func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 // begin starts an empty replica's log after its first state. Any term and vote that it has still stand.
 func (r *Replica) begin(state *apply.Shard, campaign bool) {
 	r.adopt(state)
+	r.checkpoints.untold = true
 	r.raft.Restore(r.meta.Applied, r.meta.Config)
 	if campaign && r.raft.Status().Leader.Node == 0 {
 		r.raft.Campaign()

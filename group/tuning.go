@@ -26,15 +26,21 @@ type Tuning struct {
 	ApplyBytes int
 	// A follower lets up to GatherBytes of commands gather before it applies them, for up to GatherTicks.
 	GatherBytes, GatherTicks int
-	// NodeBacklogBytes bounds the entries that all followers together hold and have not applied.
+	// Past NodeBacklogBytes of entries that all replicas together have not applied, a follower takes more only if it
+	// has none. Past twice that, it takes only small ones.
 	NodeBacklogBytes int
-	// CacheBytes bounds the applied entries that stay in memory for slow followers.
-	CacheBytes int
+	// CacheBytes bounds the applied entries that stay in memory for slow followers, and NodeCacheBytes those of all
+	// replicas together.
+	CacheBytes, NodeCacheBytes int
+	// RecordBytes and TimerBytes bound what all shards together keep in memory of their stored reply records and timers.
+	RecordBytes, TimerBytes int
 
 	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of dirty keys or up to four
 	// times that of log, and when the group sleeps. Together they bound what a restart replays.
 	CheckpointTicks int
 	CheckpointBytes int
+	// ReplayBytes bounds what a restart replays of all shards together, which it must first read into memory.
+	ReplayBytes int
 	// JournalBytes is how long an FSM's journal may grow, however small its image.
 	JournalBytes int
 	// ReadCacheBytes bounds Env.CachedBytes.

@@ -61,7 +61,7 @@ func startEngine(n *Node) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	tuning := host.DefaultTuning()
+	tuning := host.TuningFor(n.self.Memory)
 	tuning.Tick = n.config.HeartbeatInterval
 	tuning.ElectionTicks = int(n.config.ElectionTimeout / n.config.HeartbeatInterval)
 	tuning.NoSleep = n.config.NoSleep

@@ -8,10 +8,9 @@ import (
 // Checkpoint is all that changed in a shard up to one entry. It does not change, so it can be
 // written while the shard goes on.
 type Checkpoint struct {
-	Meta Meta
-	keys cache.Layer
-	// records holds the reply records that changed. One that expired has nil data, and is to be deleted.
-	records []statedb.Record
+	Meta    Meta
+	keys    cache.Layer
+	records *recordChanges
 	sweep   *statedb.Sweep
 }
 
@@ -23,26 +22,19 @@ func (s *Shard) Checkpoint() *Checkpoint {
 	if s.sweep == nil {
 		s.sweep = new(statedb.Sweep)
 	}
-	for client := range s.records.unsaved {
-		stored := statedb.Record{Client: client}
-		if r := s.records.byClient[client]; r != nil {
-			stored.Data = r.Encode()
-		}
-		c.records = append(c.records, stored)
-	}
-	s.records.unsaved = nil
+	c.records = s.records.takeChanges()
 	return c
 }
 
 // Saved tells the shard that its last checkpoint is in the state DB. The DB has changed under the read cache, so
 // that is dropped too.
 func (s *Shard) Saved() {
-	s.saving = cache.Layer{}
+	s.saving, s.records.saving = cache.Layer{}, nil
 	s.DropReadCache()
 }
 
 // Bytes is about the memory that the checkpoint holds.
-func (c *Checkpoint) Bytes() int { return c.keys.Bytes() }
+func (c *Checkpoint) Bytes() int { return c.keys.Bytes() + c.records.bytes }
 
 // minSwept is how many stored key records every checkpoint examines, to delete those that have lapsed. It examines
 // two more for each record that it writes, so lapsed records cannot pile up faster than they are swept.
@@ -54,12 +46,6 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 		batch.SweepLapsed(c.Meta.Space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.KeyRecords()), c.sweep)
 	}
 	c.keys.WriteTo(batch, c.Meta.Space)
-	for _, r := range c.records {
-		if r.Data == nil {
-			batch.DeleteRecord(c.Meta.Group, r.Client)
-		} else {
-			batch.PutRecord(c.Meta.Group, r.Client, r.Data)
-		}
-	}
+	c.records.writeTo(batch, c.Meta.Group)
 	batch.PutState(c.Meta.Proto())
 }

@@ -63,7 +63,7 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 		case raft.EntryConfig:
 			s.meta.Config = *entry.Config
 		case raft.EntryCommands:
-			if err := s.loadTimers(db); err != nil {
+			if err := s.prepare(db); err != nil {
 				return Outcome{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 			}
 			answers, err := t.applyCommands(entry, answerFrom != 0 && entry.Index >= answerFrom)
@@ -99,7 +99,7 @@ func (t *tx) applyCommands(entry raft.Entry, awaited bool) (answers Answers, _ e
 		if err := t.applyDelta(entry.Data); err != nil {
 			return answers, unusable(err)
 		}
-		return answers, nil
+		return answers, t.storageFault(entry.Index)
 	}
 	commands, err := s.runnable(entry.Data)
 	if err != nil {
@@ -112,10 +112,23 @@ func (t *tx) applyCommands(entry raft.Entry, awaited bool) (answers Answers, _ e
 		answers.Sections = make([]Answer, len(commands.Sections))
 	}
 	t.runCommands(commands, answers.Sections)
-	if t.fault != nil {
-		return answers, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, entry.Index, t.fault)
+	return answers, t.storageFault(entry.Index)
+}
+
+// prepare reads what the shard must know of its stored timers and reply records before it takes an entry.
+func (s *Shard) prepare(db *statedb.DB) error {
+	if err := s.loadTimers(db); err != nil {
+		return err
 	}
-	return answers, nil
+	return s.countRecords(db)
+}
+
+// storageFault returns the error, if any, that the state DB has given in the course of an entry.
+func (t *tx) storageFault(entry base.Index) error {
+	if err := errors.Join(t.fault, t.shard.timers.err()); err != nil {
+		return fmt.Errorf("shard %d, entry %d: %w", t.shard.meta.Group, entry, err)
+	}
+	return nil
 }
 
 func (s *Shard) mustFollow(entry raft.Entry) {
@@ -183,7 +196,7 @@ func (t *tx) runCommands(commands wire.Commands, answers []Answer) {
 		}
 		s.runSection(t, wire.ReadSection(packed), latestBirth, answer)
 	}
-	s.meta.Horizon = s.records.expire(s.meta.Horizon)
+	t.expireRecords()
 	s.meta.followHorizon()
 }
 
@@ -197,12 +210,13 @@ func (m *Meta) followHorizon() {
 }
 
 func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, answer *Answer) {
-	r := s.records.byClient[section.Client]
+	r, past := t.find(section.Client), recall{}
+	releases := r != nil && section.Empty() && s.meta.releasesReplies()
 	ran, resultBytes := false, 0
 	var op *definition.Operation
 	var call wire.Call
 	for t.fault == nil && section.Next(&call) {
-		result, settled := t.admit(&call, latestBirth, r)
+		result, settled := t.admit(&call, latestBirth, &past, r)
 		// Small commands can have large results, so the budgets are checked before each call.
 		if resultBytes > base.MaxResultsBytes || !settled && (s.records.bytes > maxRecordsBytes || t.evicted) {
 			result = wire.Result{Status: wire.Again}
@@ -221,7 +235,7 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 			answer.add(result)
 		}
 	}
-	if ran {
+	if ran || releases {
 		s.records.settle(r, section.LowWater)
 	}
 }
@@ -240,7 +254,7 @@ func (t *tx) runCommand(op *definition.Operation, call *wire.Call) wire.Result {
 // admit decides whether a command may run. If it may not, admit returns the command's result and true. That is so
 // if the key is another shard's, if the command has run before, or if it might have run and been forgotten. records
 // are the client's reply records, pending and applied, any of which may be nil.
-func (t *tx) admit(call *wire.Call, latestBirth base.Time, records ...*record) (wire.Result, bool) {
+func (t *tx) admit(call *wire.Call, latestBirth base.Time, past *recall, records ...*record) (wire.Result, bool) {
 	if !t.begin(call.Key) {
 		return wire.Result{Status: wire.WrongShard}, true
 	}
@@ -252,7 +266,7 @@ func (t *tx) admit(call *wire.Call, latestBirth base.Time, records ...*record) (
 			return wire.Result{Status: wire.Forgotten}, true
 		}
 		if i, found := r.search(call.Seq); found {
-			return r.Replies[i].Result, true
+			return past.result(t, r, r.Replies[i]), true
 		}
 	}
 	if m := t.meta(); call.Birth < m.Horizon || call.Birth > latestBirth {

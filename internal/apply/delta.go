@@ -10,7 +10,8 @@ import (
 )
 
 // applyDelta makes a delta's effects part of the applied state, on the leader as on every other replica. It runs no
-// handler, reads no storage and refuses no effect. It fails only if the bytes are not a delta, and has then changed nothing.
+// handler and refuses no effect. It fails only if the bytes are not a delta, and has then changed nothing. The caller
+// checks for a storage fault.
 //
 // Every value is copied, since it would otherwise keep alive the whole frame in which the entry arrived.
 func (t *tx) applyDelta(data []byte) error {
@@ -40,13 +41,14 @@ func (t *tx) applyDelta(data []byte) error {
 			s.applyKeyRecord(&effect)
 		case wire.BeginReplies:
 			replies.end(&s.records)
+			t.find(effect.Client)
 			replies = replyRun{s.records.of(effect.Client), effect.Seq, effect.Time}
 		case wire.AddReply:
 			s.records.remember(replies.record, effect.Seq, replies.birth, wire.Result{Status: effect.Status, Value: bytes.Clone(effect.Value)})
 		}
 	}
 	replies.end(&s.records)
-	s.meta.Horizon = s.records.expire(s.meta.Horizon)
+	t.expireRecords()
 	return nil
 }
 

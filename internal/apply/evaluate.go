@@ -63,7 +63,7 @@ func (t *tx) full() bool { return t.evaluation != nil && t.evaluation.bytes() >=
 // The delta must follow either the applied state or the last delta, and this build must have all the commands. An
 // error is a storage fault, after which the shard must not be used.
 func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
-	if err := s.loadTimers(db); err != nil {
+	if err := s.prepare(db); err != nil {
 		return Evaluated{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
 	p := s.pendingFor(work.Entry)
@@ -85,8 +85,8 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 		}
 	}
 	done := t.evaluateSections(work)
-	if t.fault != nil {
-		return Evaluated{}, fmt.Errorf("shard %d, entry %d: %w", s.meta.Group, work.Entry.Index, t.fault)
+	if err := t.storageFault(work.Entry.Index); err != nil {
+		return Evaluated{}, err
 	}
 	done.Delta, done.Misfired, done.PutOff = e.delta.Finish(), t.misfired, e.putOff
 	done.Bytes = cap(done.Delta) + 2*e.answerBytes + max(0, p.keys.Bytes()-held)
@@ -138,14 +138,18 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 		section.Next(&call)
 	}
 	t.shard.lookAhead(section)
-	applied, pending := t.shard.records.byClient[section.Client], t.shard.pending.recordOf(section.Client)
+	applied, pending := t.find(section.Client), t.shard.pending.recordOf(section.Client)
+	if applied != nil && answer.Calls == 0 && section.Empty() && t.meta().releasesReplies() {
+		t.evaluation.delta.Client(section.Client, section.LowWater)
+	}
+	var past recall
 	var op *definition.Operation
 	ran := false
 	for t.fault == nil && section.Next(&call) {
 		if t.full() {
 			return false
 		}
-		result, settled := t.admit(&call, latestBirth, pending, applied)
+		result, settled := t.admit(&call, latestBirth, &past, pending, applied)
 		if len(answer.Results) > base.MaxResultsBytes {
 			result = wire.Result{Status: wire.Again}
 		} else if !settled {

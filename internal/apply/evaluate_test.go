@@ -28,7 +28,10 @@ func (r *rig) describe() string {
 		}
 	}
 	if record := r.records.byClient[r.client]; record != nil {
-		text = fmt.Appendf(text, "%x\n", record.Encode())
+		text = fmt.Appendln(text, record.LowWater, record.Birth)
+		for _, one := range record.Replies {
+			text = fmt.Appendln(text, one.Seq, new(recall).result(&tx{shard: r.Shard, db: r.db}, record, one))
+		}
 	}
 	return string(fmt.Appendln(text, r.meta.Revision, r.meta.Time, r.meta.Horizon, r.meta.NextTimer))
 }

@@ -95,7 +95,7 @@ func (t *tx) runTimer(op *definition.Operation, due timer) wire.Result {
 func (t *tx) putOff(due timer, why string) {
 	delay := minPutOff
 	if all := t.shard.timers; all != nil {
-		delay = max(delay, time.Duration(all.byKey.Len())*putOffPerTimer)
+		delay = max(delay, time.Duration(all.count)*putOffPerTimer)
 	}
 	due.due = t.meta().Time.Add(delay)
 	t.putTimer(due)

@@ -104,7 +104,7 @@ func (s *Shard) absorb(right *Shard) {
 	if m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {
 		m.NextTimer = other.NextTimer
 	}
-	s.records.unite(&right.records)
+	s.records.unite(&right.records, other.Group)
 	m.Horizon = s.records.expire(max(m.Horizon, other.Horizon))
 	m.Time = max(m.Time, other.Time)
 	m.followHorizon()

@@ -22,7 +22,8 @@ func (s *Shard) Overdue(db *statedb.DB, parcel *sharddpb.Parcel, asOf base.Time)
 		return false, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
 	if parcel.GetScan() != nil {
-		return due(s.timers.first()), nil
+		first := s.timers.first()
+		return due(first), s.timers.err()
 	}
 	var call wire.Call
 	for section := wire.ReadSection(parcel.GetQueries()); section.Next(&call); {
@@ -30,5 +31,5 @@ func (s *Shard) Overdue(db *statedb.DB, parcel *sharddpb.Parcel, asOf base.Time)
 			return true, nil
 		}
 	}
-	return false, nil
+	return false, s.timers.err()
 }

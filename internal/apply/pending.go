@@ -77,18 +77,8 @@ func (p *pendingTimers) of(applied *timers, key []byte) []timer {
 // first returns the timer that is due first, or the zero timer.
 func (p *pendingTimers) first(applied *timers) timer {
 	first := p.set.first()
-	if applied == nil {
-		return first
+	if t := applied.firstFrom(&p.passed, p.hides); t.due != 0 && (first.due == 0 || dueBefore(t, first)) {
+		return t
 	}
-	applied.byDue.AscendGreaterOrEqual(p.passed, func(t timer) bool {
-		p.passed = t
-		if p.hides(t) {
-			return true
-		}
-		if first.due == 0 || dueBefore(t, first) {
-			first = t
-		}
-		return false
-	})
 	return first
 }

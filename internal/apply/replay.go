@@ -70,30 +70,13 @@ func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(
 		done.Filling.WriteTo(batch)
 		return batch.Commit()
 	}
-	return r.reloadTimers(db)
+	return nil
 }
 
 func (r *Replayed) noteTimers() {
 	if due := r.meta.NextTimer; r.nextTimer == 0 || due != 0 && due < r.nextTimer {
 		r.nextTimer = due
 	}
-}
-
-// reloadTimers reads the timers again after a structural entry. A running replica stores a checkpoint first, so it
-// finds them all in the state DB. A replay stores none, so it must add the timers in the write-back layer.
-func (r *Replayed) reloadTimers(db *statedb.DB) error {
-	if r.timers != nil || r.meta.NextTimer == 0 {
-		return nil
-	}
-	if err := r.loadTimers(db); err != nil {
-		return err
-	}
-	for id, a := range r.dirty.KeyRecords() {
-		if id.Kind == wire.Timer && r.meta.Span.Contains(r.meta.Space.Position(id.Key)) {
-			r.keepTimer(timer{id.Key, id.Name, a.Time})
-		}
-	}
-	return nil
 }
 
 // Refound returns the first checkpoint of a new shard that takes over d's span, which is within
@@ -107,7 +90,7 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 		meta.NextTimer = unknownTimer
 	}
 	heir := New(meta, r.machine)
-	heir.records = r.records.clone()
+	heir.records = r.records.clone(r.meta.Group)
 	for c := range r.dirty.All() {
 		if d.Span.Contains(d.Space.Position(c.Key)) {
 			heir.dirty.Absorb([]byte(c.Key), c)

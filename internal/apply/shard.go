@@ -1,12 +1,9 @@
 package apply
 
 import (
-	"fmt"
-
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
-	"github.com/shardd/shardd/internal/wire"
 )
 
 // Shard is one replica's applied state.
@@ -26,6 +23,8 @@ type Shard struct {
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers
+	// timerRoom is Tidying.TimerBytes.
+	timerRoom int
 	// sweep is how far the search for lapsed key records has got. Only the writer of the shard's checkpoints looks
 	// inside it. While it is nil, the next checkpoint does not sweep.
 	sweep   *statedb.Sweep
@@ -40,23 +39,11 @@ func New(meta Meta, machine *definition.Machine) *Shard {
 	return &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
 }
 
-// Load gives a new shard the reply records that were stored with its Meta.
-func (s *Shard) Load(stored []statedb.Record) error {
-	for _, r := range stored {
-		record, err := wire.DecodeRecord(r.Data)
-		if err != nil {
-			return fmt.Errorf("shard %d: reply record of client %x: %w", s.meta.Group, r.Client, err)
-		}
-		s.records.add(r.Client, record)
-	}
-	return nil
-}
-
 // Meta returns the state as of the last entry applied.
 func (s *Shard) Meta() Meta { return s.meta }
 
 // DirtyBytes is about the memory that the next checkpoint would free.
-func (s *Shard) DirtyBytes() int { return s.dirty.Bytes() }
+func (s *Shard) DirtyBytes() int { return s.dirty.Bytes() + s.records.dirtyBytes() }
 
 // operation looks up a command or query, and returns nil if there is none. last is the previous call's operation,
 // or nil. It saves the lookup when many calls in a row are to the same one.

@@ -26,7 +26,7 @@ func (s *Shard) split(entry raft.Entry, split *pb.Split) *Shard {
 	// The right half's first checkpoint follows the left half's in one batch. It must not sweep, or it would
 	// delete the idempotency records that the left half's checkpoint has just renewed.
 	right.sweep = nil
-	right.records = s.records.clone()
+	right.records = s.records.clone(s.meta.Group)
 	right.meta.Group = base.GroupID(split.GetRight())
 	right.meta.Applied = raft.EntryID{Index: base.InitialIndex, Term: base.InitialTerm}
 	right.meta.Config.Index = base.InitialIndex

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"unique"
 
 	"github.com/google/btree"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
-	"github.com/shardd/shardd/internal/storage/statedb"
-	"github.com/shardd/shardd/internal/wire"
 )
 
 // timer is one of a key's timers. A due time of zero means that it is not set.
@@ -26,33 +23,56 @@ func compareNames(a, b timer) int {
 
 func dueBefore(a, b timer) bool { return a.due < b.due || a.due == b.due && compareNames(a, b) < 0 }
 
-// timers indexes all of a shard's timers in memory. After a start, a snapshot, a split or a merge, the first entry
+// timers indexes a shard's timers in memory. After a start, a snapshot, a split or a merge, the first entry
 // that needs the index reads it from the state DB, so those steps take no longer when there are many timers.
+// Its methods answer for the timers that it has no room for too: see storedtimers.go.
 type timers struct {
 	byKey, byDue *btree.BTreeG[timer]
+	// bytes is about their memory, and count how many timers there are, absent or not.
+	bytes, count int
+	absent       absentTimers
 	// unknown names a timer that this build has no handler for, if there is one.
 	unknown string
 }
 
+const timersDegree = 16
+
 func newTimers() *timers {
-	const degree = 16
 	return &timers{
-		byKey: btree.NewG(degree, func(a, b timer) bool { return compareNames(a, b) < 0 }),
-		byDue: btree.NewG(degree, dueBefore),
+		byKey: btree.NewG(timersDegree, func(a, b timer) bool { return compareNames(a, b) < 0 }),
+		byDue: btree.NewG(timersDegree, dueBefore),
 	}
 }
 
 // set sets t or, if its due time is zero, removes it. It reports whether that changed anything.
 func (ts *timers) set(t timer) bool {
-	old, was := ts.byKey.Delete(t)
-	if was {
-		ts.byDue.Delete(old)
+	was := ts.due(t)
+	if was == t.due {
+		return false
+	}
+	if was != 0 {
+		ts.unindex(t)
+		ts.count--
 	}
 	if t.due != 0 {
-		ts.byKey.ReplaceOrInsert(t)
-		ts.byDue.ReplaceOrInsert(t)
+		ts.index(t)
+		ts.count++
 	}
-	return old.due != t.due
+	return true
+}
+
+func (ts *timers) index(t timer) {
+	ts.byKey.ReplaceOrInsert(t)
+	ts.byDue.ReplaceOrInsert(t)
+	ts.bytes += t.memory()
+}
+
+// unindex drops the timer with t's key and name, if the index has it.
+func (ts *timers) unindex(t timer) {
+	if old, found := ts.byKey.Delete(t); found {
+		ts.byDue.Delete(old)
+		ts.bytes -= old.memory()
+	}
 }
 
 // due returns the time for which the timer with t's key and name is set, or zero.
@@ -60,48 +80,61 @@ func (ts *timers) due(t timer) base.Time {
 	if ts == nil {
 		return 0
 	}
-	set, _ := ts.byKey.Get(t)
-	return set.due
+	if set, found := ts.byKey.Get(t); found {
+		return set.due
+	}
+	return ts.absent.due(t)
 }
 
 // of returns the key's timers, by name.
 func (ts *timers) of(key []byte) (found []timer) {
-	if ts != nil {
-		ts.byKey.AscendGreaterOrEqual(timer{key: string(key)}, func(t timer) bool {
-			if t.key == string(key) {
-				found = append(found, t)
-			}
-			return t.key == string(key)
-		})
+	if ts == nil {
+		return nil
 	}
-	return found
+	ts.byKey.AscendGreaterOrEqual(timer{key: string(key)}, func(t timer) bool {
+		if t.key == string(key) {
+			found = append(found, t)
+		}
+		return t.key == string(key)
+	})
+	return ts.absent.addTo(found, key)
 }
 
 // first returns the timer that is due first, or the zero timer.
-func (ts *timers) first() (t timer) {
-	if ts != nil {
-		t, _ = ts.byDue.Min()
-	}
-	return t
-}
+func (ts *timers) first() timer { return ts.firstFrom(new(timer), func(timer) bool { return false }) }
 
-// loadTimers reads the timers from the state DB unless they are in memory. Afterwards s.timers is nil only if there
-// are none.
-func (s *Shard) loadTimers(db *statedb.DB) error {
-	if s.timers != nil || s.meta.NextTimer == 0 {
-		return nil
+// firstFrom returns the first timer in the order of due times, from a place on, that is not hidden. It moves the place
+// up over those that are.
+func (ts *timers) firstFrom(place *timer, hidden func(timer) bool) (first timer) {
+	for ts != nil {
+		ts.byDue.AscendGreaterOrEqual(*place, func(t timer) bool {
+			if ts.absent.any && !dueBefore(t, ts.absent.from) {
+				return false // An absent one may come before it.
+			}
+			*place = t
+			if !hidden(t) {
+				first = t
+			}
+			return first.due == 0
+		})
+		if first.due != 0 || !ts.absent.any {
+			break
+		}
+		ts.readSoonest()
 	}
-	s.timers = newTimers()
-	return db.KeyRecords(wire.Timer, s.meta.Space.ID, s.meta.Span, func(a statedb.KeyRecord) {
-		s.keepTimer(timer{strings.Clone(s.meta.Space.Key(a.Position)), unique.Make(a.Name).Value(), a.Time})
-	})
+	return first
 }
 
 func (s *Shard) keepTimer(t timer) bool {
+	s.noteHandler(t)
+	return s.timers.set(t)
+}
+
+// noteHandler looks whether this build has a handler for a timer that is set.
+func (s *Shard) noteHandler(t timer) {
 	if t.due != 0 && (s.machine == nil || s.machine.Timer(t.name) == nil) {
 		s.timers.unknown = t.name
 	}
-	return s.timers.set(t)
 }
 
 // setTimer sets or cancels a timer. It must follow loadTimers.
@@ -110,7 +143,7 @@ func (s *Shard) setTimer(t timer) {
 		s.timers = newTimers()
 	}
 	if s.keepTimer(t) {
-		s.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})
+		s.dirty.PutKeyRecord(t.id(), cache.KeyRecord{Time: t.due})
 		s.meta.NextTimer = s.timers.first().due
 	}
 }

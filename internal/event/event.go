@@ -29,6 +29,13 @@ const (
 	FSMWroteImage      Rare = "FSM wrote an image"
 )
 
+// These steps concern what a shard caches of its stored state.
+const (
+	RecordsRecalled Rare = "reply records read in for a split or a merge"
+	RecordsShed     Rare = "reply records dropped from memory"
+	TimersShed      Rare = "timers dropped from memory"
+)
+
 // These steps concern deltas.
 const (
 	DeltaDropped         Rare = "delta dropped"

@@ -99,11 +99,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	}, controllerHost{h})
 
 	for _, stored := range contents.Replicas {
-		r, err := group.FromDisk(&h.env, stored)
-		if err != nil {
-			return nil, err
-		}
-		h.index(h.add(r))
+		h.index(h.add(group.FromDisk(&h.env, stored)))
 	}
 	if config.Identity.Founder {
 		first := apply.FirstMeta(shardctl.Founding(config.Identity.Node), now)

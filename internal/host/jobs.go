@@ -84,6 +84,16 @@ func (h *Host) nextStateJob() job.Job {
 
 // Done takes back a job that ran without error.
 func (h *Host) Done(done job.Job) {
+	wasPaused := h.env.AwaitsCheckpoints()
+	h.takeBack(done)
+	if wasPaused && !h.env.AwaitsCheckpoints() {
+		for _, s := range h.replicas.awake {
+			h.touch(s) // It may be waiting for the memory that the job has freed.
+		}
+	}
+}
+
+func (h *Host) takeBack(done job.Job) {
 	switch j := done.(type) {
 	case *job.Append:
 		h.lineage.Synced(j.Commits)
@@ -149,11 +159,6 @@ func (h *Host) appended() {
 
 func (h *Host) saved(save *job.Save) {
 	h.writers.state, h.snapshots.waiting = nil, 0
-	if h.env.DirtyBytes > h.env.MaxDirtyBytes {
-		for _, s := range h.replicas.awake {
-			h.touch(s) // It may be waiting for the memory that this write frees.
-		}
-	}
 	for _, change := range save.Changes {
 		s := h.touch(h.replicas.byGroup[change.Group])
 		after := s.Saved(change)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/shardctl"
 	"github.com/shardd/shardd/shardctl/planner"
 )
@@ -27,28 +28,35 @@ type Tuning struct {
 	ClockSkew time.Duration
 }
 
-// DefaultTuning returns the settings of a real node.
-func DefaultTuning() Tuning {
+// DefaultTuning returns the settings of a real node that has ample memory.
+func DefaultTuning() Tuning { return TuningFor(memory.Ample()) }
+
+// TuningFor returns the settings of a real node with those shares of memory.
+func TuningFor(m memory.Shares) Tuning {
 	return Tuning{
 		Tuning: group.Tuning{
 			Tick:               100 * time.Millisecond,
 			ElectionTicks:      10,
 			SleepTicks:         10,
 			ReplyLife:          10 * time.Minute,
-			PendingBytes:       16 << 20,
-			WatchBytes:         128 << 20,
+			PendingBytes:       min(16<<20, m.Parcels/2),
+			WatchBytes:         m.Watches,
 			EntryBytes:         1 << 20,
 			DeltasInFlight:     4,
-			DeltaBytes:         64 << 20,
+			DeltaBytes:         m.Deltas,
 			ApplyBytes:         1 << 20,
 			GatherBytes:        64 << 10,
 			GatherTicks:        5,
-			NodeBacklogBytes:   128 << 20,
+			NodeBacklogBytes:   m.Backlog / 2,
 			CacheBytes:         4 << 20,
+			NodeCacheBytes:     m.Entries,
+			RecordBytes:        m.Records,
+			TimerBytes:         m.Timers,
+			ReplayBytes:        m.Replay,
 			CheckpointTicks:    200,
-			CheckpointBytes:    32 << 20,
+			CheckpointBytes:    m.Dirty / 4,
 			JournalBytes:       4 << 20,
-			ReadCacheBytes:     32 << 20,
+			ReadCacheBytes:     m.ReadCache,
 			LogBytes:           64 << 20,
 			CatchUpBytes:       4 << 30,
 			ShownEntries:       32,
@@ -57,8 +65,8 @@ func DefaultTuning() Tuning {
 		AppendBytes:      1 << 20,
 		InflightBytes:    4 << 20,
 		UncommittedBytes: 16 << 20,
-		BacklogBytes:     32 << 20,
-		DirtyBytes:       128 << 20,
+		BacklogBytes:     m.Backlog / 8,
+		DirtyBytes:       m.Dirty,
 		SaveBytes:        8 << 20,
 		Snapshots:        4,
 		Campaigns:        512,

@@ -104,7 +104,8 @@ func (v vetting) section(packed []byte, query bool) *refusal.Error {
 			return refusal.New(refusal.Invalid, "command %d is below its own section's low-water mark, %d", call.Seq, section.LowWater)
 		}
 	}
-	if section.Err() != nil || calls == 0 {
+	releases := !query && section.LowWater > 0
+	if section.Err() != nil || calls == 0 && !releases {
 		return refusal.New(refusal.Invalid, "the parcel's calls do not decode")
 	}
 	return nil

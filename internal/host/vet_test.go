@@ -70,7 +70,7 @@ func TestVetRefusesWhatCouldNotBeApplied(t *testing.T) {
 		"below low water": {
 			&parcel{Commands: wire.AppendCall(sectionOf(), lowWater-1, trueOrigin, "set", "k", nil)}, invalid, "low-water",
 		},
-		"no calls":       {commandsOf(0), invalid, "do not decode"},
+		"no calls":       {&parcel{Commands: wire.BeginSection(nil, base.ClientID{1}, 0)}, invalid, "do not decode"},
 		"call cut short": {&parcel{Commands: sectionOf("set", "set")[:len(set)+2]}, invalid, "do not decode"},
 
 		"query as a command": {&parcel{Commands: sectionOf("set", "get")}, unknown, `no command "get"`},

@@ -32,6 +32,7 @@ type Run struct {
 	// Probes is waiting calls to look at once the entries are applied.
 	Probes  []probe.Probe
 	Journal apply.JournalLimit
+	Tidying apply.Tidying
 	// Evaluation may be nil.
 	Evaluation *Evaluation
 	Supervision
@@ -81,6 +82,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	defer j.endSupervision()
 	for _, key := range j.Unwatch {
 		j.Shard.Unwatch(key)
+	}
+	if err := j.Shard.Tidy(d.State, j.Tidying); err != nil {
+		return err
 	}
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
 	if err == nil && j.Outcome.Parked == "" {

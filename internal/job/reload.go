@@ -5,7 +5,7 @@ import (
 	"github.com/shardd/shardd/internal/storage/disk"
 )
 
-// reloadBytes is how much of the log a Reload holds at a time.
+// reloadBytes is how much of the log a Reload holds at a time, and how much of the stored timers.
 const reloadBytes = 1 << 20
 
 // Reload makes a replica's applied state anew, from its last checkpoint and its log, as a restart would. It stands
@@ -24,11 +24,8 @@ func (*Reload) Pool() Pool { return Apply }
 
 // Run implements Job.
 func (j *Reload) Run(d *disk.Disk) error {
-	records, err := d.State.Records(j.Want.Group)
-	if err != nil {
-		return err
-	}
-	if err := j.Shard.Load(records); err != nil {
+	j.Shard.RecordsAreStored()
+	if err := j.Shard.Tidy(d.State, apply.Tidying{TimerBytes: reloadBytes}); err != nil {
 		return err
 	}
 	for j.Shard.Applied() < j.Want.Applied.Index {

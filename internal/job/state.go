@@ -91,7 +91,7 @@ type Install struct {
 	Clear base.Span
 	// Absorbed is the groups that the shard has merged away, and that end here with this write.
 	Absorbed []base.GroupID
-	// Shard comes in with the snapshot's Meta, and gains its reply records.
+	// Shard comes in with the snapshot's Meta, and learns that its reply records are stored.
 	Shard *apply.Shard
 }
 
@@ -100,12 +100,6 @@ func (*Install) Pool() Pool { return State }
 
 // Run implements Job.
 func (j *Install) Run(d *disk.Disk) error {
-	if err := j.Stage.Install(j.Clear, j.Absorbed...); err != nil {
-		return err
-	}
-	records, err := d.State.Records(j.Meta.Group)
-	if err != nil {
-		return err
-	}
-	return j.Shard.Load(records)
+	j.Shard.RecordsAreStored()
+	return j.Stage.Install(j.Clear, j.Absorbed...)
 }

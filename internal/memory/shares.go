@@ -114,7 +114,7 @@ func Divide(budget int64) Shares {
 		Watches:  part(7, 128*mib),
 
 		Deltas:   part(3, 64*mib),
-		Backlog:  part(4, 128*mib),
+		Backlog:  part(6, 256*mib),
 		Entries:  part(1, 128*mib),
 		Outgoing: part(3, 256*mib),
 		Incoming: part(1, 16*mib),
@@ -132,7 +132,7 @@ func Divide(budget int64) Shares {
 	if total < 4*gib {
 		s.SocketBuffer = 16 * kib
 	}
-	s.Connections = part(12, total) / (connectionBytes + s.SocketBuffer)
+	s.Connections = part(10, total) / (connectionBytes + s.SocketBuffer)
 	return s
 }
 

@@ -2,6 +2,12 @@ package raft
 
 import "github.com/shardd/shardd/internal/base"
 
+// announceBytes returns how much must commit at once to be worth a message of its own.
+func (o *Options) announceBytes() int {
+	const least = 4 << 10
+	return max(o.MaxAppendBytes/4, least)
+}
+
 // advanceCommit moves the commit index up to what a quorum has synced. It counts replicas only for an entry of
 // this term, because an older entry that is on a majority can still be overwritten (paper, figure 8). Earlier
 // entries commit along with the one that is counted.
@@ -16,9 +22,10 @@ func (r *Raft) advanceCommit() {
 	if index <= r.log.commit || r.log.id(index).Term != r.hard.Term {
 		return
 	}
-	if r.log.commit < l.change && l.change <= index {
+	changed := r.log.commit < l.change && l.change <= index
+	if changed || r.log.bytes(r.log.commit, index) >= r.opts.announceBytes() {
 		// A change to the group has just committed. Followers act on it when they apply it, so they are told
-		// now and not with the next entry.
+		// now and not with the next entry. So they are of large entries, which they hold in memory until then.
 		for i := range l.peers {
 			if p := &l.peers[i]; p.mode == replicating {
 				p.due = true

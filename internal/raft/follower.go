@@ -12,7 +12,9 @@ type following struct {
 	commit, truncateTo base.Index
 	// missing is an entry of the leader's that this log lacks. It is set until the leader has been told.
 	missing EntryID
-	ackDue  bool
+	// crowdedOut is set if missing was turned away because the node was full.
+	crowdedOut bool
+	ackDue     bool
 }
 
 func (r *Raft) onAppend(m *Message) {
@@ -33,7 +35,8 @@ func (r *Raft) onAppend(m *Message) {
 	case len(fresh) == 0:
 	case fresh[0].Index <= r.follow.matched:
 		return // This would overwrite entries that the same leader sent, which no correct leader does.
-	case r.backlogged():
+	case r.backlogged() || r.opts.Full && !r.small(fresh):
+		r.follow.crowdedOut = r.opts.Full
 		end = fresh[0].Index - 1
 		r.follow.missing = fresh[len(fresh)-1].EntryID
 	default:
@@ -56,22 +59,37 @@ func (r *Raft) agreeThrough(index base.Index) {
 	}
 }
 
-// backlogged reports whether the follower holds too much that it has not synced or applied. Entries that are
+// Backlog returns the size of the entries that are not synced, or are committed and not applied. Entries that are
 // synced but not committed are not counted, since they may need a later entry in order to commit.
-func (r *Raft) backlogged() bool {
+func (r *Raft) Backlog() int {
 	l := &r.log
-	backlog := l.bytes(l.applied, l.commit) + l.bytes(max(l.commit, l.synced), l.last())
+	return l.bytes(l.applied, l.commit) + l.bytes(max(l.commit, l.synced), l.last())
+}
+
+// backlogged reports whether the follower holds too much that it has not synced or applied.
+func (r *Raft) backlogged() bool {
+	backlog := r.Backlog()
 	return backlog > r.opts.MaxBacklogBytes || backlog > 0 && r.opts.Congested
+}
+
+// small reports whether entries are few enough bytes for a node that is full. Elections and the controller then go on.
+func (r *Raft) small(entries []Entry) bool {
+	const partOfAppend = 256
+	left := r.opts.MaxAppendBytes / partOfAppend
+	for i := range entries {
+		left -= len(entries[i].Data)
+	}
+	return left >= 0
 }
 
 // refuse tells the leader of a missing entry. A backlogged follower puts that off, since the leader
 // would only send again what it cannot take.
 func (r *Raft) refuse() {
 	missing := r.follow.missing
-	if missing == (EntryID{}) || r.backlogged() {
+	if missing == (EntryID{}) || r.backlogged() || r.follow.crowdedOut && r.opts.Full {
 		return
 	}
-	r.follow.missing = EntryID{}
+	r.follow.missing, r.follow.crowdedOut = EntryID{}, false
 	r.send(Message{Kind: MsgAppendReply, To: r.leader, Refused: true, Log: missing, Hint: r.log.bestMatch(missing)})
 }
 

@@ -34,6 +34,9 @@ type Options struct {
 	MaxBacklogBytes int
 	// Congested allows no backlog at all. The caller sets it while all replicas together hold too much.
 	Congested bool
+	// Full allows only small appends, even to a replica with no backlog. The caller sets it while the Backlog of all
+	// replicas together is too large. That drains with no further entry, so no group can keep it set.
+	Full bool
 	// Leases must be the same on all of a group's replicas, for all their lives.
 	Leases bool
 	// Uptime is a monotonic clock, which only leases use. Before each Ready, the caller sets it to

@@ -54,6 +54,9 @@ func (r *Raft) Evict(keepBytes int) {
 	r.log.evict(through)
 }
 
+// CachedBytes returns the size of the applied entries that are still in memory.
+func (r *Raft) CachedBytes() int { return r.log.bytes(r.log.firstHeld()-1, r.log.applied) }
+
 // TruncateTo returns an index up to which no member needs the log any more. A follower returns what its leader
 // last said.
 func (r *Raft) TruncateTo() base.Index {

@@ -41,6 +41,8 @@ type Options struct {
 	Gather    time.Duration
 	// PageKeys is the most keys that a scan asks for at a time.
 	PageKeys int
+	// ReleaseBytes is the smallest result that is worth a write to release.
+	ReleaseBytes int
 }
 
 // DefaultHoldback gives a supervisor time to restart a node.
@@ -68,7 +70,9 @@ func DefaultOptions(random *rand.Rand) Options {
 		NodeBytes:   32 << 20,
 		BusyCalls:   32,
 		Gather:      time.Millisecond,
-		PageKeys:    1024,
+		// A shard keeps a client's low-water mark in any case, which costs about this much.
+		ReleaseBytes: 128,
+		PageKeys:     1024,
 	}
 }
 

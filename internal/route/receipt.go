@@ -128,7 +128,7 @@ func (r *Router) results(p *parcel, packed []byte) {
 			c.mayHaveRun()
 			r.fail(c, fmt.Errorf("the answer from %s: %w", p.node, err))
 		case recorded(result.Status):
-			c.session.noteResult(result)
+			c.session.noteResult(result, &r.opts)
 			r.finish(c, OutcomeOf(p.pipeline.shard.Space.Machine, result))
 		case result.Status == wire.Waiting:
 			r.beginWait(c, result)

@@ -7,10 +7,6 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 )
 
-// minReleasedBytes is the smallest result that is worth a write to release. A shard keeps a client's low-water mark
-// in any case, which costs about as much as a result of this size.
-const minReleasedBytes = 128
-
 // Releases returns parcels that let shards drop the replies which they keep for this client. Each holds a low-water
 // mark and no command, so it covers only the calls that have finished. Nothing depends on whether they arrive, and
 // their receipts mean nothing. A client sends them when it closes, since no later command will raise the mark.
@@ -30,8 +26,8 @@ func (r *Router) Releases() (sends []Send) {
 }
 
 // noteResult is told of each recorded result. s is nil for a query.
-func (s *session) noteResult(result wire.Result) {
-	if s != nil && len(result.Value) >= minReleasedBytes {
+func (s *session) noteResult(result wire.Result, opts *Options) {
+	if s != nil && len(result.Value) >= opts.ReleaseBytes {
 		s.hadLargeResult = true
 	}
 }

@@ -14,7 +14,7 @@ func TestReleasesCoverOnlyFinishedCallsWithLargeResults(t *testing.T) {
 	}
 
 	g.incr("large")
-	g.answer(g.sent(1), ok(strings.Repeat("x", minReleasedBytes)))
+	g.answer(g.sent(1), ok(strings.Repeat("x", g.opts.ReleaseBytes)))
 	g.incr("under way")
 	open := g.sent(1)
 	sends := g.Releases()

@@ -36,6 +36,7 @@ func (n *node) runJob(l *life, j job.Job) {
 		if n.runHarmful(l, j) {
 			return
 		}
+		n.checkBudgets(l, j)
 		if save, ok := j.(*job.Save); ok {
 			for _, change := range save.Changes {
 				if change.Pinned != nil {

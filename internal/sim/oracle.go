@@ -21,6 +21,8 @@ type oracle struct {
 
 	// stirs counts the Raft messages and writes of users' shards.
 	stirs int
+	// largestDelta is the most memory that one delta has taken, by which a node may pass its budget for them.
+	largestDelta int
 	// fickle is set while the machine is known not to be deterministic.
 	fickle bool
 

@@ -20,6 +20,7 @@ const (
 	clientHungUp           event.Rare = "client hung up on a silent node"
 	handlerFailed          event.Rare = "handler's failure returned"
 	idempotencyKeyRepeated event.Rare = "idempotency key repeated"
+	repliesReleased        event.Rare = "replies released"
 	restoreBegunAgain      event.Rare = "restore begun again"
 	roundEnded             event.Rare = "round of waiting calls ended"
 	scanFinished           event.Rare = "scan finished"
@@ -91,6 +92,7 @@ func RarePaths() []event.Rare {
 		event.WatchRanOut, event.WatchWoken, event.WatchWokenByProbe, event.MergeProposed(pb.MergeStep_STEP_THAW),
 		event.BuildRefused, event.SchemaProposed,
 		event.DeltaDropped, event.DeltaEndedInParcel, event.DeltaFollowedAnother, event.EvaluationPutOff,
+		event.RecordsRecalled, event.RecordsShed, event.TimersShed, repliesReleased,
 
 		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,
 		clusterVersionRose, crashedInInstall, crashedInSplit, emptyReplicaVoted, entriesFetched, entryOverwritten,

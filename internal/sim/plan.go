@@ -93,6 +93,7 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.Snapshots = pick(r, 1, t.Snapshots)
 	t.ClockSkew = pick(r, 500*time.Millisecond, t.ClockSkew, time.Minute)
 	t.Balancing = drawBalancing(r)
+	drawMemory(r, &t)
 	return t
 }
 

@@ -24,6 +24,7 @@ func (w *world) startWorkers() {
 	for i := range w.workers {
 		w.work(w.clients[i%len(w.clients)])
 	}
+	w.clients[0].keepReleasing()
 }
 
 func (w *world) stopWorkers() {

@@ -13,7 +13,7 @@ import (
 //	call    = seq birth[8] operation key argument idempotency-key
 //
 // Numbers are uvarints, and byte strings have their length before them. Queries leave the client,
-// low-water mark, seq and birth zero.
+// low-water mark, seq and birth zero. A section of commands with no call only raises its client's mark.
 
 // Call is one command or query. Its slices alias the section.
 type Call struct {
@@ -72,6 +72,9 @@ func (s *Section) Next(c *Call) bool {
 	c.IdempotencyKey = s.r.bytes()
 	return !s.r.bad
 }
+
+// Empty reports whether no call is left to read.
+func (s *Section) Empty() bool { return len(s.r.rest) == 0 }
 
 // Err reports whether what was read so far was malformed.
 func (s *Section) Err() error { return s.r.err() }

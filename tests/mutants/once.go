@@ -4,12 +4,12 @@ func onceMutants() []mutant {
 	return []mutant{
 		{
 			name: "drop-records-at-split", file: "internal/apply/split.go",
-			old:    "right.records = s.records.clone()",
+			old:    "right.records = s.records.clone(s.meta.Group)",
 			checks: []check{story("RetryGetsTheFirstResult")},
 		},
 		{
 			name: "checkpoint-omits-records", file: "internal/apply/checkpoint.go",
-			old:    "stored.Data = r.Encode()",
+			old:    "c.records.writeTo(batch, c.Meta.Group)",
 			checks: []check{story("RetryGetsTheFirstResult")},
 		},
 		{

@@ -35,6 +35,7 @@ func Refound(d *disk.Disk, machines definition.Machines) error {
 		return err
 	}
 	stored := newStore(d, contents, machines)
+	stored.withRecords = true
 	heirs, err := stored.heirs(plan)
 	if err != nil {
 		return err

@@ -15,10 +15,12 @@ type store struct {
 	*disk.Disk
 	replicas map[base.GroupID]disk.Replica
 	machines definition.Machines
+	// withRecords is set if shards are to have their reply records, which a mere look at them does without.
+	withRecords bool
 }
 
 func newStore(d *disk.Disk, contents disk.Contents, machines definition.Machines) store {
-	s := store{d, map[base.GroupID]disk.Replica{}, machines}
+	s := store{Disk: d, replicas: map[base.GroupID]disk.Replica{}, machines: machines}
 	for _, r := range contents.Replicas {
 		s.replicas[r.Group] = r
 	}
@@ -37,7 +39,14 @@ func (s store) shard(group base.GroupID) (*apply.Shard, error) {
 		machine = (*definition.Machine)(layout.Machine)
 	}
 	shard := apply.New(meta, machine)
-	return shard, shard.Load(r.Records)
+	if !s.withRecords {
+		return shard, nil
+	}
+	records, err := s.State.Records(group)
+	if err != nil {
+		return nil, err
+	}
+	return shard, shard.Load(records)
 }
 
 // replay applies entries to the stored state of a group that has some.

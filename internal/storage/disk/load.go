@@ -8,7 +8,6 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/pebbledb"
-	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
 )
@@ -29,9 +28,8 @@ type Replica struct {
 	Group base.GroupID
 	ID    base.ReplicaID
 	// State is nil for a replica that has only a term and a vote.
-	State   *pb.ShardState
-	Records []statedb.Record
-	Log     raft.Stored
+	State *pb.ShardState
+	Log   raft.Stored
 }
 
 // Load reads every replica, and finishes what a crash cut short. The state DB is written first in
@@ -81,10 +79,7 @@ func (d *Disk) loadReplica(s stock, group base.GroupID) (r Replica, err error) {
 		}
 		r.ID = self.Replica
 	}
-	if r.State != nil {
-		r.Records, err = d.State.Records(group)
-	}
-	return r, err
+	return r, nil
 }
 
 func (r Replica) applied() raft.EntryID {
@@ -109,7 +104,7 @@ func restarted(hard raft.HardState, applied raft.EntryID) raft.Stored {
 	return raft.Stored{Hard: hard, Base: applied}
 }
 
-// Peek is Load without the reply records, and writes nothing. It may run beside the node's writers,
+// Peek is like Load, and writes nothing. It may run beside the node's writers,
 // and then shows some replicas as they were earlier, or without the end of their logs.
 func (d *Disk) Peek() (Contents, error) {
 	s, err := d.readStock()

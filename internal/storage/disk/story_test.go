@@ -191,7 +191,11 @@ func describe(d *Disk) (string, error) {
 	}
 	fmt.Fprintln(&out, d.Identity().Cluster, d.Identity().Founder, contents.Tombstones)
 	for _, r := range contents.Replicas {
-		fmt.Fprintln(&out, r.Group, r.ID, r.applied(), len(r.Records), r.Log.Hard, r.Log.Base, r.Log.Applied)
+		records, err := d.State.Records(r.Group)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintln(&out, r.Group, r.ID, r.applied(), len(records), r.Log.Hard, r.Log.Base, r.Log.Applied)
 		for _, e := range r.Log.Tail {
 			fmt.Fprint(&out, e.EntryID, crc32.ChecksumIEEE(e.Data), " ")
 		}

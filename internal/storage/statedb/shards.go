@@ -19,13 +19,35 @@ type Record struct {
 // Records returns the group's reply records, in the order of their clients.
 func (db *DB) Records(group base.GroupID) ([]Record, error) {
 	var records []Record
-	err := db.each(recordBounds(group), func(key, value []byte) error {
-		client, err := decodeRecordKey(key)
-		records = append(records, Record{Client: client, Data: bytes.Clone(value)})
-		return err
+	err := db.EachRecord(group, func(client base.ClientID, data []byte) error {
+		records = append(records, Record{Client: client, Data: bytes.Clone(data)})
+		return nil
 	})
 	return records, err
 }
+
+// EachRecord passes the same to visit, one at a time. data is good only during the call.
+func (db *DB) EachRecord(group base.GroupID, visit func(client base.ClientID, data []byte) error) error {
+	return db.each(recordBounds(group), func(key, value []byte) error {
+		client, err := decodeRecordKey(key)
+		if err != nil {
+			return err
+		}
+		return visit(client, value)
+	})
+}
+
+// Record returns one client's reply record, or nil.
+func (db *DB) Record(group base.GroupID, client base.ClientID) ([]byte, error) {
+	data, _, err := db.store.Get(db.store.Pebble, appendRecordKey(nil, group, client))
+	return data, err
+}
+
+// DB returns the batch's DB, in which none of the batch shows until Commit.
+func (b *Batch) DB() *DB { return b.db }
+
+// Fail makes Commit fail, unless err is nil.
+func (b *Batch) Fail(err error) { b.note(err) }
 
 // States returns the state of every shard, by group.
 func (db *DB) States() (map[base.GroupID]*pb.ShardState, error) {

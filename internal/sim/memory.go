@@ -1,0 +1,47 @@
+package sim
+
+import (
+	"math/rand/v2"
+
+	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/job"
+)
+
+// drawMemory makes the budgets for what a node only caches tiny, more often than not.
+func drawMemory(r *rand.Rand, t *host.Tuning) {
+	t.NodeCacheBytes = pick(r, 0, 700, t.NodeCacheBytes)
+	t.RecordBytes, t.TimerBytes = pick(r, 0, 1000, t.RecordBytes), pick(r, 0, 600, t.TimerBytes)
+	t.ReplayBytes = pick(r, 2000, t.ReplayBytes, t.ReplayBytes)
+}
+
+// checkBudgets looks at what a node counts against its budgets, after a job has run. Those that work by pausing or
+// shedding can be passed by an entry for each shard, which dwarfs the tiny budgets of a random run. Stories weigh the
+// node for those.
+func (n *node) checkBudgets(l *life, done job.Job) {
+	run, ok := done.(*job.Run)
+	if !ok {
+		return
+	}
+	if run.Evaluation != nil {
+		n.oracle.largestDelta = max(n.oracle.largestDelta, run.Evaluation.Bytes)
+	}
+	slack := map[string]int{"deltas": n.oracle.largestDelta, "entries": 0, "watches": 0}
+	for _, b := range l.host.Census().Budgets {
+		if over, checked := slack[b.Name]; b.Used < 0 || checked && b.Used > b.Limit+over {
+			n.fail("%s holds %d bytes of %s, and its budget is %d", n.name, b.Used, b.Name, b.Limit)
+		}
+	}
+}
+
+// keepReleasing has a client release its replies now and then, as it would on closing. It goes on afterwards, so that
+// releases meet retries, splits and merges.
+func (c *client) keepReleasing() {
+	if c.calm {
+		return
+	}
+	for _, send := range c.router.Releases() {
+		c.reach(repliesReleased)
+		c.send(send)
+	}
+	c.after(c.about(2*c.electionTimeout()), c.keepReleasing)
+}
