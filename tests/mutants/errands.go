@@ -6,8 +6,8 @@ func errandMutants() []mutant {
 	return []mutant{
 		{
 			name: "timer-is-not-spent", file: "internal/apply/timers.go",
-			old:    "s.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})",
-			new:    "if t.due != 0 {\ns.dirty.PutKeyRecord(cache.KeyRecordID{Kind: wire.Timer, Key: t.key, Name: t.name}, cache.KeyRecord{Time: t.due})\n}",
+			old:    "s.dirty.PutKeyRecord(t.id(), cache.KeyRecord{Time: t.due})",
+			new:    "if t.due != 0 {\ns.dirty.PutKeyRecord(t.id(), cache.KeyRecord{Time: t.due})\n}",
 			checks: []check{seeds()},
 		},
 		{

@@ -26,7 +26,7 @@ func mergeMutants() []mutant {
 		},
 		{
 			name: "drop-records-at-merge", file: "internal/apply/merge.go",
-			old:    "s.records.unite(&right.records)",
+			old:    "s.records.unite(&right.records, other.Group)",
 			checks: []check{story("RetryGetsTheFirstResult")},
 		},
 		{
