@@ -46,7 +46,7 @@ type outline struct {
 // Commit makes the writes durable, each group's in order, in one batch with one sync. After an error the DB is
 // of no more use.
 func (db *DB) Commit(writes []Write) error {
-	c := commit{DB: db, batch: db.store.Pebble.NewBatch(), garbage: new(pebbledb.Garbage)}
+	c := commit{DB: db, batch: db.newBatch(writes), garbage: new(pebbledb.Garbage)}
 	for _, place := range db.byGroup(writes) {
 		if err := c.add(&writes[place.index]); err != nil {
 			_ = c.batch.Close() // It fails only if it was closed before.
@@ -63,6 +63,22 @@ func (db *DB) Commit(writes []Write) error {
 	}
 	db.store.ReclaimGarbage(*c.garbage)
 	return nil
+}
+
+// newBatch gives a large batch its size at once. Left to grow, it would take up to three times that.
+func (db *DB) newBatch(writes []Write) *pebble.Batch {
+	const large, perWrite = 1 << 20, 256
+	bytes := 0
+	for i := range writes {
+		bytes += perWrite
+		for j := range writes[i].Entries {
+			bytes += writes[i].Entries[j].Size()
+		}
+	}
+	if bytes < large {
+		return db.store.Pebble.NewBatch()
+	}
+	return db.store.Pebble.NewBatchWithSize(bytes)
 }
 
 // SetUrgent says whether the disk is nearly full, so that the space of truncated entries must return at once. It is

@@ -8,12 +8,11 @@ import (
 )
 
 const (
-	// With this threshold Pebble lets half as many flushes gather before it compacts them. By then
-	// most of their entries are truncated, and are dropped rather than written again.
-	compactionThreshold = 64
 	// Entries are seldom read back, and then once and in order, so blocks are large.
 	blockBytes = 64 << 10
 	tableBytes = 32 << 20
+	// baseLevelBytes keeps a busy log in one level beneath the flushed tables.
+	baseLevelBytes = 1 << 30
 )
 
 // DB is a node's log DB.
@@ -34,7 +33,8 @@ func Open(o pebbledb.Options) (*DB, error) {
 	sizes := o.Memory.OrAmple().LogDB
 	tuning := &pebble.Options{
 		MemTableSize: uint64(sizes.MemTable), CacheSize: int64(sizes.Cache),
-		L0CompactionThreshold: compactionThreshold, LBaseMaxBytes: compactionThreshold * int64(sizes.MemTable),
+		// The more flushes gather, the more of their entries are truncated by then, and are not written again.
+		L0CompactionThreshold: sizes.CompactAt, LBaseMaxBytes: baseLevelBytes,
 	}
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes

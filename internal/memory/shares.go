@@ -66,6 +66,9 @@ type DB struct {
 	MemTable int
 	// Cache is the block cache, to which Pebble also charges the memtables.
 	Cache int
+	// CompactAt is Pebble's threshold for compacting flushed tables: it lets half as many flushes overlap. Every read
+	// and compaction holds a block of each of those, outside the cache, and a block is as large as its largest value.
+	CompactAt int
 }
 
 // most is what the DB holds when its writes stall.
@@ -101,10 +104,11 @@ func Default(container, host int64) int64 {
 func Divide(budget int64) Shares {
 	total := int(min(budget, int64(^uint(0)>>1)))
 	part := func(percent, most int) int { return min(total/100*percent, most) }
+	compactAt := func(most int) int { return min(total/(64*mib), most) }
 	s := Shares{
 		Total:   total,
-		StateDB: DB{MemTable: part(2, 32*mib), Cache: part(8, 112*mib)},
-		LogDB:   DB{MemTable: part(1, 16*mib), Cache: part(1, 8*mib)},
+		StateDB: DB{MemTable: part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16)},
+		LogDB:   DB{MemTable: part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(64)},
 
 		Intake:   part(3, 256*mib),
 		Parcels:  part(4, 256*mib),

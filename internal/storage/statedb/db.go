@@ -18,9 +18,6 @@ const (
 	tableBytes      = 8 << 20
 	// Pebble writes each block of a table with a system call of its own.
 	blockBytes = 16 << 10
-	// With this threshold Pebble lets half as many flushes overlap before it compacts them. Filters keep
-	// that from slowing the read of a key.
-	compactionThreshold = 16
 	// reclaimDelay is how long a deleted span may wait for the flush that starts to free its space.
 	reclaimDelay = 10 * time.Second
 )
@@ -56,7 +53,7 @@ func Open(o pebbledb.Options) (*DB, error) {
 		MemTableSize:          uint64(sizes.MemTable),
 		CacheSize:             int64(sizes.Cache),
 		LBaseMaxBytes:         baseLevelBytes,
-		L0CompactionThreshold: compactionThreshold,
+		L0CompactionThreshold: sizes.CompactAt, // Filters keep overlapping flushes from slowing the read of a key.
 		FlushDelayDeleteRange: reclaimDelay,
 		EventListener:         &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},
 	}
