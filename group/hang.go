@@ -17,6 +17,10 @@ import (
 // may run before it is blamed.
 const hungTimeouts = 10
 
+// hurryTicks is how long a job may run before its delta ends at the next handler. Otherwise a batch of slow handlers would
+// count as hung and be dropped, on one leader after another.
+const hurryTicks = 1
+
 // applyRun is a job that holds the apply lock.
 type applyRun struct {
 	job *job.Run
@@ -43,6 +47,9 @@ func (r *Replica) parkIfHung() {
 	}
 	if turn := run.job.Turn(); turn != run.turn {
 		run.turn, run.turnSeen = turn, r.env.Ticks
+	}
+	if e := run.job.Evaluation; e != nil && r.env.Ticks-run.started > hurryTicks {
+		e.Hurry()
 	}
 	limit := hungTimeouts * r.env.ElectionTicks
 	if r.env.Ticks-run.started <= limit {

@@ -81,9 +81,7 @@ func (s *Shard) Apply(db *statedb.DB, entries []raft.Entry, answerFrom base.Inde
 		s.meta.Applied = entry.EntryID
 		outcome.Misfired = t.misfired
 	}
-	if s.pending != nil && s.pending.meta.Applied.Index <= s.meta.Applied.Index {
-		s.DropPending()
-	}
+	s.dropOutdatedPending()
 	return outcome, nil
 }
 

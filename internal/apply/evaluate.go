@@ -21,6 +21,8 @@ type Work struct {
 	Begun Answer
 	// MaxBytes is the size of effects and answers at which the delta ends, between two handlers.
 	MaxBytes int
+	// Hurried, unless it is nil, is asked between handlers. The delta ends once it says so.
+	Hurried func() bool
 	// Starved is set if timers took all of the last delta. The shard's time then stands still for this one, so that
 	// timers which keep setting themselves cannot hold commands up.
 	Starved  bool
@@ -48,6 +50,9 @@ type evaluation struct {
 	answerBytes, maxBytes int
 	putOff                *Misfire
 	shortage              Shortage
+	hurried               func() bool
+	// begun is set once a timer or a command has had its turn.
+	begun bool
 	// firing is the timer whose handler is running, or nil.
 	firing *timer
 }
@@ -55,7 +60,10 @@ type evaluation struct {
 func (e *evaluation) bytes() int { return e.delta.EffectBytes() + e.answerBytes }
 
 // full reports whether the entry takes no more handlers. One of commands that every replica runs never is.
-func (t *tx) full() bool { return t.evaluation != nil && t.evaluation.bytes() >= t.evaluation.maxBytes }
+func (t *tx) full() bool {
+	e := t.evaluation
+	return e != nil && (e.bytes() >= e.maxBytes || e.begun && e.hurried != nil && e.hurried())
+}
 
 // Evaluate runs the timers that are due, and then as many of the commands as fit. It changes nothing that a query, a
 // watch or a checkpoint can see.
@@ -76,7 +84,7 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 		sizeHint += len(packed)
 	}
 	e := &evaluation{delta: wire.BeginDelta(head, p.meta.Revision, min(sizeHint, work.MaxBytes)), maxBytes: work.MaxBytes}
-	e.shortage = work.Shortage
+	e.shortage, e.hurried = work.Shortage, work.Hurried
 	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
 	if p.meta.advance(head) {
 		p.meta.NextTimer = t.firstTimer().due
@@ -110,6 +118,16 @@ func (s *Shard) pendingFor(entry raft.EntryID) *pending {
 // DropPending forgets all that has been evaluated. The next delta must then follow the applied state.
 func (s *Shard) DropPending() { s.pending = nil }
 
+// dropOutdatedPending forgets the pending state once all its deltas have been applied, or a later leader's entry has.
+func (s *Shard) dropOutdatedPending() {
+	if s.pending == nil {
+		return
+	}
+	if last := s.pending.meta.Applied; last.Index <= s.meta.Applied.Index || last.Term < s.meta.Applied.Term {
+		s.DropPending()
+	}
+}
+
 func (t *tx) evaluateSections(work *Work) (done Evaluated) {
 	latestBirth := t.meta().latestBirth(work.Head)
 	done.Answers = make([]Answer, 0, len(work.Sections))
@@ -118,13 +136,30 @@ func (t *tx) evaluateSections(work *Work) (done Evaluated) {
 	answer.Results = slices.Clip(answer.Results)
 	for _, packed := range work.Sections {
 		if !t.evaluateSection(packed, latestBirth, &answer) {
-			done.Begun = answer
-			done.Starved = len(done.Answers) == 0 && answer.Calls == work.Begun.Calls
-			break
+			if len(answer.Results) <= maxBegunBytes {
+				done.Begun = answer
+				done.Starved = len(done.Answers) == 0 && answer.Calls == work.Begun.Calls
+				break
+			}
+			answer.putOffRest(packed)
 		}
 		done.Answers, answer = append(done.Answers, answer), Answer{}
 	}
 	return done
+}
+
+// maxBegunBytes bounds the results that a leader holds from one delta to the next, which no budget counts. A section
+// that has more is answered as it stands, and its client sends the other calls again.
+const maxBegunBytes = 64 << 10
+
+// putOffRest answers with wire.Again the calls of a section that a does not yet cover.
+func (a *Answer) putOffRest(packed []byte) {
+	var call wire.Call
+	for section, i := wire.ReadSection(packed), 0; section.Next(&call); i++ {
+		if i == a.Calls {
+			a.add(wire.Result{Status: wire.Again})
+		}
+	}
 }
 
 // evaluateSection runs the calls that answer does not yet cover. It reports whether the delta had room for them all.
@@ -169,6 +204,7 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 			pending.insert(call.Seq, result)
 		}
 		answer.add(result)
+		t.evaluation.begun = true
 		t.evaluation.answerBytes += len(result.Value)
 	}
 	return true

@@ -224,3 +224,62 @@ func TestDamagedDeltaParksAndChangesNothing(t *testing.T) {
 		t.Errorf("parked for %q, with %s", outcome.Parked, r.describe())
 	}
 }
+
+func TestHurriedDeltaEndsAfterOneTimerOrCommand(t *testing.T) {
+	r := newRig(t, false)
+	r.do("a", tickIn(time.Second))
+	r.do("b", tickIn(time.Second))
+	r.now = r.now.Add(time.Minute)
+	work := sections(r.section("do", 0, r.command("c", action{Do: "set"}), r.command("d", action{Do: "set"})))
+	work.Hurried = func() bool { return true }
+	// Timers and commands take turns.
+	for _, want := range [][]string{{"a"}, {"a", "c"}, {"a", "b", "c"}, {"a", "b", "c", "d"}} {
+		entry, done := r.evaluate(work)
+		r.apply(entry)
+		work.Begun, work.Starved = done.Begun, done.Starved
+		if got := r.scan(&sharddpb.Scan{}); !reflect.DeepEqual(got, want) {
+			t.Fatalf("the keys are %q, want %q", got, want)
+		}
+	}
+}
+
+func TestLargeResultsAreNotHeldFromOneDeltaToTheNext(t *testing.T) {
+	r := newRig(t, false)
+	large := action{Do: "return", Bytes: maxBegunBytes}
+	work := sections(r.section("do", 0, r.command("a", large), r.command("b", large), r.command("c", large)), r.section("do", 0, r.command("d")))
+	work.MaxBytes = 1
+	_, done := r.evaluate(work)
+	if len(done.Answers) != 1 || done.Begun.Calls != 0 || done.Starved {
+		t.Fatalf("%d sections are answered, and %d calls of the next", len(done.Answers), done.Begun.Calls)
+	}
+	for i, want := range []wire.Status{wire.OK, wire.Again, wire.Again} {
+		r.want(r.results(done.Answers[0].Results)[i], want, "")
+	}
+}
+
+func TestLaterLeadersEntryEndsThePendingState(t *testing.T) {
+	r := newRig(t, false)
+	first, _ := r.evaluate(Work{})
+	r.evaluate(Work{})
+	r.apply(raft.Entry{EntryID: raft.EntryID{Index: first.Index, Term: first.Term + 1}, Kind: raft.EntryNoop})
+	if r.pending != nil {
+		t.Error("a deposed leader keeps what it evaluated")
+	}
+}
+
+func TestReplyThatIsForgottenUnderAPendingDeltaDoesNotRunAgain(t *testing.T) {
+	r := newRig(t, false)
+	first := r.command("k", action{Do: "set"})
+	r.want(r.send(0, first)[0], wire.OK, "")
+	retry := r.section("do", 0, first)
+	// Other clients' results push the first client's record out, while a delta is always pending.
+	last, _ := r.evaluate(Work{})
+	for client := byte(2); r.records.byClient[base.ClientID{1}] != nil; client++ {
+		r.now, r.client = r.now+1, base.ClientID{client}
+		next, _ := r.evaluate(sections(r.section("do", 0, r.command("other", action{Do: "return", Bytes: base.MaxValueBytes}))))
+		r.apply(last)
+		last = next
+	}
+	_, done := r.evaluate(sections(retry))
+	r.want(r.results(done.Answers[0].Results)[0], wire.BadBirth, "")
+}

@@ -30,7 +30,7 @@ type Misfire struct {
 // fireTimers begins an entry by firing the timers that its stamp has reached. They take about half of a delta at most.
 func (t *tx) fireTimers() {
 	for fired := 0; fired < maxFired && t.meta().TimersOverdue() && t.fault == nil; fired++ {
-		if e := t.evaluation; e != nil && 2*e.bytes() >= e.maxBytes {
+		if e := t.evaluation; e != nil && 2*e.bytes() >= e.maxBytes || t.full() {
 			return
 		}
 		t.fire(t.firstTimer())
@@ -59,6 +59,9 @@ func (t *tx) fireKeyTimers() bool {
 // fire unsets a timer and runs its handler. The timer is spent whatever the handler does, unless there is no room
 // for what it writes.
 func (t *tx) fire(due timer) {
+	if t.evaluation != nil {
+		t.evaluation.begun = true
+	}
 	t.begin([]byte(due.key))
 	op := t.shard.machine.Timer(due.name)
 	if op == nil {

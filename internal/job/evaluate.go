@@ -15,10 +15,16 @@ type Evaluation struct {
 	// Evaluated has no delta if the budget was spent, or if the replica parked first. Its bytes have been added to the
 	// budget, and whoever takes the job back must take them off.
 	apply.Evaluated
+
+	hurried atomic.Bool
 }
+
+// Hurry has the delta end once the running handler has returned. It may be called while the job is out.
+func (e *Evaluation) Hurry() { e.hurried.Store(true) }
 
 func (e *Evaluation) run(shard *apply.Shard, db *statedb.DB) (err error) {
 	if !e.Budget.Spent() {
+		e.Work.Hurried = e.hurried.Load
 		e.Evaluated, err = shard.Evaluate(db, &e.Work)
 		e.Budget.Add(e.Bytes)
 	}

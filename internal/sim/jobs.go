@@ -32,6 +32,10 @@ func (n *node) runJob(l *life, j job.Job) {
 		n.after(n.tuning.Tick/2, func() { n.runJob(l, j) })
 	case !n.springs(j, false):
 		n.checkBuild(j)
+		// A simulated job takes no time once it has begun, so no tick would ever hurry it.
+		if run, ok := j.(*job.Run); ok && run.Evaluation != nil && n.slowEvaluations > 0 && n.chance(n.slowEvaluations) {
+			run.Evaluation.Hurry()
+		}
 		n.oracle.before(n.id, j)
 		if n.runHarmful(l, j) {
 			return

@@ -16,10 +16,28 @@ func effectMutants() []mutant {
 			checks: []check{story("SplitWinsOverAnEvaluation")},
 		},
 		{
-			name: "propose-the-delta-of-refused-calls", file: "group/proposalqueue.go",
-			old:    "*p = proposalQueue{logged: p.logged}",
-			new:    "*p = proposalQueue{logged: p.logged, lent: p.lent}",
-			checks: []check{{"group", "^TestProposalQueueKeeps"}},
+			name: "propose-the-delta-of-refused-calls", file: "group/evaluate.go",
+			old:    "if stillQueued && ",
+			new:    "if (stillQueued || true) && ",
+			checks: []check{{"group", "^TestDeltaOfRefusedCalls"}},
+		},
+		{
+			name: "evaluate-slow-handlers-without-end", file: "group/hang.go",
+			old:    "e.Hurry()",
+			new:    "",
+			checks: []check{{"group", "^TestSlowHandlersEnd"}},
+		},
+		{
+			name: "evaluate-under-an-old-horizon", file: "internal/apply/evaluate.go",
+			old:    "s.pending.meta.Horizon = max(s.pending.meta.Horizon, s.meta.Horizon)",
+			new:    "",
+			checks: []check{{"internal/apply", "^TestReplyThatIsForgottenUnder"}},
+		},
+		{
+			name: "checkpoint-holds-a-pending-delta", file: "internal/apply/effects.go",
+			old:    "t.shard.pending.keys.Absorb(t.key, &t.writes)",
+			new:    "t.shard.dirty.Absorb(t.key, &t.writes)",
+			checks: []check{seeds()},
 		},
 		{
 			name: "answer-a-call-that-wrote-nothing-at-once", file: "group/evaluate.go",
