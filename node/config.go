@@ -73,6 +73,9 @@ type Config struct {
 	Logger *slog.Logger
 	// LogUserData lets the log hold keys, and the text of handlers' errors and panics.
 	LogUserData bool
+	// TakeCrashOutput lets the node replace the process's debug.SetCrashOutput, by which it bars a call that
+	// overflows the stack after one crash, and for good. Several nodes in a process may all set it.
+	TakeCrashOutput bool
 }
 
 const (

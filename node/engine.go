@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardd/shardd/internal/bar/slotdir"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/host"
@@ -35,6 +36,7 @@ type engine struct {
 	logger          *slog.Logger
 	metrics         *metrics.Work
 	disk            *disk.Disk
+	slots           *slotdir.Dir
 	peers           *peer.Peers
 	loop            *loop
 	pools           [job.Pools]*jobQueue
@@ -82,6 +84,7 @@ func startEngine(n *Node) (*engine, error) {
 		started:         time.Now(),
 		clockOffset:     inject.ClockOffset(n.running),
 	}
+	e.openSlots(n, contents.Bars)
 	e.host, err = host.New(host.Config{
 		Self:     n.self.Node,
 		Identity: n.disk.Identity(),
@@ -91,11 +94,11 @@ func startEngine(n *Node) (*engine, error) {
 		Logger:   e.logger,
 	}, contents, base.TimeOf(time.Now()).Add(e.clockOffset))
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, e.slots.ReleaseCrashOutput())
 	}
 	e.peers, err = peer.NewPeers(n.self, e.cluster, e.loop, receiver{e.host}, n.disk.Addresses())
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, e.slots.ReleaseCrashOutput())
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
 	e.startTransfers(tuning.SnapshotChunkBytes)
@@ -176,6 +179,7 @@ func (e *engine) stop() error {
 	finished := waitFor(&e.workers, stopTimeout)
 	e.loop.halt()
 	e.looper.Wait()
+	e.closeSlots(finished)
 	if !finished {
 		return errors.New("a machine's handler or a write to the disk is stuck, so the data directory stays open until the process exits")
 	}

@@ -61,11 +61,13 @@ func workersOf(pool job.Pool, maxAppliers int) int {
 }
 
 func (e *engine) work(queue *jobQueue) {
+	own := applier{engine: e}
 	for {
 		j, ok := queue.pop()
 		if !ok {
 			return
 		}
+		own.supervise(j)
 		began := time.Now()
 		if err := j.Run(e.disk); err != nil {
 			e.storageFault(err)

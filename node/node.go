@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/bar/slotdir"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
@@ -144,6 +145,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 			Machines: slices.Sorted(maps.Keys(machines)),
 			Versions: machines.Versions(),
 			Fsms:     machines.FSMs(),
+			Build:    uint64(slotdir.ThisBuild()),
 		},
 		Boot:   store.Identity().Boot,
 		Certs:  certificates,

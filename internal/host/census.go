@@ -14,6 +14,8 @@ type Census struct {
 	ApplyLag base.Index
 	// Elected counts the times that a replica here has become leader.
 	Elected int
+	// Bars counts the bars that the node knows to be in force.
+	Bars int
 
 	SendingSnapshots, ReceivingSnapshots int
 	Budgets                              []base.Budget
@@ -25,7 +27,7 @@ type Census struct {
 // Census looks at every replica, and wakes none.
 func (h *Host) Census() Census {
 	c := Census{
-		Elected: h.env.Elected, Budgets: h.env.Budgets(),
+		Elected: h.env.Elected, Budgets: h.env.Budgets(), Bars: len(h.control.ListBars().GetBars()),
 		SendingSnapshots: h.snapshots.sending, ReceivingSnapshots: len(h.snapshots.reserved),
 		DiskFree: h.diskFree, DiskFull: h.self.DiskFull, DiskStalled: h.writers.stalled,
 	}

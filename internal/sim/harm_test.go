@@ -148,6 +148,22 @@ func TestHandlerThatReturnsTooLateHasNoEffectAndItsBarLapses(t *testing.T) {
 	})
 }
 
+// The job and the reload each hold a state then, and only one may be used.
+func TestHandlerThatReturnsDuringTheReloadIsStillGivenUpOn(t *testing.T) {
+	tell(t, 1, nil, func(s *story) {
+		shard, n := s.createSpace(1)[0], s.nodes[0]
+		s.add(low)
+		s.harms.dawdle = []int{14}
+		n.delays = func(j job.Job) bool { _, reloads := j.(*job.Reload); return reloads }
+		s.tempt(s.hazard(dawdles, dawdles.command(), low), func(error) {})
+		s.until("have the handler return", func() bool { return s.reached[abandonedJobReturned] > 0 })
+		s.passTimeouts(1)
+		s.expect(s.status(n, shard).GetProblem() != "", "the replica took the abandoned state back while its disk was being read")
+		n.delays = nil
+		s.expect(s.add(low) == 2, "a write was lost")
+	})
+}
+
 func TestFatalEntryParksItsReplicasUntilTheBuildIsMended(t *testing.T) {
 	for _, v := range []vice{overflows, exits} {
 		t.Run(string(v), func(t *testing.T) {

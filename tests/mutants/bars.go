@@ -46,10 +46,16 @@ func barMutants() []mutant {
 			checks: []check{story("FatalCallSparesTheThirdNode")},
 		},
 		{
+			name: "slow-call-is-barred-for-good", file: "internal/host/handlers.go",
+			old:    "h.reportIncident(*late, pb.Harm_HARM_DELAY)",
+			new:    "",
+			checks: []check{story("HandlerThatReturnsTooLate")},
+		},
+		{
 			name: "abandoned-job-is-used", file: "group/apply.go",
 			old:    " || run.Abandoned() != nil",
 			new:    "",
-			checks: []check{story("HandlerThatReturnsTooLate")},
+			checks: []check{story("HandlerThatReturnsDuringTheReload")},
 		},
 		{
 			name: "reload-skips-the-log", file: "group/hang.go",

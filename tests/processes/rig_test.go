@@ -23,7 +23,7 @@ const (
 )
 
 // These build a daemon for the first test that needs it.
-var bankd, faultd func() (string, error)
+var hazardd, bankd, faultd func() (string, error)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "processes")
@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	bankd = sync.OnceValues(func() (string, error) { return proctest.Bankd.Build(context.Background(), dir) })
 	faultd = sync.OnceValues(func() (string, error) { return proctest.Faultd.Build(context.Background(), dir) })
+	hazardd = sync.OnceValues(func() (string, error) { return proctest.Hazardd.Build(context.Background(), dir) })
 	m.Run()
 }
 
@@ -54,12 +55,19 @@ func newRig(t *testing.T, nodes int, electionTimeout time.Duration) *rig {
 
 func startRig(t *testing.T, build func() (string, error), nodes int, electionTimeout time.Duration) *rig {
 	t.Helper()
+	return startRigWith(t, build, proctest.Options{Nodes: nodes, ElectionTimeout: electionTimeout})
+}
+
+// startRigWith fills in the options' program and directory.
+func startRigWith(t *testing.T, build func() (string, error), options proctest.Options) *rig {
+	t.Helper()
 	r := &rig{t: t}
 	binary, err := build()
 	r.must(err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	r.Cluster, err = proctest.Start(ctx, proctest.Options{Binary: binary, Dir: t.TempDir(), Nodes: nodes, ElectionTimeout: electionTimeout})
+	options.Binary, options.Dir = binary, t.TempDir()
+	r.Cluster, err = proctest.Start(ctx, options)
 	r.must(err)
 	r.admin = r.Client.Admin()
 	r.ctx, cancel = r.Watch(ctx)

@@ -73,6 +73,7 @@ func (out samples) census(c host.Census) {
 		"leading": c.Leading, "following": c.Following, "leaderless": c.Leaderless, "empty": c.Empty, "parked": c.Parked,
 	})
 	out.gauge("replicas_asleep", "Replicas whose shard is idle.", float64(c.Asleep))
+	out.gauge("barred_calls", "Calls that are barred because they crashed or hung a node.", float64(c.Bars))
 	out.gauge("apply_lag_entries", "The most committed entries that a replica has yet to apply.", float64(c.ApplyLag))
 	out <- prometheus.MustNewConstMetric(describe("elections_won_total", "Times that a replica here became leader."), prometheus.CounterValue, float64(c.Elected))
 	out.labelled("snapshots_active", "Snapshots under way.", "direction", map[string]int{"out": c.SendingSnapshots, "in": c.ReceivingSnapshots})

@@ -17,7 +17,7 @@ type Work struct {
 	checkpointTime                   prometheus.Histogram
 
 	calls, snapshots, snapshotBytes *prometheus.CounterVec
-	commands, queries               prometheus.Counter
+	commands, queries, panics       prometheus.Counter
 	sent, unsent, installed         prometheus.Counter
 	bytesOut, bytesIn               prometheus.Counter
 
@@ -35,6 +35,7 @@ func NewWork() *Work {
 		checkpointTime: prometheus.NewHistogram(durations("checkpoint_duration_seconds", "Time to write and sync one batch of shards' state.")),
 
 		calls:         counters("calls_total", "Commands and queries that this node ran for clients.", "kind"),
+		panics:        prometheus.NewCounter(prometheus.CounterOpts{Namespace: namespace, Name: "handler_panics_total", Help: "Times that a handler panicked."}),
 		snapshots:     counters("snapshots_total", "Snapshots that have ended.", "outcome"),
 		snapshotBytes: counters("snapshot_bytes_total", "Size of the chunks of snapshots.", "direction"),
 
@@ -84,6 +85,9 @@ func (w *Work) applied(j *job.Run) {
 	if j.Pool() == job.Control {
 		return
 	}
+	for _, p := range j.Panics {
+		w.panics.Add(float64(p.Count))
+	}
 	commands, queries := 0, 0
 	for _, answers := range j.Outcome.Answers {
 		for _, section := range answers.Sections {
@@ -123,6 +127,6 @@ func (w *Work) MeasureFiles(d *disk.Disk) {
 func (w *Work) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
 		w.syncTime, w.syncEntries, w.syncBytes, w.applyTime, w.applyEntries, w.checkpointTime,
-		w.calls, w.snapshots, w.snapshotBytes, w.files, w.debt,
+		w.calls, w.panics, w.snapshots, w.snapshotBytes, w.files, w.debt,
 	}
 }

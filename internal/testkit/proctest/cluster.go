@@ -24,6 +24,8 @@ type Options struct {
 	Nodes int
 	// ElectionTimeout is the daemon's default if zero.
 	ElectionTimeout time.Duration
+	// Supervised makes it no failure that a node exits by itself. Supervise restarts such nodes.
+	Supervised bool
 }
 
 // Cluster is an initialised cluster of processes.

@@ -57,6 +57,9 @@ func (n *Node) spawn() (err error) {
 	c := n.cluster
 	args, env := c.serveArgs(n.Name, n.DataDir(), n.Address), []string{"CLOCK_OFFSET=" + n.ClockOffset.String()}
 	n.process, err = spawn(n.Binary, append(args, n.Args...), env, n.logPath(), func(state *os.ProcessState) {
+		if c.options.Supervised {
+			return
+		}
 		c.fail(fmt.Errorf("node %s ended with %v, which it was not told to. Its log ends:\n%s", n.Name, state, n.LogTail()))
 	})
 	if err == nil {

@@ -56,6 +56,8 @@ func newCluster(opts devOptions) *cluster {
 			Join:     join,
 			Machines: opts.machines,
 			Memory:   opts.memory,
+
+			TakeCrashOutput: true,
 		}})
 	}
 	return c

@@ -53,6 +53,7 @@ prompt or piped in, inject faults:
 			if err != nil {
 				return err
 			}
+			limitStacks()
 			defer limitHeap(memory.Divide(opts.memory).GoLimit(opts.nodes, hasCgo()))()
 			return dev(cmd, opts)
 		},

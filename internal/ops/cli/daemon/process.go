@@ -15,10 +15,18 @@ import (
 // collections, which matters while the heap is small and, unlike GOGC, costs no more when it is large.
 const ballastBytes = 64 << 20
 
+// maxStackBytes is where a goroutine's stack overflows. With Go's own limit of a gigabyte, the kernel might kill the
+// process first, and leave no output to show which handler it was.
+const maxStackBytes = 64 << 20
+
+// limitStacks holds for the rest of the process's life.
+func limitStacks() { debug.SetMaxStack(maxStackBytes) }
+
 // tuneProcess fits the process to a node that has it to itself, until release is called. A node that
 // is embedded leaves such things to its program.
 func tuneProcess(budget int64) (release func()) {
 	relaxTimers()
+	limitStacks()
 	ballast := make([]byte, ballastBytes)
 	// The collector counts the ballast, though it is not resident.
 	restore := limitHeap(memory.Divide(budget).GoLimit(1, hasCgo()) + ballastBytes)

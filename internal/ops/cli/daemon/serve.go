@@ -18,7 +18,7 @@ import (
 
 func serveCommand(program string, machines []*machine.Machine) *cobra.Command {
 	var (
-		config    = node.Config{Machines: machines}
+		config    = node.Config{Machines: machines, TakeCrashOutput: true}
 		join      cli.Addresses
 		election  cli.Duration
 		heartbeat cli.Duration
