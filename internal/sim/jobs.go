@@ -31,7 +31,9 @@ func (n *node) runJob(l *life, j job.Job) {
 	case l.pauses > 0 || n.hung > 0 && writes(j) || n.delays != nil && n.delays(j):
 		n.after(n.tuning.Tick/2, func() { n.runJob(l, j) })
 	case !n.springs(j, false):
-		n.checkBuild(j)
+		if !onlyRecalls(j) {
+			n.checkBuild(j)
+		}
 		// A simulated job takes no time once it has begun, so no tick would ever hurry it.
 		if run, ok := j.(*job.Run); ok && run.Evaluation != nil && n.slowEvaluations > 0 && n.chance(n.slowEvaluations) {
 			run.Evaluation.Hurry()

@@ -45,3 +45,9 @@ func (c *client) keepReleasing() {
 	}
 	c.after(c.about(2*c.electionTimeout()), c.keepReleasing)
 }
+
+// onlyRecalls reports whether a job only reads reply records in. Any build may, since it runs no handler.
+func onlyRecalls(j job.Job) bool {
+	run, ok := j.(*job.Run)
+	return ok && run.Tidying.RecallRecords && len(run.Entries)+len(run.Reads)+len(run.Probes) == 0 && run.Evaluation == nil
+}
