@@ -94,6 +94,11 @@ func (w *Work) applied(j *job.Run) {
 			commands += section.Calls
 		}
 	}
+	if j.Evaluation != nil {
+		for _, section := range j.Evaluation.Answers {
+			commands += section.Calls
+		}
+	}
 	for i := range j.Reads {
 		queries += j.Reads[i].Answer.Calls
 	}
