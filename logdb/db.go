@@ -34,7 +34,7 @@ func Open(o pebbledb.Options) (*DB, error) {
 	tuning := &pebble.Options{
 		MemTableSize: uint64(sizes.MemTable), CacheSize: int64(sizes.Cache),
 		// The more flushes gather, the more of their entries are truncated by then, and are not written again.
-		L0CompactionThreshold: sizes.CompactAt, LBaseMaxBytes: baseLevelBytes,
+		L0CompactionThreshold: sizes.CompactAt, L0StopWritesThreshold: sizes.StallAt, LBaseMaxBytes: baseLevelBytes,
 	}
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes

@@ -7,8 +7,8 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
-	// Least is the smallest budget. The largest command needs over half of it, as it is copied on its way through
-	// the log and the state DB.
+	// Least is the smallest budget. Below it, the program and a few large commands on their way through the log
+	// and the state DB would leave nothing for the shares.
 	Least = 256 * mib
 	// ample is a budget at which every share that has a limit has reached it.
 	ample = 16 * gib
@@ -69,6 +69,9 @@ type DB struct {
 	// CompactAt is Pebble's threshold for compacting flushed tables: it lets half as many flushes overlap. Every read
 	// and compaction holds a block of each of those, outside the cache, and a block is as large as its largest value.
 	CompactAt int
+	// StallAt is how many flushes may overlap before writes wait. A stall blocks every group on the node, so on a
+	// large node this is out of reach in practice.
+	StallAt int
 }
 
 // most is what the DB holds when its writes stall.
@@ -105,10 +108,11 @@ func Divide(budget int64) Shares {
 	total := int(min(budget, int64(^uint(0)>>1)))
 	part := func(percent, most int) int { return min(total/100*percent, most) }
 	compactAt := func(most int) int { return min(total/(64*mib), most) }
+	stallAt := min(total/(16*mib), 1000)
 	s := Shares{
 		Total:   total,
-		StateDB: DB{MemTable: part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16)},
-		LogDB:   DB{MemTable: part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(64)},
+		StateDB: DB{MemTable: part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16), StallAt: stallAt},
+		LogDB:   DB{MemTable: part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(64), StallAt: stallAt},
 
 		Intake:   part(3, 256*mib),
 		Parcels:  part(4, 256*mib),

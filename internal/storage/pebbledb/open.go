@@ -46,9 +46,6 @@ const (
 	ownerKey  = "\x00owner"
 	ledgerKey = "\x00ledger"
 
-	// stallSublevels is out of reach in practice. A stall blocks every group on the node, which is
-	// worse than slow reads, and the callers' byte budgets already push back.
-	stallSublevels = 1000
 	// stallMemTables lets writes go on through two flushes.
 	stallMemTables = 3
 
@@ -102,7 +99,7 @@ func (db *DB) configure(o Options) {
 	p.Comparer, p.Merger = discreetComparer(), ledgerMerger()
 	p.FormatMajorVersion = pebbleFormat
 	p.ErrorIfExists, p.ErrorIfNotExists, p.ReadOnly = o.Mode == Create, o.Mode != Create, o.Mode == Inspect
-	p.L0StopWritesThreshold = stallSublevels
+	p.L0StopWritesThreshold = cmp.Or(p.L0StopWritesThreshold, memory.Ample().StateDB.StallAt)
 	p.MemTableStopWritesThreshold = stallMemTables
 	// An ingest is then one edit of the MANIFEST, after the commits that came before it.
 	p.Experimental.DisableIngestAsFlushable = func() bool { return true }

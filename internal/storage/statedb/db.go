@@ -54,6 +54,7 @@ func Open(o pebbledb.Options) (*DB, error) {
 		CacheSize:             int64(sizes.Cache),
 		LBaseMaxBytes:         baseLevelBytes,
 		L0CompactionThreshold: sizes.CompactAt, // Filters keep overlapping flushes from slowing the read of a key.
+		L0StopWritesThreshold: sizes.StallAt,
 		FlushDelayDeleteRange: reclaimDelay,
 		EventListener:         &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},
 	}
