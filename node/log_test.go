@@ -50,6 +50,16 @@ func (*mute) Query(string, struct{}) (bool, error)      { return true, nil }
 func (*mute) Snapshot(io.Writer) error                  { return errors.New(secret) }
 func (*mute) Restore(io.Reader) error                   { return errors.New(secret) }
 
+// wayward is an FSM whose replicas each give another result.
+type wayward struct {
+	mute
+	runs *atomic.Int64
+}
+
+func (w *wayward) Apply(_ machine.Entry, text string) (string, error) {
+	return fmt.Sprint(text, w.runs.Add(1)), nil
+}
+
 // runIndiscreetWorkload returns a cluster that has had every reason to log the secret.
 func runIndiscreetWorkload(t *testing.T, asked bool) *cluster {
 	m := machine.New("leaky")
@@ -63,12 +73,9 @@ func runIndiscreetWorkload(t *testing.T, asked bool) *cluster {
 	fail := machine.NewCommand(m, "fail", func(_ *machine.Tx, text string) (bool, error) { return false, errors.New(text) })
 	crash := machine.NewCommand(m, "crash", func(_ *machine.Tx, text string) (bool, error) { panic(text) })
 	var runs atomic.Int64
-	differ := machine.NewCommand(m, "differ", func(tx *machine.Tx, text string) (bool, error) {
-		value.Set(tx, fmt.Sprint(text, runs.Add(1)))
-		return true, nil
-	})
+	differing := machine.NewFSM("differing", func() *wayward { return &wayward{runs: &runs} })
 
-	c := plan(t, 3, m, machine.NewFSM("mute", func() *mute { return new(mute) }).Machine)
+	c := plan(t, 3, m, differing.Machine, machine.NewFSM("mute", func() *mute { return new(mute) }).Machine)
 	for i := range c.configs {
 		c.configs[i].Logger = slog.New(slog.NewTextHandler(c.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		c.configs[i].HTTP = "127.0.0.1:0"
@@ -105,7 +112,8 @@ func runIndiscreetWorkload(t *testing.T, asked bool) *cluster {
 	wantError(t, err, secret)
 	must(arm.Call(c.ctx, space, secret, secret))(t)
 	c.eventually("the timer fails", func() bool { return c.log.has("a timer's handler failed") })
-	must(differ.Call(c.ctx, space, secret, secret))(t)
+	c.createSpace(&sharddpb.CreateSpaceRequest{Name: "differing", Machine: "differing"})
+	must(differing.Apply.Call(c.ctx, c.nodes[0].Client().Space("differing"), secret, secret))(t)
 	c.eventually("the replicas diverge", func() bool { return c.log.has("diverged") })
 	return c
 }
