@@ -16,7 +16,12 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 )
 
-func recurse(n int) int { return recurse(n+1) + 1 }
+func recurse(depth int) {
+	if depth >= 0 {
+		held = nil
+		recurse(depth + 1)
+	}
+}
 
 var held []byte
 
