@@ -72,6 +72,7 @@ type Host interface {
 // Condition is how a node is doing, this one included.
 type Condition struct {
 	Live, Leaving, DiskFull bool
+	Reserve                 Reserve
 	// ClockOff is set while its wall clock is far from those of a majority of the nodes.
 	ClockOff bool
 }

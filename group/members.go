@@ -108,7 +108,7 @@ func (ms *members) ranked() []base.Member {
 func (ms *members) canLead(m base.Member) bool {
 	c := ms.condition(m)
 	return m != ms.self && slices.Contains(ms.raft.Config().Voters, m) && ms.caughtUp(m) &&
-		!c.Leaving && (!c.DiskFull || ms.group == base.ControllerGroup)
+		!c.Leaving && ms.hasRoomToLead(m)
 }
 
 // canLeadWell is canLead for a member whose clock is right, too. A node whose clock is off knows the time

@@ -24,7 +24,7 @@ type Replica struct {
 	seen raft.Status
 	// meta is the shard's state as of the last entry whose effects may show outside the replica.
 	meta apply.Meta
-	// noRoom is why the replica would take no commands as leader, if too many disks are full.
+	// noRoom is why the replica would take no more data as leader, if too many disks are full.
 	noRoom *refusal.Error
 	// activeAt is the tick of the last request or change of leader, and ranAt that of the last apply job.
 	activeAt, ranAt int

@@ -40,7 +40,7 @@ func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 		r.reads.awaitConfirmation(r.env.newRead(q))
 	case !leads:
 		r.replies.refuse(q, r.notLeader())
-	case r.noRoom != nil:
+	case r.whyNoEntries() != nil:
 		r.replies.refuse(q, r.noRoom)
 	default:
 		r.proposals.add(q)
@@ -79,6 +79,10 @@ func (r *Replica) whyRefuse(q request, fits bool) *refusal.Error {
 
 // answer sends the results of a parcel's calls.
 func (r *Replica) answer(q request, answer apply.Answer) {
+	if why, all := wire.AllLackedRoom(answer.Results); all {
+		r.replies.refuse(q, refusal.New(refusal.DiskFull, "%s", why))
+		return
+	}
 	r.stats.sample(r.env, q, answer.Calls, &r.meta)
 	receipt := &sharddpb.Receipt{Results: answer.Results, Routes: r.routesToLeader(q)}
 	if answer.Misrouted {

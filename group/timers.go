@@ -78,7 +78,7 @@ func (r *Replica) reportPutOff(m *apply.Misfire) {
 
 // timersNeedEntry reports whether the leader must propose an entry for the sake of its timers.
 func (r *Replica) timersNeedEntry() bool {
-	if !r.seen.Established || r.env.Uncompared || r.life.parked() || r.noRoom != nil || r.meta.Frozen() || r.meta.Disputed() {
+	if !r.seen.Established || r.env.Uncompared || r.life.parked() || r.whyNoEntries() != nil || r.meta.Frozen() || r.meta.Disputed() {
 		return false
 	}
 	// Unless an entry records how far the shard is ahead, a restart loses the time that timers have waited.

@@ -1,18 +1,24 @@
 package node
 
-import "time"
+import (
+	"time"
+
+	"github.com/shardd/shardd/group"
+)
 
 const (
 	// watermarkInterval is how far the watermark may lag the log, and so the span of writes whose
 	// loss cannot be told from a torn tail.
 	watermarkInterval = 250 * time.Millisecond
 
-	// Below minFreeBytes the node refuses writes. What is left is for flushing what it has already
-	// accepted, and for the compactions that free space: on a disk that is really full, Pebble
-	// retries a flush without end.
+	// Below minFreeBytes the node refuses more data. What is left is for deletes, for flushing what it
+	// has already accepted, and for the compactions that free space: on a disk that is really full,
+	// Pebble retries a flush without end.
 	minFreeBytes = 256 << 20
 	// resumeFreeBytes is well above that, so that each compaction does not flip the state.
 	resumeFreeBytes = 384 << 20
+	// minStagingBytes is where a snapshot stops using a nearly full disk, well before deletes would be refused.
+	minStagingBytes = group.SpentReserveBytes + 32<<20
 )
 
 // keepHouse does the periodic work on the data directory, off the write path.
@@ -57,12 +63,20 @@ func (e *engine) watchFreeSpace() {
 		return
 	}
 	e.diskFull.Store(full)
+	e.disk.State.SetUrgent(full)
+	e.disk.Log.SetUrgent(full)
 	e.loop.Post(func() { e.host.SetDiskFull(full) })
 	if full {
-		e.logger.Warn("the disk is nearly full: refusing writes until space is freed", "free_bytes", free, "needed_bytes", resumeFreeBytes)
+		e.logger.Warn("the disk is nearly full: refusing all writes but deletes until space is freed",
+			"free_bytes", free, "needed_bytes", resumeFreeBytes)
 	} else {
 		e.logger.Info("the disk has room again: taking writes", "free_bytes", free)
 	}
+}
+
+func (e *engine) reserveLeft() bool {
+	free, err := e.disk.Free()
+	return err == nil && free >= minStagingBytes
 }
 
 func isFull(was bool, free uint64) bool {

@@ -29,7 +29,8 @@ func (e *engine) startTransfers(chunkBytes int) {
 	t := &e.transfers
 	t.env = &snapshot.Env{
 		State: e.disk.State, ChunkBytes: chunkBytes, ElectionTimeout: e.electionTimeout, Logger: e.logger,
-		Reserve: e.reserveSnapshot, NewStage: e.disk.NewStage, DiskFull: e.diskFull.Load, After: e.after, StorageFault: e.storageFault,
+		Reserve: e.reserveSnapshot, NewStage: e.disk.NewStage, DiskFull: e.diskFull.Load, ReserveLeft: e.reserveLeft,
+		After: e.after, StorageFault: e.storageFault,
 	}
 	t.receiver = snapshot.NewReceiver(t.env)
 }

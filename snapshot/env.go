@@ -22,6 +22,8 @@ type Env struct {
 	NewStage func(*pb.ShardState) (*Stage, error)
 	// DiskFull reports whether the disk is too full to stage more.
 	DiskFull func() bool
+	// ReserveLeft reports whether a disk that is so full still has room for a snapshot that Reserve has let in.
+	ReserveLeft func() bool
 	// After calls f once wait has passed, or sooner if the node is stopping. It must not wait for f itself.
 	After func(wait time.Duration, f func())
 	// StorageFault stops the node because its disk has failed.

@@ -28,6 +28,8 @@ type arrival struct {
 	id    transferID
 	shard base.Descriptor
 	term  base.Term
+	// usesReserve is set if the disk was already full when the host let the snapshot in.
+	usesReserve bool
 
 	mu          sync.Mutex
 	reservation Reservation
@@ -65,7 +67,7 @@ func (r *Receiver) Accept(offer *pb.SnapshotOffer) (*Stream, error) {
 		return r.resume(id)
 	}
 
-	fresh := &arrival{env: r.env, id: id, shard: shard, term: base.Term(offer.GetTerm())}
+	fresh := &arrival{env: r.env, id: id, shard: shard, term: base.Term(offer.GetTerm()), usesReserve: r.env.DiskFull()}
 	for _, a := range r.arrivals {
 		a.abandonIf(func() bool { return a.givesWayTo(fresh) })
 	}
@@ -198,7 +200,7 @@ func (s *Stream) use(step func(*arrival) error) error {
 		return refusal.New(refusal.Conflict, "a later stream has taken over the snapshot of shard %d", a.shard.Group)
 	}
 	// The controller's state is small, and without a controller nothing moves off a full disk.
-	if a.env.DiskFull() && a.shard.Group != base.ControllerGroup {
+	if a.env.DiskFull() && a.shard.Group != base.ControllerGroup && (!a.usesReserve || !a.env.ReserveLeft()) {
 		a.abandon()
 		return refusal.New(refusal.DiskFull, "the receiver's disk is too full for the snapshot")
 	}

@@ -48,9 +48,9 @@ func TestSourceMakesAnyEarlierChunkAgain(t *testing.T) {
 type dock struct {
 	*Receiver
 	store
-	reserved int
-	staged   *Stage
-	diskFull bool
+	reserved              int
+	staged                *Stage
+	diskFull, reserveLeft bool
 	// timers is what waits for its time, and faults is what would have stopped the node.
 	timers []func()
 	faults []error
@@ -75,6 +75,7 @@ func newDock(t *testing.T) *dock {
 			return stage, nil
 		},
 		DiskFull:     func() bool { return d.diskFull },
+		ReserveLeft:  func() bool { return d.reserveLeft },
 		After:        func(_ time.Duration, f func()) { d.timers = append(d.timers, f) },
 		StorageFault: func(err error) { d.faults = append(d.faults, err) },
 	})
@@ -239,6 +240,21 @@ func TestAFullDiskStillTakesTheController(t *testing.T) {
 		stream := to.accept(&pb.SnapshotOffer{State: &pb.ShardState{Shard: wire.DescriptorProto(shard)}})
 		if err := stream.use(func(*arrival) error { return nil }); refusal.Is(err, refusal.DiskFull) != refused {
 			t.Errorf("staging for group %d ended with %v", id, err)
+		}
+		stream.Close()
+		to.passTime()
+	}
+}
+
+func TestOnlyASnapshotThatWasLetOntoAFullDiskUsesItsReserve(t *testing.T) {
+	for _, fullAtFirst := range []bool{false, true} {
+		to := newDock(t)
+		to.diskFull, to.reserveLeft = fullAtFirst, true
+		shard := base.Descriptor{Group: group, Space: base.Space{ID: space}}
+		stream := to.accept(&pb.SnapshotOffer{State: &pb.ShardState{Shard: wire.DescriptorProto(shard)}})
+		to.diskFull = true
+		if err := stream.use(func(*arrival) error { return nil }); (err == nil) != fullAtFirst {
+			t.Errorf("with a disk that was full at first (%v), staging ended with %v", fullAtFirst, err)
 		}
 		stream.Close()
 		to.passTime()

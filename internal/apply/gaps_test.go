@@ -382,8 +382,9 @@ func TestPageCostsWhatItReturns(t *testing.T) {
 		cheap("the second time", keys[0])
 		r.save()
 		cheap("with all keys stored", keys[count/2])
+		r.save()
 		r.writeKeys("set", keys[count:]...)
-		cheap("after many writes", keys[2*count])
+		cheap("after a checkpoint and many writes", keys[2*count])
 
 		r.writeKeys("clear", keys[:count]...)
 		r.page(keys[0])
@@ -407,11 +408,11 @@ func BenchmarkPage(b *testing.B) {
 				return r, keys
 			}
 			name := fmt.Sprintf("hashed=%v/%d/", hashed, count)
-			b.Run(name+"first-after-writes", func(b *testing.B) {
+			b.Run(name+"first-ever", func(b *testing.B) {
+				r, keys := prepared(b)
+				unscanned := r.dirty
 				for b.Loop() {
-					b.StopTimer()
-					r, keys := prepared(b)
-					b.StartTimer()
+					r.dirty = unscanned
 					r.page(keys[count/2])
 				}
 			})

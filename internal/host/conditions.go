@@ -47,15 +47,16 @@ func (h *Host) Refused(node base.NodeID) {
 	}
 }
 
-// SetDiskFull says whether the disk is too full to take users' commands.
+// SetDiskFull says whether the disk is too full to take more of users' data.
 func (h *Host) SetDiskFull(full bool) {
-	self := h.self
-	self.DiskFull = full
-	h.setCondition(h.env.Node, &h.self, self)
+	h.setCondition(h.env.Node, &h.self, h.self.WithDisk(full, h.diskFree))
 }
 
-// SetDiskFree says how many bytes are free on the disk, for the balancer.
-func (h *Host) SetDiskFree(bytes uint64) { h.diskFree = bytes }
+// SetDiskFree says how many bytes are free on the disk.
+func (h *Host) SetDiskFree(bytes uint64) {
+	h.diskFree = bytes
+	h.SetDiskFull(h.self.DiskFull)
+}
 
 // Leave hands every leadership over, and takes on no more.
 func (h *Host) Leave() {

@@ -37,7 +37,9 @@ func (h *Host) receiveBeat(p *peer, beat *pb.Beat) {
 	p.boot = max(p.boot, beat.GetBoot())
 	// A node that has just appeared should not have to wait a tick to hear of this one.
 	h.peers.due = h.peers.due || !p.Live
-	h.setCondition(p.id, &p.Condition, group.Condition{Live: true, Leaving: beat.GetLeaving(), DiskFull: beat.GetDiskFull(), ClockOff: beat.GetClockOff()})
+	// The peer's reserve may have been lower between two beats, so it is taken to be rising from the worst.
+	said := group.Condition{Live: true, Leaving: beat.GetLeaving(), ClockOff: beat.GetClockOff(), Reserve: group.ReserveSpent}
+	h.setCondition(p.id, &p.Condition, said.WithDisk(beat.GetDiskFull(), beat.GetDiskFree()))
 	h.hearClock(p, beat)
 }
 

@@ -21,6 +21,8 @@ type slot struct {
 	spared bool
 	// alarm is the time under which the slot is listed in the host's alarms, or zero if it is not.
 	alarm base.Time
+	// replaceAfter is the tick before which the replica takes no further snapshot, while the disk is nearly full.
+	replaceAfter int
 	// These say which of the host's lists the slot is in.
 	touched, queued, starved, awake, unreported bool
 }

@@ -90,7 +90,7 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 		return nil, h.notAdmitted()
 	case d.Space.ID == 0 || !d.Config.Has(self) || !d.Span.Contains(d.Span.Start) || offer.Meta.Applied.Index < base.InitialIndex:
 		return nil, refusal.New(refusal.Invalid, "the snapshot does not describe a shard with replica %d in it", self.Replica)
-	case h.self.DiskFull && d.Group != base.ControllerGroup:
+	case h.self.DiskFull && d.Group != base.ControllerGroup && !h.mayReplace(d.Group):
 		return nil, refusal.New(refusal.DiskFull, "the disk of node %s is full", h.env.Name)
 	}
 	s := h.findOrMake(d.Group, self)
@@ -104,9 +104,28 @@ func (h *Host) OfferSnapshot(offered *pb.SnapshotOffer) (*Reservation, *refusal.
 	case len(h.snapshots.reserved) >= h.tuning.Snapshots:
 		return nil, refusal.New(refusal.Busy, "node %s is receiving too many snapshots", h.env.Name)
 	}
+	if h.self.DiskFull {
+		s.replaceAfter = h.env.Ticks + replaceTimeouts*h.env.ElectionTicks
+	}
 	r := &Reservation{slot: s, offer: offer}
 	h.snapshots.reserved = append(h.snapshots.reserved, r)
 	return r, nil
+}
+
+// replaceTimeouts is how many election timeouts lie between two tries at a shard's snapshot on a nearly full disk.
+// Nothing tells beforehand whether one will fit.
+const replaceTimeouts = 30
+
+// mayReplace reports whether a node whose disk is nearly full tries to take a snapshot all the same. It does for a
+// shard that it holds. Such a replica may have fallen behind for lack of room, and the deletions that would free its
+// disk can then reach it in no other way.
+func (h *Host) mayReplace(shard base.GroupID) bool {
+	s := h.replicas.byGroup[shard]
+	if s == nil || h.self.Reserve == group.ReserveSpent {
+		return false
+	}
+	_, holds := s.Descriptor()
+	return holds && h.env.Ticks >= s.replaceAfter
 }
 
 // SnapshotStaged takes a snapshot that has arrived whole.

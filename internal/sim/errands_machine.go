@@ -110,7 +110,7 @@ func (o *oracle) holds(ok bool, format string, args ...any) {
 // gave checks that an idempotency key's command runs once. Its revision tells a second replica's run
 // from a second run.
 func (o *oracle) gave(id int, revision uint64) {
-	o.onCommit(func() {
+	o.onCommit(subject{opGive, id}, func() {
 		first, ran := o.gifts[id]
 		o.holds(!ran || first == revision, "the command with idempotency key %d ran at revisions %d and %d", id, first, revision)
 		if !ran && !o.abandoned {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/job"
 )
 
@@ -198,14 +199,31 @@ func (n *node) hangDisk() (mend func()) {
 	return func() { n.hung-- }
 }
 
+// What a disk that is nearly full has free, at each level of its reserve.
+const (
+	ampleReserve = 2 * group.LowReserveBytes
+	lowReserve   = 2 * group.SpentReserveBytes
+	spentReserve = 0
+)
+
 func (n *node) fillDisk() {
-	set := func(full bool) {
-		l := n.life
-		n.full = full
-		n.do(l, func() { l.host.SetDiskFull(full) })
+	free := uint64(spentReserve)
+	if n.chance(0.4) {
+		free = ampleReserve
+	} else if n.chance(0.5) {
+		free = lowReserve
 	}
-	set(true)
-	n.lasts(func() { set(false) })
+	n.setDisk(true, free)
+	n.lasts(func() { n.setDisk(false, 0) })
+}
+
+func (n *node) setDisk(full bool, free uint64) {
+	l := n.life
+	n.full, n.free = full, free
+	n.do(l, func() {
+		l.host.SetDiskFree(free)
+		l.host.SetDiskFull(full)
+	})
 }
 
 func (n *node) failSync() {

@@ -51,7 +51,7 @@ func addVices(m *machine.Machine, o *oracle) {
 			o.w.harms.indulge(v, !o.evaluating())
 			if o.running.Space.Name == spaceName {
 				key := tx.Key()
-				o.onCommit(func() { o.w.harms.fired[hazard{v, v.timer(), key}] = true })
+				o.onCommit(subject{key: v.timer()}, func() { o.w.harms.fired[hazard{v, v.timer(), key}] = true })
 			}
 			return nil
 		})

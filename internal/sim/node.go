@@ -38,6 +38,8 @@ type node struct {
 	slowness int
 	hung     int
 	full     bool
+	// free is zero unless the disk is full.
+	free uint64
 	// trap, if set, says whether to crash at a job: before it runs, or after and before it is Done.
 	trap func(j job.Job, ran bool) bool
 	// delays, if set, says whether a job must wait before it runs.
@@ -151,6 +153,7 @@ func (n *node) start() {
 	}, contents, n.wall.at(n.now))
 	n.must(err)
 	n.do(l, func() {
+		l.host.SetDiskFree(n.free)
 		l.host.SetDiskFull(n.full)
 		for _, peer := range n.nodes {
 			l.host.Meet(peer.id)

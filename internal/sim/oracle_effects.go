@@ -33,10 +33,22 @@ type deltaID struct {
 type deltaFacts struct {
 	// follows is the entry on whose state the delta was evaluated.
 	follows    raft.EntryID
-	judgements []func()
+	judgements []judgement
 	// executions is what its commands did. It is for a recovery, which may keep a logged delta that never committed.
 	executions map[callID]execution
 	logged     bool
+}
+
+// judgement checks what one run of a handler did.
+type judgement struct {
+	of    subject
+	judge func()
+}
+
+// subject names a command by its key and the number that is its argument.
+type subject struct {
+	key string
+	id  int
 }
 
 // evaluating reports whether the running handler is being evaluated, and is not part of an entry that is being applied.
@@ -49,9 +61,9 @@ func (o *oracle) evaluating() bool {
 }
 
 // onCommit is called by a command's handler. It runs judge once the command is known to be committed.
-func (o *oracle) onCommit(judge func()) {
+func (o *oracle) onCommit(of subject, judge func()) {
 	if o.evaluating() {
-		o.effects.gathered.judgements = append(o.effects.gathered.judgements, judge)
+		o.effects.gathered.judgements = append(o.effects.gathered.judgements, judgement{of, judge})
 		return
 	}
 	if j := o.effects.job; j != nil {
@@ -69,6 +81,7 @@ func (o *oracle) evaluated(j *job.Run) {
 	if e == nil || e.Delta == nil {
 		return
 	}
+	facts.forgetRefused(e)
 	facts.follows = j.Shard.Meta().Applied
 	if e.Work.Entry.Index > facts.follows.Index+1 {
 		facts.follows = raft.EntryID{Index: e.Work.Entry.Index - 1, Term: e.Work.Entry.Term}
@@ -110,8 +123,8 @@ func (o *oracle) commits(group base.GroupID, entry raft.Entry, previous raft.Ent
 	if facts.follows != previous {
 		o.w.fail("entry %v of shard %d follows %v, and was evaluated on %v", entry.EntryID, group, previous, facts.follows)
 	}
-	for _, judge := range facts.judgements {
-		judge()
+	for _, j := range facts.judgements {
+		j.judge()
 	}
 	facts.judgements = nil
 }

@@ -55,7 +55,7 @@ func (o *oracle) executed(id callID, e execution) {
 	if o.evaluating() {
 		o.effects.gathered.executions[id] = e
 	}
-	o.onCommit(func() { o.committed(id, e) })
+	o.onCommit(subject{e.key, int(id)}, func() { o.committed(id, e) })
 }
 
 func (o *oracle) committed(id callID, e execution) {

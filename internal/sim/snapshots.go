@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
@@ -45,6 +46,7 @@ func (n *node) startTransfers(l *life) {
 			return stage, nil
 		},
 		DiskFull:     func() bool { return n.full },
+		ReserveLeft:  func() bool { return n.free >= group.SpentReserveBytes },
 		After:        func(wait time.Duration, f func()) { n.after(wait, func() { n.do(l, f) }) },
 		StorageFault: n.must,
 	}

@@ -400,9 +400,13 @@ type pending struct {
 	outcome *route.Outcome
 }
 
-func (s *story) startAdd(c *client, key string) *pending {
-	p := &pending{id: c.begin(opAdd, key)}
-	request := route.Request{Kind: route.Command, Space: spaceName, Machine: machineName, Operation: opAdd, Key: key,
+func (s *story) startAdd(c *client, key string) *pending { return s.start(c, opAdd, key) }
+
+func (s *story) startReset(key string) *pending { return s.start(s.clients[0], opReset, key) }
+
+func (s *story) start(c *client, op, key string) *pending {
+	p := &pending{id: c.begin(op, key)}
+	request := route.Request{Kind: route.Command, Space: spaceName, Machine: machineName, Operation: op, Key: key,
 		Argument: strconv.AppendInt(nil, int64(p.id), 10)}
 	c.call(request, s.patience, func(outcome route.Outcome) {
 		c.finish(p.id, outcome.Result, outcome.Err)

@@ -81,7 +81,7 @@ func (n *node) introduce(machines definition.Machines) *sharddpb.Node {
 func (w *world) checkVersion(store definition.Store, argument []byte, since base.Version) {
 	id, _ := strconv.Atoi(string(argument)) // add refuses any other argument
 	key, version := store.Key(), store.Version()
-	w.oracle.onCommit(func() { w.committedUnder(callID(id), key, version, since) })
+	w.oracle.onCommit(subject{key, id}, func() { w.committedUnder(callID(id), key, version, since) })
 }
 
 func (w *world) committedUnder(id callID, key string, version, since base.Version) {

@@ -65,8 +65,8 @@ func (r *Reporter) diskNotes() []string {
 	var full problems
 	for _, node := range r.layout.Members {
 		if id := layout.IDOf(node); r.view.Live(id) && r.view.Peers.Condition(id).DiskFull {
-			full.add("the disk of node %s is full, so shards that need it for a majority refuse commands; "+
-				"free some space, or drop a space", node.GetName())
+			full.add("the disk of node %s is full, so shards that need it for a majority take only deletes; "+
+				"free some space, delete keys, or drop a space", node.GetName())
 		}
 	}
 	return full.lines

@@ -32,6 +32,8 @@ func mutants() []mutant {
 		trialMutants(),
 		nameMutants(),
 		progressMutants(),
+		gapMutants(),
+		fullDiskMutants(),
 		barMutants(),
 	)
 }

@@ -160,7 +160,7 @@ func (db *DB) reclaimAll() {
 	for more := true; more; {
 		p, quiet := db.awaitTurn(r.ctx)
 		s := r.begin(db, p)
-		err := db.flushAll(r.ctx, quiet)
+		err := db.flushAll(r.ctx, quiet || p == urgent)
 		if err == nil {
 			err = s.run(r.ctx)
 		}
@@ -216,12 +216,12 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// flushAll flushes the memtable. If the DB is quiet, it also empties the WALs.
-func (db *DB) flushAll(ctx context.Context, quiet bool) error {
+// flushAll flushes the memtable. With emptyWALs it also returns the space of the WALs.
+func (db *DB) flushAll(ctx context.Context, emptyWALs bool) error {
 	// The first flush goes on in a reused WAL, at its old size, and the second leaves that behind
-	// too. A DB that is being written keeps its WALs: syncs are quicker in a file that need not grow.
+	// too. A busy DB with room keeps its WALs: syncs are quicker in a file that need not grow.
 	flushes := 1
-	if quiet {
+	if emptyWALs {
 		flushes = 2
 	}
 	for range flushes {
@@ -229,7 +229,7 @@ func (db *DB) flushAll(ctx context.Context, quiet bool) error {
 		if err := db.flush(ctx); err != nil {
 			return err
 		}
-		if quiet {
+		if emptyWALs {
 			db.wals.empty(through)
 		}
 	}
