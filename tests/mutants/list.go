@@ -16,6 +16,7 @@ func mutants() []mutant {
 		shardMutants(),
 		closingMutants(),
 		onceMutants(),
+		memoryMutants(),
 		effectMutants(),
 		mergeMutants(),
 		upgradeMutants(),
