@@ -159,6 +159,9 @@ func (l *loader) loadShard(ctx context.Context, place uint32, shard backup.Shard
 	var leader string
 	held := 0
 	send := func() error {
+		if request.GetSequence() == 0 {
+			request.Batch = shard.FirstBatch(request.GetBatch())
+		}
 		_, err := l.client.run(ctx, unaryCall{first: leader, attempt: func(ctx context.Context, p peer) error {
 			leader = p.address
 			_, err := sharddpb.NewAdminClient(p.conn).Load(ctx, request)

@@ -56,6 +56,7 @@ func (r *Replica) startRun(takesCommands bool) {
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica}, Tidying: tidying,
 	}
 	run.Bars = r.env.Bars
+	run.Misread = r.schema.foreseen
 	if len(entries) > 0 {
 		// The entries count as dirty from now, or thousands of jobs could start before the first had made anything so.
 		r.memory.setDirty(r.env, r.memory.dirty+r.raft.LogBytes(r.meta.Applied.Index)-r.raft.LogBytes(applied))
@@ -80,7 +81,11 @@ func (r *Replica) Ran(run *job.Run) {
 	if r.life.run == nil || r.life.run.job != run || r.life.removed() || run.Abandoned() != nil {
 		return
 	}
+	wasBlank := r.meta.Blank
 	r.publish()
+	if wasBlank && !r.meta.Blank {
+		r.judgeBuild() // If the build is refused, the job has parked already.
+	}
 	r.recordSteps(run.Outcome.Steps...)
 	r.answerProposals(run.Outcome.Answers)
 	r.wakeWatches(run)

@@ -41,9 +41,11 @@ func (c *checkpoints) schedule(env *Env) {
 func (c *checkpoints) due(env *Env, m *apply.Meta, dirtyBytes, logBytes int) bool {
 	// A new member can be sent a snapshot only once the stored descriptor names it.
 	reconfigured := m.Newer(c.saved.Descriptor)
+	// A build is judged by the stored state as soon as it starts, so that must not pass for blank.
+	firstKey := c.saved.Blank && !m.Blank
 	large := dirtyBytes >= env.CheckpointBytes || logBytes >= max(env.CheckpointBytes, logPerDirtyByte*dirtyBytes)
 	nodeIsShort := dirtyBytes > 0 && env.DirtyBytes > env.MaxDirtyBytes/2 || env.totals.replay > env.ReplayBytes/2
-	return env.Ticks >= c.dueAt || c.compaction != nil || reconfigured || large || nodeIsShort
+	return env.Ticks >= c.dueAt || c.compaction != nil || reconfigured || firstKey || large || nodeIsShort
 }
 
 // checkpoint stores the shard's changes if that is due.

@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/schema"
 )
 
 // EncodedLoad is a batch of a backup, together with its entry, which was encoded off the loop.
@@ -42,7 +43,7 @@ func (r *Replica) whyClosed() *refusal.Error {
 // structural entry, so the core takes one at a time, and one that is out of turn has no effect.
 func (r *Replica) Fill(l EncodedLoad) *refusal.Error {
 	r.noticeLeadership()
-	switch at := r.meta.Loading; {
+	switch at, unfit := r.meta.Loading, r.whyUnfitFor(l.load); {
 	case !r.life.hasState():
 		return r.whyAbsent()
 	case l.load.GetSequence() < at.Loads:
@@ -55,6 +56,8 @@ func (r *Replica) Fill(l EncodedLoad) *refusal.Error {
 		return r.notLeader()
 	case r.noRoom != nil:
 		return r.noRoom
+	case unfit != nil:
+		return unfit
 	case !r.seen.Established:
 	case !at.Takes(l.load):
 		return refusal.New(refusal.Unavailable, "shard %d has stored %d loads on node %s, so load %d is not the next",
@@ -64,4 +67,21 @@ func (r *Replica) Fill(l EncodedLoad) *refusal.Error {
 		_, _ = r.raft.Propose(raft.EntryStructural, l.entry) // The core refuses it while the last one is on its way.
 	}
 	return refusal.New(refusal.Busy, "shard %d has not stored load %d yet", r.group, l.load.GetSequence())
+}
+
+// whyUnfitFor refuses a load whose schemas the shard could not keep, or that would park this replica. The controller
+// has checked the same, but only against its own node's build.
+func (r *Replica) whyUnfitFor(load *pb.Load) *refusal.Error {
+	name, saved := r.meta.Space.Machine, schema.Record(load.GetSchemas())
+	if saved == "" || r.env.Machines[name] == nil {
+		return nil
+	}
+	if !r.meta.RunsOnce() {
+		return refusal.New(refusal.Conflict, "shard %d cannot keep a schema: that takes a keyed machine and cluster version 2", r.group)
+	}
+	build := r.env.Machines[name].Schema()
+	if err := saved.Check(build); err != nil {
+		return refusal.New(refusal.Conflict, "the build of node %s is %s", r.env.Name, schema.Refusal(name, build, err))
+	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/schema"
 )
 
 // A shard records how its leaders' builds store their values, and a replica whose build would misread those parks.
@@ -12,11 +13,14 @@ import (
 //
 //  1. A leader evaluates nothing until the shard has recorded all of its build's schema.
 //  2. A build that one shard refuses adds nothing to another's record, or that shard would refuse the right build.
+//  3. A blank shard refuses no build, and each leader's schema replaces the last. The first key settles the record.
 
 // schemaFit is how this node's build stands with a shard's record.
 type schemaFit struct {
 	// misread says how the build would misread the shard, if it would.
 	misread string
+	// foreseen says how it would misread a blank shard, once the build on record had stored a key there.
+	foreseen string
 	// unrecorded is set if the record lacks some of the build's schema.
 	unrecorded bool
 	// barred is the problem with which the replica has parked for another shard's sake, if it has.
@@ -40,20 +44,22 @@ func (ms misreaders) of(machine string) *Replica {
 // judgeBuild says why this node's build cannot run the shard as it now is, or returns "" if it can.
 func (r *Replica) judgeBuild() string {
 	listed := r.schema.misread != ""
-	r.schema.misread, r.schema.unrecorded = "", false
+	r.schema.misread, r.schema.foreseen, r.schema.unrecorded = "", "", false
 	if problem := r.env.cannotRun(&r.meta); problem != "" {
 		return problem
 	}
 	name := r.meta.Space.Machine
 	build := r.env.Machines[name].Schema()
 	err := r.meta.Schema.Check(build)
-	if err == nil {
-		r.schema.unrecorded = !r.meta.Schema.Covers(build)
+	if err == nil || r.meta.Blank {
+		r.schema.unrecorded = !r.meta.HasRecorded(build)
+		if err != nil {
+			r.schema.foreseen = whyRefused(name, build, err)
+		}
 		return ""
 	}
 	r.debug(event.BuildRefused)
-	r.schema.misread = fmt.Sprintf("this node's build is refused for machine %s: %v; restart it with a build that keeps what is "+
-		"stored under its name and type, or with one that has machine.Version(%d) and reads both forms", name, err, build.GetVersion()+1)
+	r.schema.misread = whyRefused(name, build, err)
 	if r.env.misreaders == nil {
 		r.env.misreaders = misreaders{}
 	}
@@ -61,6 +67,10 @@ func (r *Replica) judgeBuild() string {
 		r.env.misreaders[name] = append(r.env.misreaders[name], r)
 	}
 	return r.schema.misread
+}
+
+func whyRefused(machine string, build *pb.Schema, cause error) string {
+	return "this node's build is " + schema.Refusal(machine, build, cause)
 }
 
 // awaitsSchema reports whether this replica, as leader, must have its schema recorded before it evaluates.

@@ -2300,7 +2300,7 @@ type LogEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	// "noop", "commands", "config", "split", "merge", "restore", "upgrade", "verdict", "verify" or "unknown".
+	// "noop", "commands", "config", "split", "merge", "restore", "schema", "upgrade", "verdict", "verify" or "unknown".
 	Kind      string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	Committed bool   `protobuf:"varint,4,opt,name=committed,proto3" json:"committed,omitempty"`
 	// What it holds, in words, with users' bytes quoted.

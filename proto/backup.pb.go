@@ -149,7 +149,9 @@ type Blueprint struct {
 	// The positions between its shards, in order.
 	Boundaries []*Boundary `protobuf:"bytes,6,rep,name=boundaries,proto3" json:"boundaries,omitempty"`
 	// The version of its machine.
-	Version       uint32 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	Version uint32 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	// Only in a restore: each different Extent.schemas of its parts.
+	Schemas       [][]byte `protobuf:"bytes,8,rep,name=schemas,proto3" json:"schemas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +233,13 @@ func (x *Blueprint) GetVersion() uint32 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Blueprint) GetSchemas() [][]byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
 }
 
 // Where one shard ends and the next begins.
@@ -370,10 +379,12 @@ type Extent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Start []byte                 `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
 	// Not included. Empty for no bound.
-	End           []byte `protobuf:"bytes,2,opt,name=end,proto3" json:"end,omitempty"`
-	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Time          int64  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
-	Version       uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	End      []byte `protobuf:"bytes,2,opt,name=end,proto3" json:"end,omitempty"`
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time     int64  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Version  uint32 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	// How the shard's values are stored, in a form that only nodes read. It is unset before cluster version 2.
+	Schemas       []byte `protobuf:"bytes,6,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +454,13 @@ func (x *Extent) GetVersion() uint32 {
 	return 0
 }
 
+func (x *Extent) GetSchemas() []byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
+}
+
 // Some of a shard's data. It can be stored without any other batch.
 type Batch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +468,10 @@ type Batch struct {
 	// Each is due at its time.
 	Timers []*Batch_Annex `protobuf:"bytes,2,rep,name=timers,proto3" json:"timers,omitempty"`
 	// The results of commands, each named by its idempotency key and kept until its time.
-	Memos         []*Batch_Annex `protobuf:"bytes,3,rep,name=memos,proto3" json:"memos,omitempty"`
+	Memos []*Batch_Annex `protobuf:"bytes,3,rep,name=memos,proto3" json:"memos,omitempty"`
+	// Only in a shard's first load: the union of its parts' Extent.schemas. It is here because a node refuses a batch
+	// with a field that it does not know.
+	Schemas       []byte `protobuf:"bytes,4,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -502,6 +523,13 @@ func (x *Batch) GetTimers() []*Batch_Annex {
 func (x *Batch) GetMemos() []*Batch_Annex {
 	if x != nil {
 		return x.Memos
+	}
+	return nil
+}
+
+func (x *Batch) GetSchemas() []byte {
+	if x != nil {
+		return x.Schemas
 	}
 	return nil
 }
@@ -1124,7 +1152,7 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\n" +
 	"SavedSpace\x122\n" +
 	"\tblueprint\x18\x01 \x01(\v2\x14.shardd.v1.BlueprintR\tblueprint\x12%\n" +
-	"\x05parts\x18\x02 \x03(\v2\x0f.shardd.v1.PartR\x05parts\"\xbd\x02\n" +
+	"\x05parts\x18\x02 \x03(\v2\x0f.shardd.v1.PartR\x05parts\"\xd7\x02\n" +
 	"\tBlueprint\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12$\n" +
@@ -1137,7 +1165,8 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\n" +
 	"boundaries\x18\x06 \x03(\v2\x13.shardd.v1.BoundaryR\n" +
 	"boundaries\x12\x18\n" +
-	"\aversion\x18\a \x01(\rR\aversionB\x0e\n" +
+	"\aversion\x18\a \x01(\rR\aversion\x12\x18\n" +
+	"\aschemas\x18\b \x03(\fR\aschemasB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"<\n" +
@@ -1149,17 +1178,19 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x16\n" +
 	"\x06sha256\x18\x04 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04keys\x18\x05 \x01(\x04R\x04keys\"z\n" +
+	"\x04keys\x18\x05 \x01(\x04R\x04keys\"\x94\x01\n" +
 	"\x06Extent\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\rR\aversion\"\x80\x03\n" +
+	"\aversion\x18\x05 \x01(\rR\aversion\x12\x18\n" +
+	"\aschemas\x18\x06 \x01(\fR\aschemas\"\x9a\x03\n" +
 	"\x05Batch\x12(\n" +
 	"\x04keys\x18\x01 \x03(\v2\x14.shardd.v1.Batch.KeyR\x04keys\x12.\n" +
 	"\x06timers\x18\x02 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x06timers\x12,\n" +
-	"\x05memos\x18\x03 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x05memos\x1ac\n" +
+	"\x05memos\x18\x03 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x05memos\x12\x18\n" +
+	"\aschemas\x18\x04 \x01(\fR\aschemas\x1ac\n" +
 	"\x03Key\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12.\n" +

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl/layout"
@@ -44,6 +45,8 @@ type Options struct {
 	Balancing     Balancing
 	// KeptBars is what the node's disk holds about barred calls.
 	KeptBars *pb.KeptBars
+	// Machines are those of this node's build, against which a backup's schemas are checked.
+	Machines definition.Machines
 }
 
 const (
@@ -58,8 +61,9 @@ type Controller struct {
 	// The reporter answers the requests for status and lists.
 	*status.Reporter
 
-	host Host
-	now  base.Time
+	host     Host
+	machines definition.Machines
+	now      base.Time
 	// dirty says that Flush has something to look at.
 	dirty bool
 
@@ -83,7 +87,7 @@ func New(opts Options, host Host) *Controller {
 	c := &Controller{
 		host: host, view: v, layout: v.Layout, dirty: opts.KeptBars.SizeVT() > 0,
 		writer: newWriter(host, logger, opts.Rand), registration: registration{View: v, host: host},
-		bars: newBarKeeper(v, host, opts.KeptBars),
+		bars: newBarKeeper(v, host, opts.KeptBars), machines: opts.Machines,
 	}
 	c.feed = feed{host: host, clock: &v.Clock, logger: logger, deliver: c.advanceLayout}
 	c.Reporter = status.NewReporter(v, c.operationStatus)

@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/schema"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl/layout"
 	"github.com/shardd/shardd/shardctl/observe"
@@ -48,11 +49,11 @@ func (c *Controller) Restore(req *sharddpb.RestoreRequest, reply Reply) {
 	}
 	c.enqueue(request{
 		id: req.GetRequestId(), dryRun: req.GetDryRun(), waits: c.view.WhileClosing(names...), reply: reply,
-		plan: planWith(planRestore, req),
+		plan: planWith(c.planRestore, req),
 	})
 }
 
-func planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.Operation, *refusal.Error) {
+func (c *Controller) planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.Operation, *refusal.Error) {
 	blueprints := req.GetBlueprints()
 	shards, refused := checkBlueprints(blueprints)
 	if refused := cmp.Or(refused, d.CheckRoom()); refused != nil {
@@ -72,7 +73,7 @@ func planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreRequest) (layout.
 			return layout.Operation{}, refused
 		}
 		rows[i], refused = restoredRow(e.View, b, int(req.GetReplicas()))
-		if refused != nil {
+		if refused := cmp.Or(refused, c.checkSchemas(b)); refused != nil {
 			return layout.Operation{}, refusal.New(refused.GetCode(), "space %q: %v", name, refused)
 		}
 	}
@@ -115,6 +116,30 @@ func restoredRow(v *observe.View, b *sharddpb.Blueprint, asked int) (*pb.SpaceRo
 	version, tooOld := v.Layout.FirstVersion(machine, base.Version(b.GetVersion()))
 	row.FirstVersion = uint32(version)
 	return row, cmp.Or(v.CheckNodes(machine, replicas, v.NewPlacement(machine).Size()), tooOld)
+}
+
+// checkSchemas refuses a backup whose schemas the cluster could not keep, or which this node's build would misread.
+// The other nodes' builds are judged by the shards, at their first load.
+func (c *Controller) checkSchemas(b *sharddpb.Blueprint) *refusal.Error {
+	if len(b.GetSchemas()) > 0 && c.layout.ClusterVersion() < base.ClusterV2 {
+		return refusal.New(refusal.Conflict, "the backup needs cluster version %d, and the cluster is at version %d; "+
+			"run \"shardctl upgrade --cluster\" first", base.ClusterV2, c.layout.ClusterVersion())
+	}
+	name := b.GetSpace().GetMachine()
+	for _, encoded := range b.GetSchemas() {
+		saved := schema.Record(encoded)
+		if err := saved.Validate(); err != nil {
+			return refusal.New(refusal.Invalid, "%v", err)
+		}
+		if c.machines[name] == nil {
+			continue
+		}
+		build := c.machines[name].Schema()
+		if err := saved.Check(build); err != nil {
+			return refusal.New(refusal.Conflict, "the build of node %s is %s", c.view.Node.GetName(), schema.Refusal(name, build, err))
+		}
+	}
+	return nil
 }
 
 // RestoredShard returns the shard at a place in a restore, if it may still take loads.

@@ -27,10 +27,14 @@ func (s *Source) Batches(from base.Position) *Batches {
 // Extent says what the batches cover.
 func (b *Batches) Extent() *sharddpb.Extent {
 	state := b.source.State()
-	return &sharddpb.Extent{
+	extent := &sharddpb.Extent{
 		Start: []byte(b.sink.from), End: state.GetShard().GetEnd(),
 		Revision: state.GetRevision(), Time: state.GetTime(), Version: state.GetVersion(),
 	}
+	if !state.GetBlank() {
+		extent.Schemas = state.GetSchemas()
+	}
+	return extent
 }
 
 // Next returns the next batch, which may be empty, or io.EOF after the last. There is at least one.

@@ -75,6 +75,8 @@ func (t *tx) applyWrite(effect *wire.Effect) {
 	t.key, t.writes.Cleared, t.writes.Revision = effect.Key, effect.Cleared, t.shard.meta.Revision
 	if effect.Emptied {
 		t.writes.Revision = 0
+	} else {
+		t.shard.meta.Blank = false
 	}
 	t.putWrites()
 	t.resetWrites()

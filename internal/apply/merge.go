@@ -98,6 +98,9 @@ func (s *Shard) absorb(right *Shard) {
 	m.Version = max(m.Version, other.Version)
 	m.Format = max(m.Format, other.Format)
 	m.Ahead = max(m.Ahead, other.Ahead)
+	if !other.Blank {
+		m.takeInKeys(other.Schema)
+	}
 	s.timers = nil
 	// If the span was this shard's before a split, another shard has written there since.
 	s.DropGaps()

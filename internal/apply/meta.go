@@ -32,6 +32,9 @@ type Meta struct {
 	Format  base.ClusterVersion
 	// Schema is how the builds that have led the shard store their values.
 	Schema schema.Record
+	// Blank is set until the shard first stores a key, if it was made to run commands once. Meanwhile there is
+	// nothing to misread, and Schema is only that of its latest leader.
+	Blank bool
 	// NextTimer is a time before which no timer is due, or zero if there are none.
 	NextTimer base.Time
 	// Phase and Attempt describe the merge that the shard is part of, if any. Every attempt with an ID up to
@@ -75,6 +78,7 @@ func MetaOf(p *pb.ShardState) Meta {
 		Format:     base.ClusterVersionOf(p.GetFormat()),
 		Ahead:      time.Duration(p.GetAhead()) * time.Microsecond,
 		Schema:     schema.Record(p.GetSchemas()),
+		Blank:      p.GetBlank(),
 		NextTimer:  base.Time(p.GetNextTimer()),
 		Phase:      p.GetMerging().GetPhase(),
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
@@ -101,6 +105,7 @@ func (m Meta) Proto() *pb.ShardState {
 		Format:       m.Format.Field(),
 		Ahead:        m.Ahead.Microseconds(),
 		Schemas:      []byte(m.Schema),
+		Blank:        m.Blank,
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 		Loading:      m.Loading.Proto(),

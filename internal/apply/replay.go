@@ -86,6 +86,7 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 	meta.Revision = max(meta.Revision, r.meta.Revision)
 	meta.Time, meta.Horizon, meta.Version, meta.NextTimer = r.meta.Time, r.meta.Horizon, max(r.meta.Version, atLeast), r.nextTimer
 	meta.Format, meta.Ahead, meta.Schema = r.meta.Format, r.meta.Ahead, r.meta.Schema
+	meta.Blank = r.meta.Blank
 	if r.meta.Loading.Closed {
 		meta.NextTimer = unknownTimer
 	}

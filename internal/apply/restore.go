@@ -5,6 +5,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/schema"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -47,6 +48,9 @@ func (s *Shard) load(load *pb.Load) Filling {
 	m.Loading.Whole = load.GetLast()
 	m.Revision = max(m.Revision, base.Revision(load.GetRevision()))
 	m.Time = max(m.Time, base.Time(load.GetTime()))
+	if len(load.GetBatch()) > 0 {
+		m.takeInKeys(schema.Record(load.GetSchemas()).Since(m.Version))
+	}
 	return Filling{m.Space, load.GetBatch()}
 }
 

@@ -50,7 +50,6 @@ func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local
 	case *pb.Structural_Merge:
 		if attempt, absorbs := s.meta.Absorbs(change); absorbs {
 			s.absorb(local.Frozen)
-			s.meta.Schema = s.meta.Schema.Union(local.Frozen.meta.Schema)
 		} else {
 			s.mergeStep(kind.Merge.GetStep(), attempt)
 		}

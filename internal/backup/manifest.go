@@ -18,9 +18,26 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-const (
-	formatVersion = 1
+// format is the version of a backup's form. A backup has the lowest that can hold it.
+type format int
 
+const (
+	firstFormat format = 1
+	// schemaFormat adds Extent.schemas.
+	schemaFormat format = 2
+	newestFormat        = schemaFormat
+)
+
+func formatOf(manifest *sharddpb.Manifest) format {
+	for _, space := range manifest.GetSpaces() {
+		if len(schemasOf(space.GetParts())) > 0 {
+			return schemaFormat
+		}
+	}
+	return firstFormat
+}
+
+const (
 	manifestName = "manifest.json"
 	// draftName is there from the start of a backup, and becomes the manifest.
 	draftName = "unfinished"
@@ -62,32 +79,37 @@ func encodeManifest(manifest *sharddpb.Manifest) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := seal(bytes.TrimSpace(body))
+	data := seal(formatOf(manifest), bytes.TrimSpace(body))
 	if len(data) > maxManifestBytes {
 		return nil, fmt.Errorf("the manifest has %d bytes, and the limit is %d: back the spaces up one by one", len(data), maxManifestBytes)
 	}
 	return data, nil
 }
 
-func seal(body []byte) []byte {
-	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", formatVersion, sha256.Sum256(body), body)
+func seal(version format, body []byte) []byte {
+	return fmt.Appendf(nil, `{"format": %d, "sha256": "%x", "manifest": %s}`+"\n", version, sha256.Sum256(body), body)
 }
 
 func decodeManifest(path string, data []byte) (*sharddpb.Manifest, error) {
 	var sealed struct {
-		Format   int             `json:"format"`
+		Format   format          `json:"format"`
 		Manifest json.RawMessage `json:"manifest"`
 	}
 	err := json.Unmarshal(data, &sealed)
-	if sealed.Format > formatVersion {
-		return nil, fmt.Errorf("%s has backup format version %d, and this build reads version %d: use a newer build", path, sealed.Format, formatVersion)
+	if sealed.Format > newestFormat {
+		return nil, fmt.Errorf("%s has backup format version %d, and this build reads up to version %d: use a newer build",
+			path, sealed.Format, newestFormat)
 	}
-	if err != nil || !bytes.Equal(data, seal(sealed.Manifest)) {
+	if err != nil || !bytes.Equal(data, seal(sealed.Format, sealed.Manifest)) {
 		return nil, damaged(path, errors.New("it fails its checksum, as it also would if an editor had saved it or its line endings were changed"))
 	}
 	manifest := new(sharddpb.Manifest)
 	if err := protojson.Unmarshal(sealed.Manifest, manifest); err != nil {
 		return nil, damaged(path, err)
+	}
+	// The checksum does not cover the version.
+	if version := formatOf(manifest); version != sealed.Format {
+		return nil, damaged(path, fmt.Errorf("it claims format version %d, and its contents have version %d", sealed.Format, version))
 	}
 	for _, space := range manifest.GetSpaces() {
 		if err := checkParts(space.GetParts()); err != nil {

@@ -44,6 +44,7 @@ func Plan(spaces []*sharddpb.SavedSpace) (blueprints []*sharddpb.Blueprint, shar
 
 func planSpace(space *sharddpb.SavedSpace, share int) (*sharddpb.Blueprint, []Shard) {
 	blueprint := cmp.Or(proto.CloneOf(space.GetBlueprint()), new(sharddpb.Blueprint))
+	blueprint.Schemas = schemasOf(space.GetParts())
 	fixed := map[string]bool{}
 	for _, b := range blueprint.GetBoundaries() {
 		fixed[string(b.GetPosition())] = b.GetFixed()

@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/schema"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/snapshot"
@@ -55,6 +56,9 @@ func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadReque
 	if err := wire.CheckBatch(request.GetBatch(), shard.Space, extent); err != nil {
 		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
 	}
+	if err := schema.Record(request.GetBatch().GetSchemas()).Validate(); err != nil {
+		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
+	}
 	request = setBack(request, began)
 	batch, err := request.GetBatch().MarshalVT()
 	if err != nil {
@@ -62,6 +66,7 @@ func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadReque
 	}
 	load, err := group.EncodeLoad(&pb.Load{
 		Sequence: request.GetSequence(), Batch: batch, Revision: request.GetRevision(), Time: request.GetTime(), Last: request.GetLast(),
+		Schemas: request.GetBatch().GetSchemas(),
 	})
 	return Load{shard.Group, load}, err
 }

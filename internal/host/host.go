@@ -95,7 +95,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	h.peers.byID = map[base.NodeID]*peer{}
 	h.control.Controller = shardctl.New(shardctl.Options{
 		Self: config.Self, Cluster: config.Identity.Cluster, Tick: t.Tick, ElectionTicks: t.ElectionTicks,
-		Rand: config.Rand, Logger: config.Logger, Balancing: t.Balancing, KeptBars: contents.Bars,
+		Rand: config.Rand, Logger: config.Logger, Balancing: t.Balancing, KeptBars: contents.Bars, Machines: machines,
 	}, controllerHost{h})
 
 	for _, stored := range contents.Replicas {

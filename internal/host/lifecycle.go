@@ -32,6 +32,7 @@ func firstMeta(order *pb.Create) apply.Meta {
 	first := apply.FirstMeta(wire.DescriptorOf(order.GetShard()), base.Time(order.GetTime()))
 	first.Loading.Closed, first.Version = order.GetClosed(), base.Version(order.GetVersion())
 	first.Format = base.ClusterVersionOf(order.GetFormat())
+	first.Blank = first.RunsOnce()
 	return first
 }
 

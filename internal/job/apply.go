@@ -35,6 +35,9 @@ type Run struct {
 	Tidying apply.Tidying
 	// Evaluation may be nil.
 	Evaluation *Evaluation
+	// Misread is set if the shard is blank, and this build would misread what its leader stores. It is the problem
+	// with which the job parks, before any handler runs, if the entries bring a key.
+	Misread string
 	Supervision
 
 	// Outcome is that of the entries. If it is parked, no read was answered.
@@ -87,6 +90,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		return err
 	}
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
+	if j.Misread != "" && !j.Shard.Meta().Blank {
+		j.Outcome.Parked = j.Misread
+	}
 	if err == nil && j.Outcome.Parked == "" {
 		err = j.serveWatches(d.State)
 	}

@@ -591,7 +591,9 @@ type ShardState struct {
 	// By how many microseconds the latest entry's stamp was ahead of its leader's clock.
 	Ahead int64 `protobuf:"varint,15,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	// An encoded Schemas. It is unset at the first format.
-	Schemas       []byte `protobuf:"bytes,40,opt,name=schemas,proto3" json:"schemas,omitempty"`
+	Schemas []byte `protobuf:"bytes,40,opt,name=schemas,proto3" json:"schemas,omitempty"`
+	// The shard has never stored a key, so its schemas bind no build. It is unset at the first format.
+	Blank         bool `protobuf:"varint,41,opt,name=blank,proto3" json:"blank,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -759,6 +761,13 @@ func (x *ShardState) GetSchemas() []byte {
 	return nil
 }
 
+func (x *ShardState) GetBlank() bool {
+	if x != nil {
+		return x.Blank
+	}
+	return false
+}
+
 // How far a restore has filled a shard, which meanwhile takes no calls and fires no timers.
 type Loading struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -819,10 +828,12 @@ type Load struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// An encoded shardd.v1.Batch.
-	Batch         []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
-	Revision      uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Time          int64  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
-	Last          bool   `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	Batch    []byte `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time     int64  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Last     bool   `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
+	// The batch's encoded Schemas, if it has any. It is unset at the first format.
+	Schemas       []byte `protobuf:"bytes,6,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -890,6 +901,13 @@ func (x *Load) GetLast() bool {
 		return x.Last
 	}
 	return false
+}
+
+func (x *Load) GetSchemas() []byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
 }
 
 // Puts a restored shard in service. It has no effect unless the shard is whole.
@@ -3156,7 +3174,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xfc\x04\n" +
+	"firstChunk\"\x92\x05\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -3184,16 +3202,18 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"split_term\x18\f \x01(\x04R\tsplitTerm\x12\x16\n" +
 	"\x06format\x18\r \x01(\rR\x06format\x12\x14\n" +
 	"\x05ahead\x18\x0f \x01(\x03R\x05ahead\x12\x18\n" +
-	"\aschemas\x18( \x01(\fR\aschemas\"5\n" +
+	"\aschemas\x18( \x01(\fR\aschemas\x12\x14\n" +
+	"\x05blank\x18) \x01(\bR\x05blank\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
-	"\x05whole\x18\x02 \x01(\bR\x05whole\"|\n" +
+	"\x05whole\x18\x02 \x01(\bR\x05whole\"\x96\x01\n" +
 	"\x04Load\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x14\n" +
 	"\x05batch\x18\x02 \x01(\fR\x05batch\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x12\n" +
-	"\x04last\x18\x05 \x01(\bR\x04last\"\x06\n" +
+	"\x04last\x18\x05 \x01(\bR\x04last\x12\x18\n" +
+	"\aschemas\x18\x06 \x01(\fR\aschemas\"\x06\n" +
 	"\x04Open\"\xc1\x01\n" +
 	"\aMerging\x123\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x1d.shardd.peer.v1.Merging.PhaseR\x05phase\x12+\n" +

@@ -29,6 +29,12 @@ func (r Record) decode() (*pb.Schemas, error) {
 	return decoded, nil
 }
 
+// Validate says why this build cannot read a record that has come from outside the cluster, or returns nil.
+func (r Record) Validate() error {
+	_, err := r.decode()
+	return err
+}
+
 // change returns the record as edit leaves it. A record that this build cannot read is left as it is, and goes on
 // refusing the build.
 func (r Record) change(edit func(*pb.Schemas)) Record {

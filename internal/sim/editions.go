@@ -83,7 +83,7 @@ func (w *world) mixEditions() {
 }
 
 // tryRenaming gives some or all of the nodes the renamed edition for a while, under calls, and then takes it back.
-// It waits for a time when no space is being made, since a shard takes its first schema from whoever leads it.
+// It waits for a time when every key's shard has stored something, since until then any edition is as good as another.
 func (w *world) tryRenaming() {
 	if !w.chance(0.2) || slices.ContainsFunc(w.nodes, (*node).storesUnrecordedShard) {
 		return
@@ -97,33 +97,40 @@ func (w *world) tryRenaming() {
 	w.operator.expectRest()
 }
 
-// storesUnrecordedShard reports whether the node has a replica that has yet to record the usual edition.
+// storesUnrecordedShard reports whether the node has a replica that has yet to record the usual edition, or is
+// blank and would be written to.
 func (n *node) storesUnrecordedShard() bool {
 	build := newMachines(&n.oracle)[machineName]
 	build.SetVersion(n.build)
 	for group := base.ControllerGroup + 1; group <= n.oracle.lastGroup; group++ {
-		if state := n.oracle.stored(n.id, group).state; state.Group != 0 && !state.Schema.Covers(build.Schema()) {
+		state := n.oracle.stored(n.id, group).state
+		if state.Group != 0 && !state.Schema.Covers(build.Schema()) {
 			return true
+		}
+		for i := range n.keys {
+			if state.Blank && state.Span.Contains(state.Space.Position(keyName(i))) {
+				return true
+			}
 		}
 	}
 	return false
 }
 
 // checkEdition fails if a node is about to evaluate with a schema that its shard has not recorded, or to run the
-// renamed edition in a shard that has recorded another.
+// renamed edition in a shard that has stored keys of another.
 func (n *node) checkEdition(j job.Job) {
 	run, ok := j.(*job.Run)
 	if !ok || run.Group == base.ControllerGroup || run.Evaluation == nil && len(run.Reads) == 0 {
 		return
 	}
 	m := run.Shard.Meta()
-	if run.Evaluation == nil && (n.edition != renamed || m.Schema == "") {
+	if run.Evaluation == nil && (n.edition != renamed || m.StoredSchema() == "") {
 		return
 	}
 	if !m.Schema.Covers(n.life.machines[m.Space.Machine].Schema()) {
 		n.fail("%s runs handlers of edition %d in shard %d, which has not recorded it", n.name, n.edition, m.Group)
 	}
-	if n.edition == renamed && m.Space.Name == spaceName {
+	if n.edition == renamed && m.Space.Name == spaceName && !m.Blank {
 		n.fail("%s runs the renamed edition in shard %d", n.name, m.Group)
 	}
 }

@@ -83,7 +83,7 @@ func (o *oracle) after(node base.NodeID, done job.Job, d *disk.Disk) {
 		}
 	case *job.Run:
 		o.evaluated(j)
-		if j.Outcome.Parked != "" {
+		if j.Outcome.Parked != "" && j.Outcome.Parked != j.Misread {
 			o.w.fail("shard %d parked on node %d: %s", j.Group, node, j.Outcome.Parked)
 		}
 		if !o.abandoned && o.w.trial != nil {

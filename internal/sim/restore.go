@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/schema"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -59,7 +60,7 @@ func (r *restoration) begin(op uint64) {
 		all := r.data[shard.Parts[0]]
 		keyRecords := proto.CloneOf(all)
 		keyRecords.Keys = nil
-		batches := []*sharddpb.Batch{keyRecords}
+		batches := []*sharddpb.Batch{shard.FirstBatch(keyRecords)}
 		for keys := range slices.Chunk(all.GetKeys(), 1) {
 			batches = append(batches, &sharddpb.Batch{Keys: keys})
 		}
@@ -129,6 +130,10 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	}
 	if !proto.Equal(got, want) {
 		w.fail("node %d has restored shard %d as %v, and its backup holds %v", node, m.Group, got, want)
+	}
+	saved := schema.Record(shard.Parts[0].GetExtent().GetSchemas()).Since(m.Version)
+	if m.StoredSchema().Union(saved) != m.StoredSchema() {
+		w.fail("restored shard %d lacks some of its backup's schema", m.Group)
 	}
 	if m.Revision < shard.Revision || m.Time < shard.Time {
 		w.fail("restored shard %d is at revision %d and time %d, and its backup had reached %d and %d", m.Group, m.Revision, m.Time, shard.Revision, shard.Time)

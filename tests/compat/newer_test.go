@@ -173,14 +173,14 @@ func TestNewerSnapshotIsRefusedByName(t *testing.T) {
 func TestNewerBackupIsRefusedByNameAndUntouched(t *testing.T) {
 	t.Parallel()
 	dir := current.copy(t, "backup")
-	manifest := strings.Replace(current.text(t, "backup/manifest.json"), `{"format": 1,`, `{"format": 2,`, 1)
+	manifest := `{"format": 3,` + strings.SplitN(current.text(t, "backup/manifest.json"), ",", 2)[1]
 	check(t, os.WriteFile(filepath.Join(dir, "manifest.json"), []byte(manifest), 0o600))
 	before := files(t, dir)
 
 	s := start(t, config(t.TempDir()), soon)
 	s.found()
 	_, err := s.admin().Restore(s.ctx, dir, client.RestoreOptions{})
-	wantError(t, err, "manifest.json has backup format version 2, and this build reads version 1")
+	wantError(t, err, "manifest.json has backup format version 3, and this build reads up to version 2")
 	if made := must(s.admin().Spaces(s.ctx))(t); len(made) > 0 || !maps.Equal(files(t, dir), before) {
 		t.Errorf("the backup has changed, or spaces were made: %v", made)
 	}
