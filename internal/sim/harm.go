@@ -106,8 +106,10 @@ func (w *world) tempt(h hazard, then func(error)) {
 		request.Operation = h.vice.fuse()
 	case h.vice.query():
 		request.Kind, request.Read = route.Query, pick(w.rand, sharddpb.Read_READ_LINEARIZABLE, sharddpb.Read_READ_STALE)
-	default:
-		// Were the refusal kept under this, the call would still be refused once it is mended.
+	}
+	// Were the refusal kept under this, the call would still be refused once it is mended. In the storm a shard may be
+	// in the first format, where the call does no harm, and its result would answer every later one.
+	if w.calm && h.operation == h.vice.command() {
 		request.IdempotencyKey = h.operation
 	}
 	pick(w.rand, w.clients...).call(request, 30*w.electionTimeout(), func(outcome route.Outcome) {
