@@ -62,6 +62,12 @@ chaos:
 upgrade:
 	go test -tags upgrade -count 1 -v -timeout 20m ./tests/upgrade
 
+# Runs large loads on nodes that cgroups cap at 1 GiB each, and reports their peaks. It needs root on Linux.
+.PHONY: memory
+PERCENT ?= 100
+memory:
+	go test -tags memory -count 1 -v -timeout 2h -run UnderAHardCap ./tests/memory -percent $(PERCENT)
+
 # Drives the dashboard in headless Chromium, and fails if there is none.
 .PHONY: browser
 browser:
@@ -133,7 +139,7 @@ check-breaking: $(BUF)
 		{ echo "$$module breaks what $$image records: add to it instead (see api/README.md)"; exit 1; }; done
 
 vet:
-	go vet -tags browser,upgrade ./...
+	go vet -tags browser,memory,upgrade ./...
 	go -C bench vet ./...
 	go -C bench/peers/raft vet ./...
 	go vet bench/daemon.go bench/orders.go
