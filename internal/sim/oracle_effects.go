@@ -5,6 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
@@ -20,6 +21,8 @@ type effects struct {
 	// gathered holds what the handlers that the job has evaluated so far did.
 	gathered deltaFacts
 	made     map[deltaID]*deltaFacts
+	// latest has the last delta that each replica has made.
+	latest map[*apply.Shard]*deltaFacts
 	// noise counts the runs of handlers that are not deterministic.
 	noise int
 }
@@ -31,8 +34,10 @@ type deltaID struct {
 }
 
 type deltaFacts struct {
-	// follows is the entry on whose state the delta was evaluated.
+	// follows is the entry on whose state the delta was evaluated. If that was still pending, after is its delta.
 	follows    raft.EntryID
+	after      *deltaFacts
+	committed  bool
 	judgements []judgement
 	// executions is what its commands did. It is for a recovery, which may keep a logged delta that never committed.
 	executions map[callID]execution
@@ -85,10 +90,12 @@ func (o *oracle) evaluated(j *job.Run) {
 	facts.follows = j.Shard.Meta().Applied
 	if e.Work.Entry.Index > facts.follows.Index+1 {
 		facts.follows = raft.EntryID{Index: e.Work.Entry.Index - 1, Term: e.Work.Entry.Term}
+		facts.after = o.effects.latest[j.Shard]
 	}
 	if o.effects.made == nil {
-		o.effects.made = map[deltaID]*deltaFacts{}
+		o.effects.made, o.effects.latest = map[deltaID]*deltaFacts{}, map[*apply.Shard]*deltaFacts{}
 	}
+	o.effects.latest[j.Shard] = &facts
 	o.effects.made[deltaID{j.Group, e.Work.Entry, xxhash.Sum64(e.Delta)}] = &facts
 }
 
@@ -120,13 +127,13 @@ func (o *oracle) commits(group base.GroupID, entry raft.Entry, previous raft.Ent
 		return
 	}
 	facts := o.factsOf(group, entry)
-	if facts.follows != previous {
+	if facts.follows != previous || facts.after != nil && !facts.after.committed {
 		o.w.fail("entry %v of shard %d follows %v, and was evaluated on %v", entry.EntryID, group, previous, facts.follows)
 	}
 	for _, j := range facts.judgements {
 		j.judge()
 	}
-	facts.judgements = nil
+	facts.judgements, facts.committed = nil, true
 }
 
 // drawNoise stands for a handler's use of a clock or a random number. It is the size of a field, and now and then a
