@@ -74,6 +74,7 @@ func TestEntryThatAFullFollowerDroppedDoesNotBlockADelete(t *testing.T) {
 
 		s.nearlyFill(spentReserve, n2)
 		s.expect(s.result(s.startReset(low)) == 2, "the key was not deleted")
+		s.passTimeouts(1)
 		s.expect(!s.caughtUp(n2, group), "a follower with no reserve took the entry")
 		s.emptyDisks()
 	})
