@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, upgrade]
+  build-tags: [browser, memory, upgrade]
 
 linters:
   default: none

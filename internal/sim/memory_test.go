@@ -252,6 +252,8 @@ func TestMemoryHoldsWhatARestartReplays(t *testing.T) {
 
 func TestMemoryOfRepliesIsFreedByARelease(t *testing.T) {
 	tellFeast(t, 1, func(t *host.Tuning) { t.DirtyBytes, t.NoSleep = 1<<30, true }, func(f *feast) {
+		f.add(low) // A shard's first key is checkpointed at once.
+		f.passTimeouts(1)
 		command := f.guest(opFetch, fatKey(0, 0))
 		f.resultOf(f.send(0, command))
 		holds := func(n *node) bool { return f.used(n, "dirty") > fatBytes }
