@@ -90,7 +90,7 @@ func schemaMutants() []mutant {
 			name: "restore-drops-the-schema", file: "internal/host/backup.go",
 			old:    "Schemas: request.GetBatch().GetSchemas(),",
 			new:    "",
-			checks: []check{story("RenamingFollowerParksAtARestore")},
+			checks: []check{{"tests/compat", "^TestBackupCarriesItsSchema"}},
 		},
 		{
 			name: "set-drops-unknown-members", file: "machine/value.go",
