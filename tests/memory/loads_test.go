@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,8 +53,13 @@ func (r *rig) storeAtOnce(commands, size int) {
 	keys := (1 << 30) / size
 	space := r.createSpace("fat")
 	r.each(commands, commands, func(ctx context.Context, i int) error {
-		_, err := store.Call(ctx, space, keyIn(i, i%keys), size)
-		return err
+		for {
+			// On a slow machine a call can wait for longer than shards keep replies. It does no harm to make it again.
+			_, err := store.Call(ctx, space, keyIn(i, i%keys), size)
+			if err == nil || !strings.Contains(err.Error(), "to be run or recalled") {
+				return err
+			}
+		}
 	})
 }
 

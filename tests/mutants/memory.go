@@ -51,7 +51,7 @@ func memoryMutants() []mutant {
 		{
 			name: "take-an-absent-record-for-none", file: "internal/apply/storedrecords.go",
 			old: "r != nil || !rs.absent.any || rs.changed(client)", new: "true",
-			checks: []check{story("RetryGetsTheFirstResult")},
+			checks: []check{cached},
 		},
 		{
 			name: "expire-past-an-absent-record", file: "internal/apply/records.go",
