@@ -7,7 +7,7 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-// Machine's small commands have large effects and large results.
+// Machine has small commands with large effects and large results.
 var Machine = machine.New("fat")
 
 var (
