@@ -153,7 +153,7 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 		Logger: logger,
 		Memory: shares,
 	}
-	layout.Announce(n.self.Node, base.NewestClusterVersion)
+	layout.Announce(n.self.Node, inject.ClusterVersion(ctx))
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.joiner, n.work = newJoiner(n), metrics.NewWork()
 	n.survivor = newSurvivor(n, bound)

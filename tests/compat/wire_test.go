@@ -121,7 +121,7 @@ func (p *peer) Frames(stream grpc.BidiStreamingServer[pb.Frame, pb.Accepted]) er
 }
 
 // handshake returns the node's answer to a hello, and the metadata with which it calls a peer. Ports
-// differ from run to run, so addresses are replaced.
+// differ from run to run, and the build's hash from one compiler to the next, so both are replaced.
 func handshake(t *testing.T, set set) string {
 	const address = "n1.example:7401"
 	dir := set.copy(t, "data")
@@ -132,7 +132,7 @@ func handshake(t *testing.T, set set) string {
 	s.eventually("the node calls its peer", func() bool { return p.control.Load() != nil })
 
 	hello := s.hello(new(sharddpb.HelloRequest))
-	hello.Node.Address, hello.Nodes = address, []*sharddpb.Node{hello.GetNode()}
+	hello.Node.Address, hello.Node.Build, hello.Nodes = address, 1, []*sharddpb.Node{hello.GetNode()}
 	text := fmt.Sprintf("hello %x\n", must(hello.MarshalVT())(t))
 	md := *p.control.Load()
 	for _, key := range slices.Sorted(maps.Keys(md)) {

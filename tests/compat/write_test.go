@@ -76,6 +76,7 @@ func TestWriteFixtures(t *testing.T) {
 	s.writeAfterBackup()
 	s.kill()
 	check(t, os.Remove(filepath.Join(dir, "staging")))
+	check(t, os.RemoveAll(filepath.Join(dir, "handlers"))) // A slot names the build, which differs from run to run.
 	check(t, os.CopyFS(current.path("data"), os.DirFS(dir)))
 
 	for name, text := range map[string]string{

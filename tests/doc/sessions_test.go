@@ -46,7 +46,7 @@ func sessions() []session {
 		{"own machine", func(term *terminal) {
 			term.install()
 			term.follow("README.md#your-own-machine", 0, "^50\n$")
-			term.follow("docs/upgrades.md#rolling-it-out", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
+			term.follow("docs/upgrades.md#versions", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
 		}},
 		{"three hosts", func(term *terminal) {
 			const section = "README.md#three-hosts"

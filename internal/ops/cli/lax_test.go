@@ -10,9 +10,12 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-// laxDaemon is moodyd with no comparing of digests, which leaves verify something to find.
-func laxDaemon() {
-	root := daemon.Command("laxd", []*machine.Machine{moody()})
-	root.SetContext(inject.WithoutDigests(context.Background()))
+// moodyDaemon runs the moody machine in a cluster where every replica runs every command.
+func moodyDaemon(ctx context.Context, name string) {
+	root := daemon.Command(name, []*machine.Machine{moody()})
+	root.SetContext(inject.WithFirstClusterVersion(ctx))
 	os.Exit(int(cli.Execute(root, os.Args[1:])))
 }
+
+// laxDaemon is moodyd with no comparing of digests, which leaves verify something to find.
+func laxDaemon() { moodyDaemon(inject.WithoutDigests(context.Background()), "laxd") }

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"shardd":   func() { shardd.Main() },
 		"bankd":    func() { shardd.Main(bank.Machine) },
-		"moodyd":   func() { shardd.Main(moody()) },
+		"moodyd":   func() { moodyDaemon(context.Background(), "moodyd") },
 		"chattyd":  func() { shardd.Main(chatty()) },
 		"laxd":     laxDaemon,
 		"shardctl": func() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) },
