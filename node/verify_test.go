@@ -55,7 +55,7 @@ func verdicts(result *sharddpb.Verification) string {
 
 func TestVerifyNamesTheReplicaAndItsFirstKeyThatDiffer(t *testing.T) {
 	c := plan(t, 3)
-	c.ctx = inject.WithoutDigests(c.ctx)
+	c.ctx = inject.WithFirstClusterVersion(inject.WithoutDigests(c.ctx))
 	for i := range c.configs {
 		m, _ := fickle(c.configs[i].Name)
 		c.configs[i].Machines = []*machine.Machine{m}

@@ -52,10 +52,12 @@ func TestKeysExpireOnNearlyFullDisks(t *testing.T) {
 	})
 }
 
+// emptyDisks frees every node's disk, and lets its peers hear of it.
 func (s *story) emptyDisks() {
 	for _, n := range s.nodes {
 		n.setDisk(false, 0)
 	}
+	s.pass(s.tuning.Tick)
 }
 
 func TestEntryThatAFullFollowerDroppedDoesNotBlockADelete(t *testing.T) {
