@@ -94,7 +94,7 @@ func (r *Replica) Ran(run *job.Run) {
 	if run.Outcome.Parked != "" {
 		r.park(run.Outcome.Parked)
 	} else if r.life.hung() {
-		r.resume()
+		r.resumeIfFit()
 	}
 	for i, w := range r.reads.takeAnswering() {
 		r.answerRead(w, run.Reads[i])

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/shardd/shardd/internal/apply"
@@ -71,5 +72,21 @@ func TestDeltaOfRefusedCallsIsDroppedThoughTheLeaderStays(t *testing.T) {
 	r.want((*receipt).GetRefusal(), refusal.Unavailable, "parked")
 	if run.Evaluation.Delta == nil || r.meta.Revision != before {
 		t.Errorf("a delta of %d bytes was made, and the refused call wrote %d times", len(run.Evaluation.Delta), r.meta.Revision-before)
+	}
+}
+
+func TestReplicaThatWasUnfitStaysParkedWhenItsSlowJobReturns(t *testing.T) {
+	var r *rig
+	r = newEvaluatingRig(t, func() {
+		for range hungTimeouts*r.env.ElectionTicks + 1 {
+			r.env.Ticks++
+			r.parkIfHung()
+		}
+		r.env.NewestFormat = base.ClusterV1
+	})
+	r.submitCalls(1)
+	r.settle()
+	if !strings.Contains(r.life.problem, "cluster version") {
+		t.Errorf("the replica's problem is %q", r.life.problem)
 	}
 }

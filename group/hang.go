@@ -108,7 +108,9 @@ func (r *Replica) Reloaded(j *job.Reload) {
 	r.life.takeFromApplier()
 	r.endChain()
 	r.memory.count(r.env, j.Shard)
-	r.resume()
+	// The new state lacks an appeal that no checkpoint had stored, since that is in no entry.
+	r.meta = j.Shard.Meta()
+	r.resumeIfFit()
 }
 
 // obeyBars parks a replica that would otherwise meet a barred entry, and lets it go on once the bar is lifted.

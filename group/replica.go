@@ -87,6 +87,11 @@ func (r *Replica) adopt(shard *apply.Shard) {
 	r.memory.count(r.env, shard)
 	r.stats.size.stale = true
 	r.witness.Reset(r.meta)
+	r.resumeIfFit()
+}
+
+// resumeIfFit lets the replica apply, unless its build or a verdict stands against that.
+func (r *Replica) resumeIfFit() {
 	if problem := r.judgeBuild(); problem != "" {
 		r.park(problem)
 	} else {

@@ -39,7 +39,7 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	if t.unstamped {
 		return wire.Result{Status: wire.Invalid, Value: []byte(needsTime)} // The idempotency record's life would start in the past.
 	}
-	result := t.run(op, call.Argument)
+	result := t.runOnceIfRoom(op, call.Argument)
 	// A call that one leader cannot run may suit another's build, or the same one once a bar has been lifted.
 	refused := result.Status == wire.Invalid && t.evaluation != nil || result.LackedRoom()
 	if result.Status != wire.Waiting && !refused {

@@ -44,6 +44,7 @@ func (s *Shard) load(load *pb.Load) Filling {
 	if !m.Loading.Takes(load) {
 		return Filling{}
 	}
+	s.DropGaps()
 	m.Loading.Loads++
 	m.Loading.Whole = load.GetLast()
 	m.Revision = max(m.Revision, base.Revision(load.GetRevision()))

@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/shardd/shardd/internal/apply/cache"
+	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // While disks are nearly full, a leader keeps a handler's effects only if they delete or shrink something, since that
@@ -22,6 +24,8 @@ const (
 	// maxDeleterGrowth is by how much a handler that deletes a field may grow its key. A queue's pop moves a row and
 	// rewrites a time and a count, whose text may get longer, and no job can be deleted without it.
 	maxDeleterGrowth = 32
+	// maxIdleResultBytes lets a command that finds nothing to delete say so.
+	maxIdleResultBytes = 256
 	// timerBytes is the size of a stored timer, beyond its key and name.
 	timerBytes = 8
 )
@@ -61,6 +65,21 @@ func (t *tx) lacksRoom() bool {
 		})
 	}
 	return g.takesRoom()
+}
+
+// runOnceIfRoom runs a command whose result is to be stored under an idempotency key. While disks are nearly full, one
+// that changes nothing and has a large result is refused, since that record would be all its effect.
+func (t *tx) runOnceIfRoom(op *definition.Operation, argument []byte) wire.Result {
+	e := t.evaluation
+	if e == nil || e.shortage.Why == "" {
+		return t.run(op, argument)
+	}
+	before := e.delta.EffectBytes()
+	result := t.run(op, argument)
+	if e.delta.EffectBytes() == before && len(result.Value) > maxIdleResultBytes && result.Status != wire.Invalid {
+		return wire.NoRoom(e.shortage.Why)
+	}
+	return result
 }
 
 // fieldGrowth leaves out the fields that go because the key is cleared.

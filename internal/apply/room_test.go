@@ -32,6 +32,7 @@ func TestNearlyFullDisksTakeOnlyWhatDeletesOrShrinks(t *testing.T) {
 		"clear, and write less":  {[]action{{Do: "clear"}, set("c", 150)}, true},
 		"only read":              {[]action{{Do: "get", Name: "a"}}, true},
 		"move a timer":           {[]action{tickIn(time.Minute)}, true},
+		"only return much":       {[]action{{Do: "return", Bytes: 1000}}, false},
 		"add":                    {[]action{set("c", 0)}, false},
 		"rewrite":                {[]action{set("a", 100)}, false},
 		"delete, and add more":   {[]action{remove("a"), set("c", 200)}, false},

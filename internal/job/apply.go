@@ -97,7 +97,7 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		err = j.serveWatches(d.State)
 	}
 	answered := 0
-	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == ""; i++ {
+	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == "" && j.Abandoned() == nil; i++ {
 		read := &j.Reads[i]
 		read.Overdue, err = j.Shard.Overdue(d.State, read.Parcel, read.AsOf)
 		switch {
@@ -117,7 +117,7 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	}
 	j.Outcome, err = j.Outcome.OrParked(err)
 	switch {
-	case err != nil || j.Outcome.Parked != "":
+	case err != nil || j.Outcome.Parked != "" || j.Abandoned() != nil:
 	case j.Evaluation != nil:
 		err = j.Evaluation.run(j.Shard, d.State)
 	case len(j.Entries) > 0:

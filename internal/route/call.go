@@ -78,6 +78,8 @@ type progress struct {
 	sentTo    base.SpaceID
 	// restamped is set once the birth time has been refused.
 	restamped bool
+	// lackedRoom counts the attempts that a nearly full disk has refused, while it took others in their parcels.
+	lackedRoom int
 
 	// lostAt is how many locates its space had sent when the call began to wait for one, and
 	// located is set once a later one has ended. Earlier answers may predate the call.

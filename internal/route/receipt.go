@@ -158,10 +158,9 @@ func (r *Router) unrecorded(c *Call, result wire.Result) error {
 		return r.restamp(c, s, result.ShardTime())
 	case wire.Again:
 		if result.LackedRoom() {
-			r.fail(c, refusal.New(refusal.DiskFull, "%s", result.Value))
-		} else {
-			c.mayHaveRun()
+			return r.retryForRoom(c, refusal.New(refusal.DiskFull, "%s", result.Value))
 		}
+		c.mayHaveRun()
 	case wire.Forgotten:
 		r.fail(c, refusal.New(refusal.Conflict, "%s no longer has the command's reply", s))
 	default:
@@ -169,6 +168,16 @@ func (r *Router) unrecorded(c *Call, result wire.Result) error {
 		r.fail(c, fmt.Errorf("%s answered with status %d, which this client does not know: upgrade it", c.parcel.node, result.Status))
 	}
 	return nil
+}
+
+// retryForRoom gives a call that lacked room the same tries as a whole parcel gets.
+func (r *Router) retryForRoom(c *Call, why error) error {
+	c.lackedRoom++
+	if c.lackedRoom > diskFullRetries {
+		r.fail(c, why)
+		return nil
+	}
+	return why
 }
 
 // restamp gives c a birth time by the shard's clock, unless an attempt with the old one may have

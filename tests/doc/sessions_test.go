@@ -21,6 +21,7 @@ var notRun = map[string]string{
 	"docs/runbook.md#upgrading":                    "it needs root and systemd",
 	"docs/runbook.md#with-docker":                  "it needs Docker and fixed ports; make lab starts the same Compose file",
 	"docs/security.md#certificates-from-elsewhere": "internal/certs runs this block, and tries the certificates",
+	"docs/handlers.md#bars":                        "it needs a call that has crashed a node, which tests/processes stages",
 	"docs/divergence.md#comparing-the-data":        "it needs replicas that differ, which internal/ops/cli's verify.txtar stages",
 }
 
