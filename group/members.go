@@ -29,6 +29,13 @@ func (ms *members) Passive(m base.Member) bool {
 	return p.Passive
 }
 
+// Silent reports whether m has stopped answering the leader. Its node may be live all the same, if it can send and
+// cannot receive.
+func (ms *members) Silent(m base.Member) bool {
+	p, _ := ms.raft.Progress(m)
+	return p.Silent
+}
+
 // anyDown reports whether the node of any of these members is down.
 func (ms *members) anyDown(of []base.Member) bool {
 	return slices.ContainsFunc(of, func(m base.Member) bool { return !ms.Live(m) })

@@ -21,6 +21,8 @@ type Members interface {
 	Live(base.Member) bool
 	// Passive reports whether a member has told the leader that it is parked or shutting down.
 	Passive(base.Member) bool
+	// Silent reports whether a member has stopped answering the leader.
+	Silent(base.Member) bool
 }
 
 // Leader is how a shard's leader stands at one moment.
@@ -183,7 +185,7 @@ func (p *Poll) AnyDivergent() bool {
 // since been found to differ.
 func (p *Poll) Agreed(l *Leader) bool {
 	return l.Meta.Divergence == nil && !slices.ContainsFunc(p.members(l), func(r *respondent) bool {
-		return r.differs() || r.divergentAt != 0 || l.able(r) && r.agreed == 0
+		return r.differs() || r.divergentAt != 0 || l.able(r) && !l.Members.Silent(r.Member) && r.agreed == 0
 	})
 }
 

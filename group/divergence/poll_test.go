@@ -26,6 +26,7 @@ type shard struct {
 
 func (s *shard) Live(m base.Member) bool  { return m.Node != s.down }
 func (s *shard) Passive(base.Member) bool { return false }
+func (s *shard) Silent(base.Member) bool  { return false }
 
 func newShard(digests ...apply.Digest) *shard {
 	s := new(shard)

@@ -105,6 +105,8 @@ type Progress struct {
 	Match base.Index
 	// Active means that it was heard within an election timeout.
 	Active bool
+	// Silent means that it has had an election timeout in which to answer, and has not.
+	Silent bool
 	// Replicating means that it is taking entries, not being probed or sent a snapshot.
 	Replicating bool
 	// Passive means that it would not take over: see SetPassive.
@@ -120,7 +122,10 @@ func (r *Raft) Progress(m base.Member) (Progress, bool) {
 	if p == nil {
 		return Progress{}, false
 	}
-	return Progress{Match: p.match, Active: p.active(r.opts.ElectionTicks), Replicating: p.mode == replicating, Passive: p.passive}, true
+	return Progress{
+		Match: p.match, Active: p.active(r.opts.ElectionTicks), Silent: p.silent >= r.opts.ElectionTicks,
+		Replicating: p.mode == replicating, Passive: p.passive,
+	}, true
 }
 
 // Unreachable says that messages to node were lost, so that no more entries are sent after them.

@@ -116,3 +116,15 @@ func TestFormatWaitsUntilTheReplicasHaveBeenCompared(t *testing.T) {
 		s.succeeds(id)
 	})
 }
+
+func TestFormatDoesNotWaitForANodeThatCannotHear(t *testing.T) {
+	tellOld(t, func(s *story) {
+		n1, _, n3 := s.three()
+		s.space()
+		s.add(low)
+		s.giveRelease(base.ClusterV2, s.nodes...)
+		s.hold(func(p packet) bool { return p.to == n3 })
+		s.restart(n1) // The next leader has compared nothing yet.
+		s.succeeds(s.upgradeCluster(false))
+	})
+}

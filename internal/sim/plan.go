@@ -51,6 +51,10 @@ func drawPlan(r *rand.Rand) plan {
 		latency:     time.Duration(pick(r, 100, 2000, 15000)) * time.Microsecond,
 		syncTime:    time.Duration(pick(r, 200, 3000, 20000)) * time.Microsecond,
 	}
+	if p.latency+p.syncTime > 10*time.Millisecond {
+		// With one call to a delta and a slow commit, a shard could not keep up with its clients even in calm.
+		p.tuning.EntryBytes = max(p.tuning.EntryBytes, 500)
+	}
 	p.sturdy = p.nodes >= 3 && r.IntN(4) > 0
 	for _, f := range faults() {
 		if r.IntN(5) < 3 {
