@@ -37,7 +37,8 @@ type Env struct {
 	DirtyBytes    int
 	MaxDirtyBytes int
 	// Deltas counts the memory of the deltas that leaders have made and not yet applied.
-	Deltas job.DeltaBudget
+	Deltas  job.DeltaBudget
+	scratch apply.Scratch
 	// CachedBytes is the memory in which shards keep what queries have read, up to about ReadCacheBytes.
 	CachedBytes int
 	// Campaigns is how many more sleeping groups may replace their leader in this tick.

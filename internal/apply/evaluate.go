@@ -27,6 +27,7 @@ type Work struct {
 	// timers which keep setting themselves cannot hold commands up.
 	Starved  bool
 	Shortage Shortage
+	Scratch  *Scratch
 }
 
 // Evaluated is a delta, and what may be told once it has been applied.
@@ -74,16 +75,12 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 	if err := s.prepare(db); err != nil {
 		return Evaluated{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
-	p := s.pendingFor(work.Entry)
+	p := s.pendingFor(work.Entry, work.Scratch)
 	head, held := work.Head, p.keys.Bytes()
 	if work.Starved && !head.Unstamped() {
 		head.Stamp, head.Ahead = p.meta.Time, p.meta.Ahead
 	}
-	sizeHint := 0
-	for _, packed := range work.Sections {
-		sizeHint += len(packed)
-	}
-	e := &evaluation{delta: wire.BeginDelta(head, p.meta.Revision, min(sizeHint, work.MaxBytes)), maxBytes: work.MaxBytes}
+	e := &evaluation{delta: wire.BeginDelta(p.buffer, head, p.meta.Revision), maxBytes: work.MaxBytes}
 	e.shortage, e.hurried = work.Shortage, work.Hurried
 	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
 	if p.meta.advance(head) {
@@ -96,15 +93,21 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 	if err := t.storageFault(work.Entry.Index); err != nil {
 		return Evaluated{}, err
 	}
-	done.Delta, done.Misfired, done.PutOff = e.delta.Finish(), t.misfired, e.putOff
+	done.Delta, done.Misfired, done.PutOff = e.delta.Bytes(), t.misfired, e.putOff
+	// A log counts an entry by its length, so it gets a copy that holds no more, unless the delta is too large to copy.
+	if cap(done.Delta) <= maxReusedBytes {
+		p.buffer, done.Delta = done.Delta, slices.Clone(done.Delta)
+	}
 	done.Bytes = cap(done.Delta) + 2*e.answerBytes + max(0, p.keys.Bytes()-held)
 	return done, nil
 }
 
 // pendingFor returns the pending state, moved on to the entry that is about to be evaluated.
-func (s *Shard) pendingFor(entry raft.EntryID) *pending {
+func (s *Shard) pendingFor(entry raft.EntryID, scratch *Scratch) *pending {
 	if entry.Index == s.meta.Applied.Index+1 {
-		s.pending = &pending{meta: s.meta}
+		s.DropPending()
+		s.pending = scratch.take()
+		s.pending.meta = s.meta
 	} else if s.pending == nil || s.pending.meta.Applied != (raft.EntryID{Index: entry.Index - 1, Term: entry.Term}) {
 		panic(fmt.Sprintf("shard %d: entry %d of term %d is evaluated, and the one before it is neither applied nor pending",
 			s.meta.Group, entry.Index, entry.Term))
@@ -116,7 +119,10 @@ func (s *Shard) pendingFor(entry raft.EntryID) *pending {
 }
 
 // DropPending forgets all that has been evaluated. The next delta must then follow the applied state.
-func (s *Shard) DropPending() { s.pending = nil }
+func (s *Shard) DropPending() {
+	s.pending.recycle()
+	s.pending = nil
+}
 
 // dropOutdatedPending forgets the pending state once all its deltas have been applied, or a later leader's entry has.
 func (s *Shard) dropOutdatedPending() {

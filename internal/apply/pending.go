@@ -16,6 +16,11 @@ type pending struct {
 	keys    cache.Layer
 	replies map[base.ClientID]*record
 	timers  pendingTimers
+
+	// from is where the state goes once it is dropped. The rest is memory that outlasts that.
+	from         *Scratch
+	buffer       []byte
+	spareReplies []reply
 }
 
 // recordOf returns the replies that pending deltas add to a client's record.
@@ -25,7 +30,7 @@ func (p *pending) recordOf(client base.ClientID) *record {
 		if p.replies == nil {
 			p.replies = map[base.ClientID]*record{}
 		}
-		r = &record{client: client}
+		r, p.spareReplies = &record{client: client, Replies: p.spareReplies}, nil
 		p.replies[client] = r
 	}
 	return r

@@ -127,8 +127,8 @@ func (rs *records) settle(r *record, lowWater base.Seq) {
 	r.LowWater = max(r.LowWater, lowWater)
 	done, _ := r.search(r.LowWater)
 	rs.bytes += rs.count(r.Replies[:done], -1)
-	if done*2 >= len(r.Replies) {
-		r.Replies = slices.Delete(r.Replies, 0, done) // This reuses the array, and moves no more than it drops.
+	if done*4 >= len(r.Replies) {
+		r.Replies = slices.Delete(r.Replies, 0, done) // This reuses the array, and moves at most three for each that it drops.
 	} else {
 		clear(r.Replies[:done])
 		r.Replies = r.Replies[done:]

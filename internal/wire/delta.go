@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 )
@@ -67,9 +66,9 @@ type DeltaWriter struct {
 	effectsAt, birthAt int
 }
 
-// BeginDelta starts a delta that is expected to take about sizeHint bytes.
-func BeginDelta(head Head, revision base.Revision, sizeHint int) DeltaWriter {
-	data := head.appendTo(make([]byte, 0, maxHeadBytes+8+sizeHint), deltaBit)
+// BeginDelta starts a delta in buffer, whose contents it overwrites.
+func BeginDelta(buffer []byte, head Head, revision base.Revision) DeltaWriter {
+	data := head.appendTo(buffer[:0], deltaBit)
 	data = binary.LittleEndian.AppendUint64(data, uint64(revision))
 	return DeltaWriter{data: data, effectsAt: len(data)}
 }
@@ -118,13 +117,8 @@ func (w *DeltaWriter) Reply(seq base.Seq, birth base.Time, result Result) {
 	w.data = AppendResult(binary.AppendUvarint(append(w.data, byte(AddReply)), uint64(seq)), result)
 }
 
-// Finish returns the delta. Logs count an entry by its length, so it is copied if it holds much more memory.
-func (w *DeltaWriter) Finish() []byte {
-	if cap(w.data) > 2*len(w.data) {
-		return slices.Clone(w.data)
-	}
-	return w.data
-}
+// Bytes returns the delta.
+func (w *DeltaWriter) Bytes() []byte { return w.data }
 
 // Delta reads a delta's effects in order. A copy reads on from the same place.
 type Delta struct {

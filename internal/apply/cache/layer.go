@@ -39,6 +39,12 @@ type Layer struct {
 // Successor returns the empty layer that takes over from l at a checkpoint.
 func (l *Layer) Successor() Layer { return Layer{order: l.order.successor(), gaps: l.gaps} }
 
+// Reset empties a layer of which nothing is used any more, not even a change's key, and keeps its memory.
+func (l *Layer) Reset() {
+	l.reset()
+	*l = Layer{table: l.table}
+}
+
 // KeyRecordID names one of a key's records, such as a timer.
 type KeyRecordID struct {
 	Kind      *wire.KeyRecordKind

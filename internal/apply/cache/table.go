@@ -14,6 +14,8 @@ import (
 type table struct {
 	slots []slot
 	count int
+	// spare holds the changes that reset has emptied.
+	spare []*Change
 }
 
 type slot struct {
@@ -68,7 +70,12 @@ func (t *table) ensure(key []byte) (_ *Change, made bool) {
 	if s.change != nil {
 		return s.change, false
 	}
-	c := new(Change)
+	var c *Change
+	if last := len(t.spare) - 1; last >= 0 {
+		c, t.spare = t.spare[last], t.spare[:last]
+	} else {
+		c = new(Change)
+	}
 	c.Fields.few = c.inline[:0]
 	if len(key) > len(c.shortKey) {
 		c.Key = string(key)
@@ -78,6 +85,24 @@ func (t *table) ensure(key []byte) (_ *Change, made bool) {
 	*s = slot{hash, c}
 	t.count++
 	return c, true
+}
+
+// Len returns how many keys have a change.
+func (t *table) Len() int { return t.count }
+
+// reset empties the table, and keeps its memory. Slots far beyond what it held would only slow the next reset down.
+func (t *table) reset() {
+	const minKeptSlots, slack = 64, 16
+	for i, s := range t.slots {
+		if s.change != nil {
+			*s.change, t.slots[i] = Change{}, slot{}
+			t.spare = append(t.spare, s.change)
+		}
+	}
+	if len(t.slots) > max(minKeptSlots, slack*t.count) {
+		t.slots = nil
+	}
+	t.count = 0
 }
 
 func (t *table) grow() {
