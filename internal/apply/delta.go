@@ -25,16 +25,14 @@ func (t *tx) applyDelta(data []byte) error {
 		s.meta.NextTimer = s.timers.first().due
 	}
 	var effect wire.Effect
-	var name string
 	var replies replyRun
 	for delta.Next(&effect) {
 		switch effect.Kind {
 		case wire.SetField, wire.DeleteField:
-			// Many writes in a row are to fields of one name, which they can share.
-			if string(effect.Name) != name {
-				name = string(effect.Name)
+			if string(effect.Name) != s.lastField {
+				s.lastField = string(effect.Name)
 			}
-			t.writes.Fields.Put(cache.Field{Name: name, Value: bytes.Clone(effect.Value)})
+			t.writes.Fields.Put(cache.Field{Name: s.lastField, Value: bytes.Clone(effect.Value)})
 		case wire.WriteKey:
 			t.applyWrite(&effect)
 		case wire.PutKeyRecord:

@@ -20,6 +20,9 @@ type Shard struct {
 	pending    *pending
 	supervisor Supervisor
 	auditor    func(Audit)
+	// lastField is the name in the last write of a delta. Many writes in a row are to one field of different keys, and
+	// a name that they share is in the processor's cache when it is compared.
+	lastField string
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers

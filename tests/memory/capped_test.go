@@ -33,6 +33,7 @@ func TestUnderAHardCap(t *testing.T) {
 			r.restart()
 		}},
 		{"largest-values", 300, func(r *rig, commands int) { r.storeAtOnce(commands, base.MaxValueBytes) }},
+		{"largest-writes", 40, func(r *rig, commands int) { r.storeAtOnce(commands, base.MaxWriteBytes-base.MaxKeyBytes) }},
 		{"closing", 30_000, func(r *rig, clients int) {
 			r.createSpace("fat")
 			r.fetchAndClose(clients)
