@@ -26,13 +26,14 @@ func (t *tx) applyDelta(data []byte) error {
 	}
 	var effect wire.Effect
 	var replies replyRun
+	var results resultSlab
 	for delta.Next(&effect) {
 		switch effect.Kind {
 		case wire.SetField, wire.DeleteField:
 			if string(effect.Name) != s.lastField {
 				s.lastField = string(effect.Name)
 			}
-			t.writes.Fields.Put(cache.Field{Name: s.lastField, Value: bytes.Clone(effect.Value)})
+			t.writes.Fields.Put(cache.Field{Name: s.lastField, Value: effect.Value})
 		case wire.WriteKey:
 			t.applyWrite(&effect)
 		case wire.PutKeyRecord:
@@ -42,7 +43,7 @@ func (t *tx) applyDelta(data []byte) error {
 			t.find(effect.Client)
 			replies = replyRun{s.records.of(effect.Client), effect.Seq, effect.Time}
 		case wire.AddReply:
-			s.records.remember(replies.record, effect.Seq, replies.birth, wire.Result{Status: effect.Status, Value: bytes.Clone(effect.Value)})
+			s.records.remember(replies.record, effect.Seq, replies.birth, wire.Result{Status: effect.Status, Value: results.keep(effect.Value)})
 		}
 	}
 	replies.end(&s.records)
@@ -76,7 +77,8 @@ func (t *tx) applyWrite(effect *wire.Effect) {
 	} else {
 		t.shard.meta.Blank = false
 	}
-	t.putWrites()
+	t.shard.dirty.AbsorbCopy(t.key, &t.writes)
+	t.shard.watches.noticeWrite(t.key, &t.writes)
 	t.resetWrites()
 }
 
@@ -88,6 +90,23 @@ func (s *Shard) applyKeyRecord(effect *wire.Effect) {
 	id := cache.KeyRecordID{Kind: effect.Record, Key: string(effect.Key), Name: string(effect.Name)}
 	s.dirty.PutKeyRecord(id, cache.KeyRecord{Time: effect.Time, Value: bytes.Clone(effect.Value)})
 	s.watches.noticeRecord(id)
+}
+
+// resultSlab copies small results into one allocation. They leave memory at about the same time, by the next checkpoint
+// at the latest.
+type resultSlab []byte
+
+func (slab *resultSlab) keep(value []byte) []byte {
+	const smallBytes, slabBytes = 32, 256
+	if len(value) == 0 || len(value) > smallBytes {
+		return bytes.Clone(value)
+	}
+	if len(value) > cap(*slab) {
+		*slab = make([]byte, slabBytes)
+	}
+	kept := (*slab)[:copy(*slab, value):len(value)]
+	*slab = (*slab)[len(value):]
+	return kept
 }
 
 // replyRun is a run of one client's replies in a delta. The zero value is none.

@@ -90,6 +90,7 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 		}
 	}
 	done := t.evaluateSections(work)
+	s.handlersRead = t.buffer[0] != nil
 	if err := t.storageFault(work.Entry.Index); err != nil {
 		return Evaluated{}, err
 	}
@@ -178,7 +179,9 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 	for range answer.Calls {
 		section.Next(&call)
 	}
-	t.shard.lookAhead(section)
+	if t.shard.handlersRead {
+		t.shard.lookAhead(section)
+	}
 	applied, pending := t.find(section.Client), t.shard.pending.recordOf(section.Client)
 	if applied != nil && answer.Calls == 0 && section.Empty() && t.meta().releasesReplies() {
 		t.evaluation.delta.Client(section.Client, section.LowWater)

@@ -283,3 +283,24 @@ func TestReplyThatIsForgottenUnderAPendingDeltaDoesNotRunAgain(t *testing.T) {
 	_, done := r.evaluate(sections(retry))
 	r.want(r.results(done.Answers[0].Results)[0], wire.BadBirth, "")
 }
+
+func TestDeltaWritesOverNoValueThatAHandlerOrACheckpointHolds(t *testing.T) {
+	r := newRig(t, false)
+	constant := []byte("one")
+	r.machine.Add(&definition.Operation{Name: "share", Run: func(store definition.Store, _ []byte) wire.Result {
+		store.Set("f", constant)
+		return wire.Result{}
+	}})
+	r.apply(r.entry(raft.EntryCommands, r.section("share", 0, r.command("k"))))
+	r.do("k", action{Do: "set", Name: "f", Value: "two"})
+	checkpoint := r.Checkpoint()
+	r.do("k", action{Do: "set", Name: "f", Value: "six"})
+	r.do("k", action{Do: "set", Name: "f", Value: "ten"})
+	r.want(r.ask("k", action{Do: "get", Name: "f"}), wire.OK, `"ten"`)
+	r.write(checkpoint)
+	r.Shard = New(checkpoint.Meta, r.machine)
+	r.want(r.ask("k", action{Do: "get", Name: "f"}), wire.OK, `"two"`)
+	if string(constant) != "one" {
+		t.Errorf("the handler's own bytes became %q", constant)
+	}
+}

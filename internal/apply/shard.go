@@ -23,6 +23,8 @@ type Shard struct {
 	// lastField is the name in the last write of a delta. Many writes in a row are to one field of different keys, and
 	// a name that they share is in the processor's cache when it is compared.
 	lastField string
+	// handlersRead is set if any handler of the last evaluation read its key. If none did, the next fetches no keys ahead.
+	handlersRead bool
 	// stepBytes is the size of the last Step's calls.
 	stepBytes int
 	timers    *timers

@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"bytes"
+
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -30,6 +32,8 @@ type Layer struct {
 	table
 	keyRecords map[KeyRecordID]KeyRecord
 	bytes      int
+	// shares is set once the layer holds a value that is not its own copy, and so must not be written over.
+	shares bool
 	// order is nil unless the shard has been scanned of late.
 	order *order
 	// gaps is nil until a walk needs it. Only a shard's newest applied layer keeps it up to date.
@@ -77,8 +81,30 @@ func (l *Layer) PutKeyRecord(id KeyRecordID, a KeyRecord) {
 	l.bytes += len(a.Value)
 }
 
-// Absorb adds a finished command's writes.
+// Absorb adds a finished command's writes, and keeps their values.
 func (l *Layer) Absorb(key []byte, writes *Change) {
+	c := l.begin(key, writes)
+	for f := range writes.Fields.All() {
+		l.bytes += c.Fields.Put(f)
+	}
+	l.shares = true
+}
+
+// AbsorbCopy is Absorb, but copies the values. One goes over the layer's old value if it has the same size, which saves
+// an allocation for each write to a busy key. So a value that was read from the layer is valid only until the next call.
+func (l *Layer) AbsorbCopy(key []byte, writes *Change) {
+	c := l.begin(key, writes)
+	for f := range writes.Fields.All() {
+		if old, _ := c.Fields.Get(f.Name); !l.shares && len(f.Value) > 0 && len(old.Value) == len(f.Value) {
+			copy(old.Value, f.Value)
+		} else {
+			l.bytes += c.Fields.Put(Field{Name: f.Name, Value: bytes.Clone(f.Value)})
+		}
+	}
+}
+
+// begin returns the key's change, with all of writes in it but their fields.
+func (l *Layer) begin(key []byte, writes *Change) *Change {
 	c, made := l.ensure(key)
 	if made {
 		l.bytes += changeOverhead + len(key)
@@ -97,8 +123,6 @@ func (l *Layer) Absorb(key []byte, writes *Change) {
 		c.Fields.Reset()
 		c.Cleared = true
 	}
-	for f := range writes.Fields.All() {
-		l.bytes += c.Fields.Put(f)
-	}
 	c.Revision = writes.Revision
+	return c
 }
