@@ -196,8 +196,9 @@ func (r *Replica) Tick() {
 	r.truncate()
 }
 
-// Flush acts on all that has happened since the last one. Commands enter the log only if logFree says
-// that the log writer is free. Until then they go on queueing, so entries grow with the load.
+// Flush acts on all that has happened since the last one. Commands that every replica runs enter the log only if
+// logFree says that the log writer is free. Until then they go on queueing, so entries grow with the load. Evaluation
+// does not wait for that, so that it overlaps the sync.
 func (r *Replica) Flush(logFree bool) {
 	defer r.countBacklog()
 	if r.life.removed() {
@@ -210,8 +211,8 @@ func (r *Replica) Flush(logFree bool) {
 	r.answerDigest()
 	r.recordSchema()
 	r.steer()
-	takesCommands := logFree && !r.leader.throttle.holdsCommands()
-	if takesCommands {
+	takesCommands := !r.leader.throttle.holdsCommands()
+	if takesCommands && logFree {
 		r.propose()
 	}
 	r.confirmReads()

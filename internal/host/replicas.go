@@ -171,7 +171,7 @@ func (h *Host) flushReplicas() {
 		}
 		rs.queued = rs.queued[:0]
 	}
-	if propose && len(rs.starved) > 0 && !h.env.Deltas.Spent() {
+	if len(rs.starved) > 0 && !h.env.Deltas.Spent() {
 		// They go first, or the shard that has just freed the memory would always take it again.
 		for _, s := range rs.starved {
 			s.touched, s.starved = true, false
