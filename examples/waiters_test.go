@@ -84,7 +84,9 @@ func BenchmarkJobAmongConsumers(b *testing.B) {
 				if _, err := queue.Push.Call(b.Context(), queues, "q", "job"); err != nil {
 					b.Fatal(err)
 				}
-				<-done
+				if err := <-done; err != nil {
+					b.Fatal(err)
+				}
 			})
 		})
 	}

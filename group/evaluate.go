@@ -53,7 +53,7 @@ func (r *Replica) nextEvaluation(applied base.Index) *job.Evaluation {
 	work := r.proposals.lend(r.env.EntryBytes)
 	work.Entry, work.Head = raft.EntryID{Index: status.Last + 1, Term: status.Term}, r.stamp()
 	work.Shortage = r.shortage()
-	work.Scratch = &r.env.scratch
+	work.Scratch, work.WriteBytes = &r.env.scratch, r.env.WriteBytes
 	r.leader.timers.evaluating = r.timersNeedEntry()
 	return &job.Evaluation{Work: work, Budget: &r.env.Deltas}
 }

@@ -22,6 +22,8 @@ type Tuning struct {
 	// DeltasInFlight bounds the deltas of one shard that are proposed and not yet applied. DeltaBytes bounds the
 	// memory of all shards' together.
 	DeltasInFlight, DeltaBytes int
+	// WriteBytes bounds what one command that is evaluated here may write. Zero leaves that to base.MaxWriteBytes.
+	WriteBytes int
 	// ApplyBytes bounds the entries of one job, so that shards take turns.
 	ApplyBytes int
 	// A follower lets up to GatherBytes of commands gather before it applies them, for up to GatherTicks.

@@ -21,6 +21,8 @@ type Work struct {
 	Begun Answer
 	// MaxBytes is the size of effects and answers at which the delta ends, between two handlers.
 	MaxBytes int
+	// WriteBytes, unless it is zero, is the most that this node has memory for one handler to write.
+	WriteBytes int
 	// Hurried, unless it is nil, is asked between handlers. The delta ends once it says so.
 	Hurried func() bool
 	// Starved is set if timers took all of the last delta. The shard's time then stands still for this one, so that
@@ -49,6 +51,7 @@ type evaluation struct {
 	delta wire.DeltaWriter
 	// answerBytes counts the results so far, which the leader holds until the delta is applied.
 	answerBytes, maxBytes int
+	writeBytes            int
 	putOff                *Misfire
 	shortage              Shortage
 	hurried               func() bool
@@ -81,7 +84,7 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 		head.Stamp, head.Ahead = p.meta.Time, p.meta.Ahead
 	}
 	e := &evaluation{delta: wire.BeginDelta(p.buffer, head, p.meta.Revision), maxBytes: work.MaxBytes}
-	e.shortage, e.hurried = work.Shortage, work.Hurried
+	e.shortage, e.hurried, e.writeBytes = work.Shortage, work.Hurried, work.WriteBytes
 	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
 	if p.meta.advance(head) {
 		p.meta.NextTimer = t.firstTimer().due

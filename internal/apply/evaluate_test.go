@@ -304,3 +304,13 @@ func TestDeltaWritesOverNoValueThatAHandlerOrACheckpointHolds(t *testing.T) {
 		t.Errorf("the handler's own bytes became %q", constant)
 	}
 }
+
+func TestSmallNodeRefusesWritesThatItHasNoMemoryFor(t *testing.T) {
+	r := newRig(t, false)
+	work := sections(r.section("do", 0, r.command("a", action{Do: "set", Bytes: 100}), r.command("b", action{Do: "set", Bytes: 101})))
+	work.WriteBytes = 100
+	_, done := r.evaluate(work)
+	results := r.results(done.Answers[0].Results)
+	r.want(results[0], wire.OK, "")
+	r.want(results[1], wire.Invalid, "--memory")
+}

@@ -263,6 +263,9 @@ func (t *tx) write(f cache.Field) {
 	if t.written > base.MaxWriteBytes {
 		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
 	}
+	if e := t.evaluation; e != nil && e.writeBytes != 0 && t.written > e.writeBytes {
+		t.refuse("it writes more than the %d bytes that its leader's memory allows one command: give the nodes more with --memory", e.writeBytes)
+	}
 	t.count++
 	if t.count > base.MaxWrites && t.evaluation != nil {
 		t.refuse("it sets or deletes fields more than the limit of %d times for one command", base.MaxWrites)

@@ -43,6 +43,7 @@ func TuningFor(m memory.Shares) Tuning {
 			WatchBytes:         m.Watches,
 			EntryBytes:         1 << 20,
 			DeltasInFlight:     4,
+			WriteBytes:         m.Writes,
 			DeltaBytes:         m.Deltas,
 			ApplyBytes:         1 << 20,
 			GatherBytes:        64 << 10,

@@ -1,6 +1,10 @@
 package memory
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/shardd/shardd/internal/base"
+)
 
 const (
 	kib = 1 << 10
@@ -17,6 +21,10 @@ const (
 	programBytes = 48 * mib
 	// connectionBytes is what an idle connection costs besides its buffer: five goroutines, and their state.
 	connectionBytes = 48 * kib
+	// budgetPerWrite is how many times the budget must hold a command's writes. A flood of large commands has many copies
+	// of each in Pebble and gRPC, which no share counts. leastWrites lets the largest argument be stored on any node.
+	budgetPerWrite = 200
+	leastWrites    = base.MaxValueBytes + 64*kib
 	// bytesPerApplier is the budget that affords one more handler at work. Each may hold the largest writes and
 	// results, twice over.
 	bytesPerApplier = 256 * mib
@@ -56,6 +64,8 @@ type Shares struct {
 	// Replay is the log since the last checkpoints. It takes memory only at a restart, before anything else does.
 	Replay int
 
+	// Writes is the most that one command may write.
+	Writes int
 	// Appliers is how many handlers may run at once, if there are processors for them.
 	Appliers int
 }
@@ -135,6 +145,7 @@ func Divide(budget int64) Shares {
 
 		// A buffer of this size lets a typical batch cross in one system call.
 		SocketBuffer: 128 * kib,
+		Writes:       min(max(total/budgetPerWrite, leastWrites), base.MaxWriteBytes),
 		Appliers:     min(max(total/bytesPerApplier, 2), 8),
 	}
 	if total < 4*gib {

@@ -20,8 +20,9 @@ const deltaBit = 0x80
 type EffectKind uint8
 
 const (
-	// SetField and DeleteField belong to the next WriteKey. They hold <name> <value>, and <name>.
+	// SetField belongs to the next WriteKey, and holds <name> <value>.
 	SetField EffectKind = iota + 1
+	// DeleteField belongs to the next WriteKey, and holds <name>.
 	DeleteField
 	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>.
 	WriteKey

@@ -33,7 +33,6 @@ func TestUnderAHardCap(t *testing.T) {
 			r.restart()
 		}},
 		{"largest-values", 300, func(r *rig, commands int) { r.storeAtOnce(commands, base.MaxValueBytes) }},
-		{"largest-writes", 40, func(r *rig, commands int) { r.storeAtOnce(commands, base.MaxWriteBytes-base.MaxKeyBytes) }},
 		{"closing", 30_000, func(r *rig, clients int) {
 			r.createSpace("fat")
 			r.fetchAndClose(clients)
@@ -54,6 +53,14 @@ func TestUnderAHardCap(t *testing.T) {
 			r.wantPeaksWithin(memory.Default(hardCap, 0))
 		})
 	}
+}
+
+// A command may write all that the protocol allows only on a node that has the memory for it.
+func TestLargestWritesUnderAHardCap(t *testing.T) {
+	const limit = 4 * hardCap
+	r := newRig(t, capNodes(t, limit))
+	r.storeAtOnce(max(1, 100**percent/100), base.MaxWriteBytes-base.MaxKeyBytes)
+	r.wantPeaksWithin(memory.Default(limit, 0))
 }
 
 func vanishing(size int) func(*rig, int) {

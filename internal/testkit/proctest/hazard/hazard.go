@@ -77,7 +77,7 @@ func (h Harm) do() {
 	switch h {
 	case Overflow:
 		debug.SetMaxStack(4 << 20) // On a busy machine a deeper stack takes so long to fill that it passes for a hang.
-		os.Exit(recurse(0)) // It never gets as far as to exit.
+		os.Exit(recurse(0))        // It never gets as far as to exit.
 	case Exit:
 		os.Exit(7)
 	case Hog:
