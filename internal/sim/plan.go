@@ -91,7 +91,8 @@ func drawTuning(r *rand.Rand) host.Tuning {
 	t.AppendBytes = pick(r, 1, 400, t.AppendBytes)
 	t.InflightBytes = pick(r, 200, 2000, t.InflightBytes)
 	t.UncommittedBytes = pick(r, 300, t.UncommittedBytes)
-	t.BacklogBytes = pick(r, 300, t.BacklogBytes)
+	// As on a real node, a backlog has room for the largest entry. A learner would otherwise copy too slowly to catch up.
+	t.BacklogBytes = pick(r, 2000, t.BacklogBytes)
 	t.DirtyBytes = pick(r, 600, t.DirtyBytes, t.DirtyBytes)
 	t.SaveBytes = pick(r, 1, t.SaveBytes)
 	t.Snapshots = pick(r, 1, t.Snapshots)
