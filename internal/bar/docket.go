@@ -35,6 +35,8 @@ type Docket struct {
 	// reviewAt is when the next bar lapses, or zero. stale is set if incidents have come since.
 	reviewAt base.Time
 	stale    bool
+	// reviewed is the time of the Review. A clock that is put back before it revives the bars that it saw lapse.
+	reviewed base.Time
 }
 
 // NewDocket returns a node's docket, which knows of nothing yet.
@@ -78,7 +80,9 @@ func (d *Docket) Hear(from base.NodeID, told *pb.Incidents, now base.Time) {
 }
 
 // Due reports whether a Review could find anything new, even though the rows and the cluster are as they were.
-func (d *Docket) Due(now base.Time) bool { return d.stale || d.reviewAt != 0 && now >= d.reviewAt }
+func (d *Docket) Due(now base.Time) bool {
+	return d.stale || d.reviewAt != 0 && now >= d.reviewAt || now < d.reviewed
+}
 
 // Review forgets the incidents that the recorded rows count, and works out which bars are in force.
 func (d *Docket) Review(recorded []*pb.BarRow, cluster Cluster, now base.Time) {
@@ -139,7 +143,7 @@ func (d *Docket) inTimeOrder(yield func(*pb.Incident) bool) {
 }
 
 func (d *Docket) enforce(rows []*pb.BarRow, cluster Cluster, now base.Time) {
-	d.bars, d.reviewAt, d.stale = nil, 0, false
+	d.bars, d.reviewAt, d.stale, d.reviewed = nil, 0, false, now
 	for _, row := range rows {
 		if !inForce(row, now) || cluster.Moot(row.GetSuspect()) {
 			continue

@@ -125,6 +125,17 @@ func TestBarOfAHandlerThatWasOnlySlowLapses(t *testing.T) {
 	c.want(boom, false)
 }
 
+func TestBarThatLapsedByAWrongClockHoldsOnceTheClockIsRight(t *testing.T) {
+	c := newCourt(t)
+	c.hear(2, pb.Harm_HARM_HANG, boom)
+	c.hear(2, pb.Harm_HARM_DELAY, boom)
+	c.record()
+	c.pass(16 * time.Hour)
+	c.want(boom, false)
+	c.pass(-16 * time.Hour)
+	c.want(boom, true)
+}
+
 func TestBarHoldsOnlyForItsBuild(t *testing.T) {
 	c := newCourt(t)
 	c.Hear(2, c.incident(2, pb.Harm_HARM_CRASH, boom.Suspect(thisBuild+1)), c.now)
