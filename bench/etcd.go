@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/version"
@@ -82,7 +83,10 @@ func (etcdSystem) start(ctx context.Context, servers *servers, shape shape) (clu
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	if !shape.faulty {
+	if shape.freezes {
+		// The client would go on sending calls to a server that is silent.
+		conn.SetEndpoints(slices.Delete(slices.Clone(endpoints), leader, leader+1)...)
+	} else if !shape.faulty {
 		conn.SetEndpoints(endpoints[leader])
 	}
 	return c, nil

@@ -26,10 +26,13 @@ func method(opts *options) string {
 		"new-keys": "Keys come in scattered order.",
 		"ten-clients": fmt.Sprintf("With ten times the clients, keys or shards, a collapse is a rate under %g of the usual one. "+
 			"The bound on memory is the sum of a node's budgets for writes and its DBs' caches, %d MiB.", noCollapse, budgetMiB),
-		"ten-keys": "Every key is written once beforehand.",
-		"json":     "A command takes a struct, reads the key's stored struct, counts the call in it and stores it again, all as JSON.",
-		"tls":      "Clients and servers show certificates on every connection.",
-		"skewed":   fmt.Sprintf("All clients share all keys, by Zipf's law with an exponent of %g.", load.ZipfExponent),
+		"ten-keys":   "Every key is written once beforehand.",
+		"cold-reads": "Every key is written once beforehand. The comparison is with etcd's reads over the usual number of keys.",
+		"light":      "Calls fall due at even intervals, and latency runs from then.",
+		"freeze":     "The process is never resumed. etcd's client is given only the other two servers.",
+		"json":       "A command takes a struct, reads the key's stored struct, counts the call in it and stores it again, all as JSON.",
+		"tls":        "Clients and servers show certificates on every connection.",
+		"skewed":     fmt.Sprintf("All clients share all keys, by Zipf's law with an exponent of %g.", load.ZipfExponent),
 		openLoopRow: fmt.Sprintf("One run. Calls fall due at even intervals, for %v at each rate after %v of warm-up, and up to %d are outstanding. "+
 			"Latency runs from when a call fell due, so it counts queueing, and up to a millisecond of the generator's own timer. "+
 			"A system has fallen behind, and is offered no more, once a call fails or it serves under %g%% of the rate.",

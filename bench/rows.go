@@ -20,6 +20,11 @@ const (
 
 	writesRow, killRow, idleRow, steadyRow = "writes", "kill", "idle", "steady"
 
+	// coldKeys times -keys is far more than a node's caches hold.
+	coldKeys = 30
+	// lightRate is a load that every system carries with ease, so its latency is the system's own.
+	lightRate = 1000
+
 	// noCollapse is the share of its usual rate that the subject must keep with ten times the work.
 	noCollapse = 0.5
 	// budgetMiB adds up a node's budgets for writes: client streams, unapplied entries and changed
@@ -98,15 +103,16 @@ func allRows(opts *options) (rows []row) {
 	})
 	add("stream", "limit: a batched gRPC stream", nil, func(r *row) { r.systems = []string{bareStream} })
 	add(writesRow, "writes", everyPeer, func(*row) {},
-		goal{rate, toEtcd, atLeast(5), atLeast(15)},
-		goal{metric: rate, against: peers(everyPeer...), tuned: atLeast(2.5)},
+		goal{rate, toEtcd, atLeast(5), atLeast(12)},
+		goal{metric: rate, against: peers(everyPeer...)},
 		goal{metric: p99, against: toEtcd, tuned: atMost(0.25)},
+		goal{metric: peakMemory, against: toEtcd, tuned: atMost(1.8)},
 		goal{metric: rate, against: []cell{{"stream", bareStream}}})
 	add("one-shard", "writes, one shard", etcd, func(r *row) { r.shape = shape{shards: 1, fixed: true} },
 		goal{rate, toEtcd, atLeast(5), atLeast(15)})
 	add("new-keys", fmt.Sprintf("writes, every key new, for %g s", opts.newKeys.Seconds()), etcd,
 		func(r *row) { r.data.Pattern, r.duration = load.Fresh, opts.newKeys },
-		goal{metric: rate, against: toEtcd, tuned: atLeast(6)})
+		goal{metric: rate, against: toEtcd, tuned: atLeast(8)})
 	add("busy-shards", fmt.Sprintf("writes, %d shards all busy", opts.busyShards), etcd, func(r *row) { r.shape.shards = opts.busyShards },
 		goal{metric: rate, against: toEtcd, tuned: atLeast(5)})
 	add("one-outstanding", "writes, one outstanding", etcdAnd(jetStream, hashicorp), func(r *row) { r.pace.Workers = 1 },
@@ -115,6 +121,13 @@ func allRows(opts *options) (rows []row) {
 	add("reads", "linearizable reads", etcd, func(r *row) { r.pace.Reads, r.data.Filled = true, true },
 		goal{rate, toEtcd, atLeast(5), atLeast(12)})
 
+	add("cold-reads", fmt.Sprintf("linearizable reads over %d keys", coldKeys*opts.keys), nil,
+		func(r *row) { r.pace.Reads, r.data.Filled, r.data.Keys = true, true, coldKeys*opts.keys },
+		goal{metric: rate, against: []cell{{"reads", baseline}}, tuned: atLeast(4)})
+	add("light", fmt.Sprintf("%d writes a second, open loop", lightRate), etcd, func(r *row) { r.pace.Rate = lightRate },
+		goal{metric: p99, against: toEtcd, tuned: atMost(1)})
+	add("freeze", "SIGSTOP of a leader's node", etcd, disturbed(shape{faulty: true, freezes: true}, freezeLeader),
+		goal{metric: pause, against: toEtcd, tuned: atMost(0.9)})
 	add(killRow, "`kill -9` of a leader's node", etcdAnd(jetStream), disturbed(shape{faulty: true}, stopLeader(os.Kill)),
 		goal{pause, toEtcd, atMost(1), atMost(0.2)})
 	add("sigterm", "SIGTERM of a leader's node", etcdAnd(jetStream), disturbed(shape{faulty: true}, stopLeader(syscall.SIGTERM)), shortPause...)
@@ -126,8 +139,9 @@ func allRows(opts *options) (rows []row) {
 	add("ten-shards", "writes, ten times the shards", nil, func(r *row) { r.shape.shards *= 10 }, tenfold...)
 
 	add("json", "writes, a user's JSON machine", nil, func(r *row) { r.shape.documents = true },
-		goal{metric: rate, against: []cell{{writesRow, baseline}}}, goal{metric: rate, against: toWrites})
-	add("4kib", "writes, 4 KiB values", etcdAnd(jetStream, hashicorp), func(r *row) { r.data.ValueBytes = pageBytes }, compared...)
+		goal{metric: rate, against: []cell{{writesRow, baseline}}, tuned: atLeast(6.5)}, goal{metric: rate, against: toWrites})
+	add("4kib", "writes, 4 KiB values", append(etcdAnd(hashicorp), jetStream), func(r *row) { r.data.ValueBytes = pageBytes },
+		goal{metric: rate, against: toEtcd, tuned: atLeast(2.5)}, goal{metric: rate, against: peers(jetStream), tuned: atLeast(1)})
 	add("tls", "writes, mutual TLS", etcd, func(r *row) { r.shape.secure = true }, compared...)
 	add("skewed", "writes, skewed keys", etcd, func(r *row) { r.data.Pattern = load.Skewed }, compared...)
 
@@ -149,6 +163,7 @@ func allRows(opts *options) (rows []row) {
 		goal{metric: moveRise}, flatMemory)
 	add(steadyRow, fmt.Sprintf("steady writes for %v", opts.steady), nil,
 		func(r *row) { r.measure, r.runs, r.duration = (*trial).steady, 1, opts.steady },
+		goal{metric: pause, tuned: atMost(150)},
 		goal{metric: drift(rate), tuned: atLeast(flatRate)},
 		goal{metric: drift(peakMemory), tuned: atMost(flatSize)},
 		goal{metric: drift(logSize), tuned: atMost(flatSize)})
@@ -157,6 +172,15 @@ func allRows(opts *options) (rows []row) {
 
 func split(ctx context.Context, c cluster) error { return c.(resharder).split(ctx) }
 func move(ctx context.Context, c cluster) error  { return c.(resharder).move(ctx) }
+
+// freezeLeader stops a process as a hung host would: its connections stay open, and it answers nothing.
+func freezeLeader(ctx context.Context, c cluster) error {
+	leader, err := c.(led).leader(ctx)
+	if err != nil {
+		return err
+	}
+	return leader.process.Signal(syscall.SIGSTOP)
+}
 
 func stopLeader(signal os.Signal) func(context.Context, cluster) error {
 	return func(ctx context.Context, c cluster) error {

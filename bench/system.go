@@ -64,6 +64,8 @@ type shape struct {
 	ballastMiB int
 	// faulty says that a server will stop, so the client must know of the others.
 	faulty bool
+	// freezes says that the server will not close its connections either.
+	freezes bool
 	// secure puts mutual TLS on every connection.
 	secure bool
 	// documents keeps values in a user's JSON machine.
