@@ -65,9 +65,9 @@ func (db *DB) Commit(writes []Write) error {
 	return nil
 }
 
-// newBatch gives a large batch its size at once. Left to grow, it would take up to three times that.
+// newBatch starts a batch that has room for the writes.
 func (db *DB) newBatch(writes []Write) *pebble.Batch {
-	const large, perWrite = 1 << 20, 256
+	const perWrite = 256
 	bytes := 0
 	for i := range writes {
 		bytes += perWrite
@@ -75,10 +75,7 @@ func (db *DB) newBatch(writes []Write) *pebble.Batch {
 			bytes += writes[i].Entries[j].Size()
 		}
 	}
-	if bytes < large {
-		return db.store.Pebble.NewBatch()
-	}
-	return db.store.Pebble.NewBatchWithSize(bytes)
+	return db.store.NewBatch(bytes)
 }
 
 // SetUrgent says whether the disk is nearly full, so that the space of truncated entries must return at once. It is

@@ -28,17 +28,18 @@ type DB struct {
 
 // Open opens the log DB.
 func Open(o pebbledb.Options) (*DB, error) {
-	// Under load entries outlive any memtable, so a large one saves no flush and only touches more fresh
-	// memory. Pebble starts small and doubles, so an idle node does not pay for it.
 	sizes := o.Memory.OrAmple().LogDB
 	tuning := &pebble.Options{
-		MemTableSize: uint64(sizes.MemTable), CacheSize: int64(sizes.Cache),
-		// The more flushes gather, the more of their entries are truncated by then, and are not written again.
+		MemTableSize: uint64(sizes.MemTable), MemTableStopWritesThreshold: sizes.Unflushed / sizes.MemTable,
+		CacheSize: int64(sizes.Cache),
+		// The more flushes gather, the more of their entries are truncated by then, and are not written again. Value
+		// separation would spare the rest too, but Pebble 2.1 panics at a blob file that is damaged or missing.
 		L0CompactionThreshold: sizes.CompactAt, L0StopWritesThreshold: sizes.StallAt, LBaseMaxBytes: baseLevelBytes,
 	}
 	tuning.Levels[0].BlockSize = blockBytes
 	tuning.TargetFileSizes[0] = tableBytes
 	tuning.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	o.SeldomRead = true
 	store, err := pebbledb.Open(o, pebbledb.Format{Name: "log", Version: formatVersion, Kinds: []byte{groupPrefix}}, tuning)
 	if err != nil {
 		return nil, err

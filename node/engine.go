@@ -102,7 +102,7 @@ func startEngine(n *Node) (*engine, error) {
 	}
 	e.active, e.deactivate = context.WithCancel(context.Background())
 	e.startTransfers(tuning.SnapshotChunkBytes)
-	e.startPools(n.self.Memory.Appliers)
+	e.startPools(n.self.Memory)
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
 	e.workers.Go(e.measureFiles)

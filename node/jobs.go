@@ -6,13 +6,12 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/internal/memory"
 )
 
 const (
 	// With at least two appliers, one slow handler does not hold up every shard.
 	minAppliers = 2
-	// choreWorkers lets a long deletion or measurement run beside the reads that a follower waits for.
-	choreWorkers = 2
 
 	// A handler that hangs keeps its applier for good. The pool gains one for each reliefInterval
 	// in which jobs waited and none was taken, up to maxReliefAppliers.
@@ -20,11 +19,11 @@ const (
 	maxReliefAppliers = 256
 )
 
-func (e *engine) startPools(maxAppliers int) {
+func (e *engine) startPools(shares memory.Shares) {
 	for pool := range job.Pools {
 		queue := newJobQueue()
 		e.pools[pool] = queue
-		for range workersOf(pool, maxAppliers) {
+		for range workersOf(pool, shares, runtime.GOMAXPROCS(0)) {
 			e.workers.Go(func() { e.work(queue) })
 		}
 	}
@@ -48,12 +47,13 @@ func (e *engine) relieveAppliers() {
 	}
 }
 
-func workersOf(pool job.Pool, maxAppliers int) int {
+func workersOf(pool job.Pool, shares memory.Shares, cores int) int {
 	switch pool {
 	case job.Apply:
-		return min(max(runtime.GOMAXPROCS(0), minAppliers), maxAppliers)
+		return min(max(cores, minAppliers), shares.Appliers)
 	case job.Chore:
-		return choreWorkers
+		// One more lets the reads that a follower waits for run beside a long deletion or measurement.
+		return shares.Background(cores) + 1
 	default:
 		// Each DB has one writer, and the controller is one shard.
 		return 1

@@ -57,7 +57,7 @@ func (j *Save) Run(d *disk.Disk) error {
 	for _, change := range j.Changes {
 		bytes += change.Bytes()
 	}
-	batch := d.State.NewBatchOf(bytes)
+	batch := d.NewStateBatch(bytes)
 	for _, change := range j.Changes {
 		for _, checkpoint := range change.Checkpoints {
 			checkpoint.WriteTo(batch)

@@ -72,8 +72,8 @@ type Shares struct {
 
 // DB sizes one Pebble database.
 type DB struct {
-	// MemTable is the size of one memtable. Writes stall at three of them.
-	MemTable int
+	// MemTable is the size of one memtable. Writes stall when they take Unflushed together.
+	MemTable, Unflushed int
 	// Cache is the block cache, to which Pebble also charges the memtables.
 	Cache int
 	// CompactAt is Pebble's threshold for compacting flushed tables: it lets half as many flushes overlap. Every read
@@ -85,7 +85,7 @@ type DB struct {
 }
 
 // most is what the DB holds when its writes stall.
-func (db DB) most() int { return max(db.Cache+db.MemTable, 3*db.MemTable) }
+func (db DB) most() int { return max(db.Cache+db.MemTable, db.Unflushed) }
 
 // Check refuses a budget that is too small for that many nodes.
 func Check(total int64, nodes int) error {
@@ -121,8 +121,9 @@ func Divide(budget int64) Shares {
 	stallAt := min(total/(16*mib), 1000)
 	s := Shares{
 		Total:   total,
-		StateDB: DB{MemTable: part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16), StallAt: stallAt},
-		LogDB:   DB{MemTable: part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(64), StallAt: stallAt},
+		StateDB: DB{MemTable: part(2, 32*mib), Unflushed: 3 * part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16), StallAt: stallAt},
+		// Under load entries outlive any memtable, so a large one saves no flush. A small one stays in the processor's cache.
+		LogDB: DB{MemTable: part(1, 8*mib), Unflushed: 3 * part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(128), StallAt: stallAt},
 
 		Intake:   part(3, 256*mib),
 		Parcels:  part(4, 256*mib),
@@ -146,7 +147,7 @@ func Divide(budget int64) Shares {
 		// A buffer of this size lets a typical batch cross in one system call.
 		SocketBuffer: 128 * kib,
 		Writes:       min(max(total/budgetPerWrite, leastWrites), base.MaxWriteBytes),
-		Appliers:     min(max(total/bytesPerApplier, 2), 8),
+		Appliers:     max(total/bytesPerApplier, 2),
 	}
 	if total < 4*gib {
 		s.SocketBuffer = 16 * kib
@@ -165,6 +166,10 @@ func (s Shares) OrAmple() Shares {
 	}
 	return s
 }
+
+// Background returns how many compactions, or other long chores, may run at once on that many cores. They leave most of
+// the cores to calls, and each holds buffers that take about as much memory as an applier may.
+func (s Shares) Background(cores int) int { return max(1, min(cores, s.Appliers)/4) }
 
 // GoLimit returns the limit for Go's collector in a process of that many nodes, each with these shares. In a build
 // with cgo, Pebble allocates where Go does not count it.

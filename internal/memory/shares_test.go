@@ -20,7 +20,7 @@ func TestSharesFitInTheirBudget(t *testing.T) {
 		if limit := s.GoLimit(1, false); int64(held(s)) > limit || limit+programBytes >= budget {
 			t.Errorf("of %d bytes, the shares hold %d and Go's limit is %d", budget, held(s), limit)
 		}
-		if outside := s.GoLimit(1, false) - s.GoLimit(1, true); outside < int64(s.StateDB.Cache+3*s.LogDB.MemTable) {
+		if outside := s.GoLimit(1, false) - s.GoLimit(1, true); outside < int64(s.StateDB.Cache+s.LogDB.Unflushed) {
 			t.Errorf("of %d bytes, a build with cgo leaves Pebble only %d", budget, outside)
 		}
 		for field, value := range reflect.ValueOf(s).Fields() {
@@ -34,6 +34,7 @@ func TestSharesFitInTheirBudget(t *testing.T) {
 func TestALargeBudgetIsNotASizeToFill(t *testing.T) {
 	huge, want := Divide(math.MaxInt64), Ample()
 	want.Total, want.Connections, want.Records, want.Timers = huge.Total, huge.Connections, huge.Records, huge.Timers
+	want.Appliers = huge.Appliers
 	if huge != want {
 		t.Errorf("the shares grow past\n%+v to\n%+v", want, huge)
 	}

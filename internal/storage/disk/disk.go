@@ -64,6 +64,11 @@ func (d *Disk) NewStage(state *pb.ShardState) (*snapshot.Stage, error) {
 	return snapshot.NewStage(d.State, d.newStagingPath(), state)
 }
 
+// NewStateBatch starts a batch of about that many bytes for the state DB.
+func (d *Disk) NewStateBatch(bytes int) *statedb.Batch {
+	return d.State.NewBatchOf(bytes, d.newStagingPath())
+}
+
 // NewCompaction prepares to take an image of the FSM that is stored in k.
 func (d *Disk) NewCompaction(k statedb.Key, asOf base.Revision) *statedb.Compaction {
 	return d.State.NewCompaction(d.newStagingPath(), k, asOf, func() error {

@@ -82,7 +82,7 @@ func logs(group base.GroupID, w raft.Write) step {
 
 func checkpoints(group base.GroupID, applied raft.EntryID, keys, size int) step {
 	return func(d *Disk) error {
-		b := d.State.NewBatch()
+		b := d.NewStateBatch(0)
 		b.PutState(stateAt(group, applied))
 		for i := range keys {
 			k := statedb.Key{Space: space, Position: base.Position(fmt.Sprint(group, "/", i, "/", applied.Index))}

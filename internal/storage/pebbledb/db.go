@@ -6,17 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// DB is an open Pebble DB. One goroutine at a time may call Commit or Ingest.
+// DB is an open Pebble DB. One goroutine at a time may call Commit, CommitAsTables or Ingest.
 type DB struct {
-	// Pebble is for reading and for making batches. Pass what it returns through Check.
+	// Pebble is for reading. Pass what it returns through Check.
 	Pebble *pebble.DB
 
 	fs      vfs.FS
@@ -106,6 +108,19 @@ func (db *DB) Read(from pebble.Reader, lower, upper []byte, read func(*pebble.It
 	return db.Check(err)
 }
 
+// NewBatch starts a batch with room for that many bytes, which spares a large one from being copied as it grows. Its
+// memory goes to a later batch, unless it is more than a memtable's.
+func (db *DB) NewBatch(bytes int) *pebble.Batch {
+	bytes += batchrepr.HeaderLen
+	// Batches of about the same size must fit in each other's memory.
+	room := 1 << bits.Len(uint(bytes))
+	kept := int(db.options.MemTableSize)
+	if room > kept {
+		room = bytes
+	}
+	return db.Pebble.NewBatchWithSize(room, pebble.WithMaxRetainedSizeBytes(kept))
+}
+
 // Commit makes batch durable, atomically, and closes it.
 func (db *DB) Commit(batch *pebble.Batch) error {
 	defer batch.Close()
@@ -119,14 +134,16 @@ func (db *DB) Commit(batch *pebble.Batch) error {
 }
 
 // NewTable starts a table file for Ingest. Closing the writer syncs the file. A failure to write it
-// is not the DB's.
-func (db *DB) NewTable(path string) (*sstable.Writer, error) {
+// is not the DB's. The table is one of many that nothing is about to read, so it is kept out of the page cache.
+func (db *DB) NewTable(path string) (*sstable.Writer, error) { return db.newTable(path, dropPages) }
+
+func (db *DB) newTable(path string, pages caching) (*sstable.Writer, error) {
 	file, err := db.fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
 	}
 	// Syncing as it goes keeps one large sync from holding up the log's.
-	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: db.options.BytesPerSync})
+	file = vfs.NewSyncingFile(newTableFile(file, pages), vfs.SyncingFileOptions{BytesPerSync: db.options.BytesPerSync})
 	options := db.options.MakeWriterOptions(0, db.Pebble.TableFormat())
 	return sstable.NewWriter(objstorageprovider.NewFileWritable(file), options), nil
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Small trades speed under load for little memory and a quick Open.
 	Small bool
+	// SeldomRead keeps the DB's tables out of the kernel's page cache.
+	SeldomRead bool
 	// Memory sizes the caches and memtables, unless Small is set. The zero value is ample.
 	Memory memory.Shares
 }
@@ -46,7 +48,7 @@ const (
 	ownerKey  = "\x00owner"
 	ledgerKey = "\x00ledger"
 
-	// stallMemTables lets writes go on through two flushes.
+	// stallMemTables lets writes go on through two flushes, unless the caller asks for more.
 	stallMemTables = 3
 
 	smallMemTableBytes = 64 << 10
@@ -100,9 +102,13 @@ func (db *DB) configure(o Options) {
 	p.FormatMajorVersion = pebbleFormat
 	p.ErrorIfExists, p.ErrorIfNotExists, p.ReadOnly = o.Mode == Create, o.Mode != Create, o.Mode == Inspect
 	p.L0StopWritesThreshold = cmp.Or(p.L0StopWritesThreshold, memory.Ample().StateDB.StallAt)
-	p.MemTableStopWritesThreshold = stallMemTables
+	p.MemTableStopWritesThreshold = max(p.MemTableStopWritesThreshold, stallMemTables)
 	// An ingest is then one edit of the MANIFEST, after the commits that came before it.
 	p.Experimental.DisableIngestAsFlushable = func() bool { return true }
+
+	if o.SeldomRead {
+		db.wals.tablePages = dropPages
+	}
 
 	p.EventListener = cmp.Or(p.EventListener, &pebble.EventListener{})
 	p.EventListener.BackgroundError = func(err error) {
@@ -119,7 +125,7 @@ func (db *DB) configure(o Options) {
 	}
 
 	if o.Small {
-		p.MemTableSize, p.CacheSize = smallMemTableBytes, smallCacheBytes
+		p.MemTableSize, p.MemTableStopWritesThreshold, p.CacheSize = smallMemTableBytes, stallMemTables, smallCacheBytes
 		db.wals.zeroingStep = smallZeroingStep
 		p.FlushDelayDeleteRange = 0
 		p.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })

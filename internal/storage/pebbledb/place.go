@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -24,7 +23,7 @@ func Displaced(path string) error {
 // its name is gone, so no write reports that. A nil Anchor always holds.
 type Anchor struct {
 	path string
-	file fs.FileInfo
+	file fileID
 }
 
 // NewAnchor anchors the file that is now at path. It returns nil on a simulated file system.
@@ -32,7 +31,7 @@ func NewAnchor(fsys vfs.FS, path string) (*Anchor, error) {
 	if vfs.Root(fsys) != vfs.Default {
 		return nil, nil
 	}
-	file, err := os.Stat(path)
+	file, err := identify(path)
 	if err != nil {
 		return nil, Failed(path, err)
 	}
@@ -44,9 +43,9 @@ func (a *Anchor) Check() error {
 	if a == nil {
 		return nil
 	}
-	found, err := os.Stat(a.path)
+	found, err := identify(a.path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && !os.SameFile(found, a.file):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), err == nil && !found.is(a.file):
 		return Displaced(a.path)
 	case err != nil:
 		return Failed(a.path, err)

@@ -253,7 +253,7 @@ func (db *DB) inherited() (garbage Garbage, _ error) {
 	all := pieces(levels)
 	for _, table := range slices.Concat(levels...) {
 		dead := table.TableStats.PointDeletionsBytesEstimate + table.TableStats.RangeDeletionsBytesEstimate
-		if dead < heapBytes {
+		if dead < pileBytes {
 			continue
 		}
 		garbage.absorb(spread(dead, rangeOf(table), all))
@@ -278,7 +278,7 @@ func (db *DB) Replaced(lower, upper []byte) (Garbage, error) {
 func spread(dead uint64, keys keyRange, all []keyRange) (garbage Garbage) {
 	beneath := slices.DeleteFunc(slices.Clone(all), func(piece keyRange) bool { return !piece.overlaps(keys) })
 	for _, piece := range beneath {
-		garbage.heaps = append(garbage.heaps, heap{piece.shared(keys).lower, dead / uint64(len(beneath))})
+		garbage.piles = append(garbage.piles, pile{piece.shared(keys).lower, dead / uint64(len(beneath))})
 	}
 	garbage.bytes = dead
 	return garbage

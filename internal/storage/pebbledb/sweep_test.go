@@ -153,13 +153,13 @@ func TestGarbageFromBeforeARestartIsFound(t *testing.T) {
 
 func TestGarbageKeepsItsSumWithinItsBound(t *testing.T) {
 	var all Garbage
-	for i := range 3 * maxHeaps {
+	for i := range 3 * maxPiles {
 		var one Garbage
 		one.Add(fmt.Appendf(nil, "%06d", i), 10)
 		all.absorb(one)
 	}
 	all.sort()
-	if sum := all.within(keyRange{nil, []byte{255}}).bytes; len(all.heaps) > maxHeaps || sum != 30*maxHeaps {
-		t.Errorf("%d heaps hold %d bytes", len(all.heaps), sum)
+	if sum := all.within(keyRange{nil, []byte{255}}).bytes; len(all.piles) > maxPiles || sum != 30*maxPiles {
+		t.Errorf("%d piles hold %d bytes", len(all.piles), sum)
 	}
 }

@@ -1,6 +1,8 @@
 package pebbledb
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -10,10 +12,11 @@ import (
 
 // walFS is a file system that can empty the WALs that Pebble keeps for reuse: up to four, each as
 // large as a memtable. Pebble has no call for that. It expects the names to stay, and asks a file's
-// size when it reuses it.
+// size when it reuses it. It also chooses how each new WAL and table is written.
 type walFS struct {
 	*fuse
 	zeroingStep int
+	tablePages  caching
 	// latest is the number of the newest WAL.
 	latest atomic.Uint64
 	// mu keeps Pebble from taking a file while it is being emptied.
@@ -32,6 +35,17 @@ func (w *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, e
 	file, err := w.fuse.Create(name, category)
 	if _, _, isWAL := wal.ParseLogFilename(w.PathBase(name)); isWAL {
 		file = &zeroedFile{File: file, step: w.zeroingStep}
+	} else if strings.HasSuffix(name, ".sst") {
+		file = newTableFile(file, w.tablePages)
+	}
+	return file, err
+}
+
+// Open is given SequentialReadsOption for a table that a compaction reads.
+func (w *walFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
+	file, err := w.fuse.Open(name, opts...)
+	if err == nil && w.tablePages == dropPages && slices.Contains(opts, vfs.SequentialReadsOption) {
+		file = readOnce{file}
 	}
 	return file, err
 }

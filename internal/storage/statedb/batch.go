@@ -24,6 +24,8 @@ type Batch struct {
 	db    *DB
 	batch *pebble.Batch
 	err   error
+	// path is empty if the batch must go through the memtable.
+	path string
 	// stored is ClearKey's view of the DB, made at its first use.
 	stored     *pebble.Iterator
 	tombstones map[base.GroupID]base.ReplicaID
@@ -37,11 +39,12 @@ type Batch struct {
 }
 
 // NewBatch starts a batch.
-func (db *DB) NewBatch() *Batch { return db.NewBatchOf(0) }
+func (db *DB) NewBatch() *Batch { return db.NewBatchOf(0, "") }
 
-// NewBatchOf starts a batch of about that many bytes, which spares a large one from being copied as it grows.
-func (db *DB) NewBatchOf(bytes int) *Batch {
-	return &Batch{db: db, batch: db.store.Pebble.NewBatchWithSize(bytes)}
+// NewBatchOf starts a batch of about that many bytes. If it turns out large, it is written straight to tables, whose
+// names start with path until the DB takes them.
+func (db *DB) NewBatchOf(bytes int, path string) *Batch {
+	return &Batch{db: db, batch: db.store.NewBatch(bytes), path: path}
 }
 
 // PutKey writes k's head.
@@ -158,9 +161,7 @@ func (b *Batch) Commit() error {
 		b.note(b.batch.Close())
 		return b.db.store.Check(b.err)
 	}
-	// First, because the commit may itself cause the flush that resets the sample.
-	b.db.unflushed.add(b.sampled)
-	if err := b.db.store.Commit(b.batch); err != nil {
+	if err := b.write(); err != nil {
 		return err
 	}
 	for _, r := range b.removed {
@@ -168,6 +169,15 @@ func (b *Batch) Commit() error {
 	}
 	b.db.store.ReclaimGarbage(b.garbage)
 	return nil
+}
+
+func (b *Batch) write() error {
+	if b.path != "" && b.batch.Len() >= b.db.limits.ingestBatch {
+		return b.db.store.CommitAsTables(b.batch, b.path)
+	}
+	// First, because the commit may itself cause the flush that resets the sample.
+	b.db.unflushed.add(b.sampled)
+	return b.db.store.Commit(b.batch)
 }
 
 // delete deletes a record whose value has that many bytes. The marker that Pebble leaves is garbage too.
@@ -214,6 +224,7 @@ func (b *Batch) remove(r bounds) {
 func (b *Batch) deleteRange(r bounds) {
 	if !r.empty() {
 		b.note(b.batch.DeleteRange(r.lower, r.upper, nil))
+		b.path = "" // Within a table, nothing says whether a range was deleted before or after a key in it was set.
 	}
 }
 

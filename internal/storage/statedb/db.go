@@ -2,6 +2,7 @@ package statedb
 
 import (
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,8 +17,8 @@ const (
 	baseLevelBytes  = 256 << 20
 	bloomBitsPerKey = 10
 	tableBytes      = 8 << 20
-	// Pebble writes each block of a table with a system call of its own.
-	blockBytes = 16 << 10
+	// blockBytes is what is read, checked and decompressed for one key that is not in memory.
+	blockBytes = 4 << 10
 	// reclaimDelay is how long a deleted span may wait for the flush that starts to free its space.
 	reclaimDelay = 10 * time.Second
 )
@@ -39,24 +40,32 @@ type limits struct {
 	importMemory int
 	// importTable ends an import's table, whose index and filter are in memory until then.
 	importTable int
+	// ingestBatch is the size from which a batch is written straight to tables. Each takes several syncs.
+	ingestBatch int
 }
 
 // Open opens the state DB.
 func Open(o pebbledb.Options) (*DB, error) {
-	db := &DB{fs: o.FS, limits: limits{exactSize: 1 << 20, exactMiddle: 32 << 20, importMemory: 1 << 20, importTable: 32 << 20}}
+	db := &DB{fs: o.FS, limits: limits{
+		exactSize: 1 << 20, exactMiddle: 32 << 20, importMemory: 1 << 20, importTable: 32 << 20, ingestBatch: 512 << 10,
+	}}
 	if o.Small {
 		// Low enough that small tests take every path.
-		db.limits.importMemory, db.limits.importTable = 2<<10, 16<<10
+		db.limits.importMemory, db.limits.importTable, db.limits.ingestBatch = 2<<10, 16<<10, 1<<10
 	}
 	sizes := o.Memory.OrAmple().StateDB
 	tuning := &pebble.Options{
-		MemTableSize:          uint64(sizes.MemTable),
-		CacheSize:             int64(sizes.Cache),
-		LBaseMaxBytes:         baseLevelBytes,
-		L0CompactionThreshold: sizes.CompactAt, // Filters keep overlapping flushes from slowing the read of a key.
-		L0StopWritesThreshold: sizes.StallAt,
-		FlushDelayDeleteRange: reclaimDelay,
-		EventListener:         &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},
+		MemTableSize:                uint64(sizes.MemTable),
+		MemTableStopWritesThreshold: sizes.Unflushed / sizes.MemTable,
+		CacheSize:                   int64(sizes.Cache),
+		LBaseMaxBytes:               baseLevelBytes,
+		L0CompactionThreshold:       sizes.CompactAt, // Filters keep overlapping flushes from slowing the read of a key.
+		L0StopWritesThreshold:       sizes.StallAt,
+		FlushDelayDeleteRange:       reclaimDelay,
+		EventListener:               &pebble.EventListener{FlushEnd: func(pebble.FlushInfo) { db.unflushed.reset() }},
+	}
+	if compactions := o.Memory.OrAmple().Background(runtime.GOMAXPROCS(0)); !o.Small {
+		tuning.CompactionConcurrencyRange = func() (int, int) { return 1, compactions }
 	}
 	tuning.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
 	tuning.Levels[0].BlockSize = blockBytes

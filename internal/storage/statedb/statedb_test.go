@@ -150,8 +150,9 @@ func positions(t tester, db *DB, space base.SpaceID, span base.Span) (all []base
 func TestStateBehavesAsAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		db, m := create(t, true), model{}
-		for range 25 {
-			b := db.NewBatch()
+		db.limits.ingestBatch = rapid.IntRange(1, 400).Draw(t, "ingested bytes")
+		for i := range 25 {
+			b := db.NewBatchOf(0, fmt.Sprint("staged", i))
 			m.change(t, b)
 			must(t, b.Commit())
 			if rapid.IntRange(0, 19).Draw(t, "flush") == 19 {

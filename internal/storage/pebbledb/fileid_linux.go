@@ -1,0 +1,30 @@
+package pebbledb
+
+import (
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// fileID tells one file from another, whatever their names.
+type fileID struct {
+	major, minor uint32
+	inode        uint64
+}
+
+func (id fileID) is(other fileID) bool { return id == other }
+
+// identify does not ask for the file's times. Once those have been read, Linux gives the next write a time of its own,
+// and so the next sync must store the inode as well.
+func identify(path string) (fileID, error) {
+	var found unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO, &found)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO, &found)
+	}
+	if err != nil {
+		return fileID{}, &fs.PathError{Op: "statx", Path: path, Err: err}
+	}
+	return fileID{found.Dev_major, found.Dev_minor, found.Ino}, nil
+}
