@@ -44,7 +44,7 @@ func (c *checkpoints) due(env *Env, m *apply.Meta, dirtyBytes, logBytes int) boo
 	// A build is judged by the stored state as soon as it starts, so that must not pass for blank.
 	firstKey := c.saved.Blank && !m.Blank
 	large := dirtyBytes >= env.CheckpointBytes || logBytes >= max(env.CheckpointBytes, logPerDirtyByte*dirtyBytes)
-	nodeIsShort := dirtyBytes > 0 && env.DirtyBytes > env.MaxDirtyBytes/2 || env.totals.replay > env.ReplayBytes/2
+	nodeIsShort := env.wantsCheckpointOf(dirtyBytes) || env.totals.replay > env.ReplayBytes/2
 	return env.Ticks >= c.dueAt || c.compaction != nil || reconfigured || firstKey || large || nodeIsShort
 }
 

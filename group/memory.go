@@ -28,6 +28,14 @@ func (e *Env) AwaitsCheckpoints() bool {
 	return e.DirtyBytes > e.MaxDirtyBytes || e.totals.replay > e.ReplayBytes
 }
 
+// wantsCheckpointOf reports whether the node needs the memory of a write-back layer of that size. The larger layers go
+// first, and only as many as must, since one large checkpoint costs less than several small ones.
+func (e *Env) wantsCheckpointOf(dirtyBytes int) bool {
+	aboveAverage := dirtyBytes*e.totals.dirtyShards >= e.totals.dirty
+	nearlySpent := e.DirtyBytes > e.MaxDirtyBytes-e.MaxDirtyBytes/8
+	return dirtyBytes > 0 && (nearlySpent || aboveAverage && e.totals.dirty > e.MaxDirtyBytes/2)
+}
+
 // memoryTotals is bytes that one replica holds, or that all do.
 type memoryTotals struct {
 	// draining is the part of the backlog that needs no further entry in order to be applied.
@@ -36,6 +44,8 @@ type memoryTotals struct {
 	entries, replay int
 	// records and timers are what is cached of the stored ones. timerShards counts the shards that have timers.
 	records, timers, timerShards int
+	// dirty is the part of Env.DirtyBytes that no checkpoint has taken yet, and dirtyShards counts the shards that have any.
+	dirty, dirtyShards int
 }
 
 // setShare changes one replica's share of a total.
@@ -46,9 +56,8 @@ func setShare(share, total *int, to int) {
 
 // memoryUse is one replica's share of each total in Env. A share and its total only change together.
 type memoryUse struct {
-	// dirty is in the write-back layer, cached in the read cache, backlog in unapplied entries, and deltas in
-	// a leader's chain.
-	dirty, cached, backlog, deltas int
+	// cached is in the read cache, backlog in unapplied entries, and deltas in a leader's chain.
+	cached, backlog, deltas int
 	// cachedSince is the tick at which the read cache began to hold anything.
 	cachedSince int
 	memoryTotals
@@ -101,7 +110,8 @@ func (r *Replica) countLog() {
 
 func (u *memoryUse) setDirty(env *Env, bytes int) {
 	env.DirtyBytes += bytes - u.dirty
-	u.dirty = bytes
+	setShare(&u.dirty, &env.totals.dirty, bytes)
+	setShare(&u.dirtyShards, &env.totals.dirtyShards, min(bytes, 1))
 }
 
 func (u *memoryUse) setCached(env *Env, bytes int) {

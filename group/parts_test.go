@@ -209,6 +209,25 @@ func TestSharesOfMemoryAddUpToTheNodesTotals(t *testing.T) {
 	}
 }
 
+func TestLargerLayersAreCheckpointedFirst(t *testing.T) {
+	env := &Env{MaxDirtyBytes: 100}
+	var large, small memoryUse
+	wanted := func(largeBytes, smallBytes int, want [2]bool) {
+		t.Helper()
+		large.setDirty(env, largeBytes)
+		small.setDirty(env, smallBytes)
+		if got := [2]bool{env.wantsCheckpointOf(largeBytes), env.wantsCheckpointOf(smallBytes)}; got != want {
+			t.Errorf("layers of %d and %d bytes are wanted: %v", largeBytes, smallBytes, got)
+		}
+	}
+	wanted(40, 10, [2]bool{false, false})
+	wanted(41, 10, [2]bool{true, false})
+	wanted(80, 10, [2]bool{true, true})
+	env.DirtyBytes += 60 // A checkpoint is on its way.
+	wanted(15, 10, [2]bool{false, false})
+	wanted(30, 0, [2]bool{true, false})
+}
+
 func TestShardClockKeepsItsLeadUntilTheWallClockIsSetRight(t *testing.T) {
 	const at base.Time = 1_800_000_000_000_000
 	for name, c := range map[string]struct {
