@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ type Config struct {
 // node that a recovery kept, to the nodes that the recovery gave up as lost.
 type Client struct {
 	directory *directory
-	loop      *loop
+	loops     loops
 	// only is the node that Config.Node names, or nil.
 	only *sharddpb.Node
 
@@ -69,7 +70,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	c.loop = startLoop(c.life, c.directory, local, inject.ClockOffset(ctx))
+	for range loopsFor(runtime.GOMAXPROCS(0)) {
+		c.loops = append(c.loops, startLoop(c.life, c.directory, local, inject.ClockOffset(ctx)))
+	}
 	return c, nil
 }
 
@@ -101,8 +104,7 @@ func parseEndpoints(given []string) ([]string, error) {
 func (c *Client) Close() error {
 	c.closing.Do(func() {
 		c.end(errClosed)
-		c.loop.wait()
-		c.loop.releaseReplies()
+		c.loops.close()
 		c.directory.close()
 	})
 	return nil

@@ -44,6 +44,8 @@ type fakeCluster struct {
 	// runs counts how often the command for each key has run.
 	runs map[string]int
 	seen map[commandID]bool
+	// streams counts those that have been opened.
+	streams int
 	// intercept sees each parcel after it was served, and may replace the receipt, swallow it, or
 	// break the stream.
 	intercept func(node uint64, receipt *sharddpb.Receipt) (*sharddpb.Receipt, error)
@@ -184,6 +186,7 @@ func (n *fakeNode) Call(_ context.Context, request *sharddpb.CallRequest) (*shar
 }
 
 func (n *fakeNode) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
+	n.cluster.with(func() { n.cluster.streams++ })
 	for {
 		request, err := stream.Recv()
 		if err != nil {

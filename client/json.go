@@ -53,7 +53,7 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 		return []byte(response.GetJson()), nil
 	}
 	request.Machine, request.Argument = converted.GetMachine(), converted.GetArgument()
-	outcome := s.client.loop.call(ctx, &request)
+	outcome := s.client.loops.call(ctx, &request)
 	if outcome.Err != nil {
 		return nil, outcome.Err
 	}
@@ -99,6 +99,6 @@ func checkJSON(arg []byte) error {
 
 // routes reports whether the client can take a call to its shard's leader by itself.
 func (c *Client) routes() bool {
-	embedded := c.loop.local.Node != 0
+	embedded := c.loops[0].local.Node != 0
 	return c.only == nil && (embedded || !c.directory.behindForwardedPort())
 }

@@ -38,5 +38,5 @@ func (s *Space) page(ctx context.Context, request *route.Request) error {
 	if s.client.only != nil {
 		return s.pageFromOnlyNode(ctx, request)
 	}
-	return s.client.loop.call(ctx, request).Err
+	return s.client.loops.call(ctx, request).Err
 }

@@ -40,7 +40,7 @@ func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
 		response, err := s.callUnary(ctx, request.Kind, message)
 		return response.GetEncoded(), err
 	}
-	outcome := s.client.loop.call(ctx, &request)
+	outcome := s.client.loops.call(ctx, &request)
 	return outcome.Result, outcome.Err
 }
 
@@ -83,7 +83,7 @@ func (s *Space) Info(ctx context.Context) (SpaceInfo, error) {
 func (s *Space) describe(ctx context.Context) (base.Space, error) {
 	request := route.Request{Kind: route.Describe, Space: s.name}
 	if s.client.only == nil {
-		outcome := s.client.loop.call(ctx, &request)
+		outcome := s.client.loops.call(ctx, &request)
 		return outcome.Space, outcome.Err
 	}
 	var shard base.Descriptor
