@@ -28,12 +28,9 @@ type node struct {
 	id   base.NodeID
 	name string
 
-	// parcels, calls and bytes are what is in flight. blocked holds the pipelines that wait for room.
-	parcels, calls, bytes int
-	blocked               []*pipeline
-	// sentAt is when it was last sent a parcel. While gathering is set, it is too soon for more.
-	sentAt    time.Duration
-	gathering bool
+	// parcels and bytes are what is in flight. blocked holds the pipelines that wait for room.
+	parcels, bytes int
+	blocked        []*pipeline
 
 	// held counts the watches that it holds, and watchedBy is the pipeline of the latest.
 	held      int
@@ -65,7 +62,7 @@ func (n *node) String() string {
 func (n *node) down() bool { return n.cause != nil }
 
 func (n *node) hasRoom(opts *Options) bool {
-	return !n.gathering && n.parcels < opts.NodeParcels && n.bytes < opts.NodeBytes
+	return n.parcels < opts.NodeParcels && n.bytes < opts.NodeBytes
 }
 
 // took fits the node's patience to how long it took to serve a parcel.

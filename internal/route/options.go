@@ -35,10 +35,6 @@ type Options struct {
 	ShardParcels, ShardBytes int
 	// NodeParcels and NodeBytes bound what is in flight to a node.
 	NodeParcels, NodeBytes int
-	// A node with BusyCalls in flight is sent more only once in each Gather. It has work enough
-	// meanwhile, and a message costs both ends as much as tens of calls do.
-	BusyCalls int
-	Gather    time.Duration
 	// PageKeys is the most keys that a scan asks for at a time.
 	PageKeys int
 	// ReleaseBytes is the smallest result that is worth a write to release.
@@ -68,8 +64,6 @@ func DefaultOptions(random *rand.Rand) Options {
 		// Several times a shard's share, so that a few stuck shards leave room for the rest.
 		NodeParcels: 1024,
 		NodeBytes:   32 << 20,
-		BusyCalls:   32,
-		Gather:      time.Millisecond,
 		// A shard keeps a client's low-water mark in any case, which costs about this much.
 		ReleaseBytes: 128,
 		PageKeys:     1024,

@@ -64,9 +64,7 @@ func (r *Router) launch(p *parcel, message *sharddpb.Parcel) {
 		n.quietSince = r.now.Elapsed
 	}
 	n.parcels++
-	n.calls += len(p.calls)
 	n.bytes += p.bytes
-	n.sentAt = r.now.Elapsed
 	r.out.Sends = append(r.out.Sends, Send{Node: n.id, Parcel: message})
 }
 
@@ -143,7 +141,6 @@ func (r *Router) land(p *parcel) {
 	p.pipeline.parcels--
 	p.pipeline.bytes -= p.bytes
 	p.node.parcels--
-	p.node.calls -= len(p.calls)
 	p.node.bytes -= p.bytes
 	r.schedule(p.pipeline)
 }

@@ -90,11 +90,9 @@ func (r *Router) schedule(pipe *pipeline) {
 	}
 }
 
-// dispatchAll sends all that the budgets allow, and returns when calls that gather for a busy node
-// are due. Pipelines that have waited for a node go first.
-func (r *Router) dispatchAll() (due alarm) {
+// dispatchAll sends all that the budgets allow. Pipelines that have waited for a node go first.
+func (r *Router) dispatchAll() {
 	for _, n := range r.nodes {
-		n.gathering = n.calls >= r.opts.BusyCalls && r.now.Elapsed < n.sentAt+r.opts.Gather
 		for len(n.blocked) > 0 && n.hasRoom(&r.opts) {
 			pipe := n.blocked[0]
 			n.blocked = n.blocked[1:]
@@ -105,12 +103,6 @@ func (r *Router) dispatchAll() (due alarm) {
 		r.dispatch(pipe)
 	}
 	r.ready = emptied(r.ready)
-	for _, n := range r.nodes {
-		if n.gathering && len(n.blocked) > 0 {
-			due.setBy(n.sentAt + r.opts.Gather)
-		}
-	}
-	return due
 }
 
 func (r *Router) dispatch(pipe *pipeline) {

@@ -73,7 +73,6 @@ func runWorld(t *testing.T, seed uint64) uint64 {
 	w := &world{random: random, faulty: true, runs: map[string]int{}, lastGroup: 1}
 	w.rig = newRig(t, func(o *Options) {
 		o.Rand = random
-		o.BusyCalls = 1 + random.IntN(16)
 		o.ParcelCalls, o.ShardParcels, o.NodeParcels = 1+random.IntN(8), 1+random.IntN(4), 1+random.IntN(8)
 	})
 	w.create(1)

@@ -120,12 +120,18 @@ func (r *Router) Flush(out *Effects) {
 		r.wakePipelines()
 	}
 	wake := r.reviewHoldbacks()
-	wake.setBy(time.Duration(r.dispatchAll()))
+	r.dispatchAll()
 	wake.setBy(time.Duration(r.search()))
 	if len(r.parcels)+len(r.locates) > 0 {
 		r.sweepAt.setBy(r.now.Elapsed + min(r.opts.Silence, r.opts.LocateTimeout)/sweepsPerTimeout)
 	} else if len(r.held) > 0 {
 		r.sweepAt.setBy(r.now.Elapsed + r.opts.Silence)
+	}
+	for _, n := range r.nodes {
+		// A silent node's shards elect as soon as its time is up, so that is noticed with no delay.
+		if n.parcels > 0 {
+			r.sweepAt.setBy(n.quietSince + n.patience)
+		}
 	}
 	wake.setBy(time.Duration(r.sweepAt))
 	wake.setBy(time.Duration(r.restEnds))

@@ -26,30 +26,6 @@ func TestCallsQueueBehindAFullWindowAndLeaveAsOneBatch(t *testing.T) {
 	}
 }
 
-func TestCallsGatherForABusyNodeUntilItAnswersOrTimeIsUp(t *testing.T) {
-	g := warmRig(t, func(o *Options) { o.ShardParcels, o.BusyCalls = 10, 2 })
-	g.incr("a")
-	first := g.sent(1)
-	g.incr("b")
-	second := g.sent(1)
-
-	g.incr("c")
-	g.incr("d")
-	g.quiet()
-	g.pass(g.opts.Gather)
-	third := g.sent(1)
-	if len(third.calls) != 2 {
-		t.Fatalf("%d calls left when their time was up, want 2", len(third.calls))
-	}
-
-	g.incr("e")
-	g.answer(third, ok("1"), ok("1"))
-	g.quiet()
-	g.answer(first, ok("1"))
-	g.sent(1)
-	g.answer(second, ok("1"))
-}
-
 func TestFloodedShardLeavesRoomForOthersOnItsNode(t *testing.T) {
 	g := newRig(t, func(o *Options) { o.ShardParcels, o.NodeParcels, o.ParcelCalls = 2, 3, 1 })
 	for range 10 {

@@ -44,7 +44,6 @@ func newClient(w *world, place int) *client {
 	options.Silence, options.MaxSilence = w.electionTimeout(), 4*w.electionTimeout()
 	options.LocateTimeout = w.electionTimeout()
 	options.ParcelCalls = pick(w.rand, 1, options.ParcelCalls)
-	options.BusyCalls, options.Gather = pick(w.rand, 1, 2, options.BusyCalls), pick(w.rand, options.Gather, 20*time.Millisecond)
 	options.ReleaseBytes = 0
 	options.PageKeys = pick(w.rand, 1, 3, options.PageKeys)
 	return &client{world: w, place: place, wall: w.newClock(), router: route.New(options), streams: map[base.NodeID]*stream{}}

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"os"
-	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -10,10 +9,6 @@ import (
 	"github.com/shardd/shardd/internal/memory/detect"
 	"github.com/shardd/shardd/internal/ops/cli"
 )
-
-// ballastBytes is allocated and never touched. It lets the heap grow by that much more between
-// collections, which matters while the heap is small and, unlike GOGC, costs no more when it is large.
-const ballastBytes = 64 << 20
 
 // maxStackBytes is where a goroutine's stack overflows. With Go's own limit of a gigabyte, the kernel might kill the
 // process first, and leave no output to show which handler it was.
@@ -27,13 +22,7 @@ func limitStacks() { debug.SetMaxStack(maxStackBytes) }
 func tuneProcess(budget int64) (release func()) {
 	relaxTimers()
 	limitStacks()
-	ballast := make([]byte, ballastBytes)
-	// The collector counts the ballast, though it is not resident.
-	restore := limitHeap(memory.Divide(budget).GoLimit(1, hasCgo()) + ballastBytes)
-	return func() {
-		restore()
-		runtime.KeepAlive(ballast)
-	}
+	return limitHeap(memory.Divide(budget).GoLimit(1, hasCgo()))
 }
 
 // budgetOfEach returns the memory of each of the process's nodes. flag is --memory, if given says so.
