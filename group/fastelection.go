@@ -52,6 +52,15 @@ func (r *Replica) Died(node base.NodeID) {
 	}
 }
 
+// Silent says that nothing has come from a node for an election timeout. The groups that it led have all waited that
+// long, so they need not each wait out a random timeout of their own.
+func (r *Replica) Silent(node base.NodeID) {
+	if r.raft.Status().Leader.Node == node && !r.life.removed() {
+		r.debug(event.LeaderWentSilent)
+		r.startFastElection(node, 0)
+	}
+}
+
 // startFastElection gives up on the leader. If delay is not zero, the campaigns are rate-limited, and the
 // first in rank gets that many more ticks to get round to its own.
 func (r *Replica) startFastElection(leader base.NodeID, delay int) {

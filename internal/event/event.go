@@ -53,6 +53,7 @@ const (
 	ElectionAwaitsLease Rare = "election waits for a promise"
 	HandingOver         Rare = "handing over"
 	LeaderDied          Rare = "leader's process died"
+	LeaderWentSilent    Rare = "leader's node went silent"
 	SleeperLostLeader   Rare = "sleeping follower lost its leader"
 	TimerWokeShard      Rare = "timer woke a sleeping shard"
 )

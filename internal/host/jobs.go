@@ -6,6 +6,7 @@ import (
 	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/job"
+	"github.com/shardd/shardd/logdb"
 )
 
 // A node whose write has not returned for this many election timeouts goes silent, so that others
@@ -36,7 +37,7 @@ func (h *Host) flushJobs(out *Effects) {
 	w, box := &h.writers, &h.env.Out
 	if w.log == nil && len(box.Writes) > 0 {
 		w.log, w.logSince = &job.Append{Writes: box.Writes}, h.env.Ticks
-		w.syncs, box.Syncs, box.Writes = box.Syncs, w.syncs[:0], nil
+		w.syncs, box.Syncs, box.Writes = box.Syncs, w.syncs[:0], make([]logdb.Write, 0, len(box.Writes))
 		out.Jobs = append(out.Jobs, w.log)
 	}
 	for _, j := range box.Jobs {

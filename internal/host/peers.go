@@ -36,6 +36,8 @@ type peer struct {
 	boot  uint64
 	clock peerClock
 	out   [wire.Lanes]wire.Frame
+	// sent is how many messages the last frame of each lane had. The next gets room for as many at once.
+	sent [wire.Lanes]int
 }
 
 type peers struct {
@@ -83,8 +85,10 @@ func (h *Host) tickPeers() {
 	}
 	ps.inOrder = slices.DeleteFunc(ps.inOrder, func(p *peer) bool {
 		silence := h.env.Ticks - p.heard
-		if silence > h.tuning.ElectionTicks {
+		if silence > h.tuning.ElectionTicks && p.Live {
+			// The groups that were asleep act on the condition, and spread their elections out.
 			h.setCondition(p.id, &p.Condition, group.Condition{})
+			h.each(func(s *slot) { s.Silent(p.id) })
 		}
 		// A displaced node still votes and may return, so what is remembered of its starts must stay.
 		belongs := listed(p.id) || h.control.Displaced(p.id)
@@ -102,6 +106,9 @@ func (h *Host) frame(node base.NodeID, lane wire.Lane) *wire.Frame {
 	p := h.peer(node)
 	if !slices.ContainsFunc(p.out[:], filled) {
 		h.peers.owed = append(h.peers.owed, p)
+	}
+	if !filled(p.out[lane]) {
+		p.out[lane].Messages = make([]wire.Envelope, 0, min(p.sent[lane], len(h.env.Out.Messages)))
 	}
 	return &p.out[lane]
 }
@@ -146,6 +153,7 @@ func (h *Host) flushPeers(out *Effects) {
 		for lane, frame := range p.out {
 			if filled(frame) && p.trusted && !h.writers.stalled {
 				out.Sends = append(out.Sends, Send{p.id, wire.Lane(lane), frame})
+				p.sent[lane] = len(frame.Messages)
 			}
 		}
 		clear(p.out[:])

@@ -71,6 +71,7 @@ type peer struct {
 	patience int
 	mode     mode
 	heard    bool
+	flow     flow
 	// due asks for an append even if there is no entry to put in it.
 	due      bool
 	fetching bool

@@ -101,11 +101,22 @@ func (r *Raft) heartbeat() {
 		r.releaseReads() // A sole voter is its own quorum.
 	}
 	for i := range l.peers {
-		if p := &l.peers[i]; l.heartbeatDue || newRound && r.log.config().Votes(p.member) {
+		p := &l.peers[i]
+		due := l.heartbeatDue && !r.appendsSuffice(p)
+		if due || newRound && r.log.config().Votes(p.member) {
 			r.sendHeartbeat(p)
 		}
 	}
 	l.heartbeatDue = false
+}
+
+// appendsSuffice ends a tick, and reports whether a follower can do without that tick's heartbeat.
+func (r *Raft) appendsSuffice(p *peer) bool {
+	l := r.lead
+	if p.mode != replicating || l.fallingAsleep {
+		p.flow = flow{}
+	}
+	return p.flow.tick(r.opts.ElectionTicks) && p.round == l.round
 }
 
 // answeredRound returns the last round that a quorum has answered.

@@ -80,7 +80,7 @@ func (r *Raft) sendAppend(p *peer, entries []Entry) {
 		Commit: r.log.commit, TruncateTo: r.TruncateTo(),
 	})
 	p.next += base.Index(len(entries))
-	p.due = false
+	p.due, p.flow.sent = false, p.flow.sent || len(entries) > 0
 }
 
 // sendHeartbeat sends a heartbeat that names only entries which the follower has acknowledged. Heartbeats
@@ -104,7 +104,7 @@ func (r *Raft) onAppendAccepted(p *peer, index base.Index) {
 	if index <= p.match {
 		return
 	}
-	p.match, p.next = index, max(p.next, index+1)
+	p.match, p.next, p.flow.accepted = index, max(p.next, index+1), true
 	if p.mode == replicating {
 		p.patience = overdueTicks
 	}

@@ -83,7 +83,7 @@ func RarePaths() []event.Rare {
 	paths := []event.Rare{
 		event.ApplyPaused, event.Asleep, event.BuildOutgrown, event.CallBeforeVersion, event.CampaignPutOff,
 		event.ClockAgrees, event.ClockOff, event.DiskStalled, event.ElectionAwaitsLease, event.FirstLeaseRead,
-		event.FrozenShardRefused, event.HandingOver, event.KeyChangedFirst, event.LeaderDied, event.Misrouted,
+		event.FrozenShardRefused, event.HandingOver, event.KeyChangedFirst, event.LeaderDied, event.LeaderWentSilent, event.Misrouted,
 		event.NamePassed, event.OutcomeUnknown, event.PushedBack, event.ReadTimedOut, event.ReadWaitedForTimer,
 		event.RemovingReplica, event.RightHalfGone, event.RightHalfKeepsTerm, event.SleeperLostLeader,
 		event.SnapshotInstalled, event.SnapshotNoLongerWanted, event.SnapshotNotNeeded, event.SnapshotResumed,

@@ -36,5 +36,6 @@ func mutants() []mutant {
 		gapMutants(),
 		fullDiskMutants(),
 		barMutants(),
+		speedMutants(),
 	)
 }

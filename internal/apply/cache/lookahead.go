@@ -16,7 +16,7 @@ const (
 // Lookahead fetches the keys of calls that are about to run.
 type Lookahead struct {
 	Dirty *Layer
-	// Reads is set for queries. Their keys are looked for there too, and the keys' values are fetched as well.
+	// Reads is set for queries. Their keys are looked for there too.
 	Reads *Reads
 
 	hashes [fetchedTogether]keyHash
@@ -58,9 +58,7 @@ func (l *Lookahead) fetchFrom(t *table) {
 		}
 	}
 	fetchChanges(slots[:l.count])
-	if l.Reads != nil {
-		fetchValues(changes)
-	}
+	fetchValues(changes)
 }
 
 func fetchChanges(slots []slot) {
