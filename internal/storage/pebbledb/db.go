@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -30,6 +28,7 @@ type DB struct {
 	commits atomic.Uint64
 
 	wals      walFS
+	batches   batchPool
 	reclaimer reclaimer
 	// wal anchors the current WAL.
 	wal atomic.Pointer[Anchor]
@@ -108,22 +107,9 @@ func (db *DB) Read(from pebble.Reader, lower, upper []byte, read func(*pebble.It
 	return db.Check(err)
 }
 
-// NewBatch starts a batch with room for that many bytes, which spares a large one from being copied as it grows. Its
-// memory goes to a later batch, unless it is more than a memtable's.
-func (db *DB) NewBatch(bytes int) *pebble.Batch {
-	bytes += batchrepr.HeaderLen
-	// Batches of about the same size must fit in each other's memory.
-	room := 1 << bits.Len(uint(bytes))
-	kept := int(db.options.MemTableSize)
-	if room > kept {
-		room = bytes
-	}
-	return db.Pebble.NewBatchWithSize(room, pebble.WithMaxRetainedSizeBytes(kept))
-}
-
-// Commit makes batch durable, atomically, and closes it.
+// Commit makes batch durable, atomically, and takes it back.
 func (db *DB) Commit(batch *pebble.Batch) error {
-	defer batch.Close()
+	defer db.batches.recycle(batch)
 	if err := db.Err(); err != nil || batch.Empty() {
 		return err
 	}

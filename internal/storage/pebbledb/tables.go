@@ -21,7 +21,7 @@ const minTableBytes = 256 << 10
 // each byte once, where Commit writes it to the WAL, to a memtable and then to a table. The names of its temporary
 // files start with path, which must be on the DB's file system.
 func (db *DB) CommitAsTables(batch *pebble.Batch, path string) error {
-	defer batch.Close()
+	defer db.batches.recycle(batch)
 	if err := db.Err(); err != nil {
 		return err
 	}
