@@ -123,10 +123,15 @@ func (h *Host) Tick() {
 	h.env.Campaigns = h.tuning.Campaigns
 	h.snapshots.waiting = 0
 	h.watchWriters()
-	h.tickPeers()
+	silenced := h.tickPeers()
 	h.tickClocks()
 	h.tickReports()
 	h.tickReplicas()
+	// This follows the replicas' ticks, so that the second in rank has a whole tick to wait. Groups that were asleep
+	// have acted on the node's condition already, and spread their elections out.
+	for _, node := range silenced {
+		h.each(func(s *slot) { s.Silent(node) })
+	}
 	h.tickClosing()
 	h.control.Tick()
 }

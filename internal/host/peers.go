@@ -69,7 +69,8 @@ func (h *Host) peer(node base.NodeID) *peer {
 	return p
 }
 
-func (h *Host) tickPeers() {
+// tickPeers returns the peers that have just been found silent.
+func (h *Host) tickPeers() (silenced []base.NodeID) {
 	ps := &h.peers
 	ps.due = true
 	if h.env.Ticks%(resumeTimeouts*h.tuning.ElectionTicks) == 0 {
@@ -86,9 +87,8 @@ func (h *Host) tickPeers() {
 	ps.inOrder = slices.DeleteFunc(ps.inOrder, func(p *peer) bool {
 		silence := h.env.Ticks - p.heard
 		if silence > h.tuning.ElectionTicks && p.Live {
-			// The groups that were asleep act on the condition, and spread their elections out.
 			h.setCondition(p.id, &p.Condition, group.Condition{})
-			h.each(func(s *slot) { s.Silent(p.id) })
+			silenced = append(silenced, p.id)
 		}
 		// A displaced node still votes and may return, so what is remembered of its starts must stay.
 		belongs := listed(p.id) || h.control.Displaced(p.id)
@@ -99,6 +99,7 @@ func (h *Host) tickPeers() {
 		h.lineage.Forget(p.id)
 		return true
 	})
+	return silenced
 }
 
 // frame returns the frame that is being filled for node.

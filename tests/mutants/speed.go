@@ -15,7 +15,7 @@ func speedMutants() []mutant {
 		},
 		{
 			name: "each-group-waits-out-a-silent-node", file: "internal/host/peers.go",
-			old:    "\t\t\th.each(func(s *slot) { s.Silent(p.id) })\n",
+			old:    "\t\t\tsilenced = append(silenced, p.id)\n",
 			checks: []check{story("AllGroupsOfASilentNodeElectAtOnce")},
 		},
 		{

@@ -1,13 +1,14 @@
 package cache
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
-// WriteTo adds the layer's changes to batch. Keys go in order, which is what a memtable takes fastest.
+// WriteTo adds the layer's changes to batch. They go in order, which is what a memtable or a table takes fastest.
 func (l *Layer) WriteTo(batch *statedb.Batch, space base.Space) {
 	for changes := range slices.Chunk(l.sorted(space), fetchedTogether) {
 		fetchValues(changes)
@@ -15,10 +16,17 @@ func (l *Layer) WriteTo(batch *statedb.Batch, space base.Space) {
 			c.writeTo(batch, statedb.Key{Space: space.ID, Position: space.Position(c.Key)})
 		}
 	}
-	for id, r := range l.keyRecords {
-		batch.PutKeyRecord(space.ID, statedb.KeyRecord{
+	records := make([]statedb.KeyRecord, 0, len(l.keyRecords))
+	for id, r := range l.keyRecords { // unordered: they are sorted next.
+		records = append(records, statedb.KeyRecord{
 			Kind: id.Kind, Position: space.Position(id.Key), Name: id.Name, Time: r.Time, Value: r.Value,
 		})
+	}
+	slices.SortFunc(records, func(a, b statedb.KeyRecord) int {
+		return cmp.Or(cmp.Compare(a.Kind.Prefix, b.Kind.Prefix), cmp.Compare(a.Position, b.Position), cmp.Compare(a.Name, b.Name))
+	})
+	for _, r := range records {
+		batch.PutKeyRecord(space.ID, r)
 	}
 }
 

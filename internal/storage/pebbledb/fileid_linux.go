@@ -23,8 +23,14 @@ func identify(path string) (fileID, error) {
 	for errors.Is(err, unix.EINTR) {
 		err = unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO, &found)
 	}
+	// A kernel before 4.11 lacks the call, and a container's filter of that time forbids it.
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
+		var old unix.Stat_t
+		err = unix.Stat(path, &old)
+		found.Dev_major, found.Dev_minor, found.Ino = unix.Major(old.Dev), unix.Minor(old.Dev), old.Ino
+	}
 	if err != nil {
-		return fileID{}, &fs.PathError{Op: "statx", Path: path, Err: err}
+		return fileID{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
 	return fileID{found.Dev_major, found.Dev_minor, found.Ino}, nil
 }

@@ -22,7 +22,7 @@ const minTableBytes = 256 << 10
 // files start with path, which must be on the DB's file system.
 func (db *DB) CommitAsTables(batch *pebble.Batch, path string) error {
 	defer db.batches.recycle(batch)
-	if err := db.Err(); err != nil {
+	if err := db.CheckInPlace(); err != nil {
 		return err
 	}
 	w := tableWriter{db: db, path: path}
@@ -30,6 +30,12 @@ func (db *DB) CommitAsTables(batch *pebble.Batch, path string) error {
 		return db.Fail(Failed(db.fs.PathDir(path), err))
 	}
 	return db.Check(db.Ingest(w.files, w.name(len(w.files))))
+}
+
+// Overgrown reports whether so many new tables overlap that writes must wait for compactions. Pebble sees to that
+// only for Commit.
+func (db *DB) Overgrown() bool {
+	return int(db.Pebble.Metrics().Levels[0].Sublevels) >= db.options.L0StopWritesThreshold
 }
 
 // tableWriter writes records, in order, to tables that do not overlap.

@@ -65,3 +65,19 @@ func TestBatchAsTablesDoesWhatItsChangesWouldInOrder(t *testing.T) {
 	must(t, crashed.Close())
 	must(t, db.Close())
 }
+
+func TestTablesThatPileUpAreNoticed(t *testing.T) {
+	tuning := &pebble.Options{L0StopWritesThreshold: 4, DisableAutomaticCompactions: true}
+	db, err := Open(Options{FS: vfs.NewMem(), Dir: "db", Mode: Create, Node: 1, Small: true}, testFormat(), tuning)
+	must(t, err)
+	commits := 0
+	for ; commits < 10 && !db.Overgrown(); commits++ {
+		batch := db.NewBatch(0)
+		must(t, batch.Set([]byte("a"), nil, nil))
+		must(t, db.CommitAsTables(batch, "staged"))
+	}
+	if commits < 3 || commits > 5 {
+		t.Errorf("it took %d commits", commits)
+	}
+	must(t, db.Close())
+}

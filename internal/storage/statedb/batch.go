@@ -172,7 +172,7 @@ func (b *Batch) Commit() error {
 }
 
 func (b *Batch) write() error {
-	if b.path != "" && b.batch.Len() >= b.db.limits.ingestBatch {
+	if b.path != "" && b.batch.Len() >= b.db.limits.ingestBatch && !b.db.store.Overgrown() {
 		return b.db.store.CommitAsTables(b.batch, b.path)
 	}
 	// First, because the commit may itself cause the flush that resets the sample.
