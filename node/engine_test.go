@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -49,7 +50,7 @@ func TestOtherShardsGoOnWhenEveryApplierHangs(t *testing.T) {
 	var callers sync.WaitGroup
 	defer callers.Wait()
 	defer close(release)
-	appliers := workersOf(job.Apply, c.nodes[0].self.Memory.Appliers)
+	appliers := workersOf(job.Apply, c.nodes[0].self.Memory, runtime.GOMAXPROCS(0))
 	for i := range appliers {
 		space := fmt.Sprint("slow", i)
 		c.createSpace(&sharddpb.CreateSpaceRequest{Name: space, Machine: "slow"})

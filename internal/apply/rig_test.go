@@ -107,7 +107,7 @@ type rig struct {
 	once string
 	// everywhere has commands logged as they are, even where a leader would log their delta.
 	everywhere bool
-	scratch    Scratch
+	scratch    *Scratch
 }
 
 func newRig(t testing.TB, hashed bool) *rig {
@@ -121,7 +121,7 @@ func newRig(t testing.TB, hashed bool) *rig {
 	descriptor := base.Descriptor{Group: 2, Epoch: 1, Space: base.Space{ID: 2, Machine: "m", Hashed: hashed}}
 	meta := FirstMeta(descriptor, start)
 	meta.Format = base.NewestClusterVersion
-	return &rig{Shard: New(meta, machine), t: t, db: d.State, now: start, client: base.ClientID{1}}
+	return &rig{Shard: New(meta, machine), t: t, db: d.State, now: start, client: base.ClientID{1}, scratch: new(Scratch)}
 }
 
 func must(t testing.TB, err error) {
@@ -165,7 +165,7 @@ func (r *rig) evaluate(work Work) (raft.Entry, Evaluated) {
 		work.Entry.Index = r.pending.meta.Applied.Index + 1
 	}
 	work.Head, work.MaxBytes = cmp.Or(work.Head, r.head()), cmp.Or(work.MaxBytes, math.MaxInt)
-	work.Scratch = &r.scratch
+	work.Scratch = r.scratch
 	done, err := r.Evaluate(r.db, &work)
 	must(r.t, err)
 	return raft.Entry{EntryID: work.Entry, Kind: raft.EntryCommands, Data: done.Delta}, done
