@@ -51,7 +51,7 @@ func Open(o pebbledb.Options) (*DB, error) {
 	}}
 	if o.Small {
 		// Low enough that small tests take every path.
-		db.limits.importMemory, db.limits.importTable, db.limits.ingestBatch = 2<<10, 16<<10, 1<<10
+		db.limits.importMemory, db.limits.importTable, db.limits.ingestBatch = 2<<10, 16<<10, 4<<10
 	}
 	sizes := o.Memory.OrAmple().StateDB
 	tuning := &pebble.Options{
