@@ -38,7 +38,7 @@ func mergeMutants() []mutant {
 		{
 			name: "thaw-without-an-abort", file: "group/mergedriver.go",
 			old:    "return pb.MergeStep_STEP_ABORT",
-			new:    "return pb.MergeStep_STEP_THAW",
+			new:    "if d.askedAt == tick {\nreturn pb.MergeStep_STEP_UNSPECIFIED\n}\nd.askedAt = tick\nreturn pb.MergeStep_STEP_THAW",
 			checks: []check{story("RightShardThawsOnly")},
 		},
 		{
