@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,6 +64,12 @@ func (h *holder) mustBeGone(t *testing.T) {
 
 func TestLockRunEndsAllThatItStartedBeforeTheLockPassesOn(t *testing.T) {
 	t.Parallel()
+	// Children inherit a signal that is ignored, as under nohup, but not one that has a handler.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	n := planNode(t, "shardd").found(t, "lock")
 	locks := lock.NewLocks(n.client.Space("lock"))
 	send := func(s syscall.Signal) func(*holder) error {
