@@ -267,8 +267,8 @@ func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
 	all.add(move, sharddSystem{}, measurement{calls: 400, elapsed: 4 * time.Second, movedMiB: 1024, diskRate: 512, rateBefore: 250, moveRise: 512 << 20}, nil)
 	got := report(opts, "a test", all)
 	for _, want := range []string{
-		"| writes | calls/s | 60k | etcd: 9600 | 6.25× | ≥ 5×: met | ≥ 15×: **missed** |",
-		"| writes | calls/s | 60k | the fastest peer |  |  | ≥ 2.5×: not measured |",
+		"| writes | calls/s | 60k | etcd: 9600 | 6.25× | ≥ 5×: met | ≥ 12×: **missed** |",
+		"| writes | calls/s | 60k | the fastest peer |  |  |  |",
 		"| linearizable reads | calls/s | failed | etcd |  | ≥ 5×: not measured |",
 		"| longest pause | 2000 ms | etcd: 1000 ms | 2× | ≤ 1×: **missed** | ≤ 0.2×: **missed** |",
 		"| a split | longest pause | 200 ms |  |  | ≤ 1000 ms: met |  |",
@@ -286,7 +286,7 @@ func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
 	for s, calls := range map[system]uint64{natsSystem{}: 20_000, natsSystem{many: true}: 1, raftSystem{}: 30_000, raftSystem{many: true}: 1} {
 		all.add(writes, s, measurement{calls: calls, elapsed: time.Second}, nil)
 	}
-	if got, want := report(opts, "a test", all), "| the fastest peer, raft: 30k | 2× |  | ≥ 2.5×: **missed** |"; !strings.Contains(got, want) {
+	if got, want := report(opts, "a test", all), "| the fastest peer, raft: 30k | 2× |  |  |"; !strings.Contains(got, want) {
 		t.Errorf("no %q in:\n%s", want, got)
 	}
 }
