@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,9 +22,9 @@ type BackupOptions struct {
 	Progress func(Progress)
 }
 
-// Backup copies spaces into dir, which must be empty or missing, while they serve. Each key is copied
-// with its timers and idempotency keys, as it was at one moment during the call. Different shards are
-// read at different moments.
+// Backup copies spaces into dir, which must be empty or missing, while they serve. All their keys are copied as they
+// were at one moment during the call, with their timers, idempotency keys and messages. A cluster at version 1 has its
+// shards read at different moments, and the manifest then says so.
 //
 // When Backup returns the manifest, the backup is durable. When it fails, which it does if the cluster
 // lets it make no progress for a minute, it deletes what it wrote.
@@ -57,6 +58,8 @@ type copier struct {
 	watch  *progressWatch
 	// shards is how many were listed. parts and keys count what is in finished files.
 	shards, parts, keys uint64
+	// decisions is nil unless the backup is of one moment.
+	decisions backup.Decisions
 }
 
 func (c *copier) copyAll(ctx context.Context, only string) (*sharddpb.Manifest, error) {
@@ -65,7 +68,14 @@ func (c *copier) copyAll(ctx context.Context, only string) (*sharddpb.Manifest, 
 	if err != nil {
 		return nil, err
 	}
-	manifest.Cluster = listed.GetCluster()
+	manifest.Cluster, manifest.OneMoment = listed.GetCluster(), listed.GetCuts()
+	if manifest.GetOneMoment() {
+		manifest.Spaces, err = c.copyMoment(ctx, listed.GetBlueprints())
+		if err == nil && only != "" && len(manifest.GetSpaces()) == 0 {
+			err = refusal.New(refusal.NotFound, "space %q has been dropped", only)
+		}
+		return manifest, err
+	}
 	for _, blueprint := range listed.GetBlueprints() {
 		c.shards += uint64(len(blueprint.GetBoundaries())) + 1
 	}
@@ -83,7 +93,7 @@ func (c *copier) copyAll(ctx context.Context, only string) (*sharddpb.Manifest, 
 	return manifest, nil
 }
 
-// copySpace walks positions, not shards: each part starts where the last one ended, whichever shard
+// copySpace is for a cluster at version 1. It walks positions, not shards: each part starts where the last one ended, whichever shard
 // holds that position by then. One that is cut short is thrown away and read again.
 func (c *copier) copySpace(ctx context.Context, space *sharddpb.Space) (parts []*sharddpb.Part, err error) {
 	for from := []byte(nil); len(parts) == 0 || len(from) > 0; {
@@ -93,8 +103,12 @@ func (c *copier) copySpace(ctx context.Context, space *sharddpb.Space) (parts []
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			stream, err := sharddpb.NewAdminClient(p.conn).Export(ctx, &sharddpb.ExportRequest{Space: space.GetId(), From: from})
+			if err != nil {
+				return err
+			}
+			response, err := stream.Recv()
 			if err == nil {
-				part, err, fault = c.copyPart(space, stream)
+				part, err, fault = c.copyPart(space, response, stream)
 			}
 			return err
 		}})
@@ -102,17 +116,15 @@ func (c *copier) copySpace(ctx context.Context, space *sharddpb.Space) (parts []
 			return parts, err
 		}
 		parts, from = append(parts, part), part.GetExtent().GetEnd()
-		c.parts, c.keys = c.parts+1, c.keys+part.GetKeys()
 	}
 	return parts, nil
 }
 
-// copyPart keeps apart a broken stream, which another attempt may mend, from a fault that it would not.
-func (c *copier) copyPart(space *sharddpb.Space, stream sharddpb.Admin_ExportClient) (part *sharddpb.Part, broken, fault error) {
-	response, broken := stream.Recv()
-	if broken != nil {
-		return nil, broken, nil
-	}
+// copyPart writes a stream, of which response is the start. It keeps apart a broken stream, which another attempt may
+// mend, from a fault that it would not.
+func (c *copier) copyPart(
+	space *sharddpb.Space, response *sharddpb.ExportResponse, stream sharddpb.Admin_ExportClient,
+) (part *sharddpb.Part, broken, fault error) {
 	extent := response.GetExtent()
 	file, fault := c.writer.NewPart(extent)
 	if fault != nil {
@@ -120,7 +132,7 @@ func (c *copier) copyPart(space *sharddpb.Space, stream sharddpb.Admin_ExportCli
 	}
 	for ; broken == nil; response, broken = stream.Recv() {
 		// What a restore would refuse must not pass for a backup.
-		fault = wire.CheckBatch(response.GetBatch(), wire.SpaceOf(space), extent)
+		fault = cmp.Or(wire.CheckBatch(response.GetBatch(), wire.SpaceOf(space), extent), c.decisions.Decide(response.GetBatch()))
 		if fault == nil {
 			part, fault = file.Add(response.GetBatch())
 		}
@@ -133,6 +145,7 @@ func (c *copier) copyPart(space *sharddpb.Space, stream sharddpb.Admin_ExportCli
 	}
 	if errors.Is(broken, io.EOF) {
 		part, fault = file.Finish()
+		c.parts, c.keys = c.parts+1, c.keys+part.GetKeys()
 		return part, nil, fault
 	}
 	fault = file.Abandon()

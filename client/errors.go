@@ -64,6 +64,14 @@ func explain(address string, err error) error {
 	}
 }
 
+// needsV2 explains the error of a node that is too old to have a method.
+func needsV2(err error, what string) error {
+	if status.Code(err) == codes.Unimplemented {
+		return refusal.NeedsV2(what)
+	}
+	return err
+}
+
 func errUninitialised(address string) error {
 	return refusal.New(refusal.Uninitialised, "the node at %s belongs to no cluster yet: run `shardctl init` if the cluster is not initialised", address)
 }

@@ -29,6 +29,10 @@ type loop struct {
 	// These belong to the loop's goroutine.
 	router  *route.Router
 	effects route.Effects
+	// rand draws the IDs of clients and of transactions.
+	rand *rand.Rand
+	// stirred is set when a transaction has given the router an event, which it may do after a Flush.
+	stirred bool
 	links   map[base.NodeID]*link
 	started time.Time
 	// recoveries is how many of the directory's the router has been told of.
@@ -66,6 +70,7 @@ func startLoop(life context.Context, d *directory, local *calling.Local, clockOf
 		inbox:     newMailbox[event](),
 		waiters:   sync.Pool{New: newWaiter},
 		router:    route.New(opts),
+		rand:      opts.Rand,
 		links:     map[base.NodeID]*link{},
 		started:   time.Now(),
 
@@ -165,9 +170,12 @@ func (l *loop) run() {
 		}
 		events = l.inbox.take(events)
 		now := l.handle(events)
-		l.router.Flush(&l.effects)
-		l.transmit()
-		l.notify()
+		for again := true; again; again = l.stirred {
+			l.stirred = false
+			l.router.Flush(&l.effects)
+			l.transmit()
+			l.notify()
+		}
 		if wake := l.effects.Wake; wake != 0 && wake != armed {
 			timer.Reset(wake - now)
 			armed = wake
@@ -199,8 +207,11 @@ func (l *loop) stop() {
 	l.inbox.close()
 	l.handle(l.inbox.take(nil))
 	l.router.Close(errClosed)
-	l.router.Flush(&l.effects)
-	l.notify()
+	for again := true; again; again = l.stirred {
+		l.stirred = false
+		l.router.Flush(&l.effects)
+		l.notify()
+	}
 }
 
 func (l *loop) transmit() {

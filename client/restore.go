@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/internal/backup"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -66,6 +67,9 @@ func (a *Admin) Restore(ctx context.Context, dir string, options RestoreOptions)
 		return nil, route.Failed(false, err) // If it has begun, it gets no data.
 	}
 	l := &loader{Admin: a, dir: dir, op: begun.GetOperation().GetId(), watch: watch, at: Progress{Step: "loading", Total: bytesOf(shards)}}
+	for _, blueprint := range request.GetBlueprints() {
+		l.formerSpaces = append(l.formerSpaces, blueprint.GetSpace().GetId())
+	}
 	l.unfinished.Store(int64(len(shards)))
 	if err := l.loadAll(ctx, shards); err != nil {
 		return l.giveUp(ctx, err)
@@ -129,6 +133,8 @@ type loader struct {
 	*Admin
 	dir string
 	op  uint64
+	// formerSpaces has the IDs that the spaces have in the backup.
+	formerSpaces []uint64
 	// unfinished counts the shards whose last load has not been sent. Until it is zero, no space can appear.
 	unfinished atomic.Int64
 
@@ -161,6 +167,10 @@ func (l *loader) loadShard(ctx context.Context, place uint32, shard backup.Shard
 	send := func() error {
 		if request.GetSequence() == 0 {
 			request.Batch = shard.FirstBatch(request.GetBatch())
+		}
+		request.FormerSpaces = nil
+		if wire.BetweenKeys(request.GetBatch()) {
+			request.FormerSpaces = l.formerSpaces
 		}
 		_, err := l.client.run(ctx, unaryCall{first: leader, attempt: func(ctx context.Context, p peer) error {
 			leader = p.address

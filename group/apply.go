@@ -46,7 +46,7 @@ func (r *Replica) startRun(takesCommands bool) {
 		evaluation = r.nextEvaluation(applied)
 	}
 	probes := r.watches.Probes()
-	if len(entries) == 0 && len(reads) == 0 && len(probes) == 0 && evaluation == nil && !tidying.Due() {
+	if len(entries) == 0 && len(reads) == 0 && len(probes) == 0 && evaluation == nil && !tidying.Due() && !r.errandsNeedJob() {
 		return
 	}
 	r.life.shard.GrowReadCache(min(r.env.ReadCacheBytes-r.env.CachedBytes, r.env.ApplyBytes))
@@ -55,6 +55,7 @@ func (r *Replica) startRun(takesCommands bool) {
 		Reads: reads, Now: now, Unwatch: r.watches.TakeReleased(), Probes: probes, Evaluation: evaluation,
 		Journal: apply.JournalLimit{MinBytes: r.env.JournalBytes, Replica: r.self.Replica}, Tidying: tidying,
 	}
+	run.Leading, run.Ended, r.leader.errands.ended = r.leading(now), r.leader.errands.ended, nil
 	run.Bars = r.env.Bars
 	run.Misread = r.schema.foreseen
 	if len(entries) > 0 {
@@ -96,6 +97,7 @@ func (r *Replica) Ran(run *job.Run) {
 	} else if r.life.hung() {
 		r.resumeIfFit()
 	}
+	r.takeErrands(run)
 	for i, w := range r.reads.takeAnswering() {
 		r.answerRead(w, run.Reads[i])
 	}

@@ -18,6 +18,7 @@
 //	checkpoints      what the state DB holds, and when to store more
 //	memoryUse        the replica's shares of the node's budgets
 //	pins             views of the state that wait for a backup or a comparison
+//	errands          what a leader has to do on other shards, for messages and transactions
 //	members          what a leader knows of the other replicas
 //	fastElection     early campaigns, when the leader is known to be gone
 //	learnerThrottle  holding commands back until a move's learners catch up

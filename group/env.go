@@ -13,6 +13,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/logdb"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // Env is what all of a node's replicas share.
@@ -68,6 +69,14 @@ type Host interface {
 	MakeRoom(right base.Descriptor, self base.Member) *Replica
 	// Overlapping returns the other groups' replicas that hold any of d's span.
 	Overlapping(d base.Descriptor) []*Replica
+	// Directory returns the spaces that messages can be sent to.
+	Directory() base.Directory
+	// ClusterVersion returns the version in force, as far as the node has heard.
+	ClusterVersion() base.ClusterVersion
+	// Cutting reports whether the holds for a cut are still wanted.
+	Cutting(base.CutID) bool
+	// KeepHeld takes the view that a replica has made at a hold.
+	KeepHeld(base.GroupID, apply.Hold, *snapshot.Source)
 }
 
 // Condition is how a node is doing, this one included.
@@ -90,6 +99,7 @@ type Outbox struct {
 	// Jobs can run at once, except an Install, which takes its turn with Changes.
 	Jobs      []job.Job
 	Snapshots []SnapshotWanted
+	Errands   []Errands
 	// Hung is the calls whose handlers replicas have given up on.
 	Hung []bar.Call
 }

@@ -24,6 +24,9 @@ type leadership struct {
 	merge     mergeDriver
 	timers    timerEntry
 	chain     deltaChain
+	errands   errands
+	// holdStep is the latest hold or release that the leader has proposed.
+	holdStep base.Index
 	// putOff is the latest timer whose handler the leader could not run, if any.
 	putOff *apply.Misfire
 	// usedLease is set once the leader has served a read under a lease.

@@ -16,6 +16,8 @@ func (e *Env) Budgets() []base.Budget {
 		{Name: "deltas", Used: e.Deltas.Used(), Limit: e.Deltas.Limit},
 		{Name: "dirty", Used: e.DirtyBytes, Limit: e.MaxDirtyBytes},
 		{Name: "entries", Used: e.totals.entries, Limit: e.NodeCacheBytes},
+		{Name: "locks", Used: e.totals.locks, Limit: e.AgendaBytes},
+		{Name: "outboxes", Used: e.totals.outboxes, Limit: e.AgendaBytes},
 		{Name: "records", Used: e.totals.records, Limit: e.RecordBytes},
 		{Name: "replay", Used: e.totals.replay, Limit: e.ReplayBytes},
 		{Name: "timers", Used: e.totals.timers, Limit: e.TimerBytes},
@@ -46,6 +48,8 @@ type memoryTotals struct {
 	records, timers, timerShards int
 	// dirty is the part of Env.DirtyBytes that no checkpoint has taken yet, and dirtyShards counts the shards that have any.
 	dirty, dirtyShards int
+	// locks and outboxes are the two parts of agendas.
+	locks, outboxes int
 }
 
 // setShare changes one replica's share of a total.
@@ -70,6 +74,13 @@ func (u *memoryUse) count(env *Env, shard *apply.Shard) {
 	u.setDirty(env, shard.DirtyBytes())
 	u.setStored(env, shard.RecordBytes(), shard.TimerBytes(), shard.Meta().NextTimer)
 	u.setCached(env, shard.ReadCacheBytes())
+	locks, outboxes := shard.AgendaBytes()
+	u.setAgenda(env, locks, outboxes)
+}
+
+func (u *memoryUse) setAgenda(env *Env, locks, outboxes int) {
+	setShare(&u.locks, &env.totals.locks, locks)
+	setShare(&u.outboxes, &env.totals.outboxes, outboxes)
 }
 
 // release gives up the shares of the write-back layer and the read cache.
@@ -101,6 +112,7 @@ func (r *Replica) countLog() {
 	if r.life.removed() {
 		cached = 0
 		u.setStored(env, 0, 0, 0)
+		u.setAgenda(env, 0, 0)
 	}
 	setShare(&u.entries, &env.totals.entries, cached)
 	setShare(&u.replay, &env.totals.replay, replay)

@@ -37,6 +37,10 @@ func (r *Replica) Obey(order *pb.Order) {
 		r.obeyMeasure(wish.Measure)
 	case *pb.Order_Merge:
 		r.obeyMerge(wish.Merge)
+	case *pb.Order_Seal:
+		if r.meta.CanSeal() && !r.life.parked() {
+			r.proposeStructural(&pb.Structural{Change: &pb.Structural_Seal{Seal: wish.Seal}})
+		}
 	case *pb.Order_Upgrade:
 		r.obeyUpgrade(wish.Upgrade)
 	}

@@ -20,7 +20,7 @@ func (r *Replica) mayPropose() bool {
 	if r.env.Uncompared && (r.env.Ticks < r.env.ElectionTicks || r.meta.Format < base.ClusterV2) {
 		return false
 	}
-	if r.awaitsSchema() {
+	if r.awaitsSchema() || r.standsStill() {
 		return false
 	}
 	return r.HasQueued() && !r.raft.Status().Transferring && !r.leader.merge.deciding(&r.meta) && !r.leader.poll.Inquiring(&r.meta)
@@ -51,6 +51,9 @@ func (r *Replica) whyStuck() *refusal.Error {
 	if r.env.Uncompared {
 		return refusal.New(refusal.Unavailable,
 			"node %s has heard no other node since it started, so it cannot tell whether its clock is right: start another", r.env.Name)
+	}
+	if r.meta.Held() {
+		return refusal.New(refusal.Busy, "shard %d stands still for a backup", r.group)
 	}
 	return refusal.New(refusal.Unavailable, "shard %d is not committing on node %s", r.group, r.env.Name)
 }

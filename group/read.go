@@ -36,6 +36,10 @@ func (r *Replica) answerRead(w read, done job.Read) {
 		r.debug(event.ReadWaitedForTimer)
 		r.reads.awaitApply(w, r.meta.Applied.Index+1)
 		r.fireDueTimers()
+	case done.Locked:
+		r.debug(event.ScanAwaitedLock)
+		w.began = done.Began
+		r.reads.awaitApply(w, r.meta.Applied.Index+1)
 	case done.PutOff:
 		again := r.env.newRead(q)
 		again.cancelled = w.cancelled

@@ -21,6 +21,8 @@ type read struct {
 	deadline int
 	// asOf is the shard's time when a job first took the read. It must see all timers due by then fired.
 	asOf base.Time
+	// began is job.Read.Began.
+	began base.Revision
 	// cancelled is set for a watch whose cancel came before it could be held.
 	cancelled bool
 }
@@ -76,7 +78,7 @@ func (rq *readQueue) takeReady(applied base.Index, now base.Time, turnAway func(
 			w.asOf = now
 		}
 		rq.answering = append(rq.answering, w)
-		reads = append(reads, job.Read{Parcel: w.parcel.Parcel, AsOf: min(w.asOf, now)})
+		reads = append(reads, job.Read{Parcel: w.parcel.Parcel, AsOf: min(w.asOf, now), Began: w.began})
 	})
 	return reads
 }

@@ -190,6 +190,7 @@ func (r *Replica) Tick() {
 	if r.election.running() && r.election.tick(r.raft.Status(), r.raft.UnderPromise()) {
 		r.campaignEarly()
 	}
+	r.tickHold()
 	r.tickThrottle()
 	r.tickDigests()
 	r.tickStats()

@@ -20,6 +20,7 @@ import (
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // quietHost is a node with no other replicas, whose peers are all live.
@@ -28,10 +29,14 @@ type quietHost struct{ diskFull bool }
 func (h *quietHost) Condition(base.NodeID) Condition {
 	return Condition{Live: true, DiskFull: h.diskFull}
 }
-func (h *quietHost) ControllerNode() base.NodeID                    { return 0 }
-func (h *quietHost) Routes(base.GroupID) []*sharddpb.Route          { return nil }
-func (h *quietHost) MakeRoom(base.Descriptor, base.Member) *Replica { return nil }
-func (h *quietHost) Overlapping(base.Descriptor) []*Replica         { return nil }
+func (h *quietHost) ControllerNode() base.NodeID                         { return 0 }
+func (h *quietHost) Routes(base.GroupID) []*sharddpb.Route               { return nil }
+func (h *quietHost) MakeRoom(base.Descriptor, base.Member) *Replica      { return nil }
+func (h *quietHost) Overlapping(base.Descriptor) []*Replica              { return nil }
+func (h *quietHost) Directory() base.Directory                           { return base.Directory{} }
+func (h *quietHost) ClusterVersion() base.ClusterVersion                 { return base.ClusterV2 }
+func (h *quietHost) Cutting(base.CutID) bool                             { return false }
+func (h *quietHost) KeepHeld(base.GroupID, apply.Hold, *snapshot.Source) {}
 
 // rig drives the only replica of a shard, on a disk in memory.
 type rig struct {

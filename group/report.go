@@ -41,6 +41,10 @@ func (r *Replica) Report() *pb.Report {
 		Loading:         r.meta.Loading.Proto(),
 		Measured:        s.size.epoch == r.meta.Epoch,
 	}
+	// A backlog from before a split or a merge says nothing of the span that is reported.
+	if r.leader.errands.Epoch == r.meta.Epoch {
+		report.Backlog = r.leader.errands.Backlog
+	}
 	if m := r.leader.putOff; m != nil {
 		report.WaitingTimer = &pb.WaitingTimer{Name: m.Timer, Key: []byte(m.Key), Why: m.Why}
 	}

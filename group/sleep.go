@@ -68,7 +68,7 @@ func (r *Replica) NeedsTicks() bool {
 	default:
 		unsaved := r.raft.Status().Commit != r.checkpoints.saved.Applied.Index
 		return !r.raft.Asleep() || unsaved || r.replies.pending() || r.life.run != nil || len(r.pins) > 0 ||
-			r.meta.Merging() || r.stats.load.Active()
+			r.meta.Merging() || r.stats.load.Active() || r.leader.errands.More || r.meta.Held() && r.seen.Role == raft.Leader
 	}
 }
 

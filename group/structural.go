@@ -91,6 +91,9 @@ func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 	r.publish()
 	r.checkpoints.dueAt = 0
 	r.answerProposals(nil)
+	if r.seen.Role == raft.Leader && r.meta.Sealed {
+		r.leader.errands.More, r.leader.errands.Next = true, 0 // The controller waits to hear of its backlog.
+	}
 	// Only a structural entry or a snapshot changes a version or a schema, so no handler has run under the new one yet.
 	if problem := r.judgeBuild(); problem != "" {
 		r.debug(event.BuildOutgrown)
@@ -101,7 +104,9 @@ func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 	} else if len(done.absorbed) > 0 {
 		r.recordSteps(apply.Step{Index: r.meta.Applied.Index, Digest: r.meta.Digest})
 	}
-	if write.Pinned != nil {
+	if write.Pinned != nil && r.meta.Hold.Index == r.meta.Applied.Index {
+		r.env.Host.KeepHeld(r.group, r.meta.Hold, write.Pinned)
+	} else if write.Pinned != nil {
 		r.pins.keep(r.env, r.meta, write.Pinned)
 	}
 	if done.born != nil {

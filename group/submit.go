@@ -2,6 +2,7 @@ package group
 
 import (
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -32,8 +33,10 @@ func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	case r.env.premature(q, &r.meta):
 		// This replica may have missed an upgrade, so the request waits as a linearizable read does.
 		r.reads.awaitConfirmation(r.env.newRead(q))
-	case q.watches() && !leads:
+	case (q.watches() || q.parcel.BuiltIn != "") && !leads:
 		r.replies.refuse(q, r.notLeader())
+	case q.parcel.BuiltIn != "" && q.writes() && !r.meta.RunsOnce():
+		r.replies.refuse(q, r.whyNoBuiltIns(q.parcel.BuiltIn))
 	case q.watches() || stale:
 		r.reads.awaitApply(r.env.newRead(q), 0)
 	case !q.writes() && !q.readsIn(sharddpb.Read_READ_LOG):
@@ -75,6 +78,17 @@ func (r *Replica) whyRefuse(q request, fits bool) *refusal.Error {
 	default:
 		return nil
 	}
+}
+
+// whyNoBuiltIns refuses a step of a message or a transaction in a shard of the first format. That follows soon after
+// the cluster's version has risen.
+func (r *Replica) whyNoBuiltIns(operation string) *refusal.Error {
+	if wire.ForNodes(operation) || r.env.Host.ClusterVersion() >= base.ClusterV2 || !r.env.Host.Directory().Complete {
+		return refusal.New(refusal.Busy, "shard %d has yet to reach cluster version %d", r.group, base.ClusterV2)
+	}
+	why := refusal.New(refusal.UnknownOperation, "%v", refusal.NeedsV2("a transaction"))
+	why.Operation = operation
+	return why
 }
 
 // answer sends the results of a parcel's calls.

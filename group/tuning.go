@@ -36,6 +36,8 @@ type Tuning struct {
 	CacheBytes, NodeCacheBytes int
 	// RecordBytes and TimerBytes bound what all shards together keep in memory of their stored reply records and timers.
 	RecordBytes, TimerBytes int
+	// AgendaBytes bounds the memory for all shards' locks, and again for all their outboxes.
+	AgendaBytes int
 
 	// A checkpoint is due within CheckpointTicks, after CheckpointBytes of dirty keys or up to four
 	// times that of log, and when the group sleeps. Together they bound what a restart replays.

@@ -62,7 +62,10 @@ func (r *Replica) newWatch(q request) (_ *watch.Watch[request], due base.Time) {
 	asked := q.parcel.GetWatch()
 	due = r.env.Now.Add(time.Duration(asked.GetWaitUs()) * time.Microsecond)
 	w := &watch.Watch[request]{Call: probe.Call{Key: string(asked.GetKey())}, Token: asked.GetToken(), End: due, Caller: q}
-	if asked.GetOperation() != "" {
+	if wire.Obstructed(base.Revision(asked.GetRevision())) {
+		r.debug(event.WatchedObstacle)
+		w.Call = probe.Obstructed(w.Key)
+	} else if asked.GetOperation() != "" {
 		w.Operation, w.Argument, w.Command = asked.GetOperation(), string(asked.GetArgument()), asked.GetCommand()
 		w.IdempotencyKey, w.End = string(asked.GetIdempotencyKey()), r.env.Now.Add(wire.MaxWait)
 	}

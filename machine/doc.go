@@ -32,6 +32,11 @@
 // A handler that cannot answer yet returns [View.Wait] or [Tx.Wait], and runs again when its key
 // changes. A [Timer] runs a handler at a set time, and [Tx.ExpireAt] deletes a key at one.
 //
+// # Across keys
+//
+// A handler sees one key. It reaches others by [Command.Send], whose message takes effect exactly once, a moment
+// later. A caller that needs several keys to change together uses a [Transactor].
+//
 // # The classic kind
 //
 // [NewFSM] runs a machine that keeps its own state and writes its own snapshots, as other Raft

@@ -17,18 +17,49 @@ type Command[A, R any] struct {
 // NewCommand registers a command. It panics if the name is bad or belongs to another command or
 // query, if A or R cannot be encoded, or if [Since] is above the machine's version.
 func NewCommand[A, R any](m *Machine, name string, handler func(tx *Tx, arg A) (R, error), traits ...Trait) *Command[A, R] {
-	r := register(m, "command", name)
 	if handler == nil {
-		r.refuse("its handler is nil")
+		register(m, "command", name).refuse("its handler is nil")
 	}
+	c := DeclareCommand[A, R](m, name, traits...)
+	c.Handle(handler)
+	return c
+}
+
+// DeclareCommand is [NewCommand] for a command that gets its handler later, from [Command.Handle]. A handler that sends
+// its own command, or one that leads back to it, would otherwise be an initialization cycle:
+//
+//	var Tick = machine.DeclareCommand[int, struct{}](Machine, "tick")
+//
+//	func init() {
+//		Tick.Handle(func(tx *machine.Tx, n int) (struct{}, error) {
+//			Tick.Send(tx, "", tx.Key(), n+1, machine.Delay(time.Minute))
+//			return struct{}{}, nil
+//		})
+//	}
+//
+// A node refuses a machine that has a command with no handler.
+func DeclareCommand[A, R any](m *Machine, name string, traits ...Trait) *Command[A, R] {
 	c := &Command[A, R]{}
-	c.op.register(r, false, traits, func(store definition.Store, arg A) (R, error) {
+	c.op.register(register(m, "command", name), false, traits, nil)
+	m.engine().Declare(name)
+	return c
+}
+
+// Handle gives a declared command its handler. It panics if the command has one.
+func (c *Command[A, R]) Handle(handler func(tx *Tx, arg A) (R, error)) {
+	m := c.op.machine
+	if r := register(m, "command", c.op.name); handler == nil {
+		r.refuse("its handler is nil")
+	} else if c.op.handle != nil {
+		r.refuse("it has a handler already")
+	}
+	m.engine().Handled(c.op.name)
+	c.op.handle = func(store definition.Store, arg A) (R, error) {
 		// A Tx is never reused, so that one kept by its handler cannot reach a later call's key.
 		tx := &Tx{view: View{machine: m, store: store}}
 		defer tx.view.close()
 		return handler(tx, arg)
-	})
-	return c
+	}
 }
 
 // Query is an operation that only reads its key. It takes an A and returns an R.

@@ -228,6 +228,9 @@ func (c Config) machines() (definition.Machines, error) {
 		if strings.HasPrefix(m.Name(), "_") {
 			return nil, fmt.Errorf("machine %q cannot be used: names that start with '_' are the platform's own", m.Name())
 		}
+		if err := m.Check(); err != nil {
+			return nil, err
+		}
 		machines[m.Name()] = m
 	}
 	for _, builtin := range []*machine.Machine{kv.Machine, lock.Machine} {

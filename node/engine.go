@@ -18,7 +18,6 @@ import (
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/storage/disk"
-	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/rpc/peer"
 )
@@ -115,10 +114,10 @@ type receiver struct{ *host.Host }
 
 func (r receiver) Retired(node base.NodeID) bool { return r.Controller().Retired(node) }
 
-func (e *engine) backend(call func(context.Context, string, machine.Request) ([]byte, error)) *rpc.Backend {
+func (e *engine) backend(own ownClient) *rpc.Backend {
 	return &rpc.Backend{
 		Peers: e.peers, Loop: e.loop, Host: e.host, Machines: e.machines,
-		Call: call, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
+		Call: own.call, Transactor: own, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
 	}
 }
 

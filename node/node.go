@@ -244,12 +244,31 @@ func (n *Node) member() *engine {
 	return n.engine
 }
 
-func (n *Node) call(ctx context.Context, space string, request machine.Request) ([]byte, error) {
-	<-n.dialled
-	if n.client == nil {
-		return nil, refusal.New(refusal.Unavailable, "node %s failed to start", n.config.Name)
+// ownClient is the node's client, for services that begin before it has been dialled.
+type ownClient struct{ node *Node }
+
+func (o ownClient) await() (*client.Client, error) {
+	<-o.node.dialled
+	if o.node.client == nil {
+		return nil, refusal.New(refusal.Unavailable, "node %s failed to start", o.node.config.Name)
 	}
-	return n.client.Space(space).Call(ctx, request)
+	return o.node.client, nil
+}
+
+func (o ownClient) call(ctx context.Context, space string, request machine.Request) ([]byte, error) {
+	c, err := o.await()
+	if err != nil {
+		return nil, err
+	}
+	return c.Space(space).Call(ctx, request)
+}
+
+func (o ownClient) Transact(ctx context.Context, f func(machine.Txn) error) error {
+	c, err := o.await()
+	if err != nil {
+		return err
+	}
+	return c.Transact(ctx, f)
 }
 
 // Address returns the address that the node advertises.

@@ -178,7 +178,7 @@ func (s *survivor) startEngine() (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.server.Attach(e.backend(n.call))
+	n.server.Attach(e.backend(ownClient{n}))
 	s.standing.Store(standing)
 	if !starting.Halted.IsZero() {
 		n.self.Logger.Info("recovered", "generation", standing.Generation)

@@ -42,6 +42,8 @@ const (
 	Admin_ListOperations_FullMethodName  = "/shardd.v1.Admin/ListOperations"
 	Admin_CancelOperation_FullMethodName = "/shardd.v1.Admin/CancelOperation"
 	Admin_ListBlueprints_FullMethodName  = "/shardd.v1.Admin/ListBlueprints"
+	Admin_Cut_FullMethodName             = "/shardd.v1.Admin/Cut"
+	Admin_KeepCut_FullMethodName         = "/shardd.v1.Admin/KeepCut"
 	Admin_Export_FullMethodName          = "/shardd.v1.Admin/Export"
 	Admin_Restore_FullMethodName         = "/shardd.v1.Admin/Restore"
 	Admin_Load_FullMethodName            = "/shardd.v1.Admin/Load"
@@ -50,6 +52,8 @@ const (
 	Admin_SetBalancer_FullMethodName     = "/shardd.v1.Admin/SetBalancer"
 	Admin_ListBars_FullMethodName        = "/shardd.v1.Admin/ListBars"
 	Admin_LiftBar_FullMethodName         = "/shardd.v1.Admin/LiftBar"
+	Admin_ListMessages_FullMethodName    = "/shardd.v1.Admin/ListMessages"
+	Admin_SettleMessage_FullMethodName   = "/shardd.v1.Admin/SettleMessage"
 )
 
 // AdminClient is the client API for Admin service.
@@ -111,8 +115,12 @@ type AdminClient interface {
 	CancelOperation(ctx context.Context, in *CancelOperationRequest, opts ...grpc.CallOption) (*CancelOperationResponse, error)
 	// ListBlueprints describes spaces for a backup.
 	ListBlueprints(ctx context.Context, in *ListBlueprintsRequest, opts ...grpc.CallOption) (*ListBlueprintsResponse, error)
-	// Export reads a shard from a position to its end, as it is at one moment during the call. Only
-	// the shard's leader serves it.
+	// Cut has every replica of some spaces keep a view, all of one moment. It is refused as busy if this attempt fails.
+	Cut(ctx context.Context, in *CutRequest, opts ...grpc.CallOption) (*CutResponse, error)
+	// KeepCut renews those views, or ends them.
+	KeepCut(ctx context.Context, in *KeepCutRequest, opts ...grpc.CallOption) (*KeepCutResponse, error)
+	// Export reads one of those views, on a node that has it. With no cut it reads a shard from a position to its end, as
+	// it is at one moment during the call, and only the shard's leader serves it.
 	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error)
 	// Restore starts an operation that makes hidden spaces, waits until Load has filled all their
 	// shards, and then shows them together.
@@ -129,6 +137,10 @@ type AdminClient interface {
 	ListBars(ctx context.Context, in *ListBarsRequest, opts ...grpc.CallOption) (*ListBarsResponse, error)
 	// LiftBar lets a barred call run again.
 	LiftBar(ctx context.Context, in *LiftBarRequest, opts ...grpc.CallOption) (*LiftBarResponse, error)
+	// ListMessages asks every shard for its messages that are overdue or have failed.
+	ListMessages(ctx context.Context, in *ListMessagesRequest, opts ...grpc.CallOption) (*ListMessagesResponse, error)
+	// SettleMessage retries or discards one of them.
+	SettleMessage(ctx context.Context, in *SettleMessageRequest, opts ...grpc.CallOption) (*SettleMessageResponse, error)
 }
 
 type adminClient struct {
@@ -378,6 +390,26 @@ func (c *adminClient) ListBlueprints(ctx context.Context, in *ListBlueprintsRequ
 	return out, nil
 }
 
+func (c *adminClient) Cut(ctx context.Context, in *CutRequest, opts ...grpc.CallOption) (*CutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CutResponse)
+	err := c.cc.Invoke(ctx, Admin_Cut_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) KeepCut(ctx context.Context, in *KeepCutRequest, opts ...grpc.CallOption) (*KeepCutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KeepCutResponse)
+	err := c.cc.Invoke(ctx, Admin_KeepCut_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_Export_FullMethodName, cOpts...)
@@ -467,6 +499,26 @@ func (c *adminClient) LiftBar(ctx context.Context, in *LiftBarRequest, opts ...g
 	return out, nil
 }
 
+func (c *adminClient) ListMessages(ctx context.Context, in *ListMessagesRequest, opts ...grpc.CallOption) (*ListMessagesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMessagesResponse)
+	err := c.cc.Invoke(ctx, Admin_ListMessages_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) SettleMessage(ctx context.Context, in *SettleMessageRequest, opts ...grpc.CallOption) (*SettleMessageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SettleMessageResponse)
+	err := c.cc.Invoke(ctx, Admin_SettleMessage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -526,8 +578,12 @@ type AdminServer interface {
 	CancelOperation(context.Context, *CancelOperationRequest) (*CancelOperationResponse, error)
 	// ListBlueprints describes spaces for a backup.
 	ListBlueprints(context.Context, *ListBlueprintsRequest) (*ListBlueprintsResponse, error)
-	// Export reads a shard from a position to its end, as it is at one moment during the call. Only
-	// the shard's leader serves it.
+	// Cut has every replica of some spaces keep a view, all of one moment. It is refused as busy if this attempt fails.
+	Cut(context.Context, *CutRequest) (*CutResponse, error)
+	// KeepCut renews those views, or ends them.
+	KeepCut(context.Context, *KeepCutRequest) (*KeepCutResponse, error)
+	// Export reads one of those views, on a node that has it. With no cut it reads a shard from a position to its end, as
+	// it is at one moment during the call, and only the shard's leader serves it.
 	Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error
 	// Restore starts an operation that makes hidden spaces, waits until Load has filled all their
 	// shards, and then shows them together.
@@ -544,6 +600,10 @@ type AdminServer interface {
 	ListBars(context.Context, *ListBarsRequest) (*ListBarsResponse, error)
 	// LiftBar lets a barred call run again.
 	LiftBar(context.Context, *LiftBarRequest) (*LiftBarResponse, error)
+	// ListMessages asks every shard for its messages that are overdue or have failed.
+	ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error)
+	// SettleMessage retries or discards one of them.
+	SettleMessage(context.Context, *SettleMessageRequest) (*SettleMessageResponse, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -623,6 +683,12 @@ func (UnimplementedAdminServer) CancelOperation(context.Context, *CancelOperatio
 func (UnimplementedAdminServer) ListBlueprints(context.Context, *ListBlueprintsRequest) (*ListBlueprintsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBlueprints not implemented")
 }
+func (UnimplementedAdminServer) Cut(context.Context, *CutRequest) (*CutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cut not implemented")
+}
+func (UnimplementedAdminServer) KeepCut(context.Context, *KeepCutRequest) (*KeepCutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepCut not implemented")
+}
 func (UnimplementedAdminServer) Export(*ExportRequest, grpc.ServerStreamingServer[ExportResponse]) error {
 	return status.Error(codes.Unimplemented, "method Export not implemented")
 }
@@ -646,6 +712,12 @@ func (UnimplementedAdminServer) ListBars(context.Context, *ListBarsRequest) (*Li
 }
 func (UnimplementedAdminServer) LiftBar(context.Context, *LiftBarRequest) (*LiftBarResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LiftBar not implemented")
+}
+func (UnimplementedAdminServer) ListMessages(context.Context, *ListMessagesRequest) (*ListMessagesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMessages not implemented")
+}
+func (UnimplementedAdminServer) SettleMessage(context.Context, *SettleMessageRequest) (*SettleMessageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SettleMessage not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -1075,6 +1147,42 @@ func _Admin_ListBlueprints_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_Cut_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Cut(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Cut_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Cut(ctx, req.(*CutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_KeepCut_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KeepCutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).KeepCut(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_KeepCut_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).KeepCut(ctx, req.(*KeepCutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_Export_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ExportRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -1212,6 +1320,42 @@ func _Admin_LiftBar_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ListMessages_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMessagesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListMessages(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListMessages_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListMessages(ctx, req.(*ListMessagesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_SettleMessage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettleMessageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).SettleMessage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_SettleMessage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).SettleMessage(ctx, req.(*SettleMessageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1308,6 +1452,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Admin_ListBlueprints_Handler,
 		},
 		{
+			MethodName: "Cut",
+			Handler:    _Admin_Cut_Handler,
+		},
+		{
+			MethodName: "KeepCut",
+			Handler:    _Admin_KeepCut_Handler,
+		},
+		{
 			MethodName: "Restore",
 			Handler:    _Admin_Restore_Handler,
 		},
@@ -1334,6 +1486,14 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LiftBar",
 			Handler:    _Admin_LiftBar_Handler,
+		},
+		{
+			MethodName: "ListMessages",
+			Handler:    _Admin_ListMessages_Handler,
+		},
+		{
+			MethodName: "SettleMessage",
+			Handler:    _Admin_SettleMessage_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

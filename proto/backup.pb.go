@@ -26,8 +26,10 @@ type Manifest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// When it began, by the clock of the program that made it.
-	Started       int64         `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
-	Spaces        []*SavedSpace `protobuf:"bytes,3,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	Started int64         `protobuf:"varint,2,opt,name=started,proto3" json:"started,omitempty"`
+	Spaces  []*SavedSpace `protobuf:"bytes,3,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	// All of it is as it was at one moment. A cluster at version 1 cannot see to that.
+	OneMoment     bool `protobuf:"varint,4,opt,name=one_moment,json=oneMoment,proto3" json:"one_moment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *Manifest) GetSpaces() []*SavedSpace {
 		return x.Spaces
 	}
 	return nil
+}
+
+func (x *Manifest) GetOneMoment() bool {
+	if x != nil {
+		return x.OneMoment
+	}
+	return false
 }
 
 // A space in a backup.
@@ -471,7 +480,13 @@ type Batch struct {
 	Memos []*Batch_Annex `protobuf:"bytes,3,rep,name=memos,proto3" json:"memos,omitempty"`
 	// Only in a shard's first load: the union of its parts' Extent.schemas. It is here because a node refuses a batch
 	// with a field that it does not know.
-	Schemas       []byte `protobuf:"bytes,4,opt,name=schemas,proto3" json:"schemas,omitempty"`
+	Schemas []byte `protobuf:"bytes,4,opt,name=schemas,proto3" json:"schemas,omitempty"`
+	// What is under way between keys, in forms that only nodes read: messages that are not yet due, how far each key has
+	// run each other's messages, what transactions have yet to write, and messages that wait or have failed.
+	Delayed       []*Batch_Annex `protobuf:"bytes,5,rep,name=delayed,proto3" json:"delayed,omitempty"`
+	Marks         []*Batch_Annex `protobuf:"bytes,6,rep,name=marks,proto3" json:"marks,omitempty"`
+	Locks         []*Batch_Annex `protobuf:"bytes,7,rep,name=locks,proto3" json:"locks,omitempty"`
+	Outbox        []*Batch_Annex `protobuf:"bytes,8,rep,name=outbox,proto3" json:"outbox,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +549,34 @@ func (x *Batch) GetSchemas() []byte {
 	return nil
 }
 
+func (x *Batch) GetDelayed() []*Batch_Annex {
+	if x != nil {
+		return x.Delayed
+	}
+	return nil
+}
+
+func (x *Batch) GetMarks() []*Batch_Annex {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Batch) GetLocks() []*Batch_Annex {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *Batch) GetOutbox() []*Batch_Annex {
+	if x != nil {
+		return x.Outbox
+	}
+	return nil
+}
+
 // Selects spaces to back up.
 type ListBlueprintsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -590,9 +633,11 @@ func (x *ListBlueprintsRequest) GetSpace() string {
 
 // The spaces that were selected.
 type ListBlueprintsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Blueprints    []*Blueprint           `protobuf:"bytes,2,rep,name=blueprints,proto3" json:"blueprints,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Cluster    string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Blueprints []*Blueprint           `protobuf:"bytes,2,rep,name=blueprints,proto3" json:"blueprints,omitempty"`
+	// The cluster's version allows Cut.
+	Cuts          bool `protobuf:"varint,3,opt,name=cuts,proto3" json:"cuts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -641,20 +686,247 @@ func (x *ListBlueprintsResponse) GetBlueprints() []*Blueprint {
 	return nil
 }
 
+func (x *ListBlueprintsResponse) GetCuts() bool {
+	if x != nil {
+		return x.Cuts
+	}
+	return false
+}
+
+// Asks for views of spaces that are all of one moment.
+type CutRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their IDs. One that is dropped meanwhile is left out.
+	Spaces []uint64 `protobuf:"varint,1,rep,packed,name=spaces,proto3" json:"spaces,omitempty"`
+	// How many attempts have failed before. The shards wait twice as long for each.
+	Attempt       uint32 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CutRequest) Reset() {
+	*x = CutRequest{}
+	mi := &file_shardd_v1_backup_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CutRequest) ProtoMessage() {}
+
+func (x *CutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_backup_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CutRequest.ProtoReflect.Descriptor instead.
+func (*CutRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CutRequest) GetSpaces() []uint64 {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *CutRequest) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+// The views. They last for 30 election timeouts from the latest KeepCut.
+type CutResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cut   uint64                 `protobuf:"fixed64,1,opt,name=cut,proto3" json:"cut,omitempty"`
+	// By space, and then in order of position.
+	Views []*CutResponse_View `protobuf:"bytes,2,rep,name=views,proto3" json:"views,omitempty"`
+	// The transactions that had committed, of those that have locks in the views.
+	Committed [][]byte `protobuf:"bytes,3,rep,name=committed,proto3" json:"committed,omitempty"`
+	// How often to call KeepCut, in microseconds.
+	KeepEveryUs   uint64 `protobuf:"varint,4,opt,name=keep_every_us,json=keepEveryUs,proto3" json:"keep_every_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CutResponse) Reset() {
+	*x = CutResponse{}
+	mi := &file_shardd_v1_backup_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CutResponse) ProtoMessage() {}
+
+func (x *CutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_backup_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CutResponse.ProtoReflect.Descriptor instead.
+func (*CutResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CutResponse) GetCut() uint64 {
+	if x != nil {
+		return x.Cut
+	}
+	return 0
+}
+
+func (x *CutResponse) GetViews() []*CutResponse_View {
+	if x != nil {
+		return x.Views
+	}
+	return nil
+}
+
+func (x *CutResponse) GetCommitted() [][]byte {
+	if x != nil {
+		return x.Committed
+	}
+	return nil
+}
+
+func (x *CutResponse) GetKeepEveryUs() uint64 {
+	if x != nil {
+		return x.KeepEveryUs
+	}
+	return 0
+}
+
+// Renews a cut's views on every node, or lets them go.
+type KeepCutRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cut           uint64                 `protobuf:"fixed64,1,opt,name=cut,proto3" json:"cut,omitempty"`
+	End           bool                   `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepCutRequest) Reset() {
+	*x = KeepCutRequest{}
+	mi := &file_shardd_v1_backup_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepCutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepCutRequest) ProtoMessage() {}
+
+func (x *KeepCutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_backup_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepCutRequest.ProtoReflect.Descriptor instead.
+func (*KeepCutRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *KeepCutRequest) GetCut() uint64 {
+	if x != nil {
+		return x.Cut
+	}
+	return 0
+}
+
+func (x *KeepCutRequest) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
+}
+
+// The other nodes are being told.
+type KeepCutResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepCutResponse) Reset() {
+	*x = KeepCutResponse{}
+	mi := &file_shardd_v1_backup_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepCutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepCutResponse) ProtoMessage() {}
+
+func (x *KeepCutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_backup_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepCutResponse.ProtoReflect.Descriptor instead.
+func (*KeepCutResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{12}
+}
+
 // Asks for one shard's data.
 type ExportRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The space's ID.
 	Space uint64 `protobuf:"varint,1,opt,name=space,proto3" json:"space,omitempty"`
 	// The first position to read.
-	From          []byte `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	From []byte `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	// If set, one of this cut's views is read instead.
+	Cut           uint64            `protobuf:"fixed64,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	View          *CutResponse_View `protobuf:"bytes,4,opt,name=view,proto3" json:"view,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportRequest) Reset() {
 	*x = ExportRequest{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[9]
+	mi := &file_shardd_v1_backup_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +938,7 @@ func (x *ExportRequest) String() string {
 func (*ExportRequest) ProtoMessage() {}
 
 func (x *ExportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[9]
+	mi := &file_shardd_v1_backup_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +951,7 @@ func (x *ExportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
 func (*ExportRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{9}
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExportRequest) GetSpace() uint64 {
@@ -692,6 +964,20 @@ func (x *ExportRequest) GetSpace() uint64 {
 func (x *ExportRequest) GetFrom() []byte {
 	if x != nil {
 		return x.From
+	}
+	return nil
+}
+
+func (x *ExportRequest) GetCut() uint64 {
+	if x != nil {
+		return x.Cut
+	}
+	return 0
+}
+
+func (x *ExportRequest) GetView() *CutResponse_View {
+	if x != nil {
+		return x.View
 	}
 	return nil
 }
@@ -709,7 +995,7 @@ type ExportResponse struct {
 
 func (x *ExportResponse) Reset() {
 	*x = ExportResponse{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[10]
+	mi := &file_shardd_v1_backup_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +1007,7 @@ func (x *ExportResponse) String() string {
 func (*ExportResponse) ProtoMessage() {}
 
 func (x *ExportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[10]
+	mi := &file_shardd_v1_backup_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +1020,7 @@ func (x *ExportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportResponse.ProtoReflect.Descriptor instead.
 func (*ExportResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{10}
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExportResponse) GetExtent() *Extent {
@@ -766,7 +1052,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[11]
+	mi := &file_shardd_v1_backup_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +1064,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[11]
+	mi := &file_shardd_v1_backup_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +1077,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RestoreRequest) GetRequestId() []byte {
@@ -836,14 +1122,17 @@ type LoadRequest struct {
 	Revision uint64 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
 	Time     int64  `protobuf:"varint,6,opt,name=time,proto3" json:"time,omitempty"`
 	// The shard is whole with this load.
-	Last          bool `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	Last bool `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	// The IDs that the restore's spaces had in the backup, in the order of the blueprints. A batch that has only keys,
+	// timers and memos needs none.
+	FormerSpaces  []uint64 `protobuf:"varint,8,rep,packed,name=former_spaces,json=formerSpaces,proto3" json:"former_spaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoadRequest) Reset() {
 	*x = LoadRequest{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[12]
+	mi := &file_shardd_v1_backup_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1144,7 @@ func (x *LoadRequest) String() string {
 func (*LoadRequest) ProtoMessage() {}
 
 func (x *LoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[12]
+	mi := &file_shardd_v1_backup_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1157,7 @@ func (x *LoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadRequest.ProtoReflect.Descriptor instead.
 func (*LoadRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LoadRequest) GetOperation() uint64 {
@@ -920,6 +1209,13 @@ func (x *LoadRequest) GetLast() bool {
 	return false
 }
 
+func (x *LoadRequest) GetFormerSpaces() []uint64 {
+	if x != nil {
+		return x.FormerSpaces
+	}
+	return nil
+}
+
 // The batch is stored.
 type LoadResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -929,7 +1225,7 @@ type LoadResponse struct {
 
 func (x *LoadResponse) Reset() {
 	*x = LoadResponse{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[13]
+	mi := &file_shardd_v1_backup_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1237,7 @@ func (x *LoadResponse) String() string {
 func (*LoadResponse) ProtoMessage() {}
 
 func (x *LoadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[13]
+	mi := &file_shardd_v1_backup_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1250,7 @@ func (x *LoadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadResponse.ProtoReflect.Descriptor instead.
 func (*LoadResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{17}
 }
 
 // A key with too many fields for one batch is in several, with some fields in each.
@@ -969,7 +1265,7 @@ type Batch_Key struct {
 
 func (x *Batch_Key) Reset() {
 	*x = Batch_Key{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[14]
+	mi := &file_shardd_v1_backup_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1277,7 @@ func (x *Batch_Key) String() string {
 func (*Batch_Key) ProtoMessage() {}
 
 func (x *Batch_Key) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[14]
+	mi := &file_shardd_v1_backup_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1325,7 @@ type Batch_Field struct {
 
 func (x *Batch_Field) Reset() {
 	*x = Batch_Field{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[15]
+	mi := &file_shardd_v1_backup_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1337,7 @@ func (x *Batch_Field) String() string {
 func (*Batch_Field) ProtoMessage() {}
 
 func (x *Batch_Field) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[15]
+	mi := &file_shardd_v1_backup_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1380,7 @@ type Batch_Annex struct {
 
 func (x *Batch_Annex) Reset() {
 	*x = Batch_Annex{}
-	mi := &file_shardd_v1_backup_proto_msgTypes[16]
+	mi := &file_shardd_v1_backup_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1392,7 @@ func (x *Batch_Annex) String() string {
 func (*Batch_Annex) ProtoMessage() {}
 
 func (x *Batch_Annex) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_backup_proto_msgTypes[16]
+	mi := &file_shardd_v1_backup_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,15 +1436,87 @@ func (x *Batch_Annex) GetValue() []byte {
 	return nil
 }
 
+// One shard's view.
+type CutResponse_View struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Space uint64                 `protobuf:"varint,1,opt,name=space,proto3" json:"space,omitempty"`
+	Shard uint64                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	Index uint64                 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	// The nodes that may have it.
+	Nodes         []uint64 `protobuf:"varint,4,rep,packed,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CutResponse_View) Reset() {
+	*x = CutResponse_View{}
+	mi := &file_shardd_v1_backup_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CutResponse_View) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CutResponse_View) ProtoMessage() {}
+
+func (x *CutResponse_View) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_backup_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CutResponse_View.ProtoReflect.Descriptor instead.
+func (*CutResponse_View) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_backup_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *CutResponse_View) GetSpace() uint64 {
+	if x != nil {
+		return x.Space
+	}
+	return 0
+}
+
+func (x *CutResponse_View) GetShard() uint64 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *CutResponse_View) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *CutResponse_View) GetNodes() []uint64 {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 var File_shardd_v1_backup_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\n" +
-	"\x16shardd/v1/backup.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"m\n" +
+	"\x16shardd/v1/backup.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\x8c\x01\n" +
 	"\bManifest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\astarted\x18\x02 \x01(\x03R\astarted\x12-\n" +
-	"\x06spaces\x18\x03 \x03(\v2\x15.shardd.v1.SavedSpaceR\x06spaces\"g\n" +
+	"\x06spaces\x18\x03 \x03(\v2\x15.shardd.v1.SavedSpaceR\x06spaces\x12\x1d\n" +
+	"\n" +
+	"one_moment\x18\x04 \x01(\bR\toneMoment\"g\n" +
 	"\n" +
 	"SavedSpace\x122\n" +
 	"\tblueprint\x18\x01 \x01(\v2\x14.shardd.v1.BlueprintR\tblueprint\x12%\n" +
@@ -1185,12 +1553,16 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\rR\aversion\x12\x18\n" +
-	"\aschemas\x18\x06 \x01(\fR\aschemas\"\x9a\x03\n" +
+	"\aschemas\x18\x06 \x01(\fR\aschemas\"\xd8\x04\n" +
 	"\x05Batch\x12(\n" +
 	"\x04keys\x18\x01 \x03(\v2\x14.shardd.v1.Batch.KeyR\x04keys\x12.\n" +
 	"\x06timers\x18\x02 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x06timers\x12,\n" +
 	"\x05memos\x18\x03 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x05memos\x12\x18\n" +
-	"\aschemas\x18\x04 \x01(\fR\aschemas\x1ac\n" +
+	"\aschemas\x18\x04 \x01(\fR\aschemas\x120\n" +
+	"\adelayed\x18\x05 \x03(\v2\x16.shardd.v1.Batch.AnnexR\adelayed\x12,\n" +
+	"\x05marks\x18\x06 \x03(\v2\x16.shardd.v1.Batch.AnnexR\x05marks\x12,\n" +
+	"\x05locks\x18\a \x03(\v2\x16.shardd.v1.Batch.AnnexR\x05locks\x12.\n" +
+	"\x06outbox\x18\b \x03(\v2\x16.shardd.v1.Batch.AnnexR\x06outbox\x1ac\n" +
 	"\x03Key\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12.\n" +
@@ -1205,15 +1577,36 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\x05value\x18\x04 \x01(\fR\x05value\"C\n" +
 	"\x15ListBlueprintsRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\x12\x14\n" +
-	"\x05space\x18\x02 \x01(\tR\x05space\"h\n" +
+	"\x05space\x18\x02 \x01(\tR\x05space\"|\n" +
 	"\x16ListBlueprintsResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x124\n" +
 	"\n" +
 	"blueprints\x18\x02 \x03(\v2\x14.shardd.v1.BlueprintR\n" +
-	"blueprints\"9\n" +
+	"blueprints\x12\x12\n" +
+	"\x04cuts\x18\x03 \x01(\bR\x04cuts\">\n" +
+	"\n" +
+	"CutRequest\x12\x16\n" +
+	"\x06spaces\x18\x01 \x03(\x04R\x06spaces\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\rR\aattempt\"\xf4\x01\n" +
+	"\vCutResponse\x12\x10\n" +
+	"\x03cut\x18\x01 \x01(\x06R\x03cut\x121\n" +
+	"\x05views\x18\x02 \x03(\v2\x1b.shardd.v1.CutResponse.ViewR\x05views\x12\x1c\n" +
+	"\tcommitted\x18\x03 \x03(\fR\tcommitted\x12\"\n" +
+	"\rkeep_every_us\x18\x04 \x01(\x04R\vkeepEveryUs\x1a^\n" +
+	"\x04View\x12\x14\n" +
+	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x14\n" +
+	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x04R\x05index\x12\x14\n" +
+	"\x05nodes\x18\x04 \x03(\x04R\x05nodes\"4\n" +
+	"\x0eKeepCutRequest\x12\x10\n" +
+	"\x03cut\x18\x01 \x01(\x06R\x03cut\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\bR\x03end\"\x11\n" +
+	"\x0fKeepCutResponse\"|\n" +
 	"\rExportRequest\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x12\n" +
-	"\x04from\x18\x02 \x01(\fR\x04from\"c\n" +
+	"\x04from\x18\x02 \x01(\fR\x04from\x12\x10\n" +
+	"\x03cut\x18\x03 \x01(\x06R\x03cut\x12/\n" +
+	"\x04view\x18\x04 \x01(\v2\x1b.shardd.v1.CutResponse.ViewR\x04view\"c\n" +
 	"\x0eExportResponse\x12)\n" +
 	"\x06extent\x18\x01 \x01(\v2\x11.shardd.v1.ExtentR\x06extent\x12&\n" +
 	"\x05batch\x18\x02 \x01(\v2\x10.shardd.v1.BatchR\x05batch\"\x9a\x01\n" +
@@ -1224,7 +1617,7 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"blueprints\x18\x02 \x03(\v2\x14.shardd.v1.BlueprintR\n" +
 	"blueprints\x12\x1a\n" +
 	"\breplicas\x18\x03 \x01(\rR\breplicas\x12\x17\n" +
-	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\xc9\x01\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\xee\x01\n" +
 	"\vLoadRequest\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\x04R\toperation\x12\x14\n" +
 	"\x05place\x18\x02 \x01(\rR\x05place\x12\x1a\n" +
@@ -1232,7 +1625,8 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\x05batch\x18\x04 \x01(\v2\x10.shardd.v1.BatchR\x05batch\x12\x1a\n" +
 	"\brevision\x18\x05 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x06 \x01(\x03R\x04time\x12\x12\n" +
-	"\x04last\x18\a \x01(\bR\x04last\"\x0e\n" +
+	"\x04last\x18\a \x01(\bR\x04last\x12#\n" +
+	"\rformer_spaces\x18\b \x03(\x04R\fformerSpaces\"\x0e\n" +
 	"\fLoadResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (
@@ -1247,7 +1641,7 @@ func file_shardd_v1_backup_proto_rawDescGZIP() []byte {
 	return file_shardd_v1_backup_proto_rawDescData
 }
 
-var file_shardd_v1_backup_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shardd_v1_backup_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shardd_v1_backup_proto_goTypes = []any{
 	(*Manifest)(nil),               // 0: shardd.v1.Manifest
 	(*SavedSpace)(nil),             // 1: shardd.v1.SavedSpace
@@ -1258,37 +1652,48 @@ var file_shardd_v1_backup_proto_goTypes = []any{
 	(*Batch)(nil),                  // 6: shardd.v1.Batch
 	(*ListBlueprintsRequest)(nil),  // 7: shardd.v1.ListBlueprintsRequest
 	(*ListBlueprintsResponse)(nil), // 8: shardd.v1.ListBlueprintsResponse
-	(*ExportRequest)(nil),          // 9: shardd.v1.ExportRequest
-	(*ExportResponse)(nil),         // 10: shardd.v1.ExportResponse
-	(*RestoreRequest)(nil),         // 11: shardd.v1.RestoreRequest
-	(*LoadRequest)(nil),            // 12: shardd.v1.LoadRequest
-	(*LoadResponse)(nil),           // 13: shardd.v1.LoadResponse
-	(*Batch_Key)(nil),              // 14: shardd.v1.Batch.Key
-	(*Batch_Field)(nil),            // 15: shardd.v1.Batch.Field
-	(*Batch_Annex)(nil),            // 16: shardd.v1.Batch.Annex
-	(*Space)(nil),                  // 17: shardd.v1.Space
+	(*CutRequest)(nil),             // 9: shardd.v1.CutRequest
+	(*CutResponse)(nil),            // 10: shardd.v1.CutResponse
+	(*KeepCutRequest)(nil),         // 11: shardd.v1.KeepCutRequest
+	(*KeepCutResponse)(nil),        // 12: shardd.v1.KeepCutResponse
+	(*ExportRequest)(nil),          // 13: shardd.v1.ExportRequest
+	(*ExportResponse)(nil),         // 14: shardd.v1.ExportResponse
+	(*RestoreRequest)(nil),         // 15: shardd.v1.RestoreRequest
+	(*LoadRequest)(nil),            // 16: shardd.v1.LoadRequest
+	(*LoadResponse)(nil),           // 17: shardd.v1.LoadResponse
+	(*Batch_Key)(nil),              // 18: shardd.v1.Batch.Key
+	(*Batch_Field)(nil),            // 19: shardd.v1.Batch.Field
+	(*Batch_Annex)(nil),            // 20: shardd.v1.Batch.Annex
+	(*CutResponse_View)(nil),       // 21: shardd.v1.CutResponse.View
+	(*Space)(nil),                  // 22: shardd.v1.Space
 }
 var file_shardd_v1_backup_proto_depIdxs = []int32{
 	1,  // 0: shardd.v1.Manifest.spaces:type_name -> shardd.v1.SavedSpace
 	2,  // 1: shardd.v1.SavedSpace.blueprint:type_name -> shardd.v1.Blueprint
 	4,  // 2: shardd.v1.SavedSpace.parts:type_name -> shardd.v1.Part
-	17, // 3: shardd.v1.Blueprint.space:type_name -> shardd.v1.Space
+	22, // 3: shardd.v1.Blueprint.space:type_name -> shardd.v1.Space
 	3,  // 4: shardd.v1.Blueprint.boundaries:type_name -> shardd.v1.Boundary
 	5,  // 5: shardd.v1.Part.extent:type_name -> shardd.v1.Extent
-	14, // 6: shardd.v1.Batch.keys:type_name -> shardd.v1.Batch.Key
-	16, // 7: shardd.v1.Batch.timers:type_name -> shardd.v1.Batch.Annex
-	16, // 8: shardd.v1.Batch.memos:type_name -> shardd.v1.Batch.Annex
-	2,  // 9: shardd.v1.ListBlueprintsResponse.blueprints:type_name -> shardd.v1.Blueprint
-	5,  // 10: shardd.v1.ExportResponse.extent:type_name -> shardd.v1.Extent
-	6,  // 11: shardd.v1.ExportResponse.batch:type_name -> shardd.v1.Batch
-	2,  // 12: shardd.v1.RestoreRequest.blueprints:type_name -> shardd.v1.Blueprint
-	6,  // 13: shardd.v1.LoadRequest.batch:type_name -> shardd.v1.Batch
-	15, // 14: shardd.v1.Batch.Key.fields:type_name -> shardd.v1.Batch.Field
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	18, // 6: shardd.v1.Batch.keys:type_name -> shardd.v1.Batch.Key
+	20, // 7: shardd.v1.Batch.timers:type_name -> shardd.v1.Batch.Annex
+	20, // 8: shardd.v1.Batch.memos:type_name -> shardd.v1.Batch.Annex
+	20, // 9: shardd.v1.Batch.delayed:type_name -> shardd.v1.Batch.Annex
+	20, // 10: shardd.v1.Batch.marks:type_name -> shardd.v1.Batch.Annex
+	20, // 11: shardd.v1.Batch.locks:type_name -> shardd.v1.Batch.Annex
+	20, // 12: shardd.v1.Batch.outbox:type_name -> shardd.v1.Batch.Annex
+	2,  // 13: shardd.v1.ListBlueprintsResponse.blueprints:type_name -> shardd.v1.Blueprint
+	21, // 14: shardd.v1.CutResponse.views:type_name -> shardd.v1.CutResponse.View
+	21, // 15: shardd.v1.ExportRequest.view:type_name -> shardd.v1.CutResponse.View
+	5,  // 16: shardd.v1.ExportResponse.extent:type_name -> shardd.v1.Extent
+	6,  // 17: shardd.v1.ExportResponse.batch:type_name -> shardd.v1.Batch
+	2,  // 18: shardd.v1.RestoreRequest.blueprints:type_name -> shardd.v1.Blueprint
+	6,  // 19: shardd.v1.LoadRequest.batch:type_name -> shardd.v1.Batch
+	19, // 20: shardd.v1.Batch.Key.fields:type_name -> shardd.v1.Batch.Field
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_backup_proto_init() }
@@ -1304,7 +1709,7 @@ func file_shardd_v1_backup_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_backup_proto_rawDesc), len(file_shardd_v1_backup_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

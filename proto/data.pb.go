@@ -547,6 +547,124 @@ func (x *MachineError) GetPanicked() bool {
 	return false
 }
 
+// Calls on any keys of any keyed spaces.
+type TransactRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// None may be local. Their read modes have no effect.
+	Calls []*CallRequest `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	// A request that repeats this, and the first call's key, within 24 hours gets the first one's response.
+	IdempotencyKey string `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *TransactRequest) Reset() {
+	*x = TransactRequest{}
+	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactRequest) ProtoMessage() {}
+
+func (x *TransactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactRequest.ProtoReflect.Descriptor instead.
+func (*TransactRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TransactRequest) GetCalls() []*CallRequest {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *TransactRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// What the handlers returned. The platform's refusals are the RPC's error instead.
+type TransactResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each call, if they have committed.
+	Results []*CallResponse `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	// Otherwise the error of the first call that failed, and its place in the list, from zero. Nothing was changed.
+	Error         *MachineError `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Index         uint32        `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransactResponse) Reset() {
+	*x = TransactResponse{}
+	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransactResponse) ProtoMessage() {}
+
+func (x *TransactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransactResponse.ProtoReflect.Descriptor instead.
+func (*TransactResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TransactResponse) GetResults() []*CallResponse {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *TransactResponse) GetError() *MachineError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *TransactResponse) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 // Asks for a call's argument in its machine's encoding, or for its result in JSON.
 type ConvertRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -560,7 +678,7 @@ type ConvertRequest struct {
 
 func (x *ConvertRequest) Reset() {
 	*x = ConvertRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +690,7 @@ func (x *ConvertRequest) String() string {
 func (*ConvertRequest) ProtoMessage() {}
 
 func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[5]
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +703,7 @@ func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertRequest.ProtoReflect.Descriptor instead.
 func (*ConvertRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{5}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ConvertRequest) GetCall() *CallRequest {
@@ -617,7 +735,7 @@ type ConvertResponse struct {
 
 func (x *ConvertResponse) Reset() {
 	*x = ConvertResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +747,7 @@ func (x *ConvertResponse) String() string {
 func (*ConvertResponse) ProtoMessage() {}
 
 func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[6]
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +760,7 @@ func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertResponse.ProtoReflect.Descriptor instead.
 func (*ConvertResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{6}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ConvertResponse) GetMachine() string {
@@ -688,7 +806,7 @@ type LocateRequest struct {
 
 func (x *LocateRequest) Reset() {
 	*x = LocateRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +818,7 @@ func (x *LocateRequest) String() string {
 func (*LocateRequest) ProtoMessage() {}
 
 func (x *LocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +831,7 @@ func (x *LocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateRequest.ProtoReflect.Descriptor instead.
 func (*LocateRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LocateRequest) GetSpace() string {
@@ -776,7 +894,7 @@ type LocateResponse struct {
 
 func (x *LocateResponse) Reset() {
 	*x = LocateResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +906,7 @@ func (x *LocateResponse) String() string {
 func (*LocateResponse) ProtoMessage() {}
 
 func (x *LocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +919,7 @@ func (x *LocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateResponse.ProtoReflect.Descriptor instead.
 func (*LocateResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LocateResponse) GetRoutes() []*Route {
@@ -830,7 +948,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +960,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +973,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Route) GetShard() *Descriptor {
@@ -883,7 +1001,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1013,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1026,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StreamRequest) GetParcels() []*Parcel {
@@ -928,7 +1046,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1058,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1071,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StreamResponse) GetReceipts() []*Receipt {
@@ -983,7 +1101,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -995,7 +1113,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1008,7 +1126,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Parcel) GetId() uint64 {
@@ -1093,7 +1211,7 @@ type Watch struct {
 
 func (x *Watch) Reset() {
 	*x = Watch{}
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1223,7 @@ func (x *Watch) String() string {
 func (*Watch) ProtoMessage() {}
 
 func (x *Watch) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1236,7 @@ func (x *Watch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watch.ProtoReflect.Descriptor instead.
 func (*Watch) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Watch) GetKey() []byte {
@@ -1203,7 +1321,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1333,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1346,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Scan) GetFrom() []byte {
@@ -1287,7 +1405,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_shardd_v1_data_proto_msgTypes[15]
+	mi := &file_shardd_v1_data_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1417,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[15]
+	mi := &file_shardd_v1_data_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1430,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{15}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Page) GetKeys() [][]byte {
@@ -1356,7 +1474,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_shardd_v1_data_proto_msgTypes[16]
+	mi := &file_shardd_v1_data_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1486,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[16]
+	mi := &file_shardd_v1_data_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1499,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{16}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Receipt) GetId() uint64 {
@@ -1466,7 +1584,14 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1a\n" +
-	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"d\n" +
+	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"h\n" +
+	"\x0fTransactRequest\x12,\n" +
+	"\x05calls\x18\x01 \x03(\v2\x16.shardd.v1.CallRequestR\x05calls\x12'\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"\x8a\x01\n" +
+	"\x10TransactResponse\x121\n" +
+	"\aresults\x18\x01 \x03(\v2\x17.shardd.v1.CallResponseR\aresults\x12-\n" +
+	"\x05error\x18\x02 \x01(\v2\x17.shardd.v1.MachineErrorR\x05error\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\rR\x05index\"d\n" +
 	"\x0eConvertRequest\x12*\n" +
 	"\x04call\x18\x01 \x01(\v2\x16.shardd.v1.CallRequestR\x04call\x12\x1b\n" +
 	"\x06result\x18\x02 \x01(\fH\x00R\x06result\x88\x01\x01B\t\n" +
@@ -1536,10 +1661,11 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"READ_STALE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"READ_LEASE\x10\x042\xbf\x02\n" +
+	"READ_LEASE\x10\x042\x84\x03\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
-	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12@\n" +
+	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12C\n" +
+	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse\x12@\n" +
 	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12=\n" +
 	"\x06Locate\x12\x18.shardd.v1.LocateRequest\x1a\x19.shardd.v1.LocateResponse\x12A\n" +
 	"\x06Stream\x12\x18.shardd.v1.StreamRequest\x1a\x19.shardd.v1.StreamResponse(\x010\x01B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
@@ -1557,62 +1683,69 @@ func file_shardd_v1_data_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_data_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_shardd_v1_data_proto_goTypes = []any{
-	(Read)(0),               // 0: shardd.v1.Read
-	(*HelloRequest)(nil),    // 1: shardd.v1.HelloRequest
-	(*HelloResponse)(nil),   // 2: shardd.v1.HelloResponse
-	(*CallRequest)(nil),     // 3: shardd.v1.CallRequest
-	(*CallResponse)(nil),    // 4: shardd.v1.CallResponse
-	(*MachineError)(nil),    // 5: shardd.v1.MachineError
-	(*ConvertRequest)(nil),  // 6: shardd.v1.ConvertRequest
-	(*ConvertResponse)(nil), // 7: shardd.v1.ConvertResponse
-	(*LocateRequest)(nil),   // 8: shardd.v1.LocateRequest
-	(*LocateResponse)(nil),  // 9: shardd.v1.LocateResponse
-	(*Route)(nil),           // 10: shardd.v1.Route
-	(*StreamRequest)(nil),   // 11: shardd.v1.StreamRequest
-	(*StreamResponse)(nil),  // 12: shardd.v1.StreamResponse
-	(*Parcel)(nil),          // 13: shardd.v1.Parcel
-	(*Watch)(nil),           // 14: shardd.v1.Watch
-	(*Scan)(nil),            // 15: shardd.v1.Scan
-	(*Page)(nil),            // 16: shardd.v1.Page
-	(*Receipt)(nil),         // 17: shardd.v1.Receipt
-	(*Node)(nil),            // 18: shardd.v1.Node
-	(*Descriptor)(nil),      // 19: shardd.v1.Descriptor
-	(*Refusal)(nil),         // 20: shardd.v1.Refusal
+	(Read)(0),                // 0: shardd.v1.Read
+	(*HelloRequest)(nil),     // 1: shardd.v1.HelloRequest
+	(*HelloResponse)(nil),    // 2: shardd.v1.HelloResponse
+	(*CallRequest)(nil),      // 3: shardd.v1.CallRequest
+	(*CallResponse)(nil),     // 4: shardd.v1.CallResponse
+	(*MachineError)(nil),     // 5: shardd.v1.MachineError
+	(*TransactRequest)(nil),  // 6: shardd.v1.TransactRequest
+	(*TransactResponse)(nil), // 7: shardd.v1.TransactResponse
+	(*ConvertRequest)(nil),   // 8: shardd.v1.ConvertRequest
+	(*ConvertResponse)(nil),  // 9: shardd.v1.ConvertResponse
+	(*LocateRequest)(nil),    // 10: shardd.v1.LocateRequest
+	(*LocateResponse)(nil),   // 11: shardd.v1.LocateResponse
+	(*Route)(nil),            // 12: shardd.v1.Route
+	(*StreamRequest)(nil),    // 13: shardd.v1.StreamRequest
+	(*StreamResponse)(nil),   // 14: shardd.v1.StreamResponse
+	(*Parcel)(nil),           // 15: shardd.v1.Parcel
+	(*Watch)(nil),            // 16: shardd.v1.Watch
+	(*Scan)(nil),             // 17: shardd.v1.Scan
+	(*Page)(nil),             // 18: shardd.v1.Page
+	(*Receipt)(nil),          // 19: shardd.v1.Receipt
+	(*Node)(nil),             // 20: shardd.v1.Node
+	(*Descriptor)(nil),       // 21: shardd.v1.Descriptor
+	(*Refusal)(nil),          // 22: shardd.v1.Refusal
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
-	18, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
-	18, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
+	20, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
+	20, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
 	0,  // 2: shardd.v1.CallRequest.read:type_name -> shardd.v1.Read
 	5,  // 3: shardd.v1.CallResponse.error:type_name -> shardd.v1.MachineError
-	3,  // 4: shardd.v1.ConvertRequest.call:type_name -> shardd.v1.CallRequest
-	10, // 5: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
-	18, // 6: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
-	19, // 7: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
-	13, // 8: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
-	17, // 9: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
-	0,  // 10: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
-	15, // 11: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
-	14, // 12: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
-	20, // 13: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
-	16, // 14: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
-	10, // 15: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
-	1,  // 16: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
-	3,  // 17: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
-	6,  // 18: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
-	8,  // 19: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	11, // 20: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 21: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 22: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 23: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
-	9,  // 24: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	12, // 25: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	3,  // 4: shardd.v1.TransactRequest.calls:type_name -> shardd.v1.CallRequest
+	4,  // 5: shardd.v1.TransactResponse.results:type_name -> shardd.v1.CallResponse
+	5,  // 6: shardd.v1.TransactResponse.error:type_name -> shardd.v1.MachineError
+	3,  // 7: shardd.v1.ConvertRequest.call:type_name -> shardd.v1.CallRequest
+	12, // 8: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
+	20, // 9: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
+	21, // 10: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
+	15, // 11: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
+	19, // 12: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
+	0,  // 13: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
+	17, // 14: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
+	16, // 15: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
+	22, // 16: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
+	18, // 17: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
+	12, // 18: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
+	1,  // 19: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
+	3,  // 20: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
+	6,  // 21: shardd.v1.Data.Transact:input_type -> shardd.v1.TransactRequest
+	8,  // 22: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
+	10, // 23: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	13, // 24: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 25: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 26: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 27: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
+	9,  // 28: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
+	11, // 29: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	14, // 30: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	25, // [25:31] is the sub-list for method output_type
+	19, // [19:25] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_data_proto_init() }
@@ -1630,8 +1763,8 @@ func file_shardd_v1_data_proto_init() {
 		(*CallResponse_Json)(nil),
 		(*CallResponse_Error)(nil),
 	}
-	file_shardd_v1_data_proto_msgTypes[5].OneofWrappers = []any{}
-	file_shardd_v1_data_proto_msgTypes[7].OneofWrappers = []any{
+	file_shardd_v1_data_proto_msgTypes[7].OneofWrappers = []any{}
+	file_shardd_v1_data_proto_msgTypes[9].OneofWrappers = []any{
 		(*LocateRequest_Key)(nil),
 		(*LocateRequest_Position)(nil),
 	}
@@ -1641,7 +1774,7 @@ func file_shardd_v1_data_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_data_proto_rawDesc), len(file_shardd_v1_data_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

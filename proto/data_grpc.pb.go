@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Data_Hello_FullMethodName   = "/shardd.v1.Data/Hello"
-	Data_Call_FullMethodName    = "/shardd.v1.Data/Call"
-	Data_Convert_FullMethodName = "/shardd.v1.Data/Convert"
-	Data_Locate_FullMethodName  = "/shardd.v1.Data/Locate"
-	Data_Stream_FullMethodName  = "/shardd.v1.Data/Stream"
+	Data_Hello_FullMethodName    = "/shardd.v1.Data/Hello"
+	Data_Call_FullMethodName     = "/shardd.v1.Data/Call"
+	Data_Transact_FullMethodName = "/shardd.v1.Data/Transact"
+	Data_Convert_FullMethodName  = "/shardd.v1.Data/Convert"
+	Data_Locate_FullMethodName   = "/shardd.v1.Data/Locate"
+	Data_Stream_FullMethodName   = "/shardd.v1.Data/Stream"
 )
 
 // DataClient is the client API for Data service.
@@ -38,6 +39,8 @@ type DataClient interface {
 	// Call runs one command or query, on whichever node owns the key. The node that is asked retries
 	// until the deadline, and a command applies at most once for each Call.
 	Call(ctx context.Context, in *CallRequest, opts ...grpc.CallOption) (*CallResponse, error)
+	// Transact runs a list of calls in order. They commit together, or not at all.
+	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
@@ -69,6 +72,16 @@ func (c *dataClient) Call(ctx context.Context, in *CallRequest, opts ...grpc.Cal
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CallResponse)
 	err := c.cc.Invoke(ctx, Data_Call_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TransactResponse)
+	err := c.cc.Invoke(ctx, Data_Transact_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +133,8 @@ type DataServer interface {
 	// Call runs one command or query, on whichever node owns the key. The node that is asked retries
 	// until the deadline, and a command applies at most once for each Call.
 	Call(context.Context, *CallRequest) (*CallResponse, error)
+	// Transact runs a list of calls in order. They commit together, or not at all.
+	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
@@ -142,6 +157,9 @@ func (UnimplementedDataServer) Hello(context.Context, *HelloRequest) (*HelloResp
 }
 func (UnimplementedDataServer) Call(context.Context, *CallRequest) (*CallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Call not implemented")
+}
+func (UnimplementedDataServer) Transact(context.Context, *TransactRequest) (*TransactResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Transact not implemented")
 }
 func (UnimplementedDataServer) Convert(context.Context, *ConvertRequest) (*ConvertResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Convert not implemented")
@@ -209,6 +227,24 @@ func _Data_Call_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Data_Transact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TransactRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Transact(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Transact_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Transact(ctx, req.(*TransactRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Data_Convert_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ConvertRequest)
 	if err := dec(in); err != nil {
@@ -266,6 +302,10 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Call",
 			Handler:    _Data_Call_Handler,
+		},
+		{
+			MethodName: "Transact",
+			Handler:    _Data_Transact_Handler,
 		},
 		{
 			MethodName: "Convert",

@@ -74,7 +74,7 @@ func (x RecoveredShard_Fate) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RecoveredShard_Fate.Descriptor instead.
 func (RecoveredShard_Fate) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{2, 0}
+	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // Gives up nodes as lost for good.
@@ -144,7 +144,9 @@ type RecoverResponse struct {
 	// The controller has lost its majority, so the latest changes to spaces and settings may be lost.
 	ControllerLost bool `protobuf:"varint,6,opt,name=controller_lost,json=controllerLost,proto3" json:"controller_lost,omitempty"`
 	// By space and then by position. They cover every space.
-	Shards        []*RecoveredShard `protobuf:"bytes,7,rep,name=shards,proto3" json:"shards,omitempty"`
+	Shards []*RecoveredShard `protobuf:"bytes,7,rep,name=shards,proto3" json:"shards,omitempty"`
+	// The transactions that survivors show to have been under way in a shard that is not whole, or the first thousand.
+	Torn          []*TornTransaction `protobuf:"bytes,8,rep,name=torn,proto3" json:"torn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +230,59 @@ func (x *RecoverResponse) GetShards() []*RecoveredShard {
 	return nil
 }
 
+func (x *RecoverResponse) GetTorn() []*TornTransaction {
+	if x != nil {
+		return x.Torn
+	}
+	return nil
+}
+
+// A transaction that a recovery may leave applied on only some of its keys.
+type TornTransaction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that the survivors know of, its first key first.
+	Keys          []*TornTransaction_Key `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TornTransaction) Reset() {
+	*x = TornTransaction{}
+	mi := &file_shardd_v1_recover_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TornTransaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TornTransaction) ProtoMessage() {}
+
+func (x *TornTransaction) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_recover_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TornTransaction.ProtoReflect.Descriptor instead.
+func (*TornTransaction) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *TornTransaction) GetKeys() []*TornTransaction_Key {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // A shard as a recovery leaves it.
 type RecoveredShard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -246,7 +301,7 @@ type RecoveredShard struct {
 
 func (x *RecoveredShard) Reset() {
 	*x = RecoveredShard{}
-	mi := &file_shardd_v1_recover_proto_msgTypes[2]
+	mi := &file_shardd_v1_recover_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +313,7 @@ func (x *RecoveredShard) String() string {
 func (*RecoveredShard) ProtoMessage() {}
 
 func (x *RecoveredShard) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_recover_proto_msgTypes[2]
+	mi := &file_shardd_v1_recover_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +326,7 @@ func (x *RecoveredShard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoveredShard.ProtoReflect.Descriptor instead.
 func (*RecoveredShard) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{2}
+	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RecoveredShard) GetFate() RecoveredShard_Fate {
@@ -323,6 +378,59 @@ func (x *RecoveredShard) GetNodes() []string {
 	return nil
 }
 
+// A key that it touched.
+type TornTransaction_Key struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Space         string                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TornTransaction_Key) Reset() {
+	*x = TornTransaction_Key{}
+	mi := &file_shardd_v1_recover_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TornTransaction_Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TornTransaction_Key) ProtoMessage() {}
+
+func (x *TornTransaction_Key) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_recover_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TornTransaction_Key.ProtoReflect.Descriptor instead.
+func (*TornTransaction_Key) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_recover_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *TornTransaction_Key) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *TornTransaction_Key) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 var File_shardd_v1_recover_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_recover_proto_rawDesc = "" +
@@ -330,7 +438,7 @@ const file_shardd_v1_recover_proto_rawDesc = "" +
 	"\x17shardd/v1/recover.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"=\n" +
 	"\x0eRecoverRequest\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x82\x02\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xb2\x02\n" +
 	"\x0fRecoverResponse\x12\x1e\n" +
 	"\n" +
 	"unfinished\x18\x01 \x01(\bR\n" +
@@ -342,7 +450,13 @@ const file_shardd_v1_recover_proto_rawDesc = "" +
 	"\x04lost\x18\x04 \x03(\tR\x04lost\x12\x1c\n" +
 	"\tsurvivors\x18\x05 \x03(\tR\tsurvivors\x12'\n" +
 	"\x0fcontroller_lost\x18\x06 \x01(\bR\x0econtrollerLost\x121\n" +
-	"\x06shards\x18\a \x03(\v2\x19.shardd.v1.RecoveredShardR\x06shards\"\xa7\x02\n" +
+	"\x06shards\x18\a \x03(\v2\x19.shardd.v1.RecoveredShardR\x06shards\x12.\n" +
+	"\x04torn\x18\b \x03(\v2\x1a.shardd.v1.TornTransactionR\x04torn\"t\n" +
+	"\x0fTornTransaction\x122\n" +
+	"\x04keys\x18\x01 \x03(\v2\x1e.shardd.v1.TornTransaction.KeyR\x04keys\x1a-\n" +
+	"\x03Key\x12\x14\n" +
+	"\x05space\x18\x01 \x01(\tR\x05space\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"\xa7\x02\n" +
 	"\x0eRecoveredShard\x122\n" +
 	"\x04fate\x18\x01 \x01(\x0e2\x1e.shardd.v1.RecoveredShard.FateR\x04fate\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x1b\n" +
@@ -372,23 +486,27 @@ func file_shardd_v1_recover_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_recover_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_recover_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_shardd_v1_recover_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_shardd_v1_recover_proto_goTypes = []any{
-	(RecoveredShard_Fate)(0), // 0: shardd.v1.RecoveredShard.Fate
-	(*RecoverRequest)(nil),   // 1: shardd.v1.RecoverRequest
-	(*RecoverResponse)(nil),  // 2: shardd.v1.RecoverResponse
-	(*RecoveredShard)(nil),   // 3: shardd.v1.RecoveredShard
-	(*Space)(nil),            // 4: shardd.v1.Space
+	(RecoveredShard_Fate)(0),    // 0: shardd.v1.RecoveredShard.Fate
+	(*RecoverRequest)(nil),      // 1: shardd.v1.RecoverRequest
+	(*RecoverResponse)(nil),     // 2: shardd.v1.RecoverResponse
+	(*TornTransaction)(nil),     // 3: shardd.v1.TornTransaction
+	(*RecoveredShard)(nil),      // 4: shardd.v1.RecoveredShard
+	(*TornTransaction_Key)(nil), // 5: shardd.v1.TornTransaction.Key
+	(*Space)(nil),               // 6: shardd.v1.Space
 }
 var file_shardd_v1_recover_proto_depIdxs = []int32{
-	3, // 0: shardd.v1.RecoverResponse.shards:type_name -> shardd.v1.RecoveredShard
-	0, // 1: shardd.v1.RecoveredShard.fate:type_name -> shardd.v1.RecoveredShard.Fate
-	4, // 2: shardd.v1.RecoveredShard.space:type_name -> shardd.v1.Space
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 0: shardd.v1.RecoverResponse.shards:type_name -> shardd.v1.RecoveredShard
+	3, // 1: shardd.v1.RecoverResponse.torn:type_name -> shardd.v1.TornTransaction
+	5, // 2: shardd.v1.TornTransaction.keys:type_name -> shardd.v1.TornTransaction.Key
+	0, // 3: shardd.v1.RecoveredShard.fate:type_name -> shardd.v1.RecoveredShard.Fate
+	6, // 4: shardd.v1.RecoveredShard.space:type_name -> shardd.v1.Space
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_recover_proto_init() }
@@ -403,7 +521,7 @@ func file_shardd_v1_recover_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_recover_proto_rawDesc), len(file_shardd_v1_recover_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/waiting"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/rpc/peer"
 	"github.com/shardd/shardd/shardctl"
@@ -78,9 +79,36 @@ func (s adminService) CreateSpace(ctx context.Context, request *sharddpb.CreateS
 }
 
 func (s adminService) DropSpace(ctx context.Context, request *sharddpb.DropSpaceRequest) (*sharddpb.DropSpaceResponse, error) {
-	return change(ctx, s.Server, request, (*shardctl.Controller).DropSpace, func(op *sharddpb.Operation) *sharddpb.DropSpaceResponse {
+	response, err := change(ctx, s.Server, request, (*shardctl.Controller).DropSpace, func(op *sharddpb.Operation) *sharddpb.DropSpaceResponse {
 		return &sharddpb.DropSpaceResponse{Operation: op}
 	})
+	if backend := s.backend.Load(); err == nil && backend != nil {
+		response.Operation = backend.linger(ctx, response.GetOperation())
+	}
+	return response, err
+}
+
+// linger gives an operation one election timeout to end, and returns it as it then is. A drop seldom needs more than a
+// moment, and programs count on a space being gone when DropSpace returns.
+func (b *Backend) linger(ctx context.Context, op *sharddpb.Operation) *sharddpb.Operation {
+	ctx, cancel := context.WithTimeout(ctx, min(b.ElectionTimeout, callTimeout(ctx)))
+	defer cancel()
+	for range waiting.Attempts(ctx, waiting.Backoff{Min: minEntryWait, Max: maxEntryWait}) {
+		list, err := look(ctx, b.Loop, func() (*sharddpb.ListOperationsResponse, *refusal.Error) {
+			if controller := b.Host.Controller(); controller.Serving() {
+				return controller.ListOperations(&sharddpb.ListOperationsRequest{Id: op.GetId()})
+			}
+			return nil, nil
+		})
+		if err != nil || len(list.GetOperations()) != 1 {
+			break
+		}
+		op = list.GetOperations()[0]
+		if op.GetState() != sharddpb.Operation_STATE_RUNNING {
+			break
+		}
+	}
+	return op
 }
 
 func (s adminService) Split(ctx context.Context, request *sharddpb.SplitRequest) (*sharddpb.SplitResponse, error) {

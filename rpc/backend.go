@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -39,6 +40,12 @@ type Host interface {
 	TakePin(group base.GroupID, index base.Index) (*snapshot.Source, *refusal.Error)
 	BeginExport(space base.SpaceID, from base.Position) (host.Export, *refusal.Error)
 	TakeExport(export host.Export) (*snapshot.Source, *refusal.Error)
+	Cut(request *sharddpb.CutRequest, reply func(*sharddpb.CutResponse, *refusal.Error))
+	KeepCut(id base.CutID, end bool)
+	TakeView(host.View) (*snapshot.Source, *refusal.Error)
+	KeepView(host.View, *snapshot.Source)
+	Calls() route.Starter
+	Obstacle(*route.Call) error
 	Fill(load host.Load) *refusal.Error
 	Rebuild(*pb.RebuildShardRequest) (base.Index, *refusal.Error)
 	Controller() *shardctl.Controller
@@ -52,6 +59,8 @@ type Backend struct {
 	Machines definition.Machines
 	// Call runs a call through the node's own routing client.
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
+	// Transactor is that client too.
+	Transactor machine.Transactor
 	// StageSnapshot takes in the snapshots that other nodes send.
 	StageSnapshot peer.Stage
 	// ElectionTimeout is the measure of how long another node is waited for.

@@ -30,12 +30,41 @@ func (s adminService) ListBlueprints(ctx context.Context, request *sharddpb.List
 	})
 }
 
+func (s adminService) Cut(ctx context.Context, request *sharddpb.CutRequest) (*sharddpb.CutResponse, error) {
+	backend, err := s.member()
+	if err != nil {
+		return nil, err
+	}
+	return ask(ctx, backend.Loop, func(answer func(*sharddpb.CutResponse, *refusal.Error)) { backend.Host.Cut(request, answer) })
+}
+
+func (s adminService) KeepCut(ctx context.Context, request *sharddpb.KeepCutRequest) (*sharddpb.KeepCutResponse, error) {
+	backend, err := s.member()
+	if err != nil {
+		return nil, err
+	}
+	return look(ctx, backend.Loop, func() (*sharddpb.KeepCutResponse, *refusal.Error) {
+		backend.Host.KeepCut(base.CutID(request.GetCut()), request.GetEnd())
+		return new(sharddpb.KeepCutResponse), nil
+	})
+}
+
 func (s adminService) Export(request *sharddpb.ExportRequest, stream grpc.ServerStreamingServer[sharddpb.ExportResponse]) error {
 	backend, err := s.member()
 	if err != nil {
 		return err
 	}
 	ctx, from := stream.Context(), base.Position(request.GetFrom())
+	if request.GetCut() != 0 {
+		named := host.View{Cut: base.CutID(request.GetCut()), Group: base.GroupID(request.GetView().GetShard()), Index: base.Index(request.GetView().GetIndex())}
+		view, err := whileBusy(ctx, backend.Loop, func() (*snapshot.Source, *refusal.Error) { return backend.Host.TakeView(named) })
+		if err != nil {
+			return err
+		}
+		// The view goes back, in case the stream has not arrived whole.
+		defer backend.Loop.Post(func() { backend.Host.KeepView(named, view) })
+		return s.sendView(view, base.Position(view.State().GetShard().GetStart()), stream)
+	}
 	export, err := look(ctx, backend.Loop, func() (host.Export, *refusal.Error) {
 		return backend.Host.BeginExport(base.SpaceID(request.GetSpace()), from)
 	})
@@ -47,6 +76,10 @@ func (s adminService) Export(request *sharddpb.ExportRequest, stream grpc.Server
 		return err
 	}
 	defer func() { _ = view.Close() }() // Nothing was written through it.
+	return s.sendView(view, from, stream)
+}
+
+func (s adminService) sendView(view *snapshot.Source, from base.Position, stream grpc.ServerStreamingServer[sharddpb.ExportResponse]) error {
 	batches := view.Batches(from)
 	for extent := batches.Extent(); ; extent = nil {
 		batch, err := batches.Next()
@@ -72,19 +105,13 @@ func (s adminService) Load(ctx context.Context, request *sharddpb.LoadRequest) (
 	if err != nil {
 		return nil, err
 	}
-	var began base.Time
-	shard, err := look(ctx, backend.Loop, func() (base.Descriptor, *refusal.Error) {
-		controller := backend.Host.Controller()
-		shard, refused := controller.RestoredShard(base.OpID(request.GetOperation()), request.GetPlace())
-		if refused == nil {
-			began = controller.Created(shard.Space.ID)
-		}
-		return shard, refused
+	restore, err := look(ctx, backend.Loop, func() (shardctl.Restoring, *refusal.Error) {
+		return backend.Host.Controller().RestoredShard(base.OpID(request.GetOperation()), request.GetPlace())
 	})
 	if err != nil {
 		return nil, err
 	}
-	load, err := host.VetLoad(shard, began, request)
+	load, err := host.VetLoad(restore, request)
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,9 @@ func (s *Server) queryHere(ctx context.Context, shard uint64, call machine.Reque
 	case wire.Invalid:
 		return nil, refusal.New(refusal.Invalid, "%s", text(string(result.Value)))
 	case wire.Waiting:
+		if seen, _ := result.Waited(); wire.Obstructed(seen) {
+			return nil, refusal.New(refusal.Busy, "a transaction has locked the key: try again")
+		}
 		return nil, refusal.New(refusal.Invalid, "the query chose to wait, which it cannot do when one node alone is asked")
 	default:
 		return nil, refusal.New(refusal.WrongShard, "node %s's replica of shard %d does not own that key: try again", s.self.Node.GetName(), shard)

@@ -29,12 +29,17 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_ListOperations_FullMethodName,
 		sharddpb.Admin_GetBalancer_FullMethodName,
 		sharddpb.Admin_ListBars_FullMethodName,
+		sharddpb.Admin_ListMessages_FullMethodName,
 		grpc_health_v1.Health_Check_FullMethodName,
 		grpc_health_v1.Health_List_FullMethodName,
 		grpc_health_v1.Health_Watch_FullMethodName,
 		grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName,
 		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName:
 		return certs.Read
+
+	// A transaction locks keys, even if it only reads them.
+	case sharddpb.Data_Transact_FullMethodName:
+		return certs.Write
 
 	// A log shows arguments that no query need reveal, and Verify writes to logs.
 	case sharddpb.Admin_ReadLog_FullMethodName,
@@ -51,7 +56,10 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_ChangeNode_FullMethodName,
 		sharddpb.Admin_CancelOperation_FullMethodName,
 		sharddpb.Admin_ListBlueprints_FullMethodName,
+		sharddpb.Admin_Cut_FullMethodName,
+		sharddpb.Admin_KeepCut_FullMethodName,
 		sharddpb.Admin_Export_FullMethodName,
+		sharddpb.Admin_SettleMessage_FullMethodName,
 		sharddpb.Admin_Restore_FullMethodName,
 		sharddpb.Admin_Load_FullMethodName,
 		sharddpb.Admin_Upgrade_FullMethodName,

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
@@ -420,6 +421,8 @@ func (*memoryStore) Version() base.Version           { return 1 }
 func (*memoryStore) RunsOnce() bool                  { return false }
 func (*memoryStore) SetTimer(string, base.Time)      { panic("the controller sets no timer") }
 func (*memoryStore) CancelTimer(string)              { panic("the controller sets no timer") }
+func (*memoryStore) Send(definition.Message)         { panic("the controller sends no message") }
+func (*memoryStore) Cause() *calling.Failure         { return nil }
 func (*memoryStore) Revision() base.Revision         { return 0 }
 func (*memoryStore) NextRevision() base.Revision     { return 1 }
 func (s *memoryStore) Set(name string, value []byte) { s.fields.ReplaceOrInsert(field{name, value}) }

@@ -73,6 +73,7 @@ type Controller struct {
 	writer       writer
 	registration registration
 	bars         barKeeper
+	directory    directory
 	// lead is nil unless this node leads the controller's group.
 	lead *leadership
 }
@@ -214,6 +215,7 @@ func (c *Controller) receiveBeat(from base.NodeID, beat *pb.Beat) {
 	termChanged, closedChanged := c.view.Peers.Receive(from, beat, c.view.Ticks)
 	c.dirty = c.dirty || termChanged || closedChanged && len(c.layout.Closing) > 0
 	if from != c.view.Self {
+		c.directory.announced = max(c.directory.announced, beat.GetLayoutVersion())
 		c.feed.pull(from, beat.GetLayoutVersion())
 		c.bars.tell(from, c.now)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -12,8 +13,8 @@ import (
 	"github.com/shardd/shardd/shardctl/words"
 )
 
-// DropSpace drops a space. The operation is done once it is recorded: each node deletes its
-// replicas when its copy of the layout shows the drop, however much later that is. The name is held
+// DropSpace drops a space, once its transactions have finished (seal.go). The operation is done when that is recorded:
+// each node deletes its replicas when its copy of the layout shows the drop, however much later that is. The name is held
 // until enough of them have. A request with Force only frees a name that is held.
 func (c *Controller) DropSpace(req *sharddpb.DropSpaceRequest, reply Reply) {
 	c.enqueue(request{id: req.GetRequestId(), reply: reply, plan: planWith(planDropSpace, req)})
@@ -49,23 +50,36 @@ func planDrop(e *env, d *layout.Draft, name string) (layout.Operation, *refusal.
 	if refused != nil {
 		return layout.Operation{}, refused
 	}
+	for _, op := range e.Layout.Operations.Running {
+		if op.Kind() == layout.KindDrop && op.SpaceID() == in.ID {
+			return op, nil
+		}
+	}
+	op := layout.NewOperation(layout.KindDrop, in.Space, 0, 1, fmt.Sprintf("drop space %q and its %s", name, words.Count(in.ShardCount(), "shard")))
+	if needsSeal(e.Layout, in) {
+		return op, nil
+	}
+	recordDrop(e.Layout, d, in, 0)
+	return op.Done(), nil
+}
+
+// recordDrop adds the rows that drop a space, and fail all its operations but the drop itself.
+func recordDrop(l *layout.Layout, d *layout.Draft, in *layout.Space, drop base.OpID) {
 	dropped := proto.CloneOf(in.Row)
 	dropped.Gone = true
-	dropped.Closing = &pb.Closing{Moves: movesUnderWay(e.Layout, in)}
+	dropped.Closing = &pb.Closing{Moves: movesUnderWay(l, in)}
 	d.Put(layout.SpaceRow(dropped))
-	for _, op := range e.Layout.Operations.Running {
-		if op.SpaceID() != in.ID {
+	for _, op := range l.Operations.Running {
+		if op.SpaceID() != in.ID || op.ID() == drop {
 			continue
 		}
-		if splitOrdered(e.Layout, op) {
+		if splitOrdered(l, op) {
 			// The right half may exist already, and without a row nothing would prove it gone.
-			_, right := halves(e.Layout, op)
+			_, right := halves(l, op)
 			d.Put(layout.ShardRow(right, layout.Marks{}))
 		}
-		d.Update(op.Failed(fmt.Sprintf("space %q was dropped", name)))
+		d.Update(op.Failed(fmt.Sprintf("space %q was dropped", in.Name)))
 	}
-	plan := fmt.Sprintf("drop space %q and its %s", name, words.Count(in.ShardCount(), "shard"))
-	return layout.NewOperation(layout.KindDrop, in.Space, 0, 1, plan).Done(), nil
 }
 
 // movesUnderWay returns the voters that running operations may have ordered a space's shards to take.

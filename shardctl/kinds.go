@@ -12,6 +12,7 @@ import (
 var kinds = map[layout.Kind]kindRules{
 	layout.KindCreate:   createRules,
 	layout.KindRestore:  restoreRules,
+	layout.KindDrop:     dropRules,
 	layout.KindSplit:    splitRules,
 	layout.KindMerge:    mergeRules,
 	layout.KindMove:     moveRules,

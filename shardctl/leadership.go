@@ -51,6 +51,7 @@ func (l *leadership) decide(d *layout.Draft) (answers []answer) {
 // maintain does what no request has asked for, the most urgent first.
 func (l *leadership) maintain(d *layout.Draft) {
 	l.upgrader.maintain(d)
+	l.runner.finishDrop(d)
 	if !d.Empty() {
 		return
 	}

@@ -30,6 +30,14 @@ func (c *Controller) Space(name string) (base.Space, bool) {
 	return base.Space{}, false
 }
 
+// SpaceByID returns any space that the layout has had.
+func (c *Controller) SpaceByID(id base.SpaceID) (base.Space, bool) {
+	if s := c.layout.Spaces[id]; s != nil {
+		return s.Space, true
+	}
+	return base.Space{}, false
+}
+
 // Shard returns a shard's recorded descriptor, and whether it was merged away or dropped.
 func (c *Controller) Shard(group base.GroupID) (d base.Descriptor, gone, ok bool) {
 	if s := c.layout.Shards[group]; s != nil {
@@ -69,9 +77,6 @@ func (c *Controller) NodeName(id base.NodeID) string { return c.view.NodeName(id
 
 // Leader returns the live node that says it leads the controller in the highest term, or zeros.
 func (c *Controller) Leader() (base.NodeID, base.Term) { return c.view.Leader() }
-
-// Created returns when a space was made or, if it is a restored one, when its restore began.
-func (c *Controller) Created(id base.SpaceID) base.Time { return c.layout.Spaces[id].Created }
 
 // KeepsFormerReplica reports whether this node is to keep its replica of a shard that has left it. A
 // displaced node does while the shard has no live majority. The replicas that took its place may have

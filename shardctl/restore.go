@@ -142,8 +142,17 @@ func (c *Controller) checkSchemas(b *sharddpb.Blueprint) *refusal.Error {
 	return nil
 }
 
+// Restoring is one shard of a restore, and what its loads must be fitted to.
+type Restoring struct {
+	Shard base.Descriptor
+	Began base.Time
+	// Spaces has all of the restore's, in the order of its blueprints.
+	Spaces         []base.Space
+	ClusterVersion base.ClusterVersion
+}
+
 // RestoredShard returns the shard at a place in a restore, if it may still take loads.
-func (c *Controller) RestoredShard(id base.OpID, place uint32) (base.Descriptor, *refusal.Error) {
+func (c *Controller) RestoredShard(id base.OpID, place uint32) (Restoring, *refusal.Error) {
 	op, refused := c.layout.FindOperation(id)
 	switch {
 	case id > c.layout.Counters.Operation:
@@ -156,9 +165,14 @@ func (c *Controller) RestoredShard(id base.OpID, place uint32) (base.Descriptor,
 	case !undoableRestore(c.layout, op):
 		refused = refusal.New(refusal.ConditionFailed, "operation %d has all its data, and takes no more", id)
 	default:
-		return c.layout.Shards[base.GroupID(op.GetFirstShard()+uint64(place))].Descriptor, nil
+		shard := c.layout.Shards[base.GroupID(op.GetFirstShard()+uint64(place))]
+		r := Restoring{Shard: shard.Descriptor, Began: c.layout.Spaces[shard.Space.ID].Created, ClusterVersion: c.layout.ClusterVersion()}
+		for _, space := range op.GetSpaces() {
+			r.Spaces = append(r.Spaces, c.layout.Spaces[base.SpaceID(space)].Space)
+		}
+		return r, nil
 	}
-	return base.Descriptor{}, refused
+	return Restoring{}, refused
 }
 
 // undoableRestore reports whether a restore has yet to show its spaces.

@@ -76,6 +76,12 @@ func (s *Source) Next() ([]byte, error) {
 	return encodeChunk(s.State(), s.number-1, s.number == s.chunks, payload), nil
 }
 
+// Rewind goes back to the start of the view, for a reader of batches or digests.
+func (s *Source) Rewind() {
+	s.export.Return(s.marks[0].cursor)
+	s.drained = false
+}
+
 // seek makes number the next chunk. All before it must have been made.
 func (s *Source) seek(number ChunkNumber) error {
 	switch {

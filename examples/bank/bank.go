@@ -2,7 +2,11 @@
 // it, and so do its clients.
 package bank
 
-import "github.com/shardd/shardd/machine"
+import (
+	"context"
+
+	"github.com/shardd/shardd/machine"
+)
 
 var (
 	// Machine is what bankd serves.
@@ -32,3 +36,14 @@ var Deposit = machine.NewCommand(Machine, "deposit", func(tx *machine.Tx, amount
 var Balance = machine.NewQuery(Machine, "balance", func(v *machine.View, _ struct{}) (int64, error) {
 	return balance.Get(v), nil
 })
+
+// Transfer moves an amount between two accounts of a space, whichever shards hold them. Both change or neither does.
+func Transfer(ctx context.Context, bank machine.Transactor, space, from, to string, amount int64) error {
+	return bank.Transact(ctx, func(t machine.Txn) error {
+		if _, err := Deposit.Call(ctx, t.Space(space), from, -amount); err != nil {
+			return err
+		}
+		_, err := Deposit.Call(ctx, t.Space(space), to, amount)
+		return err
+	})
+}

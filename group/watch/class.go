@@ -129,6 +129,11 @@ func (t *Table[Caller]) Changed(change probe.Change) (woken []*Watch[Caller]) {
 			woken = t.wakeAll(unknown, woken)
 		}
 	}
+	if change.Freed && t.held != nil {
+		if obstructed := t.held.classes[probe.Obstructed(l.key)]; obstructed != nil {
+			woken = t.wakeAll(obstructed, woken)
+		}
+	}
 	for _, name := range change.IdempotencyKeys {
 		for l.twins.first(name) != nil {
 			woken = append(woken, t.remove(l.twins.first(name).value))

@@ -42,10 +42,11 @@ const minSwept = 1024
 
 // WriteTo adds the checkpoint to batch.
 func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
+	state := c.Meta.Proto()
 	if c.sweep != nil {
-		batch.SweepLapsed(c.Meta.Space.ID, c.Meta.Span, c.Meta.Time, minSwept+2*len(c.keys.KeyRecords()), c.sweep)
+		batch.SweepLapsed(state, minSwept+2*len(c.keys.KeyRecords()), c.sweep)
 	}
 	c.keys.WriteTo(batch, c.Meta.Space)
 	c.records.writeTo(batch, c.Meta.Group)
-	batch.PutState(c.Meta.Proto())
+	batch.PutState(state)
 }

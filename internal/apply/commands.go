@@ -93,6 +93,7 @@ func (t *tx) applyCommands(entry raft.Entry, awaited bool) (answers Answers, _ e
 	if awaited {
 		answers.Entry = entry.EntryID
 	}
+	s.meta.breakHold()
 	if wire.IsDelta(entry.Data) {
 		if err := t.applyDelta(entry.Data); err != nil {
 			return answers, unusable(err)

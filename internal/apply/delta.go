@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"unique"
 
 	"github.com/shardd/shardd/internal/apply/cache"
@@ -36,8 +37,10 @@ func (t *tx) applyDelta(data []byte) error {
 			t.writes.Fields.Put(cache.Field{Name: s.lastField, Value: effect.Value})
 		case wire.WriteKey:
 			t.applyWrite(&effect)
-		case wire.PutKeyRecord:
-			s.applyKeyRecord(&effect)
+		case wire.PutKeyRecord, wire.AddKeyRecord:
+			t.applyKeyRecord(&effect)
+		case wire.TakeRevision:
+			s.meta.Revision++
 		case wire.BeginReplies:
 			replies.end(&s.records)
 			t.find(effect.Client)
@@ -71,7 +74,7 @@ func (s *Shard) readDelta(data []byte) (wire.Delta, error) {
 // applyWrite gives a key the fields that have gathered in t.
 func (t *tx) applyWrite(effect *wire.Effect) {
 	t.shard.meta.Revision++
-	t.key, t.writes.Cleared, t.writes.Revision = effect.Key, effect.Cleared, t.shard.meta.Revision
+	t.key, t.writes.Cleared, t.writes.Revision = effect.Key, effect.Cleared, cmp.Or(effect.Revision, t.shard.meta.Revision)
 	if effect.Emptied {
 		t.writes.Revision = 0
 	} else {
@@ -82,14 +85,24 @@ func (t *tx) applyWrite(effect *wire.Effect) {
 	t.resetWrites()
 }
 
-func (s *Shard) applyKeyRecord(effect *wire.Effect) {
+func (t *tx) applyKeyRecord(effect *wire.Effect) {
+	s := t.shard
 	if effect.Record == wire.Timer {
 		s.setTimer(timer{string(effect.Key), unique.Make(string(effect.Name)).Value(), effect.Time})
 		return
 	}
 	id := cache.KeyRecordID{Kind: effect.Record, Key: string(effect.Key), Name: string(effect.Name)}
-	s.dirty.PutKeyRecord(id, cache.KeyRecord{Time: effect.Time, Value: bytes.Clone(effect.Value)})
-	s.watches.noticeRecord(id)
+	record := cache.KeyRecord{Time: effect.Time, Value: bytes.Clone(effect.Value)}
+	if effect.Kind == wire.AddKeyRecord {
+		s.dirty.AddKeyRecord(id, record)
+	} else {
+		s.dirty.PutKeyRecord(id, record)
+	}
+	if id.Kind == wire.IdempotencyRecord {
+		s.watches.noticeRecord(id)
+	} else {
+		t.noteBetweenKeys(id, record)
+	}
 }
 
 // resultSlab copies small results into one allocation. They leave memory at about the same time, by the next checkpoint

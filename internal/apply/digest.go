@@ -27,6 +27,7 @@ const (
 	fieldDeleted
 	fieldSet
 	timersChanged
+	messageSent
 )
 
 // digestCall adds a handler's run to the shard's digest, and to the entry's step.
@@ -90,6 +91,9 @@ func (t *tx) digestWrites(d Digest) Digest {
 	}
 	if timers != 0 {
 		d = d.with(timersChanged).with(timers)
+	}
+	for _, m := range t.mail.sent {
+		d = d.with(messageSent).with(xxhash.Sum64(m.encoded)).with(uint64(m.due))
 	}
 	return d
 }

@@ -9,6 +9,9 @@
 //
 //	the running command's writes → pending deltas → dirty keys → keys in a checkpoint being written → the state DB
 //
+// Messages and transactions are carried out by built-in commands (builtin.go), which only a leader runs, like any
+// others. Start at send.go and at locks.go. Package agenda says which of them a shard has to call on other shards.
+//
 // Only evaluation sees pending deltas. An FSM's instance is a cache above all of those, and its image is each
 // replica's own. The rest of the applied state is a function of the log alone.
 //

@@ -8,7 +8,7 @@ import (
 
 // A command's effects go to one of two places. Where every replica runs it, they go straight to the applied state.
 // Where a leader evaluates it, they go to the delta and to the pending state. This file makes that choice, so that
-// the rest of a tx need not know.
+// the rest of a tx need not know. In a transaction they are first kept as an intent: see intent.go.
 
 // RunsOnce reports whether only the shard's leader runs its commands, and the log carries their effects.
 func (m Meta) RunsOnce() bool {
@@ -36,8 +36,8 @@ func (t *tx) layers(buffer *[3]*cache.Layer) []*cache.Layer {
 	return buffer[:]
 }
 
-// putWrites keeps the writes of a handler that has succeeded.
-func (t *tx) putWrites() {
+// putWrites keeps the writes of a handler that has succeeded. taken is zero unless their revision was taken earlier.
+func (t *tx) putWrites(taken base.Revision) {
 	if t.evaluation == nil {
 		t.shard.dirty.Absorb(t.key, &t.writes)
 		t.shard.watches.noticeWrite(t.key, &t.writes)
@@ -47,7 +47,20 @@ func (t *tx) putWrites() {
 	for f := range t.writes.Fields.All() {
 		t.evaluation.delta.Field(f.Name, f.Value)
 	}
-	t.evaluation.delta.Key(t.key, t.writes.Cleared, t.writes.Revision == 0)
+	t.evaluation.delta.KeyAt(t.key, t.writes.Cleared, t.writes.Revision == 0, taken)
+}
+
+// takeRevision returns the shard's next revision, for something other than a write that is kept now.
+func (t *tx) takeRevision() base.Revision {
+	t.evaluation.delta.TakeRevision()
+	t.meta().Revision++
+	return t.meta().Revision
+}
+
+// addKeyRecord is putKeyRecord for a record that is known not to exist, in a delta.
+func (t *tx) addKeyRecord(id cache.KeyRecordID, record cache.KeyRecord) {
+	t.shard.pending.keys.PutKeyRecord(id, record)
+	t.evaluation.delta.NewKeyRecord(id.Kind, id.Key, id.Name, record.Time, record.Value)
 }
 
 // putKeyRecord writes a key record that is not a timer.
@@ -55,6 +68,10 @@ func (t *tx) putKeyRecord(id cache.KeyRecordID, record cache.KeyRecord) {
 	if t.evaluation == nil {
 		t.shard.dirty.PutKeyRecord(id, record)
 		t.shard.watches.noticeRecord(id)
+		return
+	}
+	if t.intent != nil {
+		t.intent.effects.KeyRecord(id.Kind, "", id.Name, record.Time, record.Value)
 		return
 	}
 	t.shard.pending.keys.PutKeyRecord(id, record)
@@ -79,7 +96,7 @@ func (t *tx) firstTimer() timer {
 	return t.shard.pending.timers.first(t.shard.timers)
 }
 
-// keyTimers returns the timers of the key that t has begun.
+// keyTimers returns the timers of the key that t has begun, but for the built-in ones of its delayed messages.
 func (t *tx) keyTimers() []timer {
 	if t.evaluation == nil {
 		return t.shard.timers.of(t.key)

@@ -3,6 +3,7 @@ package apply
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
@@ -30,6 +31,9 @@ type Work struct {
 	Starved  bool
 	Shortage Shortage
 	Scratch  *Scratch
+	// Directory has the spaces that messages can be sent to.
+	Directory base.Directory
+	Room      Room
 }
 
 // Evaluated is a delta, and what may be told once it has been applied.
@@ -59,6 +63,10 @@ type evaluation struct {
 	begun bool
 	// firing is the timer whose handler is running, or nil.
 	firing *timer
+
+	directory base.Directory
+	room      Room
+	replyLife time.Duration
 }
 
 func (e *evaluation) bytes() int { return e.delta.EffectBytes() + e.answerBytes }
@@ -78,6 +86,12 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 	if err := s.prepare(db); err != nil {
 		return Evaluated{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
+	if s.unsettled.Term != work.Entry.Term {
+		s.Lead(Leading{Term: work.Entry.Term, Clock: s.unsettled.Clock, Turn: s.unsettled.Turn})
+	}
+	if err := s.loadAgenda(db); err != nil {
+		return Evaluated{}, err
+	}
 	p := s.pendingFor(work.Entry, work.Scratch)
 	head, held := work.Head, p.keys.Bytes()
 	if work.Starved && !head.Unstamped() {
@@ -85,6 +99,7 @@ func (s *Shard) Evaluate(db *statedb.DB, work *Work) (Evaluated, error) {
 	}
 	e := &evaluation{delta: wire.BeginDelta(p.buffer, head, p.meta.Revision), maxBytes: work.MaxBytes}
 	e.shortage, e.hurried, e.writeBytes = work.Shortage, work.Hurried, work.WriteBytes
+	e.directory, e.room, e.replyLife = work.Directory, work.Room, work.Stamp.Sub(work.Horizon)
 	t := &tx{shard: s, db: db, evaluation: e, unstamped: head.Unstamped()}
 	if p.meta.advance(head) {
 		p.meta.NextTimer = t.firstTimer().due
@@ -196,15 +211,22 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 		if t.full() {
 			return false
 		}
-		result, settled := t.admit(&call, latestBirth, &past, pending, applied)
-		if len(answer.Results) > base.MaxResultsBytes {
+		var result wire.Result
+		settled := true
+		switch {
+		case len(answer.Results) > base.MaxResultsBytes:
 			result = wire.Result{Status: wire.Again}
-		} else if !settled {
+		case wire.BuiltIn(call.Operation) && wire.ForNodes(call.Operation):
+			result = t.runForNode(&call)
+		default:
+			result, settled = t.admit(&call, latestBirth, &past, pending, applied)
+		}
+		if !settled {
 			if !t.fireKeyTimers() {
 				return false
 			}
 			op = t.shard.operation(call.Operation, op)
-			result = t.runCommand(op, &call)
+			result = t.evaluateCall(op, &call)
 		}
 		// A call that lacked room is not recorded, so that it runs when it comes again.
 		if !settled && result.Status != wire.Again {
@@ -220,6 +242,19 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 		t.evaluation.answerBytes += len(result.Value)
 	}
 	return true
+}
+
+// evaluateCall runs a client's command on the key that t has begun, whose due timers have fired. op is nil for a
+// built-in one.
+func (t *tx) evaluateCall(op *definition.Operation, call *wire.Call) wire.Result {
+	switch {
+	case op == nil:
+		return t.runForClient(call)
+	case t.lockedOut(false):
+		return wire.Waited(wire.AwaitsLock, lockWait)
+	default:
+		return t.runCommand(op, call)
+	}
 }
 
 // lookAhead has the keys of a section's calls fetched into the processor's cache.

@@ -63,6 +63,14 @@ func (t *tx) fire(due timer) {
 		t.evaluation.begun = true
 	}
 	t.begin([]byte(due.key))
+	if due.builtIn() {
+		t.postDelayed(due)
+		return
+	}
+	if l := t.lock(); l != nil {
+		t.suspend(due, l)
+		return
+	}
 	op := t.shard.machine.Timer(due.name)
 	if op == nil {
 		t.putOff(due, fmt.Sprintf("the leader's build of machine %q has no handler for it", t.shard.machine.Name()))
@@ -75,6 +83,8 @@ func (t *tx) fire(due timer) {
 	t.putTimer(timer{key: due.key, name: due.name})
 	if result := t.runTimer(op, due); result.LackedRoom() {
 		t.putOff(due, string(result.Value))
+	} else if t.mail.obstacle != "" {
+		t.putOff(due, "its handler cannot send: "+t.mail.obstacle)
 	} else if result.Status != wire.OK {
 		why := string(result.Value)
 		if result.Status == wire.Failed {
@@ -88,8 +98,8 @@ func (t *tx) fire(due timer) {
 
 func (t *tx) runTimer(op *definition.Operation, due timer) wire.Result {
 	if e := t.evaluation; e != nil {
-		e.firing = &due
-		defer func() { e.firing = nil }()
+		e.firing, t.mail.unattended = &due, true
+		defer func() { e.firing, t.mail.unattended = nil, false }()
 	}
 	return t.runHandler(op, nil)
 }
@@ -103,6 +113,9 @@ func (t *tx) putOff(due timer, why string) {
 	due.due = t.meta().Time.Add(delay)
 	t.putTimer(due)
 	t.evaluation.putOff = &Misfire{Key: due.key, Timer: due.name, Why: why, Again: due.due}
+	if due.builtIn() {
+		t.evaluation.putOff.Timer = "(delayed message)"
+	}
 }
 
 // SetTimer implements definition.Store. A timer is never due in the entry that sets it, so that a handler
@@ -113,7 +126,7 @@ func (t *tx) SetTimer(name string, at base.Time) {
 
 func (t *tx) CancelTimer(name string) {
 	t.mustBeCommand()
-	if t.meta().NextTimer != 0 || len(t.timers) > 0 {
+	if t.meta().NextTimer != 0 || len(t.timers) > 0 || t.intent != nil {
 		t.changeTimer(name, 0)
 	}
 }

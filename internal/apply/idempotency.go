@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -53,6 +54,30 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 	return result
 }
 
+// remember runs wire.OpRecall or wire.OpRemember, by which one idempotency record stands for a whole transaction.
+func (t *tx) remember(call *wire.Call) wire.Result {
+	var asked pb.Remembered
+	if asked.UnmarshalVT(call.Argument) != nil || len(asked.GetIdempotencyKey()) > base.MaxIdempotencyKeyBytes {
+		return invalid("the argument of %s does not decode", call.Operation)
+	}
+	if t.unstamped {
+		return invalid("%s", needsTime)
+	}
+	id := cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: string(t.key), Name: asked.GetIdempotencyKey()}
+	request, now := fingerprint([]byte(wire.OpRemember), asked.GetFingerprint()), t.meta().Time
+	if kept := t.keyRecord(id); kept.Time > now && len(kept.Value) > fingerprintBytes {
+		if !bytes.HasPrefix(kept.Value, request) {
+			return t.reused(id.Name, wire.Result{Status: wire.Status(kept.Value[fingerprintBytes])})
+		}
+		return wire.Result{Value: append([]byte{1}, kept.Value[fingerprintBytes+1:]...)}
+	}
+	if string(call.Operation) == wire.OpRemember {
+		value := slices.Concat(request, []byte{byte(wire.OK)}, asked.GetReply())
+		t.putKeyRecord(id, cache.KeyRecord{Time: now.Add(base.IdempotencyLife), Value: value})
+	}
+	return wire.Result{Value: []byte{0}}
+}
+
 // reused refuses a call whose idempotency key belongs to another request. The caller may well have meant the same
 // request, so it is safe to advise a new key only if the first call changed nothing.
 func (t *tx) reused(key string, first wire.Result) wire.Result {
@@ -68,6 +93,11 @@ func (t *tx) reused(key string, first wire.Result) wire.Result {
 
 // keyRecord returns a record of the key that t has begun, or the zero value. The caller checks t.fault.
 func (t *tx) keyRecord(id cache.KeyRecordID) cache.KeyRecord {
+	if t.intent != nil && id.Kind == wire.IdempotencyRecord {
+		if kept, found := t.intent.remembered[id.Name]; found {
+			return kept
+		}
+	}
 	for _, l := range t.layers(new([3]*cache.Layer)) {
 		if kept, found := l.KeyRecords()[id]; found {
 			return kept

@@ -124,7 +124,7 @@ func TestOnlyKeyRecordsThatLapseAreDroppedAtTheirTime(t *testing.T) {
 	r.restart()
 	for way, after := range copies {
 		for _, kind := range wire.KeyRecordKinds {
-			if gone := after.storedRecord(kind).Time == 0; gone != kind.Lapses {
+			if gone := after.storedRecord(kind).Time == 0; gone != (kind.Lapses == wire.ByTime) {
 				t.Errorf("after a %s, the %s is gone: %v", way, kind.Noun, gone)
 			}
 		}

@@ -50,9 +50,9 @@ func (m Meta) Takes(step pb.MergeStep_Step, a Attempt) bool {
 	now := Side{m.Group, m.Epoch, m.Config.Index}
 	switch step {
 	case pb.MergeStep_STEP_BEGIN:
-		return fresh && a.Left == now && m.Config.Settled()
+		return fresh && a.Left == now && m.Config.Settled() && !m.Held()
 	case pb.MergeStep_STEP_FREEZE:
-		return fresh && a.Right == now && m.Config.Settled()
+		return fresh && a.Right == now && m.Config.Settled() && !m.Held()
 	case pb.MergeStep_STEP_COMMIT:
 		return in(pb.Merging_PHASE_BEGUN)
 	case pb.MergeStep_STEP_ABORT:
@@ -101,7 +101,9 @@ func (s *Shard) absorb(right *Shard) {
 	if !other.Blank {
 		m.takeInKeys(other.Schema)
 	}
+	m.Sealed = m.Sealed || other.Sealed
 	s.timers = nil
+	s.dropAgenda()
 	// If the span was this shard's before a split, another shard has written there since.
 	s.DropGaps()
 	if m.NextTimer == 0 || other.NextTimer != 0 && other.NextTimer < m.NextTimer {

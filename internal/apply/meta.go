@@ -43,6 +43,9 @@ type Meta struct {
 	Attempt    Attempt
 	MergesOver base.OpID
 	Loading    Loading
+	Hold       Hold
+	// Sealed is set for good once the space is about to be dropped. The shard then commits no transaction.
+	Sealed bool
 
 	Digest Digest
 	// Divergence is the verdict that stands against this replica's state, if any. It is replaced and never
@@ -84,6 +87,8 @@ func MetaOf(p *pb.ShardState) Meta {
 		Attempt:    AttemptOf(p.GetMerging().GetMerge()),
 		MergesOver: base.OpID(p.GetMergesOver()),
 		Loading:    LoadingOf(p.GetLoading()),
+		Hold:       holdOf(p.GetHeld()),
+		Sealed:     p.GetSealed(),
 		Digest:     Digest(p.GetDigest()),
 		Divergence: p.GetDivergence(),
 		Rebuilt:    base.Index(p.GetRebuilt()),
@@ -109,6 +114,8 @@ func (m Meta) Proto() *pb.ShardState {
 		NextTimer:    int64(m.NextTimer),
 		MergesOver:   uint64(m.MergesOver),
 		Loading:      m.Loading.Proto(),
+		Held:         m.Hold.proto(),
+		Sealed:       m.Sealed,
 		Digest:       uint64(m.Digest),
 		Divergence:   m.Divergence,
 		Rebuilt:      uint64(m.Rebuilt),

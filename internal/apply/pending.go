@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"github.com/shardd/shardd/internal/apply/agenda"
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
 )
@@ -16,6 +17,10 @@ type pending struct {
 	keys    cache.Layer
 	replies map[base.ClientID]*record
 	timers  pendingTimers
+	// locks has the keys whose lock has changed, with nil for one that has been released.
+	locks map[string]*agenda.Lock
+	// posted has the bytes that have been added to each key's outbox.
+	posted map[string]int
 
 	// from is where the state goes once it is dropped. The rest is memory that outlasts that.
 	from         *Scratch
@@ -34,6 +39,20 @@ func (p *pending) recordOf(client base.ClientID) *record {
 		p.replies[client] = r
 	}
 	return r
+}
+
+func (p *pending) setLock(key string, l *agenda.Lock) {
+	if p.locks == nil {
+		p.locks = map[string]*agenda.Lock{}
+	}
+	p.locks[key] = l
+}
+
+func (p *pending) notePosted(key string, bytes int) {
+	if p.posted == nil {
+		p.posted = map[string]int{}
+	}
+	p.posted[key] += bytes
 }
 
 // pendingTimers holds the changes that pending deltas make to a shard's timers. Its methods take the applied timers,

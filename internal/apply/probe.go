@@ -73,7 +73,7 @@ func (t *tx) rehearse(op *definition.Operation, argument []byte) (result wire.Re
 	if t.invalid != "" {
 		result = wire.Result{Status: wire.Invalid}
 	}
-	wrote = t.wrote()
+	wrote = t.wrote() || len(t.mail.sent) > 0
 	t.resetWrites()
 	return result, wrote
 }

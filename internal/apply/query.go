@@ -15,8 +15,21 @@ import (
 const maxGuessedBytes = 32 << 10
 
 // Query answers a section of queries that the node has already validated. Their handlers see the later of now and
-// the shard's time. An error is Unusable, or a storage fault.
+// the shard's time. One whose key a transaction has written is told to wait, since that may have committed. An error
+// is Unusable, or a storage fault.
 func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, error) {
+	if err := s.loadAgenda(db); err != nil {
+		return Answer{}, err
+	}
+	return s.query(db, packed, now, false)
+}
+
+// QueryStale is Query for stale reads, which see a locked key as it was before its transaction.
+func (s *Shard) QueryStale(db *statedb.DB, packed []byte, now base.Time) (Answer, error) {
+	return s.query(db, packed, now, true)
+}
+
+func (s *Shard) query(db *statedb.DB, packed []byte, now base.Time, stale bool) (Answer, error) {
 	if err := s.revive(db); err != nil {
 		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
@@ -36,6 +49,8 @@ func (s *Shard) Query(db *statedb.DB, packed []byte, now base.Time) (Answer, err
 			answer.add(wire.Result{Status: wire.WrongShard})
 		case len(answer.Results) > base.MaxResultsBytes || t.evicted:
 			answer.add(wire.Result{Status: wire.Again})
+		case !stale && t.lockedOut(true):
+			answer.add(wire.Waited(wire.AwaitsLock, lockWait))
 		default:
 			op = s.operation(call.Operation, op)
 			answer.add(t.run(op, call.Argument))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/probe"
 )
@@ -117,6 +118,8 @@ func (r *recorder) NextRevision() base.Revision {
 // RunsOnce is what the call itself would be told.
 func (r *recorder) RunsOnce() bool { return r.tx.shard.meta.RunsOnce() }
 
+func (r *recorder) Send(m definition.Message)          { r.tx.Send(m) }
+func (r *recorder) Cause() *calling.Failure            { return nil }
 func (r *recorder) Key() string                        { return r.tx.Key() }
 func (r *recorder) Set(name string, value []byte)      { r.tx.Set(name, value) }
 func (r *recorder) Delete(name string)                 { r.tx.Delete(name) }

@@ -57,6 +57,9 @@ func (t *tx) lacksRoom() bool {
 	}
 	g := t.fieldGrowth()
 	g.bytes += t.timerGrowth()
+	for _, m := range t.mail.sent {
+		g.bytes += len(m.encoded)
+	}
 	if t.writes.Cleared {
 		// It is enough to read the old fields until they outweigh the new ones.
 		t.walkUnder(nil, cache.Window{}, func(name string, value []byte) bool {

@@ -18,11 +18,38 @@ const (
 )
 
 // Scan returns one page of a scan that the node has already validated, or nil if the shard does not own the scan's
-// start. An error is Unusable, or a storage fault.
+// start. It sees locked keys as they were before their transactions. An error is Unusable, or a storage fault.
 func (s *Shard) Scan(db *statedb.DB, scan *sharddpb.Scan, now base.Time) (*sharddpb.Page, error) {
+	return s.scanUpTo(db, scan, now, s.meta.Span.End)
+}
+
+// ScanCommitted is Scan for a read that must see every transaction that had committed when the shard was at the
+// revision began. The page ends before the first key that one of those may have written. If that is where it starts,
+// there is no page, and locked is set.
+func (s *Shard) ScanCommitted(db *statedb.DB, scan *sharddpb.Scan, now base.Time, began base.Revision) (_ *sharddpb.Page, locked bool, _ error) {
+	if err := s.loadAgenda(db); err != nil {
+		return nil, false, err
+	}
 	span := base.Span{Start: base.Position(scan.GetFrom()), End: s.meta.Span.End}
+	if a := s.unsettled.agenda; a != nil && !s.meta.Frozen() && scan.GetOperation() != wire.OpMessages {
+		wanted := base.Span{Start: base.Position(scan.GetKeyStart()), End: base.Position(scan.GetKeyEnd())}
+		if first, found := a.FirstWritten(span, wanted, began); found && first == span.Start {
+			return nil, true, nil
+		} else if found {
+			span.End = first
+		}
+	}
+	page, err := s.scanUpTo(db, scan, now, span.End)
+	return page, false, err
+}
+
+func (s *Shard) scanUpTo(db *statedb.DB, scan *sharddpb.Scan, now base.Time, end base.Position) (*sharddpb.Page, error) {
+	span := base.Span{Start: base.Position(scan.GetFrom()), End: end}
 	if !s.meta.Span.Contains(span.Start) || s.meta.Frozen() {
 		return nil, nil
+	}
+	if scan.GetOperation() == wire.OpMessages {
+		return s.listStuck(db, scan)
 	}
 	page := &sharddpb.Page{Next: []byte(span.End)}
 	wanted := base.Span{Start: base.Position(scan.GetKeyStart()), End: base.Position(scan.GetKeyEnd())}

@@ -37,6 +37,6 @@ func (p *pending) recycle() {
 			p.spareReplies = r.Replies[:0]
 		}
 	}
-	p.meta, p.replies, p.timers = Meta{}, nil, pendingTimers{}
+	p.meta, p.replies, p.timers, p.locks, p.posted = Meta{}, nil, pendingTimers{}, nil, nil
 	p.from.pool.Put(p)
 }

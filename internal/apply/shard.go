@@ -32,8 +32,9 @@ type Shard struct {
 	timerRoom int
 	// sweep is how far the search for lapsed key records has got. Only the writer of the shard's checkpoints looks
 	// inside it. While it is nil, the next checkpoint does not sweep.
-	sweep   *statedb.Sweep
-	watches watches
+	sweep     *statedb.Sweep
+	watches   watches
+	unsettled unsettled
 	// fsm is used only if the machine is an FSM.
 	fsm fsm
 }

@@ -9,7 +9,7 @@ import (
 // CanSplit reports whether split would have an effect on the shard.
 func (m Meta) CanSplit(split *pb.Split) bool {
 	at := base.Position(split.GetAt())
-	return m.Epoch == base.Epoch(split.GetEpoch()) && m.Config.Settled() && !m.Merging() && m.Span.Contains(at) && at != m.Span.Start &&
+	return m.Epoch == base.Epoch(split.GetEpoch()) && m.Config.Settled() && !m.Merging() && !m.Held() && m.Span.Contains(at) && at != m.Span.Start &&
 		base.GroupID(split.GetRight()) > m.Group
 }
 
@@ -21,7 +21,8 @@ func (s *Shard) split(entry raft.Entry, split *pb.Split) *Shard {
 		return nil
 	}
 	s.meta.Epoch++
-	s.timers = nil
+	s.timers, s.meta.Hold = nil, Hold{}
+	s.dropAgenda()
 	right := New(s.meta, s.machine)
 	// The right half's first checkpoint follows the left half's in one batch. It must not sweep, or it would
 	// delete the idempotency records that the left half's checkpoint has just renewed.

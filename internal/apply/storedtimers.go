@@ -101,15 +101,15 @@ func (ts *timers) readSoonest() {
 	a, s := &ts.absent, ts.absent.shard
 	soonest, room := btree.NewG(timersDegree, dueBefore), ts.room(s)
 	a.any, ts.count = false, ts.byKey.Len()
-	err := a.db.KeyRecords(wire.Timer, s.meta.Space.ID, s.meta.Span, func(stored statedb.KeyRecord) {
+	err := a.db.KeyRecords(wire.Timer, s.meta.Space.ID, s.meta.Span, func(stored statedb.KeyRecord) bool {
 		t := timer{s.meta.Space.Key(stored.Position), stored.Name, stored.Time}
 		if ts.byKey.Has(t) || s.unsavedTimer(t) {
-			return
+			return true
 		}
 		ts.count++
 		s.noteHandler(t)
 		if a.any && dueBefore(a.from, t) {
-			return
+			return true
 		}
 		soonest.ReplaceOrInsert(timer{strings.Clone(t.key), unique.Make(t.name).Value(), t.due})
 		room -= t.memory()
@@ -117,6 +117,7 @@ func (ts *timers) readSoonest() {
 			a.from, a.any = soonest.DeleteMax()
 			room += a.from.memory()
 		}
+		return true
 	})
 	a.fault = errors.Join(a.fault, err)
 	for t := range soonest.Ascend {
@@ -163,12 +164,12 @@ func (a *absentTimers) addTo(indexed []timer, key []byte) []timer {
 	if !a.any {
 		return indexed
 	}
-	at := a.stored(string(key))
-	err := a.db.KeyRecords(wire.Timer, at.Space, base.Span{Start: at.Position, End: at.Position + "\x00"}, func(stored statedb.KeyRecord) {
+	err := a.db.RecordsOfKey(wire.Timer, a.stored(string(key)), wire.BuiltInTimers, func(stored statedb.KeyRecord) bool {
 		t := timer{string(key), unique.Make(stored.Name).Value(), stored.Time}
 		if !a.shard.unsavedTimer(t) && !slices.Contains(indexed, t) {
 			indexed = append(indexed, t)
 		}
+		return true
 	})
 	a.fault = errors.Join(a.fault, err)
 	slices.SortFunc(indexed, compareNames)

@@ -66,6 +66,12 @@ func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local
 		done.Judged = true
 	case *pb.Structural_Pin:
 		done.Pinned = true
+	case *pb.Structural_Hold:
+		done.Pinned = s.meta.hold(base.CutID(kind.Hold.GetCut()))
+	case *pb.Structural_Release:
+		s.meta.release(kind.Release)
+	case *pb.Structural_Seal:
+		s.meta.Sealed = s.meta.Sealed || s.meta.CanSeal()
 	default:
 		panic(fmt.Sprintf("shard %d: entry %d of term %d holds a change of kind %T, which has no case", s.meta.Group, entry.Index, entry.Term, kind))
 	}

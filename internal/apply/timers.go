@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // timer is one of a key's timers. A due time of zero means that it is not set.
@@ -16,6 +17,10 @@ type timer struct {
 	key, name string
 	due       base.Time
 }
+
+// builtIn reports whether the timer is a delayed message's. It is no part of its key's state: the key's calls do not wait
+// for it, and deleting the key does not cancel it.
+func (t timer) builtIn() bool { return t.name >= wire.BuiltInTimers }
 
 func compareNames(a, b timer) int {
 	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.name, b.name))
@@ -86,16 +91,17 @@ func (ts *timers) due(t timer) base.Time {
 	return ts.absent.due(t)
 }
 
-// of returns the key's timers, by name.
+// of returns the key's timers by name, but for the built-in ones.
 func (ts *timers) of(key []byte) (found []timer) {
 	if ts == nil {
 		return nil
 	}
 	ts.byKey.AscendGreaterOrEqual(timer{key: string(key)}, func(t timer) bool {
-		if t.key == string(key) {
+		own := t.key == string(key) && !t.builtIn()
+		if own {
 			found = append(found, t)
 		}
-		return t.key == string(key)
+		return own
 	})
 	return ts.absent.addTo(found, key)
 }
@@ -132,7 +138,7 @@ func (s *Shard) keepTimer(t timer) bool {
 
 // noteHandler looks whether this build has a handler for a timer that is set.
 func (s *Shard) noteHandler(t timer) {
-	if t.due != 0 && (s.machine == nil || s.machine.Timer(t.name) == nil) {
+	if t.due != 0 && !t.builtIn() && (s.machine == nil || s.machine.Timer(t.name) == nil) {
 		s.timers.unknown = t.name
 	}
 }

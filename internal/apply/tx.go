@@ -38,6 +38,9 @@ type tx struct {
 	written, count int
 	deleted        bool
 	timers         []timer
+	mail           mail
+	// intent is nil unless the call is part of a transaction.
+	intent *intent
 
 	// touched is set once the call has reached an FSM's instance. evicted is set once a call has left that
 	// instance in doubt, so that it was dropped.
@@ -89,33 +92,54 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 	if result.Status == wire.OK && t.lacksRoom() {
 		result = wire.NoRoom(t.evaluation.shortage.Why)
 	}
-	if result.Status == wire.Waiting {
-		result = t.waited(result.Until())
+	if result.Status == wire.OK {
+		t.checkOutbox()
+	}
+	if t.mail.obstacle != "" {
+		result = wire.Waited(wire.AwaitsOutbox, outboxWait)
+	} else if result.Status == wire.Waiting {
+		result = wire.Waited(t.seenRevision(), t.waitFor(result.Until()))
 	}
 	t.digestCall(op, result)
 	if t.touched {
 		t.journal(op, argument, result)
 	}
-	if result.Status == wire.OK && t.wrote() {
-		t.keep()
-	}
 	if result.Status == wire.OK {
-		t.keepTimers()
+		t.keepEffects()
 	}
 	t.resetWrites()
 	return result
 }
 
+// keepEffects keeps all that a handler which has succeeded did.
+func (t *tx) keepEffects() {
+	if t.intent != nil {
+		t.intend()
+		return
+	}
+	if t.wrote() {
+		t.keep()
+	}
+	t.keepTimers()
+	for _, m := range t.mail.sent {
+		t.post(m)
+	}
+}
+
 // prepare readies t for a run of op.
 func (t *tx) prepare(op *definition.Operation) {
 	t.query, t.written, t.count, t.deleted, t.invalid = op.Query, 0, 0, false, ""
+	t.mail.obstacle = ""
+	if t.intent != nil {
+		t.written = t.intent.earlierBytes // They will all be applied in one entry.
+	}
 }
 
 // wrote reports whether the running command has written a field.
 func (t *tx) wrote() bool { return t.writes.Cleared || !t.writes.Fields.Empty() }
 
 func (t *tx) resetWrites() {
-	t.writes.Cleared, t.timers = false, t.timers[:0]
+	t.writes.Cleared, t.timers, t.mail.sent = false, t.timers[:0], nil
 	t.writes.Fields.Reset()
 }
 
@@ -147,7 +171,7 @@ func (t *tx) keep() {
 	if t.deleted && !t.hasFields() {
 		t.writes.Revision = 0
 	}
-	t.putWrites()
+	t.putWrites(0)
 }
 
 func (t *tx) stored() statedb.Key {
@@ -158,6 +182,9 @@ func (t *tx) stored() statedb.Key {
 func (t *tx) changes() []*cache.Change {
 	if t.levels == nil {
 		t.levels = append(t.buffer[:0], &t.writes)
+		if c := t.intent.written(); c != nil {
+			t.levels = append(t.levels, c)
+		}
 		for _, l := range t.layers(new([3]*cache.Layer)) {
 			if c := l.Find(t.key); c != nil {
 				t.levels = append(t.levels, c)
@@ -259,18 +286,23 @@ func (t *tx) write(f cache.Field) {
 	if len(f.Name) > base.MaxKeyBytes {
 		t.refuse("a field's name and table key are %d bytes, over the limit of %d", len(f.Name), base.MaxKeyBytes)
 	}
-	t.written += len(f.Name) + len(f.Value)
+	t.spend(len(f.Name) + len(f.Value))
+	t.count++
+	if t.count > base.MaxWrites && t.evaluation != nil {
+		t.refuse("it sets or deletes fields more than the limit of %d times for one command", base.MaxWrites)
+	}
+	t.writes.Fields.Put(f)
+}
+
+// spend counts bytes that the command writes or sends.
+func (t *tx) spend(bytes int) {
+	t.written += bytes
 	if t.written > base.MaxWriteBytes {
 		t.refuse("it writes more than the limit of %d bytes for one command", base.MaxWriteBytes)
 	}
 	if e := t.evaluation; e != nil && e.writeBytes != 0 && t.written > e.writeBytes {
 		t.refuse("it writes more than the %d bytes that its leader's memory allows one command: give the nodes more with --memory", e.writeBytes)
 	}
-	t.count++
-	if t.count > base.MaxWrites && t.evaluation != nil {
-		t.refuse("it sets or deletes fields more than the limit of %d times for one command", base.MaxWrites)
-	}
-	t.writes.Fields.Put(f)
 }
 
 func (t *tx) mustBeCommand() {

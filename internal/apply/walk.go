@@ -15,7 +15,7 @@ func (t *tx) walkUnder(own *cache.Change, w cache.Window, yield func(string, []b
 	if t.evaluation != nil {
 		pending = t.shard.pending.keys.Find(t.key)
 	}
-	fields := cache.WalkFields(t.db, t.key, t.stored(), w, &t.shard.dirty, &t.shard.saving, own, pending)
+	fields := cache.WalkFields(t.db, t.key, t.stored(), w, &t.shard.dirty, &t.shard.saving, own, t.intent.written(), pending)
 	defer func() { t.fault = errors.Join(t.fault, fields.Close()) }()
 	fields.All(yield)
 }

@@ -18,12 +18,11 @@ import (
 // maxChangedFields bounds the fields that one change names. Past it, all of the key counts as changed.
 const maxChangedFields = 4096
 
-// waited turns a handler's Wait into what its client needs: the revision that the handler saw, and how long to
-// wait. The caller checks t.fault.
-func (t *tx) waited(until base.Time) wire.Result {
+// seenRevision returns the revision that a handler which chose to wait saw. The caller checks t.fault.
+func (t *tx) seenRevision() base.Revision {
 	seen, err := t.revision()
 	t.fault = errors.Join(t.fault, err)
-	return wire.Waited(seen, t.waitFor(until))
+	return seen
 }
 
 func (t *tx) waitFor(until base.Time) time.Duration {
@@ -75,6 +74,9 @@ func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision, idempotenc
 	if !t.begin(key) {
 		return NotOwned, nil
 	}
+	if wire.Obstructed(seen) {
+		return s.watchObstacle(db, key, seen)
+	}
 	var record cache.KeyRecord
 	if len(idempotencyKey) > 0 {
 		record = t.keyRecord(cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: string(key), Name: string(idempotencyKey)})
@@ -89,6 +91,21 @@ func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision, idempotenc
 	}
 	if revision != seen {
 		return Changed, nil
+	}
+	return Held, nil
+}
+
+// watchObstacle is Watch for a call that waits for a key's lock or its outbox.
+func (s *Shard) watchObstacle(db *statedb.DB, key []byte, awaits base.Revision) (Watched, error) {
+	if err := s.loadAgenda(db); err != nil {
+		return NotOwned, err
+	}
+	s.watches.add(key)
+	if awaits != wire.AwaitsOutbox && s.unsettled.agenda.Lock(key) == nil {
+		return Changed, nil
+	}
+	if awaits == wire.AwaitsLock {
+		s.unsettled.lines.plainWaits(string(key))
 	}
 	return Held, nil
 }
@@ -113,7 +130,7 @@ func (s *Shard) Unwatch(key string) {
 
 // changeOf returns the change of a key that is about to be added to.
 func (ws *watches) changeOf(w *watchedKey) *probe.Change {
-	if w.change.Writes == 0 && len(w.change.IdempotencyKeys) == 0 {
+	if w.change.Writes == 0 && len(w.change.IdempotencyKeys) == 0 && !w.change.Freed {
 		ws.changed = append(ws.changed, w)
 	}
 	return &w.change
@@ -138,9 +155,16 @@ func (ws *watches) noticeWrite(key []byte, writes *cache.Change) {
 	}
 }
 
-// noticeRecord is called when a key record that is not a timer is applied.
+// noticeFreed is called when a key is unlocked, or its outbox gets shorter.
+func (ws *watches) noticeFreed(key string) {
+	if w := ws.keys[key]; w != nil {
+		ws.changeOf(w).Freed = true
+	}
+}
+
+// noticeRecord is called when an idempotency record is applied.
 func (ws *watches) noticeRecord(id cache.KeyRecordID) {
-	if w := ws.keys[id.Key]; w != nil && id.Kind == wire.IdempotencyRecord {
+	if w := ws.keys[id.Key]; w != nil {
 		change := ws.changeOf(w)
 		change.IdempotencyKeys = append(change.IdempotencyKeys, id.Name)
 	}

@@ -8,8 +8,8 @@ type ClusterVersion uint32
 const (
 	// ClusterV1 is the first release's.
 	ClusterV1 ClusterVersion = 1
-	// ClusterV2 keeps clients from moving a shard's time, lets that time run on when it is ahead of the
-	// clocks, and takes equal JSON for the same request under an idempotency key.
+	// ClusterV2 logs a handler's effects in place of its command, and has messages, transactions and cuts.
+	// docs/formats.md lists all that it changes.
 	ClusterV2 ClusterVersion = 2
 	// NewestClusterVersion is the highest that this build can run.
 	NewestClusterVersion = ClusterV2

@@ -33,6 +33,10 @@ type (
 	ClusterID [16]byte
 	// ClientID is drawn at random by a client, and names its reply record in a shard.
 	ClientID [16]byte
+	// TransactionID is drawn at random for each attempt at a transaction.
+	TransactionID [16]byte
+	// CutID is drawn at random for each attempt to see several shards at one moment. It is never zero.
+	CutID uint64
 )
 
 const (

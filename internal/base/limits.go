@@ -18,6 +18,19 @@ const (
 	// Replicas must agree on IdempotencyLife, so it changes only with the log's format version.
 	MaxIdempotencyKeyBytes = 256
 	IdempotencyLife        = 24 * time.Hour
+	// MaxSends bounds the messages that one command sends.
+	MaxSends = 10_000
+	// MaxTransactionKeys bounds the keys that a transaction touches, and MaxTransactionKeyBytes their size together.
+	MaxTransactionKeys     = 10_000
+	MaxTransactionKeyBytes = 1000 * MaxKeyBytes
+	// MaxTransactionBytes bounds what a transaction writes and sends.
+	MaxTransactionBytes = 16 << 20
+	// MaxKeyCalls bounds the calls of a transaction that change any one key. Each is run over all those before it.
+	MaxKeyCalls = 1000
+	// MaxTransactionTime bounds how long a transaction holds its locks, and TransactionLease how long it does so
+	// after its client was last heard.
+	MaxTransactionTime = time.Minute
+	TransactionLease   = 5 * time.Second
 	// MaxReplicas bounds a shard's voters.
 	MaxReplicas = 9
 	// MaxInitialShards bounds the shards that a space starts with, so that they fit in one of the
@@ -29,6 +42,9 @@ const (
 
 // The limits of the protocol.
 const (
+	// MaxEnvelopeBytes bounds the argument of a built-in command, which may wrap a machine's argument or list a
+	// transaction's keys.
+	MaxEnvelopeBytes = MaxValueBytes + 56<<10
 	// MaxParcelBytes bounds the packed calls of a parcel: the largest call and its framing.
 	MaxParcelBytes = MaxValueBytes + 64<<10
 	// MaxParcelCalls bounds the calls in a parcel.

@@ -1,9 +1,12 @@
 package definition
 
 import (
+	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -42,6 +45,23 @@ type Store interface {
 	SetTimer(name string, at base.Time)
 	// CancelTimer reads nothing from disk.
 	CancelTimer(name string)
+
+	// Send adds a message to the command's effects.
+	Send(Message)
+	// Cause returns the error of the message for whose failure the command is running, or nil.
+	Cause() *calling.Failure
+}
+
+// Message is a command that a handler wants run on some key.
+type Message struct {
+	// Space is empty for the sender's own. Machine must be the one that serves it.
+	Space, Machine, Key, Operation string
+	// Argument is kept, and the caller must not change it afterwards.
+	Argument []byte
+	// OnError names the sender's command that runs if this one fails, if there is one.
+	OnError string
+	// Due is zero unless the message is delayed.
+	Due base.Time
 }
 
 // Expiry is the timer that every machine has, and that deletes its key. No other can have its name.
@@ -79,6 +99,8 @@ type Machine struct {
 	timers     map[string]*Operation
 	claimed    map[claim]bool
 	fields     []*pb.Stored
+	// unhandled names the commands that have been declared, and have no handler yet.
+	unhandled []string
 	// newInstance is nil unless the machine is an FSM.
 	newInstance func() Instance
 }
@@ -114,6 +136,22 @@ func (m *Machine) Timer(name string) *Operation { return m.timers[name] }
 
 // Add registers op.
 func (m *Machine) Add(op *Operation) { m.operations[op.Name] = op }
+
+// Declare says that a command has no handler yet.
+func (m *Machine) Declare(command string) { m.unhandled = append(m.unhandled, command) }
+
+// Handled undoes Declare.
+func (m *Machine) Handled(command string) {
+	m.unhandled = slices.DeleteFunc(m.unhandled, func(name string) bool { return name == command })
+}
+
+// Check refuses a machine that is not ready to run.
+func (m *Machine) Check() error {
+	if len(m.unhandled) > 0 {
+		return fmt.Errorf("command %q of machine %q is declared and has no handler: call its Handle method in an init function", m.unhandled[0], m.name)
+	}
+	return nil
+}
 
 // Claim takes a name among the machine's errors or fields, as kind says, and reports whether it was free.
 func (m *Machine) Claim(kind, name string) bool {

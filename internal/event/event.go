@@ -36,6 +36,14 @@ const (
 	TimersShed      Rare = "timers dropped from memory"
 )
 
+// These steps concern work across keys.
+const (
+	CutWidened      Rare = "cut needed the homes in another space"
+	HoldLapsed      Rare = "hold lapsed"
+	ScanAwaitedLock Rare = "scan waited for a lock"
+	WatchedObstacle Rare = "call waited for a lock or an outbox"
+)
+
 // These steps concern deltas.
 const (
 	DeltaDropped         Rare = "delta dropped"

@@ -1,9 +1,12 @@
 package host
 
 import (
+	"errors"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/backup"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -11,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/schema"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
 	"github.com/shardd/shardd/snapshot"
 )
 
@@ -50,8 +54,9 @@ type Load struct {
 }
 
 // VetLoad checks a request for the shard that the controller names for it, whose span cannot change
-// while it takes loads. began is when the restore did. Any goroutine may call it.
-func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadRequest) (Load, error) {
+// while it takes loads. Any goroutine may call it.
+func VetLoad(restore shardctl.Restoring, request *sharddpb.LoadRequest) (Load, error) {
+	shard := restore.Shard
 	extent := &sharddpb.Extent{Start: []byte(shard.Span.Start), End: []byte(shard.Span.End), Revision: request.GetRevision(), Time: request.GetTime()}
 	if err := wire.CheckBatch(request.GetBatch(), shard.Space, extent); err != nil {
 		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
@@ -59,7 +64,10 @@ func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadReque
 	if err := schema.Record(request.GetBatch().GetSchemas()).Validate(); err != nil {
 		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
 	}
-	request = setBack(request, began)
+	request, err := rebase(request, restore)
+	if err != nil {
+		return Load{}, refusal.New(refusal.Invalid, "shard %d cannot take the load: %v", shard.Group, err)
+	}
 	batch, err := request.GetBatch().MarshalVT()
 	if err != nil {
 		return Load{}, err
@@ -71,19 +79,31 @@ func VetLoad(shard base.Descriptor, began base.Time, request *sharddpb.LoadReque
 	return Load{shard.Group, load}, err
 }
 
-// setBack returns a load whose time is not after now. A backup that claims to come from the future is of a
-// shard whose time was ahead. Its timers and idempotency keys keep what they had left to run.
-func setBack(request *sharddpb.LoadRequest, now base.Time) *sharddpb.LoadRequest {
-	ahead := base.Time(request.GetTime()).Sub(now)
-	if ahead <= base.MaxStandstill {
-		return request
+// rebase returns a load that fits the restore. A backup that claims to come from the future is of a shard whose time
+// was ahead, which is set back to when the restore began.
+func rebase(request *sharddpb.LoadRequest, restore shardctl.Restoring) (*sharddpb.LoadRequest, error) {
+	var r backup.Rebase
+	if ahead := base.Time(request.GetTime()).Sub(restore.Began); ahead > base.MaxStandstill {
+		r.Back = ahead
+	}
+	if !wire.BetweenKeys(request.GetBatch()) && r.Back == 0 {
+		return request, nil
+	}
+	if wire.BetweenKeys(request.GetBatch()) {
+		if restore.ClusterVersion < base.ClusterV2 {
+			return nil, refusal.NeedsV2("a backup that holds messages or transactions")
+		}
+		if len(request.GetFormerSpaces()) != len(restore.Spaces) {
+			return nil, errors.New("it has messages or transactions, and does not say what their spaces were: use a newer shardctl")
+		}
+		r.Spaces = map[base.SpaceID]base.Space{}
+		for i, former := range request.GetFormerSpaces() {
+			r.Spaces[base.SpaceID(former)] = restore.Spaces[i]
+		}
 	}
 	request = proto.CloneOf(request)
-	request.Time = int64(now)
-	for _, keyRecord := range wire.KeyRecordsOf(request.GetBatch()) {
-		keyRecord.Time = max(1, keyRecord.GetTime()-ahead.Microseconds())
-	}
-	return request
+	request.Time -= r.Back.Microseconds()
+	return request, r.Apply(request.GetBatch())
 }
 
 // Fill takes a load towards being stored, and returns nil once it is. Busy means to call again.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/shardctl"
 )
 
 func TestRestoreSetsBackATimeThatIsAhead(t *testing.T) {
@@ -19,7 +20,7 @@ func TestRestoreSetsBackATimeThatIsAhead(t *testing.T) {
 		return &sharddpb.LoadRequest{Time: int64(at), Batch: &sharddpb.Batch{Timers: keyRecord(time.Minute), Memos: keyRecord(time.Hour)}}
 	}
 	load := func(at base.Time) Load {
-		vetted, err := VetLoad(shard, began, request(at))
+		vetted, err := VetLoad(shardctl.Restoring{Shard: shard, Began: began}, request(at))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -16,6 +16,8 @@ type Census struct {
 	Elected int
 	// Bars counts the bars that the node knows to be in force.
 	Bars int
+	// These count the messages of the shards that the node leads. Those that are overdue wait too.
+	WaitingMessages, OverdueMessages, FailedMessages int
 
 	SendingSnapshots, ReceivingSnapshots int
 	Budgets                              []base.Budget
@@ -53,6 +55,8 @@ func (c *Census) count(s *slot) {
 		return
 	case status.Role == raft.Leader:
 		c.Leading++
+		waiting, overdue, failed := s.Messages()
+		c.WaitingMessages, c.OverdueMessages, c.FailedMessages = c.WaitingMessages+waiting, c.OverdueMessages+overdue, c.FailedMessages+failed
 	case status.Leader.Node != 0:
 		c.Following++
 	default:

@@ -34,6 +34,7 @@ func (h *Host) Disconnected(node base.NodeID) {
 	if p := h.peers.byID[node]; p != nil && !p.lost {
 		p.lost = true
 		h.each(func(s *slot) { s.Unreachable(node) })
+		h.resendTo(node)
 	}
 }
 

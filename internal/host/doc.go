@@ -19,5 +19,6 @@
 //	replicas       replicas.go, lifecycle.go, neighbourhood.go
 //	other nodes    conditions.go, lineage.go
 //	controller     control.go, reports.go
+//	across keys    errands.go, cuts.go, holds.go, views.go
 //	questions      locate.go, inspect.go, backup.go, census.go
 package host

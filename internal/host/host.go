@@ -3,6 +3,7 @@ package host
 import (
 	"log/slog"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -49,6 +50,8 @@ type Host struct {
 	control   control
 	closing   closing
 	handlers  handlers
+	errands   errands
+	cuts      cuts
 	self      group.Condition
 	diskFree  uint64
 }
@@ -133,6 +136,8 @@ func (h *Host) Tick() {
 		h.each(func(s *slot) { s.Silent(node) })
 	}
 	h.tickClosing()
+	h.tickCuts()
+	h.errands.ticked = true
 	h.control.Tick()
 }
 
@@ -165,7 +170,9 @@ func (h *Host) Flush(now Clock, out *Effects) {
 	h.ringAlarms()
 	for again := true; again; again = len(h.replicas.touched)+len(h.control.inbox) > 0 {
 		h.flushController()
+		h.flushHolds()
 		h.flushReplicas()
+		h.flushErrands()
 		h.flushNotes()
 		h.watchController()
 		h.flushReports()
@@ -179,6 +186,7 @@ func (h *Host) Flush(now Clock, out *Effects) {
 // holds of the disk. The driver calls it last, once every job that it has run is Done.
 func (h *Host) Shutdown() []job.Job {
 	h.each(func(s *slot) { s.Release() })
+	h.expireViews(math.MaxInt)
 	jobs := slices.DeleteFunc(h.env.Out.Jobs, func(j job.Job) bool {
 		_, unpins := j.(*job.Unpin)
 		return !unpins

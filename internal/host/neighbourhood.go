@@ -2,8 +2,10 @@ package host
 
 import (
 	"github.com/shardd/shardd/group"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	sharddpb "github.com/shardd/shardd/proto"
+	"github.com/shardd/shardd/snapshot"
 )
 
 // neighbourhood is the host as its replicas see it.
@@ -30,4 +32,14 @@ func (n neighbourhood) MakeRoom(right base.Descriptor, self base.Member) *group.
 		return s.Replica
 	}
 	return nil
+}
+
+func (n neighbourhood) Directory() base.Directory { return n.control.Directory() }
+
+func (n neighbourhood) ClusterVersion() base.ClusterVersion { return n.control.ClusterVersion() }
+
+func (n neighbourhood) Cutting(id base.CutID) bool { return n.cutting(id) }
+
+func (n neighbourhood) KeepHeld(id base.GroupID, hold apply.Hold, view *snapshot.Source) {
+	n.KeepView(View{hold.Cut, id, hold.Index}, view)
 }

@@ -33,6 +33,7 @@ func (h *Host) Receive(from base.NodeID, frame wire.Frame) {
 func (h *Host) receiveBeat(p *peer, beat *pb.Beat) {
 	if p.boot != 0 && beat.GetBoot() > p.boot {
 		h.each(func(s *slot) { s.NodeChanged(p.id, group.Restarted) })
+		h.resendTo(p.id)
 	}
 	p.boot = max(p.boot, beat.GetBoot())
 	// A node that has just appeared should not have to wait a tick to hear of this one.
@@ -70,6 +71,14 @@ func (h *Host) receiveNote(from base.NodeID, note *pb.Note) {
 		deliver(body.DigestAsk.GetShard(), func(s *slot) { s.DigestAsked(from, body.DigestAsk) })
 	case *pb.Note_DigestAnswer:
 		deliver(body.DigestAnswer.GetAsk().GetShard(), func(s *slot) { s.DigestAnswered(from, body.DigestAnswer) })
+	case *pb.Note_Parcel:
+		h.serveParcel(from, body.Parcel)
+	case *pb.Note_Receipt:
+		h.routing().Receipt(body.Receipt)
+	case *pb.Note_CutAsk:
+		h.cutAsked(from, body.CutAsk)
+	case *pb.Note_CutAnswer:
+		h.cutAnswered(body.CutAnswer)
 	case *pb.Note_ReportsSeen:
 		h.reportsSeen(body.ReportsSeen)
 	default:

@@ -53,6 +53,7 @@ func TuningFor(m memory.Shares) Tuning {
 			NodeCacheBytes:     m.Entries,
 			RecordBytes:        m.Records,
 			TimerBytes:         m.Timers,
+			AgendaBytes:        m.Agenda,
 			ReplayBytes:        m.Replay,
 			CheckpointTicks:    200,
 			CheckpointBytes:    m.Dirty / 4,

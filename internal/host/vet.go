@@ -16,16 +16,28 @@ import (
 // nothing that changes, so any goroutine may call it, and the loop never looks at single calls.
 // It notes what version the parcel needs, which only the shard can judge.
 func (h *Host) Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error) {
+	return h.vetFrom(parcel, aClient)
+}
+
+// sender is who has sent a parcel.
+type sender uint8
+
+const (
+	aClient sender = iota
+	aNode
+)
+
+func (h *Host) vetFrom(parcel *sharddpb.Parcel, from sender) (wire.Vetted, *refusal.Error) {
 	vetted := wire.Vetted{Parcel: parcel}
-	why := h.vet(&vetted)
+	why := h.vet(&vetted, from)
 	return vetted, why
 }
 
-func (h *Host) vet(parcel *wire.Vetted) *refusal.Error {
+func (h *Host) vet(parcel *wire.Vetted, from sender) *refusal.Error {
 	machine := h.env.Machines[parcel.GetMachine()]
 	commands, queries, scan := parcel.GetCommands(), parcel.GetQueries(), parcel.GetScan()
 	_, knownRead := sharddpb.Read_name[int32(parcel.GetRead())]
-	v := vetting{h.env.Name, machine, parcel}
+	v := vetting{h.env.Name, machine, parcel, from}
 	switch {
 	case base.GroupID(parcel.GetShard()) == base.ControllerGroup:
 		return refusal.New(refusal.Invalid, "shard %d is the controller's, and takes no calls", base.ControllerGroup)
@@ -75,6 +87,7 @@ type vetting struct {
 	node    string
 	machine *definition.Machine
 	parcel  *wire.Vetted
+	from    sender
 }
 
 func (v vetting) section(packed []byte, query bool) *refusal.Error {
@@ -96,7 +109,7 @@ func (v vetting) section(packed []byte, query bool) *refusal.Error {
 			return refusal.New(refusal.Invalid, "the parcel has more calls than the limit of %d", base.MaxParcelCalls)
 		case len(call.Key) > base.MaxKeyBytes:
 			return overLimit("key", len(call.Key), base.MaxKeyBytes)
-		case len(call.Argument) > base.MaxValueBytes:
+		case len(call.Argument) > base.MaxValueBytes && (!wire.BuiltIn(call.Operation) || len(call.Argument) > base.MaxEnvelopeBytes):
 			return overLimit("argument", len(call.Argument), base.MaxValueBytes)
 		case len(call.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
 			return overLimit("idempotency key", len(call.IdempotencyKey), base.MaxIdempotencyKeyBytes)
@@ -127,6 +140,9 @@ func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 		return overLimit("argument", len(scan.GetArgument()), base.MaxValueBytes)
 	case scan.GetOperation() == "":
 		return nil
+	case scan.GetOperation() == wire.OpMessages && v.from == aNode:
+		v.parcel.BuiltIn = wire.OpMessages
+		return nil
 	default:
 		return v.operation([]byte(scan.GetOperation()), true)
 	}
@@ -135,8 +151,15 @@ func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 // operation leaves a name that a later version might have to the shard. Were it refused here, a node
 // with an old build would fail calls that the shard's other replicas can serve.
 func (v vetting) operation(name []byte, query bool) *refusal.Error {
+	if !query && (wire.ForClients(name) || wire.ForNodes(name) && v.from == aNode) {
+		if v.machine.FSM() {
+			return refusal.New(refusal.Invalid, "machine %q is an FSM, which has no keys to lock, and takes no part in transactions", v.machine.Name())
+		}
+		v.parcel.BuiltIn = string(name)
+		return nil
+	}
 	op := v.machine.Operation(name)
-	if op != nil && op.Query == query || op == nil && len(name) > 0 && len(name) <= base.MaxNameBytes && utf8.Valid(name) {
+	if op != nil && op.Query == query || op == nil && len(name) > 0 && !wire.BuiltIn(name) && len(name) <= base.MaxNameBytes && utf8.Valid(name) {
 		if op == nil || op.Since > base.FirstVersion {
 			v.noteNew(string(name))
 		}

@@ -1,9 +1,11 @@
 package job
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/apply/agenda"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/probe"
 	"github.com/shardd/shardd/internal/raft"
@@ -33,6 +35,9 @@ type Run struct {
 	Probes  []probe.Probe
 	Journal apply.JournalLimit
 	Tidying apply.Tidying
+	Leading apply.Leading
+	// Ended is the errands that have come back since the last job.
+	Ended []agenda.Ending
 	// Evaluation may be nil.
 	Evaluation *Evaluation
 	// Misread is set if the shard is blank, and this build would misread what its leader stores. It is the problem
@@ -44,6 +49,8 @@ type Run struct {
 	Outcome apply.Outcome
 	// Changes is what they did to watched keys.
 	Changes []probe.Change
+	// Errands is what a leader has to do on other shards.
+	Errands apply.Errands
 	// Compaction is an FSM's new image, if one was due, unless NotCompacted says why it failed.
 	Compaction   *statedb.Compaction
 	NotCompacted error
@@ -59,15 +66,36 @@ type Read struct {
 	Parcel *sharddpb.Parcel
 	// AsOf is the time up to which the timers of the keys that are read must have fired, or zero.
 	AsOf base.Time
+	// Began is the shard's revision when a job first took a scan. It is zero until then.
+	Began base.Revision
 
-	// Overdue is set if some have not, and the read was therefore left unanswered.
-	Overdue bool
-	Answer  apply.Answer
+	// Overdue is set if some timers have not fired, and Locked if a scan starts at a key that a transaction has written.
+	// Either leaves the read unanswered.
+	Overdue, Locked bool
+	Answer          apply.Answer
 	// Page is nil if the shard does not own the scan's start.
 	Page    *sharddpb.Page
 	Watched apply.Watched
 	// PutOff is set if the job had no room for the answer, and left the read for the next one.
 	PutOff bool
+}
+
+func (r *Read) answer(shard *apply.Shard, db *statedb.DB, now base.Time) (err error) {
+	scan, watch := r.Parcel.GetScan(), r.Parcel.GetWatch()
+	switch stale := r.Parcel.GetRead() == sharddpb.Read_READ_STALE; {
+	case watch != nil:
+		r.Watched, err = shard.Watch(db, watch.GetKey(), base.Revision(watch.GetRevision()), watch.GetIdempotencyKey())
+	case scan != nil && stale:
+		r.Page, err = shard.Scan(db, scan, now)
+	case scan != nil:
+		r.Began = cmp.Or(r.Began, shard.Meta().Revision)
+		r.Page, r.Locked, err = shard.ScanCommitted(db, scan, now, r.Began)
+	case stale:
+		r.Answer, err = shard.QueryStale(db, r.Parcel.GetQueries(), now)
+	default:
+		r.Answer, err = shard.Query(db, r.Parcel.GetQueries(), now)
+	}
+	return err
 }
 
 // Pool implements Job.
@@ -83,6 +111,7 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	j.begun.Store(true)
 	j.supervise(j)
 	defer j.endSupervision()
+	j.Shard.Lead(j.Leading)
 	for _, key := range j.Unwatch {
 		j.Shard.Unwatch(key)
 	}
@@ -96,6 +125,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	if err == nil && j.Outcome.Parked == "" {
 		err = j.serveWatches(d.State)
 	}
+	if err == nil && j.Outcome.Parked == "" {
+		j.Errands, err = j.Shard.Errands(d.State, j.Ended)
+	}
 	answered := 0
 	for i := 0; i < len(j.Reads) && err == nil && j.Outcome.Parked == "" && j.Abandoned() == nil; i++ {
 		read := &j.Reads[i]
@@ -104,15 +136,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		case read.Overdue || err != nil:
 		case answered >= maxAnswerBytes:
 			read.PutOff = true
-		case read.Parcel.GetScan() != nil:
-			read.Page, err = j.Shard.Scan(d.State, read.Parcel.GetScan(), j.Now)
-			answered += read.Page.SizeVT()
-		case read.Parcel.GetWatch() != nil:
-			watch := read.Parcel.GetWatch()
-			read.Watched, err = j.Shard.Watch(d.State, watch.GetKey(), base.Revision(watch.GetRevision()), watch.GetIdempotencyKey())
 		default:
-			read.Answer, err = j.Shard.Query(d.State, read.Parcel.GetQueries(), j.Now)
-			answered += len(read.Answer.Results)
+			err = read.answer(j.Shard, d.State, j.Now)
+			answered += read.Page.SizeVT() + len(read.Answer.Results)
 		}
 	}
 	j.Outcome, err = j.Outcome.OrParked(err)

@@ -61,6 +61,8 @@ type Shares struct {
 	ReadCache int
 	// Records is what is kept in memory of stored reply records, and Timers of stored timers.
 	Records, Timers int
+	// Agenda is the locks of transactions, and as much again is the messages that wait in outboxes.
+	Agenda int
 	// Replay is the log since the last checkpoints. It takes memory only at a restart, before anything else does.
 	Replay int
 
@@ -142,6 +144,7 @@ func Divide(budget int64) Shares {
 		ReadCache: part(2, 32*mib),
 		Records:   part(2, total),
 		Timers:    part(3, total),
+		Agenda:    part(2, 128*mib),
 		Replay:    part(12, gib),
 
 		// A buffer of this size lets a typical batch cross in one system call.

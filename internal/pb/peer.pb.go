@@ -155,6 +155,11 @@ const (
 	DigestRow_KIND_REPLIES DigestRow_Kind = 4
 	// The ShardState, which has no name.
 	DigestRow_KIND_STATE DigestRow_Kind = 5
+	// The other kinds of key record.
+	DigestRow_KIND_DELAYED DigestRow_Kind = 6
+	DigestRow_KIND_MARK    DigestRow_Kind = 7
+	DigestRow_KIND_LOCK    DigestRow_Kind = 8
+	DigestRow_KIND_OUTBOX  DigestRow_Kind = 9
 )
 
 // Enum value maps for DigestRow_Kind.
@@ -166,6 +171,10 @@ var (
 		3: "KIND_MEMO",
 		4: "KIND_REPLIES",
 		5: "KIND_STATE",
+		6: "KIND_DELAYED",
+		7: "KIND_MARK",
+		8: "KIND_LOCK",
+		9: "KIND_OUTBOX",
 	}
 	DigestRow_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -174,6 +183,10 @@ var (
 		"KIND_MEMO":        3,
 		"KIND_REPLIES":     4,
 		"KIND_STATE":       5,
+		"KIND_DELAYED":     6,
+		"KIND_MARK":        7,
+		"KIND_LOCK":        8,
+		"KIND_OUTBOX":      9,
 	}
 )
 
@@ -201,7 +214,7 @@ func (x DigestRow_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DigestRow_Kind.Descriptor instead.
 func (DigestRow_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19, 0}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Accepted struct {
@@ -593,7 +606,10 @@ type ShardState struct {
 	// An encoded Schemas. It is unset at the first format.
 	Schemas []byte `protobuf:"bytes,40,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	// The shard has never stored a key, so its schemas bind no build. It is unset at the first format.
-	Blank         bool `protobuf:"varint,41,opt,name=blank,proto3" json:"blank,omitempty"`
+	Blank bool `protobuf:"varint,41,opt,name=blank,proto3" json:"blank,omitempty"`
+	// These two are unset at the first format.
+	Held          *Held `protobuf:"bytes,42,opt,name=held,proto3" json:"held,omitempty"`
+	Sealed        bool  `protobuf:"varint,43,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,6 +780,20 @@ func (x *ShardState) GetSchemas() []byte {
 func (x *ShardState) GetBlank() bool {
 	if x != nil {
 		return x.Blank
+	}
+	return false
+}
+
+func (x *ShardState) GetHeld() *Held {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *ShardState) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
 	}
 	return false
 }
@@ -1127,6 +1157,9 @@ type Structural struct {
 	//	*Structural_Merge
 	//	*Structural_Upgrade
 	//	*Structural_Schema
+	//	*Structural_Hold
+	//	*Structural_Release
+	//	*Structural_Seal
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1241,6 +1274,33 @@ func (x *Structural) GetSchema() *Schema {
 	return nil
 }
 
+func (x *Structural) GetHold() *Hold {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Hold); ok {
+			return x.Hold
+		}
+	}
+	return nil
+}
+
+func (x *Structural) GetRelease() *Release {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Release); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
+func (x *Structural) GetSeal() *Seal {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Seal); ok {
+			return x.Seal
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -1277,6 +1337,18 @@ type Structural_Schema struct {
 	Schema *Schema `protobuf:"bytes,40,opt,name=schema,proto3,oneof"`
 }
 
+type Structural_Hold struct {
+	Hold *Hold `protobuf:"bytes,41,opt,name=hold,proto3,oneof"`
+}
+
+type Structural_Release struct {
+	Release *Release `protobuf:"bytes,42,opt,name=release,proto3,oneof"`
+}
+
+type Structural_Seal struct {
+	Seal *Seal `protobuf:"bytes,43,opt,name=seal,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
 
 func (*Structural_Load) isStructural_Change() {}
@@ -1293,6 +1365,49 @@ func (*Structural_Upgrade) isStructural_Change() {}
 
 func (*Structural_Schema) isStructural_Change() {}
 
+func (*Structural_Hold) isStructural_Change() {}
+
+func (*Structural_Release) isStructural_Change() {}
+
+func (*Structural_Seal) isStructural_Change() {}
+
+// Keeps the shard from committing any more transactions, since its space is about to be dropped.
+type Seal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seal) Reset() {
+	*x = Seal{}
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seal) ProtoMessage() {}
+
+func (x *Seal) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seal.ProtoReflect.Descriptor instead.
+func (*Seal) Descriptor() ([]byte, []int) {
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
 // Has each replica keep a view of its state as of this entry for a while, so that they can be compared.
 type Pin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,7 +1417,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1429,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1442,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 type PinShardRequest struct {
@@ -1339,7 +1454,7 @@ type PinShardRequest struct {
 
 func (x *PinShardRequest) Reset() {
 	*x = PinShardRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1466,7 @@ func (x *PinShardRequest) String() string {
 func (*PinShardRequest) ProtoMessage() {}
 
 func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1479,7 @@ func (x *PinShardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardRequest.ProtoReflect.Descriptor instead.
 func (*PinShardRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PinShardRequest) GetShard() uint64 {
@@ -1384,7 +1499,7 @@ type PinShardResponse struct {
 
 func (x *PinShardResponse) Reset() {
 	*x = PinShardResponse{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1511,7 @@ func (x *PinShardResponse) String() string {
 func (*PinShardResponse) ProtoMessage() {}
 
 func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1524,7 @@ func (x *PinShardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinShardResponse.ProtoReflect.Descriptor instead.
 func (*PinShardResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PinShardResponse) GetIndex() uint64 {
@@ -1436,7 +1551,7 @@ type DigestRequest struct {
 
 func (x *DigestRequest) Reset() {
 	*x = DigestRequest{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1563,7 @@ func (x *DigestRequest) String() string {
 func (*DigestRequest) ProtoMessage() {}
 
 func (x *DigestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1576,7 @@ func (x *DigestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
 func (*DigestRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DigestRequest) GetShard() uint64 {
@@ -1490,7 +1605,7 @@ type DigestPage struct {
 
 func (x *DigestPage) Reset() {
 	*x = DigestPage{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1502,7 +1617,7 @@ func (x *DigestPage) String() string {
 func (*DigestPage) ProtoMessage() {}
 
 func (x *DigestPage) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1630,7 @@ func (x *DigestPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestPage.ProtoReflect.Descriptor instead.
 func (*DigestPage) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DigestPage) GetRows() []*DigestRow {
@@ -1544,7 +1659,7 @@ type DigestRow struct {
 
 func (x *DigestRow) Reset() {
 	*x = DigestRow{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1671,7 @@ func (x *DigestRow) String() string {
 func (*DigestRow) ProtoMessage() {}
 
 func (x *DigestRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1684,7 @@ func (x *DigestRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRow.ProtoReflect.Descriptor instead.
 func (*DigestRow) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DigestRow) GetKind() DigestRow_Kind {
@@ -1612,7 +1727,7 @@ type Upgrade struct {
 
 func (x *Upgrade) Reset() {
 	*x = Upgrade{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1739,7 @@ func (x *Upgrade) String() string {
 func (*Upgrade) ProtoMessage() {}
 
 func (x *Upgrade) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1752,7 @@ func (x *Upgrade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upgrade.ProtoReflect.Descriptor instead.
 func (*Upgrade) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Upgrade) GetVersion() uint32 {
@@ -1667,7 +1782,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1794,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1807,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Split) GetEpoch() uint64 {
@@ -1736,6 +1851,10 @@ type Note struct {
 	//	*Note_Inquiry
 	//	*Note_Testimony
 	//	*Note_Incidents
+	//	*Note_Parcel
+	//	*Note_Receipt
+	//	*Note_CutAsk
+	//	*Note_CutAnswer
 	Body          isNote_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1743,7 +1862,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1874,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1887,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Note) GetBody() isNote_Body {
@@ -1913,6 +2032,42 @@ func (x *Note) GetIncidents() *Incidents {
 	return nil
 }
 
+func (x *Note) GetParcel() *proto.Parcel {
+	if x != nil {
+		if x, ok := x.Body.(*Note_Parcel); ok {
+			return x.Parcel
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetReceipt() *proto.Receipt {
+	if x != nil {
+		if x, ok := x.Body.(*Note_Receipt); ok {
+			return x.Receipt
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetCutAsk() *CutAsk {
+	if x != nil {
+		if x, ok := x.Body.(*Note_CutAsk); ok {
+			return x.CutAsk
+		}
+	}
+	return nil
+}
+
+func (x *Note) GetCutAnswer() *CutAnswer {
+	if x != nil {
+		if x, ok := x.Body.(*Note_CutAnswer); ok {
+			return x.CutAnswer
+		}
+	}
+	return nil
+}
+
 type isNote_Body interface {
 	isNote_Body()
 }
@@ -1980,6 +2135,23 @@ type Note_Incidents struct {
 	Incidents *Incidents `protobuf:"bytes,40,opt,name=incidents,proto3,oneof"`
 }
 
+type Note_Parcel struct {
+	// Calls that the sender makes for the shards that it leads, and their answers.
+	Parcel *proto.Parcel `protobuf:"bytes,50,opt,name=parcel,proto3,oneof"`
+}
+
+type Note_Receipt struct {
+	Receipt *proto.Receipt `protobuf:"bytes,51,opt,name=receipt,proto3,oneof"`
+}
+
+type Note_CutAsk struct {
+	CutAsk *CutAsk `protobuf:"bytes,52,opt,name=cut_ask,json=cutAsk,proto3,oneof"`
+}
+
+type Note_CutAnswer struct {
+	CutAnswer *CutAnswer `protobuf:"bytes,53,opt,name=cut_answer,json=cutAnswer,proto3,oneof"`
+}
+
 func (*Note_Beat) isNote_Body() {}
 
 func (*Note_Register) isNote_Body() {}
@@ -2009,6 +2181,14 @@ func (*Note_Inquiry) isNote_Body() {}
 func (*Note_Testimony) isNote_Body() {}
 
 func (*Note_Incidents) isNote_Body() {}
+
+func (*Note_Parcel) isNote_Body() {}
+
+func (*Note_Receipt) isNote_Body() {}
+
+func (*Note_CutAsk) isNote_Body() {}
+
+func (*Note_CutAnswer) isNote_Body() {}
 
 // A node's heartbeat. It is sent only while the node's disk makes progress.
 type Beat struct {
@@ -2042,7 +2222,7 @@ type Beat struct {
 
 func (x *Beat) Reset() {
 	*x = Beat{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2234,7 @@ func (x *Beat) String() string {
 func (*Beat) ProtoMessage() {}
 
 func (x *Beat) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2247,7 @@ func (x *Beat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beat.ProtoReflect.Descriptor instead.
 func (*Beat) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Beat) GetLayoutVersion() uint64 {
@@ -2161,7 +2341,7 @@ type Reports struct {
 
 func (x *Reports) Reset() {
 	*x = Reports{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2353,7 @@ func (x *Reports) String() string {
 func (*Reports) ProtoMessage() {}
 
 func (x *Reports) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2366,7 @@ func (x *Reports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reports.ProtoReflect.Descriptor instead.
 func (*Reports) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Reports) GetSerial() uint64 {
@@ -2221,7 +2401,7 @@ type ReportsSeen struct {
 
 func (x *ReportsSeen) Reset() {
 	*x = ReportsSeen{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2233,7 +2413,7 @@ func (x *ReportsSeen) String() string {
 func (*ReportsSeen) ProtoMessage() {}
 
 func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2246,7 +2426,7 @@ func (x *ReportsSeen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportsSeen.ProtoReflect.Descriptor instead.
 func (*ReportsSeen) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReportsSeen) GetSerial() uint64 {
@@ -2304,14 +2484,16 @@ type Report struct {
 	// By how many microseconds the shard's time is ahead of the sender's clock.
 	Ahead int64 `protobuf:"varint,16,opt,name=ahead,proto3" json:"ahead,omitempty"`
 	// The latest timer that was due, and whose handler the sender could not run.
-	WaitingTimer  *WaitingTimer `protobuf:"bytes,17,opt,name=waiting_timer,json=waitingTimer,proto3" json:"waiting_timer,omitempty"`
+	WaitingTimer *WaitingTimer `protobuf:"bytes,17,opt,name=waiting_timer,json=waitingTimer,proto3" json:"waiting_timer,omitempty"`
+	// Unset if it has nothing to say.
+	Backlog       *Backlog `protobuf:"bytes,19,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2505,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2518,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Report) GetShard() *proto.Descriptor {
@@ -2472,6 +2654,13 @@ func (x *Report) GetWaitingTimer() *WaitingTimer {
 	return nil
 }
 
+func (x *Report) GetBacklog() *Backlog {
+	if x != nil {
+		return x.Backlog
+	}
+	return nil
+}
+
 type WaitingTimer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2483,7 +2672,7 @@ type WaitingTimer struct {
 
 func (x *WaitingTimer) Reset() {
 	*x = WaitingTimer{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2495,7 +2684,7 @@ func (x *WaitingTimer) String() string {
 func (*WaitingTimer) ProtoMessage() {}
 
 func (x *WaitingTimer) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2508,7 +2697,7 @@ func (x *WaitingTimer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTimer.ProtoReflect.Descriptor instead.
 func (*WaitingTimer) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WaitingTimer) GetName() string {
@@ -2547,6 +2736,7 @@ type Order struct {
 	//	*Order_Measure
 	//	*Order_Merge
 	//	*Order_Upgrade
+	//	*Order_Seal
 	Wish          isOrder_Wish `protobuf_oneof:"wish"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2554,7 +2744,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2756,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2769,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Order) GetShard() uint64 {
@@ -2668,6 +2858,15 @@ func (x *Order) GetUpgrade() *Upgrade {
 	return nil
 }
 
+func (x *Order) GetSeal() *Seal {
+	if x != nil {
+		if x, ok := x.Wish.(*Order_Seal); ok {
+			return x.Seal
+		}
+	}
+	return nil
+}
+
 type isOrder_Wish interface {
 	isOrder_Wish()
 }
@@ -2707,6 +2906,10 @@ type Order_Upgrade struct {
 	Upgrade *Upgrade `protobuf:"bytes,8,opt,name=upgrade,proto3,oneof"`
 }
 
+type Order_Seal struct {
+	Seal *Seal `protobuf:"bytes,12,opt,name=seal,proto3,oneof"`
+}
+
 func (*Order_Create) isOrder_Wish() {}
 
 func (*Order_Split) isOrder_Wish() {}
@@ -2722,6 +2925,8 @@ func (*Order_Measure) isOrder_Wish() {}
 func (*Order_Merge) isOrder_Wish() {}
 
 func (*Order_Upgrade) isOrder_Wish() {}
+
+func (*Order_Seal) isOrder_Wish() {}
 
 // Makes a replica of a new shard. Every copy of it, to every node, must be identical.
 type Create struct {
@@ -2741,7 +2946,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2753,7 +2958,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2766,7 +2971,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Create) GetShard() *proto.Descriptor {
@@ -2817,7 +3022,7 @@ type Reconfigure struct {
 
 func (x *Reconfigure) Reset() {
 	*x = Reconfigure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2829,7 +3034,7 @@ func (x *Reconfigure) String() string {
 func (*Reconfigure) ProtoMessage() {}
 
 func (x *Reconfigure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2842,7 +3047,7 @@ func (x *Reconfigure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconfigure.ProtoReflect.Descriptor instead.
 func (*Reconfigure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Reconfigure) GetConfigIndex() uint64 {
@@ -2869,7 +3074,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2881,7 +3086,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2894,7 +3099,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Measure) GetByLoad() bool {
@@ -2917,7 +3122,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2929,7 +3134,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2942,7 +3147,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Measured) GetShard() uint64 {
@@ -2982,7 +3187,7 @@ type LayoutWanted struct {
 
 func (x *LayoutWanted) Reset() {
 	*x = LayoutWanted{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3199,7 @@ func (x *LayoutWanted) String() string {
 func (*LayoutWanted) ProtoMessage() {}
 
 func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3212,7 @@ func (x *LayoutWanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutWanted.ProtoReflect.Descriptor instead.
 func (*LayoutWanted) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LayoutWanted) GetSince() uint64 {
@@ -3032,7 +3237,7 @@ type LayoutChanges struct {
 
 func (x *LayoutChanges) Reset() {
 	*x = LayoutChanges{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3044,7 +3249,7 @@ func (x *LayoutChanges) String() string {
 func (*LayoutChanges) ProtoMessage() {}
 
 func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3057,7 +3262,7 @@ func (x *LayoutChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayoutChanges.ProtoReflect.Descriptor instead.
 func (*LayoutChanges) Descriptor() ([]byte, []int) {
-	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{34}
+	return file_shardd_peer_v1_peer_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LayoutChanges) GetSince() uint64 {
@@ -3099,7 +3304,7 @@ type Merge_Side struct {
 
 func (x *Merge_Side) Reset() {
 	*x = Merge_Side{}
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3111,7 +3316,7 @@ func (x *Merge_Side) String() string {
 func (*Merge_Side) ProtoMessage() {}
 
 func (x *Merge_Side) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_shardd_peer_v1_peer_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3152,7 +3357,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x1bshardd/peer/v1/schema.proto\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1bshardd/peer/v1/across.proto\x1a\x18shardd/peer/v1/bar.proto\x1a\x18shardd/peer/v1/cut.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x1bshardd/peer/v1/schema.proto\x1a\x14shardd/v1/data.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -3174,7 +3379,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\x92\x05\n" +
+	"firstChunk\"\xd4\x05\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -3203,7 +3408,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06format\x18\r \x01(\rR\x06format\x12\x14\n" +
 	"\x05ahead\x18\x0f \x01(\x03R\x05ahead\x12\x18\n" +
 	"\aschemas\x18( \x01(\fR\aschemas\x12\x14\n" +
-	"\x05blank\x18) \x01(\bR\x05blank\"5\n" +
+	"\x05blank\x18) \x01(\bR\x05blank\x12(\n" +
+	"\x04held\x18* \x01(\v2\x14.shardd.peer.v1.HeldR\x04held\x12\x16\n" +
+	"\x06sealed\x18+ \x01(\bR\x06sealed\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"\x96\x01\n" +
@@ -3243,7 +3450,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\x95\x03\n" +
+	"\tSTEP_THAW\x10\x06\"\xa2\x04\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
@@ -3253,8 +3460,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\averdict\x18\f \x01(\v2\x17.shardd.peer.v1.VerdictH\x00R\averdict\x121\n" +
 	"\x05merge\x18\x03 \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
 	"\aupgrade\x18\x04 \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgrade\x120\n" +
-	"\x06schema\x18( \x01(\v2\x16.shardd.peer.v1.SchemaH\x00R\x06schemaB\b\n" +
-	"\x06change\"\x05\n" +
+	"\x06schema\x18( \x01(\v2\x16.shardd.peer.v1.SchemaH\x00R\x06schema\x12*\n" +
+	"\x04hold\x18) \x01(\v2\x14.shardd.peer.v1.HoldH\x00R\x04hold\x123\n" +
+	"\arelease\x18* \x01(\v2\x17.shardd.peer.v1.ReleaseH\x00R\arelease\x12*\n" +
+	"\x04seal\x18+ \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04sealB\b\n" +
+	"\x06change\"\x06\n" +
+	"\x04Seal\"\x05\n" +
 	"\x03Pin\"'\n" +
 	"\x0fPinShardRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\"S\n" +
@@ -3267,12 +3478,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"DigestPage\x12-\n" +
 	"\x04rows\x18\x01 \x03(\v2\x19.shardd.peer.v1.DigestRowR\x04rows\x120\n" +
-	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xf4\x01\n" +
+	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xb6\x02\n" +
 	"\tDigestRow\x122\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1e.shardd.peer.v1.DigestRow.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\x06R\x06digest\"k\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\"\xac\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bKIND_KEY\x10\x01\x12\x0e\n" +
@@ -3281,14 +3492,18 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\tKIND_MEMO\x10\x03\x12\x10\n" +
 	"\fKIND_REPLIES\x10\x04\x12\x0e\n" +
 	"\n" +
-	"KIND_STATE\x10\x05\";\n" +
+	"KIND_STATE\x10\x05\x12\x10\n" +
+	"\fKIND_DELAYED\x10\x06\x12\r\n" +
+	"\tKIND_MARK\x10\a\x12\r\n" +
+	"\tKIND_LOCK\x10\b\x12\x0f\n" +
+	"\vKIND_OUTBOX\x10\t\";\n" +
 	"\aUpgrade\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\rR\x06format\"C\n" +
 	"\x05Split\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\fR\x02at\x12\x14\n" +
-	"\x05right\x18\x03 \x01(\x04R\x05right\"\xf6\x06\n" +
+	"\x05right\x18\x03 \x01(\x04R\x05right\"\xc2\b\n" +
 	"\x04Note\x12*\n" +
 	"\x04beat\x18\x01 \x01(\v2\x14.shardd.peer.v1.BeatH\x00R\x04beat\x12-\n" +
 	"\bregister\x18\x02 \x01(\v2\x0f.shardd.v1.NodeH\x00R\bregister\x123\n" +
@@ -3307,7 +3522,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	" \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\tmergeDone\x123\n" +
 	"\ainquiry\x18\x1e \x01(\v2\x17.shardd.peer.v1.InquiryH\x00R\ainquiry\x129\n" +
 	"\ttestimony\x18\x1f \x01(\v2\x19.shardd.peer.v1.TestimonyH\x00R\ttestimony\x129\n" +
-	"\tincidents\x18( \x01(\v2\x19.shardd.peer.v1.IncidentsH\x00R\tincidentsB\x06\n" +
+	"\tincidents\x18( \x01(\v2\x19.shardd.peer.v1.IncidentsH\x00R\tincidents\x12+\n" +
+	"\x06parcel\x182 \x01(\v2\x11.shardd.v1.ParcelH\x00R\x06parcel\x12.\n" +
+	"\areceipt\x183 \x01(\v2\x12.shardd.v1.ReceiptH\x00R\areceipt\x121\n" +
+	"\acut_ask\x184 \x01(\v2\x16.shardd.peer.v1.CutAskH\x00R\x06cutAsk\x12:\n" +
+	"\n" +
+	"cut_answer\x185 \x01(\v2\x19.shardd.peer.v1.CutAnswerH\x00R\tcutAnswerB\x06\n" +
 	"\x04body\"\x81\x03\n" +
 	"\x04Beat\x12%\n" +
 	"\x0elayout_version\x18\x01 \x01(\x04R\rlayoutVersion\x12'\n" +
@@ -3329,7 +3549,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xec\x04\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\x9f\x05\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -3351,13 +3571,14 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aversion\x18\x0e \x01(\rR\aversion\x12\x16\n" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x12\x14\n" +
 	"\x05ahead\x18\x10 \x01(\x03R\x05ahead\x12A\n" +
-	"\rwaiting_timer\x18\x11 \x01(\v2\x1c.shardd.peer.v1.WaitingTimerR\fwaitingTimerB\n" +
+	"\rwaiting_timer\x18\x11 \x01(\v2\x1c.shardd.peer.v1.WaitingTimerR\fwaitingTimer\x121\n" +
+	"\abacklog\x18\x13 \x01(\v2\x17.shardd.peer.v1.BacklogR\abacklogB\n" +
 	"\n" +
 	"\b_hot_key\"F\n" +
 	"\fWaitingTimer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x10\n" +
-	"\x03why\x18\x03 \x01(\tR\x03why\"\xae\x03\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"\xda\x03\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
@@ -3367,7 +3588,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\btransfer\x18\x05 \x01(\x04H\x00R\btransfer\x123\n" +
 	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
 	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
-	"\aupgrade\x18\b \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgradeB\x06\n" +
+	"\aupgrade\x18\b \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgrade\x12*\n" +
+	"\x04seal\x18\f \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04sealB\x06\n" +
 	"\x04wish\"\x93\x01\n" +
 	"\x06Create\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
@@ -3413,7 +3635,7 @@ func file_shardd_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_shardd_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(Merging_Phase)(0),           // 0: shardd.peer.v1.Merging.Phase
 	(MergeStep_Step)(0),          // 1: shardd.peer.v1.MergeStep.Step
@@ -3432,117 +3654,136 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*Merge)(nil),                // 14: shardd.peer.v1.Merge
 	(*MergeStep)(nil),            // 15: shardd.peer.v1.MergeStep
 	(*Structural)(nil),           // 16: shardd.peer.v1.Structural
-	(*Pin)(nil),                  // 17: shardd.peer.v1.Pin
-	(*PinShardRequest)(nil),      // 18: shardd.peer.v1.PinShardRequest
-	(*PinShardResponse)(nil),     // 19: shardd.peer.v1.PinShardResponse
-	(*DigestRequest)(nil),        // 20: shardd.peer.v1.DigestRequest
-	(*DigestPage)(nil),           // 21: shardd.peer.v1.DigestPage
-	(*DigestRow)(nil),            // 22: shardd.peer.v1.DigestRow
-	(*Upgrade)(nil),              // 23: shardd.peer.v1.Upgrade
-	(*Split)(nil),                // 24: shardd.peer.v1.Split
-	(*Note)(nil),                 // 25: shardd.peer.v1.Note
-	(*Beat)(nil),                 // 26: shardd.peer.v1.Beat
-	(*Reports)(nil),              // 27: shardd.peer.v1.Reports
-	(*ReportsSeen)(nil),          // 28: shardd.peer.v1.ReportsSeen
-	(*Report)(nil),               // 29: shardd.peer.v1.Report
-	(*WaitingTimer)(nil),         // 30: shardd.peer.v1.WaitingTimer
-	(*Order)(nil),                // 31: shardd.peer.v1.Order
-	(*Create)(nil),               // 32: shardd.peer.v1.Create
-	(*Reconfigure)(nil),          // 33: shardd.peer.v1.Reconfigure
-	(*Measure)(nil),              // 34: shardd.peer.v1.Measure
-	(*Measured)(nil),             // 35: shardd.peer.v1.Measured
-	(*LayoutWanted)(nil),         // 36: shardd.peer.v1.LayoutWanted
-	(*LayoutChanges)(nil),        // 37: shardd.peer.v1.LayoutChanges
-	(*Merge_Side)(nil),           // 38: shardd.peer.v1.Merge.Side
-	(*proto.Member)(nil),         // 39: shardd.v1.Member
-	(*proto.Descriptor)(nil),     // 40: shardd.v1.Descriptor
-	(*proto.Divergence)(nil),     // 41: shardd.v1.Divergence
-	(*Verdict)(nil),              // 42: shardd.peer.v1.Verdict
-	(*Schema)(nil),               // 43: shardd.peer.v1.Schema
-	(*proto.Config)(nil),         // 44: shardd.v1.Config
-	(*proto.Node)(nil),           // 45: shardd.v1.Node
-	(*DigestAsk)(nil),            // 46: shardd.peer.v1.DigestAsk
-	(*DigestAnswer)(nil),         // 47: shardd.peer.v1.DigestAnswer
-	(*Inquiry)(nil),              // 48: shardd.peer.v1.Inquiry
-	(*Testimony)(nil),            // 49: shardd.peer.v1.Testimony
-	(*Incidents)(nil),            // 50: shardd.peer.v1.Incidents
-	(*Moment)(nil),               // 51: shardd.peer.v1.Moment
-	(*RebuildShardRequest)(nil),  // 52: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 53: shardd.peer.v1.RebuildShardResponse
+	(*Seal)(nil),                 // 17: shardd.peer.v1.Seal
+	(*Pin)(nil),                  // 18: shardd.peer.v1.Pin
+	(*PinShardRequest)(nil),      // 19: shardd.peer.v1.PinShardRequest
+	(*PinShardResponse)(nil),     // 20: shardd.peer.v1.PinShardResponse
+	(*DigestRequest)(nil),        // 21: shardd.peer.v1.DigestRequest
+	(*DigestPage)(nil),           // 22: shardd.peer.v1.DigestPage
+	(*DigestRow)(nil),            // 23: shardd.peer.v1.DigestRow
+	(*Upgrade)(nil),              // 24: shardd.peer.v1.Upgrade
+	(*Split)(nil),                // 25: shardd.peer.v1.Split
+	(*Note)(nil),                 // 26: shardd.peer.v1.Note
+	(*Beat)(nil),                 // 27: shardd.peer.v1.Beat
+	(*Reports)(nil),              // 28: shardd.peer.v1.Reports
+	(*ReportsSeen)(nil),          // 29: shardd.peer.v1.ReportsSeen
+	(*Report)(nil),               // 30: shardd.peer.v1.Report
+	(*WaitingTimer)(nil),         // 31: shardd.peer.v1.WaitingTimer
+	(*Order)(nil),                // 32: shardd.peer.v1.Order
+	(*Create)(nil),               // 33: shardd.peer.v1.Create
+	(*Reconfigure)(nil),          // 34: shardd.peer.v1.Reconfigure
+	(*Measure)(nil),              // 35: shardd.peer.v1.Measure
+	(*Measured)(nil),             // 36: shardd.peer.v1.Measured
+	(*LayoutWanted)(nil),         // 37: shardd.peer.v1.LayoutWanted
+	(*LayoutChanges)(nil),        // 38: shardd.peer.v1.LayoutChanges
+	(*Merge_Side)(nil),           // 39: shardd.peer.v1.Merge.Side
+	(*proto.Member)(nil),         // 40: shardd.v1.Member
+	(*proto.Descriptor)(nil),     // 41: shardd.v1.Descriptor
+	(*proto.Divergence)(nil),     // 42: shardd.v1.Divergence
+	(*Held)(nil),                 // 43: shardd.peer.v1.Held
+	(*Verdict)(nil),              // 44: shardd.peer.v1.Verdict
+	(*Schema)(nil),               // 45: shardd.peer.v1.Schema
+	(*Hold)(nil),                 // 46: shardd.peer.v1.Hold
+	(*Release)(nil),              // 47: shardd.peer.v1.Release
+	(*proto.Config)(nil),         // 48: shardd.v1.Config
+	(*proto.Node)(nil),           // 49: shardd.v1.Node
+	(*DigestAsk)(nil),            // 50: shardd.peer.v1.DigestAsk
+	(*DigestAnswer)(nil),         // 51: shardd.peer.v1.DigestAnswer
+	(*Inquiry)(nil),              // 52: shardd.peer.v1.Inquiry
+	(*Testimony)(nil),            // 53: shardd.peer.v1.Testimony
+	(*Incidents)(nil),            // 54: shardd.peer.v1.Incidents
+	(*proto.Parcel)(nil),         // 55: shardd.v1.Parcel
+	(*proto.Receipt)(nil),        // 56: shardd.v1.Receipt
+	(*CutAsk)(nil),               // 57: shardd.peer.v1.CutAsk
+	(*CutAnswer)(nil),            // 58: shardd.peer.v1.CutAnswer
+	(*Moment)(nil),               // 59: shardd.peer.v1.Moment
+	(*Backlog)(nil),              // 60: shardd.peer.v1.Backlog
+	(*RebuildShardRequest)(nil),  // 61: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 62: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
-	25, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
+	26, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
 	7,  // 1: shardd.peer.v1.SnapshotPart.offer:type_name -> shardd.peer.v1.SnapshotOffer
-	39, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
-	39, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
+	40, // 2: shardd.peer.v1.SnapshotOffer.from:type_name -> shardd.v1.Member
+	40, // 3: shardd.peer.v1.SnapshotOffer.to:type_name -> shardd.v1.Member
 	9,  // 4: shardd.peer.v1.SnapshotOffer.state:type_name -> shardd.peer.v1.ShardState
-	40, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
-	41, // 6: shardd.peer.v1.ShardState.divergence:type_name -> shardd.v1.Divergence
+	41, // 5: shardd.peer.v1.ShardState.shard:type_name -> shardd.v1.Descriptor
+	42, // 6: shardd.peer.v1.ShardState.divergence:type_name -> shardd.v1.Divergence
 	10, // 7: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
 	13, // 8: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
-	0,  // 9: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	14, // 10: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	38, // 11: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	38, // 12: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
-	1,  // 13: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	14, // 14: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	24, // 15: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	11, // 16: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
-	12, // 17: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
-	17, // 18: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	42, // 19: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
-	15, // 20: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 21: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
-	43, // 22: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
-	44, // 23: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	22, // 24: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 25: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 26: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	26, // 27: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	45, // 28: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	27, // 29: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	28, // 30: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	31, // 31: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	35, // 32: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	46, // 33: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
-	47, // 34: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
-	36, // 35: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	37, // 36: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	15, // 37: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	15, // 38: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	48, // 39: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
-	49, // 40: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
-	50, // 41: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
-	51, // 42: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
-	29, // 43: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	40, // 44: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 45: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	30, // 46: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
-	32, // 47: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	24, // 48: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 49: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	33, // 50: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	34, // 51: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 52: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	23, // 53: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	40, // 54: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 55: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 56: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 57: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	18, // 58: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	20, // 59: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	52, // 60: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 61: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 62: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 63: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	19, // 64: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	21, // 65: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	53, // 66: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	61, // [61:67] is the sub-list for method output_type
-	55, // [55:61] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	43, // 9: shardd.peer.v1.ShardState.held:type_name -> shardd.peer.v1.Held
+	0,  // 10: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
+	14, // 11: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	39, // 12: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	39, // 13: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	1,  // 14: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
+	14, // 15: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	25, // 16: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	11, // 17: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
+	12, // 18: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
+	18, // 19: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	44, // 20: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
+	15, // 21: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	24, // 22: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
+	45, // 23: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
+	46, // 24: shardd.peer.v1.Structural.hold:type_name -> shardd.peer.v1.Hold
+	47, // 25: shardd.peer.v1.Structural.release:type_name -> shardd.peer.v1.Release
+	17, // 26: shardd.peer.v1.Structural.seal:type_name -> shardd.peer.v1.Seal
+	48, // 27: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	23, // 28: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 29: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 30: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	27, // 31: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	49, // 32: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	28, // 33: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	29, // 34: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	32, // 35: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	36, // 36: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	50, // 37: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
+	51, // 38: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
+	37, // 39: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	38, // 40: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 41: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 42: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	52, // 43: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
+	53, // 44: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
+	54, // 45: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
+	55, // 46: shardd.peer.v1.Note.parcel:type_name -> shardd.v1.Parcel
+	56, // 47: shardd.peer.v1.Note.receipt:type_name -> shardd.v1.Receipt
+	57, // 48: shardd.peer.v1.Note.cut_ask:type_name -> shardd.peer.v1.CutAsk
+	58, // 49: shardd.peer.v1.Note.cut_answer:type_name -> shardd.peer.v1.CutAnswer
+	59, // 50: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	30, // 51: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	41, // 52: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 53: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 54: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
+	60, // 55: shardd.peer.v1.Report.backlog:type_name -> shardd.peer.v1.Backlog
+	33, // 56: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	25, // 57: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 58: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	34, // 59: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	35, // 60: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 61: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	24, // 62: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	17, // 63: shardd.peer.v1.Order.seal:type_name -> shardd.peer.v1.Seal
+	41, // 64: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	4,  // 65: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 66: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 67: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	19, // 68: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	21, // 69: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	61, // 70: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 71: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 72: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 73: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	20, // 74: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	22, // 75: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	62, // 76: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	71, // [71:77] is the sub-list for method output_type
+	65, // [65:71] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3550,7 +3791,9 @@ func file_shardd_peer_v1_peer_proto_init() {
 	if File_shardd_peer_v1_peer_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_across_proto_init()
 	file_shardd_peer_v1_bar_proto_init()
+	file_shardd_peer_v1_cut_proto_init()
 	file_shardd_peer_v1_divergence_proto_init()
 	file_shardd_peer_v1_lineage_proto_init()
 	file_shardd_peer_v1_schema_proto_init()
@@ -3567,8 +3810,11 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Merge)(nil),
 		(*Structural_Upgrade)(nil),
 		(*Structural_Schema)(nil),
+		(*Structural_Hold)(nil),
+		(*Structural_Release)(nil),
+		(*Structural_Seal)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[22].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{
 		(*Note_Beat)(nil),
 		(*Note_Register)(nil),
 		(*Note_Reports)(nil),
@@ -3584,10 +3830,14 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Note_Inquiry)(nil),
 		(*Note_Testimony)(nil),
 		(*Note_Incidents)(nil),
+		(*Note_Parcel)(nil),
+		(*Note_Receipt)(nil),
+		(*Note_CutAsk)(nil),
+		(*Note_CutAnswer)(nil),
 	}
-	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[26].OneofWrappers = []any{}
-	file_shardd_peer_v1_peer_proto_msgTypes[28].OneofWrappers = []any{
+	file_shardd_peer_v1_peer_proto_msgTypes[24].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[27].OneofWrappers = []any{}
+	file_shardd_peer_v1_peer_proto_msgTypes[29].OneofWrappers = []any{
 		(*Order_Create)(nil),
 		(*Order_Split)(nil),
 		(*Order_Open)(nil),
@@ -3596,6 +3846,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Order_Measure)(nil),
 		(*Order_Merge)(nil),
 		(*Order_Upgrade)(nil),
+		(*Order_Seal)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3603,7 +3854,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_peer_v1_peer_proto_rawDesc), len(file_shardd_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

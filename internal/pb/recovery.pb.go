@@ -400,7 +400,9 @@ type Copy struct {
 	// The end of all that the shard holds at any entry of the tail. Empty is no bound.
 	Reach []byte `protobuf:"bytes,8,opt,name=reach,proto3" json:"reach,omitempty"`
 	// The shard that it is frozen for at the end of the tail, if any.
-	FrozenFor     uint64 `protobuf:"varint,9,opt,name=frozen_for,json=frozenFor,proto3" json:"frozen_for,omitempty"`
+	FrozenFor uint64 `protobuf:"varint,9,opt,name=frozen_for,json=frozenFor,proto3" json:"frozen_for,omitempty"`
+	// The transactions that have a lock or a record here at the end of the tail, or the first thousand.
+	Transactions  []*OpenTransaction `protobuf:"bytes,10,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +498,13 @@ func (x *Copy) GetFrozenFor() uint64 {
 		return x.FrozenFor
 	}
 	return 0
+}
+
+func (x *Copy) GetTransactions() []*OpenTransaction {
+	if x != nil {
+		return x.Transactions
+	}
+	return nil
 }
 
 type RecoveryPlan struct {
@@ -668,7 +677,7 @@ var File_shardd_peer_v1_recovery_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshardd/peer/v1/recovery.proto\x12\x0eshardd.peer.v1\x1a\x19shardd/peer/v1/peer.proto\x1a\x17shardd/v1/recover.proto\x1a\x15shardd/v1/types.proto\"\x0f\n" +
+	"\x1dshardd/peer/v1/recovery.proto\x12\x0eshardd.peer.v1\x1a\x1bshardd/peer/v1/across.proto\x1a\x19shardd/peer/v1/peer.proto\x1a\x17shardd/v1/recover.proto\x1a\x15shardd/v1/types.proto\"\x0f\n" +
 	"\rSurveyRequest\"\b\n" +
 	"\x06Obeyed\"C\n" +
 	"\tHaltOrder\x12\x1e\n" +
@@ -700,7 +709,7 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"6\n" +
 	"\x06Layout\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x12\n" +
-	"\x04rows\x18\x02 \x03(\fR\x04rows\"\xa4\x02\n" +
+	"\x04rows\x18\x02 \x03(\fR\x04rows\"\xe9\x02\n" +
 	"\x04Copy\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x12\x18\n" +
 	"\areplica\x18\x02 \x01(\x04R\areplica\x120\n" +
@@ -712,7 +721,9 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\treshaping\x18\a \x01(\bR\treshaping\x12\x14\n" +
 	"\x05reach\x18\b \x01(\fR\x05reach\x12\x1d\n" +
 	"\n" +
-	"frozen_for\x18\t \x01(\x04R\tfrozenFor\"\xb5\x03\n" +
+	"frozen_for\x18\t \x01(\x04R\tfrozenFor\x12C\n" +
+	"\ftransactions\x18\n" +
+	" \x03(\v2\x1f.shardd.peer.v1.OpenTransactionR\ftransactions\"\xb5\x03\n" +
 	"\fRecoveryPlan\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x16\n" +
 	"\x06banned\x18\x02 \x03(\x04R\x06banned\x12\x1c\n" +
@@ -760,8 +771,9 @@ var file_shardd_peer_v1_recovery_proto_goTypes = []any{
 	(*proto.Node)(nil),            // 10: shardd.v1.Node
 	(*ShardState)(nil),            // 11: shardd.peer.v1.ShardState
 	(*proto.Config)(nil),          // 12: shardd.v1.Config
-	(*proto.Descriptor)(nil),      // 13: shardd.v1.Descriptor
-	(*proto.RecoverResponse)(nil), // 14: shardd.v1.RecoverResponse
+	(*OpenTransaction)(nil),       // 13: shardd.peer.v1.OpenTransaction
+	(*proto.Descriptor)(nil),      // 14: shardd.v1.Descriptor
+	(*proto.RecoverResponse)(nil), // 15: shardd.v1.RecoverResponse
 }
 var file_shardd_peer_v1_recovery_proto_depIdxs = []int32{
 	5,  // 0: shardd.peer.v1.Standing.heard:type_name -> shardd.peer.v1.Layout
@@ -775,22 +787,23 @@ var file_shardd_peer_v1_recovery_proto_depIdxs = []int32{
 	5,  // 8: shardd.peer.v1.Inventory.recorded:type_name -> shardd.peer.v1.Layout
 	11, // 9: shardd.peer.v1.Copy.state:type_name -> shardd.peer.v1.ShardState
 	12, // 10: shardd.peer.v1.Copy.configs:type_name -> shardd.v1.Config
-	13, // 11: shardd.peer.v1.RecoveryPlan.controller:type_name -> shardd.v1.Descriptor
-	5,  // 12: shardd.peer.v1.RecoveryPlan.layout:type_name -> shardd.peer.v1.Layout
-	9,  // 13: shardd.peer.v1.RecoveryPlan.pieces:type_name -> shardd.peer.v1.RecoveryPlan.Piece
-	14, // 14: shardd.peer.v1.RecoveryPlan.report:type_name -> shardd.v1.RecoverResponse
-	13, // 15: shardd.peer.v1.RecoveryPlan.Piece.shard:type_name -> shardd.v1.Descriptor
-	0,  // 16: shardd.peer.v1.Recovery.Survey:input_type -> shardd.peer.v1.SurveyRequest
-	2,  // 17: shardd.peer.v1.Recovery.Halt:input_type -> shardd.peer.v1.HaltOrder
-	7,  // 18: shardd.peer.v1.Recovery.Refound:input_type -> shardd.peer.v1.RecoveryPlan
-	4,  // 19: shardd.peer.v1.Recovery.Survey:output_type -> shardd.peer.v1.Inventory
-	1,  // 20: shardd.peer.v1.Recovery.Halt:output_type -> shardd.peer.v1.Obeyed
-	1,  // 21: shardd.peer.v1.Recovery.Refound:output_type -> shardd.peer.v1.Obeyed
-	19, // [19:22] is the sub-list for method output_type
-	16, // [16:19] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 11: shardd.peer.v1.Copy.transactions:type_name -> shardd.peer.v1.OpenTransaction
+	14, // 12: shardd.peer.v1.RecoveryPlan.controller:type_name -> shardd.v1.Descriptor
+	5,  // 13: shardd.peer.v1.RecoveryPlan.layout:type_name -> shardd.peer.v1.Layout
+	9,  // 14: shardd.peer.v1.RecoveryPlan.pieces:type_name -> shardd.peer.v1.RecoveryPlan.Piece
+	15, // 15: shardd.peer.v1.RecoveryPlan.report:type_name -> shardd.v1.RecoverResponse
+	14, // 16: shardd.peer.v1.RecoveryPlan.Piece.shard:type_name -> shardd.v1.Descriptor
+	0,  // 17: shardd.peer.v1.Recovery.Survey:input_type -> shardd.peer.v1.SurveyRequest
+	2,  // 18: shardd.peer.v1.Recovery.Halt:input_type -> shardd.peer.v1.HaltOrder
+	7,  // 19: shardd.peer.v1.Recovery.Refound:input_type -> shardd.peer.v1.RecoveryPlan
+	4,  // 20: shardd.peer.v1.Recovery.Survey:output_type -> shardd.peer.v1.Inventory
+	1,  // 21: shardd.peer.v1.Recovery.Halt:output_type -> shardd.peer.v1.Obeyed
+	1,  // 22: shardd.peer.v1.Recovery.Refound:output_type -> shardd.peer.v1.Obeyed
+	20, // [20:23] is the sub-list for method output_type
+	17, // [17:20] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_recovery_proto_init() }
@@ -798,6 +811,7 @@ func file_shardd_peer_v1_recovery_proto_init() {
 	if File_shardd_peer_v1_recovery_proto != nil {
 		return
 	}
+	file_shardd_peer_v1_across_proto_init()
 	file_shardd_peer_v1_peer_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

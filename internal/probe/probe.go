@@ -12,6 +12,10 @@ type Call struct {
 	Command                  bool
 }
 
+// Obstructed stands for all the calls that wait for a key's lock or its outbox, and not for its fields. They are
+// never probed.
+func Obstructed(key string) Call { return Call{Key: key, Argument: "obstructed"} }
+
 // Verdict is what a call would do if it ran now.
 type Verdict uint8
 
@@ -50,4 +54,6 @@ type Change struct {
 	Whole  bool
 	// IdempotencyKeys are those under which a command on the key has got its result.
 	IdempotencyKeys []string
+	// Freed is set if the key was unlocked, or its outbox got shorter.
+	Freed bool
 }

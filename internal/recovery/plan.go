@@ -66,6 +66,7 @@ func makePlan(survivors []*pb.Inventory, banned []*sharddpb.Node, idGap uint64) 
 			d.add(in, p)
 		}
 	}
+	report.Torn = tornTransactions(survivors, report.GetShards())
 	d.Layout, err = d.layout.encode(d.rows)
 	return d.RecoveryPlan, err
 }

@@ -95,3 +95,8 @@ func grpcCode(code Code) codes.Code {
 		return codes.Unavailable
 	}
 }
+
+// NeedsV2 refuses what a cluster cannot do before it has been raised to version 2.
+func NeedsV2(what string) *Error {
+	return New(Conflict, "%s needs cluster version 2: once every node has the new build, run \"shardctl upgrade --cluster\"", what)
+}

@@ -2,6 +2,7 @@ package route
 
 import (
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/base"
@@ -23,13 +24,26 @@ const (
 	Page
 	// Describe looks the space up afresh, for Outcome.Space.
 	Describe
+	// Await waits until Key has left the revision Seen, for Length at most. It may end earlier for no reason.
+	Await
+	// Pause waits for Length, and concerns no space.
+	Pause
 )
+
+// Starter takes calls, as a Router does. It calls each one's Notify when that has finished, and never from within these
+// methods. Abandon does nothing to a call that has finished.
+type Starter interface {
+	Start(*Call)
+	Abandon(c *Call, reason error)
+}
 
 // Request is what a caller wants. The router reads Argument until the call has finished, and
 // parcels hold copies of it.
 type Request struct {
 	Kind  Kind
 	Space string
+	// SpaceID, if set, must be that space's, and not that of another of the same name.
+	SpaceID base.SpaceID
 	// Machine, if set, must be the one that serves the space.
 	Machine   string
 	Operation string
@@ -40,6 +54,9 @@ type Request struct {
 	// Read is for a Query or a Page.
 	Read sharddpb.Read
 	Scan *Scan
+	// These are for an Await or a Pause.
+	Seen   base.Revision
+	Length time.Duration
 }
 
 // Outcome is how a call ended.
@@ -88,6 +105,9 @@ type progress struct {
 
 	// wait is set while the call waits for its key.
 	wait *wait
+	// pauseEnds is when an Await or a Pause ends, and pausePlace its index in Router.pauses, plus one.
+	pauseEnds  time.Duration
+	pausePlace int
 
 	// lostNode is the last node whose stream broke while it had the call.
 	lostNode *node
@@ -98,6 +118,9 @@ type progress struct {
 
 // Check refuses a request that is past a limit. One such call would have its whole parcel refused.
 func (q *Request) Check() error {
+	if q.Kind == Pause {
+		return nil
+	}
 	if err := checkName("space", q.Space); err != nil {
 		return err
 	}
@@ -116,7 +139,7 @@ func (q *Request) Check() error {
 	switch {
 	case key > base.MaxKeyBytes:
 		return refusal.New(refusal.Invalid, "the key is %d bytes, over the limit of %d", key, base.MaxKeyBytes)
-	case len(q.Argument) > base.MaxValueBytes:
+	case len(q.Argument) > base.MaxValueBytes && (!wire.BuiltIn(q.Operation) || len(q.Argument) > base.MaxEnvelopeBytes):
 		return refusal.New(refusal.Invalid, "the argument is %d bytes, over the limit of %d", len(q.Argument), base.MaxValueBytes)
 	case len(q.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
 		return refusal.New(refusal.Invalid, "the idempotency key is %d bytes, over the limit of %d", len(q.IdempotencyKey), base.MaxIdempotencyKeyBytes)
@@ -144,6 +167,8 @@ func (q *Request) Fits(space base.Space) error {
 	case q.Machine != "" && q.Machine != space.Machine:
 		return refusal.New(refusal.Invalid, "space %q is served by machine %q, not %q: use a space made for that machine",
 			space.Name, space.Machine, q.Machine)
+	case q.SpaceID != 0 && q.SpaceID != space.ID:
+		return refusal.New(refusal.NotFound, "space %q is not the one of that name that the call is for", space.Name)
 	case q.Kind == Page && q.Scan.space != 0 && q.Scan.space != space.ID:
 		return refusal.New(refusal.NotFound, "space %q was dropped during the scan", space.Name)
 	case q.Kind == Page && space.Hashed && q.Scan.resumesByStart():

@@ -15,6 +15,8 @@ type Options struct {
 	// Endpoints is how many addresses the driver was given. Locates name them by index. A router
 	// with none must Meet a node before its first call.
 	Endpoints int
+	// FirstID is where the numbers of parcels start.
+	FirstID uint64
 	// Self is the node that the client is embedded in, if any. Stale reads prefer it.
 	Self base.NodeID
 

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,6 +37,9 @@ type Router struct {
 	locates []*locate
 	// holdbacks hold the calls that two nodes have died under.
 	holdbacks []*holdback
+	pauses    pauses
+	// closed is why the router takes no more calls, if it does not.
+	closed error
 	// lastID numbers parcels and locates.
 	lastID uint64
 
@@ -100,6 +104,7 @@ func (a *alarm) rang(now Clock) bool {
 func New(opts Options) *Router {
 	return &Router{
 		opts:     opts,
+		lastID:   opts.FirstID,
 		spaces:   map[string]*space{},
 		nodeByID: map[base.NodeID]*node{},
 		parcels:  map[uint64]*parcel{},
@@ -120,6 +125,7 @@ func (r *Router) Flush(out *Effects) {
 		r.wakePipelines()
 	}
 	wake := r.reviewHoldbacks()
+	wake.setBy(r.endPauses())
 	r.dispatchAll()
 	wake.setBy(time.Duration(r.search()))
 	if len(r.parcels)+len(r.locates) > 0 {
@@ -153,8 +159,11 @@ func emptied[T any](s []T) []T {
 // Start takes a call, which the driver must leave alone until it comes back in Effects.Finished.
 func (r *Router) Start(c *Call) {
 	c.Outcome = Outcome{}
-	if err := c.Request.Check(); err != nil {
+	if err := cmp.Or(r.closed, c.Request.Check()); err != nil {
 		r.fail(c, err)
+		return
+	}
+	if kind := c.Request.Kind; (kind == Await || kind == Pause) && r.beginPause(c) {
 		return
 	}
 	r.place(c, (*queue).pushBack)
@@ -171,6 +180,9 @@ func (r *Router) Abandon(c *Call, reason error) {
 		if c.cause == nil {
 			c.cause = refusal.New(refusal.Unavailable, "%s has not answered for %s", c.parcel.node, c.parcel.pipeline.shard)
 		}
+	case c.Request.Kind == Pause && c.pausePlace != 0:
+		r.finish(c, Outcome{Err: reason})
+		return
 	case c.queue == nil:
 		return
 	case c.queue.cause != nil:
@@ -181,9 +193,11 @@ func (r *Router) Abandon(c *Call, reason error) {
 	r.fail(c, fmt.Errorf("%w: %w", reason, c.cause))
 }
 
-// Close abandons every call. The driver flushes once more, for Effects.Finished alone.
+// Close abandons every call, and fails those that are started later. The driver goes on flushing, for
+// Effects.Finished alone.
 func (r *Router) Close(reason error) {
-	var calls []*Call
+	r.closed = reason
+	calls := slices.Clone(r.pauses)
 	for _, parcels := range [...]map[uint64]*parcel{r.parcels, r.held} {
 		for _, id := range slices.Sorted(maps.Keys(parcels)) {
 			calls = append(calls, parcels[id].calls...)
@@ -257,6 +271,7 @@ func (r *Router) fail(c *Call, cause error) {
 
 func (r *Router) finish(c *Call, outcome Outcome) {
 	c.detach()
+	r.pauses.remove(c)
 	if c.session != nil {
 		c.session.release(c)
 	}

@@ -37,7 +37,7 @@ func (r *Router) beginWait(c *Call, result wire.Result) {
 		c.session.release(c)
 	}
 	seen, length := result.Waited()
-	c.progress = progress{parcel: c.parcel, slot: c.slot, wait: &wait{seen: seen, ends: r.now.Elapsed + length}}
+	c.progress = progress{parcel: c.parcel, slot: c.slot, wait: &wait{seen: seen, ends: r.now.Elapsed + length, bare: wire.Obstructed(seen)}}
 }
 
 func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
@@ -66,9 +66,13 @@ func (r *Router) watched(p *parcel, held bool) {
 	}
 	p.pipeline.served(p.node.id)
 	if held {
-		c.cause = refusal.New(refusal.Unavailable, "it was waiting for its key to change")
+		c.cause = whyWaiting(c.wait.seen)
 		r.held[p.id], p.node.watchedBy = p, p.pipeline
 		p.node.held++
+		return
+	}
+	if c.Request.Kind == Await {
+		r.finish(c, Outcome{})
 		return
 	}
 	if c.Request.Read == sharddpb.Read_READ_STALE {
@@ -76,6 +80,17 @@ func (r *Router) watched(p *parcel, held bool) {
 	}
 	c.wait, c.cause = nil, nil
 	r.retry(p)
+}
+
+func whyWaiting(seen base.Revision) error {
+	switch seen {
+	case wire.AwaitsLock, wire.AwaitsTurn:
+		return refusal.New(refusal.Busy, "it was waiting for a transaction that had locked its key")
+	case wire.AwaitsOutbox:
+		return refusal.New(refusal.Busy, "its messages could not be taken, since the outbox is full or their space is not known: see `shardctl messages`")
+	default:
+		return refusal.New(refusal.Unavailable, "it was waiting for its key to change")
+	}
 }
 
 // stepBack takes a watch that a node had no room for out of its parcel, and queues it behind the others. A node answers

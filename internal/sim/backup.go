@@ -3,10 +3,12 @@ package sim
 import (
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shardd/shardd/internal/backup"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
@@ -16,31 +18,36 @@ import (
 	"github.com/shardd/shardd/snapshot"
 )
 
-// archive is a backup of the space, made a step at a time. It counts as a read of every key.
+// archive is a backup, made a step at a time. It counts as a read of every key of its first space, which is the tallies'.
 type archive struct {
 	*world
-	saved *sharddpb.SavedSpace
+	spaces []*sharddpb.SavedSpace
 	// data has all of each part in one batch.
 	data     map[*sharddpb.Part]*sharddpb.Batch
-	from     base.Position
 	finished bool
 	// firstRead is the read of the first key, which those of the others follow.
 	firstRead callID
 
-	// export has begun in this life of this node, if life is not nil.
+	// oneMoment says that it is made by a cut.
+	oneMoment bool
+	cutting   cutting
+	decisions backup.Decisions
+
+	// Otherwise it has got to from. export has begun in this life of this node, if life is not nil.
+	from   base.Position
 	export host.Export
 	node   *node
 	life   *life
 }
 
-func (w *world) newArchive(c *shardctl.Controller) *archive {
-	list, why := c.ListBlueprints(&sharddpb.ListBlueprintsRequest{Space: spaceName})
-	if why != nil {
-		w.fail("cannot begin a backup: %v", why)
-	}
-	a := &archive{
-		world: w, saved: &sharddpb.SavedSpace{Blueprint: list.GetBlueprints()[0]},
-		data: map[*sharddpb.Part]*sharddpb.Batch{}, firstRead: callID(len(w.history.calls)),
+func (w *world) newArchive(c *shardctl.Controller, spaces ...string) *archive {
+	a := &archive{world: w, data: map[*sharddpb.Part]*sharddpb.Batch{}, firstRead: callID(len(w.history.calls))}
+	for _, name := range spaces {
+		list, why := c.ListBlueprints(&sharddpb.ListBlueprintsRequest{Space: name})
+		if why != nil {
+			w.fail("cannot begin a backup: %v", why)
+		}
+		a.spaces, a.oneMoment = append(a.spaces, &sharddpb.SavedSpace{Blueprint: list.GetBlueprints()[0]}), list.GetCuts()
 	}
 	for i := range w.keys {
 		w.clients[0].begin(opCount, keyName(i))
@@ -51,10 +58,14 @@ func (w *world) newArchive(c *shardctl.Controller) *archive {
 // answers reports whether do would run an event at once.
 func (n *node) answers() bool { return n.life != nil && n.life.pauses == 0 }
 
-func (a *archive) space() base.Space { return wire.SpaceOf(a.saved.GetBlueprint().GetSpace()) }
+func (a *archive) space() base.Space { return wire.SpaceOf(a.spaces[0].GetBlueprint().GetSpace()) }
 
 // advance asks some node to begin the next part, or looks whether it is ready.
 func (a *archive) advance() {
+	if a.oneMoment {
+		a.advanceCut()
+		return
+	}
 	if a.life == nil {
 		a.node = pick(a.rand, a.nodes...)
 	}
@@ -74,7 +85,7 @@ func (a *archive) advance() {
 		}
 		view, why := n.life.host.TakeExport(a.export)
 		if why == nil {
-			a.addPart(view)
+			a.walk(view)
 		}
 		if why == nil || why.GetCode() != refusal.Busy {
 			a.life = nil
@@ -97,24 +108,41 @@ func (w *world) readAll(view *snapshot.Source, from base.Position) (*sharddpb.Ex
 	return extent, all
 }
 
-func (a *archive) addPart(view *snapshot.Source) {
+// walk adds the next part of a backup that is not of one moment.
+func (a *archive) walk(view *snapshot.Source) {
 	if base.Position(view.State().GetShard().GetStart()) < a.from {
 		a.reach(backupResumed)
 	}
-	extent, batch := a.readAll(view, a.from)
-	a.must(wire.CheckBatch(batch, a.space(), extent))
-	part := &sharddpb.Part{Extent: extent}
-	a.saved.Parts, a.data[part] = append(a.saved.Parts, part), batch
-
-	span := base.Span{Start: a.from, End: base.Position(extent.GetEnd())}
-	for i := range a.keys {
-		if span.Contains(a.space().Position(keyName(i))) {
-			a.clients[0].finish(a.firstRead+callID(i), a.countOf(batch, keyName(i)), nil)
-		}
-	}
-	a.from, a.finished = span.End, span.End == ""
+	a.from = base.Position(a.addPart(view, a.from).GetEnd())
+	a.finished = a.from == "" && !a.oneMoment
 	if a.finished {
+		a.readKeys()
 		a.reach(backupFinished)
+	}
+}
+
+func (a *archive) addPart(view *snapshot.Source, from base.Position) *sharddpb.Extent {
+	space := wire.SpaceOf(view.State().GetShard().GetSpace())
+	saved := a.spaces[slices.IndexFunc(a.spaces, func(s *sharddpb.SavedSpace) bool { return s.GetBlueprint().GetSpace().GetName() == space.Name })]
+	extent, batch := a.readAll(view, from)
+	a.must(wire.CheckBatch(batch, space, extent))
+	if a.decisions.Decide(batch) != nil {
+		a.oneMoment = true // The cluster's version has risen, and the operator starts again.
+	}
+	part := &sharddpb.Part{Extent: extent}
+	saved.Parts, a.data[part] = append(saved.Parts, part), batch
+	return extent
+}
+
+// readKeys finishes the archive's reads.
+func (a *archive) readKeys() {
+	for _, part := range a.spaces[0].GetParts() {
+		span := base.Span{Start: base.Position(part.GetExtent().GetStart()), End: base.Position(part.GetExtent().GetEnd())}
+		for i := range a.keys {
+			if span.Contains(a.space().Position(keyName(i))) {
+				a.clients[0].finish(a.firstRead+callID(i), a.countOf(a.data[part], keyName(i)), nil)
+			}
+		}
 	}
 }
 

@@ -22,12 +22,12 @@ func (s *story) repeat(goal string, step func(), done func() bool) {
 
 func (s *story) beginBackup() *archive {
 	s.until("find the controller", func() bool { return s.operator.leader() != nil })
-	return s.newArchive(s.operator.leader())
+	return s.newArchive(s.operator.leader(), spaceName)
 }
 
 func (s *story) copyPart(a *archive) {
-	parts := len(a.saved.GetParts())
-	s.repeat("copy a part", a.advance, func() bool { return len(a.saved.GetParts()) > parts })
+	parts := len(a.spaces[0].GetParts())
+	s.repeat("copy a part", a.advance, func() bool { return len(a.spaces[0].GetParts()) > parts })
 }
 
 func (s *story) finishBackup(a *archive) *archive {
@@ -75,7 +75,7 @@ func TestBackupWalksThroughMergesSplitsMovesAndCrashes(t *testing.T) {
 		moving := s.move(s.shards()[1], s.nodes[1:]...)
 		s.finishBackup(a)
 		s.succeeds(moving)
-		s.expect(len(a.saved.GetParts()) == 3, "the backup has %d parts", len(a.saved.GetParts()))
+		s.expect(len(a.spaces[0].GetParts()) == 3, "the backup has %d parts", len(a.spaces[0].GetParts()))
 
 		r := a.newRestoration()
 		r.begin(s.request(r.request))
@@ -91,7 +91,7 @@ func TestRestoreShowsNothingUntilItIsWhole(t *testing.T) {
 		s.add(high)
 		a := s.finishBackup(s.beginBackup())
 		// The backup is of a cluster whose revisions had run far ahead of this one's clock.
-		a.saved.Parts[0].Extent.Revision += uint64(time.Hour.Microseconds())
+		a.spaces[0].Parts[0].Extent.Revision += uint64(time.Hour.Microseconds())
 		s.add(low)
 
 		r := a.newRestoration()

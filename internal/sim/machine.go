@@ -91,5 +91,6 @@ func (e edition) machines(o *oracle) definition.Machines {
 	addErrands(m, o)
 	addTickets(m, o)
 	addVices(m, o)
+	addBank(m)
 	return definition.Machines{machineName: (*definition.Machine)(m)}
 }

@@ -11,6 +11,7 @@ import (
 func drawMemory(r *rand.Rand, t *host.Tuning) {
 	t.NodeCacheBytes = pick(r, 0, 700, t.NodeCacheBytes)
 	t.RecordBytes, t.TimerBytes = pick(r, 0, 1000, t.RecordBytes), pick(r, 0, 600, t.TimerBytes)
+	t.AgendaBytes = pick(r, 10_000, t.AgendaBytes)
 	t.ReplayBytes = pick(r, 2000, t.ReplayBytes, t.ReplayBytes)
 }
 

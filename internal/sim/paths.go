@@ -13,6 +13,12 @@ import (
 const (
 	backupFinished         event.Rare = "backup finished"
 	backupResumed          event.Rare = "backup went on in the middle of a shard"
+	cutCaughtWork          event.Rare = "backup caught a lock or a message"
+	cutFailed              event.Rare = "cut failed"
+	cutViewLost            event.Rare = "cut's view was lost"
+	dealerDied             event.Rare = "client died in a transaction"
+	transactionCommitted   event.Rare = "transaction committed"
+	transactionRanAgain    event.Rare = "transaction ran again"
 	birthRefused           event.Rare = "birth refused"
 	callNotApplied         event.Rare = "call not applied"
 	callOutcomeUnknown     event.Rare = "call's outcome unknown"
@@ -92,6 +98,8 @@ func RarePaths() []event.Rare {
 		event.WatchRanOut, event.WatchWoken, event.WatchWokenByProbe, event.MergeProposed(pb.MergeStep_STEP_THAW),
 		event.BuildRefused, event.SchemaProposed,
 		event.DeltaDropped, event.DeltaEndedInParcel, event.DeltaFollowedAnother, event.EvaluationPutOff,
+		event.CutWidened, event.HoldLapsed, event.ScanAwaitedLock, event.WatchedObstacle,
+		cutCaughtWork, cutFailed, cutViewLost, dealerDied, transactionCommitted, transactionRanAgain,
 		event.RecordsRecalled, event.RecordsShed, event.TimersShed, repliesReleased,
 
 		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,

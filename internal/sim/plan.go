@@ -21,6 +21,8 @@ type plan struct {
 	tuning      host.Tuning
 
 	clients, workers, keys int
+	// tellers is how many workers the bank has. It is not opened if that is zero.
+	tellers int
 	// think is the mean pause between a worker's calls, and patience the longest that one may take.
 	think, patience time.Duration
 
@@ -64,6 +66,10 @@ func drawPlan(r *rand.Rand) plan {
 	p.leases = r.IntN(2) == 0
 	p.slowEvaluations = pick(r, 0, 0.02, 0.1)
 	p.firstFormat = pick(r, base.ClusterV1, 0, 0)
+	p.tellers = pick(r, 0, 2, 4)
+	if p.tellers > 0 {
+		p.workers = 2 // The bank takes their place, so that a run stays quick.
+	}
 	return p
 }
 

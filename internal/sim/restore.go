@@ -43,7 +43,7 @@ type restoration struct {
 
 func (a *archive) newRestoration() *restoration {
 	r := &restoration{archive: a, name: fmt.Sprint(copyPrefix, len(a.restorations)+1), began: map[base.SpaceID]base.Time{}}
-	r.blueprints, r.shards = backup.Plan([]*sharddpb.SavedSpace{a.saved})
+	r.blueprints, r.shards = backup.Plan(a.spaces[:1])
 	r.blueprints[0].Space.Name = r.name
 	a.restorations = append(a.restorations, r)
 	return r
@@ -67,7 +67,7 @@ func (r *restoration) begin(op uint64) {
 		for i, batch := range batches {
 			r.loads = append(r.loads, &sharddpb.LoadRequest{
 				Operation: op, Place: uint32(place), Sequence: uint64(i), Batch: batch, Last: i == len(batches)-1,
-				Revision: uint64(shard.Revision), Time: int64(shard.Time),
+				Revision: uint64(shard.Revision), Time: int64(shard.Time), FormerSpaces: []uint64{uint64(r.space().ID)},
 			})
 		}
 	}
@@ -84,10 +84,10 @@ func (r *restoration) load() {
 		if _, why := h.Locate(&sharddpb.LocateRequest{Space: r.name}); !last && (why == nil || r.listedBy(h.Controller())) {
 			r.fail("%s shows space %q, which lacks %d loads", n.name, r.name, len(r.loads))
 		}
-		shard, why := h.Controller().RestoredShard(base.OpID(r.op), request.GetPlace())
+		restoring, why := h.Controller().RestoredShard(base.OpID(r.op), request.GetPlace())
 		if why == nil {
-			r.began[shard.Space.ID] = h.Controller().Created(shard.Space.ID)
-			load, err := host.VetLoad(shard, r.began[shard.Space.ID], request)
+			r.began[restoring.Shard.Space.ID] = restoring.Began
+			load, err := host.VetLoad(restoring, request)
 			r.must(err)
 			why = h.Fill(load)
 		}
@@ -124,9 +124,13 @@ func (w *world) checkRestored(node base.NodeID, m apply.Meta, d *disk.Disk) {
 			keyRecord.Time -= int64(ahead)
 		}
 	}
-	for _, kind := range wire.KeyRecordKinds {
-		list := kind.InBackup(want)
-		*list = slices.DeleteFunc(*list, func(r *sharddpb.Batch_Annex) bool { return kind.Lapses && base.Time(r.GetTime()) <= m.Time })
+	want.Memos = slices.DeleteFunc(want.Memos, func(r *sharddpb.Batch_Annex) bool { return base.Time(r.GetTime()) <= m.Time })
+	// What is under way between keys is rewritten for the new space. The bank's books show if any of it reaches the old one.
+	if len(got.GetLocks()) != len(want.GetLocks()) || len(got.GetDelayed()) != len(want.GetDelayed()) {
+		w.fail("node %d has restored shard %d with other locks or delayed messages than its backup holds", node, m.Group)
+	}
+	for _, b := range []*sharddpb.Batch{got, want} {
+		b.Delayed, b.Marks, b.Locks, b.Outbox = nil, nil, nil, nil
 	}
 	if !proto.Equal(got, want) {
 		w.fail("node %d has restored shard %d as %v, and its backup holds %v", node, m.Group, got, want)
@@ -159,11 +163,17 @@ func (a *archivist) run() {
 	case a.calm:
 		a.tidy(c)
 	case a.archive == nil:
-		if c != nil && a.tidy(c) {
-			a.archive = a.newArchive(c)
+		if c != nil && a.tidy(c) && a.now >= a.askAt {
+			spaces := []string{spaceName}
+			if a.tellers > 0 && a.chance(0.7) {
+				spaces = append(spaces, vaultName)
+			}
+			a.archive = a.newArchive(c, spaces...)
 		}
 	case !a.archive.finished:
 		a.archive.advance()
+	case r == nil && a.tellers > 0 && a.chance(0.7):
+		a.archive, a.askAt = nil, a.now+a.about(a.electionTimeout())
 	case r == nil:
 		a.restoration = a.archive.newRestoration()
 	case r.op == 0:
@@ -214,9 +224,9 @@ func (a *archivist) tidy(c *shardctl.Controller) bool {
 	return true
 }
 
-// startArchivist has about one run in three make backups, which take time.
+// startArchivist has about half of the runs make backups, which take time.
 func (w *world) startArchivist() {
-	if w.keys%3 == 0 {
+	if w.keys%3 == 0 || w.tellers > 0 && w.keys%3 == 1 {
 		(&archivist{world: w}).run()
 	}
 }

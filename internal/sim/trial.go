@@ -12,16 +12,21 @@ import (
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/txn"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
 )
 
-const trialSpace = "machinetest"
-
-// Guest is a user's machine, and the test that calls it.
-type Guest struct {
+// GuestSpace is a space that a user's machine serves.
+type GuestSpace struct {
+	Name    string
 	Machine *definition.Machine
-	Hashed  bool
+}
+
+// Guest is a user's spaces, and the test that calls them.
+type Guest struct {
+	Spaces []GuestSpace
+	Hashed bool
 	// Begin starts the test's first calls and sleeps. The run ends when none is left.
 	Begin func(*Trial)
 	// Misfired hears of timers whose handlers failed, perhaps more than once.
@@ -30,7 +35,7 @@ type Guest struct {
 	Panicked func(operation, key, cause, stack string)
 	// Unrepeatable hears of each run that shows a keyed machine's handler not to be deterministic. That is no fault,
 	// but the seed will not replay exactly.
-	Unrepeatable func(handler *definition.Operation, how string)
+	Unrepeatable func(m *definition.Machine, handler *definition.Operation, how string)
 	// Earlier, if not nil, is from another run of the same seed, which this one is held to.
 	Earlier *Transcript
 }
@@ -50,6 +55,8 @@ type Trial struct {
 	resumed, stirred time.Duration
 
 	transcript Transcript
+	// machine is that of the job that is being run.
+	machine *definition.Machine
 }
 
 type trialCall struct {
@@ -90,7 +97,11 @@ func drawTrial(r *rand.Rand) plan {
 
 func (t *Trial) play(w *world) {
 	t.w, w.trial = w, t
-	w.addNodes(definition.Machines{t.guest.Machine.Name(): t.guest.Machine})
+	machines := definition.Machines{}
+	for _, space := range t.guest.Spaces {
+		machines[space.Machine.Name()] = space.Machine
+	}
+	w.addNodes(machines)
 	w.addClients()
 	for _, n := range w.nodes {
 		n.wall = wallClock{rate: 1}
@@ -99,18 +110,20 @@ func (t *Trial) play(w *world) {
 		c.wall = wallClock{rate: 1}
 	}
 	w.startNodes()
-	t.createSpace()
+	for _, space := range t.guest.Spaces {
+		t.createSpace(space)
+	}
 	t.resume(func() { t.guest.Begin(t) })
 	t.weather()
 	w.runUntil(w.electionTimeout(), func() bool { return false }) // for the operator's last request to show
 	w.operator.compareReplicas()
 }
 
-func (t *Trial) createSpace() {
+func (t *Trial) createSpace(space GuestSpace) {
 	o, created := &t.w.operator, false
 	o.within("found the cluster", o.assembled)
 	o.ask(func(c *shardctl.Controller, id []byte, _ shardctl.Reply) {
-		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: trialSpace, Machine: t.guest.Machine.Name(), Replicas: 3}
+		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: space.Name, Machine: space.Machine.Name(), Replicas: 3}
 		if t.guest.Hashed {
 			request.Hash = uint32(pick(o.rand, 1, 2, 4))
 		}
@@ -150,16 +163,61 @@ func (t *Trial) Sleep(d time.Duration, then func()) {
 // held back for a moment, so that even a short test lasts long enough to meet faults.
 func (t *Trial) Call(request route.Request, then func(route.Outcome)) (abandon func(cause error)) {
 	w, call := t.w, &trialCall{client: pick(t.w.rand, t.w.clients...)}
-	request.Space = trialSpace
 	t.calls, t.keys = append(t.calls, call), append(t.keys, request.Key)
 	w.say("client %d starts %s", call.client.place, describeCall(request.Operation, request.Key, request.Argument))
 	call.Call, abandon = call.client.launch(request, func(outcome route.Outcome) {
 		w.say("client %d ends %q on key %.256q: %.256q %v", call.client.place, request.Operation, request.Key, outcome.Result, outcome.Err)
 		t.calls = slices.DeleteFunc(t.calls, func(other *trialCall) bool { return other == call })
 		w.history.answered++
-		t.Sleep(w.about(w.think), func() { then(outcome) })
+		t.Think(func() { then(outcome) })
 	})
 	return abandon
+}
+
+// Think calls then after the moment for which an outcome is held back.
+func (t *Trial) Think(then func()) { t.Sleep(t.w.about(t.w.think), then) }
+
+// NewTransaction returns a transaction of some client's.
+func (t *Trial) NewTransaction() *txn.Transaction {
+	return txn.New(trialCalls{t, pick(t.w.rand, t.w.clients...)}, t.w.newRand())
+}
+
+// trialCalls is a client's router, for calls that keep a trial going.
+type trialCalls struct {
+	*Trial
+	client *client
+}
+
+func (c trialCalls) Start(started *route.Call) {
+	call, notify := &trialCall{started, c.client}, started.Notify
+	c.calls, c.keys = append(c.calls, call), append(c.keys, started.Request.Key)
+	started.Notify = func() {
+		c.calls = slices.DeleteFunc(c.calls, func(other *trialCall) bool { return other == call })
+		notify()
+	}
+	c.client.do(func() { c.client.router.Start(started) })
+}
+
+func (c trialCalls) Abandon(call *route.Call, reason error) {
+	c.client.do(func() { c.client.router.Abandon(call, reason) })
+}
+
+// CallAsNode has one node after another make a read that clients may not, until one has its outcome.
+func (t *Trial) CallAsNode(request route.Request, then func(route.Outcome)) {
+	n, answered := pick(t.w.rand, t.w.nodes...), false
+	call, l := &route.Call{Request: request}, n.life
+	call.Notify = func() { answered = call.Outcome.Err == nil }
+	n.do(l, func() { l.host.Calls().Start(call) })
+	t.Sleep(t.w.electionTimeout(), func() {
+		if answered {
+			then(call.Outcome)
+			return
+		}
+		if n.life == l && l != nil {
+			l.host.Calls().Abandon(call, errDeadline)
+		}
+		t.CallAsNode(request, then)
+	})
 }
 
 func describeCall(operation, key string, argument []byte) string {

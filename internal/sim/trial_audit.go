@@ -22,6 +22,7 @@ type handlerRun struct {
 // oversee is called before a job is run.
 func (t *Trial) oversee(j *job.Run) {
 	if j.Group != base.ControllerGroup {
+		t.machine = j.Shard.Machine()
 		j.Shard.Audit(t.audit)
 	}
 }
@@ -52,8 +53,8 @@ func (t *Trial) unrepeatable(a apply.Audit, where string) {
 	culprit := "command " + describeCall(name, key, a.Argument)
 	if a.Operation.Query {
 		culprit = "query " + describeCall(name, key, a.Argument)
-	} else if t.guest.Machine.Timer(name) == a.Operation {
+	} else if t.machine.Timer(name) == a.Operation {
 		culprit = fmt.Sprintf("timer %q on key %.256q", name, key)
 	}
-	t.guest.Unrepeatable(a.Operation, culprit+" wrote or returned different things "+where)
+	t.guest.Unrepeatable(t.machine, a.Operation, culprit+" wrote or returned different things "+where)
 }

@@ -81,7 +81,7 @@ func (t *Trial) failUnlike(a, b appliedEntry, where string) {
 	theirs.Add(b.step)
 	parting := apply.FirstDifference(&ours, &theirs)
 	t.w.fail("machine %q is not deterministic: %s wrote or returned different things %s.\n%s",
-		t.guest.Machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, fsmRule)
+		t.machine.Name(), t.culprit(a.data, parting.GetOperation(), string(parting.GetKey())), where, fsmRule)
 }
 
 // culprit describes a handler that an entry ran. It gives the argument only if there is no doubt.

@@ -238,7 +238,7 @@ func TestRestoreTakesTheVersionInForceAndNoLaterData(t *testing.T) {
 	tell(t, 1, nil, func(s *story) {
 		s.createSpace(1)
 		a := s.finishBackup(s.beginBackup())
-		a.saved.Parts[0].Extent.Version = 2
+		a.spaces[0].Parts[0].Extent.Version = 2
 		r := a.newRestoration()
 		s.refusedWith("the data needs version 2", r.request)
 		s.roll(2, s.nodes...)

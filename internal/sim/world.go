@@ -52,6 +52,7 @@ type world struct {
 	errands  errands
 	harms    harms
 	rounds   rounds
+	bank     bank
 	// restorations is every backup that has been restored, or begun to be.
 	restorations []*restoration
 	// trial is nil unless the machine is a user's.
@@ -137,6 +138,10 @@ func (w *world) play() {
 	w.startNodes()
 	w.within("found the cluster", w.operator.founded)
 	w.addClients()
+	if w.tellers > 0 {
+		w.openBank()
+		w.startTellers()
+	}
 	w.startWorkers()
 	w.startErrands()
 	w.playRound()
@@ -167,6 +172,7 @@ func (w *world) play() {
 	w.finishErrands()
 	w.finishRounds()
 	tickets.finish()
+	w.closeBank()
 	w.operator.expectRest()
 	w.tryRenaming()
 	w.operator.compareReplicas()

@@ -15,6 +15,9 @@ const (
 	// MaxBatchBytes leaves room for the largest field to come last.
 	MaxBatchBytes = 2*FullBatchBytes + base.MaxWriteBytes
 
+	// maxRecordNameBytes is the length of the longest name of a key record, which holds a tag and an address.
+	maxRecordNameBytes = 1 + 8 + base.MaxKeyBytes
+
 	// maxCounter keeps a restored revision or time far from overflow.
 	maxCounter = 1 << 62
 )
@@ -46,7 +49,7 @@ func CheckBatch(batch *sharddpb.Batch, space base.Space, extent *sharddpb.Extent
 		}
 	}
 	for kind, a := range KeyRecordsOf(batch) {
-		if foreign(a.GetKey()) || len(a.GetName()) > base.MaxKeyBytes || a.GetTime() <= 0 {
+		if foreign(a.GetKey()) || len(a.GetName()) > maxRecordNameBytes || a.GetTime() <= 0 {
 			return fmt.Errorf("%s %.64q of key %.64q is malformed, or belongs to another shard", kind.Noun, a.GetName(), a.GetKey())
 		}
 	}

@@ -24,7 +24,8 @@ const (
 	SetField EffectKind = iota + 1
 	// DeleteField belongs to the next WriteKey, and holds <name>.
 	DeleteField
-	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>.
+	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>, and then
+	// the key's revision if a transaction took that earlier.
 	WriteKey
 	// PutKeyRecord holds prefix[1] <key> <name> time[8] <value>. A time of zero deletes the record.
 	PutKeyRecord
@@ -32,12 +33,17 @@ const (
 	BeginReplies
 	// AddReply holds seq status[1] <result>.
 	AddReply
+	// AddKeyRecord is PutKeyRecord for a record that does not exist. One that is soon deleted is then never stored.
+	AddKeyRecord
+	// TakeRevision holds nothing. It takes the shard's next revision, to number a message or for a transaction's write.
+	TakeRevision
 )
 
 // These are the flags of WriteKey.
 const (
 	keyCleared = 1 << iota
 	keyEmptied
+	keyRevised
 )
 
 // Effect is one effect of a delta. Only the fields that its kind holds are set, and its slices alias the delta.
@@ -46,6 +52,8 @@ type Effect struct {
 	Key, Name, Value []byte
 	// Cleared deletes the fields that the key had before. Emptied says that it is left with none.
 	Cleared, Emptied bool
+	// Revision is zero unless the key's revision was taken earlier.
+	Revision base.Revision
 
 	Record *KeyRecordKind
 	// Time is the key record's, or the latest birth among the client's commands.
@@ -87,8 +95,14 @@ func (w *DeltaWriter) Field(name string, value []byte) {
 }
 
 // Key says whose fields those were.
-func (w *DeltaWriter) Key(key []byte, cleared, emptied bool) {
+func (w *DeltaWriter) Key(key []byte, cleared, emptied bool) { w.KeyAt(key, cleared, emptied, 0) }
+
+// KeyAt is Key for a write whose revision was taken earlier, unless that is zero.
+func (w *DeltaWriter) KeyAt(key []byte, cleared, emptied bool, revision base.Revision) {
 	var flags byte
+	if revision != 0 {
+		flags |= keyRevised
+	}
 	if cleared {
 		flags |= keyCleared
 	}
@@ -96,11 +110,26 @@ func (w *DeltaWriter) Key(key []byte, cleared, emptied bool) {
 		flags |= keyEmptied
 	}
 	w.data = appendBytes(append(w.data, byte(WriteKey), flags), key)
+	if revision != 0 {
+		w.data = binary.AppendUvarint(w.data, uint64(revision))
+	}
 }
+
+// TakeRevision takes the shard's next revision.
+func (w *DeltaWriter) TakeRevision() { w.data = append(w.data, byte(TakeRevision)) }
 
 // KeyRecord writes a key record or, if its time is zero, deletes it.
 func (w *DeltaWriter) KeyRecord(kind *KeyRecordKind, key, name string, time base.Time, value []byte) {
-	w.data = appendBytes(appendBytes(append(w.data, byte(PutKeyRecord), kind.Prefix), key), name)
+	w.keyRecord(PutKeyRecord, kind, key, name, time, value)
+}
+
+// NewKeyRecord writes a key record that does not exist.
+func (w *DeltaWriter) NewKeyRecord(kind *KeyRecordKind, key, name string, time base.Time, value []byte) {
+	w.keyRecord(AddKeyRecord, kind, key, name, time, value)
+}
+
+func (w *DeltaWriter) keyRecord(effect EffectKind, kind *KeyRecordKind, key, name string, time base.Time, value []byte) {
+	w.data = appendBytes(appendBytes(append(w.data, byte(effect), kind.Prefix), key), name)
 	w.data = appendBytes(binary.LittleEndian.AppendUint64(w.data, uint64(time)), value)
 }
 
@@ -146,6 +175,9 @@ func ReadDelta(data []byte) (Delta, error) {
 	return d, d.r.err()
 }
 
+// ReadEffects starts reading effects that have no head, such as a zero DeltaWriter packs.
+func ReadEffects(data []byte) Delta { return Delta{r: reader{rest: data}} }
+
 // Next reads an effect into e. It returns false at the end, and when Err has something to say.
 func (d *Delta) Next(e *Effect) bool {
 	r := &d.r
@@ -164,8 +196,13 @@ func (d *Delta) Next(e *Effect) bool {
 	case WriteKey:
 		flags := r.byte()
 		e.Cleared, e.Emptied, e.Key, d.inKey = flags&keyCleared != 0, flags&keyEmptied != 0, r.bytes(), false
-		r.require(flags&^(keyCleared|keyEmptied) == 0)
-	case PutKeyRecord:
+		r.require(flags&^(keyCleared|keyEmptied|keyRevised) == 0)
+		e.Revision = 0
+		if flags&keyRevised != 0 {
+			e.Revision = base.Revision(r.uvarint())
+		}
+	case TakeRevision:
+	case PutKeyRecord, AddKeyRecord:
 		e.Record, e.Key, e.Name, e.Time, e.Value = keyRecordKindOf(r.byte()), r.bytes(), r.bytes(), base.Time(r.fixed64()), r.bytes()
 		r.require(e.Record != nil)
 	case BeginReplies:

@@ -51,6 +51,14 @@ func Describe(entry raft.Entry, names map[base.NodeID]string) *sharddpb.LogEntry
 		described.Summary = fmt.Sprintf("how the leader's build of version %d stores its values", structural.GetSchema().GetVersion())
 	case structural.GetVerdict() != nil:
 		described.Kind, described.Summary = "verdict", describeVerdict(structural.GetVerdict())
+	case structural.GetHold() != nil:
+		described.Kind, described.Summary = "backup", "the shard is read here, and stands still"
+	case structural.GetRelease().GetLapsed():
+		described.Kind, described.Summary = "backup", "the shard gives up waiting, and goes on"
+	case structural.GetRelease() != nil:
+		described.Kind, described.Summary = "backup", "the shard goes on"
+	case structural.GetSeal() != nil:
+		described.Kind, described.Summary = "seal", "the space is about to be dropped, and commits no more transactions"
 	case structural.GetPin() != nil:
 		described.Kind, described.Summary = "verify", "replicas are compared here, or read for a backup"
 	}
@@ -86,9 +94,11 @@ func describeDelta(data []byte) string {
 	}
 	var parts []string
 	var effect Effect
-	writes, replies, bytes := 0, 0, 0
+	writes, replies, bytes, betweenKeys := 0, 0, 0, false
 	for delta.Next(&effect) {
 		switch effect.Kind {
+		case PutKeyRecord, AddKeyRecord:
+			betweenKeys = betweenKeys || effect.Record != Timer && effect.Record != IdempotencyRecord
 		case SetField:
 			bytes += len(effect.Value)
 		case AddReply:
@@ -105,6 +115,9 @@ func describeDelta(data []byte) string {
 	}
 	if writes > describedCalls {
 		parts = append(parts, fmt.Sprintf("and %d more", writes-describedCalls))
+	}
+	if writes == 0 && betweenKeys {
+		return "steps of messages or transactions"
 	}
 	if writes == 0 && replies > 0 {
 		return "commands that wrote nothing"

@@ -3,6 +3,7 @@ package wire
 import (
 	"iter"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -13,9 +14,9 @@ import (
 type KeyRecordKind struct {
 	// Noun is what messages to an operator call a record of this kind.
 	Noun string
-	// Lapses is set if a record counts as absent once its shard's time has reached the record's. Snapshots,
-	// backups and digests then leave it out, and each replica deletes it when it likes.
-	Lapses bool
+	// Lapses says when a record counts as absent. Snapshots, backups and digests then leave it out, and each replica
+	// deletes it when it likes.
+	Lapses Lapse
 
 	// Prefix starts the kind's keys in the state DB.
 	Prefix byte
@@ -26,6 +27,21 @@ type KeyRecordKind struct {
 	InBackup func(*sharddpb.Batch) *[]*sharddpb.Batch_Annex
 }
 
+// Lapse names the time of a shard at whose passing a key record ends by itself.
+type Lapse uint8
+
+// A record lapses never, once its shard's time has reached the record's, or once the shard's horizon has.
+const (
+	Never Lapse = iota
+	ByTime
+	ByHorizon
+)
+
+// Lapsed reports whether a record with that time counts as absent in a shard that is in that state.
+func (k *KeyRecordKind) Lapsed(record base.Time, shard *pb.ShardState) bool {
+	return k.Lapses == ByTime && int64(record) <= shard.GetTime() || k.Lapses == ByHorizon && int64(record) <= shard.GetHorizon()
+}
+
 var (
 	// Timer is due at its time.
 	Timer = &KeyRecordKind{
@@ -34,8 +50,28 @@ var (
 	}
 	// IdempotencyRecord holds the result of a command that had an idempotency key.
 	IdempotencyRecord = &KeyRecordKind{
-		Noun: "idempotency key", Lapses: true, Prefix: 'm', InSnapshot: 4, InDigest: pb.DigestRow_KIND_MEMO,
+		Noun: "idempotency key", Lapses: ByTime, Prefix: 'm', InSnapshot: 4, InDigest: pb.DigestRow_KIND_MEMO,
 		InBackup: func(b *sharddpb.Batch) *[]*sharddpb.Batch_Annex { return &b.Memos },
+	}
+	// DelayedMessage holds a message until a built-in timer of the same name moves it to the outbox.
+	DelayedMessage = &KeyRecordKind{
+		Noun: "delayed message", Prefix: 'h', InSnapshot: 6, InDigest: pb.DigestRow_KIND_DELAYED,
+		InBackup: func(b *sharddpb.Batch) *[]*sharddpb.Batch_Annex { return &b.Delayed },
+	}
+	// MessageMark says how far a key has run the messages of one sender, after whom it is named.
+	MessageMark = &KeyRecordKind{
+		Noun: "mark", Lapses: ByHorizon, Prefix: 'k', InSnapshot: 7, InDigest: pb.DigestRow_KIND_MARK,
+		InBackup: func(b *sharddpb.Batch) *[]*sharddpb.Batch_Annex { return &b.Marks },
+	}
+	// LockRecord is a key's lock, one of its intents, or the record of a transaction whose home it is. See lock.go.
+	LockRecord = &KeyRecordKind{
+		Noun: "lock", Prefix: 'l', InSnapshot: 8, InDigest: pb.DigestRow_KIND_LOCK,
+		InBackup: func(b *sharddpb.Batch) *[]*sharddpb.Batch_Annex { return &b.Locks },
+	}
+	// OutboxRecord is a message that waits or has failed, or the sender's own mark for one receiver. See outbox.go.
+	OutboxRecord = &KeyRecordKind{
+		Noun: "message", Prefix: 'o', InSnapshot: 9, InDigest: pb.DigestRow_KIND_OUTBOX,
+		InBackup: func(b *sharddpb.Batch) *[]*sharddpb.Batch_Annex { return &b.Outbox },
 	}
 )
 
@@ -45,7 +81,12 @@ var (
 // The rows are in order of Prefix, which is the order in which a shard's records are stored and sent. Each prefix
 // lies between those of keys, 'd', and of reply records, 'r'. Older builds refuse a kind that they do not know, so
 // nothing may write a new one until the cluster version has risen.
-var KeyRecordKinds = [...]*KeyRecordKind{Timer, IdempotencyRecord}
+var KeyRecordKinds = [...]*KeyRecordKind{Timer, DelayedMessage, MessageMark, LockRecord, IdempotencyRecord, OutboxRecord}
+
+// BetweenKeys reports whether a batch has any record of messages or transactions.
+func BetweenKeys(batch *sharddpb.Batch) bool {
+	return len(batch.GetDelayed())+len(batch.GetMarks())+len(batch.GetLocks())+len(batch.GetOutbox()) > 0
+}
 
 // KeyRecordsOf yields all the key records in a batch, which may be nil.
 func KeyRecordsOf(batch *sharddpb.Batch) iter.Seq2[*KeyRecordKind, *sharddpb.Batch_Annex] {

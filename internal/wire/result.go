@@ -99,6 +99,19 @@ const MaxWait = 10 * time.Minute
 // MaxWatchedArgumentBytes bounds the argument of a call that a watch names, which a leader holds while it waits.
 const MaxWatchedArgumentBytes = 16 << 10
 
+// A call that the shard holds up is told that it waits, with one of these in place of the revision that it saw. Its
+// watch then ends when the obstacle has gone, whatever becomes of the key's revision.
+const (
+	// AwaitsLock is for a plain call on a locked key, and AwaitsTurn for a transaction's.
+	AwaitsLock base.Revision = 1<<64 - 1 - iota
+	AwaitsTurn
+	// AwaitsOutbox is for a command whose messages cannot be taken now.
+	AwaitsOutbox
+)
+
+// Obstructed reports whether seen is one of those, and no revision.
+func Obstructed(seen base.Revision) bool { return seen >= AwaitsOutbox }
+
 // Waited is a Wait as the client gets it: the revision that the handler saw, and for how long to
 // wait, which does not depend on the client's clock.
 func Waited(seen base.Revision, wait time.Duration) Result {

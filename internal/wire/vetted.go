@@ -8,4 +8,6 @@ type Vetted struct {
 	// NewestOperation is, of the operations that the parcel calls, the one that needs the highest
 	// version of the machine. It is empty if version 1 has them all.
 	NewestOperation string
+	// BuiltIn is one of the built-in operations that it calls, if it calls any.
+	BuiltIn string
 }

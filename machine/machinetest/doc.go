@@ -18,7 +18,13 @@
 //		}
 //	})
 //
-// [Options] has both, for an earlier version of the machine or a hashed space:
+// [NewSpaces] and [SimulateSpaces] are the same for several machines and spaces, with messages and transactions between them:
+//
+//	shop := machinetest.NewSpaces(t, machinetest.Spaces{"accounts": bank.Machine, "stock": stock.Machine})
+//	err := shop.Transact(t.Context(), func(tx machine.Txn) error { ... })
+//	balance, err := bank.Balance.Call(t.Context(), shop.Space("accounts"), "alice", struct{}{})
+//
+// [Options] has them all, for an earlier version of the machine or a hashed space:
 //
 //	carts := machinetest.Options{Version: 1, Hashed: true}.New(t, cart.Machine)
 package machinetest

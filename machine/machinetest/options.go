@@ -1,11 +1,14 @@
 package machinetest
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -18,6 +21,30 @@ type Options struct {
 	Hashed bool
 }
 
+// Spaces says which machine serves each of a test's spaces, by name.
+type Spaces map[string]*machine.Machine
+
+// guestsOf returns the spaces in order of name.
+func (o Options) guestsOf(t testing.TB, spaces Spaces) (guests []sim.GuestSpace) {
+	t.Helper()
+	if len(spaces) == 0 {
+		t.Fatal("machinetest: the test has no space")
+	}
+	engines := map[*machine.Machine]*definition.Machine{}
+	for _, name := range slices.Sorted(maps.Keys(spaces)) {
+		m := spaces[name]
+		if engines[m] == nil {
+			engine := o.engineOf(t, m)
+			if slices.ContainsFunc(guests, func(g sim.GuestSpace) bool { return g.Machine.Name() == m.Name() }) {
+				t.Fatalf("machinetest: two machines are named %q", m.Name())
+			}
+			engines[m] = engine
+		}
+		guests = append(guests, sim.GuestSpace{Name: name, Machine: engines[m]})
+	}
+	return guests
+}
+
 // engineOf returns m as the space is to run it.
 func (o Options) engineOf(t testing.TB, m *machine.Machine) *definition.Machine {
 	t.Helper()
@@ -25,6 +52,9 @@ func (o Options) engineOf(t testing.TB, m *machine.Machine) *definition.Machine 
 		t.Fatal("machinetest: the machine was not made by machine.New")
 	}
 	engine := *(*definition.Machine)(m)
+	if err := engine.Check(); err != nil {
+		t.Fatalf("machinetest: %v", err)
+	}
 	if o.Version < 0 || o.Version > int(engine.Version()) {
 		t.Fatalf("machinetest: Options.Version is %d, and machine %q has versions 1 to %d", o.Version, m.Name(), engine.Version())
 	}

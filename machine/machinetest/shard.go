@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/apply/agenda"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/probe"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/route"
-	"github.com/shardd/shardd/internal/storage/disk"
+	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -31,27 +30,40 @@ const (
 // that has committed already.
 type shard struct {
 	*apply.Shard
-	t       testing.TB
+	*engine
 	machine *definition.Machine
-	disk    *disk.Disk
-	now     base.Time
 	seq     base.Seq
-	// changed is the keys that were written while a call waited for them.
-	changed []string
+	// changed is what has become of the keys that calls have waited for.
+	changed []probe.Change
+	// ended is the errands that have come back.
+	ended []agenda.Ending
 }
 
-func openShard(t testing.TB, m *definition.Machine, hashed bool) (*shard, error) {
-	d, err := disk.Open(disk.Options{FS: vfs.NewMem(), Dir: "machinetest", Name: "machinetest", NewID: 1, Small: true})
-	if err != nil {
-		return nil, err
-	}
-	now := base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
-	space := base.Space{ID: base.ControllerSpace + 1, Name: "machinetest", Machine: m.Name(), FSM: m.FSM(), Hashed: hashed}
-	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1, Epoch: 1, Space: space}, now)
+func (e *engine) addShard(guest sim.GuestSpace, hashed bool) {
+	m, place := guest.Machine, len(e.shards)
+	space := base.Space{ID: firstSpace + base.SpaceID(place), Name: guest.Name, Machine: m.Name(), FSM: m.FSM(), Hashed: hashed}
+	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1 + base.GroupID(place), Epoch: 1, Space: space}, e.now)
 	meta.Revision, meta.Version, meta.Format = 0, m.Version(), base.NewestClusterVersion
-	s := &shard{Shard: apply.New(meta, m), t: t, machine: m, disk: d, now: now}
-	s.Supervise(newPanicLog(t))
-	return s, nil
+	s := &shard{Shard: apply.New(meta, m), engine: e, machine: m}
+	s.Supervise(newPanicLog(e.t))
+	s.lead()
+	e.shards, e.directory.Spaces[space.Name] = append(e.shards, s), space
+}
+
+// lead tells the shard the time. No key is kept for the calls that have waited, since here they come back at once.
+func (s *shard) lead() {
+	clock := agenda.Clock{Elapsed: time.Duration(s.now) * time.Microsecond, Now: s.now, Timeout: time.Second}
+	s.Lead(apply.Leading{Term: base.InitialTerm, Clock: clock})
+}
+
+// errands returns those that are due.
+func (s *shard) errands() []agenda.Errand {
+	errands, err := s.Errands(s.disk.State, s.ended)
+	s.ended = nil
+	if err != nil {
+		s.t.Errorf("machinetest: %v", err)
+	}
+	return errands.Due
 }
 
 func (s *shard) operation(name string) (*definition.Operation, error) {
@@ -61,15 +73,19 @@ func (s *shard) operation(name string) (*definition.Operation, error) {
 	return nil, fmt.Errorf("machine %q has no command or query %q; %s", s.machine.Name(), name, s.machine.Offers())
 }
 
-// vet addresses request to the shard, and refuses what a client or a node would.
+// vet refuses what a client or a node would.
 func (s *shard) vet(request *route.Request) error {
 	space := s.Meta().Space
-	request.Space = space.Name
 	if err := request.Check(); err != nil {
 		return err
 	}
 	if err := request.Fits(space); err != nil || request.Operation == "" {
 		return err
+	}
+	if wire.BuiltIn(request.Operation) && s.machine.FSM() {
+		return fmt.Errorf("machine %q is an FSM, which has no keys to lock, and takes no part in transactions", s.machine.Name())
+	} else if wire.ForClients(request.Operation) || wire.ForNodes(request.Operation) && request.SpaceID != 0 {
+		return nil
 	}
 	op, err := s.operation(request.Operation)
 	if err == nil && op.Query != (request.Kind != route.Command) {
@@ -78,8 +94,8 @@ func (s *shard) vet(request *route.Request) error {
 	return cmp.Or(err, refuseLater(s.machine, request.Operation))
 }
 
-// run runs a command or a query once. If that waits, its key's next change will be in s.changed.
-func (s *shard) run(request *route.Request) (wire.Result, error) {
+// run runs a command or a query once.
+func (s *shard) runOnce(request *route.Request) (wire.Result, error) {
 	s.seq++
 	section := wire.AppendIdempotentCall(wire.BeginSection(nil, base.ClientID{1}, s.seq),
 		s.seq, s.now, request.Operation, request.Key, request.Argument, request.IdempotencyKey)
@@ -88,11 +104,16 @@ func (s *shard) run(request *route.Request) (wire.Result, error) {
 		return wire.Result{}, err
 	}
 	result, _, err := wire.NextResult(answer.Results)
-	if err == nil && result.Status == wire.Waiting {
-		seen, _ := result.Waited()
-		_, err = s.Watch(s.disk.State, []byte(request.Key), seen, nil)
+	if err == nil && s.Meta().TimersOverdue() {
+		s.fireTimers() // They have waited for a lock.
 	}
 	return result, err
+}
+
+// watch has a key's changes show in s.changed, and reports whether it is still as it was seen.
+func (s *shard) watch(key string, seen base.Revision) (held bool, _ error) {
+	watched, err := s.Watch(s.disk.State, []byte(key), seen, nil)
+	return watched == apply.Held, err
 }
 
 func (s *shard) answer(kind route.Kind, section []byte) (apply.Answer, error) {
@@ -108,6 +129,7 @@ func (s *shard) answer(kind route.Kind, section []byte) (apply.Answer, error) {
 
 // fireTimers commits empty entries, as a leader does, until no timer is due.
 func (s *shard) fireTimers() {
+	s.lead()
 	for more := true; more; more = s.Meta().TimersOverdue() {
 		if _, err := s.commit(); err != nil {
 			s.t.Errorf("machinetest: %v", err)
@@ -125,7 +147,7 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 	var data []byte
 	if s.Meta().RunsOnce() {
 		var err error
-		evaluated, err = s.Evaluate(s.disk.State, &apply.Work{Entry: id, Commands: commands, MaxBytes: math.MaxInt})
+		evaluated, err = s.Evaluate(s.disk.State, &apply.Work{Entry: id, Commands: commands, MaxBytes: math.MaxInt, Directory: s.directory})
 		if err != nil {
 			return nil, err
 		}
@@ -143,14 +165,14 @@ func (s *shard) commit(sections ...[]byte) ([]apply.Answer, error) {
 	if m := evaluated.Misfired; m != nil {
 		s.t.Logf(misfire, m.Timer, m.Key, m.Why)
 	}
+	if m := evaluated.PutOff; m != nil {
+		s.t.Logf("machinetest: timer %q of key %q waits: %v", m.Timer, m.Key, m.Why)
+	}
 	changes, err := s.TakeChanges(s.disk.State)
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range changes {
-		s.changed = append(s.changed, change.Key)
-		s.Unwatch(change.Key)
-	}
+	s.changed = append(s.changed, changes...)
 	return append(evaluated.Answers, outcome.Answers[0].Sections...), s.checkpoint()
 }
 
@@ -172,7 +194,7 @@ func (s *shard) checkpoint() error {
 	return image.Install()
 }
 
-func (s *shard) takeChanged() (changed []string) {
+func (s *shard) takeChanged() (changed []probe.Change) {
 	changed, s.changed = s.changed, nil
 	return changed
 }

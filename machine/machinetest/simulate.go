@@ -44,8 +44,20 @@ func Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Clust
 // Simulate is the function [Simulate], with these options.
 func (o Options) Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
+	o.SimulateSpaces(t, Spaces{loneSpace: m}, test)
+}
+
+// SimulateSpaces is [Simulate] for several spaces, which can send each other messages and share transactions.
+func SimulateSpaces(t *testing.T, spaces Spaces, test func(t *testing.T, c *Cluster)) {
+	t.Helper()
+	Options{}.SimulateSpaces(t, spaces, test)
+}
+
+// SimulateSpaces is the function [SimulateSpaces], with these options for every space.
+func (o Options) SimulateSpaces(t *testing.T, spaces Spaces, test func(t *testing.T, c *Cluster)) {
+	t.Helper()
 	s := simulation{
-		machine: o.engineOf(t, m), hashed: o.Hashed, test: test, name: t.Name(), unrepeatable: map[*definition.Operation]bool{},
+		spaces: o.guestsOf(t, spaces), hashed: o.Hashed, test: test, name: t.Name(), unrepeatable: map[*definition.Operation]bool{},
 	}
 	first, last, err := parseSeeds(os.Getenv(seedsVariable))
 	if err != nil {
@@ -84,7 +96,7 @@ func parseSeeds(text string) (first, last sim.Seed, _ error) {
 }
 
 type simulation struct {
-	machine        *definition.Machine
+	spaces         []sim.GuestSpace
 	test           func(*testing.T, *Cluster)
 	name           string
 	hashed, traced bool
@@ -103,10 +115,10 @@ func (s simulation) play(t *testing.T, suffix string, seed sim.Seed, earlier *si
 				_, _ = fmt.Fprintln(t.Output(), "machinetest: the replay may differ, since the machine is not deterministic.")
 			}
 		})
-		c := &Cluster{t: t, machine: s.machine}
+		c := &Cluster{t: t, spaces: s.spaces}
 		defer c.stop()
 		guest := sim.Guest{
-			Machine: s.machine, Hashed: s.hashed, Earlier: earlier,
+			Spaces: s.spaces, Hashed: s.hashed, Earlier: earlier,
 			Misfired: misfireLog(t), Panicked: newPanicLog(t).log, Unrepeatable: s.tellUnrepeatable,
 			Begin: func(trial *sim.Trial) {
 				c.trial = trial
@@ -124,11 +136,11 @@ func (s simulation) play(t *testing.T, suffix string, seed sim.Seed, earlier *si
 }
 
 // tellUnrepeatable names each handler once. It does not use the test's log, which is not shown if the test passes.
-func (s simulation) tellUnrepeatable(handler *definition.Operation, how string) {
+func (s simulation) tellUnrepeatable(m *definition.Machine, handler *definition.Operation, how string) {
 	if !s.unrepeatable[handler] {
 		s.unrepeatable[handler] = true
 		_, _ = fmt.Fprintf(os.Stderr, "machinetest: %s: machine %q is not deterministic: %s.\n"+
-			"\tThat is allowed, but a seed's replay will not be exact.\n", s.name, s.machine.Name(), how)
+			"\tThat is allowed, but a seed's replay will not be exact.\n", s.name, m.Name(), how)
 	}
 }
 

@@ -2,9 +2,7 @@ package machinetest
 
 import (
 	"context"
-	"errors"
 	"iter"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,20 +12,17 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-var errEnded = errors.New("the space's test has ended")
+// loneSpace is the name of the space in a test that has only one.
+const loneSpace = "machinetest"
 
 // Space is a [machine.Caller] and a [machine.Scanner] in memory. It runs calls as a node's replica
-// does, with the same limits, waits, timers and idempotency keys. It is safe for concurrent use.
+// does, with the same limits, waits, timers, messages and idempotency keys. It is safe for concurrent use.
 //
 // Its revisions count from 1. Its clock starts at 2030-01-01 00:00 UTC, and only [Space.Advance]
 // moves it. The test's log gets a timer's error, which has no caller to go to, and any panic's stack.
 type Space struct {
-	t testing.TB
-
-	mu    sync.Mutex
-	shard *shard // nil once the test has ended
-	// waiting is in order of arrival.
-	waiting []*call
+	memory *Memory
+	name   string
 }
 
 // New returns an empty space that m serves. It is closed when the test ends.
@@ -39,40 +34,13 @@ func New(t testing.TB, m *machine.Machine) *Space {
 // New is the function [New], with these options.
 func (o Options) New(t testing.TB, m *machine.Machine) *Space {
 	t.Helper()
-	shard, err := openShard(t, o.engineOf(t, m), o.Hashed)
-	if err != nil {
-		t.Fatalf("machinetest: %v", err)
-	}
-	s := &Space{t: t, shard: shard}
-	t.Cleanup(s.close)
-	return s
+	return &Space{o.NewSpaces(t, Spaces{loneSpace: m}), loneSpace}
 }
 
-func (s *Space) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.waiting {
-		c.done <- route.Outcome{Err: route.Failed(false, errEnded)}
-	}
-	if err := s.shard.disk.Close(); err != nil {
-		s.t.Errorf("machinetest: %v", err)
-	}
-	s.shard, s.waiting = nil, nil
-}
-
-// Call runs an operation. Before it returns, the waiting calls that it has woken run again, oldest
-// first. A call that waits blocks until another goroutine wakes it, or ctx ends.
+// Call runs an operation. Before it returns, the waiting calls that it has woken run again, oldest first, and its
+// messages are delivered. A call that waits blocks until another goroutine wakes it, or ctx ends.
 func (s *Space) Call(ctx context.Context, req machine.Request) ([]byte, error) {
-	c := &call{done: make(chan route.Outcome, 1), request: route.RequestOf("", req)}
-	err := s.admit(ctx, &c.request, func() error {
-		s.start(c)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { s.abandon(c, ctx.Err()) })()
-	outcome := <-c.done
+	outcome := s.memory.call(ctx, route.RequestOf(s.name, req))
 	return outcome.Result, outcome.Err
 }
 
@@ -83,8 +51,11 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 		return nil, route.Failed(false, err)
 	}
 	var operation *definition.Operation
-	err = s.locked(ctx, func() (err error) {
-		operation, err = s.shard.operation(op)
+	err = s.memory.locked(ctx, func(e *engine) error {
+		shard, err := e.shardOf(s.name)
+		if err == nil {
+			operation, err = shard.operation(op)
+		}
 		if err == nil {
 			arg, err = operation.ArgumentFromJSON(arg)
 		}
@@ -106,48 +77,40 @@ func (s *Space) CallJSON(ctx context.Context, key, op string, arg []byte, opts .
 // Scan runs a query on each key in order. It reads one key at a time, so it sees what is changed
 // ahead of where it stands, which a cluster's scan may or may not.
 func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
-	return route.Rows("", req, func(request *route.Request) error {
-		return s.admit(ctx, request, func() error { return s.shard.page(request) })
+	return route.Rows(s.name, req, func(request *route.Request) error {
+		return s.memory.locked(ctx, func(e *engine) error {
+			shard, err := e.admit(request)
+			if err != nil {
+				return err
+			}
+			return shard.page(request)
+		})
 	})
 }
 
-// admit calls serve as locked does, unless a node would refuse request.
-func (s *Space) admit(ctx context.Context, request *route.Request, serve func() error) error {
-	return s.locked(ctx, func() error {
-		if err := s.shard.vet(request); err != nil {
-			return err
-		}
-		return serve()
-	})
+// Transact runs f as a transaction. For a space from [New], any name that f uses stands for that space.
+func (s *Space) Transact(ctx context.Context, f func(machine.Txn) error) error {
+	if s.name == loneSpace {
+		f = inOneSpace(s.name, f)
+	}
+	return s.memory.Transact(ctx, f)
 }
 
-// locked calls f with the lock held, unless ctx or the test has ended. An error is ErrNotApplied.
-func (s *Space) locked(ctx context.Context, f func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err := ctx.Err()
-	if err == nil && s.shard == nil {
-		err = errEnded
-	}
-	if err == nil {
-		err = f()
-	}
-	if err != nil {
-		return route.Failed(false, err)
-	}
-	return nil
-}
+// Messages is [Memory.Messages].
+func (s *Space) Messages() []Message { return s.memory.Messages() }
 
 // Now returns the time that handlers are told.
-func (s *Space) Now() time.Time {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.open().now.Std()
+func (s *Space) Now() time.Time { return s.memory.Now() }
+
+// Advance moves the clock on by d. It stops at each timer and each end of a Wait on the way, so
+// every handler runs at its own time, and all have run when it returns.
+func (s *Space) Advance(d time.Duration) {
+	s.memory.t.Helper()
+	s.memory.Advance(d)
 }
 
-func (s *Space) open() *shard {
-	if s.shard == nil {
-		panic("machinetest: " + errEnded.Error())
-	}
-	return s.shard
+// AwaitWaiting is [Memory.AwaitWaiting].
+func (s *Space) AwaitWaiting(n int) {
+	s.memory.t.Helper()
+	s.memory.AwaitWaiting(n)
 }

@@ -183,7 +183,7 @@ func (r *Reporter) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*sharddp
 	if refused != nil {
 		return nil, refused
 	}
-	list := &sharddpb.ListBlueprintsResponse{Cluster: r.view.ClusterID.String()}
+	list := &sharddpb.ListBlueprintsResponse{Cluster: r.view.ClusterID.String(), Cuts: r.layout.ClusterVersion() >= base.ClusterV2}
 	for _, in := range spaces {
 		row := proto.CloneOf(in.Row)
 		b := &sharddpb.Blueprint{

@@ -91,7 +91,7 @@ func (r *Reporter) Status() *sharddpb.StatusResponse {
 	status.LiveNodes = uint32(len(l.Members) - f.absences.total)
 	status.Healthy = f.outages.total == 0
 	status.Full = status.GetHealthy() && f.parked.total+f.flaws.total == 0
-	status.Notes = slices.Concat(r.barNotes(), r.nameNotes(), r.diskNotes(), r.clockNotes(), r.aheadNotes(), r.timerNotes(), r.clusterVersionNotes(),
+	status.Notes = slices.Concat(r.barNotes(), r.nameNotes(), r.diskNotes(), r.clockNotes(), r.aheadNotes(), r.timerNotes(), r.messageNotes(), r.clusterVersionNotes(),
 		f.hotKeys.lines, f.remarks.lines)
 	if !status.GetFull() {
 		status.Problems = f.lines()

@@ -59,6 +59,8 @@ type KeyRecordID struct {
 type KeyRecord struct {
 	Time  base.Time
 	Value []byte
+	// fresh is set if nothing beneath the layer has the record.
+	fresh bool
 }
 
 // Bytes is about the memory that the layer holds.
@@ -72,13 +74,24 @@ func (l *Layer) PutKeyRecord(id KeyRecordID, a KeyRecord) {
 	if l.keyRecords == nil {
 		l.keyRecords = map[KeyRecordID]KeyRecord{}
 	}
+	overhead := changeOverhead + len(id.Key) + len(id.Name)
 	if old, found := l.keyRecords[id]; found {
-		l.bytes -= len(old.Value)
-	} else {
-		l.bytes += changeOverhead + len(id.Key) + len(id.Name)
+		l.bytes -= overhead + len(old.Value)
+		a.fresh = old.fresh
+	}
+	if a.fresh && a.Time == 0 {
+		delete(l.keyRecords, id)
+		return
 	}
 	l.keyRecords[id] = a
-	l.bytes += len(a.Value)
+	l.bytes += overhead + len(a.Value)
+}
+
+// AddKeyRecord writes a key record that does not exist. If it is deleted before the layer is stored, it leaves no trace.
+// That suits only a layer beneath which nothing changes.
+func (l *Layer) AddKeyRecord(id KeyRecordID, a KeyRecord) {
+	a.fresh = true
+	l.PutKeyRecord(id, a)
 }
 
 // Absorb adds a finished command's writes, and keeps their values.

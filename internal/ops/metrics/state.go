@@ -74,6 +74,8 @@ func (out samples) census(c host.Census) {
 	})
 	out.gauge("replicas_asleep", "Replicas whose shard is idle.", float64(c.Asleep))
 	out.gauge("barred_calls", "Calls that are barred because they crashed or hung a node.", float64(c.Bars))
+	out.labelled("messages", "Messages between keys in the shards that the node leads. Those that are overdue also count as waiting.", "state",
+		map[string]int{"waiting": c.WaitingMessages, "overdue": c.OverdueMessages, "failed": c.FailedMessages})
 	out.gauge("apply_lag_entries", "The most committed entries that a replica has yet to apply.", float64(c.ApplyLag))
 	out <- prometheus.MustNewConstMetric(describe("elections_won_total", "Times that a replica here became leader."), prometheus.CounterValue, float64(c.Elected))
 	out.labelled("snapshots_active", "Snapshots under way.", "direction", map[string]int{"out": c.SendingSnapshots, "in": c.ReceivingSnapshots})

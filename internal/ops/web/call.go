@@ -25,23 +25,11 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	size := r.ContentLength
-	switch {
-	case size > maxBodyBytes:
-		return tooLarge()
-	case size < 0:
-		size = maxBodyBytes
-	}
-	if !h.bodies.TryAcquire(size) {
-		return refusal.New(refusal.Busy, "the node has too many large calls under way: try again shortly")
-	}
-	// A body of unknown length holds the most that it could be only until it has been read.
-	argument, err := readArgument(w, r)
-	h.bodies.Release(size - int64(len(argument)))
-	defer h.bodies.Release(int64(len(argument)))
+	argument, release, err := h.readBody(w, r)
 	if err != nil {
 		return err
 	}
+	defer release()
 	if len(argument) > 0 {
 		request.Argument = &sharddpb.CallRequest_Json{Json: string(argument)}
 	}
@@ -81,6 +69,24 @@ func callOf(r *http.Request, p params) (*sharddpb.CallRequest, error) {
 	var err error
 	request.IdempotencyKey, err = idempotencyKey(r.Header)
 	return request, err
+}
+
+// readBody is readArgument within the budget for bodies. Unless it fails, the caller must call release.
+func (h *handler) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
+	size := r.ContentLength
+	switch {
+	case size > maxBodyBytes:
+		return nil, nil, tooLarge()
+	case size < 0:
+		size = maxBodyBytes
+	}
+	if !h.bodies.TryAcquire(size) {
+		return nil, nil, refusal.New(refusal.Busy, "the node has too many large calls under way: try again shortly")
+	}
+	// A body of unknown length holds the most that it could be only until it has been read.
+	body, err = readArgument(w, r)
+	h.bodies.Release(size - int64(len(body)))
+	return body, func() { h.bodies.Release(int64(len(body))) }, err
 }
 
 // readArgument takes the body as JSON whatever its Content-Type says, since curl calls it a form.

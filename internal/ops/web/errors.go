@@ -32,6 +32,8 @@ type failure struct {
 	Machine  string `json:"machine,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Panicked bool   `json:"panicked,omitempty"`
+	// Index is the call of a transaction that failed so, counting from 0.
+	Index *uint32 `json:"index,omitempty"`
 }
 
 func (f *failure) Error() string { return f.Message }

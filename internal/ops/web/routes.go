@@ -69,8 +69,10 @@ func (h *handler) routes() []route {
 		{pattern: "GET /v1/shards", needs: certs.Read, serve: h.shards},
 		{pattern: "GET /v1/shards/{shard}/replicas", needs: certs.Read, serve: h.replicas},
 		{pattern: "GET /v1/ops", needs: certs.Read, serve: h.operations},
+		{pattern: "GET /v1/messages", needs: certs.Read, serve: h.messages},
 		// The Data service knows which operations are commands, and refuses those to a reader.
 		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, serve: h.call},
+		{pattern: "POST /v1/transact", needs: certs.Write, serve: h.transact},
 	}
 }
 

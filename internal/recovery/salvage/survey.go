@@ -3,9 +3,11 @@ package salvage
 import (
 	"slices"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
+	"github.com/shardd/shardd/internal/recovery"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/wire"
 )
@@ -65,6 +67,10 @@ func (s store) describe(r disk.Replica) (*pb.Copy, error) {
 		return nil, err
 	}
 	meta := end.Meta()
+	c.Transactions, err = apply.OpenTransactions(s.State, apply.MetaOf(r.State), r.Log.Tail, recovery.MaxTorn)
+	if err != nil {
+		return nil, err
+	}
 	c.LastIndex, c.LastTerm, c.Reach = uint64(meta.Applied.Index), uint64(meta.Applied.Term), []byte(end.Reach.End)
 	if meta.Frozen() {
 		c.FrozenFor = uint64(meta.Attempt.Left.Group)

@@ -117,7 +117,7 @@ func (e *Export) pass(part int, sink Sink, key, value []byte) error {
 		return err
 	default:
 		r, err := decodeKeyRecord(wire.KeyRecordKinds[part-1], key, value)
-		if err == nil && !r.lapsed(base.Time(e.state.GetTime())) {
+		if err == nil && !r.Kind.Lapsed(r.Time, e.state) {
 			sink.KeyRecord(r)
 		}
 		return err

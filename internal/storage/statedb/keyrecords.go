@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -42,9 +43,6 @@ func UnpackKeyRecord(kind *wire.KeyRecordKind, name, value []byte) (KeyRecord, b
 	return KeyRecord{kind, unescape(escaped), rest, base.Time(binary.BigEndian.Uint64(value)), value[timeBytes:]}, true
 }
 
-// lapsed reports whether r counts as absent in a shard whose time is now.
-func (r KeyRecord) lapsed(now base.Time) bool { return r.Kind.Lapses && r.Time <= now }
-
 func (r KeyRecord) appendKey(dst []byte, space base.SpaceID) []byte {
 	return r.AppendName(appendID(dst, r.Kind.Prefix, space))
 }
@@ -74,14 +72,25 @@ func (db *DB) KeyRecord(kind *wire.KeyRecordKind, k Key, name string) (KeyRecord
 	return r, db.store.Check(err)
 }
 
-// KeyRecords passes visit every record of one kind in span, even those that have lapsed.
-func (db *DB) KeyRecords(kind *wire.KeyRecordKind, space base.SpaceID, span base.Span, visit func(KeyRecord)) error {
-	return db.each(keyRecordBounds(kind, space, span), func(key, value []byte) error {
-		r, err := decodeKeyRecord(kind, key, value)
-		if err == nil {
-			visit(r)
+// KeyRecords passes visit the records of one kind in span, even those that have lapsed, until it returns false.
+func (db *DB) KeyRecords(kind *wire.KeyRecordKind, space base.SpaceID, span base.Span, visit func(KeyRecord) bool) error {
+	return db.keyRecordsIn(kind, keyRecordBounds(kind, space, span), visit)
+}
+
+// RecordsOfKey is KeyRecords for those of k's records whose names sort before end.
+func (db *DB) RecordsOfKey(kind *wire.KeyRecordKind, k Key, end string, visit func(KeyRecord) bool) error {
+	first, last := KeyRecord{Kind: kind, Position: k.Position}, KeyRecord{Kind: kind, Position: k.Position, Name: end}
+	return db.keyRecordsIn(kind, bounds{first.appendKey(nil, k.Space), last.appendKey(nil, k.Space)}, visit)
+}
+
+func (db *DB) keyRecordsIn(kind *wire.KeyRecordKind, b bounds, visit func(KeyRecord) bool) error {
+	return db.read(b, func(it *pebble.Iterator) error {
+		for it.First(); it.Valid(); it.Next() {
+			if r, err := decodeKeyRecord(kind, it.Key(), it.Value()); err != nil || !visit(r) {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -98,18 +107,20 @@ func (b *Batch) PutKeyRecord(space base.SpaceID, r KeyRecord) {
 // Sweep holds, for each kind, the DB key at which SweepLapsed goes on. The zero value is the start of any span.
 type Sweep [len(wire.KeyRecordKinds)][]byte
 
-// SweepLapsed looks at up to count of span's records of each kind that lapses, and deletes those that have
-// lapsed by now. It must come before the batch's own key records.
-func (b *Batch) SweepLapsed(space base.SpaceID, span base.Span, now base.Time, count int, at *Sweep) {
+// SweepLapsed looks at up to count of a shard's records of each kind that lapses, and deletes those that have
+// lapsed in that state. It must come before the batch's own key records.
+func (b *Batch) SweepLapsed(shard *pb.ShardState, count int, at *Sweep) {
+	d := shard.GetShard()
+	space, span := base.SpaceID(d.GetSpace().GetId()), base.Span{Start: base.Position(d.GetStart()), End: base.Position(d.GetEnd())}
 	for i, kind := range wire.KeyRecordKinds {
-		if kind.Lapses {
-			at[i] = b.sweep(kind, keyRecordBounds(kind, space, span), at[i], now, count)
+		if kind.Lapses != wire.Never {
+			at[i] = b.sweep(kind, keyRecordBounds(kind, space, span), at[i], shard, count)
 		}
 	}
 }
 
 // sweep starts at from if that is within left. It returns where to go on, or nil if it reached the end.
-func (b *Batch) sweep(kind *wire.KeyRecordKind, left bounds, from []byte, now base.Time, count int) (next []byte) {
+func (b *Batch) sweep(kind *wire.KeyRecordKind, left bounds, from []byte, shard *pb.ShardState, count int) (next []byte) {
 	if bytes.Compare(from, left.lower) > 0 && bytes.Compare(from, left.upper) < 0 {
 		left.lower = from
 	}
@@ -122,7 +133,7 @@ func (b *Batch) sweep(kind *wire.KeyRecordKind, left bounds, from []byte, now ba
 			}
 			if r, err := decodeKeyRecord(kind, it.Key(), it.Value()); err != nil {
 				return err
-			} else if r.lapsed(now) {
+			} else if kind.Lapsed(r.Time, shard) {
 				b.delete(it.Key(), len(it.Value()))
 			}
 		}

@@ -18,8 +18,8 @@ func (g *globals) backupCommand() *cobra.Command {
 		Short: "Copy every space, or one, into a new directory",
 		Long: `Copy every space, or one, into a new or empty directory on this host, while the cluster serves.
 
-Each key is copied whole, with its timers and idempotency keys, and holds every write that was
-acknowledged before the backup began. Different shards are read at different moments.`,
+All keys are copied as they were at one moment, with their timers, idempotency keys and messages, and
+hold every write that was acknowledged before the backup began. Transactions are whole.`,
 		Example:           "  shardctl backup backups/monday\n  shardctl backup users-only users\n  shardctl backup verify backups/monday",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: completeDirectory(g.completer(spaceNames)),
@@ -124,6 +124,8 @@ type savedSpaceView struct {
 	Bytes   uint64 `json:"bytes"`
 	Files   int    `json:"files"`
 	Taken   string `json:"taken"`
+	// OneMoment is the same for all of a backup's spaces.
+	OneMoment bool `json:"one_moment"`
 }
 
 func (v savedSpaceView) cells() []any {
@@ -134,11 +136,14 @@ func (o output) manifest(manifest *sharddpb.Manifest) error {
 	taken := time.UnixMicro(manifest.GetStarted()).UTC().Format(time.RFC3339)
 	of := func(saved *sharddpb.SavedSpace) savedSpaceView {
 		space := saved.GetBlueprint().GetSpace()
-		v := savedSpaceView{Space: space.GetName(), Machine: space.GetMachine(), Files: len(saved.GetParts()), Taken: taken}
+		v := savedSpaceView{Space: space.GetName(), Machine: space.GetMachine(), Files: len(saved.GetParts()), Taken: taken, OneMoment: manifest.GetOneMoment()}
 		for _, part := range saved.GetParts() {
 			v.Keys, v.Bytes = v.Keys+part.GetKeys(), v.Bytes+part.GetBytes()
 		}
 		return v
+	}
+	if !manifest.GetOneMoment() {
+		defer o.note("This backup is not of one moment: its cluster was at version 1, so each shard was read at its own.")
 	}
 	return list(o, manifest.GetSpaces(), of, "SPACE MACHINE KEYS SIZE FILES TAKEN", "The backup holds no space: its cluster had none.")
 }

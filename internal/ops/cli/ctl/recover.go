@@ -67,6 +67,8 @@ type recoveryView struct {
 	Survivors      []string        `json:"survivors"`
 	ControllerLost bool            `json:"controller_lost"`
 	Shards         []recoveredView `json:"shards"`
+	// Torn has the known keys of each transaction that may end up applied on only some.
+	Torn [][]view.Key `json:"torn_transactions"`
 }
 
 type recoveredView struct {
@@ -96,10 +98,15 @@ func viewRecovered(s *sharddpb.RecoveredShard) recoveredView {
 	return v
 }
 
+func viewTorn(t *sharddpb.TornTransaction) []view.Key {
+	return view.List(t.GetKeys(), func(k *sharddpb.TornTransaction_Key) view.Key { return view.OfKey(k.GetSpace(), k.GetKey()) })
+}
+
 func (o output) showRecovery(report *sharddpb.RecoverResponse, done bool) error {
 	v := recoveryView{
 		Done: done, Generation: report.GetGeneration(), ControllerLost: report.GetControllerLost(),
 		Lost: append([]string{}, report.GetLost()...), Survivors: report.GetSurvivors(), Shards: view.List(report.GetShards(), viewRecovered),
+		Torn: view.List(report.GetTorn(), viewTorn),
 	}
 	if o.json {
 		return view.Write(o.stdout, v)
@@ -121,6 +128,9 @@ func (o output) showRecovery(report *sharddpb.RecoverResponse, done bool) error 
 	}
 	o.note("Shards that lose nothing: %d. At risk, which may lose their latest writes: %d. Empty, with no copy left: %d.",
 		fates[fateWhole], fates[fateAtRisk], fates[fateEmpty])
+	for _, keys := range v.Torn {
+		o.note("A transaction was under way, and may end up applied on only some of its keys, among them: %q", keys)
+	}
 	if v.ControllerLost {
 		o.note("The controller lost its majority, so the latest changes to spaces and settings may be lost too.")
 	} else if !done && fates[fateWhole] == len(v.Shards) {

@@ -58,10 +58,10 @@ Exit codes:
 		}
 	}
 	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
-		g.watchCommand(), g.callCommand(), g.lockCommand(), g.benchCommand())
+		g.watchCommand(), g.callCommand(), g.transactCommand(), g.lockCommand(), g.benchCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
 		g.machinesCommand(), g.upgradeCommand(),
-		g.opsCommand(), g.balancerCommand(), g.barredCommand(), g.verifyCommand(), g.recoverCommand())
+		g.opsCommand(), g.balancerCommand(), g.barredCommand(), g.messagesCommand(), g.verifyCommand(), g.recoverCommand())
 	section("Backups", g.backupCommand(), g.restoreCommand())
 	section("Shards", g.shardsCommand(), g.replicasCommand(), g.logCommand(), g.splitCommand(),
 		g.mergeCommand(), g.moveCommand(), g.transferCommand(), g.unpinCommand(), g.rebuildCommand())

@@ -1,0 +1,102 @@
+package machinetest
+
+import (
+	"context"
+	"iter"
+
+	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/txn/blocking"
+	"github.com/shardd/shardd/machine"
+)
+
+// ClusterSpace is a [machine.Caller] and a [machine.Scanner] for one of the spaces of a simulated cluster.
+type ClusterSpace struct {
+	cluster *Cluster
+	name    string
+}
+
+// Space returns one of the spaces that [SimulateSpaces] was given. It fails the test if there is none of that name.
+func (c *Cluster) Space(name string) *ClusterSpace {
+	c.t.Helper()
+	if c.machineOf(name) == nil {
+		c.t.Fatalf("machinetest: the test has no space %q", name)
+	}
+	return &ClusterSpace{c, name}
+}
+
+// Call is [Cluster.Call] for this space.
+func (s *ClusterSpace) Call(ctx context.Context, req machine.Request) ([]byte, error) {
+	outcome := s.cluster.call(ctx, route.RequestOf(s.name, req))
+	return outcome.Result, outcome.Err
+}
+
+// Scan is [Cluster.Scan] for this space.
+func (s *ClusterSpace) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[machine.ScanRow, error] {
+	return route.Rows(s.name, req, func(request *route.Request) error { return s.cluster.call(ctx, *request).Err })
+}
+
+// Transact runs f as a transaction, through every fault. To call from several goroutines, f uses [Cluster.Go] and
+// [Cluster.Wait]. In a cluster of one space, any name stands for that one.
+func (c *Cluster) Transact(ctx context.Context, f func(machine.Txn) error) error {
+	c.current()
+	if len(c.spaces) == 1 {
+		f = inOneSpace(c.spaces[0].Name, f)
+	}
+	return blocking.Run(ctx, clusterLoop{c}, c.trial.NewTransaction(), f)
+}
+
+// inOneSpace has all of a function's calls go to one space.
+func inOneSpace(name string, f func(machine.Txn) error) func(machine.Txn) error {
+	return func(t machine.Txn) error { return f(oneSpace{t.Space(name)}) }
+}
+
+type oneSpace struct{ only machine.Caller }
+
+func (o oneSpace) Space(string) machine.Caller { return o.only }
+
+// clusterLoop is the blocking.Loop of a Cluster. Whichever task has its turn is the loop.
+type clusterLoop struct{ *Cluster }
+
+func (clusterLoop) Ended(ctx context.Context) error {
+	if cancelled(ctx) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+func (l clusterLoop) Do(ctx context.Context, step blocking.Step) error {
+	if l.ended.Load() {
+		return errEnded // The task is being unwound.
+	}
+	self, finished := l.current(), false
+	abandon := step(func() {
+		self.abandon, finished = nil, true
+		l.trial.Think(func() { l.resume(self) })
+	})
+	if !finished {
+		self.ctx, self.abandon = ctx, abandon
+	}
+	self.pause()
+	return nil
+}
+
+// Messages returns the messages that are overdue or have failed. To let the others arrive first, [Cluster.Sleep].
+func (c *Cluster) Messages() (all []Message) {
+	c.t.Helper()
+	self := c.current()
+	for _, space := range c.spaces {
+		found, err := stuckMessages(space.Name, func(request *route.Request) (err error) {
+			c.trial.CallAsNode(*request, func(outcome route.Outcome) {
+				err = outcome.Err
+				c.resume(self)
+			})
+			self.pause()
+			return err
+		})
+		if err != nil {
+			c.t.Errorf("machinetest: %v", err)
+		}
+		all = append(all, found...)
+	}
+	return all
+}
