@@ -29,7 +29,7 @@ func (r *Replica) mayPropose() bool {
 // propose turns the queue into entries, in a shard where every replica runs commands. The core takes none while too
 // much is uncommitted. What it does not take stays queued until it does, or until the leadership ends.
 func (r *Replica) propose() {
-	for !r.meta.RunsOnce() && r.mayPropose() {
+	for !r.meta.RunsOnce() && r.mayPropose() && !r.mayHaveUpgraded() {
 		sections, count := r.proposals.next(r.env.EntryBytes)
 		index, err := r.raft.Propose(raft.EntryCommands, wire.Commands{Head: r.stamp(), Sections: sections}.Encode())
 		if errors.Is(err, raft.ErrBusy) {
@@ -43,6 +43,12 @@ func (r *Replica) propose() {
 		}
 		r.proposals.proposed(raft.EntryID{Index: index, Term: r.seen.Term}, count)
 	}
+}
+
+// mayHaveUpgraded reports whether an earlier leader's entries, which this one has yet to apply, could have made the shard
+// one that runs commands once. They could also have taken locks, which an entry of commands would ignore.
+func (r *Replica) mayHaveUpgraded() bool {
+	return r.meta.Applied.Term < r.seen.Term && !r.meta.Space.FSM && r.group != base.ControllerGroup
 }
 
 // whyStuck explains a queue that does not move. Such a queue is refused, so that it stops holding the

@@ -118,7 +118,7 @@ func (r *recorder) NextRevision() base.Revision {
 // RunsOnce is what the call itself would be told.
 func (r *recorder) RunsOnce() bool { return r.tx.shard.meta.RunsOnce() }
 
-func (r *recorder) Send(m definition.Message)          { r.tx.Send(m) }
+func (r *recorder) Send(m definition.Message)          { r.tx.send(m, r.RunsOnce()) }
 func (r *recorder) Cause() *calling.Failure            { return nil }
 func (r *recorder) Key() string                        { return r.tx.Key() }
 func (r *recorder) Set(name string, value []byte)      { r.tx.Set(name, value) }

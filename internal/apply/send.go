@@ -51,10 +51,14 @@ func (r Room) lacksLocks(first bool) bool {
 }
 
 // Send implements definition.Store.
-func (t *tx) Send(m definition.Message) {
+func (t *tx) Send(m definition.Message) { t.send(m, t.RunsOnce()) }
+
+// send refuses the message unless the command runs once. One that was proposed before the shard's upgrade does not, even
+// if it is applied after it.
+func (t *tx) send(m definition.Message, runsOnce bool) {
 	t.mustBeCommand()
 	switch {
-	case !t.shard.meta.RunsOnce():
+	case !runsOnce:
 		t.refuse("%v", refusal.NeedsV2("a message"))
 	case len(m.Key) > base.MaxKeyBytes:
 		t.refuse("a message's key is %d bytes, over the limit of %d", len(m.Key), base.MaxKeyBytes)
@@ -111,9 +115,9 @@ func (t *tx) Cause() *calling.Failure {
 }
 
 // checkOutbox notes an obstacle if the handler that has just succeeded sends anything for which there is no room.
-// Delayed messages take no memory until they are due, and those of a probe go nowhere.
+// Delayed messages take no memory until they are due.
 func (t *tx) checkOutbox() {
-	if t.evaluation == nil || !slices.ContainsFunc(t.mail.sent, func(m outgoing) bool { return m.due == 0 }) {
+	if !slices.ContainsFunc(t.mail.sent, func(m outgoing) bool { return m.due == 0 }) {
 		return
 	}
 	switch {

@@ -318,5 +318,5 @@ func TestRenamingFollowerParksAtARestoresFirstLoad(t *testing.T) {
 func (s *story) shardBeing(r *restoration) base.GroupID {
 	shard, why := s.operator.leader().RestoredShard(base.OpID(r.op), 0)
 	s.expect(why == nil, "the restore has no shard: %v", why)
-	return shard.Group
+	return shard.Shard.Group
 }
