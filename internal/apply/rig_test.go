@@ -64,6 +64,15 @@ func perform(store definition.Store, argument []byte) wire.Result {
 			store.SetTimer(a.Name, store.Now().Add(a.After))
 		case "cancel":
 			store.CancelTimer(a.Name)
+		case "send":
+			m := definition.Message{Machine: "m", Key: a.To, Operation: "do", Argument: []byte(a.Value + strings.Repeat(" ", a.Bytes)), OnError: a.Name}
+			if a.After != 0 {
+				m.Due = store.Now().Add(a.After)
+			}
+			store.Send(m)
+		case "append":
+			value, _ := store.Get(a.Name)
+			store.Set(a.Name, append(slices.Clone(value), a.Value...))
 		case "wait":
 			return wire.Wait(store.Now().Add(a.After))
 		case "return":
