@@ -46,7 +46,9 @@ func sessions() []session {
 		}},
 		{"own machine", func(term *terminal) {
 			term.install()
-			term.follow("README.md#your-own-machine", 0, "^50\n$")
+			term.follow("README.md#your-own-machine", 0, `^50\n\[30,20\]\n$`)
+			term.follow("docs/transactions.md#from-other-languages", 0, `^\[25,25\]\n\[20,30\]\n$`)
+			term.follow("docs/transactions.md#overdue-and-failed-messages", 0, "^$")
 			term.follow("docs/upgrades.md#versions", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
 		}},
 		{"three hosts", func(term *terminal) {
