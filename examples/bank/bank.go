@@ -4,6 +4,7 @@ package bank
 
 import (
 	"context"
+	"errors"
 
 	"github.com/shardd/shardd/machine"
 )
@@ -15,6 +16,8 @@ var (
 	ErrFunds = machine.NewError(Machine, "insufficient funds")
 	// ErrOverflow refuses a balance that an int64 cannot hold.
 	ErrOverflow = machine.NewError(Machine, "balance too large")
+	// ErrNegative refuses a transfer that would take money from its receiver.
+	ErrNegative = errors.New("negative amount")
 
 	balance = machine.NewValue[int64](Machine, "balance")
 )
@@ -39,6 +42,9 @@ var Balance = machine.NewQuery(Machine, "balance", func(v *machine.View, _ struc
 
 // Transfer moves an amount between two accounts of a space, whichever shards hold them. Both change or neither does.
 func Transfer(ctx context.Context, bank machine.Transactor, space, from, to string, amount int64) error {
+	if amount < 0 {
+		return ErrNegative
+	}
 	return bank.Transact(ctx, func(t machine.Txn) error {
 		if _, err := Deposit.Call(ctx, t.Space(space), from, -amount); err != nil {
 			return err
