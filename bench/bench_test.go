@@ -89,7 +89,7 @@ func (f *fake) Close() error        { return nil }
 // faked is a system's promises, on a fake cluster.
 type faked struct {
 	system
-	cluster *fake
+	cluster cluster
 }
 
 func (faked) build(context.Context, string) error                       { return nil }
@@ -288,6 +288,37 @@ func TestTheReportHasMediansRatiosAndVerdicts(t *testing.T) {
 	}
 	if got, want := report(opts, "a test", all), "| the fastest peer, raft: 30k | 2× |  |  |"; !strings.Contains(got, want) {
 		t.Errorf("no %q in:\n%s", want, got)
+	}
+}
+
+func TestGoalsCompareWithOtherRows(t *testing.T) {
+	opts, all := mustParse(t, "-rows", "contended,lone-transaction,messages,backup,backup-idle"), results{}
+	for at, m := range map[cell]measurement{
+		{writesRow, subject}:          {calls: 1000},
+		{"one-outstanding", subject}:  {p50: time.Millisecond},
+		{killRow, baseline}:           {pause: time.Second},
+		{"contended", subject}:        {calls: 300, pause: 2 * time.Second},
+		{"contended", baseline}:       {calls: 100},
+		{"lone-transaction", subject}: {p50: 5 * time.Millisecond},
+		{"messages", subject}:         {calls: 300},
+		{"backup", subject}:           {pause: 200 * time.Millisecond},
+		{"backup-idle", subject}:      {pause: 400 * time.Millisecond},
+	} {
+		m.elapsed = time.Second
+		all[at] = runs{measured: []measurement{m}}
+	}
+	got := report(opts, "a test", all)
+	for _, want := range []string{
+		"| 300 | etcd: 100 | 3× |  | ≥ 2×: met |",
+		"| longest call | 2000 ms |  |  |  | ≤ 1000 ms: **missed** |",
+		"| shardd in `one-outstanding`: 1 ms | 5× |  | ≤ 4×: **missed** |",
+		"| shardd in `writes`: 1000 | 0.3× |  | ≥ 0.25×: met |",
+		"| etcd in `kill`: 1000 ms | 0.2× |  | ≤ 0.15×: **missed** |",
+		"| etcd in `kill`: 1000 ms | 0.4× |  | ≤ 0.5×: met |",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
 	}
 }
 

@@ -78,7 +78,7 @@ func (etcdSystem) start(ctx context.Context, servers *servers, shape shape) (clu
 	if err != nil {
 		return nil, err
 	}
-	c := &etcdCluster{Client: conn, servers: servers, endpoints: endpoints}
+	c := &etcdCluster{Client: conn, servers: servers, shape: shape, endpoints: endpoints}
 	leader, err := c.findLeader(ctx)
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -95,10 +95,16 @@ func (etcdSystem) start(ctx context.Context, servers *servers, shape shape) (clu
 type etcdCluster struct {
 	*etcd.Client
 	servers   *servers
+	shape     shape
 	endpoints []string // in the order of servers
 }
 
-func (c *etcdCluster) driver() load.Driver { return load.NewDriver(c) }
+func (c *etcdCluster) driver() load.Driver {
+	if c.shape.transactions {
+		return load.NewTransactionDriver(etcdLedger{c.Client})
+	}
+	return load.NewDriver(c)
+}
 
 func (c *etcdCluster) Write(ctx context.Context, key string, value []byte) error {
 	_, err := c.Put(ctx, key, string(value))

@@ -87,7 +87,7 @@ func parseOptions(flags *flag.FlagSet, args []string) (*options, error) {
 	flags.IntVar(&opts.keys, "keys", 100_000, "distinct keys")
 	flags.IntVar(&opts.workers, "clients", 1024, "calls outstanding")
 	flags.IntVar(&opts.moveMiB, "move-mib", judgedMoveMiB, "size of the large shard to move")
-	flags.IntVar(&opts.idleShards, "idle-shards", 10_000, "idle shards; a peer gets a tenth as many")
+	flags.IntVar(&opts.idleShards, "idle-shards", 10_000, "shards in the rows idle and backup-idle; a peer gets a tenth as many")
 	flags.IntVar(&opts.busyShards, "busy-shards", 1000, "shards in the row busy-shards")
 	flags.StringVar(&opts.dir, "dir", filepath.Join("..", "bin", "bench"), "where servers and their data go: the disk to measure, not a tmpfs")
 	flags.StringVar(&opts.out, "out", "", "where "+reportFile+" and "+chartFile+" go (default: -dir)")

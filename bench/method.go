@@ -15,7 +15,7 @@ outstanding. Rates are measured for %v after %v of warm-up. A sample is read bac
 
 The longest pause is the longest that a successful call took, or that no call succeeded for. Peak
 memory is the most that any one server had resident. Time is how long the other figures were taken
-over: for a split or a move, how long it took.
+over: for a split, a move or a backup, how long it took.
 
 `
 
@@ -33,6 +33,18 @@ func method(opts *options) string {
 		"json":       "A command takes a struct, reads the key's stored struct, counts the call in it and stores it again, all as JSON.",
 		"tls":        "Clients and servers show certificates on every connection.",
 		"skewed":     fmt.Sprintf("All clients share all keys, by Zipf's law with an exponent of %g.", load.ZipfExponent),
+		"transactions": "Each moves an amount between two random keys, which hold one integer each. shardd calls a command on one key " +
+			"and then on the other. etcd uses its client's STM, serializable, with both keys prefetched. A call includes its retries. " +
+			"Afterwards every key must hold the sum of its transfers, so the total holds too.",
+		"contended": fmt.Sprintf("A transaction has starved if it takes over %d ms, with its retries. "+
+			"Those still outstanding at the end are waited for, and count.", starvedMs),
+		"messages": "A command takes an amount from a random key's integer, and sends it to another. The time runs from the first call " +
+			"until a read of every key has shown that each message arrived once, so the time to drain includes that read. " +
+			"The warm-up's messages are drained beforehand. Latencies are of the sending command.",
+		"backup": "Every key is written once beforehand. The load's client makes one backup of one moment, onto the servers' disk. " +
+			fmt.Sprintf("The pause is that of the writes, from its start until %v after its end.", settleTime),
+		"backup-idle": fmt.Sprintf("The idle shards are an empty space, which is in the backup. They are left alone for %v before the load starts.",
+			idleWarmUps*opts.warmUp),
 		openLoopRow: fmt.Sprintf("One run. Calls fall due at even intervals, for %v at each rate after %v of warm-up, and up to %d are outstanding. "+
 			"Latency runs from when a call fell due, so it counts queueing, and up to a millisecond of the generator's own timer. "+
 			"A system has fallen behind, and is offered no more, once a call fails or it serves under %g%% of the rate.",

@@ -30,6 +30,10 @@ var (
 	created   = metric{"time to create", " s", func(m measurement) float64 { return m.created.Seconds() }}
 	restarted = metric{"time to restart", " s", func(m measurement) float64 { return m.restarted.Seconds() }}
 
+	// longestCall is the pause of a closed loop in which no call fails: any gap lies within some call.
+	longestCall = metric{"longest call", " ms", pause.of}
+	drained     = metric{"time to drain", " s", func(m measurement) float64 { return m.drained.Seconds() }}
+
 	moveRate  = metric{"rate of the move", " MiB/s", func(m measurement) float64 { return float64(m.movedMiB) / m.elapsed.Seconds() }}
 	diskShare = metric{"that ÷ the disk's rate", "×", func(m measurement) float64 { return moveRate.of(m) / m.diskRate }}
 	rateKept  = metric{"other shards' rate ÷ before", "×", func(m measurement) float64 { return rate.of(m) / m.rateBefore }}

@@ -24,6 +24,10 @@ const (
 	coldKeys = 30
 	// lightRate is a load that every system carries with ease, so its latency is the system's own.
 	lightRate = 1000
+	// contendedWorkers share contendedKeys, so that nearly every transaction meets another.
+	contendedKeys, contendedWorkers = 20, 64
+	// starvedMs is how many milliseconds a contended transaction may take before it counts as starved.
+	starvedMs = 1000
 
 	// noCollapse is the share of its usual rate that the subject must keep with ten times the work.
 	noCollapse = 0.5
@@ -75,7 +79,11 @@ func allRows(opts *options) (rows []row) {
 			runs: opts.runs, duration: opts.duration, measure: (*trial).closedLoop,
 		}
 		change(&r)
-		r.data.Keys = max(r.data.Keys, r.pace.Workers)
+		if r.shape.transfers() {
+			r.data.Keys = max(r.data.Keys, 2)
+		} else {
+			r.data.Keys = max(r.data.Keys, r.pace.Workers)
+		}
 		rows = append(rows, r)
 	}
 	etcd, everyPeer := []string{baseline}, []string{baseline, jetStream, manyStreams, hashicorp, manyHashicorp}
@@ -89,9 +97,9 @@ func allRows(opts *options) (rows []row) {
 		shape.shards = defaultShards
 		return func(r *row) { r.shape, r.disturb, r.measure, r.pace.Probed = shape, disturb, (*trial).disturbed, true }
 	}
-	toEtcd, toWrites := peers(baseline), []cell{{writesRow, subject}}
+	toEtcd, toWrites, toFailover := peers(baseline), []cell{{writesRow, subject}}, []cell{{killRow, baseline}}
 	compared := []goal{{metric: rate, against: toEtcd}, {metric: rate, against: toWrites}}
-	shortPause := []goal{{metric: pause, first: atMost(1000)}, {metric: pause, against: []cell{{killRow, baseline}}, tuned: atMost(0.15)}}
+	shortPause := []goal{{metric: pause, first: atMost(1000)}, {metric: pause, against: toFailover, tuned: atMost(0.15)}}
 	tenfold := []goal{{metric: rate, against: toWrites, tuned: atLeast(noCollapse)}, {metric: peakMemory, tuned: atMost(budgetMiB)}}
 	flatMemory := goal{metric: riseShare}
 	if opts.moveMiB >= judgedMoveMiB {
@@ -144,6 +152,30 @@ func allRows(opts *options) (rows []row) {
 		goal{metric: rate, against: toEtcd, tuned: atLeast(2.5)}, goal{metric: rate, against: peers(jetStream), tuned: atLeast(1)})
 	add("tls", "writes, mutual TLS", etcd, func(r *row) { r.shape.secure = true }, compared...)
 	add("skewed", "writes, skewed keys", etcd, func(r *row) { r.data.Pattern = load.Skewed }, compared...)
+
+	add("transactions", "transactions of two keys", etcd, func(r *row) { r.shape.transactions = true },
+		goal{metric: rate, against: toEtcd, tuned: atLeast(5)})
+	add("contended", fmt.Sprintf("transactions on %d keys, %d outstanding", contendedKeys, contendedWorkers), etcd,
+		func(r *row) {
+			r.shape.transactions, r.data.Keys, r.pace.Workers = true, contendedKeys, contendedWorkers
+		},
+		goal{metric: rate, against: toEtcd, tuned: atLeast(2)},
+		goal{metric: longestCall, tuned: atMost(starvedMs)},
+		goal{metric: longestCall, against: toEtcd})
+	add("lone-transaction", "transactions, one outstanding", etcd, func(r *row) { r.shape.transactions, r.pace.Workers = true, 1 },
+		goal{metric: p50, against: []cell{{"one-outstanding", subject}}, tuned: atMost(4)},
+		goal{metric: p50, against: toEtcd})
+	add("messages", "messages, counted when delivered", nil, func(r *row) { r.shape.messages, r.measure = true, (*trial).delivered },
+		goal{metric: rate, against: toWrites, tuned: atLeast(0.25)},
+		goal{metric: drained})
+	add("backup", "a backup", nil, func(r *row) {
+		disturbed(shape{fixed: true}, backUp)(r)
+		r.data.Filled = true
+	}, goal{metric: pause, against: toFailover, tuned: atMost(0.15)})
+	add("backup-idle", fmt.Sprintf("a backup, with %d more shards that are idle", opts.idleShards), nil, func(r *row) {
+		disturbed(shape{fixed: true, idleShards: opts.idleShards}, backUp)(r)
+		r.data.Filled, r.measure = true, (*trial).disturbedAmongIdle
+	}, goal{metric: pause, against: toFailover, tuned: atMost(0.5)})
 
 	add(openLoopRow, "writes, open loop", etcdAnd(jetStream, manyStreams, hashicorp, manyHashicorp, bareStream), func(r *row) {
 		r.measure, r.runs, r.duration = (*trial).openLoop, 1, time.Duration(len(opts.rates))*(opts.step+opts.step/stepWarmUps)

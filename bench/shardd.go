@@ -26,15 +26,16 @@ func (sharddSystem) name() string  { return subject }
 func (sharddSystem) retries() bool { return true }
 
 func (sharddSystem) settings() string {
-	return "this checkout, with its defaults and, but for the JSON row, the built-in kv machine. " +
+	return "this checkout, with its defaults and, but for the rows for JSON, transactions and messages, the built-in kv machine. " +
 		"Commands apply exactly once, and replicas are checked for divergence. " +
 		"A move adds a fourth server, and takes a shard off its leader's. " +
-		"The rows for one shard, a split, idle shards and moves need a fixed layout, so their spaces are set never to split or merge " +
-		"by themselves. The moves also turn the balancer off, or it would fill the fourth server first."
+		"The rows for one shard, a split, idle shards, moves and backups need a fixed layout, " +
+		"so their spaces are set never to split or merge by themselves. " +
+		"The moves also turn the balancer off, or it would fill the fourth server first."
 }
 
 func (sharddSystem) build(ctx context.Context, path string) error {
-	return goBuild(ctx, "..", path, "bench/daemon.go", "bench/orders.go")
+	return goBuild(ctx, "..", path, "bench/daemon.go", "bench/orders.go", "bench/ledger.go")
 }
 
 func (sharddSystem) start(ctx context.Context, servers *servers, shape shape) (cluster, error) {
@@ -109,7 +110,7 @@ func (c *sharddCluster) create(ctx context.Context, shards int) error {
 
 func (c *sharddCluster) createSpace(ctx context.Context, name string, shards int) error {
 	request := &sharddpb.CreateSpaceRequest{Name: name, Replicas: replicas, Hash: uint32(shards)}
-	if c.shape.documents {
+	if c.shape.documents || c.shape.transfers() {
 		request.Machine = ordersName
 	}
 	creation, err := c.Admin().CreateSpace(ctx, request)
@@ -144,10 +145,16 @@ func (c *sharddCluster) storeOf(key string) *kv.Store {
 }
 
 func (c *sharddCluster) driver() load.Driver {
-	if c.shape.documents {
-		return load.NewDriver(orderStore{c.Space(loadSpace)})
+	switch space := c.Space(loadSpace); {
+	case c.shape.documents:
+		return load.NewDriver(orderStore{space})
+	case c.shape.transactions:
+		return load.NewTransactionDriver(transactionLedger{c.Client, loadSpace, space})
+	case c.shape.messages:
+		return load.NewMessageDriver(messageLedger{space})
+	default:
+		return load.NewDriver(c)
 	}
-	return load.NewDriver(c)
 }
 
 func (c *sharddCluster) Write(ctx context.Context, key string, value []byte) error {

@@ -70,7 +70,16 @@ type shape struct {
 	secure bool
 	// documents keeps values in a user's JSON machine.
 	documents bool
+	// transactions makes each call a transfer between two keys, in one transaction.
+	transactions bool
+	// messages makes each call a transfer too, by a command on one key that sends a message to the other.
+	messages bool
+	// idleShards is how many more shards an archiver makes, which get no calls.
+	idleShards int
 }
+
+// transfers is whether the load moves amounts between keys, instead of writing values.
+func (s shape) transfers() bool { return s.transactions || s.messages }
 
 // cluster is a running system, behind one client.
 type cluster interface {
@@ -87,6 +96,14 @@ type led interface {
 type resharder interface {
 	split(ctx context.Context) error
 	move(ctx context.Context) error
+}
+
+// archiver is a cluster that can be backed up while it serves.
+type archiver interface {
+	// createIdle makes the shape's idle shards, and returns once each has a leader.
+	createIdle(ctx context.Context) error
+	// backUp returns once a copy of every shard is durable.
+	backUp(ctx context.Context) error
 }
 
 // sharder is a cluster that can have many shards.

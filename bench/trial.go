@@ -26,6 +26,8 @@ type measurement struct {
 	usage
 	// created and restarted are how long idle shards took until each had a leader.
 	created, restarted time.Duration
+	// drained is how long it took, after the last call, to see that every message had arrived.
+	drained time.Duration
 	// For the move of a large shard: its size, the disk's MiB a second, the calls a second before,
 	// and the rise in memory when it is moved with no other load.
 	movedMiB             int

@@ -104,7 +104,7 @@ func newDataset(store Store, data Data) *dataset {
 
 // appendKey scatters the keys, so that new ones do not arrive in order. An odd factor maps no two
 // numbers to the same 48 bits.
-func (d *dataset) appendKey(to []byte, i int) []byte {
+func (d Data) appendKey(to []byte, i int) []byte {
 	var scattered [8]byte
 	binary.BigEndian.PutUint64(scattered[:], uint64(i)*0x9e3779b97f4b)
 	return hex.AppendEncode(append(to, d.Prefix...), scattered[2:])
@@ -138,6 +138,19 @@ func (d *dataset) picker(worker, workers int) func() int {
 		own := (d.Keys - worker + workers - 1) / workers
 		return func() int { return worker + workers*rand.IntN(own) }
 	}
+}
+
+// caller returns the call that one worker repeats.
+func (d *dataset) caller(pace Pace, worker int) call {
+	do, pick, buf := d.write, d.picker(worker, pace.Workers), make([]byte, d.ValueBytes)
+	if pace.Reads {
+		do = d.read
+	}
+	return func(ctx context.Context) error { return do(ctx, pick(), buf) }
+}
+
+func (d *dataset) probe(ctx context.Context) error {
+	return d.store.Write(ctx, "probe", []byte("probe"))
 }
 
 // write gives key i its next version. buf is room for a value.
@@ -176,14 +189,16 @@ func (d *dataset) mayHold(i int, got, buf []byte) bool {
 	return false
 }
 
-func (d *dataset) fill(ctx context.Context) error { return d.each(ctx, d.Keys, d.write) }
+func (d *dataset) fill(ctx context.Context) error { return each(ctx, d.Keys, d.ValueBytes, d.write) }
 
 func (d *dataset) readBack(ctx context.Context) error {
 	sample := d.sample()
 	if len(sample) == 0 {
 		return errors.New("no key has a certain value to read back")
 	}
-	return d.each(ctx, len(sample), func(ctx context.Context, n int, buf []byte) error { return d.read(ctx, sample[n], buf) })
+	return each(ctx, len(sample), d.ValueBytes, func(ctx context.Context, n int, buf []byte) error {
+		return d.read(ctx, sample[n], buf)
+	})
 }
 
 // sample picks keys whose values are certain. It takes every write of a fresh key to have succeeded.
@@ -200,13 +215,13 @@ func (d *dataset) sample() (keys []int) {
 	return keys
 }
 
-// each calls f for 0 to n-1, sideWorkers at a time, and stops at the first error.
-func (d *dataset) each(ctx context.Context, n int, f func(ctx context.Context, i int, buf []byte) error) error {
+// each calls f for 0 to n-1, sideWorkers at a time, and stops at the first error. buf is room for a value.
+func each(ctx context.Context, n, valueBytes int, f func(ctx context.Context, i int, buf []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	for range sideWorkers {
 		group.Go(func() error {
-			buf := make([]byte, d.ValueBytes)
+			buf := make([]byte, valueBytes)
 			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 				if err := f(ctx, i, buf); err != nil {
 					return err

@@ -21,7 +21,7 @@ type Driver interface {
 	Lap(ctx context.Context) (*Tally, error)
 	// Stop waits for the calls outstanding, so that one that is stuck is counted, and returns the last lap.
 	Stop(ctx context.Context) (*Tally, error)
-	// ReadBack checks a random sample of the keys written. No calls may be running.
+	// ReadBack checks the keys written, or a random sample of them. No calls may be running.
 	ReadBack(ctx context.Context) error
 }
 
@@ -29,9 +29,9 @@ type Driver interface {
 func NewDriver(store Store) Driver { return &local{store: store} }
 
 type local struct {
+	runner
 	store Store
 	data  *dataset
-	loop  *loop
 }
 
 func (d *local) Open(ctx context.Context, data Data) error {
@@ -42,15 +42,18 @@ func (d *local) Open(ctx context.Context, data Data) error {
 }
 
 func (d *local) Start(ctx context.Context, pace Pace) error {
-	d.loop = startLoop(ctx, d.data, pace)
+	d.loop = startLoop(ctx, pace, func(worker int) call { return d.data.caller(pace, worker) }, d.data.probe)
 	return nil
 }
 
-func (d *local) Lap(context.Context) (*Tally, error) { return d.loop.counter.lap(), nil }
-
-func (d *local) Stop(ctx context.Context) (*Tally, error) {
-	d.loop.stop()
-	return d.Lap(ctx)
-}
-
 func (d *local) ReadBack(ctx context.Context) error { return d.data.readBack(ctx) }
+
+// runner is the part of a Driver that counts and stops a loop in this process.
+type runner struct{ loop *loop }
+
+func (r *runner) Lap(context.Context) (*Tally, error) { return r.loop.counter.lap(), nil }
+
+func (r *runner) Stop(ctx context.Context) (*Tally, error) {
+	r.loop.stop()
+	return r.Lap(ctx)
+}

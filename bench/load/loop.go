@@ -19,7 +19,7 @@ const (
 
 // Pace is how calls are made.
 type Pace struct {
-	// Workers each make one call at a time. There must be as many keys.
+	// Workers each make one call at a time. A load of writes needs as many keys.
 	Workers int
 	// Rate, if set, opens the loop: that many calls fall due each second, whatever becomes of earlier
 	// ones. A call's latency runs from when it fell due, so it counts the wait for a free worker.
@@ -30,16 +30,19 @@ type Pace struct {
 	Probed bool
 }
 
+// call makes one call of a load.
+type call func(context.Context) error
+
 type loop struct {
-	data    *dataset
 	counter *counter
 	ending  atomic.Bool
 	abort   context.CancelFunc
 	running sync.WaitGroup
 }
 
-func startLoop(ctx context.Context, data *dataset, pace Pace) *loop {
-	l := &loop{data: data, counter: newCounter(time.Now())}
+// startLoop has each worker repeat the call that callOf gives it. probe is used if the pace is Probed.
+func startLoop(ctx context.Context, pace Pace, callOf func(worker int) call, probe call) *loop {
+	l := &loop{counter: newCounter(time.Now())}
 	ctx, l.abort = context.WithCancel(ctx)
 	next := func() (time.Time, bool) { return time.Now(), l.goesOn(ctx) }
 	if pace.Rate > 0 {
@@ -51,25 +54,21 @@ func startLoop(ctx context.Context, data *dataset, pace Pace) *loop {
 		l.running.Go(func() { l.schedule(ctx, pace.Rate, due) })
 	}
 	for w := range pace.Workers {
-		l.running.Go(func() { l.work(ctx, pace, w, next) })
+		l.running.Go(func() { l.work(ctx, callOf(w), next) })
 	}
 	if pace.Probed {
-		l.running.Go(func() { l.probe(ctx) })
+		l.running.Go(func() { l.probe(ctx, probe) })
 	}
 	return l
 }
 
 // work makes a call for each start time that next gives.
-func (l *loop) work(ctx context.Context, pace Pace, worker int, next func() (time.Time, bool)) {
+func (l *loop) work(ctx context.Context, do call, next func() (time.Time, bool)) {
 	// A context of its own, or all workers would contend for one channel's lock.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	call, pick, buf := l.data.write, l.data.picker(worker, pace.Workers), make([]byte, l.data.ValueBytes)
-	if pace.Reads {
-		call = l.data.read
-	}
 	for start, more := next(); more; start, more = next() {
-		err := call(ctx, pick(), buf)
+		err := do(ctx)
 		l.counter.record(start, time.Now(), err)
 	}
 }
@@ -87,7 +86,7 @@ func (l *loop) schedule(ctx context.Context, rate int, due chan<- time.Time) {
 	}
 }
 
-func (l *loop) probe(ctx context.Context) {
+func (l *loop) probe(ctx context.Context, do call) {
 	var outstanding atomic.Int64
 	for time.Sleep(ProbePeriod); l.goesOn(ctx); time.Sleep(ProbePeriod) {
 		if outstanding.Load() >= maxProbes {
@@ -97,7 +96,7 @@ func (l *loop) probe(ctx context.Context) {
 		l.running.Go(func() {
 			defer outstanding.Add(-1)
 			start := time.Now()
-			err := l.data.store.Write(ctx, "probe", []byte("probe"))
+			err := do(ctx)
 			l.counter.record(start, time.Now(), err)
 		})
 	}
