@@ -111,10 +111,12 @@ func wantedRole(method string) certs.Role {
 	case strings.HasPrefix(service, "shardd.peer."):
 		return certs.Node
 	case strings.HasPrefix(service, "grpc."), slices.Contains([]string{
-		"Hello", "Locate", "Call", "Convert", "Stream", "Status", "GetBalancer", "ListBars",
+		"Hello", "Locate", "Call", "Convert", "Stream", "Status", "GetBalancer", "ListBars", "ListMessages",
 		"ListNodes", "ListSpaces", "ListShards", "ListReplicas", "ListOperations", "ListMachines",
 	}, name):
 		return certs.Read
+	case name == "Transact":
+		return certs.Write
 	}
 	return certs.Admin
 }
