@@ -16,7 +16,8 @@ import (
 // MaxBytes bounds a list's text.
 const MaxBytes = base.MaxMessageBytes / 2
 
-const form = `a transaction is a JSON array of calls, such as [{"space": "accounts", "key": "alice", "op": "deposit", "arg": 50}]`
+// ErrNoArray refuses a text that does not even begin as a list.
+var ErrNoArray = errors.New(`a transaction is a JSON array of calls, such as [{"space": "accounts", "key": "alice", "op": "deposit", "arg": 50}]`)
 
 type call struct {
 	Space string `json:"space"`
@@ -32,7 +33,7 @@ type call struct {
 func Parse(text []byte) ([]*sharddpb.CallRequest, error) {
 	text = bytes.TrimSpace(strictjson.TrimMark(text))
 	if !bytes.HasPrefix(text, []byte("[")) {
-		return nil, errors.New(form)
+		return nil, ErrNoArray
 	}
 	var items []json.RawMessage
 	if err := errors.Join(strictjson.Check(text), json.Unmarshal(text, &items)); err != nil {

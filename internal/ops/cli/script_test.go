@@ -44,6 +44,7 @@ func TestMain(m *testing.M) {
 		"bankd":    func() { shardd.Main(bank.Machine) },
 		"moodyd":   func() { moodyDaemon(context.Background(), "moodyd") },
 		"chattyd":  func() { shardd.Main(chatty()) },
+		"maild":    func() { shardd.Main(mail()) },
 		"laxd":     laxDaemon,
 		"shardctl": func() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) },
 	})
@@ -57,6 +58,29 @@ func moody() *machine.Machine {
 		mood.Set(tx, "feeling "+os.Getenv("MOOD"))
 		return true, nil
 	})
+	return m
+}
+
+// mail returns a machine whose command "send" has the key "bob" receive a text. He fails with that text until he is ready.
+func mail() *machine.Machine {
+	m := machine.New("mail")
+	ready, last := machine.NewValue[bool](m, "ready"), machine.NewValue[string](m, "last")
+	receive := machine.NewCommand(m, "receive", func(tx *machine.Tx, text string) (bool, error) {
+		if !ready.Get(tx) {
+			return false, errors.New(text)
+		}
+		last.Set(tx, text)
+		return true, nil
+	})
+	machine.NewCommand(m, "send", func(tx *machine.Tx, text string) (bool, error) {
+		receive.Send(tx, "", "bob", text)
+		return true, nil
+	})
+	machine.NewCommand(m, "ready", func(tx *machine.Tx, _ struct{}) (bool, error) {
+		ready.Set(tx, true)
+		return true, nil
+	})
+	machine.NewQuery(m, "last", func(v *machine.View, _ struct{}) (string, error) { return last.Get(v), nil })
 	return m
 }
 

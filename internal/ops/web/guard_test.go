@@ -42,6 +42,8 @@ var rules = map[string]struct {
 	"GET /v1/shards":                    {"/v1/shards", certs.Read},
 	"GET /v1/shards/{shard}/replicas":   {"/v1/shards/2/replicas", certs.Read},
 	"GET /v1/ops":                       {"/v1/ops", certs.Read},
+	"GET /v1/messages":                  {"/v1/messages", certs.Read},
+	"POST /v1/transact":                 {"/v1/transact", certs.Write},
 	"POST /v1/spaces/{space}/call/{op}": {"/v1/spaces/kv/call/get?key=k", certs.Read},
 }
 
@@ -130,6 +132,8 @@ func TestEveryRouteKeepsToItsRule(t *testing.T) {
 			switch {
 			case route.pattern == "GET /readyz":
 				want = http.StatusServiceUnavailable // An empty status has no live nodes.
+			case caller.role >= rule.needs && route.pattern == "POST /v1/transact":
+				want = http.StatusBadRequest // The request has no body.
 			case caller.role >= rule.needs:
 			case caller.role == 0:
 				want = http.StatusUnauthorized

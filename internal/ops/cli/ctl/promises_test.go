@@ -19,7 +19,8 @@ func TestJSONFieldsAreAsRecorded(t *testing.T) {
 		"get": entryView{}, "init": initView{}, "lock": lockView{}, "log": logView{}, "machines": machineView{},
 		"nodes": nodeView{}, "ops": operationView{}, "rebuild": rebuildView{}, "recover": recoveryView{},
 		"replicas": replicaView{}, "shards": shardView{}, "space": spaceView{}, "status": view.Status{},
-		"verify": verificationView{}, "version": cli.Build{}, "barred": barView{},
+		"verify": verificationView{}, "version": cli.Build{}, "barred": barView{}, "messages": messageView{},
+		"settled": settledView{},
 	}
 	datadriven.RunTest(t, "testdata/fields", func(_ *testing.T, d *datadriven.TestData) string {
 		return fields(reflect.TypeOf(views[d.Cmd]), "")

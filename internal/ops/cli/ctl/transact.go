@@ -3,6 +3,7 @@ package ctl
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,9 @@ changes nothing, names its call, counting from 0, and exits 4.`,
 			return err
 		}
 		calls, err := calllist.Parse(text)
-		if err != nil {
+		if errors.Is(err, calllist.ErrNoArray) && args[0] != "-" {
+			return cli.Usagef("%w; to read a file, run 'shardctl transact - <FILE'", err)
+		} else if err != nil {
 			return cli.Usagef("%w", err)
 		}
 		if !cmd.Flags().Changed("idempotency-key") {
