@@ -36,7 +36,7 @@ func TestBackupUnderLoadAndSplitsRestoresOnAFreshCluster(t *testing.T) {
 		before[i] = d.accounts[i].acknowledged()
 	}
 
-	// Each of the first parts has the shard after it split while it is being read.
+	// The second shard is split three times while the backup is read, which still has the shards of its own moment.
 	dir, splits := t.TempDir(), []string{accountName(8), accountName(16), "still-3"}
 	manifest, err := old.admin.Backup(old.ctx, dir, client.BackupOptions{Progress: func(client.Progress) {
 		if len(splits) > 0 {
@@ -46,8 +46,8 @@ func TestBackupUnderLoadAndSplitsRestoresOnAFreshCluster(t *testing.T) {
 	}})
 	old.must(err)
 	d.audit("kv")
-	if parts := manifest.GetSpaces()[0].GetParts(); len(parts) != 5 {
-		t.Errorf("the backup should have met three splits, and has parts %v", parts)
+	if parts := manifest.GetSpaces()[0].GetParts(); len(splits) > 0 || len(parts) != 2 {
+		t.Errorf("the backup should have met every split and have two parts, but it missed %q and has %v", splits, parts)
 	}
 	old.KillAll()
 
