@@ -137,3 +137,8 @@ func thresholds(space string, splitBytes uint64) *sharddpb.SetSpaceRequest {
 	splitBytes = max(splitBytes, minSplitBytes)
 	return &sharddpb.SetSpaceRequest{Name: space, SplitBytes: &splitBytes, MergeBytes: new(splitBytes / 2)}
 }
+
+// steady keeps the balancer from splitting or merging a space's shards.
+func steady(space string) *sharddpb.SetSpaceRequest {
+	return &sharddpb.SetSpaceRequest{Name: space, SplitBytes: new(uint64(1 << 30)), MergeBytes: new(uint64(0))}
+}

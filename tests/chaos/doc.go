@@ -21,6 +21,13 @@
 //   - No key has run out early, and keys still run out.
 //   - Each shard's replicas are the same, and no node keeps a replica that it should not have.
 //
+// A bank run has another load under the same faults. In each round, tellers move cash by transactions and
+// pay by messages between the accounts of two spaces, beside plain calls, audits and backups. These must hold:
+//
+//   - The cash adds up in every audit, and every payment arrives or comes back once, in order for its pair.
+//   - Each backup, once restored, adds up and delivers the payments that were under way.
+//   - The history is strictly serializable, with each backup as one read of every account.
+//
 // Nothing grows with a run's length: an account takes few calls, a history is dropped once it is
 // checked, and the space is replaced after some rounds.
 //

@@ -81,7 +81,7 @@ type nemesis struct {
 
 // strike injects faults until the given time, and then ends them all.
 func (n *nemesis) strike(ctx context.Context, until time.Time) error {
-	for time.Now().Before(until) {
+	for n.deck.owed > 0 || time.Now().Before(until) {
 		next := n.deck.deal(n.random, faults)
 		nodes := shuffled(n.random, n.running())
 		n.journal.Printf("%s: %v", next.name, names(nodes))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/client"
@@ -29,11 +30,11 @@ type operator struct {
 	done map[string]int
 }
 
-// reshape makes changes until the given time, and sees the last one to its end.
-func (o *operator) reshape(ctx context.Context, space string, until time.Time) error {
-	for time.Now().Before(until) {
+// reshape makes changes to each space in turn until the given time, and sees the last one to its end.
+func (o *operator) reshape(ctx context.Context, until time.Time, spaces ...string) error {
+	for turn := 0; time.Now().Before(until); turn++ {
 		next := o.deck.deal(o.random, changes)
-		if err := o.try(ctx, space, next); err != nil {
+		if err := o.try(ctx, spaces[turn%len(spaces)], next); err != nil {
 			return err
 		}
 		if err := o.undrain(ctx); err != nil {
@@ -41,6 +42,18 @@ func (o *operator) reshape(ctx context.Context, space string, until time.Time) e
 		}
 		if err := sleep(ctx, between(o.random, maxRest)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// insist tries each of the named changes until it has succeeded at least once in the run.
+func (o *operator) insist(ctx context.Context, space string, wanted ...string) error {
+	for _, c := range changes() {
+		for slices.Contains(wanted, c.name) && o.done[c.name] == 0 {
+			if err := o.try(ctx, space, c); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

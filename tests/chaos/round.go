@@ -65,6 +65,10 @@ func (r *run) playRound(ctx context.Context, length time.Duration) error {
 	if err := r.canaries.check(ctx); err != nil {
 		return err
 	}
+	if err := r.sleepers.wakeAll(ctx); err != nil {
+		return err
+	}
+	r.tally.Wakings = r.sleepers.wakings
 	return r.inspect(ctx)
 }
 
@@ -76,10 +80,6 @@ func (r *run) startBalancer(ctx context.Context, repairAfter time.Duration) erro
 
 // inspect brings the cluster to rest, checks its replicas, and counts what the balancer did.
 func (r *run) inspect(ctx context.Context) error {
-	if err := r.sleepers.wakeAll(ctx); err != nil {
-		return err
-	}
-	r.tally.Wakings = r.sleepers.wakings
 	verified, err := r.inspector.Inspect(ctx)
 	if err != nil {
 		return err
@@ -104,8 +104,7 @@ func (r *run) openRound(ctx context.Context) error {
 		return err
 	}
 	// A slip needs a cluster at rest, so the space keeps its shards however it grows.
-	steady := &sharddpb.SetSpaceRequest{Name: loadedSpace, SplitBytes: new(uint64(1 << 30)), MergeBytes: new(uint64(0))}
-	if err := r.cluster.Finish(ctx)(r.cluster.Client.Admin().SetSpace(ctx, steady)); err != nil {
+	if err := r.cluster.Finish(ctx)(r.cluster.Client.Admin().SetSpace(ctx, steady(loadedSpace))); err != nil {
 		return err
 	}
 	switch elapsed := time.Duration(r.tally.Rounds) * roundTime; {
@@ -140,7 +139,7 @@ func (r *run) disturb(ctx context.Context, l *load, length time.Duration) error 
 	until := time.Now().Add(length)
 	tasks, disturbing := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return r.nemesis.strike(disturbing, until) })
-	tasks.Go(func() error { return r.operator.reshape(disturbing, loadedSpace, until) })
+	tasks.Go(func() error { return r.operator.reshape(disturbing, until, loadedSpace) })
 	tasks.Go(func() error { return r.sleepers.visit(disturbing, until) })
 	if err := tasks.Wait(); err != nil {
 		return err

@@ -54,6 +54,8 @@ type Options struct {
 	// Mixed starts the cluster on the last release, and mixes that with this build for the first half of
 	// the rounds. Those have no slips, which the last release does not survive.
 	Mixed bool
+	// Bank plays a bank, with transactions, messages and backups, in place of the deposits. It cannot be Mixed.
+	Bank bool
 	// Slip, if set, is the one of SlipNames to make.
 	Slip string
 	// Progress takes a line for each round.
@@ -62,6 +64,13 @@ type Options struct {
 
 // Command returns the command that makes a run with these options.
 func (o Options) Command() string {
+	if o.Bank {
+		command := fmt.Sprintf("go run ./tests/chaos/cmd/chaos -bank -seed %d -duration %v -rate %d", o.Seed, o.Duration, o.Rate)
+		if o.Slip != "" {
+			command += " -slip " + o.Slip
+		}
+		return command
+	}
 	command := fmt.Sprintf("make chaos SEED=%d DURATION=%v RATE=%d", o.Seed, o.Duration, o.Rate)
 	if o.Mixed {
 		command += " MIXED=1"
@@ -82,6 +91,8 @@ type Tally struct {
 	Faults, Operations, Automatic map[string]int
 	// Wakings are the calls that the idle space answered, and Verified the shards that were compared.
 	Wakings, Verified int
+	// Business is what a bank did, by name.
+	Business map[string]int
 }
 
 func (t Tally) String() string {
@@ -90,6 +101,11 @@ func (t Tally) String() string {
 			total += count
 		}
 		return total
+	}
+	if len(t.Business) > 0 {
+		return fmt.Sprintf("%d transfers, %d messages, %d audits, %d backups restored, %d faults, %d operations, %d automatic, %d shards verified",
+			t.Business["transfers"], t.Business["messages"], t.Business["audits"], t.Business["backups restored"],
+			sum(t.Faults), sum(t.Operations), sum(t.Automatic), t.Verified)
 	}
 	return fmt.Sprintf("%d deposits (and %d not applied, %d unknown), %d reads, %d wakings, %d faults, %d operations, %d automatic, %d shards verified",
 		t.Deposits, t.NotApplied, t.Unknown, t.Reads, t.Wakings, sum(t.Faults), sum(t.Operations), sum(t.Automatic), t.Verified)
@@ -144,21 +160,30 @@ func Run(ctx context.Context, options Options) (_ Tally, err error) {
 		defer c.Close()
 		r.clients = append(r.clients, c)
 	}
-	if err := r.sleepers.create(ctx, cluster); err != nil {
-		return Tally{}, err
-	}
-	r.canaries, err = newCanaries(ctx, r.clients[fastClient])
-	if err != nil {
-		return Tally{}, err
+	play := r.playBankRound
+	if !options.Bank {
+		play = r.playRound
+		if err := r.createBystanders(ctx); err != nil {
+			return Tally{}, err
+		}
 	}
 	for left := options.Duration; left > 0; left -= roundTime {
-		if err := r.playRound(ctx, min(left, roundTime)); err != nil {
+		if err := play(ctx, min(left, roundTime)); err != nil {
 			return r.tally, fmt.Errorf("round %d: %w", r.tally.Rounds+1, err)
 		}
 		r.tally.Rounds++
 		_, _ = fmt.Fprintf(options.Progress, "round %d passed; so far %v\n", r.tally.Rounds, r.tally)
 	}
 	return r.tally, nil
+}
+
+// createBystanders makes the spaces that stand beside the deposits for the whole run.
+func (r *run) createBystanders(ctx context.Context) (err error) {
+	if err := r.sleepers.create(ctx, r.cluster); err != nil {
+		return err
+	}
+	r.canaries, err = newCanaries(ctx, r.clients[fastClient])
+	return err
 }
 
 func startCluster(ctx context.Context, dir, binary string) (*proctest.Cluster, error) {
@@ -172,7 +197,7 @@ func newRun(options Options, cluster *proctest.Cluster, daemons *builds, journal
 		Options: options, cluster: cluster, builds: daemons, journal: journal,
 		limiter: rate.NewLimiter(rate.Inf, callers),
 		random:  rand.New(rand.NewPCG(options.Seed, 0)),
-		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}, Automatic: map[string]int{}},
+		tally:   Tally{Faults: map[string]int{}, Operations: map[string]int{}, Automatic: map[string]int{}, Business: map[string]int{}},
 	}
 	if options.Rate > 0 {
 		r.limiter.SetLimit(rate.Limit(options.Rate))

@@ -10,6 +10,21 @@ import (
 const seed = 1
 
 func TestOneRoundOfFaults(t *testing.T) {
+	tally := play(t, Options{Duration: roundTime, Seed: seed, Rate: 2000})
+	if len(tally.Faults) == 0 || len(tally.Automatic) == 0 || tally.Verified == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
+		t.Errorf("seed %d put too little to the test: %v", seed, tally)
+	}
+}
+
+func TestBankKeepsItsBooksUnderFaults(t *testing.T) {
+	tally := play(t, Options{Bank: true, Duration: roundTime / 3, Seed: seed, Rate: 500})
+	if tally.Faults["kill all"] == 0 || tally.Verified == 0 || tally.Business["messages"] == 0 || tally.Business["backups restored"] == 0 {
+		t.Errorf("seed %d put too little to the test: %v", seed, tally)
+	}
+}
+
+// play makes a run, and keeps its directory only if the test fails.
+func play(t *testing.T, options Options) Tally {
 	if testing.Short() {
 		t.Skip("runs five processes for a whole round")
 	}
@@ -18,17 +33,18 @@ func TestOneRoundOfFaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := Options{Dir: dir, Duration: roundTime, Seed: seed, Rate: 2000, Progress: t.Output()}
+	t.Cleanup(func() {
+		if t.Failed() {
+			journal, _ := os.ReadFile(filepath.Join(dir, journalName))
+			t.Logf("%s\nThe nodes' logs and data are in %s\nFor the same faults again: %s", journal, dir, options.Command())
+		} else if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	options.Dir, options.Progress = dir, t.Output()
 	tally, err := Run(t.Context(), options)
 	if err != nil {
-		journal, _ := os.ReadFile(filepath.Join(dir, journalName))
-		t.Fatalf("%v\n%s\nThe nodes' logs and data are in %s\nFor the same faults again: %s",
-			err, journal, dir, options.Command())
+		t.Fatal(err)
 	}
-	if len(tally.Faults) == 0 || len(tally.Automatic) == 0 || tally.Verified == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
-		t.Errorf("seed %d put too little to the test: %v", options.Seed, tally)
-	}
-	if err := os.RemoveAll(dir); err != nil {
-		t.Error(err)
-	}
+	return tally
 }

@@ -9,7 +9,7 @@
 // that build of package ledger, and WALLET_BUILD does the same for package wallet. CLOCK_OFFSET is a duration
 // by which its clock is ahead.
 //
-// It exits when its input ends, so that it does not outlive the test.
+// It also serves package books, for the chaos test. It exits when its input ends, so that it does not outlive the test.
 package main
 
 import (
@@ -30,6 +30,7 @@ import (
 	"github.com/shardd/shardd/internal/testkit/proctest/ledger"
 	"github.com/shardd/shardd/internal/testkit/proctest/wallet"
 	"github.com/shardd/shardd/machine"
+	"github.com/shardd/shardd/tests/chaos/books"
 )
 
 func main() {
@@ -42,7 +43,7 @@ func main() {
 		}
 		log.Fatal("standard input has ended")
 	}()
-	machines := []*machine.Machine{bank.Machine}
+	machines := []*machine.Machine{bank.Machine, books.Machine}
 	if text := os.Getenv(ledger.Variable); text != "" {
 		version, err := strconv.Atoi(text)
 		if err != nil {

@@ -27,6 +27,7 @@ func main() {
 	flag.Uint64Var(&options.Seed, "seed", 0, "draws the faults and the load (default: a random one)")
 	flag.IntVar(&options.Rate, "rate", 0, "the most calls a second, so as to share the machine (default: no limit)")
 	flag.BoolVar(&options.Mixed, "mixed", false, "start on the last release, which is built from the repository's history")
+	flag.BoolVar(&options.Bank, "bank", false, "play a bank, with transactions, messages and backups, in place of the deposits")
 	flag.Func("slip", fmt.Sprint("make only this one of ", chaos.SlipNames()), func(name string) error {
 		if !slices.Contains(chaos.SlipNames(), name) {
 			return errors.New("there is no such slip")
@@ -37,6 +38,10 @@ func main() {
 	flag.Parse()
 	if flag.NArg() > 0 || options.Duration <= 0 || options.Rate != 0 && options.Rate < minRate {
 		fmt.Fprintf(os.Stderr, "chaos: give only flags, with a duration above zero and a rate of 0 or at least %d\n", minRate)
+		os.Exit(2)
+	}
+	if options.Bank && options.Mixed {
+		fmt.Fprintln(os.Stderr, "chaos: the last release has no transactions, so -bank cannot go with -mixed")
 		os.Exit(2)
 	}
 	if options.Seed == 0 {
@@ -64,7 +69,7 @@ func run(options chaos.Options) (err error) {
 		return fmt.Errorf("%w\nThe journal of faults, and the nodes' logs and data, are in %s\nFor the same faults again: %s",
 			err, options.Dir, options.Command())
 	}
-	for _, counts := range []map[string]int{tally.Faults, tally.Operations, tally.Automatic} {
+	for _, counts := range []map[string]int{tally.Faults, tally.Operations, tally.Automatic, tally.Business} {
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
 			fmt.Printf("%6d  %s\n", counts[name], name)
 		}
