@@ -48,7 +48,7 @@ func spaces() []*sharddpb.CreateSpaceRequest {
 	}
 }
 
-// TestWriteFixtures is the only test that is not parallel, so the others check what it has written.
+// TestWriteFixtures is not parallel, so the tests that are check what it has written.
 func TestWriteFixtures(t *testing.T) {
 	if !*write {
 		t.Skip("the fixtures are written only with -write")
