@@ -18,6 +18,8 @@ const (
 	maxCuts = 5
 	// viewRounds is for how many intervals between renewals a view is looked for before it counts as lost.
 	viewRounds = 2
+	// cutLimit bounds one attempt at a cut. Its node ends one that makes no progress much sooner.
+	cutLimit = 10 * time.Minute
 )
 
 var errViewLost = errors.New("every node that had a shard's view has restarted or gone")
@@ -65,12 +67,18 @@ func (c *copier) copyCut(ctx context.Context, blueprints []*sharddpb.Blueprint) 
 }
 
 func (c *copier) cut(ctx context.Context, blueprints []*sharddpb.Blueprint) (cut *sharddpb.CutResponse, _ error) {
-	request := new(sharddpb.CutRequest)
+	request, began := new(sharddpb.CutRequest), time.Now()
 	for _, blueprint := range blueprints {
 		request.Spaces = append(request.Spaces, blueprint.GetSpace().GetId())
 	}
 	_, err := c.client.run(ctx, unaryCall{long: true, attempt: func(ctx context.Context, p peer) (err error) {
+		c.watch.allow(cutLimit)
 		cut, err = sharddpb.NewAdminClient(p.conn).Cut(ctx, request)
+		if err != nil {
+			c.watch.allow(stallLimit - time.Since(began))
+		} else {
+			c.watch.allow(stallLimit)
+		}
 		request.Attempt++
 		return err
 	}})

@@ -39,6 +39,9 @@ func (w *progressWatch) note(p Progress) {
 	w.stall.Reset(stallLimit)
 }
 
+// allow sets how long it may be until the next progress.
+func (w *progressWatch) allow(d time.Duration) { w.stall.Reset(d) }
+
 func (w *progressWatch) stop() {
 	w.stall.Stop()
 	w.cancel(nil)

@@ -154,6 +154,14 @@ groups:
           summary: "The disk of {{ $labels.instance }} has stopped answering."
           description: "Check the device, and replace the node if it does not come back."
 
+      - alert: SharddMessagesStuck
+        expr: shardd_messages{state=~"overdue|failed"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} leads shards with {{ $value }} {{ $labels.state }} messages."
+          description: "shardctl messages lists them, and says why."
+
       - alert: SharddCertificateExpiring
         expr: shardd_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

@@ -37,6 +37,11 @@ func (r *Replica) CutShard() *pb.CutShard {
 	return &pb.CutShard{Shard: uint64(r.group), Space: uint64(m.Space.ID), Start: []byte(m.Span.Start), End: []byte(m.Span.End)}
 }
 
+// CouldHold reports whether a leader would take a new hold now.
+func (r *Replica) CouldHold() bool {
+	return r.meta.TakesHolds() && !r.meta.Disputed() && !r.life.parked()
+}
+
 // standsStill reports whether a leader must keep commands out of its log for a hold.
 func (r *Replica) standsStill() bool {
 	return r.meta.Held() || r.leader.holdStep > r.meta.Applied.Index
@@ -47,7 +52,7 @@ func (r *Replica) Hold(cut base.CutID) *pb.CutShard {
 	r.noticeLeadership()
 	m := &r.meta
 	if !m.Held() || m.Hold.Cut != cut {
-		if m.CanHold(cut) && !m.Disputed() && !r.life.parked() {
+		if m.CanHold(cut) && r.CouldHold() {
 			r.proposeHoldStep(&pb.Structural{Change: &pb.Structural_Hold{Hold: &pb.Hold{Cut: uint64(cut)}}})
 		}
 		return nil

@@ -91,8 +91,9 @@ func (r *Replica) finishStructural(done *structuralChange, write *job.Change) {
 	r.publish()
 	r.checkpoints.dueAt = 0
 	r.answerProposals(nil)
-	if r.seen.Role == raft.Leader && r.meta.Sealed {
-		r.leader.errands.More, r.leader.errands.Next = true, 0 // The controller waits to hear of its backlog.
+	if r.seen.Role == raft.Leader && r.meta.RunsOnce() {
+		// A thaw lets errands go on, and after a seal the controller waits to hear of the backlog.
+		r.leader.errands.More, r.leader.errands.Next = true, 0
 	}
 	// Only a structural entry or a snapshot changes a version or a schema, so no handler has run under the new one yet.
 	if problem := r.judgeBuild(); problem != "" {

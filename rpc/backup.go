@@ -63,6 +63,7 @@ func (s adminService) Export(request *sharddpb.ExportRequest, stream grpc.Server
 		}
 		// The view goes back, in case the stream has not arrived whole.
 		defer backend.Loop.Post(func() { backend.Host.KeepView(named, view) })
+		view.Rewind()
 		return s.sendView(view, base.Position(view.State().GetShard().GetStart()), stream)
 	}
 	export, err := look(ctx, backend.Loop, func() (host.Export, *refusal.Error) {

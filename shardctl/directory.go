@@ -11,8 +11,8 @@ import (
 
 // directory keeps users' spaces by name, in a map that appliers can read while the layout changes.
 type directory struct {
-	// spaces is as of that version of the layout.
-	spaces  map[string]base.Space
+	// known is as of that version of the layout.
+	known   base.Directory
 	version uint64
 	// announced is the highest version that any node has said it has.
 	announced uint64
@@ -22,15 +22,16 @@ type directory struct {
 func (c *Controller) Directory() base.Directory {
 	d := &c.directory
 	if d.version != c.layout.Version {
-		d.spaces, d.version = map[string]base.Space{}, c.layout.Version
-		for name, s := range c.layout.Named { // unordered: they go into a map
+		d.known, d.version = base.Directory{}, c.layout.Version
+		for _, s := range c.layout.Named { // unordered: they go into a map
 			if !s.Hidden() && s.ID != base.ControllerSpace {
-				d.spaces[name] = s.Space
+				d.known.Add(s.Space)
 			}
 		}
 	}
 	leader, _ := c.Leader()
-	return base.Directory{Spaces: d.spaces, Complete: leader != 0 && d.version > 0 && d.version >= d.announced}
+	d.known.Complete = leader != 0 && d.version > 0 && d.version >= d.announced
+	return d.known
 }
 
 // SpacesWithMessages returns the spaces that can have any, by name.

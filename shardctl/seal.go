@@ -13,10 +13,10 @@ import (
 
 // A lock whose home is gone counts as aborted. So a space may go only once no lock in another space depends on one of
 // its committed records. A drop first seals the space's shards, which then commit no more, and waits until each has
-// resolved all that it has committed.
+// resolved all that it has committed. It also waits for their messages to other spaces, until those are overdue.
 
 var dropRules = kindRules{
-	drive:     func(r *run) driver { return &dropDriver{run: r, ordered: map[base.GroupID]observe.Tick{}} },
+	drive:     func(r *run) driver { return &dropDriver{run: r, ordered: map[base.GroupID]sealOrder{}} },
 	committed: alwaysCommitted,
 	tooLate:   "some shards may be sealed already, and commit no more transactions",
 }
@@ -37,11 +37,15 @@ func needsSeal(l *layout.Layout, in *layout.Space) bool {
 // dropDriver seals a space's shards, and then drops it.
 type dropDriver struct {
 	*run
-	// ordered has when each shard was last told to seal.
-	ordered map[base.GroupID]observe.Tick
+	ordered map[base.GroupID]sealOrder
+	// awaitedAt is when a lock in another space could last have been waiting for this one.
+	awaitedAt observe.Tick
 	// ready is set once no shard holds the drop up.
 	ready bool
 }
+
+// sealOrder is when a shard was first and last told to seal.
+type sealOrder struct{ first, last observe.Tick }
 
 // finishDrop records a drop that is ready, if there is one. That ends the space's other operations, so the write must
 // hold nothing else.
@@ -56,24 +60,28 @@ func (r *runner) finishDrop(d *layout.Draft) {
 
 func (r *dropDriver) advance(_ *layout.Draft, op layout.Operation) layout.Operation {
 	in := r.Layout.Spaces[op.SpaceID()]
+	if r.mayBeAwaited(in.ID) {
+		r.awaitedAt = r.Ticks
+	}
 	var obstacle string
-	left, unanswered := 0, 0
+	unanswered := 0
 	for s := range in.From("") {
 		why := r.obstacle(s)
-		if why == "" {
-			continue
-		}
-		left, obstacle = left+1, cmp.Or(obstacle, why)
-		if r.LeaderOf(s) == 0 || unanswered == upgradeWindow {
+		obstacle = cmp.Or(obstacle, why)
+		if why == "" || r.LeaderOf(s) == 0 || unanswered == upgradeWindow {
 			continue
 		}
 		unanswered++
-		if last, ordered := r.ordered[s.Group]; !ordered || r.Ticks-last >= repeatTicks {
-			r.ordered[s.Group] = r.Ticks
+		order, ordered := r.ordered[s.Group]
+		if !ordered {
+			order.first = r.Ticks
+		}
+		if !ordered || r.Ticks-order.last >= repeatTicks {
+			r.ordered[s.Group] = sealOrder{order.first, r.Ticks}
 			r.orders.once(s, &pb.Order{Wish: &pb.Order_Seal{Seal: &pb.Seal{}}})
 		}
 	}
-	r.ready = left == 0
+	r.ready = obstacle == ""
 	if r.ready {
 		r.wake()
 	}
@@ -81,33 +89,37 @@ func (r *dropDriver) advance(_ *layout.Draft, op layout.Operation) layout.Operat
 	return op
 }
 
-// obstacle says why a shard holds the drop up, or returns "". One that cannot answer does so only while some other
-// space's locks are known to wait for a record of this one, so that a space which has lost its nodes can be dropped.
+// sealTimeouts is how many election timeouts it takes to be sure that a shard cannot answer, and that no lock waits for
+// it. A leader reports a lock within two.
+const sealTimeouts = 3
+
+// obstacle says why a shard holds the drop up, or returns "". One that cannot answer is passed over once no lock in
+// another space can be waiting for it, so that a space which has lost its nodes can be dropped.
 func (r *dropDriver) obstacle(s *layout.Shard) string {
 	report := r.ReportOf(s)
 	// A report from a later epoch may not cover a half that has no row yet.
 	if report.GetBacklog().GetSealed() && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch {
 		return ""
 	}
+	order, ordered := r.ordered[s.Group]
 	serves := r.LeaderOf(s) != 0 && report.GetParked() == "" && report.GetDispute() == ""
-	if serves && base.ClusterVersionOf(report.GetFormat()) < base.ClusterV2 {
-		return fmt.Sprintf("waiting for shard %d to reach cluster version %d", s.Group, base.ClusterV2)
+	switch patience := r.Timeouts(sealTimeouts); {
+	case serves && (!ordered || report.GetBacklog().GetSealing()) || r.Ticks-max(r.began, order.first) < patience:
+		return fmt.Sprintf("waiting for shard %d to finish the transactions and messages that began there", s.Group)
+	case r.Ticks-r.awaitedAt < patience:
+		return fmt.Sprintf("waiting for shard %d, which does not answer and may have decided a transaction in another space", s.Group)
+	default:
+		return ""
 	}
-	stuck := !serves || len(report.GetStuck()) > len(s.Config.Voters)/2
-	if !stuck || r.Ticks-r.began < r.Timeouts(sealTimeouts) || r.awaited(s.Space.ID) {
-		return fmt.Sprintf("waiting for shard %d to finish the transactions that began there", s.Group)
-	}
-	return ""
 }
 
-// sealTimeouts is how many election timeouts a shard that cannot answer is given. By then the locks that wait for it
-// have been reported.
-const sealTimeouts = 3
-
-// awaited reports whether a lock in another space waits for a record in this one.
-func (r *dropDriver) awaited(space base.SpaceID) bool {
+// mayBeAwaited reports whether a lock in another space waits for a record in this one, or some shard cannot say.
+func (r *dropDriver) mayBeAwaited(space base.SpaceID) bool {
 	for s := range r.Layout.UserShards() {
-		if slices.Contains(r.ReportOf(s).GetBacklog().GetAwaitedHomes(), uint64(space)) {
+		if in := r.Layout.Spaces[s.Space.ID]; in.ID == space || in.FSM || in.Hidden() {
+			continue
+		}
+		if r.LeaderOf(s) == 0 || slices.Contains(r.ReportOf(s).GetBacklog().GetAwaitedHomes(), uint64(space)) {
 			return true
 		}
 	}

@@ -18,6 +18,9 @@ func (t *tx) runForClient(call *wire.Call) wire.Result {
 	if request.UnmarshalVT(call.Argument) != nil || len(request.GetId()) != len(base.TransactionID{}) {
 		return invalid("the argument of %s does not decode", call.Operation)
 	}
+	if len(request.GetKeys()) > base.MaxTransactionKeys {
+		return invalid("the transaction has more than the limit of %d keys", base.MaxTransactionKeys)
+	}
 	id := base.TransactionID(request.GetId())
 	if string(call.Operation) == wire.OpCall {
 		return t.callInTransaction(id, &request, call.IdempotencyKey)

@@ -34,6 +34,7 @@ func (t *tx) deliver(d *pb.Delivery) *pb.ErrandResult {
 	id := t.markOf(wire.MessageMark, from)
 	mark := t.readMark(id)
 	before := mark.GetThrough()
+	t.mail.senderBytes = int(d.GetOutboxBytes())
 	for _, row := range d.GetRows() {
 		if row.GetNumber() <= mark.GetThrough() {
 			continue
@@ -141,11 +142,13 @@ func describeFailure(f *pb.Failure) string {
 // operator has discarded them.
 func (t *tx) retire(from base.Address, done *pb.Mark) {
 	id := t.markOf(wire.MessageMark, from)
-	mark, lapses := t.readMark(id), wire.Forever
+	mark := t.readMark(id)
 	mark.Birth = max(mark.GetBirth(), done.GetBirth())
-	if mark.GetThrough() <= done.GetThrough() {
-		mark.Through, lapses = done.GetThrough(), base.Time(mark.GetBirth())+1
+	lapses := base.Time(mark.GetBirth()) + 1
+	if mark.GetThrough() > done.GetThrough() {
+		lapses = max(lapses, t.keyRecord(id).Time) // This word has come late.
 	}
+	mark.Through = max(mark.GetThrough(), done.GetThrough())
 	t.putKeyRecord(id, cache.KeyRecord{Time: lapses, Value: wire.Encode(mark)})
 }
 

@@ -195,3 +195,37 @@ func TestACommandFromBeforeTheUpgradeCannotSend(t *testing.T) {
 	r.want(r.do("a", note("1"), sendTo("b")), wire.Invalid, "cluster version 2")
 	r.wantLog("a", "")
 }
+
+func TestALateRetirementKeepsNoMarkForEver(t *testing.T) {
+	r := newRig(t, false)
+	r.do("a", sendTo("b"))
+	first := r.onlyErrand(wire.OpDeliver)
+	r.report(first, r.visit(first))
+	late := r.onlyErrand(wire.OpRetire)
+	r.do("a", sendTo("b"))
+	r.runErrands()
+	r.visit(late)
+	r.pass(2 * replyLife)
+	r.wantNone(wire.MessageMark)
+}
+
+func TestAFullOutboxOfMessagesThatAreAnsweredDrains(t *testing.T) {
+	r := newRig(t, false)
+	large := sendTo("a", sendTo("b", note("1")))
+	large.Bytes = 3 * maxOutboxBytes
+	r.do("a", large)
+	r.runErrands()
+	r.wantLog("b", "1")
+}
+
+func TestDelayedMessagesKeepTheirOrderInAFullOutbox(t *testing.T) {
+	r := newRig(t, false)
+	first, second, large := sendTo("b", note("1")), sendTo("b", note("2")), sendTo("c")
+	first.After, second.After, large.Bytes = time.Second, 2*time.Second, 3*maxOutboxBytes
+	r.do("a", first, second, large)
+	for range 10 {
+		r.pass(time.Second)
+		r.runErrands()
+	}
+	r.wantLog("b", "12")
+}

@@ -30,7 +30,12 @@ func (m Meta) Held() bool { return m.Hold.Cut != 0 && !m.Hold.Released }
 
 // CanHold reports whether a hold for that cut would have an effect on the shard.
 func (m Meta) CanHold(cut base.CutID) bool {
-	return cut != 0 && cut != m.Hold.Cut && !m.Held() && !m.Merging() && !m.Loading.Closed && m.Format >= base.ClusterV2
+	return cut != 0 && cut != m.Hold.Cut && m.TakesHolds()
+}
+
+// TakesHolds reports whether a hold for a new cut would.
+func (m Meta) TakesHolds() bool {
+	return !m.Held() && !m.Merging() && !m.Loading.Closed && m.Format >= base.ClusterV2
 }
 
 // hold applies a hold's entry, and reports whether it has taken effect.

@@ -66,12 +66,18 @@ func (t *tx) deleteRecord(id base.TransactionID) {
 // decide ends a pending transaction, and releases its home. keys are its other locks, as far as they are known.
 func (t *tx) decide(r transactionRecord, decision pb.Decision, keys []*pb.Address) {
 	t.release(r.id, decision)
-	r.Decision, r.Keys = decision, slices.DeleteFunc(keys, func(a *pb.Address) bool { return len(a.GetKey()) > base.MaxKeyBytes })
+	r.Decision, r.Keys = decision, slices.DeleteFunc(keys, t.cannotResolve)
 	if len(r.GetKeys()) == 0 {
 		t.deleteRecord(r.id)
 	} else {
 		t.putRecord(r)
 	}
+}
+
+// cannotResolve reports whether a key is none that this node could tell of a decision. If it is locked after all, it asks,
+// and finds no record. That is right only for an abort.
+func (t *tx) cannotResolve(a *pb.Address) bool {
+	return len(a.GetKey()) > base.MaxKeyBytes || !t.knowsSpace(base.SpaceID(a.GetSpace()))
 }
 
 // end commits or aborts a transaction, as its client asks.
@@ -82,7 +88,7 @@ func (t *tx) end(id base.TransactionID, asked pb.Decision, keys []*pb.Address) p
 		return pb.TransactionReply_KIND_DONE
 	case !r.pending():
 		return pb.TransactionReply_KIND_EXPIRED
-	case asked == wire.Committed && (r.expires <= m.Time || m.Sealed):
+	case asked == wire.Committed && (r.expires <= m.Time || m.Sealed || slices.ContainsFunc(keys, t.cannotResolve)):
 		t.decide(r, wire.Aborted, keys)
 		return pb.TransactionReply_KIND_EXPIRED
 	default:

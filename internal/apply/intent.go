@@ -21,12 +21,12 @@ type intent struct {
 }
 
 // newIntent returns the state of a call that follows those intents.
-func newIntent(earlier [][]byte) *intent {
+func newIntent(earlier [][]byte, key []byte) *intent {
 	in := new(intent)
 	var effect wire.Effect
 	var fields []cache.Field
 	for _, packed := range earlier {
-		in.earlierBytes += len(packed)
+		in.earlierBytes += carriedBytes(packed, key)
 		for effects := wire.ReadEffects(packed); effects.Next(&effect); {
 			switch {
 			case effect.Kind == wire.SetField || effect.Kind == wire.DeleteField:
@@ -43,6 +43,28 @@ func newIntent(earlier [][]byte) *intent {
 		}
 	}
 	return in
+}
+
+// carriedBytes is about the size of an intent in the delta that carries it out, where each key record names its key. A
+// delayed message takes two.
+func carriedBytes(intent, key []byte) int {
+	bytes := len(intent)
+	var effect wire.Effect
+	for effects := wire.ReadEffects(intent); effects.Next(&effect); {
+		if effect.Kind == wire.PutKeyRecord {
+			bytes += recordBytes(key, effect.Record == wire.OutboxRecord && effect.Time != 0)
+		}
+	}
+	return bytes
+}
+
+// recordBytes is about what a key's message or timer takes in a delta, beyond its contents.
+func recordBytes(key []byte, delayed bool) int {
+	const nameAndTime = 32
+	if delayed {
+		return 2 * (len(key) + nameAndTime)
+	}
+	return len(key) + nameAndTime
 }
 
 // fold adds one call's writes to in.earlier.

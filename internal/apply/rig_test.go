@@ -117,6 +117,7 @@ type rig struct {
 	// everywhere has commands logged as they are, even where a leader would log their delta.
 	everywhere bool
 	scratch    *Scratch
+	room       Room
 }
 
 func newRig(t testing.TB, hashed bool) *rig {
@@ -174,7 +175,7 @@ func (r *rig) evaluate(work Work) (raft.Entry, Evaluated) {
 		work.Entry.Index = r.pending.meta.Applied.Index + 1
 	}
 	work.Head, work.MaxBytes = cmp.Or(work.Head, r.head()), cmp.Or(work.MaxBytes, math.MaxInt)
-	work.Scratch = r.scratch
+	work.Scratch, work.Room = r.scratch, r.room
 	done, err := r.Evaluate(r.db, &work)
 	must(r.t, err)
 	return raft.Entry{EntryID: work.Entry, Kind: raft.EntryCommands, Data: done.Delta}, done

@@ -31,6 +31,8 @@ type mail struct {
 
 	// unattended is set while the handler is a timer's or a message's, and so has no caller to turn away.
 	unattended bool
+	// senderBytes is set while it is a message's, to the size of that sender's outbox.
+	senderBytes int
 	// cause is set while it runs because a message has failed.
 	cause *pb.Failure
 }
@@ -72,7 +74,7 @@ func (t *tx) send(m definition.Message, runsOnce bool) {
 		To: &pb.Address{Space: uint64(to.ID), Key: []byte(m.Key)}, ToSpace: to.Name,
 		Operation: m.Operation, Argument: m.Argument, OnError: m.OnError,
 	})
-	t.spend(len(encoded))
+	t.spend(len(encoded) + recordBytes(t.key, m.Due != 0))
 	t.mail.sent = append(t.mail.sent, outgoing{encoded, m.Due})
 }
 
@@ -87,6 +89,9 @@ func (t *tx) receivingSpace(m definition.Message) base.Space {
 		to, known = t.evaluation.directory.Spaces[m.Space]
 		if !known {
 			t.refuseUnknown(m.Space)
+		}
+		if t.meta().Sealed {
+			t.refuse("it sends a message to space %q, and its own is being dropped", to.Name)
 		}
 	}
 	if to.Machine != m.Machine {
@@ -150,7 +155,8 @@ func (t *tx) whyOutboxFull(u urgency) string {
 		nodeLimit /= 2
 	}
 	switch {
-	case waiting >= keyLimit:
+	// Any circle of full outboxes has one that is no fuller than the one before it, and so can go on.
+	case waiting >= keyLimit && (u != forRelay || waiting > t.mail.senderBytes):
 		return "the key's outbox is full"
 	case nodeLimit != 0 && t.evaluation.room.Outboxes > nodeLimit:
 		return "the outboxes on its leader's node are full"
@@ -173,11 +179,14 @@ func (t *tx) post(m outgoing) {
 	t.addKeyRecord(id, record)
 }
 
-// postDelayed moves a message whose timer is due to the outbox of the key that t has begun.
+// postDelayed moves a message whose timer is due to the outbox of the key that t has begun. One that is put off loses its
+// place in the order, so a full outbox takes it too, unless that would take memory from other keys.
 func (t *tx) postDelayed(due timer) {
-	if why := t.whyOutboxFull(forUnattended); why != "" {
-		t.putOff(due, why)
-		return
+	if room := t.evaluation.room; room.Limit != 0 && room.Outboxes > room.Limit/4 {
+		if why := t.whyOutboxFull(forUnattended); why != "" {
+			t.putOff(due, why)
+			return
+		}
 	}
 	t.putTimer(timer{key: due.key, name: due.name})
 	id := cache.KeyRecordID{Kind: wire.DelayedMessage, Key: due.key, Name: due.name}

@@ -26,24 +26,31 @@ func (t *tx) callInTransaction(id base.TransactionID, request *pb.TransactionReq
 		return refused
 	}
 	reply := &pb.TransactionReply{Kind: pb.TransactionReply_KIND_DONE, Age: int64(lock.Age), Space: uint64(own.Space)}
-	if held == nil || held.ID != id {
+	switch {
+	case held != nil && held.ID == id:
+	case !first && (lock.Home == own || !t.knowsSpace(lock.Home.Space)):
+		// Nothing would ever release this lock. A home that is no longer locked has had its decision.
+		reply.Kind = pb.TransactionReply_KIND_EXPIRED
+	default:
 		reply.Kind = t.contend(&lock, held, first)
 	}
 	if reply.GetKind() != pb.TransactionReply_KIND_DONE {
 		return wire.Result{Value: wire.Encode(reply)}
 	}
-	result, intent := t.runOverIntents(held, op, &wire.Call{
+	result, intent, earlierBytes := t.runOverIntents(held, op, &wire.Call{
 		Operation: []byte(request.GetOperation()), Argument: request.GetArgument(), IdempotencyKey: idempotencyKey,
 	})
 	if result.Status == wire.Again {
 		return result
 	}
-	reply.Status, reply.Result, reply.Bytes = uint32(result.Status), result.Value, uint64(len(intent))
+	bytes := carriedBytes(intent, t.key)
+	if earlierBytes+bytes > base.MaxTransactionBytes {
+		// Its client gives the transaction up on seeing the size.
+		result, intent = invalid("the transaction writes more than the limit of %d bytes", base.MaxTransactionBytes), nil
+	}
+	reply.Status, reply.Result, reply.Bytes = uint32(result.Status), result.Value, uint64(bytes)
 	if result.Status != wire.OK {
 		reply.Machine = m.Space.Machine
-	}
-	if len(intent) > base.MaxTransactionBytes {
-		intent = nil // Its client gives the transaction up on seeing the size.
 	}
 	switch {
 	case held == nil:
@@ -66,7 +73,7 @@ func (t *tx) admitToTransaction(id base.TransactionID, request *pb.TransactionRe
 		return nil, invalid("space %q is being dropped", m.Space.Name)
 	case first && t.recorded(id), len(request.GetHome().GetKey()) > base.MaxKeyBytes:
 		return nil, invalid("the transaction's ID is in use, or its home is no key")
-	case held != nil && held.ID == id && held.Later >= base.MaxKeyCalls-1 && !request.GetQuery():
+	case held != nil && held.ID == id && held.Later >= base.MaxKeyCalls-1 && (!request.GetQuery() || name == wire.OpRemember):
 		return nil, invalid("the transaction changes one key in more than the limit of %d calls", base.MaxKeyCalls)
 	case name == wire.OpRecall || name == wire.OpRemember:
 		return nil, wire.Result{}
@@ -102,21 +109,30 @@ func (t *tx) contend(wanted *wire.Lock, held *agenda.Lock, first bool) pb.Transa
 	case ahead == anOlderTransaction && !first:
 		u.lines.leave(key, wanted.Age)
 		return pb.TransactionReply_KIND_YIELD
-	case ahead != nobody || t.evaluation.room.lacksLocks(first):
+	case ahead != nobody || first && t.evaluation.room.lacksLocks(first):
 		return pb.TransactionReply_KIND_BACK_OFF
+	case t.evaluation.room.lacksLocks(first):
+		return pb.TransactionReply_KIND_NO_ROOM
 	default:
 		u.lines.taken(key, wanted.Age)
 		return pb.TransactionReply_KIND_DONE
 	}
 }
 
+// knowsSpace reports whether this node could find the keys of a space, in order to resolve a lock.
+func (t *tx) knowsSpace(id base.SpaceID) bool {
+	return id == t.shard.meta.Space.ID || t.evaluation.directory.Keyed[id]
+}
+
 func older(a, b *wire.Lock) bool {
 	return cmp.Or(cmp.Compare(a.Age, b.Age), bytes.Compare(a.ID[:], b.ID[:])) < 0
 }
 
-// runOverIntents runs a call as the transaction that holds, or is about to hold, the key. It returns the call's intent.
-func (t *tx) runOverIntents(held *agenda.Lock, op *definition.Operation, call *wire.Call) (result wire.Result, effects []byte) {
-	t.intent, t.levels = newIntent(t.intentsOf(held)), nil
+// runOverIntents runs a call as the transaction that holds, or is about to hold, the key. It returns the call's intent,
+// and the size of the earlier ones.
+func (t *tx) runOverIntents(held *agenda.Lock, op *definition.Operation, call *wire.Call) (result wire.Result, effects []byte, earlierBytes int) {
+	t.intent, t.levels = newIntent(t.intentsOf(held), t.key), nil
+	earlierBytes = t.intent.earlierBytes
 	if op == nil {
 		result = t.remember(call)
 	} else {
@@ -128,5 +144,5 @@ func (t *tx) runOverIntents(held *agenda.Lock, op *definition.Operation, call *w
 		// The transaction will abort, and then wait for the key to leave the revision that it has without the intents.
 		result = wire.Waited(t.seenRevision(), wait)
 	}
-	return result, effects
+	return result, effects, earlierBytes
 }

@@ -2,6 +2,8 @@ package apply
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -253,4 +255,39 @@ func TestASealedShardBeginsAndCommitsNothing(t *testing.T) {
 	a.want(a.builtIn(wire.OpCall, "c", wire.Encode(&pb.TransactionRequest{Id: id[:], Operation: "do"})), wire.Invalid, "being dropped")
 	a.tell(wire.OpCommit, expired)
 	a.wantBoth("")
+}
+
+func TestNoLockIsTakenThatNothingWouldRelease(t *testing.T) {
+	a := onTwoKeys(t)
+	a.pass(base.TransactionLease)
+	a.runErrands()
+	a.wantKind(a.try("a", note("late")), expired)
+
+	a.home = &pb.Address{Space: 99}
+	a.wantKind(a.try("b", note("homeless")), expired)
+	a.wantBoth("")
+}
+
+func TestATransactionCommitsOnlyIfItsHomeCanTellEveryKey(t *testing.T) {
+	a := onTwoKeys(t)
+	a.locked = append(a.locked, &pb.Address{Space: 99, Key: []byte("c")})
+	a.tell(wire.OpCommit, expired)
+	a.wantBoth("")
+}
+
+func TestAKeysIntentsAreLimitedByWhatTheirCommitWrites(t *testing.T) {
+	a, key := newRig(t, false).attempt(1), strings.Repeat("k", base.MaxKeyBytes)
+	sends := slices.Repeat([]action{sendTo("b")}, 1500)
+	a.want(a.call(key, sends...), wire.OK, "")
+	a.want(a.call(key, sends...), wire.OK, "")
+	a.want(a.call(key, sends...), wire.Invalid, "more than the limit")
+	a.want(a.do("j"+key[1:], slices.Repeat(sends, 3)...), wire.Invalid, "more than the limit")
+}
+
+func TestATransactionThatLacksMemoryLetsGoOfItsLocks(t *testing.T) {
+	a := onTwoKeys(t)
+	for home, want := range map[*pb.Address]pb.TransactionReply_Kind{nil: pb.TransactionReply_KIND_BACK_OFF, a.home: pb.TransactionReply_KIND_NO_ROOM} {
+		a.room, a.home = Room{Locks: 2, Limit: 1}, home
+		a.wantKind(a.try("c"), want)
+	}
 }

@@ -170,7 +170,7 @@ func FuzzManifest(f *testing.F) {
 	f.Add(whole)
 	f.Add(body)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, data := range [][]byte{data, seal(firstFormat, data), seal(schemaFormat, data)} {
+		for _, data := range [][]byte{data, seal(firstFormat, data), seal(secondFormat, data)} {
 			manifest, err := decodeManifest(manifestName, data)
 			if err != nil {
 				continue

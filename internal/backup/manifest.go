@@ -23,15 +23,18 @@ type format int
 
 const (
 	firstFormat format = 1
-	// schemaFormat adds Extent.schemas.
-	schemaFormat format = 2
-	newestFormat        = schemaFormat
+	// secondFormat adds Extent.schemas, Manifest.one_moment and the records of messages and transactions.
+	secondFormat format = 2
+	newestFormat        = secondFormat
 )
 
 func formatOf(manifest *sharddpb.Manifest) format {
+	if manifest.GetOneMoment() {
+		return secondFormat
+	}
 	for _, space := range manifest.GetSpaces() {
 		if len(schemasOf(space.GetParts())) > 0 {
-			return schemaFormat
+			return secondFormat
 		}
 	}
 	return firstFormat

@@ -65,7 +65,7 @@ func held(s *pb.CutShard) bool { return s.GetIndex() != 0 }
 
 // New begins an attempt.
 func New(id base.CutID, spaces []base.SpaceID, patience int) *Coordinator {
-	c := &Coordinator{id: id, step: pb.CutAsk_STEP_PREPARE, patience: patience, byID: map[base.SpaceID]*space{}}
+	c := &Coordinator{id: id, step: pb.CutAsk_STEP_SURVEY, patience: patience, byID: map[base.SpaceID]*space{}}
 	for _, id := range spaces {
 		if c.byID[id] == nil {
 			c.byID[id] = &space{id: id, byStart: map[base.Position]*pb.CutShard{}}
@@ -93,6 +93,9 @@ func (c *Coordinator) Ask() *pb.CutAsk {
 
 // Answered takes a node's answer, and reports whether there is something new to ask.
 func (c *Coordinator) Answered(answer *pb.CutAnswer) bool {
+	if answer.GetStep() == pb.CutAsk_STEP_SURVEY && c.step != pb.CutAsk_STEP_SURVEY {
+		return false
+	}
 	for _, shard := range answer.GetShards() {
 		group, in := base.GroupID(shard.GetShard()), c.byID[base.SpaceID(shard.GetSpace())]
 		if answer.GetStep() != pb.CutAsk_STEP_RELEASE {
@@ -127,7 +130,15 @@ func (s *space) take(shard *pb.CutShard) bool {
 // advance takes every step whose time has come, and reports whether there was any.
 func (c *Coordinator) advance() bool {
 	was := c.step
-	if c.step == pb.CutAsk_STEP_PREPARE && !slices.ContainsFunc(c.spaces, func(s *space) bool { return !s.ready.whole }) {
+	unready := func(s *space) bool { return !s.ready.whole }
+	if c.step == pb.CutAsk_STEP_SURVEY && !slices.ContainsFunc(c.spaces, unready) {
+		c.step = pb.CutAsk_STEP_PREPARE
+		for _, s := range c.spaces {
+			clear(s.byStart)
+			s.ready = coverage{}
+		}
+	}
+	if c.step == pb.CutAsk_STEP_PREPARE && !slices.ContainsFunc(c.spaces, unready) {
 		c.step = pb.CutAsk_STEP_HOLD
 	}
 	if c.step == pb.CutAsk_STEP_HOLD && !slices.ContainsFunc(c.spaces, func(s *space) bool { return !s.held.whole }) {
@@ -151,7 +162,7 @@ func (c *Coordinator) Tick(ticksPerTimeout int, name func(base.SpaceID) string) 
 		return ""
 	}
 	for _, s := range c.spaces {
-		if c.step == pb.CutAsk_STEP_PREPARE && !s.ready.whole || c.step == pb.CutAsk_STEP_HOLD && !s.held.whole {
+		if c.step < pb.CutAsk_STEP_HOLD && !s.ready.whole || c.step == pb.CutAsk_STEP_HOLD && !s.held.whole {
 			return fmt.Sprintf("a shard of space %q has no leader, or is busy with another change: see `shardctl status`", name(s.id))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	survey  = pb.CutAsk_STEP_SURVEY
 	prepare = pb.CutAsk_STEP_PREPARE
 	hold    = pb.CutAsk_STEP_HOLD
 	release = pb.CutAsk_STEP_RELEASE
@@ -37,6 +38,11 @@ func answer(t *testing.T, c *Coordinator, step pb.CutAsk_Step, shard *pb.CutShar
 
 func TestACutCountsOnceEveryHoldHasOverlappedAllOthers(t *testing.T) {
 	c := New(1, []base.SpaceID{2, 3}, 2)
+	answer(t, c, survey, unheld(left), survey)
+	answer(t, c, survey, unheld(right), survey)
+	answer(t, c, survey, unheld(other), prepare)
+
+	answer(t, c, survey, unheld(left), prepare)
 	answer(t, c, prepare, unheld(right), prepare)
 	answer(t, c, prepare, unheld(other), prepare)
 	answer(t, c, prepare, unheld(left), hold)
@@ -61,6 +67,7 @@ func TestACutCountsOnceEveryHoldHasOverlappedAllOthers(t *testing.T) {
 
 func TestAShardThatSplitsBeforeItsHoldLeavesAHole(t *testing.T) {
 	c := New(1, []base.SpaceID{2}, 2)
+	answer(t, c, survey, &pb.CutShard{Shard: 2, Space: 2}, prepare)
 	answer(t, c, prepare, &pb.CutShard{Shard: 2, Space: 2}, hold)
 	answer(t, c, hold, left, hold)
 	var why string

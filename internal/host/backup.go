@@ -93,6 +93,9 @@ func rebase(request *sharddpb.LoadRequest, restore shardctl.Restoring) (*sharddp
 		if restore.ClusterVersion < base.ClusterV2 {
 			return nil, refusal.NeedsV2("a backup that holds messages or transactions")
 		}
+		if restore.Shard.Space.FSM {
+			return nil, errors.New("it has messages or transactions, in which an FSM takes no part")
+		}
 		if len(request.GetFormerSpaces()) != len(restore.Spaces) {
 			return nil, errors.New("it has messages or transactions, and does not say what their spaces were: use a newer shardctl")
 		}

@@ -45,6 +45,7 @@ func (h *Host) Refused(node base.NodeID) {
 		p.dead = true
 		h.setCondition(node, &p.Condition, group.Condition{})
 		h.each(func(s *slot) { s.Died(node) })
+		h.routeAround(node)
 	}
 }
 

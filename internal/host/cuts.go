@@ -29,6 +29,8 @@ type ledCut struct {
 	*cut.Coordinator
 	wanted   []base.SpaceID
 	patience int
+	// gone has the spaces that had been dropped when the attempt began. No lock can depend on their records.
+	gone []base.SpaceID
 	// reply is nil once it has been called.
 	reply func(*sharddpb.CutResponse, *refusal.Error)
 }
@@ -55,7 +57,12 @@ func (h *Host) attemptCut(c *ledCut, spaces []base.SpaceID) {
 	if c.Coordinator != nil {
 		h.KeepCut(c.ID(), true)
 	}
-	c.Coordinator = cut.New(base.CutID(h.env.Raft.Rand.Uint64()|1), slices.DeleteFunc(slices.Clone(spaces), h.control.Dropped), c.patience)
+	for _, id := range spaces {
+		if h.control.Dropped(id) {
+			c.gone = append(c.gone, id)
+		}
+	}
+	c.Coordinator = cut.New(base.CutID(h.env.Raft.Rand.Uint64()|1), slices.DeleteFunc(slices.Clone(spaces), c.isGone), c.patience)
 	h.advanceCut(c)
 }
 
@@ -66,7 +73,7 @@ func (h *Host) advanceCut(c *ledCut) {
 		return
 	}
 	result, lacking := c.Result(c.wanted)
-	if lacking := slices.DeleteFunc(lacking, h.control.Dropped); len(lacking) > 0 {
+	if lacking := slices.DeleteFunc(lacking, c.isGone); len(lacking) > 0 {
 		h.env.Logger.Debug(string(event.CutWidened))
 		h.attemptCut(c, append(c.Spaces(), lacking...))
 		return
@@ -74,6 +81,8 @@ func (h *Host) advanceCut(c *ledCut) {
 	result.KeepEveryUs = uint64((time.Duration(h.tuning.ElectionTicks) * h.tuning.Tick * viewTimeouts / 10).Microseconds())
 	c.answer(result, nil)
 }
+
+func (c *ledCut) isGone(id base.SpaceID) bool { return slices.Contains(c.gone, id) }
 
 func (c *ledCut) answer(result *sharddpb.CutResponse, why *refusal.Error) {
 	reply := c.reply

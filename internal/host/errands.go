@@ -167,6 +167,13 @@ func (h *Host) resendTo(node base.NodeID) {
 	}
 }
 
+// routeAround has the parcels for a dead node sent to its shards' other replicas.
+func (h *Host) routeAround(node base.NodeID) {
+	if h.errands.router != nil {
+		h.routing().Died(node, errDisconnected)
+	}
+}
+
 // knownSpaces is the courier.Spaces of a host.
 type knownSpaces struct{ h *Host }
 

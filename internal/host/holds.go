@@ -21,7 +21,7 @@ type cutPart struct {
 	ask   *pb.CutAsk
 	from  base.NodeID
 	heard int
-	// early has the shards that were held in the first step, because they were idle.
+	// early has the shards that were held before the others, because they were idle.
 	early map[base.GroupID]bool
 	step  cutStep
 	views cutViews
@@ -151,6 +151,9 @@ func (h *Host) stepShard(p *cutPart, s *slot, idle bool) bool {
 	switch asked := p.ask.GetStep(); {
 	case !h.holds(s) || !s.Leads():
 		lost = true
+	case asked == pb.CutAsk_STEP_SURVEY && s.CouldHold():
+		answer = s.CutShard()
+	case asked == pb.CutAsk_STEP_SURVEY:
 	case asked == pb.CutAsk_STEP_RELEASE:
 		answer, lost = s.ReleaseHold(p.id)
 	case asked == pb.CutAsk_STEP_HOLD || idle:

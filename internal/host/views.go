@@ -46,7 +46,7 @@ func (h *Host) KeepView(v View, source *snapshot.Source) {
 	p.views.kept[v] = source
 }
 
-// TakeView hands out a view, which the caller must give back to KeepView or close.
+// TakeView hands out a view, which may have been read in part. The caller must give it back to KeepView or close.
 func (h *Host) TakeView(v View) (*snapshot.Source, *refusal.Error) {
 	views := &h.cutPart(v.Cut).views
 	source := views.kept[v]
@@ -54,7 +54,6 @@ func (h *Host) TakeView(v View) (*snapshot.Source, *refusal.Error) {
 		return nil, refusal.New(refusal.Unavailable, "node %s has no view of shard %d for this backup", h.env.Name, v.Group)
 	}
 	delete(views.kept, v)
-	source.Rewind()
 	return source, nil
 }
 

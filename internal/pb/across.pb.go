@@ -87,6 +87,8 @@ const (
 	TransactionReply_KIND_EXPIRED TransactionReply_Kind = 5
 	// The transaction has passed its limit of time, and is renewed no more.
 	TransactionReply_KIND_TOO_LONG TransactionReply_Kind = 6
+	// The leader's node has no memory for another lock, so the transaction must let go of those that it has.
+	TransactionReply_KIND_NO_ROOM TransactionReply_Kind = 7
 )
 
 // Enum value maps for TransactionReply_Kind.
@@ -99,6 +101,7 @@ var (
 		4: "KIND_YIELD",
 		5: "KIND_EXPIRED",
 		6: "KIND_TOO_LONG",
+		7: "KIND_NO_ROOM",
 	}
 	TransactionReply_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -108,6 +111,7 @@ var (
 		"KIND_YIELD":       4,
 		"KIND_EXPIRED":     5,
 		"KIND_TOO_LONG":    6,
+		"KIND_NO_ROOM":     7,
 	}
 )
 
@@ -380,8 +384,10 @@ type Delivery struct {
 	From      *Address               `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	FromSpace string                 `protobuf:"bytes,2,opt,name=from_space,json=fromSpace,proto3" json:"from_space,omitempty"`
 	// The receiver refuses a delivery that was born before its horizon.
-	Birth         int64           `protobuf:"varint,3,opt,name=birth,proto3" json:"birth,omitempty"`
-	Rows          []*Delivery_Row `protobuf:"bytes,4,rep,name=rows,proto3" json:"rows,omitempty"`
+	Birth int64           `protobuf:"varint,3,opt,name=birth,proto3" json:"birth,omitempty"`
+	Rows  []*Delivery_Row `protobuf:"bytes,4,rep,name=rows,proto3" json:"rows,omitempty"`
+	// The size of all that waits in the sender's outbox.
+	OutboxBytes   uint64 `protobuf:"varint,5,opt,name=outbox_bytes,json=outboxBytes,proto3" json:"outbox_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +448,13 @@ func (x *Delivery) GetRows() []*Delivery_Row {
 		return x.Rows
 	}
 	return nil
+}
+
+func (x *Delivery) GetOutboxBytes() uint64 {
+	if x != nil {
+		return x.OutboxBytes
+	}
+	return 0
 }
 
 // Mark says how far the messages between two keys have got. The receiver keeps one so that it runs no message twice,
@@ -1008,8 +1021,9 @@ type Backlog struct {
 	// The sender of the oldest overdue message, and what holds that up.
 	OldestKey []byte `protobuf:"bytes,3,opt,name=oldest_key,json=oldestKey,proto3" json:"oldest_key,omitempty"`
 	OldestWhy string `protobuf:"bytes,4,opt,name=oldest_why,json=oldestWhy,proto3" json:"oldest_why,omitempty"`
-	// The shard is sealed, and no other depends on its transaction records.
-	Sealed bool `protobuf:"varint,5,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// The shard is sealed, and it has nothing, or still something, to finish for other spaces.
+	Sealed  bool `protobuf:"varint,5,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Sealing bool `protobuf:"varint,7,opt,name=sealing,proto3" json:"sealing,omitempty"`
 	// The other spaces that hold the records for which its older locks wait.
 	AwaitedHomes  []uint64 `protobuf:"varint,6,rep,packed,name=awaited_homes,json=awaitedHomes,proto3" json:"awaited_homes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1077,6 +1091,13 @@ func (x *Backlog) GetOldestWhy() string {
 func (x *Backlog) GetSealed() bool {
 	if x != nil {
 		return x.Sealed
+	}
+	return false
+}
+
+func (x *Backlog) GetSealing() bool {
+	if x != nil {
+		return x.Sealing
 	}
 	return false
 }
@@ -1225,13 +1246,14 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\fR\x04text\x12\x1a\n" +
-	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"\xd7\x01\n" +
+	"\bpanicked\x18\x04 \x01(\bR\bpanicked\"\xfa\x01\n" +
 	"\bDelivery\x12+\n" +
 	"\x04from\x18\x01 \x01(\v2\x17.shardd.peer.v1.AddressR\x04from\x12\x1d\n" +
 	"\n" +
 	"from_space\x18\x02 \x01(\tR\tfromSpace\x12\x14\n" +
 	"\x05birth\x18\x03 \x01(\x03R\x05birth\x120\n" +
-	"\x04rows\x18\x04 \x03(\v2\x1c.shardd.peer.v1.Delivery.RowR\x04rows\x1a7\n" +
+	"\x04rows\x18\x04 \x03(\v2\x1c.shardd.peer.v1.Delivery.RowR\x04rows\x12!\n" +
+	"\foutbox_bytes\x18\x05 \x01(\x04R\voutboxBytes\x1a7\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\"6\n" +
@@ -1249,7 +1271,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12\x1a\n" +
 	"\bargument\x18\x05 \x01(\fR\bargument\x12\x14\n" +
 	"\x05query\x18\x06 \x01(\bR\x05query\x12+\n" +
-	"\x04keys\x18\a \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\"\xda\x02\n" +
+	"\x04keys\x18\a \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\"\xec\x02\n" +
 	"\x10TransactionReply\x129\n" +
 	"\x04kind\x18\x01 \x01(\x0e2%.shardd.peer.v1.TransactionReply.KindR\x04kind\x12\x10\n" +
 	"\x03age\x18\x02 \x01(\x03R\x03age\x12\x14\n" +
@@ -1257,7 +1279,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x06status\x18\x04 \x01(\rR\x06status\x12\x16\n" +
 	"\x06result\x18\x05 \x01(\fR\x06result\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x18\n" +
-	"\amachine\x18\a \x01(\tR\amachine\"\x82\x01\n" +
+	"\amachine\x18\a \x01(\tR\amachine\"\x94\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_DONE\x10\x01\x12\r\n" +
@@ -1266,7 +1288,8 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\n" +
 	"KIND_YIELD\x10\x04\x12\x10\n" +
 	"\fKIND_EXPIRED\x10\x05\x12\x11\n" +
-	"\rKIND_TOO_LONG\x10\x06\"m\n" +
+	"\rKIND_TOO_LONG\x10\x06\x12\x10\n" +
+	"\fKIND_NO_ROOM\x10\a\"m\n" +
 	"\n" +
 	"Remembered\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12 \n" +
@@ -1288,7 +1311,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x03why\x18\x04 \x01(\tR\x03why\x12\x17\n" +
 	"\await_us\x18\x05 \x01(\x04R\x06waitUs\x12\x17\n" +
 	"\x04seen\x18\x06 \x01(\x04H\x00R\x04seen\x88\x01\x01B\a\n" +
-	"\x05_seen\"\xb6\x01\n" +
+	"\x05_seen\"\xd0\x01\n" +
 	"\aBacklog\x12\x18\n" +
 	"\aoverdue\x18\x01 \x01(\x04R\aoverdue\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x04R\x06failed\x12\x1d\n" +
@@ -1296,7 +1319,8 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"oldest_key\x18\x03 \x01(\fR\toldestKey\x12\x1d\n" +
 	"\n" +
 	"oldest_why\x18\x04 \x01(\tR\toldestWhy\x12\x16\n" +
-	"\x06sealed\x18\x05 \x01(\bR\x06sealed\x12#\n" +
+	"\x06sealed\x18\x05 \x01(\bR\x06sealed\x12\x18\n" +
+	"\asealing\x18\a \x01(\bR\asealing\x12#\n" +
 	"\rawaited_homes\x18\x06 \x03(\x04R\fawaitedHomes\"{\n" +
 	"\x0fOpenTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12+\n" +

@@ -25,33 +25,37 @@ type CutAsk_Step int32
 
 const (
 	CutAsk_STEP_UNSPECIFIED CutAsk_Step = 0
+	// Say which shards could be held, so that none is held in vain.
+	CutAsk_STEP_SURVEY CutAsk_Step = 1
 	// Hold the idle shards, and checkpoint the busy ones.
-	CutAsk_STEP_PREPARE CutAsk_Step = 1
-	CutAsk_STEP_HOLD    CutAsk_Step = 2
-	CutAsk_STEP_RELEASE CutAsk_Step = 3
+	CutAsk_STEP_PREPARE CutAsk_Step = 2
+	CutAsk_STEP_HOLD    CutAsk_Step = 3
+	CutAsk_STEP_RELEASE CutAsk_Step = 4
 	// The cut counts, and its views are still being read.
-	CutAsk_STEP_KEEP CutAsk_Step = 4
+	CutAsk_STEP_KEEP CutAsk_Step = 5
 	// Let go of all that the cut has.
-	CutAsk_STEP_END CutAsk_Step = 5
+	CutAsk_STEP_END CutAsk_Step = 6
 )
 
 // Enum value maps for CutAsk_Step.
 var (
 	CutAsk_Step_name = map[int32]string{
 		0: "STEP_UNSPECIFIED",
-		1: "STEP_PREPARE",
-		2: "STEP_HOLD",
-		3: "STEP_RELEASE",
-		4: "STEP_KEEP",
-		5: "STEP_END",
+		1: "STEP_SURVEY",
+		2: "STEP_PREPARE",
+		3: "STEP_HOLD",
+		4: "STEP_RELEASE",
+		5: "STEP_KEEP",
+		6: "STEP_END",
 	}
 	CutAsk_Step_value = map[string]int32{
 		"STEP_UNSPECIFIED": 0,
-		"STEP_PREPARE":     1,
-		"STEP_HOLD":        2,
-		"STEP_RELEASE":     3,
-		"STEP_KEEP":        4,
-		"STEP_END":         5,
+		"STEP_SURVEY":      1,
+		"STEP_PREPARE":     2,
+		"STEP_HOLD":        3,
+		"STEP_RELEASE":     4,
+		"STEP_KEEP":        5,
+		"STEP_END":         6,
 	}
 )
 
@@ -490,19 +494,20 @@ const file_shardd_peer_v1_cut_proto_rawDesc = "" +
 	"\x04Held\x12\x10\n" +
 	"\x03cut\x18\x01 \x01(\x06R\x03cut\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
-	"\breleased\x18\x03 \x01(\bR\breleased\"\xed\x01\n" +
+	"\breleased\x18\x03 \x01(\bR\breleased\"\xfe\x01\n" +
 	"\x06CutAsk\x12\x10\n" +
 	"\x03cut\x18\x01 \x01(\x06R\x03cut\x12/\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1b.shardd.peer.v1.CutAsk.StepR\x04step\x12\x16\n" +
 	"\x06spaces\x18\x03 \x03(\x04R\x06spaces\x12\x1a\n" +
-	"\bpatience\x18\x04 \x01(\rR\bpatience\"l\n" +
+	"\bpatience\x18\x04 \x01(\rR\bpatience\"}\n" +
 	"\x04Step\x12\x14\n" +
-	"\x10STEP_UNSPECIFIED\x10\x00\x12\x10\n" +
-	"\fSTEP_PREPARE\x10\x01\x12\r\n" +
-	"\tSTEP_HOLD\x10\x02\x12\x10\n" +
-	"\fSTEP_RELEASE\x10\x03\x12\r\n" +
-	"\tSTEP_KEEP\x10\x04\x12\f\n" +
-	"\bSTEP_END\x10\x05\"\x80\x01\n" +
+	"\x10STEP_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vSTEP_SURVEY\x10\x01\x12\x10\n" +
+	"\fSTEP_PREPARE\x10\x02\x12\r\n" +
+	"\tSTEP_HOLD\x10\x03\x12\x10\n" +
+	"\fSTEP_RELEASE\x10\x04\x12\r\n" +
+	"\tSTEP_KEEP\x10\x05\x12\f\n" +
+	"\bSTEP_END\x10\x06\"\x80\x01\n" +
 	"\tCutAnswer\x12\x10\n" +
 	"\x03cut\x18\x01 \x01(\x06R\x03cut\x12/\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1b.shardd.peer.v1.CutAsk.StepR\x04step\x120\n" +

@@ -519,7 +519,9 @@ type RecoveryPlan struct {
 	Untouched []uint64              `protobuf:"varint,6,rep,packed,name=untouched,proto3" json:"untouched,omitempty"`
 	Pieces    []*RecoveryPlan_Piece `protobuf:"bytes,7,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	// The plan as an operator is told it, with the generation that it begins.
-	Report        *proto.RecoverResponse `protobuf:"bytes,8,opt,name=report,proto3" json:"report,omitempty"`
+	Report *proto.RecoverResponse `protobuf:"bytes,8,opt,name=report,proto3" json:"report,omitempty"`
+	// The cluster's version, which the empty pieces start at.
+	Format        uint32 `protobuf:"varint,9,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -608,6 +610,13 @@ func (x *RecoveryPlan) GetReport() *proto.RecoverResponse {
 		return x.Report
 	}
 	return nil
+}
+
+func (x *RecoveryPlan) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 // A new shard with one replica.
@@ -723,7 +732,7 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\n" +
 	"frozen_for\x18\t \x01(\x04R\tfrozenFor\x12C\n" +
 	"\ftransactions\x18\n" +
-	" \x03(\v2\x1f.shardd.peer.v1.OpenTransactionR\ftransactions\"\xb5\x03\n" +
+	" \x03(\v2\x1f.shardd.peer.v1.OpenTransactionR\ftransactions\"\xcd\x03\n" +
 	"\fRecoveryPlan\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x16\n" +
 	"\x06banned\x18\x02 \x03(\x04R\x06banned\x12\x1c\n" +
@@ -734,7 +743,8 @@ const file_shardd_peer_v1_recovery_proto_rawDesc = "" +
 	"\x06layout\x18\x05 \x01(\v2\x16.shardd.peer.v1.LayoutR\x06layout\x12\x1c\n" +
 	"\tuntouched\x18\x06 \x03(\x04R\tuntouched\x12:\n" +
 	"\x06pieces\x18\a \x03(\v2\".shardd.peer.v1.RecoveryPlan.PieceR\x06pieces\x122\n" +
-	"\x06report\x18\b \x01(\v2\x1a.shardd.v1.RecoverResponseR\x06report\x1af\n" +
+	"\x06report\x18\b \x01(\v2\x1a.shardd.v1.RecoverResponseR\x06report\x12\x16\n" +
+	"\x06format\x18\t \x01(\rR\x06format\x1af\n" +
 	"\x05Piece\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\x04R\x06source\x12\x18\n" +

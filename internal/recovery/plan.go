@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
+	rows "github.com/shardd/shardd/shardctl/layout"
 )
 
 // IDGap is how many IDs of spaces, shards and operations a recovery skips if the controller has lost
@@ -38,6 +39,7 @@ func makePlan(survivors []*pb.Inventory, banned []*sharddpb.Node, idGap uint64) 
 	if err != nil {
 		return nil, err
 	}
+	d.Format = d.layout.inForce(rows.MachineName)
 	for _, s := range survivors {
 		d.Time, d.Survivors = max(d.GetTime(), s.GetTime()), append(d.Survivors, uint64(idOf(s)))
 		report.Survivors = append(report.Survivors, s.GetNode().GetName())

@@ -117,6 +117,12 @@ func (r *Router) Unsent(id base.NodeID, cause error) {
 	}
 }
 
+// Died reports that a node's process has ended. It is sent nothing more until it is known to be back.
+func (r *Router) Died(id base.NodeID, cause error) {
+	r.Broken(id, cause)
+	r.node(id).cause = cause
+}
+
 func (r *Router) giveUp(p *parcel, cause error) {
 	r.land(p)
 	p.mayHaveRun()

@@ -57,7 +57,7 @@ func (s *story) countIn(r *restoration, key string) string {
 }
 
 func TestBackupWalksThroughMergesSplitsMovesAndCrashes(t *testing.T) {
-	tell(t, 4, shortLogs, func(s *story) {
+	tellWith(t, 4, func(p *plan) { p.firstFormat = base.ClusterV1; shortLogs(&p.tuning) }, func(s *story) {
 		left, _ := s.twoShards()
 		s.add(low)
 		s.add(high)

@@ -19,6 +19,8 @@ type Transaction struct {
 	rand  *rand.Rand
 	// age is when a shard first heard of it. It comes from there so that a client's clock gives it no advantage.
 	age base.Time
+	// crowded counts the attempts that have ended because a node lacked memory.
+	crowded int
 }
 
 // New returns a transaction that has not begun. random draws IDs, so no two clients may ever share its seed.
@@ -72,6 +74,7 @@ var (
 	errExpired = errors.New("the transaction's lease has run out, and it will run again")
 	errYields  = errors.New("an older transaction wants the key, and this one will run again")
 	errWaits   = errors.New("a handler has chosen to wait, and the transaction will run again afterwards")
+	errNoRoom  = errors.New("a node has no memory for more locks, and the transaction will run again")
 	errEnded   = errors.New("the transaction's function has returned")
 )
 

@@ -17,8 +17,12 @@ import (
 
 var errNotApplied = calling.ErrNotApplied
 
-// lockPatience is how long a transaction waits for a key's release before it looks again.
-const lockPatience = time.Second
+const (
+	// lockPatience is how long a transaction waits for a key's release before it looks again.
+	lockPatience = time.Second
+	// expiredPause gives a node that has refused a call the time to hear of a new space.
+	expiredPause = 20 * time.Millisecond
+)
 
 // call is one of the function's calls. It takes as many steps as it must to get its key.
 type call struct {
@@ -105,21 +109,47 @@ func (c *call) answered(outcome route.Outcome) {
 	case err != nil:
 		if c.first == c {
 			c.home = new(c.place())
+		} else if space, known := c.spaces[c.request.Space]; known {
+			// The abort lists the key, which may be locked. Otherwise that would stay so until it asked.
+			c.noteLock(c.place(), &pb.Address{Space: space, Key: []byte(c.request.Key)})
 		}
 		c.fail(doom{cause: fmt.Errorf("a call's outcome is not known, so the transaction is undone: %w", causeOf(err))})
 		c.finish(route.Outcome{})
 	case kind == pb.TransactionReply_KIND_DONE:
 		c.ran(reply)
 	case kind == pb.TransactionReply_KIND_WAIT:
+		c.backoffs = 0 // It is near the head of the line, and must not sleep through its turn.
 		c.wait(c.awaitKey(wire.AwaitsTurn, lockPatience))
 	case kind == pb.TransactionReply_KIND_BACK_OFF:
 		c.backoffs++
-		longest := waiting.Backoff{Min: time.Millisecond, Max: 200 * time.Millisecond}.After(c.backoffs)
-		c.wait(&route.Request{Kind: route.Pause, Length: longest - time.Duration(c.rand.Int64N(int64(longest/2)))})
+		c.wait(c.pause(waiting.Backoff{Min: time.Millisecond, Max: 200 * time.Millisecond}.After(c.backoffs)))
+	case kind == pb.TransactionReply_KIND_NO_ROOM:
+		c.makeRoom()
+		c.finish(route.Outcome{})
+	case kind == pb.TransactionReply_KIND_EXPIRED:
+		c.fail(doom{cause: errExpired, await: c.pause(expiredPause)})
+		c.finish(route.Outcome{})
 	default:
 		c.fail(doom{cause: errYields, await: c.awaitKey(wire.AwaitsTurn, lockPatience)})
 		c.finish(route.Outcome{})
 	}
+}
+
+// pause returns a request that takes between half of longest and all of it.
+func (t *Transaction) pause(longest time.Duration) *route.Request {
+	return &route.Request{Kind: route.Pause, Length: longest - time.Duration(t.rand.Int64N(int64(longest/2)))}
+}
+
+// makeRoom aborts an attempt whose locks a node has no memory for. If it waited, so might all the others that hold locks
+// there. A transaction that keeps meeting this is probably too large by itself.
+func (a *Attempt) makeRoom() {
+	const tries = 8
+	a.crowded++
+	if a.crowded == tries {
+		a.passLimit("a node has no memory for its locks: touch fewer keys at a time, or give the nodes more with --memory")
+		return
+	}
+	a.fail(doom{cause: errNoRoom, await: a.pause(waiting.Backoff{Min: 50 * time.Millisecond, Max: base.TransactionLease}.After(a.crowded))})
 }
 
 // causeOf takes calling.ErrUnknownOutcome off an error, since a call of a transaction that aborts has a known one.

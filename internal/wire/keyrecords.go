@@ -2,6 +2,7 @@ package wire
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -85,7 +86,8 @@ var KeyRecordKinds = [...]*KeyRecordKind{Timer, DelayedMessage, MessageMark, Loc
 
 // BetweenKeys reports whether a batch has any record of messages or transactions.
 func BetweenKeys(batch *sharddpb.Batch) bool {
-	return len(batch.GetDelayed())+len(batch.GetMarks())+len(batch.GetLocks())+len(batch.GetOutbox()) > 0
+	builtIn := func(timer *sharddpb.Batch_Annex) bool { return string(timer.GetName()) >= BuiltInTimers }
+	return len(batch.GetDelayed())+len(batch.GetMarks())+len(batch.GetLocks())+len(batch.GetOutbox()) > 0 || slices.ContainsFunc(batch.GetTimers(), builtIn)
 }
 
 // KeyRecordsOf yields all the key records in a batch, which may be nil.

@@ -48,7 +48,7 @@ func (p *parked) own() bool { return p.Request.Kind == route.Pause || p.Request.
 func newEngine(t testing.TB, d *disk.Disk) *engine {
 	return &engine{
 		t: t, disk: d, now: base.TimeOf(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)),
-		directory: base.Directory{Spaces: map[string]base.Space{}, Complete: true},
+		directory: base.Directory{Complete: true},
 	}
 }
 

@@ -47,7 +47,8 @@ func (e *engine) addShard(guest sim.GuestSpace, hashed bool) {
 	s := &shard{Shard: apply.New(meta, m), engine: e, machine: m}
 	s.Supervise(newPanicLog(e.t))
 	s.lead()
-	e.shards, e.directory.Spaces[space.Name] = append(e.shards, s), space
+	e.shards = append(e.shards, s)
+	e.directory.Add(space)
 }
 
 // lead tells the shard the time. No key is kept for the calls that have waited, since here they come back at once.

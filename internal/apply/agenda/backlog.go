@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
+	"github.com/shardd/shardd/internal/wire"
 )
 
 // overdueTimeouts is after how many election timeouts a message is overdue. A failover takes fewer.
@@ -85,12 +86,29 @@ func (a *Agenda) Backlog(sealed bool) *pb.Backlog {
 		a.takeCensus()
 	}
 	c := &a.census
-	sealed = sealed && a.transactions.committed == 0
 	if c.overdue+a.outboxes.failed+len(c.homes) == 0 && !sealed {
 		return nil
 	}
+	sealing := sealed && a.owesOtherSpaces()
 	return &pb.Backlog{
 		Overdue: uint64(c.overdue), Failed: uint64(a.outboxes.failed), OldestKey: []byte(c.oldest.Key), OldestWhy: c.oldest.Why,
-		Sealed: sealed, AwaitedHomes: c.homes,
+		Sealed: sealed && !sealing, Sealing: sealing, AwaitedHomes: c.homes,
 	}
+}
+
+// owesOtherSpaces reports whether a key in another space has yet to hear of a commit, or to get a message that is not
+// overdue.
+func (a *Agenda) owesOtherSpaces() bool {
+	foreign := func(key base.Address) bool { return key.Space != a.space.ID }
+	for _, r := range a.transactions.records { // unordered: any will do
+		if r.decision == wire.Committed && slices.ContainsFunc(r.keys, foreign) {
+			return true
+		}
+	}
+	for _, p := range a.outboxes.pairs { // unordered: any will do
+		if foreign(p.to) && len(p.waiting) > len(p.overdue(a.clock)) {
+			return true
+		}
+	}
+	return false
 }

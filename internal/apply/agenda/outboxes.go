@@ -207,6 +207,7 @@ func (p *pair) errand(a *Agenda, applied Applied) Errand {
 		return e
 	}
 	delivery, bytes := &pb.Delivery{From: wire.AddressProto(own), FromSpace: a.space.Name, Birth: birth}, 0
+	delivery.OutboxBytes = uint64(a.outboxes.byKey[p.from])
 	for i, m := range p.waiting {
 		bytes += m.bytes
 		if i == deliveryMessages || i > 0 && bytes > deliveryBytes {

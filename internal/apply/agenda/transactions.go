@@ -21,9 +21,7 @@ const (
 type transactions struct {
 	locks   map[string]*heldLock
 	records map[recordID]*record
-	// committed counts the records that say so.
-	committed int
-	bytes     int
+	bytes   int
 }
 
 // Lock is a key's lock, and what is known of its intents without reading them.
@@ -74,14 +72,15 @@ func (a *Agenda) Recorded(key string, id base.TransactionID) bool {
 	return a.transactions.records[recordID{key, id}] != nil
 }
 
-// FirstWritten returns the first position in span whose key is wanted and has intents, under a lock that was taken no
-// later than at that revision.
+// FirstWritten returns the first position in span whose key is wanted and has intents. The span's start counts only
+// if its lock was taken no later than at that revision, so that a scan gets past a key that is locked again and again.
 func (a *Agenda) FirstWritten(span, wanted base.Span, takenBy base.Revision) (first base.Position, found bool) {
 	for key, l := range a.transactions.locks { // unordered: only the lowest counts
-		if !l.Writes || l.Taken > takenBy || !wanted.Contains(base.Position(key)) {
+		if !l.Writes || !wanted.Contains(base.Position(key)) {
 			continue
 		}
-		if position := a.space.Position(key); span.Contains(position) && (!found || position < first) {
+		position := a.space.Position(key)
+		if span.Contains(position) && (!found || position < first) && (position != span.Start || l.Taken <= takenBy) {
 			first, found = position, true
 		}
 	}
@@ -180,7 +179,7 @@ func (a *Agenda) noteRecord(id recordID, change Record) error {
 	ts := &a.transactions
 	r := ts.records[id]
 	if r != nil {
-		ts.count(r, -1)
+		ts.bytes -= r.memory
 	}
 	if change.Time == 0 {
 		if r != nil {
@@ -206,16 +205,9 @@ func (a *Agenda) noteRecord(id recordID, change Record) error {
 		r.keys = append(r.keys, wire.AddressOf(key))
 		r.memory += addressMemory + len(key.GetKey())
 	}
-	ts.count(r, +1)
+	ts.bytes += r.memory
 	a.changed(&r.task)
 	return nil
-}
-
-func (ts *transactions) count(r *record, sign int) {
-	ts.bytes += sign * r.memory
-	if r.decision == wire.Committed {
-		ts.committed += sign
-	}
 }
 
 func (r *record) wait(clock Clock) time.Duration {

@@ -76,7 +76,8 @@ func (s store) heirs(plan *pb.RecoveryPlan) ([]*apply.Checkpoint, error) {
 			continue
 		case source == 0:
 			empty := apply.FirstMeta(d, now)
-			empty.Version = version
+			empty.Version, empty.Format = version, base.ClusterVersionOf(plan.GetFormat())
+			empty.Blank = empty.RunsOnce()
 			heirs = append(heirs, apply.New(empty, nil).Checkpoint())
 			continue
 		case s.replicas[source].State == nil:
