@@ -12,7 +12,8 @@ const misbootError = 16 * time.Hour
 
 // misboots is the state of the fault of starting a node with a wrong clock.
 type misboots struct {
-	// active is set while some node has such a clock. Two that were wrong alike could outvote a third.
+	// active is set while some node has such a clock, and until its peers have forgotten that. Two that were wrong alike
+	// could outvote a third.
 	active bool
 }
 
@@ -30,7 +31,8 @@ func (n *node) misboot() {
 		if restarts {
 			n.kill()
 		}
-		n.misboots.active, n.wall.offset = false, n.wall.offset-wrong
+		n.wall.offset -= wrong
+		n.after(3*n.electionTimeout(), func() { n.misboots.active = false })
 		if restarts {
 			n.start()
 		}
