@@ -4,13 +4,13 @@ func closingMutants() []mutant {
 	return []mutant{
 		{
 			name: "drop-frees-the-name-at-once", file: "shardctl/drop.go",
-			old:    "dropped.Closing = &pb.Closing{Moves: movesUnderWay(e.Layout, in)}",
+			old:    "dropped.Closing = &pb.Closing{Moves: movesUnderWay(l, in)}",
 			new:    "dropped.Closing = nil",
 			checks: []check{story("ADroppedSpaceOnIsolatedNodes")},
 		},
 		{
 			name: "drop-forgets-a-move", file: "shardctl/drop.go",
-			old:    "&pb.Closing{Moves: movesUnderWay(e.Layout, in)}",
+			old:    "&pb.Closing{Moves: movesUnderWay(l, in)}",
 			new:    "&pb.Closing{}",
 			checks: []check{story("ADroppedSpaceHoldsItsNameForAMove")},
 		},

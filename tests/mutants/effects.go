@@ -67,8 +67,8 @@ func effectMutants() []mutant {
 		},
 		{
 			name: "evaluation-misses-a-pending-idempotency-record", file: "internal/apply/effects.go",
-			old:    "t.shard.pending.keys.PutKeyRecord(id, record)",
-			new:    "",
+			old:    "\t}\n\tt.shard.pending.keys.PutKeyRecord(id, record)",
+			new:    "\t}",
 			checks: []check{{"internal/apply", "^TestDeltasDoWhat"}},
 		},
 		{

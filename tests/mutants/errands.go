@@ -18,8 +18,8 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "both-halves-keep-all-timers", file: "internal/apply/split.go",
-			old:    "s.timers = nil",
-			new:    "",
+			old:    "s.timers, s.meta.Hold = nil, Hold{}",
+			new:    "s.meta.Hold = Hold{}",
 			checks: []check{unit("TimersFollowTheirKeys")},
 		},
 		{
@@ -126,8 +126,8 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "snapshot-leaves-out-idempotency-records", file: "internal/storage/statedb/export.go",
-			old:    "!r.lapsed(base.Time(e.state.GetTime()))",
-			new:    "!r.Kind.Lapses",
+			old:    "!r.Kind.Lapsed(r.Time, e.state)",
+			new:    "r.Kind.Lapses != wire.ByTime",
 			checks: []check{seeds()},
 		},
 		{

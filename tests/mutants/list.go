@@ -8,6 +8,9 @@ func story(name string) check  { return check{"internal/sim", "^Test" + name} }
 func seeds() check             { return check{"internal/sim", "^TestFixedSeeds$"} }
 func script(file string) check { return check{"internal/raft", "^TestScripts$/^" + file + "$"} }
 
+// applier is one of the tests of a single shard's state.
+func applier(name string) check { return check{"internal/apply", "^Test" + name} }
+
 func mutants() []mutant {
 	return slices.Concat(
 		raftMutants(),
@@ -37,5 +40,8 @@ func mutants() []mutant {
 		fullDiskMutants(),
 		barMutants(),
 		speedMutants(),
+		messageMutants(),
+		transactionMutants(),
+		cutMutants(),
 	)
 }

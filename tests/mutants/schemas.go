@@ -22,8 +22,8 @@ func schemaMutants() []mutant {
 		},
 		{
 			name: "leader-evaluates-before-its-schema-is-recorded", file: "group/propose.go",
-			old:    "if r.awaitsSchema() {",
-			new:    "if r.awaitsSchema() && r.seen.Established {",
+			old:    "if r.awaitsSchema() ||",
+			new:    "if r.awaitsSchema() && r.seen.Established ||",
 			checks: []check{story("LeaderRecordsItsSchema")},
 		},
 		{

@@ -49,7 +49,8 @@ func timeMutants() []mutant {
 		},
 		{
 			name: "restore-carries-the-time-over", file: "internal/host/backup.go",
-			old:    "request = setBack(request, began)",
+			old:    "r.Back = ahead",
+			new:    "_ = ahead",
 			checks: []check{{"internal/host", "^TestRestoreSetsBack"}},
 		},
 	}
