@@ -48,14 +48,14 @@ mutants:
 	bin/mutants -only '$(ONLY)'
 
 # Runs real processes under faults for DURATION, at up to RATE calls a second if that is not 0.
-# The seed is a random one unless SEED is given. MIXED=1 starts on the last release, and SLIP=name
+# The seed is a random one unless SEED is given. BANK=1 plays a bank, MIXED=1 starts on the last release, and SLIP=name
 # makes only that one of the faults of people.
 DURATION ?= 1m
 RATE ?= 0
 chaos:
 	go build -o bin/ ./tests/chaos/cmd/chaos
 	bin/chaos -duration $(DURATION) -rate $(RATE) $(if $(filter file,$(origin SEED)),,-seed $(SEED)) \
-		$(if $(filter-out 0,$(MIXED)),-mixed) $(if $(SLIP),-slip '$(SLIP)')
+		$(if $(filter-out 0,$(MIXED)),-mixed) $(if $(filter-out 0,$(BANK)),-bank) $(if $(SLIP),-slip '$(SLIP)')
 
 # Upgrades real processes from the last release, which it builds from the repository's history.
 .PHONY: upgrade
