@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/txn"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -30,7 +31,8 @@ type loop struct {
 	router  *route.Router
 	effects route.Effects
 	// rand draws the IDs of clients and of transactions.
-	rand *rand.Rand
+	rand     *rand.Rand
+	throttle txn.Throttle
 	// stirred is set when a transaction has given the router an event, which it may do after a Flush.
 	stirred bool
 	links   map[base.NodeID]*link

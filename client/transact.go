@@ -23,7 +23,7 @@ func (c *Client) Transact(ctx context.Context, f func(t machine.Txn) error) erro
 		return route.Failed(false, errTiedToNode)
 	}
 	l := c.loops[rand.N(len(c.loops))]
-	return blocking.Run(ctx, transacting{l}, txn.New(transacting{l}, l.rand), f)
+	return blocking.Run(ctx, transacting{l}, txn.New(transacting{l}, l.rand, &l.throttle), f)
 }
 
 // TransactList has a node run a list of calls as one transaction, for a caller that lacks the machines' Go types. A

@@ -1204,7 +1204,9 @@ type Watch struct {
 	Argument       []byte `protobuf:"bytes,7,opt,name=argument,proto3" json:"argument,omitempty"`
 	IdempotencyKey []byte `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Whether the operation is a command. It then takes the right to write.
-	Command       bool `protobuf:"varint,9,opt,name=command,proto3" json:"command,omitempty"`
+	Command bool `protobuf:"varint,9,opt,name=command,proto3" json:"command,omitempty"`
+	// The ID of the transaction whose lock another waits for. The watch does not wait for any other lock.
+	Holder        []byte `protobuf:"bytes,10,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1300,6 +1302,13 @@ func (x *Watch) GetCommand() bool {
 		return x.Command
 	}
 	return false
+}
+
+func (x *Watch) GetHolder() []byte {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
 }
 
 // Asks for one page of a shard's keys, in order of position.
@@ -1625,7 +1634,7 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\bcommands\x18\x05 \x01(\fR\bcommands\x12\x18\n" +
 	"\aqueries\x18\x06 \x01(\fR\aqueries\x12#\n" +
 	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\x12&\n" +
-	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"\xf9\x01\n" +
+	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"\x91\x02\n" +
 	"\x05Watch\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x17\n" +
@@ -1635,7 +1644,9 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\toperation\x18\x06 \x01(\tR\toperation\x12\x1a\n" +
 	"\bargument\x18\a \x01(\fR\bargument\x12'\n" +
 	"\x0fidempotency_key\x18\b \x01(\fR\x0eidempotencyKey\x12\x18\n" +
-	"\acommand\x18\t \x01(\bR\acommand\"\xa0\x01\n" +
+	"\acommand\x18\t \x01(\bR\acommand\x12\x16\n" +
+	"\x06holder\x18\n" +
+	" \x01(\fR\x06holder\"\xa0\x01\n" +
 	"\x04Scan\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x1b\n" +
 	"\tkey_start\x18\x02 \x01(\fR\bkeyStart\x12\x17\n" +

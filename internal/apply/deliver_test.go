@@ -41,6 +41,7 @@ func TestAnOldDeliveryNeverRuns(t *testing.T) {
 	for range 8 {
 		r.visit(old)
 		r.pass(replyLife / 4)
+		r.restart() // This sweeps a mark that has lapsed.
 	}
 	r.wantNone(wire.OutboxRecord, wire.MessageMark)
 	r.wantLog("b", "1")
@@ -58,7 +59,9 @@ func TestAMarkLastsUntilItsSenderIsDone(t *testing.T) {
 	r.visit(r.onlyErrand(wire.OpDeliver))
 	r.pass(2 * replyLife)
 	r.report(retire, r.visit(retire))
+	r.restart()
 	r.pass(2 * replyLife)
+	r.restart()
 	r.runErrands()
 	r.wantLog("b", "12")
 }

@@ -31,8 +31,13 @@ func (t *tx) callInTransaction(id base.TransactionID, request *pb.TransactionReq
 	case !first && (lock.Home == own || !t.knowsSpace(lock.Home.Space)):
 		// Nothing would ever release this lock. A home that is no longer locked has had its decision.
 		reply.Kind = pb.TransactionReply_KIND_EXPIRED
+	case held != nil && first && request.GetSkipsLine():
+		reply.Kind = pb.TransactionReply_KIND_BACK_OFF
 	default:
 		reply.Kind = t.contend(&lock, held, first)
+	}
+	if reply.GetKind() == pb.TransactionReply_KIND_WAIT {
+		reply.Holder = held.ID[:]
 	}
 	if reply.GetKind() != pb.TransactionReply_KIND_DONE {
 		return wire.Result{Value: wire.Encode(reply)}

@@ -144,6 +144,22 @@ func TestOnlyAnOlderTransactionWaitsWhileItHoldsLocks(t *testing.T) {
 	younger.wantKind(younger.try("b"), pb.TransactionReply_KIND_YIELD)
 }
 
+func TestATransactionWaitsOnlyForTheHolderThatItWasToldOf(t *testing.T) {
+	holder := onTwoKeys(t)
+	waiter := holder.attempt(4)
+	waiter.call("x")
+	told := waiter.try("a").GetHolder()
+	for _, want := range []Watched{Held, Changed} {
+		if got, err := holder.WatchHolder(holder.db, []byte("a"), told); got != want || err != nil {
+			t.Fatalf("the watch gives %v and %v, want %v", got, err, want)
+		}
+		if want == Held {
+			holder.tell(wire.OpCommit, done)
+			holder.attempt(3).call("a")
+		}
+	}
+}
+
 func TestAFreedKeyGoesToPlainCallsAndThenToTheOldest(t *testing.T) {
 	r := newRig(t, false)
 	r.Lead(Leading{Term: 2, Turn: time.Second})

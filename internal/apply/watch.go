@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -93,6 +94,16 @@ func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision, idempotenc
 		return Changed, nil
 	}
 	return Held, nil
+}
+
+// WatchHolder is Watch for a transaction that has been told to wait for another. If a third has the key by now, that may be
+// an older one, and waiting for it could close a circle.
+func (s *Shard) WatchHolder(db *statedb.DB, key, holder []byte) (Watched, error) {
+	watched, err := s.Watch(db, key, wire.AwaitsTurn, nil)
+	if watched == Held && !bytes.Equal(s.unsettled.agenda.Lock(key).ID[:], holder) {
+		watched = Changed
+	}
+	return watched, err
 }
 
 // watchObstacle is Watch for a call that waits for a key's lock or its outbox.

@@ -75,6 +75,8 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 		return overLimit("watch's argument", len(watch.GetArgument()), wire.MaxWatchedArgumentBytes)
 	case len(watch.GetIdempotencyKey()) > base.MaxIdempotencyKeyBytes:
 		return overLimit("idempotency key", len(watch.GetIdempotencyKey()), base.MaxIdempotencyKeyBytes)
+	case len(watch.GetHolder()) > len(base.TransactionID{}):
+		return overLimit("transaction's ID", len(watch.GetHolder()), len(base.TransactionID{}))
 	case watch.GetWaitUs() > uint64(wire.MaxWait.Microseconds()):
 		return refusal.New(refusal.Invalid, "the watch is to last longer than the limit of %s", wire.MaxWait)
 	default:

@@ -83,6 +83,8 @@ type Read struct {
 func (r *Read) answer(shard *apply.Shard, db *statedb.DB, now base.Time) (err error) {
 	scan, watch := r.Parcel.GetScan(), r.Parcel.GetWatch()
 	switch stale := r.Parcel.GetRead() == sharddpb.Read_READ_STALE; {
+	case len(watch.GetHolder()) > 0:
+		r.Watched, err = shard.WatchHolder(db, watch.GetKey(), watch.GetHolder())
 	case watch != nil:
 		r.Watched, err = shard.Watch(db, watch.GetKey(), base.Revision(watch.GetRevision()), watch.GetIdempotencyKey())
 	case scan != nil && stale:

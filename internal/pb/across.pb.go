@@ -589,7 +589,9 @@ type TransactionRequest struct {
 	Argument  []byte `protobuf:"bytes,5,opt,name=argument,proto3" json:"argument,omitempty"`
 	Query     bool   `protobuf:"varint,6,opt,name=query,proto3" json:"query,omitempty"`
 	// In a commit or an abort, the keys that are locked besides the home.
-	Keys          []*Address `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
+	Keys []*Address `protobuf:"bytes,7,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Set on a first call that would rather come again after a pause than stand in line for its key.
+	SkipsLine     bool `protobuf:"varint,8,opt,name=skips_line,json=skipsLine,proto3" json:"skips_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +675,13 @@ func (x *TransactionRequest) GetKeys() []*Address {
 	return nil
 }
 
+func (x *TransactionRequest) GetSkipsLine() bool {
+	if x != nil {
+		return x.SkipsLine
+	}
+	return false
+}
+
 // TransactionReply is the result of those commands.
 type TransactionReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -684,7 +693,9 @@ type TransactionReply struct {
 	Result []byte `protobuf:"bytes,5,opt,name=result,proto3" json:"result,omitempty"`
 	Bytes  uint64 `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// Set with a handler's error.
-	Machine       string `protobuf:"bytes,7,opt,name=machine,proto3" json:"machine,omitempty"`
+	Machine string `protobuf:"bytes,7,opt,name=machine,proto3" json:"machine,omitempty"`
+	// Set with KIND_WAIT, to the ID of the transaction that holds the key.
+	Holder        []byte `protobuf:"bytes,8,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -766,6 +777,13 @@ func (x *TransactionReply) GetMachine() string {
 		return x.Machine
 	}
 	return ""
+}
+
+func (x *TransactionReply) GetHolder() []byte {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
 }
 
 // Remembered is the argument of the commands that keep a whole transaction's reply under an idempotency key.
@@ -1263,7 +1281,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x11TransactionRecord\x124\n" +
 	"\bdecision\x18\x01 \x01(\x0e2\x18.shardd.peer.v1.DecisionR\bdecision\x12\x14\n" +
 	"\x05began\x18\x02 \x01(\x03R\x05began\x12+\n" +
-	"\x04keys\x18\x03 \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\"\xe0\x01\n" +
+	"\x04keys\x18\x03 \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\"\xff\x01\n" +
 	"\x12TransactionRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x10\n" +
 	"\x03age\x18\x02 \x01(\x03R\x03age\x12+\n" +
@@ -1271,7 +1289,9 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\toperation\x18\x04 \x01(\tR\toperation\x12\x1a\n" +
 	"\bargument\x18\x05 \x01(\fR\bargument\x12\x14\n" +
 	"\x05query\x18\x06 \x01(\bR\x05query\x12+\n" +
-	"\x04keys\x18\a \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\"\xec\x02\n" +
+	"\x04keys\x18\a \x03(\v2\x17.shardd.peer.v1.AddressR\x04keys\x12\x1d\n" +
+	"\n" +
+	"skips_line\x18\b \x01(\bR\tskipsLine\"\x84\x03\n" +
 	"\x10TransactionReply\x129\n" +
 	"\x04kind\x18\x01 \x01(\x0e2%.shardd.peer.v1.TransactionReply.KindR\x04kind\x12\x10\n" +
 	"\x03age\x18\x02 \x01(\x03R\x03age\x12\x14\n" +
@@ -1279,7 +1299,8 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x06status\x18\x04 \x01(\rR\x06status\x12\x16\n" +
 	"\x06result\x18\x05 \x01(\fR\x06result\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x04R\x05bytes\x12\x18\n" +
-	"\amachine\x18\a \x01(\tR\amachine\"\x94\x01\n" +
+	"\amachine\x18\a \x01(\tR\amachine\x12\x16\n" +
+	"\x06holder\x18\b \x01(\fR\x06holder\"\x94\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_DONE\x10\x01\x12\r\n" +

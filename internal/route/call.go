@@ -24,7 +24,8 @@ const (
 	Page
 	// Describe looks the space up afresh, for Outcome.Space.
 	Describe
-	// Await waits until Key has left the revision Seen, for Length at most. It may end earlier for no reason.
+	// Await waits until Key has left the revision Seen, for Length at most. It may end earlier for no reason. If it waits
+	// for a lock, Argument may be the holder's ID.
 	Await
 	// Pause waits for Length, and concerns no space.
 	Pause

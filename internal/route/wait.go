@@ -49,6 +49,9 @@ func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
 	w.token, w.lapses, w.sentTo, w.breaks = r.opts.Rand.Uint64(), w.ends, p.node, p.node.breaks
 	left := max(w.ends-r.now.Elapsed, 0)
 	watch := &sharddpb.Watch{Key: []byte(q.Key), Revision: uint64(w.seen), WaitUs: uint64(left.Microseconds()), Token: w.token}
+	if q.Kind == Await {
+		watch.Holder = q.Argument
+	}
 	if !w.bare {
 		w.lapses = r.now.Elapsed + wire.MaxWait
 		watch.Operation, watch.Argument = q.Operation, bytes.Clone(q.Argument)

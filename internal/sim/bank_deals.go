@@ -112,7 +112,7 @@ type dealing struct {
 // transact runs a deal until it commits or fails, or until patience has passed.
 func (c *client) transact(d deal, patience time.Duration, then func(error)) {
 	t := &dealing{stalling: &stalling{client: c}, deal: d, then: then}
-	t.transaction = txn.New(t.stalling, c.newRand())
+	t.transaction = txn.New(t.stalling, c.newRand(), &c.throttle)
 	c.after(patience+min(d.stall, 2*base.TransactionLease), func() {
 		t.late = true
 		for _, abandon := range t.abandons {

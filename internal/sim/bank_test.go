@@ -55,7 +55,7 @@ func (b branch) deal(d deal) (result error) {
 // openTransfer makes the calls of a transaction that moves 5. Its function returns when commit is called.
 func (b branch) openTransfer(from, to accountName) (commit func() (outcome func() error)) {
 	c := b.clients[0]
-	attempt, op := txn.New(&stalling{client: c}, c.newRand()).Begin(), b.beginOp()
+	attempt, op := txn.New(&stalling{client: c}, c.newRand(), &c.throttle).Begin(), b.beginOp()
 	for _, step := range []dealStep{{on: from, move: &move{Amount: -5}}, {on: to, move: &move{Amount: 5}}} {
 		var outcome *route.Outcome
 		attempt.Call(step.request(op.ID), func(o route.Outcome) { outcome = &o })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/txn"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -20,11 +21,12 @@ var (
 // but they break, and what was on one may still arrive afterwards.
 type client struct {
 	*world
-	place   int
-	wall    wallClock
-	router  *route.Router
-	effects route.Effects
-	streams map[base.NodeID]*stream
+	place    int
+	wall     wallClock
+	router   *route.Router
+	effects  route.Effects
+	throttle txn.Throttle
+	streams  map[base.NodeID]*stream
 	// flushDue is set while a Flush is planned, and wake is when the router's alarm will ring.
 	flushDue bool
 	wake     time.Duration

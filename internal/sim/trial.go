@@ -179,7 +179,8 @@ func (t *Trial) Think(then func()) { t.Sleep(t.w.about(t.w.think), then) }
 
 // NewTransaction returns a transaction of some client's.
 func (t *Trial) NewTransaction() *txn.Transaction {
-	return txn.New(trialCalls{t, pick(t.w.rand, t.w.clients...)}, t.w.newRand())
+	c := pick(t.w.rand, t.w.clients...)
+	return txn.New(trialCalls{t, c}, t.w.newRand(), &c.throttle)
 }
 
 // trialCalls is a client's router, for calls that keep a trial going.

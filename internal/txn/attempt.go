@@ -21,11 +21,14 @@ type Transaction struct {
 	age base.Time
 	// crowded counts the attempts that have ended because a node lacked memory.
 	crowded int
+	// standBacks counts the pauses that its throttle has had it make.
+	throttle   *Throttle
+	standBacks int
 }
 
 // New returns a transaction that has not begun. random draws IDs, so no two clients may ever share its seed.
-func New(calls route.Starter, random *rand.Rand) *Transaction {
-	return &Transaction{calls: calls, rand: random}
+func New(calls route.Starter, random *rand.Rand, throttle *Throttle) *Transaction {
+	return &Transaction{calls: calls, rand: random, throttle: throttle}
 }
 
 // Attempt is one run of a transaction's function.

@@ -36,6 +36,8 @@ type call struct {
 	// abandoned is why it is to take no further step, if it is not to.
 	abandoned error
 	backoffs  int
+	// skipsLine is what its last step said.
+	skipsLine bool
 }
 
 // Call runs a command or a query in the transaction, and calls done once. A handler's error undoes that call alone.
@@ -89,8 +91,10 @@ func (c *call) begin() {
 
 func (c *call) send() {
 	q := c.request
+	c.skipsLine = c.recorded == nil && c.standsBack()
 	q.Argument = wire.Encode(&pb.TransactionRequest{
 		Id: c.id, Age: int64(c.age), Home: c.recorded, Operation: q.Operation, Argument: q.Argument, Query: q.Kind == route.Query,
+		SkipsLine: c.skipsLine,
 	})
 	q.Kind, q.Operation, q.Read = route.Command, wire.OpCall, 0
 	c.step = c.start(q, c.answered)
@@ -119,10 +123,14 @@ func (c *call) answered(outcome route.Outcome) {
 		c.ran(reply)
 	case kind == pb.TransactionReply_KIND_WAIT:
 		c.backoffs = 0 // It is near the head of the line, and must not sleep through its turn.
-		c.wait(c.awaitKey(wire.AwaitsTurn, lockPatience))
+		await := c.awaitKey(wire.AwaitsTurn, lockPatience)
+		await.Argument = reply.GetHolder()
+		c.wait(await)
+	case kind == pb.TransactionReply_KIND_BACK_OFF && c.skipsLine:
+		c.wait(c.standBack())
 	case kind == pb.TransactionReply_KIND_BACK_OFF:
 		c.backoffs++
-		c.wait(c.pause(waiting.Backoff{Min: time.Millisecond, Max: 200 * time.Millisecond}.After(c.backoffs)))
+		c.wait(c.pause(waiting.Backoff{Min: time.Millisecond, Max: maxPause}.After(c.backoffs)))
 	case kind == pb.TransactionReply_KIND_NO_ROOM:
 		c.makeRoom()
 		c.finish(route.Outcome{})
@@ -130,9 +138,19 @@ func (c *call) answered(outcome route.Outcome) {
 		c.fail(doom{cause: errExpired, await: c.pause(expiredPause)})
 		c.finish(route.Outcome{})
 	default:
-		c.fail(doom{cause: errYields, await: c.awaitKey(wire.AwaitsTurn, lockPatience)})
+		c.yield()
 		c.finish(route.Outcome{})
 	}
+}
+
+// yield gives the attempt up for an older transaction that wants the call's key.
+func (c *call) yield() {
+	c.throttle.yielded()
+	await := c.awaitKey(wire.AwaitsTurn, lockPatience)
+	if c.standsBack() {
+		await = c.standBack()
+	}
+	c.fail(doom{cause: errYields, await: await})
 }
 
 // pause returns a request that takes between half of longest and all of it.

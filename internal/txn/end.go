@@ -60,6 +60,7 @@ func (a *Attempt) sendCommit() {
 	}
 	a.stopRenewing()
 	a.commit = a.callHome(wire.OpCommit, a.locked, func(kind pb.TransactionReply_Kind, err error) {
+		a.throttle.committed()
 		a.tell(err == nil && kind != pb.TransactionReply_KIND_DONE, err)
 		if errors.Is(err, errNotApplied) {
 			a.fail(doom{cause: err, final: true})

@@ -102,7 +102,7 @@ func (m *Memory) locked(ctx context.Context, f func(*engine) error) error {
 // Transact runs f as a transaction, with the locks and the limits of a cluster's.
 func (m *Memory) Transact(ctx context.Context, f func(machine.Txn) error) error {
 	var t *txn.Transaction
-	if err := m.locked(ctx, func(e *engine) error { t = txn.New(e, m.rand); return nil }); err != nil {
+	if err := m.locked(ctx, func(e *engine) error { t = txn.New(e, m.rand, new(txn.Throttle)); return nil }); err != nil {
 		return err
 	}
 	return blocking.Run(ctx, memoryLoop{m}, t, f)

@@ -91,6 +91,12 @@ func transactionMutants() []mutant {
 			checks: []check{applier("OnlyAnOlder")},
 		},
 		{
+			name: "transaction-waits-for-any-holder", file: "internal/apply/watch.go",
+			old:    "watched == Held && !bytes",
+			new:    "watched == NotOwned && !bytes",
+			checks: []check{applier("ATransactionWaitsOnlyFor")},
+		},
+		{
 			name: "freed-key-goes-to-a-newcomer", file: "internal/apply/lines.go",
 			old:    "len(l.ages) > 0 && l.ages[0] < age",
 			new:    "false",
