@@ -12,7 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/raft"
 )
 
-// Errands is work that a leader wants done on other shards. Each must come back to ErrandEnded, for as long as Wants
+// Errands is work that a leader wants done on other shards. Each must come back to ErrandEnded, for as long as WantsErrands
 // says so.
 type Errands struct {
 	Group base.GroupID

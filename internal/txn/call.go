@@ -172,7 +172,7 @@ func (a *Attempt) makeRoom() {
 
 // causeOf takes calling.ErrUnknownOutcome off an error, since a call of a transaction that aborts has a known one.
 func causeOf(err error) error {
-	if both, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only route.Failed's own wrapping is to come off.
+	if both, ok := err.(interface{ Unwrap() []error }); ok {
 		return both.Unwrap()[1]
 	}
 	return err
