@@ -114,9 +114,16 @@ func (r *dropDriver) obstacle(s *layout.Shard) string {
 }
 
 // mayBeAwaited reports whether a lock in another space waits for a record in this one, or some shard cannot say.
+// Spaces that are still being made, or are being dropped too, do not count: one may be stuck for this very drop.
 func (r *dropDriver) mayBeAwaited(space base.SpaceID) bool {
+	passing := map[base.SpaceID]bool{}
+	for _, op := range r.Layout.Operations.Running {
+		if op.Kind() == layout.KindCreate || op.Kind() == layout.KindDrop {
+			passing[op.SpaceID()] = true
+		}
+	}
 	for s := range r.Layout.UserShards() {
-		if in := r.Layout.Spaces[s.Space.ID]; in.ID == space || in.FSM || in.Hidden() {
+		if in := r.Layout.Spaces[s.Space.ID]; passing[in.ID] || in.FSM || in.Hidden() {
 			continue
 		}
 		if r.LeaderOf(s) == 0 || slices.Contains(r.ReportOf(s).GetBacklog().GetAwaitedHomes(), uint64(space)) {

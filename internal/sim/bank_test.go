@@ -320,3 +320,25 @@ func TestANewLeaderThatHasYetToApplyTheUpgradeRespectsLocks(t *testing.T) {
 		b.wantCash(payee, 6)
 	})
 }
+
+func TestRecoveryNamesATransactionThatItMayHaveTorn(t *testing.T) {
+	tell(t, 5, nil, func(s *story) {
+		n, b := s.nodes, branch{story: s}
+		groups := s.createSpace(3, middle)
+		s.succeeds(s.move(groups[0], n[0], n[1], n[2]))
+		s.succeeds(s.move(groups[1], n[3], n[4]))
+		b.openTransfer(payer, payee)
+		b.openTransfer(accountName{spaceName, accountKey(0)}, accountName{spaceName, "k\x001" + errandSuffix})
+		s.pass(s.tuning.Tick)
+		b.openTransfer(accountName{spaceName, "kz" + errandSuffix}, accountName{spaceName, "ka" + errandSuffix})
+		s.pass(s.tuning.Tick)
+		report := s.destroy(n[3], n[4]).recover()
+		s.expectFates(report, whole, empty)
+		// The survivors show that the third had its home in the lost shard. The first had not told its home of its other key.
+		torn := report.GetTorn()
+		s.expect(len(torn) == 1 && string(torn[0].GetKeys()[0].GetKey()) == "kz"+errandSuffix, "the torn transactions are %v", torn)
+		heir := s.shards()[1]
+		s.expect(s.oracle.group(heir).metas[base.InitialIndex].format == base.ClusterV2, "the empty shard began in the old format")
+		b.wantCash(accountName{spaceName, "ka" + errandSuffix}, 0)
+	})
+}
