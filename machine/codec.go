@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/strictjson"
 )
 
@@ -35,8 +36,9 @@ const (
 // codec converts a T. Neither encode nor decode returns memory that can be changed through what it
 // was given: that is all that stands between a handler and the engine's bytes.
 type codec[T any] struct {
-	encode func(T) ([]byte, error)
-	decode func([]byte, strictness) (T, error)
+	encoding definition.Encoding
+	encode   func(T) ([]byte, error)
+	decode   func([]byte, strictness) (T, error)
 	// decodeExact is tried first where builds need not agree. It succeeds only if the type knows all of the
 	// data. It may be nil, and where it fails decode has the last word.
 	decodeExact func([]byte) (T, bool)
@@ -148,6 +150,7 @@ func protoCodec[T any](zero proto.Message) codec[T] {
 	}
 	checkKnown := func(v T) error { return checkKnownFields(any(v).(proto.Message).ProtoReflect()) }
 	return codec[T]{
+		encoding: definition.Protobuf,
 		decodeExact: func(data []byte) (T, bool) {
 			v, err := parse(proto.Unmarshal, data)
 			return v, err == nil && checkKnown(v) == nil
@@ -184,7 +187,7 @@ func protoCodec[T any](zero proto.Message) codec[T] {
 
 func packerCodec[T any]() codec[T] {
 	c := jsonCodec[T]()
-	c.admit = nil
+	c.encoding, c.admit = definition.Packed, nil
 	c.encode = func(v T) ([]byte, error) { return any(&v).(Packer).AppendPacked(nil), nil }
 	c.decode = func(data []byte, _ strictness) (v T, err error) {
 		err = any(&v).(Packer).Unpack(bytes.Clone(data))

@@ -6,12 +6,14 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/exactjson"
 	"github.com/shardd/shardd/internal/strictjson"
 )
 
 func bytesCodec() codec[[]byte] {
 	return codec[[]byte]{
+		encoding: definition.Raw,
 		encode:   func(v []byte) ([]byte, error) { return bytes.Clone(v), nil },
 		decode:   func(data []byte, _ strictness) ([]byte, error) { return append([]byte{}, data...), nil },
 		fromJSON: rawFromJSON[[]byte](),
@@ -22,6 +24,7 @@ func bytesCodec() codec[[]byte] {
 
 func stringCodec() codec[string] {
 	return codec[string]{
+		encoding: definition.Raw,
 		// Encoded bytes are never changed, by the engine or by a Caller, so a string needs no copy.
 		encode:   func(v string) ([]byte, error) { return unsafe.Slice(unsafe.StringData(v), len(v)), nil },
 		decode:   func(data []byte, _ strictness) (string, error) { return string(data), nil },

@@ -111,6 +111,8 @@ func (o *operation[A, R]) register(r registration, query bool, traits []Trait, h
 		Query:            query,
 		Since:            since,
 		Run:              o.run,
+		Argument:         o.argument.erased(),
+		Result:           o.result.erased(),
 		JSONArgument:     o.argument.isJSON(),
 		AdmitArgument:    o.admitArgument,
 		ArgumentFromJSON: o.argumentFromJSON,

@@ -17,7 +17,8 @@ type Table[K TableKey, V any] struct {
 // NewTable registers a table. The name is stored with each row, so a short one saves space. It
 // panics if the name is bad or belongs to another Value or Table, or if V cannot be encoded.
 func NewTable[K TableKey, V any](m *Machine, name string) *Table[K, V] {
-	return &Table[K, V]{cell: newCell[V](m, "table", name, describeTable[K, V]), start: name + "\x00", end: name + "\x01"}
+	rows := newCell[V](m, "table", name, erasedKey[K](), describeTable[K, V])
+	return &Table[K, V]{cell: rows, start: name + "\x00", end: name + "\x01"}
 }
 
 // Get returns the row at key, or V's zero value if there is none.

@@ -3,6 +3,7 @@ package machine
 import (
 	"fmt"
 
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
 )
 
@@ -19,12 +20,12 @@ type cell[V any] struct {
 	codec codec[V]
 }
 
-func newCell[V any](m *Machine, kind, name string, describe func(name string) *pb.Stored) cell[V] {
+func newCell[V any](m *Machine, kind, name string, key *definition.RowKey, describe func(name string) *pb.Stored) cell[V] {
 	r := register(m, kind, name)
 	r.checkName()
 	c := cell[V]{field: field{machine: m, name: name}, codec: mustCodec[V](r, "its type")}
 	r.claim("field")
-	m.engine().AddField(describe(name))
+	m.engine().AddField(c.erased(key), describe(name))
 	return c
 }
 
@@ -87,7 +88,7 @@ type Value[V any] struct {
 // NewValue registers a field. The name is stored with each value, so a short one saves space. It
 // panics if the name is bad or belongs to another Value or Table, or if V cannot be encoded.
 func NewValue[V any](m *Machine, name string) *Value[V] {
-	return &Value[V]{newCell[V](m, "value", name, describeValue[V])}
+	return &Value[V]{newCell[V](m, "value", name, nil, describeValue[V])}
 }
 
 // Get returns the value, or V's zero value if it is not set.

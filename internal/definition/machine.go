@@ -77,6 +77,8 @@ type Operation struct {
 	// wire.OK, wire.Failed, wire.Invalid or wire.Waiting, and lets panics through. The engine keeps
 	// the result.
 	Run func(store Store, argument []byte) wire.Result
+	// Argument and Result are unset in a timer's handler.
+	Argument, Result Type
 	// JSONArgument is set if the argument's encoding is JSON, in which equal values can differ in their bytes.
 	JSONArgument bool
 	// AdmitArgument refuses an encoded argument that Run would take for something else, and returns
@@ -99,6 +101,8 @@ type Machine struct {
 	timers     map[string]*Operation
 	claimed    map[claim]bool
 	fields     []*pb.Stored
+	// typedFields has the same fields, by name.
+	typedFields map[string]*Field
 	// unhandled names the commands that have been declared, and have no handler yet.
 	unhandled []string
 	// newInstance is nil unless the machine is an FSM.
@@ -116,6 +120,7 @@ func NewMachine(name string) *Machine {
 	return &Machine{
 		name: name, version: base.FirstVersion,
 		operations: map[string]*Operation{}, timers: map[string]*Operation{Expiry: expire}, claimed: map[claim]bool{},
+		typedFields: map[string]*Field{},
 	}
 }
 

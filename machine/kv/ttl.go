@@ -86,6 +86,8 @@ type expiringJSON struct {
 	TTL string `json:"ttl" machine:"duration"`
 }
 
+func (*expiring) JSONShape() any { return expiringJSON{} }
+
 func (e *expiring) UnmarshalJSON(text []byte) error {
 	in, err := machine.DecodeJSON[expiringJSON](text)
 	if err != nil {

@@ -53,12 +53,16 @@ type revisionJSON struct {
 	given  bool
 }
 
+func (revisionJSON) JSONShape() any { return uint64(0) }
+
 func (r revisionJSON) MarshalJSON() ([]byte, error) { return json.Marshal(r.number) }
 
 func (r *revisionJSON) UnmarshalJSON(text []byte) error {
 	r.given = string(text) != "null"
 	return json.Unmarshal(text, &r.number)
 }
+
+func (*versioned) JSONShape() any { return versionedJSON{} }
 
 func (v *versioned) MarshalJSON() ([]byte, error) {
 	revision := revisionJSON{number: v.revision}
