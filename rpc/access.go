@@ -27,16 +27,25 @@ func (s *Server) authorize(ctx context.Context, method string) error {
 	if peer.ClaimsNode(ctx) {
 		need, what = certs.Node, "speaking as a node"
 	}
-	if err := id.Require(need, what); err != nil {
-		return refusal.New(refusal.Denied, "%v", err)
+	require := id.Require
+	if limitOf(method) != nil {
+		require = id.RequireSomewhere // The interceptors see to the rest.
+	}
+	if refused := denied(require(need, what)); refused != nil {
+		return refused
 	}
 	return nil
 }
 
-// mayCommand returns nil if the origin of a call may run commands.
-func (s *Server) mayCommand(ctx context.Context) *refusal.Error {
-	if err := s.self.Origin(ctx).Require(certs.Write, "a command"); err != nil {
-		return refusal.New(refusal.Denied, "%v", err)
+// mayCommand returns nil if the origin of a call may run commands in a space.
+func (s *Server) mayCommand(ctx context.Context, space string) *refusal.Error {
+	return denied(s.self.Origin(ctx).RequireIn(space, certs.Write, "a command"))
+}
+
+// denied turns the verdict on a certificate into a refusal, or nil.
+func denied(verdict error) *refusal.Error {
+	if verdict == nil {
+		return nil
 	}
-	return nil
+	return refusal.New(refusal.Denied, "%v", verdict)
 }

@@ -34,6 +34,7 @@ type Host interface {
 	Vet(parcel *sharddpb.Parcel) (wire.Vetted, *refusal.Error)
 	Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt))
 	Locate(request *sharddpb.LocateRequest) (*sharddpb.LocateResponse, *refusal.Error)
+	SpaceOf(group base.GroupID) (base.Space, bool)
 	Replica(group base.GroupID) (*sharddpb.ReplicaStatus, bool)
 	ReadLog(group base.GroupID, limit int, reply func(*sharddpb.ReadLogResponse, *refusal.Error))
 	Pin(group base.GroupID) (base.Index, base.Config, *refusal.Error)

@@ -63,8 +63,8 @@ func (s dataService) Call(ctx context.Context, request *sharddpb.CallRequest) (*
 		return nil, err
 	}
 	if !operation.Query {
-		if denied := s.mayCommand(ctx); denied != nil {
-			return nil, denied
+		if refused := s.mayCommand(ctx, request.GetSpace()); refused != nil {
+			return nil, refused
 		}
 	}
 	call, err := decodeCall(request, runs, operation)

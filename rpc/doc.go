@@ -13,6 +13,7 @@
 //
 //	the node           backend.go, loop.go
 //	who may call       intercept.go, access.go, rules.go, seats.go
+//	in which spaces    limits.go, limitrequests.go, limitresponses.go, limitparcels.go
 //	Data               data.go, stream.go, intake.go, usage.go, call.go, call_local.go
 //	Admin              admin.go, controller.go, replicas.go, backup.go, recovery.go
 //	to a shard         shardcaller.go, verify.go, digest.go, rebuild.go

@@ -33,6 +33,9 @@ func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.Una
 	if s.draining.Load() {
 		return nil, s.shuttingDown()
 	}
+	if call, limited := s.limited(ctx, info.FullMethod); limited {
+		return call.serve(ctx, request, handle)
+	}
 	return handle(ctx, request)
 }
 
@@ -46,5 +49,8 @@ func (s *Server) interceptStream(service any, stream grpc.ServerStream, info *gr
 		return err
 	}
 	defer leave()
+	if call, limited := s.limited(stream.Context(), info.FullMethod); limited {
+		stream = limitedStream{stream, call}
+	}
 	return handle(service, stream)
 }

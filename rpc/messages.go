@@ -81,7 +81,7 @@ func (s adminService) SettleMessage(ctx context.Context, request *sharddpb.Settl
 	unknown := refusal.New(refusal.NotFound, "there is no message %.128q: it may have been delivered or settled, and `shardctl messages` lists the rest", request.GetId())
 	id, ok := wire.ParseMessageID(request.GetId())
 	if !ok {
-		return nil, refusal.New(refusal.Invalid, "%.128q is not a message's ID: `shardctl messages` shows them", request.GetId())
+		return nil, notAMessageID(request.GetId())
 	}
 	spaces, err := look(ctx, backend.Loop, func() ([]base.Space, *refusal.Error) { return backend.Host.Controller().SpacesWithMessages() })
 	if err != nil {
@@ -105,6 +105,10 @@ func (s adminService) SettleMessage(ctx context.Context, request *sharddpb.Settl
 		_, err = failedCall(err)
 	}
 	return new(sharddpb.SettleMessageResponse), err
+}
+
+func notAMessageID(text string) error {
+	return refusal.New(refusal.Invalid, "%.128q is not a message's ID: `shardctl messages` shows them", text)
 }
 
 // callAsNode makes a call through the host's own router.

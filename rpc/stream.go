@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/waiting"
 	"github.com/shardd/shardd/internal/wire"
@@ -97,6 +98,7 @@ type clientStream struct {
 	stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]
 	budget *semaphore.Weighted
 	filled waiting.Signal
+	holder certs.Identity
 	// readOnly is the answer to commands, if the client's role allows none.
 	readOnly *refusal.Error
 	// backend is the one that vetted the parcels, and belongs to read. A halt detaches it from the
@@ -116,7 +118,8 @@ type clientStream struct {
 func (s dataService) Stream(stream grpc.BidiStreamingServer[sharddpb.StreamRequest, sharddpb.StreamResponse]) error {
 	c := &clientStream{server: s.Server, stream: stream, budget: semaphore.NewWeighted(maxStreamBytes), filled: waiting.NewSignal()}
 	c.watches = openWatches{}
-	c.readOnly = s.mayCommand(stream.Context())
+	c.holder = s.self.Origin(stream.Context())
+	c.readOnly = denied(c.holder.RequireSomewhere(certs.Write, "a command"))
 	defer c.close()
 	ended := s.spawn(c.read)
 	var response sharddpb.StreamResponse
@@ -197,7 +200,11 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 			c.deliver(refuseParcel(parcel, c.readOnly), weight, peer.Reading)
 			continue
 		}
+		var needs *parcelNeeds
 		backend, vetted, refused := c.server.vet(parcel)
+		if refused == nil {
+			needs, refused = needsOf(c.holder, vetted)
+		}
 		if refused != nil {
 			c.deliver(refuseParcel(parcel, refused), weight, peer.Reading)
 			continue
@@ -212,13 +219,14 @@ func (c *clientStream) admit(ctx context.Context, parcels []*sharddpb.Parcel) er
 			c.deliver(refuseParcel(parcel, c.server.tooManyCalls()), weight, peer.Reading)
 			continue
 		}
-		batch = append(batch, submission{vetted, c.server.admitted(parcel, weight, now)})
+		batch = append(batch, submission{vetted, needs, c.server.admitted(parcel, weight, now)})
 	}
 	return nil
 }
 
 type submission struct {
 	parcel wire.Vetted
+	needs  *parcelNeeds
 	ticket *ticket
 }
 
@@ -231,10 +239,15 @@ func (c *clientStream) post(batch []submission) {
 	backend.Loop.Post(func() {
 		for _, next := range batch {
 			t, does := next.ticket, peer.Effect(len(next.parcel.GetCommands()) > 0)
-			backend.Host.Submit(next.parcel, c.watches.track(next.parcel.Parcel, func(receipt *sharddpb.Receipt) {
+			reply := c.watches.track(next.parcel.Parcel, func(receipt *sharddpb.Receipt) {
 				c.deliver(receipt, t.weight, does)
 				s.answered(t, receipt)
-			}))
+			})
+			if refused := next.needs.check(backend.Host); refused != nil {
+				reply(refuseParcel(next.parcel.Parcel, refused))
+			} else {
+				backend.Host.Submit(next.parcel, reply)
+			}
 		}
 	})
 }

@@ -25,9 +25,6 @@ func (s dataService) Transact(ctx context.Context, request *sharddpb.TransactReq
 	if err := refuseKeyInMetadata(ctx); err != nil {
 		return nil, err
 	}
-	if denied := s.mayCommand(ctx); denied != nil {
-		return nil, denied
-	}
 	weight := s.weigh(request.SizeVT())
 	if !s.callBudget.TryAcquire(weight) {
 		return nil, s.tooManyCalls()

@@ -1,8 +1,6 @@
 package shardctl
 
 import (
-	"strings"
-
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/shardctl/layout"
@@ -33,14 +31,13 @@ func idleShard(e *env, d *layout.Draft, group base.GroupID) (*layout.Shard, *ref
 }
 
 func checkSpaceName(name string) *refusal.Error {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 	switch {
 	case name == "":
 		return refusal.New(refusal.Invalid, "a space needs a name")
 	case len(name) > base.MaxNameBytes:
 		return refusal.New(refusal.Invalid, "the space's name has %d bytes, and the limit is %d",
 			len(name), base.MaxNameBytes)
-	case strings.Trim(name, allowed) != "" || name[0] == '_' || name[0] == '-':
+	case !base.IsSpaceName(name):
 		return refusal.New(refusal.Invalid, "%s cannot name a space: use ASCII letters, digits, '-', '_' and '.', "+
 			"and do not start with '_' or '-'", words.Quote(name))
 	}

@@ -37,7 +37,7 @@ func (t *tx) callInTransaction(id base.TransactionID, request *pb.TransactionReq
 		reply.Kind = t.contend(&lock, held, first)
 	}
 	if reply.GetKind() == pb.TransactionReply_KIND_WAIT {
-		reply.Holder = held.ID[:]
+		reply.Holder = held.ID.Tag()
 	}
 	if reply.GetKind() != pb.TransactionReply_KIND_DONE {
 		return wire.Result{Value: wire.Encode(reply)}

@@ -100,7 +100,7 @@ func (s *Shard) Watch(db *statedb.DB, key []byte, seen base.Revision, idempotenc
 // an older one, and waiting for it could close a circle.
 func (s *Shard) WatchHolder(db *statedb.DB, key, holder []byte) (Watched, error) {
 	watched, err := s.Watch(db, key, wire.AwaitsTurn, nil)
-	if watched == Held && !bytes.Equal(s.unsettled.agenda.Lock(key).ID[:], holder) {
+	if watched == Held && !bytes.Equal(s.unsettled.agenda.Lock(key).ID.Tag(), holder) {
 		watched = Changed
 	}
 	return watched, err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -61,7 +62,7 @@ func write(t *testing.T, dir, name string, parts ...[]byte) {
 
 // forge makes a certificate directory as Issue does, but lets a test spoil the certificate.
 func forge(t *testing.T, ca, name string, role Role, changes ...func(*x509.Certificate)) string {
-	template := must(Request{Identity{name, role}, []string{loopback}, time.Now().AddDate(0, 1, 0)}.template())(t)
+	template := must(Request{Identity{Name: name, Role: role}, []string{loopback}, time.Now().AddDate(0, 1, 0)}.template())(t)
 	for _, change := range changes {
 		change(template)
 	}
@@ -117,7 +118,7 @@ func meet(t *testing.T, client, node *Store) (m meeting) {
 
 func (m meeting) want(t *testing.T, id Identity) meeting {
 	t.Helper()
-	if m.clientErr != nil || m.caller != (Caller{Identity: id}) {
+	if m.clientErr != nil || !reflect.DeepEqual(m.caller, Caller{Identity: id}) {
 		t.Fatalf("the client says %v and the node %+v, want %+v", m.clientErr, m.caller, id)
 	}
 	return m
@@ -135,7 +136,7 @@ func TestIssuedFiles(t *testing.T) {
 	ca, dir := newAuthority(t), t.TempDir()
 	// The authority's key is not handed out, even from its certificate's file.
 	write(t, ca, caFile, read(t, ca, caKeyFile), read(t, ca, caFile))
-	expires := must(Issue(dir, ca, Request{Identity{"n1", Node}, []string{"[::1]", "*.Example.com"}, time.Now().AddDate(5, 0, 0)}))(t)
+	expires := must(Issue(dir, ca, Request{Identity{Name: "n1", Role: Node}, []string{"[::1]", "*.Example.com"}, time.Now().AddDate(5, 0, 0)}))(t)
 	if expires.After(time.Now().AddDate(1, 0, 0)) {
 		t.Errorf("it expires at %v, after its authority", expires)
 	}
@@ -151,10 +152,10 @@ func TestIssuedFiles(t *testing.T) {
 		must(OpenNode(dir, host, slog.Default()))(t)
 	}
 	for _, host := range []string{"0.0.0.0", "10.0.0.256", "n1:7401", "http://n1", "a b", "a..b", "é.example", "*", strings.Repeat("a", 64)} {
-		wantError(t, Request{Identity: Identity{"n1", Node}, Hosts: []string{host}}.Check(), "cannot be used")
+		wantError(t, Request{Identity: Identity{Name: "n1", Role: Node}, Hosts: []string{host}}.Check(), "cannot be used")
 	}
 	for _, name := range []string{"", "a\nb", "\xff", strings.Repeat("a", 65)} {
-		wantError(t, Request{Identity: Identity{name, Read}}.Check(), "cannot be used")
+		wantError(t, Request{Identity: Identity{Name: name, Role: Read}}.Check(), "cannot be used")
 	}
 }
 
@@ -199,7 +200,7 @@ func TestEachFaultIsNamedAtBothEnds(t *testing.T) {
 func TestHolderCannotIssue(t *testing.T) {
 	ca := newAuthority(t)
 	reader := unchecked(t, forge(t, ca, "reader", Read))
-	template := must(Request{Identity{"promoted", Admin}, nil, time.Now().Add(time.Hour)}.template())(t)
+	template := must(Request{Identity{Name: "promoted", Role: Admin}, nil, time.Now().Add(time.Hour)}.template())(t)
 	cert, key, err := sign(template, &reader.loaded.Load().pair)
 	check(t, err)
 	write(t, reader.dir, certFile, cert, read(t, reader.dir, certFile))
@@ -271,7 +272,7 @@ func TestReloadKeepsTheLastGoodFiles(t *testing.T) {
 	store, peer := must(OpenNode(dir, loopback, slog.New(slog.NewTextHandler(&log, nil))))(t), openNode(t, forge(t, ca, "peer", Node))
 	wantShown := func(name string) {
 		t.Helper()
-		meet(t, store, peer).want(t, Identity{name, Node}).client.Close()
+		meet(t, store, peer).want(t, Identity{Name: name, Role: Node}).client.Close()
 	}
 	wantShown("first")
 	swap(second)
@@ -302,7 +303,7 @@ func TestConnectionEndsWithItsCertificate(t *testing.T) {
 		if time.Now().After(expires) {
 			continue
 		}
-		if awaitClose(t, m.want(t, Identity{"brief", Read}).client); time.Now().Before(expires) {
+		if awaitClose(t, m.want(t, Identity{Name: "brief", Role: Read}).client); time.Now().Before(expires) {
 			t.Error("it was closed early")
 		}
 		return
@@ -318,8 +319,8 @@ func TestDroppedAuthorityLosesOnlyItsOwnConnections(t *testing.T) {
 		return openNode(t, dir)
 	}
 	node, renewed, stale := open(fresh, "n1"), open(fresh, "renewed"), open(old, "stale")
-	kept := meet(t, renewed, node).want(t, Identity{"renewed", Node})
-	in, out := meet(t, stale, node).want(t, Identity{"stale", Node}), meet(t, node, stale).want(t, Identity{"n1", Node})
+	kept := meet(t, renewed, node).want(t, Identity{Name: "renewed", Role: Node})
+	in, out := meet(t, stale, node).want(t, Identity{Name: "stale", Role: Node}), meet(t, node, stale).want(t, Identity{Name: "n1", Role: Node})
 	write(t, node.dir, caFile, read(t, fresh, caFile))
 	awaitClose(t, in.client)
 	awaitClose(t, out.server)
@@ -351,11 +352,11 @@ openssl pkey -in alice/tls.key -aes128 -passout pass:secret -out locked/tls.key`
 		t.Fatalf("%v\n%s", err, output)
 	}
 	at := func(name string) string { return filepath.Join(dir, name) }
-	must(Issue(at("issued"), at("mid"), Request{Identity{"issued", Read}, nil, time.Now().Add(time.Hour)}))(t)
+	must(Issue(at("issued"), at("mid"), Request{Identity{Name: "issued", Role: Read}, nil, time.Now().Add(time.Hour)}))(t)
 	write(t, at("issued"), caFile, read(t, at("ca"), caFile))
 	node := openNode(t, at("n1"))
 	for name, role := range map[string]Role{"alice": Admin, "ec": Write, "pkcs1": Write, "ed": Write, "issued": Read} {
-		meet(t, must(Open(at(name)))(t), node).want(t, Identity{name, role})
+		meet(t, must(Open(at(name)))(t), node).want(t, Identity{Name: name, Role: role})
 	}
 	_, err := Open(at("locked"))
 	wantError(t, err, "has a passphrase")

@@ -90,8 +90,11 @@ func (r Request) template() (*x509.Certificate, error) {
 	if n := utf8.RuneCountInString(r.Name); n == 0 || n > maxNameRunes || !utf8.ValidString(r.Name) || strings.ContainsFunc(r.Name, unprintable) {
 		return nil, fmt.Errorf("the name %.80q cannot be used: give 1 to %d printable characters", r.Name, maxNameRunes)
 	}
+	if _, err := ParseIdentity(r.Name, r.Units()); err != nil {
+		return nil, fmt.Errorf("the certificate %w", err)
+	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: r.Name, OrganizationalUnit: []string{r.Role.String()}},
+		Subject:               pkix.Name{CommonName: r.Name, OrganizationalUnit: r.Units()},
 		NotBefore:             time.Now().Add(-clockSlack),
 		NotAfter:              r.Expires,
 		KeyUsage:              x509.KeyUsageDigitalSignature,

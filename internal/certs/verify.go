@@ -44,7 +44,8 @@ func (t trust) verify(chain []*x509.Certificate, usage x509.ExtKeyUsage, now tim
 // verifyNode checks the chain of a server.
 func (t trust) verifyNode(chain []*x509.Certificate, now time.Time) (verified, error) {
 	if id, err := identityOf(chain[0]); err == nil && id.Role != Node {
-		return verified{}, fmt.Errorf("%s has the role %s, and only the role node may serve: make one with `shardctl certs node`", describe(chain[0]), id.Role)
+		return verified{}, fmt.Errorf("%s has the role %.200s, and only the role node may serve: make one with `shardctl certs node`",
+			describe(chain[0]), strings.Join(id.Units(), ", "))
 	}
 	return t.verify(chain, x509.ExtKeyUsageServerAuth, now)
 }

@@ -1,7 +1,9 @@
 package peer
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"google.golang.org/grpc/metadata"
 	grpcpeer "google.golang.org/grpc/peer"
@@ -36,8 +38,8 @@ func (s Self) Client(ctx context.Context) (certs.Identity, *refusal.Error) {
 // Origin returns who first made a call, which is the client unless a node passed it on.
 func (s Self) Origin(ctx context.Context) certs.Identity {
 	id, _ := s.Client(ctx) // One that is refused has no role.
-	if role := incoming(ctx, metadataRole); role != "" && id.Role == certs.Node {
-		return certs.Identity{Name: incoming(ctx, metadataHolder), Role: certs.ParseRole(role)}
+	if units := incoming(ctx, metadataRole); units != "" && id.Role == certs.Node {
+		id, _ = certs.ParseIdentity(incoming(ctx, metadataHolder), strings.Split(units, ",")) // Nor has one that is malformed.
 	}
 	return id
 }
@@ -48,5 +50,7 @@ func (s Self) onBehalf(ctx context.Context) context.Context {
 		return ctx
 	}
 	id := s.Origin(ctx)
-	return metadata.AppendToOutgoingContext(ctx, metadataRole, id.Role.String(), metadataHolder, id.Name)
+	// With no word at all, the call would pass for this node's own.
+	units := cmp.Or(strings.Join(id.Units(), ","), id.Role.String())
+	return metadata.AppendToOutgoingContext(ctx, metadataRole, units, metadataHolder, id.Name)
 }

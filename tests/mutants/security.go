@@ -28,6 +28,24 @@ func securityMutants() []mutant {
 			checks: []check{readRole},
 		},
 		{
+			name: "limited-rpc-without-limit", file: "rpc/access.go",
+			old:    "	if limitOf(method) != nil {\n",
+			new:    "	if method != \"\" {\n",
+			checks: []check{{"node", "^TestLimitedCertificateOnEveryRPC$"}},
+		},
+		{
+			name: "limited-parcel-for-any-shard", file: "rpc/stream.go",
+			old:    "next.needs.check(backend.Host); refused != nil {",
+			new:    "next.needs.check(backend.Host); false {",
+			checks: []check{{"node", "^TestLimitedCertificateOnEveryRPC$"}},
+		},
+		{
+			name: "limited-transaction-names-any-space", file: "rpc/limitparcels.go",
+			old:    "	delete(n.named, space.ID)\n",
+			new:    "	clear(n.named)\n",
+			checks: []check{{"node", "^TestLimitedCertificateOnEveryRPC$"}},
+		},
+		{
 			name: "bad-certificate-means-dead", file: "rpc/peer/lane.go",
 			old:    "case errors.Is(err, syscall.ECONNREFUSED):",
 			new:    "case Distrusted(err) && !l.peers.warnings.since.IsZero(), errors.Is(err, syscall.ECONNREFUSED):",

@@ -66,10 +66,22 @@ func (h *handler) admit(route route, r *http.Request) (certs.Identity, error) {
 	if err != nil {
 		return nobody, refusal.New(refusal.Unauthenticated, "the node refuses the connection: %v", err)
 	}
-	if err := caller.Require(route.needs, route.pattern); err != nil {
+	if err := route.allows(caller, r); err != nil {
 		return nobody, refusal.New(refusal.Denied, "%v", err)
 	}
 	return caller, nil
+}
+
+// allows returns an error unless the holder of a certificate may have the route.
+func (route route) allows(holder certs.Identity, r *http.Request) error {
+	switch space := r.PathValue("space"); {
+	case !route.limited:
+		return holder.Require(route.needs, route.pattern)
+	case space != "":
+		return holder.RequireIn(space, route.needs, route.pattern)
+	default:
+		return holder.RequireSomewhere(route.needs, route.pattern)
+	}
 }
 
 // ownHost keeps out a page whose own name has been made to resolve to this node, and which the

@@ -49,6 +49,9 @@ type route struct {
 	pattern string
 	open    bool
 	needs   certs.Role
+	// limited lets in a certificate that is limited to some spaces. Such a route must show nothing about spaces but what
+	// Services tell the caller, since it is they that keep to the limit.
+	limited bool
 	// serve returns an error only if it has written nothing.
 	serve func(http.ResponseWriter, *http.Request) error
 }
@@ -61,18 +64,18 @@ func (h *handler) routes() []route {
 		{pattern: "GET /debug/pprof/{$}", needs: certs.Admin, serve: h.profiles},
 		{pattern: "GET /debug/pprof/{name}", needs: certs.Admin, serve: h.profile},
 
-		{pattern: "GET /{$}", needs: certs.Read, serve: h.page},
-		{pattern: "GET /dashboard/{file}", needs: certs.Read, serve: h.asset},
+		{pattern: "GET /{$}", needs: certs.Read, limited: true, serve: h.page},
+		{pattern: "GET /dashboard/{file}", needs: certs.Read, limited: true, serve: h.asset},
 
-		{pattern: "GET /v1/status", needs: certs.Read, serve: h.status},
-		{pattern: "GET /v1/nodes", needs: certs.Read, serve: h.nodes},
-		{pattern: "GET /v1/shards", needs: certs.Read, serve: h.shards},
-		{pattern: "GET /v1/shards/{shard}/replicas", needs: certs.Read, serve: h.replicas},
-		{pattern: "GET /v1/ops", needs: certs.Read, serve: h.operations},
-		{pattern: "GET /v1/messages", needs: certs.Read, serve: h.messages},
+		{pattern: "GET /v1/status", needs: certs.Read, limited: true, serve: h.status},
+		{pattern: "GET /v1/nodes", needs: certs.Read, limited: true, serve: h.nodes},
+		{pattern: "GET /v1/shards", needs: certs.Read, limited: true, serve: h.shards},
+		{pattern: "GET /v1/shards/{shard}/replicas", needs: certs.Read, limited: true, serve: h.replicas},
+		{pattern: "GET /v1/ops", needs: certs.Read, limited: true, serve: h.operations},
+		{pattern: "GET /v1/messages", needs: certs.Read, limited: true, serve: h.messages},
 		// The Data service knows which operations are commands, and refuses those to a reader.
-		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, serve: h.call},
-		{pattern: "POST /v1/transact", needs: certs.Write, serve: h.transact},
+		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, limited: true, serve: h.call},
+		{pattern: "POST /v1/transact", needs: certs.Write, limited: true, serve: h.transact},
 	}
 }
 
@@ -88,7 +91,7 @@ func newHandler(config Config) *handler {
 	for _, route := range h.routes() {
 		h.mux.Handle(route.pattern, h.guarded(route))
 	}
-	h.mux.Handle(anyPath, h.guarded(route{pattern: anyPath, needs: certs.Read, serve: h.noRoute}))
+	h.mux.Handle(anyPath, h.guarded(route{pattern: anyPath, needs: certs.Read, limited: true, serve: h.noRoute}))
 	return h
 }
 

@@ -43,9 +43,11 @@ func (d *days) addFlag(cmd *cobra.Command) {
 }
 
 type certificateView struct {
-	Dir     string    `json:"dir"`
-	Name    string    `json:"name,omitempty"`
-	Role    string    `json:"role,omitempty"`
+	Dir  string `json:"dir"`
+	Name string `json:"name,omitempty"`
+	Role string `json:"role,omitempty"`
+	// Spaces has a limited certificate's roles, as ROLE:SPACE. It then has no Role.
+	Spaces  []string  `json:"spaces,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -92,7 +94,7 @@ func (g *globals) nodeCertificateCommand() *cobra.Command {
 		Use:     "node DIR NAME",
 		Short:   "Make a node's certificate",
 		Example: "  shardctl certs node certs/n1 n1 --ca certs/ca --hosts n1.example.com,10.0.0.1",
-	}, func(request *certs.Request) error {
+	}, func(_ *cobra.Command, request *certs.Request) error {
 		request.Role, request.Hosts = certs.Node, hosts
 		if len(hosts) == 0 {
 			return errors.New("give --hosts: every name and IP address at which the node is dialled")
@@ -105,27 +107,58 @@ func (g *globals) nodeCertificateCommand() *cobra.Command {
 
 func (g *globals) clientCertificateCommand() *cobra.Command {
 	var role string
+	var spaces cli.List
 	roles := []string{certs.Admin.String(), certs.Write.String(), certs.Read.String()}
 	cmd := g.issue(&cobra.Command{
 		Use:   "client DIR NAME",
 		Short: "Make a client's certificate",
 		Long: `Make a client's certificate. The role read runs queries and sees the cluster's state, write also
-runs commands, and admin also changes the cluster.`,
-		Example: "  shardctl certs client certs/shop shop --ca certs/ca --role write",
-	}, func(request *certs.Request) error {
+runs commands, and admin also changes the cluster.
+
+With --spaces the role holds only in those spaces, and admin changes nothing of the layout. Write
+ROLE:SPACE to give one of them another role.`,
+		Example: `  shardctl certs client certs/shop shop --ca certs/ca --role write
+  shardctl certs client certs/till till --ca certs/ca --role write --spaces orders,read:prices`,
+	}, func(cmd *cobra.Command, request *certs.Request) (err error) {
 		request.Role = certs.ParseRole(role)
 		if request.Role == 0 || request.Role == certs.Node {
 			return fmt.Errorf("give --role as one of %s", strings.Join(roles, ", "))
 		}
-		return nil
+		if cmd.Flags().Changed("spaces") {
+			request.Identity, err = limitTo(spaces, request.Identity)
+		}
+		return err
 	})
+	cmd.Flags().Var(&spaces, "spaces", "limit the certificate to the spaces `S,S`, which need not exist yet")
 	cmd.Flags().StringVar(&role, "role", "", "what the client may do: `"+strings.Join(roles, "|")+"` (required)")
 	cli.CompleteFlag(cmd, "role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
+// limitTo returns an identity that has its role only in the spaces that --spaces lists.
+func limitTo(spaces []string, id certs.Identity) (certs.Identity, error) {
+	// An unset variable in a script must not yield a certificate for every space.
+	if len(spaces) == 0 {
+		return id, errors.New("--spaces is empty: name the spaces, or leave it out to allow them all")
+	}
+	var units []string
+	for _, space := range spaces {
+		if word, _, hasRole := strings.Cut(space, ":"); !hasRole {
+			space = id.Role.String() + ":" + space
+		} else if certs.ParseRole(word) == 0 {
+			return id, fmt.Errorf("%.140q does not start with a role: give SPACE or ROLE:SPACE, as in read:prices", space)
+		}
+		units = append(units, space)
+	}
+	limited, err := certs.ParseIdentity(id.Name, units)
+	if err != nil {
+		return id, fmt.Errorf("the certificate %w", err)
+	}
+	return limited, nil
+}
+
 // issue completes a command whose arguments are a directory and a name. fill adds what its own flags say.
-func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *cobra.Command {
+func (g *globals) issue(cmd *cobra.Command, fill func(*cobra.Command, *certs.Request) error) *cobra.Command {
 	var caDir string
 	life := holderDays
 	cli.DirectoryVar(cmd.Flags(), &caDir, "ca", "sign with ca.crt and ca.key from `CADIR` (required)")
@@ -139,7 +172,7 @@ func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *co
 		case caDir == "":
 			return cli.Usagef("give --ca: the directory that 'shardctl certs ca' wrote")
 		}
-		err := fill(&request)
+		err := fill(cmd, &request)
 		if err == nil {
 			err = request.Check()
 		}
@@ -150,8 +183,12 @@ func (g *globals) issue(cmd *cobra.Command, fill func(*certs.Request) error) *co
 		if err != nil {
 			return cannot(err, "make a certificate for %q", request.Name)
 		}
-		return g.output(cmd).result(certificateView{dir, request.Name, request.Role.String(), expires},
-			"wrote a certificate for %s, with the role %s, to %s; it expires on %s", request.Name, request.Role, dir, expires.Format(time.DateOnly))
+		v, rights := certificateView{Dir: dir, Name: request.Name, Role: request.Role.String(), Expires: expires}, "with the role"
+		if request.Limited() {
+			v.Role, v.Spaces, rights = "", request.Units(), "limited to"
+		}
+		return g.output(cmd).result(v, "wrote a certificate for %s, %s %s, to %s; it expires on %s",
+			request.Name, rights, strings.Join(request.Units(), ", "), dir, expires.Format(time.DateOnly))
 	}
 	return cmd
 }
