@@ -64,8 +64,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} is not in touch with a cluster."
-          description: "Check its network, its certificate and its log."
+          summary: "{{ $labels.instance }} is not in touch with a cluster, or has not caught up."
+          description: "Its /readyz says which. Check its network, its certificate and its log."
 
       - alert: SharddNodeHalted
         expr: shardd_halted == 1

@@ -45,6 +45,9 @@ type Config struct {
 	Join []string
 	// HTTP is the host and port of the probes, the JSON API and the dashboard: none if empty.
 	HTTP string
+	// HTTPHosts are further names by which HTTP may be asked for without Certs, such as a load balancer's. The node's name,
+	// the hosts of its addresses and of Join, and any IP address need not be listed. With Certs, every name is served.
+	HTTPHosts []string
 	// Zone names the node's failure domain. A shard's replicas are spread over zones.
 	Zone string
 	// Certs is a directory with ca.crt, tls.crt and tls.key. It turns on mutual TLS and roles. The
@@ -154,6 +157,12 @@ func (c *Config) checkAddresses() error {
 	if c.HTTP != "" {
 		if _, _, err := c.checkAddress("HTTP", c.HTTP); err != nil {
 			return err
+		}
+	}
+
+	for _, host := range c.HTTPHosts {
+		if !certs.IsHostName(host) || strings.HasPrefix(host, "*") {
+			return fmt.Errorf("the HTTP host %.256q cannot be used: give a whole name with no port, such as shardd.example.com; an IP address need not be listed", host)
 		}
 	}
 

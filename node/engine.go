@@ -17,6 +17,7 @@ import (
 	"github.com/shardd/shardd/internal/inject"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/ops/metrics"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/rpc"
 	"github.com/shardd/shardd/rpc/peer"
@@ -105,7 +106,7 @@ func startEngine(n *Node) (*engine, error) {
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
 	e.workers.Go(e.measureFiles)
-	e.looper.Go(func() { e.loop.run(tuning.Tick, e.host.Tick, e.flush) })
+	e.looper.Go(func() { e.loop.run(tuning.Tick, e.tick, e.flush) })
 	return e, nil
 }
 
@@ -117,9 +118,17 @@ func (r receiver) Retired(node base.NodeID) bool { return r.Controller().Retired
 func (e *engine) backend(own ownClient) *rpc.Backend {
 	return &rpc.Backend{
 		Peers: e.peers, Loop: e.loop, Host: e.host, Machines: e.machines,
-		Call: own.call, Transactor: own, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
+		Ready: e.ready, Call: own.call, Transactor: own, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
 	}
 }
+
+func (e *engine) tick() {
+	e.host.Tick()
+	e.host.TickReadiness(time.Since(e.started))
+}
+
+// ready runs on the loop.
+func (e *engine) ready() *refusal.Error { return e.host.Ready(time.Since(e.started)) }
 
 // flush ends a turn of the loop by handing out all that the turn's events gave rise to. The host
 // has already held back whatever must wait for a sync, so no order among these affects safety.

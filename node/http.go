@@ -10,14 +10,14 @@ import (
 
 // startHTTP serves the node's routes at Config.HTTP, if that is set.
 func (n *Node) startHTTP(ctx context.Context) {
-	hosts := []string{n.config.Name}
-	for _, address := range []string{n.config.HTTP, n.config.Listen, n.config.Advertise} {
+	hosts := append([]string{n.config.Name}, n.config.HTTPHosts...)
+	for _, address := range append([]string{n.config.HTTP, n.config.Listen, n.config.Advertise}, n.config.Join...) {
 		if host, _, _ := net.SplitHostPort(address); host != "" {
 			hosts = append(hosts, host)
 		}
 	}
 	handler := web.NewHandler(web.Config{
-		Services: n.server.InProcess(), Metrics: n.metricsHandler(),
+		Services: n.server.InProcess(), Metrics: n.metricsHandler(), Ready: n.server.Ready,
 		Running: n.running, Certs: n.self.Certs, Hosts: hosts, Memory: n.self.Memory,
 	})
 	web.Share(ctx, handler)

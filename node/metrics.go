@@ -39,7 +39,7 @@ func (n *Node) state() metrics.State {
 	began, read := time.Now(), make(chan *metrics.LoopState, 1)
 	e.loop.Post(func() {
 		controller := e.host.Controller()
-		ready = controller.Ready()
+		ready = e.ready() == nil
 		read <- &metrics.LoopState{Census: e.host.Census(), Status: controller.Status(), Controlling: controller.Serving()}
 	})
 	select {

@@ -64,6 +64,8 @@ type Backend struct {
 	Transactor machine.Transactor
 	// StageSnapshot takes in the snapshots that other nodes send.
 	StageSnapshot peer.Stage
+	// Ready runs on the loop, and returns why the node should not be sent clients, or nil.
+	Ready func() *refusal.Error
 	// ElectionTimeout is the measure of how long another node is waited for.
 	ElectionTimeout time.Duration
 }

@@ -69,13 +69,33 @@ func (s healthService) health(ctx context.Context, service string) healthpb.Heal
 	if !slices.Contains(healthNames(), service) {
 		return healthpb.HealthCheckResponse_SERVICE_UNKNOWN
 	}
-	if backend := s.backend.Load(); backend != nil {
-		ctx, cancel := context.WithTimeout(ctx, healthTimeout)
-		defer cancel()
-		// A loop that does not answer is not ready.
-		if ready, _ := look(ctx, backend.Loop, func() (bool, *refusal.Error) { return backend.Host.Controller().Ready(), nil }); ready {
-			return healthpb.HealthCheckResponse_SERVING
-		}
+	if s.Ready(ctx) != nil {
+		return healthpb.HealthCheckResponse_NOT_SERVING
 	}
-	return healthpb.HealthCheckResponse_NOT_SERVING
+	return healthpb.HealthCheckResponse_SERVING
+}
+
+// Ready returns nil if the node should be sent clients, and another node may be stopped. Anyone may ask, so the reasons
+// name nothing.
+func (s *Server) Ready(ctx context.Context) error {
+	// A node has its backend before it stops showing as halted.
+	halted := !s.self.Standing().Halted.IsZero()
+	backend := s.backend.Load()
+	switch {
+	case backend == nil && halted:
+		return refusal.New(refusal.Unavailable, "the node is halted for a recovery: if that was interrupted, run `shardctl recover` again")
+	case backend == nil:
+		return refusal.New(refusal.Uninitialised, "the node belongs to no cluster yet: run `shardctl init` if the cluster is not initialised")
+	}
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	why, err := look(ctx, backend.Loop, func() (*refusal.Error, *refusal.Error) { return backend.Ready(), nil })
+	switch {
+	case err != nil:
+		return refusal.New(refusal.Unavailable, "the node is too busy to answer")
+	case why != nil:
+		return why
+	default:
+		return nil
+	}
 }

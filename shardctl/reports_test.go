@@ -89,7 +89,7 @@ func TestStatus(t *testing.T) {
 	check(c.node(1), true, true)
 	check(c.node(2), false, false, "only the controller's leader, n1, knows the state of the shards")
 
-	equal(t, "a follower is ready", c.node(2).Ready(), true)
+	equal(t, "a follower is in touch", c.node(2).InTouch(), true)
 
 	c.node(1).Receive(2, &pb.Note{Body: &pb.Note_Beat{Beat: &pb.Beat{DiskFull: true, Boot: c.node(2).boot}}})
 	contains(t, strings.Join(c.node(1).Status().GetNotes(), "\n"), "the disk of node n2 is full")
@@ -109,7 +109,7 @@ func TestStatus(t *testing.T) {
 	check(c.node(2), false, false, "the controller has no leader, so the state of the shards is unknown; "+
 		`it needs a majority of its voters: bring back n1, n3, or see "shardctl recover --help" for nodes that are lost for good`,
 		"node n1 is not live; start it, or check the network to host1:7401", "node n3 is not live; start it, or check the network to host3:7401")
-	equal(t, "a node that is alone is ready", c.node(2).Ready(), false)
+	equal(t, "a node that is alone is in touch", c.node(2).InTouch(), false)
 	equal(t, "routes while the controller is down", len(c.node(2).Routes(2, "k", 10)), 1)
 
 	c.node(3).start()

@@ -109,7 +109,7 @@ func (r Request) template() (*x509.Certificate, error) {
 		switch {
 		case err == nil && !ip.IsUnspecified():
 			template.IPAddresses = append(template.IPAddresses, ip.AsSlice())
-		case err != nil && isHostName(host):
+		case err != nil && IsHostName(host):
 			template.DNSNames = append(template.DNSNames, strings.ToLower(strings.TrimSuffix(host, ".")))
 		default:
 			return nil, fmt.Errorf("the host %.80q cannot be used: give a name or IP address that others dial, with no port, such as n1.example.com or 10.0.0.1", host)
@@ -118,7 +118,8 @@ func (r Request) template() (*x509.Certificate, error) {
 	return template, nil
 }
 
-func isHostName(host string) bool {
+// IsHostName reports whether host is a DNS name, or a wildcard such as *.example.com.
+func IsHostName(host string) bool {
 	odd := func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_'
 	}

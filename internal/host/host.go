@@ -52,6 +52,7 @@ type Host struct {
 	handlers  handlers
 	errands   errands
 	cuts      cuts
+	readiness readiness
 	self      group.Condition
 	diskFree  uint64
 }

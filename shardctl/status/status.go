@@ -187,15 +187,15 @@ func (r *Reporter) inspectReplicas(s *layout.Shard, f *findings) {
 	}
 }
 
-// Ready reports whether this node should be sent clients. Shards serve without the controller, so
+// InTouch reports whether this node hears enough of its cluster to be sent clients. Shards serve without the controller, so
 // hearing most of the nodes is enough.
-func (r *Reporter) Ready() bool {
+func (r *Reporter) InTouch() bool {
 	members := make([]base.NodeID, len(r.layout.Members))
 	for i, node := range r.layout.Members {
 		members[i] = layout.IDOf(node)
 	}
 	leader, _ := r.view.Leader()
-	return !r.view.Leaving(r.view.Self) && (leader != 0 || layout.Majority(members, r.view.Live))
+	return leader != 0 || layout.Majority(members, r.view.Live)
 }
 
 // inspectCopies looks for shards of a space that have the wrong number of replicas, or too many in one zone.

@@ -24,8 +24,8 @@ func TestANodeThatIsCutOffIsNeitherHealthyNorReady(t *testing.T) {
 	v.Layout.Members = nodes
 	r := NewReporter(v, nil)
 	got := r.Status()
-	if got.GetHealthy() || r.Ready() || got.GetLiveNodes() != 1 {
-		t.Errorf("ready is %t, with status %v", r.Ready(), got)
+	if got.GetHealthy() || r.InTouch() || got.GetLiveNodes() != 1 {
+		t.Errorf("in touch is %t, with status %v", r.InTouch(), got)
 	}
 	for _, want := range []string{"the controller has no leader", "n2 is not live", "n3 is not live"} {
 		if !strings.Contains(strings.Join(got.GetProblems(), "\n"), want) {

@@ -49,7 +49,7 @@ func (h *handler) admit(route route, r *http.Request) (certs.Identity, error) {
 	var nobody certs.Identity
 	if host := (&url.URL{Host: r.Host}).Hostname(); h.Certs == nil && !h.ownHost(host) {
 		return nobody, refusal.New(refusal.Denied,
-			"without TLS the node answers only to its own names, and %.256q is not one: use its IP address or the host in --http or --advertise, or give it --certs", host)
+			"without TLS the node answers only to its own names, and %.256q is not one: use its IP address, or give it that name in --http-hosts, or give it --certs", host)
 	}
 	if h.crossSite(r) {
 		return nobody, refusal.New(refusal.Denied, "the request comes from a page of another site: call the node from a server, not from a browser")

@@ -57,6 +57,8 @@ func (s services) Invoke(context.Context, string, any, any, ...grpc.CallOption) 
 
 var noMetrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 
+func alwaysReady(context.Context) error { return nil }
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -94,7 +96,7 @@ func TestEveryRouteKeepsToItsRule(t *testing.T) {
 	check(t, errors.Join(certs.CreateAuthority(ca, time.Now().Add(time.Hour)), certs.CreateAuthority(foreign, time.Now().Add(time.Hour))))
 	store, err := certs.Open(issue(t, ca, certs.Node))
 	check(t, err)
-	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Running: t.Context(), Certs: store})
+	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Ready: alwaysReady, Running: t.Context(), Certs: store})
 	listener, err := Listen(t.Context(), "127.0.0.1:0")
 	check(t, err)
 	defer Serve(listener, h, store, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) }).Stop(0)
@@ -130,8 +132,6 @@ func TestEveryRouteKeepsToItsRule(t *testing.T) {
 			check(t, errors.Join(err, response.Body.Close()))
 			want := http.StatusOK
 			switch {
-			case route.pattern == "GET /readyz":
-				want = http.StatusServiceUnavailable // An empty status has no live nodes.
 			case caller.role >= rule.needs && route.pattern == "POST /v1/transact":
 				want = http.StatusBadRequest // The request has no body.
 			case caller.role >= rule.needs:
@@ -156,7 +156,7 @@ func TestARouteWithNoRuleServesNobody(t *testing.T) {
 }
 
 func TestOtherSitesAndNamesAreRefused(t *testing.T) {
-	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Running: t.Context(), Hosts: []string{"n1.test"}})
+	h := newHandler(Config{Services: services{}, Metrics: noMetrics, Ready: alwaysReady, Running: t.Context(), Hosts: []string{"n1.test"}})
 	for _, c := range []struct {
 		host      string
 		header    http.Header

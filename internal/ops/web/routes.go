@@ -18,6 +18,8 @@ type Config struct {
 	// Services reaches the node's Data and Admin services.
 	Services grpc.ClientConnInterface
 	Metrics  http.Handler
+	// Ready returns why the node should not be sent clients, in words that anyone may see, or nil.
+	Ready func(context.Context) error
 	// Running ends when the node begins to stop.
 	Running context.Context
 	// Certs is nil without TLS, and then every caller has every role.

@@ -20,6 +20,7 @@ func serveCommand(program string, machines []*machine.Machine) *cobra.Command {
 	var (
 		config    = node.Config{Machines: machines, TakeCrashOutput: true}
 		join      cli.Addresses
+		httpHosts cli.List
 		election  cli.Duration
 		heartbeat cli.Duration
 		budget    cli.Size
@@ -56,7 +57,7 @@ leadership over and exits 0. The log goes to standard error.`,
 			if err != nil {
 				return err
 			}
-			config.Join = join.List
+			config.Join, config.HTTPHosts = join.List, httpHosts
 			config.ElectionTimeout, config.HeartbeatInterval = election.Duration, heartbeat.Duration
 			// The node has a queue of its own, so it is given standard error as that is now.
 			config.Logger = newLogger(cmd.ErrOrStderr(), logFormat.String())
@@ -80,6 +81,7 @@ leadership over and exits 0. The log goes to standard error.`,
 	flags.Var(&join, "join", "the addresses `A,B,C` of the cluster's first nodes")
 	flags.StringVar(&config.Zone, "zone", "", "the node's rack or availability `ZONE`")
 	flags.StringVar(&config.HTTP, "http", "", "serve the dashboard, the HTTP API and health checks at `HOST:PORT`")
+	flags.Var(&httpHosts, "http-hosts", "without --certs, also answer HTTP under the names `A,B`, such as a load balancer's")
 	cli.DirectoryVar(flags, &config.Certs, "certs", "use mutual TLS and roles, with ca.crt, tls.crt and tls.key from `DIR`")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow an address other than loopback, with no encryption or authentication")
 	flags.Var(&budget, "memory", "use at most `SIZE` of memory, such as 2GiB (default 80% of the container's limit, or half of the host's memory)")
