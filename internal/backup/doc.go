@@ -1,8 +1,9 @@
 // Package backup is the format of a backup: a directory with a data file for each span that was
 // read, and a manifest that lists them. It talks to no cluster.
 //
-//	manifest.json  {"format": 1, "sha256": "<of the manifest's bytes>", "manifest": <a sharddpb.Manifest>}
+//	manifest.json  {"format": 2, "sha256": "<of the manifest's bytes>", "manifest": <a sharddpb.Manifest>}
 //	000001.data    (length[4] <a sharddpb.Batch>)*, with lengths in big-endian order
+//	unfinished     is there while a backup is being made, and is then filled and renamed to manifest.json
 //
 // These always hold:
 //

@@ -6,7 +6,9 @@ import (
 	"github.com/shardd/shardd/internal/base"
 )
 
-// JournalRow is an FSM's command, with all that running it again needs.
+// JournalRow is an FSM's command, with all that running it again needs:
+//
+//	time[8] result[8] version build <operation> <key> argument...
 type JournalRow struct {
 	Time base.Time
 	// Result is a hash of what the command returned.

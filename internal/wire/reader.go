@@ -2,6 +2,10 @@
 // results, log entries, and the frames between nodes. It also converts between base's types and
 // their protobuf forms. Decoders accept any input: they return an error or values that alias it,
 // and allocate no more than its length justifies.
+//
+// In the layouts that comments give, name[8] is a field of 8 bytes, and * repeats. A number with no size is a uvarint.
+// A byte string, often written <name>, follows its length as a uvarint, and name... is all the bytes that remain.
+// Numbers of a fixed size are big-endian in names, so that those sort, and otherwise little-endian.
 package wire
 
 import (

@@ -14,6 +14,7 @@ type Commits uint64
 // ledger shows which commits a DB holds. Commit n merges {1, n} into ledgerKey, so the two fields
 // are equal unless a commit is missing from the middle. Pebble opens without complaint when an
 // older WAL is gone or the MANIFEST has lost a flush, and the latest number alone would hide that.
+// It is stored as held[8] latest[8], in little-endian order.
 type ledger struct {
 	held, latest Commits
 }
