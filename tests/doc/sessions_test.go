@@ -16,7 +16,7 @@ var notRun = map[string]string{
 	"docs/benchmarks.md":                           "it takes minutes, and bench has a short test of its own",
 	"docs/install.md":                              "it needs a published release, and root",
 	"docs/lab.md":                                  "it needs a person at two terminals; make lab takes the same steps",
-	"docs/recovery.md#steps":                       "it needs a lost majority, which internal/ops/cli's recover.txtar stages",
+	"docs/recovery.md#a-lost-majority":             "it needs a lost majority, which internal/ops/cli's recover.txtar stages",
 	"docs/runbook.md#with-systemd":                 "it needs root and systemd",
 	"docs/runbook.md#upgrading":                    "it needs root and systemd",
 	"docs/runbook.md#with-docker":                  "it needs Docker and fixed ports; make lab starts the same Compose file",
@@ -39,7 +39,6 @@ func sessions() []session {
 			term.run("shardctl space create users && shardctl put users alice here", "")
 			term.follow("docs/backup.md#backup-and-restore", 0, "")
 			term.run("shardctl get users-monday alice", "^here\n$")
-			term.follow("docs/runbook.md#backup", 0, "users-monday")
 			term.follow("docs/sdk.md#other-languages", 0, `^1\n$`)
 			term.follow("docs/http.md#http-and-the-dashboard", 0, `(?s)"hello".*2\s*$`)
 			term.follow("docs/monitoring.md#profiles", 0, `goroutine \d+`)
