@@ -1091,10 +1091,12 @@ type Parcel struct {
 	// For queries and scans.
 	Read Read `protobuf:"varint,4,opt,name=read,proto3,enum=shardd.v1.Read" json:"read,omitempty"`
 	// Exactly one of these four is set. The first two are packed sections.
-	Commands      []byte `protobuf:"bytes,5,opt,name=commands,proto3" json:"commands,omitempty"`
-	Queries       []byte `protobuf:"bytes,6,opt,name=queries,proto3" json:"queries,omitempty"`
-	Scan          *Scan  `protobuf:"bytes,7,opt,name=scan,proto3" json:"scan,omitempty"`
-	Watch         *Watch `protobuf:"bytes,8,opt,name=watch,proto3" json:"watch,omitempty"`
+	Commands []byte `protobuf:"bytes,5,opt,name=commands,proto3" json:"commands,omitempty"`
+	Queries  []byte `protobuf:"bytes,6,opt,name=queries,proto3" json:"queries,omitempty"`
+	Scan     *Scan  `protobuf:"bytes,7,opt,name=scan,proto3" json:"scan,omitempty"`
+	Watch    *Watch `protobuf:"bytes,8,opt,name=watch,proto3" json:"watch,omitempty"`
+	// The W3C trace contexts of those calls that have one, packed. A scan counts as one call.
+	Traces        []byte `protobuf:"bytes,70,opt,name=traces,proto3" json:"traces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1181,6 +1183,13 @@ func (x *Parcel) GetScan() *Scan {
 func (x *Parcel) GetWatch() *Watch {
 	if x != nil {
 		return x.Watch
+	}
+	return nil
+}
+
+func (x *Parcel) GetTraces() []byte {
+	if x != nil {
+		return x.Traces
 	}
 	return nil
 }
@@ -1625,7 +1634,7 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\rStreamRequest\x12+\n" +
 	"\aparcels\x18\x01 \x03(\v2\x11.shardd.v1.ParcelR\aparcels\"@\n" +
 	"\x0eStreamResponse\x12.\n" +
-	"\breceipts\x18\x01 \x03(\v2\x12.shardd.v1.ReceiptR\breceipts\"\xf0\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x12.shardd.v1.ReceiptR\breceipts\"\x88\x02\n" +
 	"\x06Parcel\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x04R\x05shard\x12\x18\n" +
@@ -1634,7 +1643,8 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\bcommands\x18\x05 \x01(\fR\bcommands\x12\x18\n" +
 	"\aqueries\x18\x06 \x01(\fR\aqueries\x12#\n" +
 	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\x12&\n" +
-	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\"\x91\x02\n" +
+	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\x12\x16\n" +
+	"\x06traces\x18F \x01(\fR\x06traces\"\x91\x02\n" +
 	"\x05Watch\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x17\n" +

@@ -977,6 +977,15 @@ func (m *Parcel) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Traces) > 0 {
+		i -= len(m.Traces)
+		copy(dAtA[i:], m.Traces)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Traces)))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb2
+	}
 	if m.Watch != nil {
 		size, err := m.Watch.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1769,6 +1778,10 @@ func (m *Parcel) SizeVT() (n int) {
 	if m.Watch != nil {
 		l = m.Watch.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.Traces)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4278,6 +4291,40 @@ func (m *Parcel) UnmarshalVT(dAtA []byte) error {
 			}
 			if err := m.Watch.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
+			}
+			iNdEx = postIndex
+		case 70:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Traces", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Traces = append(m.Traces[:0], dAtA[iNdEx:postIndex]...)
+			if m.Traces == nil {
+				m.Traces = []byte{}
 			}
 			iNdEx = postIndex
 		default:
