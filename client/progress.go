@@ -36,7 +36,7 @@ func (w *progressWatch) note(p Progress) {
 	if w.report != nil {
 		w.report(p)
 	}
-	w.stall.Reset(stallLimit)
+	w.allow(stallLimit)
 }
 
 // allow sets how long it may be until the next progress.

@@ -38,7 +38,7 @@ func needsSeal(l *layout.Layout, in *layout.Space) bool {
 type dropDriver struct {
 	*run
 	ordered map[base.GroupID]sealOrder
-	// awaitedAt is when a lock in another space could last have been waiting for this one.
+	// awaitedAt is when a lock in another space could last have been waiting for this one, for all that is known.
 	awaitedAt observe.Tick
 	// ready is set once no shard holds the drop up.
 	ready bool
@@ -60,7 +60,8 @@ func (r *runner) finishDrop(d *layout.Draft) {
 
 func (r *dropDriver) advance(_ *layout.Draft, op layout.Operation) layout.Operation {
 	in := r.Layout.Spaces[op.SpaceID()]
-	if r.mayBeAwaited(in.ID) {
+	// A look at every other shard is worth its cost only while one of these may have to be passed over.
+	if !r.anySilent(in) || r.mayBeAwaited(in.ID) {
 		r.awaitedAt = r.Ticks
 	}
 	var obstacle string
@@ -96,21 +97,42 @@ const sealTimeouts = 3
 // obstacle says why a shard holds the drop up, or returns "". One that cannot answer is passed over once no lock in
 // another space can be waiting for it, so that a space which has lost its nodes can be dropped.
 func (r *dropDriver) obstacle(s *layout.Shard) string {
-	report := r.ReportOf(s)
-	// A report from a later epoch may not cover a half that has no row yet.
-	if report.GetBacklog().GetSealed() && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch {
-		return ""
-	}
-	order, ordered := r.ordered[s.Group]
-	serves := r.LeaderOf(s) != 0 && report.GetParked() == "" && report.GetDispute() == ""
 	switch patience := r.Timeouts(sealTimeouts); {
-	case serves && (!ordered || report.GetBacklog().GetSealing()) || r.Ticks-max(r.began, order.first) < patience:
+	case r.sealed(s):
+		return ""
+	case !r.silent(s) || r.Ticks-max(r.began, r.ordered[s.Group].first) < patience:
 		return fmt.Sprintf("waiting for shard %d to finish the transactions and messages that began there", s.Group)
 	case r.Ticks-r.awaitedAt < patience:
 		return fmt.Sprintf("waiting for shard %d, which does not answer and may have decided a transaction in another space", s.Group)
 	default:
 		return ""
 	}
+}
+
+// sealed reports whether a shard has finished all that it owes other spaces. A report from a later epoch may not cover a
+// half that has no row yet.
+func (r *dropDriver) sealed(s *layout.Shard) bool {
+	report := r.ReportOf(s)
+	return report.GetBacklog().GetSealed() && base.Epoch(report.GetShard().GetEpoch()) <= s.Epoch
+}
+
+// silent reports whether a shard that is not sealed cannot serve, or has left its order unanswered for an election timeout.
+func (r *dropDriver) silent(s *layout.Shard) bool {
+	report := r.ReportOf(s)
+	if r.LeaderOf(s) == 0 || report.GetParked() != "" || report.GetDispute() != "" {
+		return true
+	}
+	order, ordered := r.ordered[s.Group]
+	return ordered && !report.GetBacklog().GetSealing() && r.Ticks-order.first >= r.Timeouts(1)
+}
+
+func (r *dropDriver) anySilent(in *layout.Space) bool {
+	for s := range in.From("") {
+		if !r.sealed(s) && r.silent(s) {
+			return true
+		}
+	}
+	return false
 }
 
 // mayBeAwaited reports whether a lock in another space waits for a record in this one, or some shard cannot say.
