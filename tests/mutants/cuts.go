@@ -38,5 +38,11 @@ func cutMutants() []mutant {
 			new:    "c.isGone); len(lacking) < 0",
 			checks: []check{story("ABackupResolvesLocks")},
 		},
+		{
+			name: "cut-leaves-out-a-home-that-is-dropped-meanwhile", file: "internal/host/cuts.go",
+			old:    "slices.DeleteFunc(lacking, c.isGone)",
+			new:    "slices.DeleteFunc(lacking, h.control.Dropped)",
+			checks: []check{story("ACutThatRacesADrop")},
+		},
 	}
 }

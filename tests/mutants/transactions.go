@@ -85,6 +85,12 @@ func transactionMutants() []mutant {
 			checks: []check{applier("NoLockIsTaken")},
 		},
 		{
+			name: "scan-passes-over-a-lock-from-a-merge", file: "internal/apply/agenda/transactions.go",
+			old:    "(position != span.Start || l.Taken <= takenBy)",
+			new:    "l.Taken <= takenBy",
+			checks: []check{applier("AScanThatAMergeOvertakes")},
+		},
+		{
 			name: "younger-transaction-waits", file: "internal/apply/transaction.go",
 			old:    "!first && !older(wanted, &held.Lock)",
 			new:    "false",
