@@ -40,6 +40,14 @@ func TestRestoredMessagesReachOnlyWhatIsRestoredWithThem(t *testing.T) {
 	if !held.GetFailed() || held.GetToSpace() != "to" {
 		t.Errorf("got %v, want a message that is held", held)
 	}
+	// The original has run it already, so a retry goes only to a space that the operator names.
+	retry := func(to string) error {
+		return c.admin().SettleMessage(c.ctx, &sharddpb.SettleMessageRequest{Id: held.GetId(), ToSpace: to})
+	}
+	wantError(t, retry(""), "--to")
+	wantError(t, retry("nowhere"), "nowhere")
+	wantIs(t, retry("to-copy"), nil)
+	bobReturns(c, "to-copy")
 	c.awaitTotal(`shardd_messages{state="waiting"}`, 0)
 	c.awaitInbox(m, "from", "bob", "under way")
 	c.awaitInbox(m, "to", "bob", "under way")

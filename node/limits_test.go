@@ -148,6 +148,10 @@ func (r limitedRig) checkMessages(t *testing.T, tenant *client.Client) {
 	}
 	conn := r.rawTLS(0, r.certs)
 	for _, m := range all {
+		redirect := &sharddpb.SettleMessageRequest{Id: m.GetId(), ToSpace: otherSpace}
+		if _, err := r.ask(conn, sharddpb.Admin_SettleMessage_FullMethodName, redirect); status.Code(err) != codes.PermissionDenied {
+			t.Errorf("sending %v to another space: %v", m, err)
+		}
 		_, err := r.ask(conn, sharddpb.Admin_SettleMessage_FullMethodName, &sharddpb.SettleMessageRequest{Id: m.GetId(), Discard: true})
 		if own := m.GetFromSpace() == ownSpace && m.GetToSpace() == ownSpace; own != (err == nil) {
 			t.Errorf("discarding %v: %v", m, err)

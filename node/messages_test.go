@@ -113,6 +113,7 @@ func TestAFailedMessageIsShownUntilItIsSettled(t *testing.T) {
 	c.wantReply(c.send(reader, 0, "GET /v1/messages?timeout=50s&space=nowhere", ""), "404", "nowhere")
 
 	must(m.setMood.Call(c.ctx, to, secret, ""))(t)
+	wantError(t, c.admin().SettleMessage(c.ctx, &sharddpb.SettleMessageRequest{Id: stuck[0].GetId(), ToSpace: "from"}), "leave out --to")
 	wantIs(t, c.admin().SettleMessage(c.ctx, &sharddpb.SettleMessageRequest{Id: stuck[1].GetId(), Discard: true}), nil)
 	wantIs(t, c.admin().SettleMessage(c.ctx, &sharddpb.SettleMessageRequest{Id: stuck[0].GetId()}), nil)
 	for _, settled := range stuck {

@@ -235,9 +235,12 @@ func (x *ListMessagesResponse) GetMore() bool {
 
 // Sends a failed message again, or deletes one that is overdue or has failed.
 type SettleMessageRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Discard       bool                   `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Discard bool                   `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
+	// The space to send it to, if it failed because its own was dropped or not restored. A message from a backup is sent
+	// to no space but the one that is named here.
+	ToSpace       string `protobuf:"bytes,70,opt,name=to_space,json=toSpace,proto3" json:"to_space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +287,13 @@ func (x *SettleMessageRequest) GetDiscard() bool {
 		return x.Discard
 	}
 	return false
+}
+
+func (x *SettleMessageRequest) GetToSpace() string {
+	if x != nil {
+		return x.ToSpace
+	}
+	return ""
 }
 
 // The message has been sent again, or deleted.
@@ -343,10 +353,11 @@ const file_shardd_v1_messages_proto_rawDesc = "" +
 	"\x05space\x18\x01 \x01(\tR\x05space\"_\n" +
 	"\x14ListMessagesResponse\x123\n" +
 	"\bmessages\x18\x01 \x03(\v2\x17.shardd.v1.StuckMessageR\bmessages\x12\x12\n" +
-	"\x04more\x18\x02 \x01(\bR\x04more\"@\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"[\n" +
 	"\x14SettleMessageRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\adiscard\x18\x02 \x01(\bR\adiscard\"\x17\n" +
+	"\adiscard\x18\x02 \x01(\bR\adiscard\x12\x19\n" +
+	"\bto_space\x18F \x01(\tR\atoSpace\"\x17\n" +
 	"\x15SettleMessageResponseB0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
 var (

@@ -88,6 +88,11 @@ func (c limitedCall) admitSettle(ctx context.Context, request *sharddpb.SettleMe
 	if !ok {
 		return notAMessageID(request.GetId())
 	}
+	if to := request.GetToSpace(); to != "" {
+		if err := c.admitName(to); err != nil {
+			return err
+		}
+	}
 	var keptIn base.Space
 	err := c.onLoop(ctx, func(host Host) *refusal.Error {
 		keptIn, _ = host.Controller().SpaceByID(id.At.Space)

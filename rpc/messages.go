@@ -93,7 +93,7 @@ func (s adminService) SettleMessage(ctx context.Context, request *sharddpb.Settl
 	}
 	call := route.Request{
 		Space: spaces[i].Name, SpaceID: id.At.Space, Key: id.At.Key,
-		Operation: wire.OpRetry, Argument: wire.Encode(&pb.Errand{Numbers: []uint64{uint64(id.Number)}}),
+		Operation: wire.OpRetry, Argument: wire.Encode(&pb.Errand{Numbers: []uint64{uint64(id.Number)}, ToSpace: request.GetToSpace()}),
 	}
 	if request.GetDiscard() {
 		call.Operation = wire.OpDiscard

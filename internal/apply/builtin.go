@@ -69,7 +69,7 @@ func (t *tx) runForNode(call *wire.Call) wire.Result {
 	case wire.OpForget:
 		t.forget(id)
 	default:
-		return t.settleForOperator(string(call.Operation), errand.GetNumbers())
+		return t.settleForOperator(string(call.Operation), &errand)
 	}
 	return wire.Result{}
 }

@@ -62,7 +62,8 @@ func (s *Shard) describeStuck(key string, number base.Revision, m *pb.Message, s
 
 // settleForOperator retries or discards a message at the key that t has begun. It fails if there is none, which the
 // operator is told.
-func (t *tx) settleForOperator(operation string, numbers []uint64) wire.Result {
+func (t *tx) settleForOperator(operation string, errand *pb.Errand) wire.Result {
+	numbers, toSpace := errand.GetNumbers(), errand.GetToSpace()
 	if len(numbers) != 1 {
 		return invalid("the argument of %s does not name one message", operation)
 	}
@@ -72,6 +73,8 @@ func (t *tx) settleForOperator(operation string, numbers []uint64) wire.Result {
 	switch {
 	case failed == nil && waiting == nil:
 		return wire.Failure("", "no such message")
+	case toSpace != "" && (failed == nil || failed.GetFromSpace() != ""):
+		return invalid("only a message that has failed because its space is gone can be sent to another: leave out --to")
 	case failed == nil && operation == wire.OpRetry:
 		t.raiseOwnMark(wire.AddressOf(waiting.GetTo()), nil) // Any change to its pair has it tried at once.
 	case failed == nil:
@@ -79,21 +82,28 @@ func (t *tx) settleForOperator(operation string, numbers []uint64) wire.Result {
 		t.raiseOwnMark(wire.AddressOf(waiting.GetTo()), &pb.Mark{Through: uint64(number)})
 		t.putKeyRecord(waitingID, cache.KeyRecord{})
 	case operation == wire.OpRetry:
-		return t.sendAgain(failedID, failed)
+		return t.sendAgain(failedID, failed, toSpace)
 	default:
 		t.putKeyRecord(failedID, cache.KeyRecord{})
 	}
 	return wire.Result{}
 }
 
-// sendAgain sends a failed message as a new one. If it had nowhere to go, it goes to the space that now has that name.
-func (t *tx) sendAgain(id cache.KeyRecordID, message *pb.Message) wire.Result {
+// sendAgain sends a failed message as a new one. If its space was dropped, it goes to toSpace or else to the space that now
+// has that name. If a restore left its space out, that name may well be the original's, where the message may have run and
+// to which a copy must never write by itself. So it then goes only where the operator says.
+func (t *tx) sendAgain(id cache.KeyRecordID, message *pb.Message, toSpace string) wire.Result {
 	to := t.meta().Space
 	if message.GetFromSpace() == "" {
+		if message.GetTo().GetSpace() == 0 && toSpace == "" {
+			return invalid("the message comes from a backup, and space %q was not restored with it. A space of that name may be the "+
+				"original, where it may have run already: discard it, or name the space that is to get it with --to", message.GetToSpace())
+		}
+		message.ToSpace = cmp.Or(toSpace, message.GetToSpace())
 		var known bool
 		to, known = t.evaluation.directory.Spaces[message.GetToSpace()]
 		if !known || to.FSM {
-			return invalid("the message is for space %q, and there is no keyed space of that name: make or restore it first", message.GetToSpace())
+			return invalid("the message is for space %.128q, and there is no keyed space of that name: make or restore it first", message.GetToSpace())
 		}
 	}
 	message.To = &pb.Address{Space: uint64(to.ID), Key: message.GetTo().GetKey()}

@@ -209,9 +209,11 @@ type Message struct {
 	// Set if this is such a command.
 	Cause *Failure `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Only in a failed message: why it failed and, if it is kept at its receiver, who had sent it.
-	Why           string `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`
-	FromSpace     string `protobuf:"bytes,8,opt,name=from_space,json=fromSpace,proto3" json:"from_space,omitempty"`
-	FromKey       []byte `protobuf:"bytes,9,opt,name=from_key,json=fromKey,proto3" json:"from_key,omitempty"`
+	Why       string `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`
+	FromSpace string `protobuf:"bytes,8,opt,name=from_space,json=fromSpace,proto3" json:"from_space,omitempty"`
+	FromKey   []byte `protobuf:"bytes,9,opt,name=from_key,json=fromKey,proto3" json:"from_key,omitempty"`
+	// The trace of the handler that sent it, if that had one, as package wire packs it.
+	Trace         []byte `protobuf:"bytes,70,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +307,13 @@ func (x *Message) GetFromSpace() string {
 func (x *Message) GetFromKey() []byte {
 	if x != nil {
 		return x.FromKey
+	}
+	return nil
+}
+
+func (x *Message) GetTrace() []byte {
+	if x != nil {
+		return x.Trace
 	}
 	return nil
 }
@@ -858,8 +867,10 @@ type Errand struct {
 	Transaction []byte   `protobuf:"bytes,4,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	Decision    Decision `protobuf:"varint,5,opt,name=decision,proto3,enum=shardd.peer.v1.Decision" json:"decision,omitempty"`
 	// Only in that report: the other shard's result, unless its space is gone.
-	Result        *ErrandResult `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
-	SpaceGone     bool          `protobuf:"varint,7,opt,name=space_gone,json=spaceGone,proto3" json:"space_gone,omitempty"`
+	Result    *ErrandResult `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	SpaceGone bool          `protobuf:"varint,7,opt,name=space_gone,json=spaceGone,proto3" json:"space_gone,omitempty"`
+	// Only in a retry: the space that the operator has named for a message whose own is gone.
+	ToSpace       string `protobuf:"bytes,70,opt,name=to_space,json=toSpace,proto3" json:"to_space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,6 +952,13 @@ func (x *Errand) GetSpaceGone() bool {
 		return x.SpaceGone
 	}
 	return false
+}
+
+func (x *Errand) GetToSpace() string {
+	if x != nil {
+		return x.ToSpace
+	}
+	return ""
 }
 
 type ErrandResult struct {
@@ -1248,7 +1266,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x1bshardd/peer/v1/across.proto\x12\x0eshardd.peer.v1\"1\n" +
 	"\aAddress\x12\x14\n" +
 	"\x05space\x18\x01 \x01(\x04R\x05space\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\"\x9d\x02\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"\xb3\x02\n" +
 	"\aMessage\x12'\n" +
 	"\x02to\x18\x01 \x01(\v2\x17.shardd.peer.v1.AddressR\x02to\x12\x19\n" +
 	"\bto_space\x18\x02 \x01(\tR\atoSpace\x12\x1c\n" +
@@ -1259,7 +1277,8 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\x03why\x18\a \x01(\tR\x03why\x12\x1d\n" +
 	"\n" +
 	"from_space\x18\b \x01(\tR\tfromSpace\x12\x19\n" +
-	"\bfrom_key\x18\t \x01(\fR\afromKey\"g\n" +
+	"\bfrom_key\x18\t \x01(\fR\afromKey\x12\x14\n" +
+	"\x05trace\x18F \x01(\fR\x05trace\"g\n" +
 	"\aFailure\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x12\n" +
@@ -1315,7 +1334,7 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"Remembered\x12'\n" +
 	"\x0fidempotency_key\x18\x01 \x01(\tR\x0eidempotencyKey\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\fR\vfingerprint\x12\x14\n" +
-	"\x05reply\x18\x03 \x01(\fR\x05reply\"\xa6\x02\n" +
+	"\x05reply\x18\x03 \x01(\fR\x05reply\"\xc1\x02\n" +
 	"\x06Errand\x12+\n" +
 	"\x04peer\x18\x01 \x01(\v2\x17.shardd.peer.v1.AddressR\x04peer\x12\x18\n" +
 	"\anumbers\x18\x02 \x03(\x04R\anumbers\x12(\n" +
@@ -1324,7 +1343,8 @@ const file_shardd_peer_v1_across_proto_rawDesc = "" +
 	"\bdecision\x18\x05 \x01(\x0e2\x18.shardd.peer.v1.DecisionR\bdecision\x124\n" +
 	"\x06result\x18\x06 \x01(\v2\x1c.shardd.peer.v1.ErrandResultR\x06result\x12\x1d\n" +
 	"\n" +
-	"space_gone\x18\a \x01(\bR\tspaceGone\"\xcf\x01\n" +
+	"space_gone\x18\a \x01(\bR\tspaceGone\x12\x19\n" +
+	"\bto_space\x18F \x01(\tR\atoSpace\"\xcf\x01\n" +
 	"\fErrandResult\x12\x12\n" +
 	"\x04idle\x18\x01 \x01(\bR\x04idle\x12(\n" +
 	"\x04mark\x18\x02 \x01(\v2\x14.shardd.peer.v1.MarkR\x04mark\x124\n" +

@@ -73,5 +73,17 @@ func messageMutants() []mutant {
 			new:    "raft.Leader && r.meta.Sealed {",
 			checks: []check{story("MessagesGoOnAfterAMerge")},
 		},
+		{
+			name: "drop-leaves-messages-behind", file: "internal/apply/agenda/backlog.go",
+			old:    "foreign(p.to) && len(p.waiting) > len(p.overdue(a.clock))",
+			new:    "foreign(p.to) && len(p.waiting) < 0",
+			checks: []check{story("ADropWaitsForItsMessages")},
+		},
+		{
+			name: "retry-from-a-copy-reaches-the-original", file: "internal/apply/stuck.go",
+			old:    "message.GetTo().GetSpace() == 0 && toSpace == \"\"",
+			new:    "false",
+			checks: []check{{"node", "^TestRestoredMessagesReachOnly"}},
+		},
 	}
 }

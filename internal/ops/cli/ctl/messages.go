@@ -47,7 +47,8 @@ failed one waits until it is retried or discarded.`,
 }
 
 func (g *globals) settleCommand(verb, short, done string) *cobra.Command {
-	return &cobra.Command{
+	var to string
+	cmd := &cobra.Command{
 		Use:               verb + " ID",
 		Short:             short,
 		Example:           "  shardctl messages " + verb + " 2.hqbm3k1x0a.YWxpY2U",
@@ -55,6 +56,7 @@ func (g *globals) settleCommand(verb, short, done string) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request := &sharddpb.SettleMessageRequest{Id: strings.ToValidUTF8(strings.TrimSpace(args[0]), "?"), Discard: verb == "discard"}
+			request.ToSpace = strings.ToValidUTF8(strings.TrimSpace(to), "?")
 			return g.run(cmd, func(ctx context.Context, s *session) error {
 				if err := s.admin.SettleMessage(ctx, request); err != nil {
 					return cannot(err, "%s the message", verb)
@@ -63,6 +65,10 @@ func (g *globals) settleCommand(verb, short, done string) *cobra.Command {
 			})
 		},
 	}
+	if verb == "retry" {
+		cmd.Flags().StringVar(&to, "to", "", "the `space` that is to get a message whose own was dropped, or was not restored with it")
+	}
+	return cmd
 }
 
 type settledView struct {
