@@ -31,10 +31,8 @@ func (t *tx) callInTransaction(id base.TransactionID, request *pb.TransactionReq
 	case !first && (lock.Home == own || !t.knowsSpace(lock.Home.Space)):
 		// Nothing would ever release this lock. A home that is no longer locked has had its decision.
 		reply.Kind = pb.TransactionReply_KIND_EXPIRED
-	case held != nil && first && request.GetSkipsLine():
-		reply.Kind = pb.TransactionReply_KIND_BACK_OFF
 	default:
-		reply.Kind = t.contend(&lock, held, first)
+		reply.Kind = t.contend(&lock, held, request)
 	}
 	if reply.GetKind() == pb.TransactionReply_KIND_WAIT {
 		reply.Holder = held.ID.Tag()
@@ -96,11 +94,14 @@ func (t *tx) admitToTransaction(id base.TransactionID, request *pb.TransactionRe
 // contend decides whether a transaction gets a key that it does not hold yet. held is another's lock, or nil.
 //
 // A transaction that holds locks waits only for younger ones, and otherwise aborts, so no waits form a circle. It keeps
-// its age when it runs again, so in the end it is the oldest. A first call holds nothing, and can always wait.
-func (t *tx) contend(wanted *wire.Lock, held *agenda.Lock, first bool) pb.TransactionReply_Kind {
-	u, key := &t.shard.unsettled, string(t.key)
+// its age when it runs again, so in the end it is the oldest. A first call holds nothing, and can always wait,
+// though its client may prefer to come again after a pause.
+func (t *tx) contend(wanted *wire.Lock, held *agenda.Lock, request *pb.TransactionRequest) pb.TransactionReply_Kind {
+	u, key, first := &t.shard.unsettled, string(t.key), request.GetHome() == nil
 	if held != nil {
 		switch {
+		case first && request.GetSkipsLine():
+			return pb.TransactionReply_KIND_BACK_OFF
 		case !first && !older(wanted, &held.Lock):
 			u.lines.leave(key, wanted.Age)
 			return pb.TransactionReply_KIND_YIELD
