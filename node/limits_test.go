@@ -90,6 +90,7 @@ func requestsAbout(shard *sharddpb.ShardStatus) map[string]proto.Message {
 	return map[string]proto.Message{
 		sharddpb.Data_Locate_FullMethodName:          &sharddpb.LocateRequest{Space: name},
 		sharddpb.Data_Call_FullMethodName:            query,
+		sharddpb.Data_Scan_FullMethodName:            &sharddpb.ScanRequest{Space: name, Operation: "inbox"},
 		sharddpb.Data_Convert_FullMethodName:         &sharddpb.ConvertRequest{Call: query},
 		sharddpb.Data_Transact_FullMethodName:        &sharddpb.TransactRequest{Calls: []*sharddpb.CallRequest{{Space: ownSpace, Operation: "inbox"}, query}},
 		sharddpb.Admin_ListShards_FullMethodName:     &sharddpb.ListShardsRequest{Space: name},

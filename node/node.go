@@ -25,6 +25,7 @@ import (
 	"github.com/shardd/shardd/internal/ops/metrics"
 	"github.com/shardd/shardd/internal/ops/web"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -51,8 +52,9 @@ type Node struct {
 	httpPort net.Listener
 	http     *web.Server
 
-	// client is set, or Start has failed, once dialled is closed.
+	// client and its pager are set, or Start has failed, once dialled is closed.
 	client  *client.Client
+	pager   route.Pager
 	dialled chan struct{}
 
 	// running ends when the node begins to stop.
@@ -185,7 +187,7 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	defer cancel()
 	local := &calling.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
 	var err error
-	n.client, err = client.Dial(calling.WithLocal(ctx, local), client.Config{Endpoints: []string{own.String()}})
+	n.client, err = client.Dial(calling.WithLocal(route.WithPager(ctx, &n.pager), local), client.Config{Endpoints: []string{own.String()}})
 	if err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
 	}
@@ -261,6 +263,13 @@ func (o ownClient) call(ctx context.Context, space string, request machine.Reque
 		return nil, err
 	}
 	return c.Space(space).Call(ctx, request)
+}
+
+func (o ownClient) page(ctx context.Context, request *route.Request) route.Outcome {
+	if _, err := o.await(); err != nil {
+		return route.Outcome{Err: err}
+	}
+	return o.node.pager(ctx, request)
 }
 
 func (o ownClient) Transact(ctx context.Context, f func(machine.Txn) error) error {

@@ -665,6 +665,228 @@ func (x *TransactResponse) GetIndex() uint32 {
 	return 0
 }
 
+// Asks for a page of a space's keys.
+type ScanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Space string                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
+	// Only the keys that begin with this.
+	Prefix []byte `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Start after this key, in the space's own order. A cursor overrides it.
+	After []byte `protobuf:"bytes,3,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	// Go on from the last page, which must have had the same prefix. Any node takes it.
+	Cursor string `protobuf:"bytes,4,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// The most rows to return: 100 if zero, and at most 10,000.
+	Limit uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The query to run on each key, and its argument. If there is none, the keys are only listed.
+	Operation     string `protobuf:"bytes,6,opt,name=operation,proto3" json:"operation,omitempty"`
+	Json          string `protobuf:"bytes,7,opt,name=json,proto3" json:"json,omitempty"`
+	Read          Read   `protobuf:"varint,8,opt,name=read,proto3,enum=shardd.v1.Read" json:"read,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScanRequest) Reset() {
+	*x = ScanRequest{}
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScanRequest) ProtoMessage() {}
+
+func (x *ScanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
+func (*ScanRequest) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ScanRequest) GetSpace() string {
+	if x != nil {
+		return x.Space
+	}
+	return ""
+}
+
+func (x *ScanRequest) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetAfter() []byte {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *ScanRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *ScanRequest) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *ScanRequest) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *ScanRequest) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *ScanRequest) GetRead() Read {
+	if x != nil {
+		return x.Read
+	}
+	return Read_READ_UNSPECIFIED
+}
+
+// A page of a scan. It may be short, or empty, and still not be the last.
+type ScanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rows  []*ScanRow             `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Empty on the last page.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScanResponse) Reset() {
+	*x = ScanResponse{}
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScanResponse) ProtoMessage() {}
+
+func (x *ScanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
+func (*ScanResponse) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ScanResponse) GetRows() []*ScanRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *ScanResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+// A key of a scan.
+type ScanRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// If the scan has a query: what its handler returned, or else why it could not run on this key.
+	Response      *CallResponse `protobuf:"bytes,2,opt,name=response,proto3" json:"response,omitempty"`
+	Refusal       *Refusal      `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScanRow) Reset() {
+	*x = ScanRow{}
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScanRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScanRow) ProtoMessage() {}
+
+func (x *ScanRow) ProtoReflect() protoreflect.Message {
+	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScanRow.ProtoReflect.Descriptor instead.
+func (*ScanRow) Descriptor() ([]byte, []int) {
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ScanRow) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *ScanRow) GetResponse() *CallResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+func (x *ScanRow) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
 // Asks for a call's argument in its machine's encoding, or for its result in JSON.
 type ConvertRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -678,7 +900,7 @@ type ConvertRequest struct {
 
 func (x *ConvertRequest) Reset() {
 	*x = ConvertRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +912,7 @@ func (x *ConvertRequest) String() string {
 func (*ConvertRequest) ProtoMessage() {}
 
 func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[7]
+	mi := &file_shardd_v1_data_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +925,7 @@ func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertRequest.ProtoReflect.Descriptor instead.
 func (*ConvertRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{7}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ConvertRequest) GetCall() *CallRequest {
@@ -735,7 +957,7 @@ type ConvertResponse struct {
 
 func (x *ConvertResponse) Reset() {
 	*x = ConvertResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +969,7 @@ func (x *ConvertResponse) String() string {
 func (*ConvertResponse) ProtoMessage() {}
 
 func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[8]
+	mi := &file_shardd_v1_data_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +982,7 @@ func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertResponse.ProtoReflect.Descriptor instead.
 func (*ConvertResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{8}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ConvertResponse) GetMachine() string {
@@ -806,7 +1028,7 @@ type LocateRequest struct {
 
 func (x *LocateRequest) Reset() {
 	*x = LocateRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1040,7 @@ func (x *LocateRequest) String() string {
 func (*LocateRequest) ProtoMessage() {}
 
 func (x *LocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[9]
+	mi := &file_shardd_v1_data_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1053,7 @@ func (x *LocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateRequest.ProtoReflect.Descriptor instead.
 func (*LocateRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{9}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LocateRequest) GetSpace() string {
@@ -894,7 +1116,7 @@ type LocateResponse struct {
 
 func (x *LocateResponse) Reset() {
 	*x = LocateResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1128,7 @@ func (x *LocateResponse) String() string {
 func (*LocateResponse) ProtoMessage() {}
 
 func (x *LocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[10]
+	mi := &file_shardd_v1_data_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1141,7 @@ func (x *LocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateResponse.ProtoReflect.Descriptor instead.
 func (*LocateResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{10}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LocateResponse) GetRoutes() []*Route {
@@ -948,7 +1170,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1182,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[11]
+	mi := &file_shardd_v1_data_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1195,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{11}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Route) GetShard() *Descriptor {
@@ -1001,7 +1223,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1235,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[12]
+	mi := &file_shardd_v1_data_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1248,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{12}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StreamRequest) GetParcels() []*Parcel {
@@ -1046,7 +1268,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1280,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[13]
+	mi := &file_shardd_v1_data_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1293,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{13}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StreamResponse) GetReceipts() []*Receipt {
@@ -1103,7 +1325,7 @@ type Parcel struct {
 
 func (x *Parcel) Reset() {
 	*x = Parcel{}
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1337,7 @@ func (x *Parcel) String() string {
 func (*Parcel) ProtoMessage() {}
 
 func (x *Parcel) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[14]
+	mi := &file_shardd_v1_data_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1350,7 @@ func (x *Parcel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parcel.ProtoReflect.Descriptor instead.
 func (*Parcel) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{14}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Parcel) GetId() uint64 {
@@ -1222,7 +1444,7 @@ type Watch struct {
 
 func (x *Watch) Reset() {
 	*x = Watch{}
-	mi := &file_shardd_v1_data_proto_msgTypes[15]
+	mi := &file_shardd_v1_data_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1456,7 @@ func (x *Watch) String() string {
 func (*Watch) ProtoMessage() {}
 
 func (x *Watch) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[15]
+	mi := &file_shardd_v1_data_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1469,7 @@ func (x *Watch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watch.ProtoReflect.Descriptor instead.
 func (*Watch) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{15}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Watch) GetKey() []byte {
@@ -1339,7 +1561,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_shardd_v1_data_proto_msgTypes[16]
+	mi := &file_shardd_v1_data_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1573,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[16]
+	mi := &file_shardd_v1_data_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1586,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{16}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Scan) GetFrom() []byte {
@@ -1423,7 +1645,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_shardd_v1_data_proto_msgTypes[17]
+	mi := &file_shardd_v1_data_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1657,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[17]
+	mi := &file_shardd_v1_data_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1670,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{17}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Page) GetKeys() [][]byte {
@@ -1492,7 +1714,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_shardd_v1_data_proto_msgTypes[18]
+	mi := &file_shardd_v1_data_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1726,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_shardd_v1_data_proto_msgTypes[18]
+	mi := &file_shardd_v1_data_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1739,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_shardd_v1_data_proto_rawDescGZIP(), []int{18}
+	return file_shardd_v1_data_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Receipt) GetId() uint64 {
@@ -1609,7 +1831,24 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x10TransactResponse\x121\n" +
 	"\aresults\x18\x01 \x03(\v2\x17.shardd.v1.CallResponseR\aresults\x12-\n" +
 	"\x05error\x18\x02 \x01(\v2\x17.shardd.v1.MachineErrorR\x05error\x12\x14\n" +
-	"\x05index\x18\x03 \x01(\rR\x05index\"d\n" +
+	"\x05index\x18\x03 \x01(\rR\x05index\"\xe5\x01\n" +
+	"\vScanRequest\x12\x14\n" +
+	"\x05space\x18\x01 \x01(\tR\x05space\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x19\n" +
+	"\x05after\x18\x03 \x01(\fH\x00R\x05after\x88\x01\x01\x12\x16\n" +
+	"\x06cursor\x18\x04 \x01(\tR\x06cursor\x12\x14\n" +
+	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x1c\n" +
+	"\toperation\x18\x06 \x01(\tR\toperation\x12\x12\n" +
+	"\x04json\x18\a \x01(\tR\x04json\x12#\n" +
+	"\x04read\x18\b \x01(\x0e2\x0f.shardd.v1.ReadR\x04readB\b\n" +
+	"\x06_after\"N\n" +
+	"\fScanResponse\x12&\n" +
+	"\x04rows\x18\x01 \x03(\v2\x12.shardd.v1.ScanRowR\x04rows\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"~\n" +
+	"\aScanRow\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x123\n" +
+	"\bresponse\x18\x02 \x01(\v2\x17.shardd.v1.CallResponseR\bresponse\x12,\n" +
+	"\arefusal\x18\x03 \x01(\v2\x12.shardd.v1.RefusalR\arefusal\"d\n" +
 	"\x0eConvertRequest\x12*\n" +
 	"\x04call\x18\x01 \x01(\v2\x16.shardd.v1.CallRequestR\x04call\x12\x1b\n" +
 	"\x06result\x18\x02 \x01(\fH\x00R\x06result\x88\x01\x01B\t\n" +
@@ -1682,11 +1921,12 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"READ_STALE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"READ_LEASE\x10\x042\x84\x03\n" +
+	"READ_LEASE\x10\x042\xbd\x03\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
 	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12C\n" +
-	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse\x12@\n" +
+	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse\x127\n" +
+	"\x04Scan\x12\x16.shardd.v1.ScanRequest\x1a\x17.shardd.v1.ScanResponse\x12@\n" +
 	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12=\n" +
 	"\x06Locate\x12\x18.shardd.v1.LocateRequest\x1a\x19.shardd.v1.LocateResponse\x12A\n" +
 	"\x06Stream\x12\x18.shardd.v1.StreamRequest\x1a\x19.shardd.v1.StreamResponse(\x010\x01B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
@@ -1704,7 +1944,7 @@ func file_shardd_v1_data_proto_rawDescGZIP() []byte {
 }
 
 var file_shardd_v1_data_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shardd_v1_data_proto_goTypes = []any{
 	(Read)(0),                // 0: shardd.v1.Read
 	(*HelloRequest)(nil),     // 1: shardd.v1.HelloRequest
@@ -1714,59 +1954,68 @@ var file_shardd_v1_data_proto_goTypes = []any{
 	(*MachineError)(nil),     // 5: shardd.v1.MachineError
 	(*TransactRequest)(nil),  // 6: shardd.v1.TransactRequest
 	(*TransactResponse)(nil), // 7: shardd.v1.TransactResponse
-	(*ConvertRequest)(nil),   // 8: shardd.v1.ConvertRequest
-	(*ConvertResponse)(nil),  // 9: shardd.v1.ConvertResponse
-	(*LocateRequest)(nil),    // 10: shardd.v1.LocateRequest
-	(*LocateResponse)(nil),   // 11: shardd.v1.LocateResponse
-	(*Route)(nil),            // 12: shardd.v1.Route
-	(*StreamRequest)(nil),    // 13: shardd.v1.StreamRequest
-	(*StreamResponse)(nil),   // 14: shardd.v1.StreamResponse
-	(*Parcel)(nil),           // 15: shardd.v1.Parcel
-	(*Watch)(nil),            // 16: shardd.v1.Watch
-	(*Scan)(nil),             // 17: shardd.v1.Scan
-	(*Page)(nil),             // 18: shardd.v1.Page
-	(*Receipt)(nil),          // 19: shardd.v1.Receipt
-	(*Node)(nil),             // 20: shardd.v1.Node
-	(*Descriptor)(nil),       // 21: shardd.v1.Descriptor
-	(*Refusal)(nil),          // 22: shardd.v1.Refusal
+	(*ScanRequest)(nil),      // 8: shardd.v1.ScanRequest
+	(*ScanResponse)(nil),     // 9: shardd.v1.ScanResponse
+	(*ScanRow)(nil),          // 10: shardd.v1.ScanRow
+	(*ConvertRequest)(nil),   // 11: shardd.v1.ConvertRequest
+	(*ConvertResponse)(nil),  // 12: shardd.v1.ConvertResponse
+	(*LocateRequest)(nil),    // 13: shardd.v1.LocateRequest
+	(*LocateResponse)(nil),   // 14: shardd.v1.LocateResponse
+	(*Route)(nil),            // 15: shardd.v1.Route
+	(*StreamRequest)(nil),    // 16: shardd.v1.StreamRequest
+	(*StreamResponse)(nil),   // 17: shardd.v1.StreamResponse
+	(*Parcel)(nil),           // 18: shardd.v1.Parcel
+	(*Watch)(nil),            // 19: shardd.v1.Watch
+	(*Scan)(nil),             // 20: shardd.v1.Scan
+	(*Page)(nil),             // 21: shardd.v1.Page
+	(*Receipt)(nil),          // 22: shardd.v1.Receipt
+	(*Node)(nil),             // 23: shardd.v1.Node
+	(*Refusal)(nil),          // 24: shardd.v1.Refusal
+	(*Descriptor)(nil),       // 25: shardd.v1.Descriptor
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
-	20, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
-	20, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
+	23, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
+	23, // 1: shardd.v1.HelloResponse.nodes:type_name -> shardd.v1.Node
 	0,  // 2: shardd.v1.CallRequest.read:type_name -> shardd.v1.Read
 	5,  // 3: shardd.v1.CallResponse.error:type_name -> shardd.v1.MachineError
 	3,  // 4: shardd.v1.TransactRequest.calls:type_name -> shardd.v1.CallRequest
 	4,  // 5: shardd.v1.TransactResponse.results:type_name -> shardd.v1.CallResponse
 	5,  // 6: shardd.v1.TransactResponse.error:type_name -> shardd.v1.MachineError
-	3,  // 7: shardd.v1.ConvertRequest.call:type_name -> shardd.v1.CallRequest
-	12, // 8: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
-	20, // 9: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
-	21, // 10: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
-	15, // 11: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
-	19, // 12: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
-	0,  // 13: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
-	17, // 14: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
-	16, // 15: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
-	22, // 16: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
-	18, // 17: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
-	12, // 18: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
-	1,  // 19: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
-	3,  // 20: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
-	6,  // 21: shardd.v1.Data.Transact:input_type -> shardd.v1.TransactRequest
-	8,  // 22: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
-	10, // 23: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	13, // 24: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 25: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 26: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 27: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
-	9,  // 28: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
-	11, // 29: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	14, // 30: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	25, // [25:31] is the sub-list for method output_type
-	19, // [19:25] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	0,  // 7: shardd.v1.ScanRequest.read:type_name -> shardd.v1.Read
+	10, // 8: shardd.v1.ScanResponse.rows:type_name -> shardd.v1.ScanRow
+	4,  // 9: shardd.v1.ScanRow.response:type_name -> shardd.v1.CallResponse
+	24, // 10: shardd.v1.ScanRow.refusal:type_name -> shardd.v1.Refusal
+	3,  // 11: shardd.v1.ConvertRequest.call:type_name -> shardd.v1.CallRequest
+	15, // 12: shardd.v1.LocateResponse.routes:type_name -> shardd.v1.Route
+	23, // 13: shardd.v1.LocateResponse.nodes:type_name -> shardd.v1.Node
+	25, // 14: shardd.v1.Route.shard:type_name -> shardd.v1.Descriptor
+	18, // 15: shardd.v1.StreamRequest.parcels:type_name -> shardd.v1.Parcel
+	22, // 16: shardd.v1.StreamResponse.receipts:type_name -> shardd.v1.Receipt
+	0,  // 17: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
+	20, // 18: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
+	19, // 19: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
+	24, // 20: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
+	21, // 21: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
+	15, // 22: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
+	1,  // 23: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
+	3,  // 24: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
+	6,  // 25: shardd.v1.Data.Transact:input_type -> shardd.v1.TransactRequest
+	8,  // 26: shardd.v1.Data.Scan:input_type -> shardd.v1.ScanRequest
+	11, // 27: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
+	13, // 28: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	16, // 29: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 30: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 31: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 32: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
+	9,  // 33: shardd.v1.Data.Scan:output_type -> shardd.v1.ScanResponse
+	12, // 34: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
+	14, // 35: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	17, // 36: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	30, // [30:37] is the sub-list for method output_type
+	23, // [23:30] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_data_proto_init() }
@@ -1785,7 +2034,8 @@ func file_shardd_v1_data_proto_init() {
 		(*CallResponse_Error)(nil),
 	}
 	file_shardd_v1_data_proto_msgTypes[7].OneofWrappers = []any{}
-	file_shardd_v1_data_proto_msgTypes[9].OneofWrappers = []any{
+	file_shardd_v1_data_proto_msgTypes[10].OneofWrappers = []any{}
+	file_shardd_v1_data_proto_msgTypes[12].OneofWrappers = []any{
 		(*LocateRequest_Key)(nil),
 		(*LocateRequest_Position)(nil),
 	}
@@ -1795,7 +2045,7 @@ func file_shardd_v1_data_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shardd_v1_data_proto_rawDesc), len(file_shardd_v1_data_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

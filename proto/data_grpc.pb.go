@@ -22,6 +22,7 @@ const (
 	Data_Hello_FullMethodName    = "/shardd.v1.Data/Hello"
 	Data_Call_FullMethodName     = "/shardd.v1.Data/Call"
 	Data_Transact_FullMethodName = "/shardd.v1.Data/Transact"
+	Data_Scan_FullMethodName     = "/shardd.v1.Data/Scan"
 	Data_Convert_FullMethodName  = "/shardd.v1.Data/Convert"
 	Data_Locate_FullMethodName   = "/shardd.v1.Data/Locate"
 	Data_Stream_FullMethodName   = "/shardd.v1.Data/Stream"
@@ -41,6 +42,8 @@ type DataClient interface {
 	Call(ctx context.Context, in *CallRequest, opts ...grpc.CallOption) (*CallResponse, error)
 	// Transact runs a list of calls in order. They commit together, or not at all.
 	Transact(ctx context.Context, in *TransactRequest, opts ...grpc.CallOption) (*TransactResponse, error)
+	// Scan returns one page of a space's keys, in its order, and what a query returns for each.
+	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanResponse, error)
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
@@ -82,6 +85,16 @@ func (c *dataClient) Transact(ctx context.Context, in *TransactRequest, opts ...
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TransactResponse)
 	err := c.cc.Invoke(ctx, Data_Transact_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScanResponse)
+	err := c.cc.Invoke(ctx, Data_Scan_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +148,8 @@ type DataServer interface {
 	Call(context.Context, *CallRequest) (*CallResponse, error)
 	// Transact runs a list of calls in order. They commit together, or not at all.
 	Transact(context.Context, *TransactRequest) (*TransactResponse, error)
+	// Scan returns one page of a space's keys, in its order, and what a query returns for each.
+	Scan(context.Context, *ScanRequest) (*ScanResponse, error)
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
@@ -160,6 +175,9 @@ func (UnimplementedDataServer) Call(context.Context, *CallRequest) (*CallRespons
 }
 func (UnimplementedDataServer) Transact(context.Context, *TransactRequest) (*TransactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Transact not implemented")
+}
+func (UnimplementedDataServer) Scan(context.Context, *ScanRequest) (*ScanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Scan not implemented")
 }
 func (UnimplementedDataServer) Convert(context.Context, *ConvertRequest) (*ConvertResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Convert not implemented")
@@ -245,6 +263,24 @@ func _Data_Transact_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Data_Scan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Scan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Scan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Scan(ctx, req.(*ScanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Data_Convert_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ConvertRequest)
 	if err := dec(in); err != nil {
@@ -306,6 +342,10 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Transact",
 			Handler:    _Data_Transact_Handler,
+		},
+		{
+			MethodName: "Scan",
+			Handler:    _Data_Scan_Handler,
 		},
 		{
 			MethodName: "Convert",

@@ -62,6 +62,8 @@ type Backend struct {
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
 	// Transactor is that client too.
 	Transactor machine.Transactor
+	// Page reads a page of a scan through it.
+	Page route.Pager
 	// StageSnapshot takes in the snapshots that other nodes send.
 	StageSnapshot peer.Stage
 	// Ready runs on the loop, and returns why the node should not be sent clients, or nil.

@@ -19,6 +19,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Data_Locate_FullMethodName,
 		sharddpb.Data_Call_FullMethodName,
 		sharddpb.Data_Convert_FullMethodName,
+		sharddpb.Data_Scan_FullMethodName,
 		sharddpb.Data_Stream_FullMethodName,
 		sharddpb.Admin_Status_FullMethodName,
 		sharddpb.Admin_ListNodes_FullMethodName,

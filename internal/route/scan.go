@@ -18,6 +18,8 @@ type Scan struct {
 	Start, End string
 	// After, unless it is nil, is the key after which the walk starts.
 	After *string
+	// Limit, unless it is zero, is the most rows that the next page is to have.
+	Limit int
 
 	// Rows is the latest page, which may be empty before the end.
 	Rows []Row
@@ -72,6 +74,9 @@ func (s *Scan) resumesByStart() bool {
 
 // AskPage returns the message that asks for the next page of q.Scan.
 func (q *Request) AskPage(space base.Space, limit int) *sharddpb.Scan {
+	if q.Scan.Limit > 0 {
+		limit = min(limit, q.Scan.Limit)
+	}
 	return &sharddpb.Scan{
 		From:      []byte(q.Scan.From(space)),
 		KeyStart:  []byte(q.Scan.Start),

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"strconv"
 
 	"github.com/shardd/shardd/internal/ops/calllist"
 	"github.com/shardd/shardd/internal/ops/view"
@@ -47,6 +48,9 @@ func (h *handler) transact(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// moreHeader says whether a list was cut short. The body stays the plain array that shardctl prints.
+const moreHeader = "Shardd-More"
+
 func (h *handler) messages(w http.ResponseWriter, r *http.Request) error {
 	p, err := parseParams(r, "space")
 	if err != nil {
@@ -61,8 +65,9 @@ func (h *handler) messages(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	listed, err := h.admin.ListMessages(ctx, &sharddpb.ListMessagesRequest{Space: p.Get("space")})
 	if err != nil {
-		return err
+		return failedRead(err)
 	}
+	w.Header().Set(moreHeader, strconv.FormatBool(listed.GetMore()))
 	reply(w, http.StatusOK, view.List(listed.GetMessages(), view.OfMessage))
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
@@ -57,16 +56,14 @@ func callOf(r *http.Request, p params) (*sharddpb.CallRequest, error) {
 	if !p.Has("key") {
 		return nil, invalid("the call names no key: add ?key=KEY to the URL")
 	}
-	if p.Has("read") {
-		request.Read = sharddpb.Read(sharddpb.Read_value["READ_"+strings.ToUpper(p.word("read"))])
-		if request.GetRead() == sharddpb.Read_READ_UNSPECIFIED {
-			return nil, invalid("there is no read mode %.64q, only linearizable, lease, log and stale", p.Get("read"))
-		}
+	var err error
+	request.Read, err = p.readMode()
+	if err != nil {
+		return nil, err
 	}
 	if err := checkHeaders(r.Header); err != nil {
 		return nil, err
 	}
-	var err error
 	request.IdempotencyKey, err = idempotencyKey(r.Header)
 	return request, err
 }

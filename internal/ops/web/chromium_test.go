@@ -14,9 +14,6 @@ import (
 	"time"
 )
 
-// patience is how long a browser may run, on a machine that may be very busy.
-const patience = 3 * time.Minute
-
 // object is a JSON object of the DevTools protocol.
 type object = map[string]any
 
@@ -27,16 +24,6 @@ type browser struct {
 	out     *bufio.Reader
 	session string
 	lastID  int
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
 }
 
 // browse opens url. The test fails if the page throws, or breaks its content policy.

@@ -64,6 +64,14 @@ func failureOf(err error) *failure {
 	return refuse(statusOf(refused.GetCode()), refused.GetCode(), "%s", refused.GetMessage())
 }
 
+// failedRead is the error of a request that changes nothing, and whose outcome is therefore never in doubt.
+func failedRead(err error) error {
+	if refused := refusal.From(err); refused != nil && refused.GetCode() != refusal.Uncertain {
+		return refused
+	}
+	return refusal.New(refusal.Unavailable, "the read did not finish: %v", err)
+}
+
 func statusOf(code refusal.Code) int {
 	switch code {
 	case refusal.Invalid:

@@ -43,6 +43,8 @@ var rules = map[string]struct {
 	"GET /v1/shards/{shard}/replicas":   {"/v1/shards/2/replicas", certs.Read},
 	"GET /v1/ops":                       {"/v1/ops", certs.Read},
 	"GET /v1/messages":                  {"/v1/messages", certs.Read},
+	"GET /v1/spaces/{space}/scan":       {"/v1/spaces/kv/scan", certs.Read},
+	"POST /v1/spaces/{space}/scan/{op}": {"/v1/spaces/kv/scan/get", certs.Read},
 	"POST /v1/transact":                 {"/v1/transact", certs.Write},
 	"POST /v1/spaces/{space}/call/{op}": {"/v1/spaces/kv/call/get?key=k", certs.Read},
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/duration"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 const (
@@ -59,7 +60,7 @@ func parseQuery(r *http.Request, known ...string) (url.Values, error) {
 		switch {
 		case resemblesIdempotencyKey(name):
 			return nil, invalid("there is no parameter %.64q: a call takes that in the header Idempotency-Key", name)
-		case !slices.Contains(known, name) && slices.Contains(known, "key"):
+		case !slices.Contains(known, name) && (slices.Contains(known, "key") || slices.Contains(known, "prefix")):
 			return nil, invalid("there is no parameter %.64q, only %s; %s", name, strings.Join(known, ", "), escape)
 		case !slices.Contains(known, name):
 			return nil, invalid("there is no parameter %.64q, only %s", name, strings.Join(known, ", "))
@@ -85,6 +86,15 @@ func (p params) flag(name string) (bool, error) {
 	return on, nil
 }
 
+// readMode returns how fresh a query's answer must be.
+func (p params) readMode() (sharddpb.Read, error) {
+	mode := sharddpb.Read(sharddpb.Read_value["READ_"+strings.ToUpper(p.word("read"))])
+	if p.Has("read") && mode == sharddpb.Read_READ_UNSPECIFIED {
+		return mode, invalid("there is no read mode %.64q, only linearizable, lease, log and stale", p.Get("read"))
+	}
+	return mode, nil
+}
+
 // begin starts the request's time, and lets the reply be written that much later.
 func (p params) begin(w http.ResponseWriter, r *http.Request) (context.Context, context.CancelFunc) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(p.timeout + transferTimeout))
@@ -98,3 +108,6 @@ func checkName(what, name string) error {
 	}
 	return nil
 }
+
+// validText makes a cursor fit a protobuf string. One that it changes was no cursor, and is refused as such.
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

@@ -77,6 +77,8 @@ func (h *handler) routes() []route {
 		{pattern: "GET /v1/messages", needs: certs.Read, limited: true, serve: h.messages},
 		// The Data service knows which operations are commands, and refuses those to a reader.
 		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, limited: true, serve: h.call},
+		{pattern: "GET /v1/spaces/{space}/scan", needs: certs.Read, limited: true, serve: h.scan},
+		{pattern: "POST /v1/spaces/{space}/scan/{op}", needs: certs.Read, limited: true, serve: h.scan},
 		{pattern: "POST /v1/transact", needs: certs.Write, limited: true, serve: h.transact},
 	}
 }
