@@ -32,6 +32,7 @@ var (
 
 	// longestCall is the pause of a closed loop in which no call fails: any gap lies within some call.
 	longestCall = metric{"longest call", " ms", pause.of}
+	lag         = metric{"p99 from acknowledgement to reader", " ms", func(m measurement) float64 { return milliseconds(m.lag) }}
 	drained     = metric{"time to drain", " s", func(m measurement) float64 { return m.drained.Seconds() }}
 
 	moveRate  = metric{"rate of the move", " MiB/s", func(m measurement) float64 { return float64(m.movedMiB) / m.elapsed.Seconds() }}

@@ -168,6 +168,14 @@ func allRows(opts *options) (rows []row) {
 	add("messages", "messages, counted when delivered", nil, func(r *row) { r.shape.messages, r.measure = true, (*trial).delivered },
 		goal{metric: rate, against: toWrites, tuned: atLeast(0.25)},
 		goal{metric: drained})
+	add("keep-changes", "writes to a space that keeps its changes", nil, func(r *row) { r.shape.keepsChanges = true },
+		goal{metric: rate, against: toWrites, tuned: atLeast(0.6)})
+	add("feed", "changes to one following reader", etcd, func(r *row) { r.shape.keepsChanges, r.measure = true, (*trial).fed },
+		goal{metric: rate, against: toEtcd, tuned: atLeast(4)},
+		goal{metric: drained})
+	add("feed-lag", fmt.Sprintf("a reader of %d writes a second", lightRate), etcd, func(r *row) {
+		r.shape.keepsChanges, r.pace.Rate, r.data.Pattern, r.measure = true, lightRate, load.Fresh, (*trial).fedLag
+	}, goal{metric: lag, against: toEtcd, tuned: atMost(1)})
 	add("backup", "a backup", nil, func(r *row) {
 		disturbed(shape{fixed: true}, backUp)(r)
 		r.data.Filled = true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shardd/shardd/bench/load"
 	"github.com/shardd/shardd/client"
@@ -112,6 +113,9 @@ func (c *sharddCluster) createSpace(ctx context.Context, name string, shards int
 	request := &sharddpb.CreateSpaceRequest{Name: name, Replicas: replicas, Hash: uint32(shards)}
 	if c.shape.documents || c.shape.transfers() {
 		request.Machine = ordersName
+	}
+	if c.shape.keepsChanges {
+		request.KeepChangesMs = uint64((24 * time.Hour).Milliseconds())
 	}
 	creation, err := c.Admin().CreateSpace(ctx, request)
 	if err == nil && c.shape.fixed {

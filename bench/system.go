@@ -74,6 +74,8 @@ type shape struct {
 	transactions bool
 	// messages makes each call a transfer too, by a command on one key that sends a message to the other.
 	messages bool
+	// keepsChanges has the system keep its changes for readers, which etcd always does.
+	keepsChanges bool
 	// idleShards is how many more shards an archiver makes, which get no calls.
 	idleShards int
 }

@@ -28,6 +28,8 @@ type measurement struct {
 	created, restarted time.Duration
 	// drained is how long it took, after the last call, to see that every message had arrived.
 	drained time.Duration
+	// lag is the p99 of the time from a write's acknowledgement to its reader.
+	lag time.Duration
 	// For the move of a large shard: its size, the disk's MiB a second, the calls a second before,
 	// and the rise in memory when it is moved with no other load.
 	movedMiB             int

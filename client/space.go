@@ -10,7 +10,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Space carries calls to the space of one name. It is a [machine.Caller] and a [machine.Scanner].
+// Space carries calls to the space of one name. It is a [machine.Caller], a [machine.Scanner] and a [machine.Feed].
 type Space struct {
 	client *Client
 	name   string

@@ -23,7 +23,7 @@ func (c *Client) Transact(ctx context.Context, f func(t machine.Txn) error) erro
 		return route.Failed(false, errTiedToNode)
 	}
 	l := c.loops[rand.N(len(c.loops))]
-	return blocking.Run(ctx, transacting{l}, txn.New(transacting{l}, l.rand, &l.throttle), f)
+	return blocking.Run(ctx, stepping{l}, txn.New(stepping{l}, l.rand, &l.throttle), f)
 }
 
 // TransactList has a node run a list of calls as one transaction, for a caller that lacks the machines' Go types. A
@@ -37,47 +37,4 @@ func (c *Client) TransactList(ctx context.Context, request *sharddpb.TransactReq
 		return nil, route.Failed(uncertain, err)
 	}
 	return response, nil
-}
-
-// transacting is a loop as a transaction sees it.
-type transacting struct{ *loop }
-
-func (t transacting) Start(call *route.Call) {
-	t.stirred = true
-	t.router.Start(call)
-}
-
-func (t transacting) Abandon(call *route.Call, reason error) {
-	t.stirred = true
-	t.router.Abandon(call, reason)
-}
-
-func (t transacting) Ended(ctx context.Context) error {
-	if ctx.Err() == nil {
-		return nil
-	}
-	return ended(ctx)
-}
-
-func (t transacting) Do(ctx context.Context, step blocking.Step) error {
-	done := make(chan struct{}, 1)
-	// abandon belongs to the loop's goroutine.
-	var abandon func(error)
-	early := t.Ended(ctx)
-	begin := func() {
-		abandon = step(func() { done <- struct{}{} })
-		if early != nil {
-			abandon(early)
-		}
-	}
-	if !t.inbox.put(event{run: begin}) {
-		return errClosed
-	}
-	select {
-	case <-done:
-	case <-ctx.Done():
-		t.post(func() { abandon(ended(ctx)) })
-		<-done
-	}
-	return nil
 }

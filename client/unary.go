@@ -138,7 +138,8 @@ func (c *Client) try(ctx context.Context, call unaryCall, address string, doubli
 // final reports whether a refusal would be the same later, and from any node.
 func (call unaryCall) final(code refusal.Code) bool {
 	switch code {
-	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull, refusal.Denied:
+	case refusal.Invalid, refusal.NotFound, refusal.UnknownOperation, refusal.Conflict, refusal.ConditionFailed, refusal.DiskFull, refusal.Denied,
+		refusal.ChangesNotKept, refusal.CursorTooOld, refusal.OtherHistory:
 		return true
 	case refusal.NotLeader, refusal.WrongShard:
 		return call.here

@@ -25,6 +25,7 @@ type leadership struct {
 	timers    timerEntry
 	chain     deltaChain
 	errands   errands
+	followers followers
 	// holdStep is the latest hold or release that the leader has proposed.
 	holdStep base.Index
 	// putOff is the latest timer whose handler the leader could not run, if any.

@@ -41,6 +41,8 @@ func (r *Replica) Obey(order *pb.Order) {
 		if r.meta.CanSeal() && !r.life.parked() {
 			r.proposeStructural(&pb.Structural{Change: &pb.Structural_Seal{Seal: wish.Seal}})
 		}
+	case *pb.Order_Keep:
+		r.obeyKeep(wish.Keep)
 	case *pb.Order_Upgrade:
 		r.obeyUpgrade(wish.Upgrade)
 	}

@@ -42,8 +42,10 @@ func (r *Replica) answerRead(w read, done job.Read) {
 		r.reads.awaitApply(w, r.meta.Applied.Index+1)
 	case done.PutOff:
 		again := r.env.newRead(q)
-		again.cancelled = w.cancelled
+		again.id, again.cancelled, again.term = w.id, w.cancelled, w.term
 		r.reads.putBack(again)
+	case q.changes() != nil:
+		r.answerChanges(w, done.Changes)
 	case q.watches():
 		r.holdWatch(w, done.Watched)
 	case q.parcel.GetScan() == nil:

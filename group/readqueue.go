@@ -10,7 +10,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// read is a query, a scan or a watch that has yet to be answered.
+// read is a query, a scan, a watch or an ask for changes that has yet to be answered.
 type read struct {
 	request
 	// id names the round of heartbeats that will confirm the read.
@@ -25,7 +25,12 @@ type read struct {
 	began base.Revision
 	// cancelled is set for a watch whose cancel came before it could be held.
 	cancelled bool
+	// term is the one in which an ask for changes came.
+	term base.Term
 }
+
+// confirmed reports whether a read that is being answered has waited for the leader to confirm its index.
+func (w read) confirmed() bool { return w.id != 0 }
 
 // readQueue holds reads on their way to an answer. A linearizable read first waits for the leader to
 // confirm its commit index. Every read then waits for its index to be applied, and for a job to answer it.

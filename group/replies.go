@@ -20,11 +20,15 @@ const requestOverhead = 256
 
 func (q request) size() int {
 	p := q.parcel
-	return requestOverhead + len(p.GetCommands()) + len(p.GetQueries()) + len(p.GetScan().GetArgument()) + len(p.GetWatch().GetKey())
+	return requestOverhead + len(p.GetCommands()) + len(p.GetQueries()) + len(p.GetScan().GetArgument()) + len(p.GetWatch().GetKey()) +
+		q.changes().SizeVT()
 }
 
 func (q request) writes() bool  { return len(q.parcel.GetCommands()) > 0 }
 func (q request) watches() bool { return q.parcel.GetWatch() != nil }
+
+// changes returns what q asks of the change feed, or nil. Such a request is a kind of watch.
+func (q request) changes() *sharddpb.ChangesAsk { return q.parcel.GetWatch().GetChanges() }
 
 // readsIn reports whether q is a read in that mode.
 func (q request) readsIn(mode sharddpb.Read) bool { return !q.writes() && q.parcel.GetRead() == mode }

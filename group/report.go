@@ -39,6 +39,8 @@ func (r *Replica) Report() *pb.Report {
 		Dispute:         r.dispute(),
 		MergesOver:      uint64(r.meta.MergesOver),
 		Loading:         r.meta.Loading.Proto(),
+		Keeping:         r.meta.Changes.Serial,
+		ChangeBytes:     r.meta.Changes.Bytes(),
 		Measured:        s.size.epoch == r.meta.Epoch,
 	}
 	// A backlog from before a split or a merge says nothing of the span that is reported.

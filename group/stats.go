@@ -54,7 +54,8 @@ func (s *storedSize) next(saved *apply.Meta) *job.Measure {
 // noteChange looks whether entries have changed anything that the controller follows.
 func (s *stats) noteChange(was, now *apply.Meta) {
 	if now.Newer(was.Descriptor) || now.MergesOver != was.MergesOver || now.Loading != was.Loading ||
-		now.Version != was.Version || now.Format != was.Format || now.Ahead != was.Ahead {
+		now.Version != was.Version || now.Format != was.Format || now.Ahead != was.Ahead ||
+		now.Changes.Setting != was.Changes.Setting || now.Changes.NextExpiry() != was.Changes.NextExpiry() {
 		s.changed = true
 	}
 	if now.Epoch != was.Epoch {

@@ -23,7 +23,7 @@ func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 		return
 	}
 	stale := q.readsIn(sharddpb.Read_READ_STALE)
-	if !stale {
+	if !stale && (q.changes() == nil || q.changes().GetSurvey()) {
 		r.wake()
 	}
 	leads := r.seen.Role == raft.Leader
@@ -37,6 +37,8 @@ func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 		r.replies.refuse(q, r.notLeader())
 	case q.parcel.BuiltIn != "" && q.writes() && !r.meta.RunsOnce():
 		r.replies.refuse(q, r.whyNoBuiltIns(q.parcel.BuiltIn))
+	case q.changes() != nil:
+		r.submitChanges(q)
 	case q.watches() || stale:
 		r.reads.awaitApply(r.env.newRead(q), 0)
 	case !q.writes() && !q.readsIn(sharddpb.Read_READ_LOG):

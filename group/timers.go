@@ -24,20 +24,23 @@ type timerEntry struct {
 // Alarm returns the wall-clock time from which the replica needs Ring at each tick, even if it
 // sleeps. It returns zero if there is no such time.
 func (r *Replica) Alarm() base.Time {
-	alarm := r.watches.Alarm()
-	if r.seen.Role == raft.Leader && !r.life.removed() && r.meta.NextTimer != 0 {
-		due := max(1, r.meta.NextTimer.Add(-r.ahead()))
-		alarm = min(due, cmp.Or(alarm, due))
+	alarm := earlier(r.watches.Alarm(), r.leader.followers.alarm())
+	if next := r.nextDue(); r.seen.Role == raft.Leader && !r.life.removed() && next != 0 {
+		alarm = earlier(alarm, max(1, next.Add(-r.ahead())))
 	}
-	if end := r.putOffEnds(); end != 0 {
-		alarm = min(end, cmp.Or(alarm, end))
-	}
-	return alarm
+	return earlier(alarm, r.putOffEnds())
 }
+
+// earlier returns the earlier of two times, of which zero is none.
+func earlier(a, b base.Time) base.Time { return min(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// nextDue returns the shard's time at which it needs an entry, to fire a timer or to delete old changes, or zero.
+func (r *Replica) nextDue() base.Time { return earlier(r.meta.NextTimer, r.meta.Changes.NextExpiry()) }
 
 // Ring says that the time of the Alarm has come.
 func (r *Replica) Ring() {
 	r.endWatches(r.watches.Ring(r.env.Now), event.WatchRanOut, nil)
+	r.ringFollowers()
 	r.fireDueTimers()
 	if end := r.putOffEnds(); end != 0 && end <= r.env.Now {
 		r.leader.putOff, r.stats.changed = nil, true
@@ -55,7 +58,7 @@ func (r *Replica) putOffEnds() base.Time {
 
 // fireDueTimers has a leader propose an entry if any timer is due.
 func (r *Replica) fireDueTimers() {
-	if next := r.meta.NextTimer; next == 0 || next > r.now() || r.seen.Role != raft.Leader {
+	if next := r.nextDue(); next == 0 || next > r.now() || r.seen.Role != raft.Leader {
 		return
 	}
 	if r.raft.Asleep() {

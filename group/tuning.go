@@ -58,6 +58,8 @@ type Tuning struct {
 	ShownEntries int
 
 	SnapshotChunkBytes int
+	// ChangePageBytes is the size at which a page of the change feed is full.
+	ChangePageBytes int
 
 	// NoDigests stops a leader from comparing digests. Only tests set it.
 	NoDigests bool

@@ -101,9 +101,11 @@ func (r *Replica) endWatches(ended []*watch.Watch[request], step event.Rare, why
 // not be held yet.
 func (r *Replica) cancelWatch(named *sharddpb.Watch) {
 	r.endWatches(r.watches.Cancel(watchID(named)), event.WatchCancelled, nil)
+	r.cancelFollower(named.GetToken())
 	r.reads.cancelWatch(watchID(named))
 }
 
 func (r *Replica) refuseWatches(why *refusal.Error) {
 	r.endWatches(r.watches.Clear(), event.WatchGivenBack, why)
+	r.refuseFollowers(why)
 }

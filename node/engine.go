@@ -118,7 +118,7 @@ func (r receiver) Retired(node base.NodeID) bool { return r.Controller().Retired
 func (e *engine) backend(own ownClient) *rpc.Backend {
 	return &rpc.Backend{
 		Peers: e.peers, Loop: e.loop, Host: e.host, Machines: e.machines,
-		Ready: e.ready, Call: own.call, Page: own.page, Transactor: own, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
+		Ready: e.ready, Call: own.call, Page: own.page, Transactor: own, Changes: own.changes, StageSnapshot: e.stageSnapshot, ElectionTimeout: e.electionTimeout,
 	}
 }
 

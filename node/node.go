@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -278,6 +279,14 @@ func (o ownClient) Transact(ctx context.Context, f func(machine.Txn) error) erro
 		return err
 	}
 	return c.Transact(ctx, f)
+}
+
+func (o ownClient) changes(ctx context.Context, space string, request machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
+	c, err := o.await()
+	if err != nil {
+		return func(yield func(machine.Batch, error) bool) { yield(machine.Batch{}, err) }
+	}
+	return c.Space(space).Changes(ctx, request)
 }
 
 // Address returns the address that the node advertises.

@@ -1068,9 +1068,12 @@ type SpaceStatus struct {
 	Bytes    uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// A shard is split when it passes split_bytes, or split_rate calls a second. Neighbours are merged
 	// when they are under merge_bytes together, and cold.
-	SplitBytes    uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3" json:"split_bytes,omitempty"`
-	MergeBytes    uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3" json:"merge_bytes,omitempty"`
-	SplitRate     uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3" json:"split_rate,omitempty"`
+	SplitBytes uint64 `protobuf:"varint,5,opt,name=split_bytes,json=splitBytes,proto3" json:"split_bytes,omitempty"`
+	MergeBytes uint64 `protobuf:"varint,6,opt,name=merge_bytes,json=mergeBytes,proto3" json:"merge_bytes,omitempty"`
+	SplitRate  uint64 `protobuf:"varint,7,opt,name=split_rate,json=splitRate,proto3" json:"split_rate,omitempty"`
+	// For how long it keeps its changes, or zero, and about how large they are.
+	KeepChangesMs uint64 `protobuf:"varint,8,opt,name=keep_changes_ms,json=keepChangesMs,proto3" json:"keep_changes_ms,omitempty"`
+	ChangeBytes   uint64 `protobuf:"varint,9,opt,name=change_bytes,json=changeBytes,proto3" json:"change_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1154,6 +1157,20 @@ func (x *SpaceStatus) GetSplitRate() uint64 {
 	return 0
 }
 
+func (x *SpaceStatus) GetKeepChangesMs() uint64 {
+	if x != nil {
+		return x.KeepChangesMs
+	}
+	return 0
+}
+
+func (x *SpaceStatus) GetChangeBytes() uint64 {
+	if x != nil {
+		return x.ChangeBytes
+	}
+	return 0
+}
+
 // Makes a space. With neither hash nor split_at, it is a range with one shard.
 type CreateSpaceRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1166,7 +1183,9 @@ type CreateSpaceRequest struct {
 	// Make a hashed space of this many shards.
 	Hash uint32 `protobuf:"varint,5,opt,name=hash,proto3" json:"hash,omitempty"`
 	// Make a range space with these boundaries.
-	SplitAt       [][]byte `protobuf:"bytes,6,rep,name=split_at,json=splitAt,proto3" json:"split_at,omitempty"`
+	SplitAt [][]byte `protobuf:"bytes,6,rep,name=split_at,json=splitAt,proto3" json:"split_at,omitempty"`
+	// Keep its changes for this long: from a second to 30 days.
+	KeepChangesMs uint64 `protobuf:"varint,7,opt,name=keep_changes_ms,json=keepChangesMs,proto3" json:"keep_changes_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1243,6 +1262,13 @@ func (x *CreateSpaceRequest) GetSplitAt() [][]byte {
 	return nil
 }
 
+func (x *CreateSpaceRequest) GetKeepChangesMs() uint64 {
+	if x != nil {
+		return x.KeepChangesMs
+	}
+	return 0
+}
+
 // The operation that was started.
 type CreateSpaceResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1300,7 +1326,9 @@ type SetSpaceRequest struct {
 	// Zero turns splits by load off.
 	SplitRate *uint64 `protobuf:"varint,6,opt,name=split_rate,json=splitRate,proto3,oneof" json:"split_rate,omitempty"`
 	// Needed to lower replicas to one or two, which cannot serve through the loss of a node.
-	Confirm       bool `protobuf:"varint,7,opt,name=confirm,proto3" json:"confirm,omitempty"`
+	Confirm bool `protobuf:"varint,7,opt,name=confirm,proto3" json:"confirm,omitempty"`
+	// Zero stops keeping changes, and deletes them. The operation runs until every shard has the setting.
+	KeepChangesMs *uint64 `protobuf:"varint,8,opt,name=keep_changes_ms,json=keepChangesMs,proto3,oneof" json:"keep_changes_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1382,6 +1410,13 @@ func (x *SetSpaceRequest) GetConfirm() bool {
 		return x.Confirm
 	}
 	return false
+}
+
+func (x *SetSpaceRequest) GetKeepChangesMs() uint64 {
+	if x != nil && x.KeepChangesMs != nil {
+		return *x.KeepChangesMs
+	}
+	return 0
 }
 
 // The operation that records the change.
@@ -4391,7 +4426,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x11ListSpacesRequest\x12\x14\n" +
 	"\x05local\x18\x01 \x01(\bR\x05local\"D\n" +
 	"\x12ListSpacesResponse\x12.\n" +
-	"\x06spaces\x18\x01 \x03(\v2\x16.shardd.v1.SpaceStatusR\x06spaces\"\xe0\x01\n" +
+	"\x06spaces\x18\x01 \x03(\v2\x16.shardd.v1.SpaceStatusR\x06spaces\"\xab\x02\n" +
 	"\vSpaceStatus\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x16\n" +
@@ -4402,7 +4437,9 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\vmerge_bytes\x18\x06 \x01(\x04R\n" +
 	"mergeBytes\x12\x1d\n" +
 	"\n" +
-	"split_rate\x18\a \x01(\x04R\tsplitRate\"\xac\x01\n" +
+	"split_rate\x18\a \x01(\x04R\tsplitRate\x12&\n" +
+	"\x0fkeep_changes_ms\x18\b \x01(\x04R\rkeepChangesMs\x12!\n" +
+	"\fchange_bytes\x18\t \x01(\x04R\vchangeBytes\"\xd4\x01\n" +
 	"\x12CreateSpaceRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
@@ -4410,9 +4447,10 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\amachine\x18\x03 \x01(\tR\amachine\x12\x1a\n" +
 	"\breplicas\x18\x04 \x01(\rR\breplicas\x12\x12\n" +
 	"\x04hash\x18\x05 \x01(\rR\x04hash\x12\x19\n" +
-	"\bsplit_at\x18\x06 \x03(\fR\asplitAt\"I\n" +
+	"\bsplit_at\x18\x06 \x03(\fR\asplitAt\x12&\n" +
+	"\x0fkeep_changes_ms\x18\a \x01(\x04R\rkeepChangesMs\"I\n" +
 	"\x13CreateSpaceResponse\x122\n" +
-	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\xab\x02\n" +
+	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"\xec\x02\n" +
 	"\x0fSetSpaceRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\fR\trequestId\x12\x12\n" +
@@ -4424,11 +4462,13 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"mergeBytes\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"split_rate\x18\x06 \x01(\x04H\x03R\tsplitRate\x88\x01\x01\x12\x18\n" +
-	"\aconfirm\x18\a \x01(\bR\aconfirmB\v\n" +
+	"\aconfirm\x18\a \x01(\bR\aconfirm\x12+\n" +
+	"\x0fkeep_changes_ms\x18\b \x01(\x04H\x04R\rkeepChangesMs\x88\x01\x01B\v\n" +
 	"\t_replicasB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
-	"\v_split_rate\"F\n" +
+	"\v_split_rateB\x12\n" +
+	"\x10_keep_changes_ms\"F\n" +
 	"\x10SetSpaceResponse\x122\n" +
 	"\toperation\x18\x01 \x01(\v2\x14.shardd.v1.OperationR\toperation\"[\n" +
 	"\x10DropSpaceRequest\x12\x1d\n" +

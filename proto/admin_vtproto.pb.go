@@ -904,6 +904,16 @@ func (m *SpaceStatus) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.ChangeBytes != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ChangeBytes))
+		i--
+		dAtA[i] = 0x48
+	}
+	if m.KeepChangesMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeepChangesMs))
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.SplitRate != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SplitRate))
 		i--
@@ -976,6 +986,11 @@ func (m *CreateSpaceRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.KeepChangesMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeepChangesMs))
+		i--
+		dAtA[i] = 0x38
 	}
 	if len(m.SplitAt) > 0 {
 		for iNdEx := len(m.SplitAt) - 1; iNdEx >= 0; iNdEx-- {
@@ -1092,6 +1107,11 @@ func (m *SetSpaceRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.KeepChangesMs != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.KeepChangesMs))
+		i--
+		dAtA[i] = 0x40
 	}
 	if m.Confirm {
 		i--
@@ -4038,6 +4058,12 @@ func (m *SpaceStatus) SizeVT() (n int) {
 	if m.SplitRate != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.SplitRate))
 	}
+	if m.KeepChangesMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeepChangesMs))
+	}
+	if m.ChangeBytes != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.ChangeBytes))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4071,6 +4097,9 @@ func (m *CreateSpaceRequest) SizeVT() (n int) {
 			l = len(b)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.KeepChangesMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeepChangesMs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4118,6 +4147,9 @@ func (m *SetSpaceRequest) SizeVT() (n int) {
 	}
 	if m.Confirm {
 		n += 2
+	}
+	if m.KeepChangesMs != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.KeepChangesMs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7129,6 +7161,44 @@ func (m *SpaceStatus) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeepChangesMs", wireType)
+			}
+			m.KeepChangesMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeepChangesMs |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ChangeBytes", wireType)
+			}
+			m.ChangeBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ChangeBytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7348,6 +7418,25 @@ func (m *CreateSpaceRequest) UnmarshalVT(dAtA []byte) error {
 			m.SplitAt = append(m.SplitAt, make([]byte, postIndex-iNdEx))
 			copy(m.SplitAt[len(m.SplitAt)-1], dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeepChangesMs", wireType)
+			}
+			m.KeepChangesMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeepChangesMs |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7652,6 +7741,26 @@ func (m *SetSpaceRequest) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Confirm = bool(v != 0)
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeepChangesMs", wireType)
+			}
+			var v uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.KeepChangesMs = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -160,7 +160,9 @@ type Blueprint struct {
 	// The version of its machine.
 	Version uint32 `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Only in a restore: each different Extent.schemas of its parts.
-	Schemas       [][]byte `protobuf:"bytes,8,rep,name=schemas,proto3" json:"schemas,omitempty"`
+	Schemas [][]byte `protobuf:"bytes,8,rep,name=schemas,proto3" json:"schemas,omitempty"`
+	// The restored space keeps its changes for this long. It starts with none.
+	KeepChangesMs uint64 `protobuf:"varint,9,opt,name=keep_changes_ms,json=keepChangesMs,proto3" json:"keep_changes_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *Blueprint) GetSchemas() [][]byte {
 		return x.Schemas
 	}
 	return nil
+}
+
+func (x *Blueprint) GetKeepChangesMs() uint64 {
+	if x != nil {
+		return x.KeepChangesMs
+	}
+	return 0
 }
 
 // Where one shard ends and the next begins.
@@ -1520,7 +1529,7 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"\n" +
 	"SavedSpace\x122\n" +
 	"\tblueprint\x18\x01 \x01(\v2\x14.shardd.v1.BlueprintR\tblueprint\x12%\n" +
-	"\x05parts\x18\x02 \x03(\v2\x0f.shardd.v1.PartR\x05parts\"\xd7\x02\n" +
+	"\x05parts\x18\x02 \x03(\v2\x0f.shardd.v1.PartR\x05parts\"\xff\x02\n" +
 	"\tBlueprint\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12$\n" +
@@ -1534,7 +1543,8 @@ const file_shardd_v1_backup_proto_rawDesc = "" +
 	"boundaries\x18\x06 \x03(\v2\x13.shardd.v1.BoundaryR\n" +
 	"boundaries\x12\x18\n" +
 	"\aversion\x18\a \x01(\rR\aversion\x12\x18\n" +
-	"\aschemas\x18\b \x03(\fR\aschemasB\x0e\n" +
+	"\aschemas\x18\b \x03(\fR\aschemas\x12&\n" +
+	"\x0fkeep_changes_ms\x18\t \x01(\x04R\rkeepChangesMsB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"<\n" +

@@ -171,6 +171,11 @@ func (m *Blueprint) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.KeepChangesMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.KeepChangesMs))
+		i--
+		dAtA[i] = 0x48
+	}
 	if len(m.Schemas) > 0 {
 		for iNdEx := len(m.Schemas) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Schemas[iNdEx])
@@ -1483,6 +1488,9 @@ func (m *Blueprint) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
+	if m.KeepChangesMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.KeepChangesMs))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2448,6 +2456,25 @@ func (m *Blueprint) UnmarshalVT(dAtA []byte) error {
 			m.Schemas = append(m.Schemas, make([]byte, postIndex-iNdEx))
 			copy(m.Schemas[len(m.Schemas)-1], dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field KeepChangesMs", wireType)
+			}
+			m.KeepChangesMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.KeepChangesMs |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

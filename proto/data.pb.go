@@ -1437,7 +1437,9 @@ type Watch struct {
 	// Whether the operation is a command. It then takes the right to write.
 	Command bool `protobuf:"varint,9,opt,name=command,proto3" json:"command,omitempty"`
 	// The ID of the transaction whose lock another waits for. The watch does not wait for any other lock.
-	Holder        []byte `protobuf:"bytes,10,opt,name=holder,proto3" json:"holder,omitempty"`
+	Holder []byte `protobuf:"bytes,10,opt,name=holder,proto3" json:"holder,omitempty"`
+	// If set, this is a read of the change feed, for which only token counts besides. Its last receipt has a page.
+	Changes       *ChangesAsk `protobuf:"bytes,11,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1538,6 +1540,13 @@ func (x *Watch) GetCommand() bool {
 func (x *Watch) GetHolder() []byte {
 	if x != nil {
 		return x.Holder
+	}
+	return nil
+}
+
+func (x *Watch) GetChanges() *ChangesAsk {
+	if x != nil {
+		return x.Changes
 	}
 	return nil
 }
@@ -1707,7 +1716,8 @@ type Receipt struct {
 	// follower answered a read that is not stale.
 	Routes []*Route `protobuf:"bytes,5,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The watch is being held. A second receipt with the same ID ends it.
-	Held          bool `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
+	Held          bool         `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
+	Changes       *ChangesPage `protobuf:"bytes,7,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1784,11 +1794,18 @@ func (x *Receipt) GetHeld() bool {
 	return false
 }
 
+func (x *Receipt) GetChanges() *ChangesPage {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 var File_shardd_v1_data_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
-	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x15shardd/v1/types.proto\"\x0e\n" +
+	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x17shardd/v1/changes.proto\x1a\x15shardd/v1/types.proto\"\x0e\n" +
 	"\fHelloRequest\"\xa8\x02\n" +
 	"\rHelloResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x18\n" +
@@ -1883,7 +1900,7 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\aqueries\x18\x06 \x01(\fR\aqueries\x12#\n" +
 	"\x04scan\x18\a \x01(\v2\x0f.shardd.v1.ScanR\x04scan\x12&\n" +
 	"\x05watch\x18\b \x01(\v2\x10.shardd.v1.WatchR\x05watch\x12\x16\n" +
-	"\x06traces\x18F \x01(\fR\x06traces\"\x91\x02\n" +
+	"\x06traces\x18F \x01(\fR\x06traces\"\xc2\x02\n" +
 	"\x05Watch\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x17\n" +
@@ -1895,7 +1912,8 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\b \x01(\fR\x0eidempotencyKey\x12\x18\n" +
 	"\acommand\x18\t \x01(\bR\acommand\x12\x16\n" +
 	"\x06holder\x18\n" +
-	" \x01(\fR\x06holder\"\xa0\x01\n" +
+	" \x01(\fR\x06holder\x12/\n" +
+	"\achanges\x18\v \x01(\v2\x15.shardd.v1.ChangesAskR\achanges\"\xa0\x01\n" +
 	"\x04Scan\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x1b\n" +
 	"\tkey_start\x18\x02 \x01(\fR\bkeyStart\x12\x17\n" +
@@ -1906,14 +1924,15 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\x04Page\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
 	"\aresults\x18\x02 \x01(\fR\aresults\x12\x12\n" +
-	"\x04next\x18\x03 \x01(\fR\x04next\"\xc4\x01\n" +
+	"\x04next\x18\x03 \x01(\fR\x04next\"\xf6\x01\n" +
 	"\aReceipt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\arefusal\x18\x02 \x01(\v2\x12.shardd.v1.RefusalR\arefusal\x12\x18\n" +
 	"\aresults\x18\x03 \x01(\fR\aresults\x12#\n" +
 	"\x04page\x18\x04 \x01(\v2\x0f.shardd.v1.PageR\x04page\x12(\n" +
 	"\x06routes\x18\x05 \x03(\v2\x10.shardd.v1.RouteR\x06routes\x12\x12\n" +
-	"\x04held\x18\x06 \x01(\bR\x04held*a\n" +
+	"\x04held\x18\x06 \x01(\bR\x04held\x120\n" +
+	"\achanges\x18\a \x01(\v2\x16.shardd.v1.ChangesPageR\achanges*a\n" +
 	"\x04Read\x12\x14\n" +
 	"\x10READ_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11READ_LINEARIZABLE\x10\x01\x12\f\n" +
@@ -1921,13 +1940,14 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"READ_STALE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"READ_LEASE\x10\x042\xbd\x03\n" +
+	"READ_LEASE\x10\x042\x81\x04\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
 	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12C\n" +
 	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse\x127\n" +
 	"\x04Scan\x12\x16.shardd.v1.ScanRequest\x1a\x17.shardd.v1.ScanResponse\x12@\n" +
-	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12=\n" +
+	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12B\n" +
+	"\aChanges\x12\x19.shardd.v1.ChangesRequest\x1a\x1a.shardd.v1.ChangesResponse0\x01\x12=\n" +
 	"\x06Locate\x12\x18.shardd.v1.LocateRequest\x1a\x19.shardd.v1.LocateResponse\x12A\n" +
 	"\x06Stream\x12\x18.shardd.v1.StreamRequest\x1a\x19.shardd.v1.StreamResponse(\x010\x01B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
@@ -1972,6 +1992,10 @@ var file_shardd_v1_data_proto_goTypes = []any{
 	(*Node)(nil),             // 23: shardd.v1.Node
 	(*Refusal)(nil),          // 24: shardd.v1.Refusal
 	(*Descriptor)(nil),       // 25: shardd.v1.Descriptor
+	(*ChangesAsk)(nil),       // 26: shardd.v1.ChangesAsk
+	(*ChangesPage)(nil),      // 27: shardd.v1.ChangesPage
+	(*ChangesRequest)(nil),   // 28: shardd.v1.ChangesRequest
+	(*ChangesResponse)(nil),  // 29: shardd.v1.ChangesResponse
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
 	23, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
@@ -1994,28 +2018,32 @@ var file_shardd_v1_data_proto_depIdxs = []int32{
 	0,  // 17: shardd.v1.Parcel.read:type_name -> shardd.v1.Read
 	20, // 18: shardd.v1.Parcel.scan:type_name -> shardd.v1.Scan
 	19, // 19: shardd.v1.Parcel.watch:type_name -> shardd.v1.Watch
-	24, // 20: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
-	21, // 21: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
-	15, // 22: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
-	1,  // 23: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
-	3,  // 24: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
-	6,  // 25: shardd.v1.Data.Transact:input_type -> shardd.v1.TransactRequest
-	8,  // 26: shardd.v1.Data.Scan:input_type -> shardd.v1.ScanRequest
-	11, // 27: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
-	13, // 28: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	16, // 29: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 30: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 31: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 32: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
-	9,  // 33: shardd.v1.Data.Scan:output_type -> shardd.v1.ScanResponse
-	12, // 34: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
-	14, // 35: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	17, // 36: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	30, // [30:37] is the sub-list for method output_type
-	23, // [23:30] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	26, // 20: shardd.v1.Watch.changes:type_name -> shardd.v1.ChangesAsk
+	24, // 21: shardd.v1.Receipt.refusal:type_name -> shardd.v1.Refusal
+	21, // 22: shardd.v1.Receipt.page:type_name -> shardd.v1.Page
+	15, // 23: shardd.v1.Receipt.routes:type_name -> shardd.v1.Route
+	27, // 24: shardd.v1.Receipt.changes:type_name -> shardd.v1.ChangesPage
+	1,  // 25: shardd.v1.Data.Hello:input_type -> shardd.v1.HelloRequest
+	3,  // 26: shardd.v1.Data.Call:input_type -> shardd.v1.CallRequest
+	6,  // 27: shardd.v1.Data.Transact:input_type -> shardd.v1.TransactRequest
+	8,  // 28: shardd.v1.Data.Scan:input_type -> shardd.v1.ScanRequest
+	11, // 29: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
+	28, // 30: shardd.v1.Data.Changes:input_type -> shardd.v1.ChangesRequest
+	13, // 31: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	16, // 32: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 33: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 34: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 35: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
+	9,  // 36: shardd.v1.Data.Scan:output_type -> shardd.v1.ScanResponse
+	12, // 37: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
+	29, // 38: shardd.v1.Data.Changes:output_type -> shardd.v1.ChangesResponse
+	14, // 39: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	17, // 40: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	33, // [33:41] is the sub-list for method output_type
+	25, // [25:33] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_shardd_v1_data_proto_init() }
@@ -2023,6 +2051,7 @@ func file_shardd_v1_data_proto_init() {
 	if File_shardd_v1_data_proto != nil {
 		return
 	}
+	file_shardd_v1_changes_proto_init()
 	file_shardd_v1_types_proto_init()
 	file_shardd_v1_data_proto_msgTypes[2].OneofWrappers = []any{
 		(*CallRequest_Encoded)(nil),

@@ -24,6 +24,7 @@ const (
 	Data_Transact_FullMethodName = "/shardd.v1.Data/Transact"
 	Data_Scan_FullMethodName     = "/shardd.v1.Data/Scan"
 	Data_Convert_FullMethodName  = "/shardd.v1.Data/Convert"
+	Data_Changes_FullMethodName  = "/shardd.v1.Data/Changes"
 	Data_Locate_FullMethodName   = "/shardd.v1.Data/Locate"
 	Data_Stream_FullMethodName   = "/shardd.v1.Data/Stream"
 )
@@ -47,6 +48,8 @@ type DataClient interface {
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
+	// Changes gives every change of a space's keys once, in order for each key.
+	Changes(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ChangesResponse], error)
 	// Locate says where a key is. It works while the controller is down.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -111,6 +114,25 @@ func (c *dataClient) Convert(ctx context.Context, in *ConvertRequest, opts ...gr
 	return out, nil
 }
 
+func (c *dataClient) Changes(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ChangesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Data_ServiceDesc.Streams[0], Data_Changes_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ChangesRequest, ChangesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Data_ChangesClient = grpc.ServerStreamingClient[ChangesResponse]
+
 func (c *dataClient) Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LocateResponse)
@@ -123,7 +145,7 @@ func (c *dataClient) Locate(ctx context.Context, in *LocateRequest, opts ...grpc
 
 func (c *dataClient) Stream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamRequest, StreamResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Data_ServiceDesc.Streams[0], Data_Stream_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Data_ServiceDesc.Streams[1], Data_Stream_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +175,8 @@ type DataServer interface {
 	// Convert turns a call's argument from JSON into its machine's encoding, or its result into JSON.
 	// It runs nothing. With it, a client that lacks the machine's types can make the call over Stream.
 	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
+	// Changes gives every change of a space's keys once, in order for each key.
+	Changes(*ChangesRequest, grpc.ServerStreamingServer[ChangesResponse]) error
 	// Locate says where a key is. It works while the controller is down.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -181,6 +205,9 @@ func (UnimplementedDataServer) Scan(context.Context, *ScanRequest) (*ScanRespons
 }
 func (UnimplementedDataServer) Convert(context.Context, *ConvertRequest) (*ConvertResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Convert not implemented")
+}
+func (UnimplementedDataServer) Changes(*ChangesRequest, grpc.ServerStreamingServer[ChangesResponse]) error {
+	return status.Error(codes.Unimplemented, "method Changes not implemented")
 }
 func (UnimplementedDataServer) Locate(context.Context, *LocateRequest) (*LocateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locate not implemented")
@@ -299,6 +326,17 @@ func _Data_Convert_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Data_Changes_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ChangesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(DataServer).Changes(m, &grpc.GenericServerStream[ChangesRequest, ChangesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Data_ChangesServer = grpc.ServerStreamingServer[ChangesResponse]
+
 func _Data_Locate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LocateRequest)
 	if err := dec(in); err != nil {
@@ -357,6 +395,11 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Changes",
+			Handler:       _Data_Changes_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Stream",
 			Handler:       _Data_Stream_Handler,

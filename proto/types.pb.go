@@ -58,6 +58,12 @@ const (
 	Refusal_CODE_UNAUTHENTICATED Refusal_Code = 14
 	// The role of the caller's certificate does not allow the request.
 	Refusal_CODE_DENIED Refusal_Code = 15
+	// The space keeps no changes.
+	Refusal_CODE_CHANGES_NOT_KEPT Refusal_Code = 21
+	// Changes that follow the cursor have been deleted.
+	Refusal_CODE_CURSOR_TOO_OLD Refusal_Code = 22
+	// The cursor is from another space, or has seen writes that a recovery lost.
+	Refusal_CODE_OTHER_HISTORY Refusal_Code = 23
 )
 
 // Enum value maps for Refusal_Code.
@@ -80,6 +86,9 @@ var (
 		20: "CODE_BANNED",
 		14: "CODE_UNAUTHENTICATED",
 		15: "CODE_DENIED",
+		21: "CODE_CHANGES_NOT_KEPT",
+		22: "CODE_CURSOR_TOO_OLD",
+		23: "CODE_OTHER_HISTORY",
 	}
 	Refusal_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":       0,
@@ -99,6 +108,9 @@ var (
 		"CODE_BANNED":            20,
 		"CODE_UNAUTHENTICATED":   14,
 		"CODE_DENIED":            15,
+		"CODE_CHANGES_NOT_KEPT":  21,
+		"CODE_CURSOR_TOO_OLD":    22,
+		"CODE_OTHER_HISTORY":     23,
 	}
 )
 
@@ -857,12 +869,12 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x05build\x18- \x01(\x04R\x05build\"D\n" +
 	"\x0eMachineVersion\x12\x18\n" +
 	"\amachine\x18\x01 \x01(\tR\amachine\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\rR\aversion\"\xf3\x03\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"\xbf\x04\n" +
 	"\aRefusal\x12+\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x17.shardd.v1.Refusal.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\x04R\x06leader\x12\x1c\n" +
-	"\toperation\x18\x04 \x01(\tR\toperation\"\xea\x02\n" +
+	"\toperation\x18\x04 \x01(\tR\toperation\"\xb6\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCODE_NOT_LEADER\x10\x01\x12\x14\n" +
@@ -881,7 +893,10 @@ const file_shardd_v1_types_proto_rawDesc = "" +
 	"\x0eCODE_DISK_FULL\x10\r\x12\x0f\n" +
 	"\vCODE_BANNED\x10\x14\x12\x18\n" +
 	"\x14CODE_UNAUTHENTICATED\x10\x0e\x12\x0f\n" +
-	"\vCODE_DENIED\x10\x0f\"\xc2\x02\n" +
+	"\vCODE_DENIED\x10\x0f\x12\x19\n" +
+	"\x15CODE_CHANGES_NOT_KEPT\x10\x15\x12\x17\n" +
+	"\x13CODE_CURSOR_TOO_OLD\x10\x16\x12\x16\n" +
+	"\x12CODE_OTHER_HISTORY\x10\x17\"\xc2\x02\n" +
 	"\n" +
 	"Divergence\x124\n" +
 	"\x06origin\x18\x01 \x01(\x0e2\x1c.shardd.v1.Divergence.OriginR\x06origin\x12\x14\n" +

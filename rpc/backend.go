@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -60,8 +61,9 @@ type Backend struct {
 	Machines definition.Machines
 	// Call runs a call through the node's own routing client.
 	Call func(ctx context.Context, space string, request machine.Request) ([]byte, error)
-	// Transactor is that client too.
+	// Transactor and Changes are that client too.
 	Transactor machine.Transactor
+	Changes    func(ctx context.Context, space string, request machine.ChangesRequest) iter.Seq2[machine.Batch, error]
 	// Page reads a page of a scan through it.
 	Page route.Pager
 	// StageSnapshot takes in the snapshots that other nodes send.

@@ -46,6 +46,7 @@ func limitOf(method string) *limit {
 
 	case sharddpb.Data_Locate_FullMethodName,
 		sharddpb.Data_Scan_FullMethodName,
+		sharddpb.Data_Changes_FullMethodName,
 		sharddpb.Data_Call_FullMethodName:
 		return &limit{admit: admitting(limitedCall.admitSpace)}
 	case sharddpb.Admin_ListReplicas_FullMethodName,

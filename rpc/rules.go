@@ -18,6 +18,7 @@ func leastRole(method string) certs.Role {
 	case sharddpb.Data_Hello_FullMethodName,
 		sharddpb.Data_Locate_FullMethodName,
 		sharddpb.Data_Call_FullMethodName,
+		sharddpb.Data_Changes_FullMethodName,
 		sharddpb.Data_Convert_FullMethodName,
 		sharddpb.Data_Scan_FullMethodName,
 		sharddpb.Data_Stream_FullMethodName,

@@ -52,6 +52,8 @@ type Server struct {
 	// parcelBudget and callBudget bound what all clients together have under way. They are apart
 	// because a unary call holds its share while it waits for a parcel's.
 	parcelBudget, callBudget *semaphore.Weighted
+	// feedBudget bounds the feeds of changes that the node reads for its callers.
+	feedBudget *semaphore.Weighted
 	// parcelBytes is what is taken of parcelBudget.
 	parcelBytes atomic.Int64
 	// unsentBytes is the receipts that wait on all streams.
@@ -81,6 +83,7 @@ func NewServer(self peer.Self, joiner Joiner, on net.Listener) *Server {
 		requests:     metrics.NewRequests(),
 		intake:       newIntake(self.Memory.Intake),
 		parcelBudget: semaphore.NewWeighted(int64(self.Memory.Parcels)),
+		feedBudget:   semaphore.NewWeighted(int64(self.Memory.Receipts)),
 		callBudget:   semaphore.NewWeighted(int64(self.Memory.Calls)),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())

@@ -88,18 +88,23 @@ func planCreate(e *env, d *layout.Draft, req *sharddpb.CreateSpaceRequest) (layo
 		WantedReplicas: cmp.Or(req.GetReplicas(), defaultReplicas),
 		FirstVersion:   uint32(version),
 	}
-	in := layOut(e.View, d, row, bounds, e.IntendedHoldings())
+	if refused := checkKeep(e.Layout, row, req.GetKeepChangesMs()); refused != nil {
+		return layout.Operation{}, refused
+	}
+	in := layOut(e.View, d, row, req.GetKeepChangesMs(), bounds, e.IntendedHoldings())
 	shards := len(bounds) + 1
 	plan := fmt.Sprintf("create space %q of machine %q, with %s of %s",
 		in.Name, machine, words.Count(shards, "shard"), words.Count(replicas, "replica"))
-	return layout.NewOperation(layout.KindCreate, in, 0, shards, plan), nil
+	return layout.NewOperation(layout.KindCreate, in, 0, shards, plan+describeKeeping(row)), nil
 }
 
 // layOut records a new space, giving row its ID and time, and places its shards. It adds them to held.
 func layOut(
-	v *observe.View, d *layout.Draft, row *pb.SpaceRow, bounds []*sharddpb.Boundary, held map[base.NodeID]observe.Holding,
+	v *observe.View, d *layout.Draft, row *pb.SpaceRow, keepMs uint64, bounds []*sharddpb.Boundary, held map[base.NodeID]observe.Holding,
 ) base.Space {
 	row.Space.Id, row.Created = uint64(d.NewSpaceID()), int64(d.Now)
+	row.Keeping = nextKeeping(v, d, row, keepMs)
+	row.FirstKeeping = row.GetKeeping()
 	row.FirstFormat = v.Layout.ClusterVersion().Field()
 	d.Put(layout.SpaceRow(row))
 	in := wire.SpaceOf(row.GetSpace())
@@ -172,7 +177,7 @@ func (r *creator) bootstrap(op layout.Operation, s *layout.Shard) bool {
 		// order is the same.
 		create := &pb.Create{
 			Shard: wire.DescriptorProto(s.Descriptor), Time: int64(s.Owner.Created), Closed: s.Owner.Hidden(),
-			Version: s.Owner.Row.GetFirstVersion(), Format: s.Owner.Row.GetFirstFormat(),
+			Version: s.Owner.Row.GetFirstVersion(), Format: s.Owner.Row.GetFirstFormat(), Keeping: s.Owner.Row.GetFirstKeeping(),
 		}
 		r.orders.repeat(s, op.ID(), orderCreate, &pb.Order{Wish: &pb.Order_Create{Create: create}})
 		return false

@@ -18,6 +18,7 @@ var kinds = map[layout.Kind]kindRules{
 	layout.KindMove:     moveRules,
 	layout.KindTransfer: transferRules,
 	layout.KindUpgrade:  upgradeRules,
+	layout.KindSet:      setRules,
 	layout.KindDrain:    drainRules,
 	layout.KindRemove:   drainRules,
 	layout.KindReplace:  drainRules,
@@ -57,6 +58,7 @@ type driver interface {
 type env struct {
 	*observe.View
 	orders     *orders
+	keepers    *keepers
 	balancer   *balancer
 	admissions *admissions
 	// wake asks for another round of decisions.

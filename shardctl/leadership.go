@@ -23,6 +23,7 @@ type leadership struct {
 
 func newLeadership(v *observe.View, send func(base.NodeID, *pb.Note), wake func()) *leadership {
 	e := &env{View: v, orders: newOrders(v, send), balancer: newBalancer(v), admissions: newAdmissions(v), wake: wake}
+	e.keepers = &keepers{View: v, orders: e.orders, behind: map[base.GroupID]bool{}}
 	l := &leadership{
 		env: e, runner: runner{env: e, runs: map[base.OpID]driver{}},
 		upgrader: clusterUpgrader{env: e}, growth: spaceGrowth{View: v}, voters: voterKeeper{env: e},
@@ -65,6 +66,7 @@ func (l *leadership) maintain(d *layout.Draft) {
 	l.recordDescriptors(d)
 	l.runner.advance(d)
 	l.orders.dropStrayLearners()
+	l.keepers.order()
 	l.Term.Closures.ReleaseNames(d)
 	l.growth.grow(d)
 	moving := l.voters.maintain(d)
@@ -83,6 +85,7 @@ func (l *leadership) receiveReports(from base.NodeID, batch *pb.Reports) {
 		news := l.TakeReport(from, batch, report, d)
 		l.upgrader.noteReport(report)
 		l.orders.noteReport(d, news)
+		l.keepers.noteReport(d, report)
 		l.balancer.noteReport(report, news)
 	}
 	l.wake()

@@ -86,7 +86,7 @@ func (c *Controller) planRestore(e *env, d *layout.Draft, req *sharddpb.RestoreR
 	op.FirstShard = uint64(d.Counters.Shard + 1)
 	held := e.IntendedHoldings()
 	for i, row := range rows {
-		in := layOut(e.View, d, row, blueprints[i].GetBoundaries(), held)
+		in := layOut(e.View, d, row, blueprints[i].GetKeepChangesMs(), blueprints[i].GetBoundaries(), held)
 		op.Spaces = append(op.Spaces, uint64(in.ID))
 	}
 	if row := rows[0]; len(rows) == 1 {
@@ -115,7 +115,7 @@ func restoredRow(v *observe.View, b *sharddpb.Blueprint, asked int) (*pb.SpaceRo
 	machine := b.GetSpace().GetMachine()
 	version, tooOld := v.Layout.FirstVersion(machine, base.Version(b.GetVersion()))
 	row.FirstVersion = uint32(version)
-	return row, cmp.Or(v.CheckNodes(machine, replicas, v.NewPlacement(machine).Size()), tooOld)
+	return row, cmp.Or(v.CheckNodes(machine, replicas, v.NewPlacement(machine).Size()), tooOld, checkKeep(v.Layout, row, b.GetKeepChangesMs()))
 }
 
 // checkSchemas refuses a backup whose schemas the cluster could not keep, or which this node's build would misread.

@@ -50,6 +50,10 @@ func planSetSpace(e *env, d *layout.Draft, req *sharddpb.SetSpaceRequest) (layou
 	default:
 		refused = reduction{fmt.Sprintf("each shard of space %q", in.Name), in.Replicas, replicas}.check(d, req.GetConfirm())
 	}
+	if refused == nil && req.KeepChangesMs != nil {
+		refused = cmp.Or(checkKeep(e.Layout, row, req.GetKeepChangesMs()), d.CheckRoom())
+		row.Keeping = nextKeeping(e.View, d, row, req.GetKeepChangesMs())
+	}
 	if refused != nil {
 		return layout.Operation{}, refused
 	}
@@ -58,6 +62,10 @@ func planSetSpace(e *env, d *layout.Draft, req *sharddpb.SetSpaceRequest) (layou
 	if !in.FSM {
 		plan += fmt.Sprintf(", to split past %s%s, and to merge under %s",
 			words.Size(limits.SplitBytes), words.Rate(limits.SplitRate), words.Size(limits.MergeBytes))
+	}
+	plan += describeKeeping(row)
+	if req.KeepChangesMs != nil && row.GetKeeping() != nil {
+		return layout.NewOperation(layout.KindSet, in.Space, 0, in.ShardCount(), plan), nil
 	}
 	return layout.NewOperation(layout.KindSet, in.Space, 0, 1, plan).Done(), nil
 }

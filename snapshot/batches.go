@@ -13,7 +13,7 @@ import (
 const itemOverhead = 32
 
 // Batches reads a view for a backup. It leaves out the reply records, since a client's retries never
-// reach a restored space.
+// reach a restored space, and the changes, since such a space has a history of its own.
 type Batches struct {
 	source *Source
 	sink   batcher
@@ -40,6 +40,7 @@ func (b *Batches) Extent() *sharddpb.Extent {
 // Next returns the next batch, which may be empty, or io.EOF after the last. There is at least one.
 func (b *Batches) Next() (*sharddpb.Batch, error) {
 	b.sink.batch, b.sink.key, b.sink.readBytes = new(sharddpb.Batch), nil, 0
+	b.source.export.SkipChanges()
 	if err := b.source.fill(&b.sink); err != nil {
 		return nil, err
 	}
@@ -90,5 +91,8 @@ func (b *batcher) KeyRecord(r statedb.KeyRecord) {
 		Key: []byte(b.space.Key(r.Position)), Name: []byte(r.Name), Time: int64(r.Time), Value: bytes.Clone(r.Value),
 	})
 }
+
+// Change is never called, since Next skips the changes.
+func (*batcher) Change(statedb.Change) {}
 
 func (b *batcher) Record(_ base.ClientID, data []byte) { b.readBytes += itemOverhead + len(data) }

@@ -22,7 +22,7 @@ const (
 	maxPageReadBytes = 1 << 20
 )
 
-// Digests describes a view by one row for each key, key record and reply record, and one for the shard's state.
+// Digests describes a view by one row for each key, key record, change and reply record, and one for the shard's state.
 // Equal contents give equal rows, however they were stored.
 type Digests struct {
 	source *Source
@@ -60,11 +60,14 @@ func CompareRows(a, b *pb.DigestRow) int {
 }
 
 // rowPlace orders the kinds of row. Keys are at zero, each kind of key record follows in the order of its
-// table, and the other kinds come last in order of number.
+// table, then come the changes, and the other kinds come last in order of number.
 func rowPlace(row *pb.DigestRow) int {
 	i := slices.IndexFunc(wire.KeyRecordKinds[:], func(kind *wire.KeyRecordKind) bool { return kind.InDigest == row.GetKind() })
 	if i >= 0 || row.GetKind() == pb.DigestRow_KIND_KEY {
 		return 1 + i
+	}
+	if row.GetKind() == pb.DigestRow_KIND_CHANGE {
+		return 1 + len(wire.KeyRecordKinds)
 	}
 	return len(wire.KeyRecordKinds) + int(row.GetKind())
 }
@@ -74,6 +77,8 @@ func DescribeRow(row *pb.DigestRow) string {
 	switch place := rowPlace(row); {
 	case place > 0 && place <= len(wire.KeyRecordKinds):
 		return fmt.Sprintf("the %s stored as %q", wire.KeyRecordKinds[place-1].Noun, row.GetName())
+	case row.GetKind() == pb.DigestRow_KIND_CHANGE:
+		return fmt.Sprintf("the change stored as %q", row.GetName())
 	case row.GetKind() == pb.DigestRow_KIND_REPLIES:
 		return fmt.Sprintf("the record of replies to client %x", row.GetName())
 	default:
@@ -117,6 +122,10 @@ func (d *digester) Field(name, value []byte) {
 
 func (d *digester) KeyRecord(r statedb.KeyRecord) {
 	d.add(r.Kind.InDigest, r.AppendName(nil), r.AppendValue(nil))
+}
+
+func (d *digester) Change(c statedb.Change) {
+	d.add(pb.DigestRow_KIND_CHANGE, c.AppendName(nil), c.Packed)
 }
 
 func (d *digester) Record(client base.ClientID, data []byte) {

@@ -39,13 +39,18 @@ const (
 	// kindReply has a client's ID for its name. The other numbers are the InSnapshot of wire.KeyRecordKinds,
 	// whose names and values statedb.KeyRecord packs.
 	kindReply recordKind = 5
+	// kindChange is a kept change, whose name statedb.Change packs.
+	kindChange recordKind = 10
 )
 
-// place orders what follows the keys and their fields: each kind of key record, counting from 1, and then the
-// reply records. Within a kind, records come in order of name. The place of any other kind is zero.
+// place orders what follows the keys and their fields: each kind of key record, counting from 1, then the changes, and
+// then the reply records. Within a kind, records come in order of name. The place of any other kind is zero.
 func (k recordKind) place() int {
-	if k == kindReply {
+	switch k {
+	case kindChange:
 		return 1 + len(wire.KeyRecordKinds)
+	case kindReply:
+		return 2 + len(wire.KeyRecordKinds)
 	}
 	return 1 + slices.IndexFunc(wire.KeyRecordKinds[:], func(kind *wire.KeyRecordKind) bool { return kind.InSnapshot == byte(k) })
 }

@@ -169,6 +169,10 @@ func (s *stream) KeyRecord(r statedb.KeyRecord) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), recordKind(r.Kind.InSnapshot), r.AppendName(nil), r.AppendValue(nil)))
 }
 
+func (s *stream) Change(c statedb.Change) {
+	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindChange, c.AppendName(nil), c.Packed))
+}
+
 func (s *stream) Record(client base.ClientID, data []byte) {
 	s.unsent.Write(appendRecord(s.unsent.AvailableBuffer(), kindReply, client[:], data))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,6 +24,8 @@ type Stage struct {
 	state    *pb.ShardState
 	shard    base.Descriptor
 	contents *statedb.Import
+	// buckets are those in which the shard has changes.
+	buckets []base.Time
 
 	number ChunkNumber
 	// partial is the start of a record whose end is in a later chunk.
@@ -46,7 +49,7 @@ func NewStage(db *statedb.DB, path string, state *pb.ShardState) (*Stage, error)
 		return nil, corruptf("it is offered for shard %d with the span %q", shard.Group, shard.Span)
 	}
 	state = proto.CloneOf(state)
-	return &Stage{state: state, shard: shard, contents: db.NewImport(path, state)}, nil
+	return &Stage{state: state, shard: shard, contents: db.NewImport(path, state), buckets: statedb.BucketsOf(state)}, nil
 }
 
 // Add takes the next chunk, and does not keep it.
@@ -141,6 +144,12 @@ func (s *Stage) take(r record) error {
 			return corruptf("a client's ID has %d bytes", len(r.name))
 		}
 		return s.contents.Record(base.ClientID(r.name), r.value)
+	case kindChange:
+		c, ok := statedb.UnpackChange(r.name, r.value)
+		if _, listed := slices.BinarySearch(s.buckets, c.Bucket); !ok || !listed || !s.owns(c.Position) {
+			return corruptf("the change %.64q is malformed, or outside the shard", r.name)
+		}
+		return s.contents.Change(c)
 	default:
 		kind := wire.KeyRecordKinds[r.kind.place()-1]
 		taken, ok := statedb.UnpackKeyRecord(kind, r.name, r.value)

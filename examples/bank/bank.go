@@ -40,6 +40,15 @@ var Balance = machine.NewQuery(Machine, "balance", func(v *machine.View, _ struc
 	return balance.Get(v), nil
 })
 
+// BalanceAfter returns the balance that a change from the feed leaves an account with.
+func BalanceAfter(change machine.Change) (int64, error) {
+	edit, err := balance.Changed(change)
+	if edit == nil {
+		return 0, err
+	}
+	return edit.Value, nil
+}
+
 // Transfer moves an amount between two accounts of a space, whichever shards hold them. Both change or neither does.
 func Transfer(ctx context.Context, bank machine.Transactor, space, from, to string, amount int64) error {
 	if amount < 0 {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"github.com/shardd/shardd/internal/apply/cache"
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/storage/statedb"
 )
 
@@ -11,13 +12,14 @@ type Checkpoint struct {
 	Meta    Meta
 	keys    cache.Layer
 	records *recordChanges
+	changes changes.Checkpoint
 	sweep   *statedb.Sweep
 }
 
 // Checkpoint takes what has changed since the last checkpoint, for which Saved must have been called. Reads go on
 // seeing these changes while they are being written.
 func (s *Shard) Checkpoint() *Checkpoint {
-	c := &Checkpoint{Meta: s.meta, keys: s.dirty, sweep: s.sweep}
+	c := &Checkpoint{Meta: s.meta, keys: s.dirty, changes: s.tail.Checkpoint(), sweep: s.sweep}
 	s.saving, s.dirty = s.dirty, s.dirty.Successor()
 	if s.sweep == nil {
 		s.sweep = new(statedb.Sweep)
@@ -30,11 +32,12 @@ func (s *Shard) Checkpoint() *Checkpoint {
 // that is dropped too.
 func (s *Shard) Saved() {
 	s.saving, s.records.saving = cache.Layer{}, nil
-	s.DropReadCache()
+	s.reads = cache.Reads{}
+	s.tail.Saved()
 }
 
 // Bytes is about the memory that the checkpoint holds.
-func (c *Checkpoint) Bytes() int { return c.keys.Bytes() + c.records.bytes }
+func (c *Checkpoint) Bytes() int { return c.keys.Bytes() + c.records.bytes + c.changes.Bytes() }
 
 // minSwept is how many stored key records every checkpoint examines, to delete those that have lapsed. It examines
 // two more for each record that it writes, so lapsed records cannot pile up faster than they are swept.
@@ -47,6 +50,7 @@ func (c *Checkpoint) WriteTo(batch *statedb.Batch) {
 		batch.SweepLapsed(state, minSwept+2*len(c.keys.KeyRecords()), c.sweep)
 	}
 	c.keys.WriteTo(batch, c.Meta.Space)
+	c.changes.WriteTo(batch, c.Meta.Space.ID)
 	c.records.writeTo(batch, c.Meta.Group)
 	batch.PutState(state)
 }

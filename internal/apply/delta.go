@@ -24,6 +24,7 @@ func (t *tx) applyDelta(data []byte) error {
 	s.meta.Revision = delta.Revision
 	if s.meta.advance(delta.Head) {
 		s.meta.NextTimer = s.timers.first().due
+		s.tail.Drop(s.meta.Changes.Expire(s.meta.Span, s.meta.Time))
 	}
 	var effect wire.Effect
 	var replies replyRun
@@ -75,6 +76,9 @@ func (s *Shard) readDelta(data []byte) (wire.Delta, error) {
 func (t *tx) applyWrite(effect *wire.Effect) {
 	t.shard.meta.Revision++
 	t.key, t.writes.Cleared, t.writes.Revision = effect.Key, effect.Cleared, cmp.Or(effect.Revision, t.shard.meta.Revision)
+	if t.shard.meta.Changes.Keeps() {
+		t.keepChange(effect, t.writes.Revision)
+	}
 	if effect.Emptied {
 		t.writes.Revision = 0
 	} else {

@@ -37,7 +37,7 @@ func (t *tx) layers(buffer *[3]*cache.Layer) []*cache.Layer {
 }
 
 // putWrites keeps the writes of a handler that has succeeded. taken is zero unless their revision was taken earlier.
-func (t *tx) putWrites(taken base.Revision) {
+func (t *tx) putWrites(operation string, taken base.Revision) {
 	if t.evaluation == nil {
 		t.shard.dirty.Absorb(t.key, &t.writes)
 		t.shard.watches.noticeWrite(t.key, &t.writes)
@@ -47,7 +47,11 @@ func (t *tx) putWrites(taken base.Revision) {
 	for f := range t.writes.Fields.All() {
 		t.evaluation.delta.Field(f.Name, f.Value)
 	}
-	t.evaluation.delta.KeyAt(t.key, t.writes.Cleared, t.writes.Revision == 0, taken)
+	write := wire.Write{Cleared: t.writes.Cleared, Emptied: t.writes.Revision == 0, Revision: taken}
+	if t.shard.meta.Changes.Keeps() {
+		write.Operation = operation
+	}
+	t.evaluation.delta.Key(t.key, write)
 }
 
 // takeRevision returns the shard's next revision, for something other than a write that is kept now.

@@ -96,14 +96,14 @@ func (in *intent) written() *cache.Change {
 
 // intend packs the effects of a handler that has succeeded. A write takes its revision now, since the handler may
 // have told its caller what that is.
-func (t *tx) intend() {
+func (t *tx) intend(operation string) {
 	effects := &t.intent.effects
 	if t.wrote() {
 		emptied := t.deleted && !t.hasFields()
 		for f := range t.writes.Fields.All() {
 			effects.Field(f.Name, f.Value)
 		}
-		effects.KeyAt(nil, t.writes.Cleared, emptied, t.takeRevision())
+		effects.Key(nil, wire.Write{Cleared: t.writes.Cleared, Emptied: emptied, Revision: t.takeRevision(), Operation: operation})
 	}
 	for _, changed := range t.timers {
 		effects.KeyRecord(wire.Timer, "", changed.name, changed.due, nil)
@@ -140,7 +140,7 @@ func (t *tx) carryOut(intent []byte) {
 		case effect.Kind == wire.WriteKey:
 			t.meta().Revision++
 			t.writes.Cleared, t.writes.Revision = effect.Cleared, revisionAfter(&effect)
-			t.putWrites(effect.Revision)
+			t.putWrites(string(effect.Operation), effect.Revision)
 			t.keepTimers()
 			t.resetWrites()
 		case isSuspendedTimer(&effect):

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 )
@@ -90,11 +91,15 @@ func (m *Meta) endAttempt(a Attempt) {
 func (s *Shard) absorb(right *Shard) {
 	m, other := &s.meta, right.meta
 	m.endAttempt(m.Attempt)
+	var expired []changes.Expired
+	m.Changes, expired = changes.Merge(m.side(), other.side())
+	s.tail.Drop(expired)
 	m.Span.End = other.Span.End
 	m.Generation = max(m.Generation, other.Generation)
 	m.Epoch = max(m.Epoch, other.Epoch) + 1
 	m.Digest = m.Digest.with(uint64(other.Digest.with(uint64(other.Group))))
 	m.Revision = max(m.Revision, other.Revision)
+	s.tail.StartAfter(m.Revision)
 	m.Version = max(m.Version, other.Version)
 	m.Format = max(m.Format, other.Format)
 	m.Ahead = max(m.Ahead, other.Ahead)

@@ -3,6 +3,7 @@ package apply
 import (
 	"time"
 
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -11,7 +12,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Meta is all of a shard's state except its keys, key records and reply records.
+// Meta is all of a shard's state except its keys, key records, changes and reply records.
 type Meta struct {
 	base.Descriptor
 	Applied raft.EntryID
@@ -46,6 +47,8 @@ type Meta struct {
 	Hold       Hold
 	// Sealed is set for good once the space is about to be dropped. The shard then commits no transaction.
 	Sealed bool
+	// Changes says which changes the shard keeps for the feed.
+	Changes changes.Ledger
 
 	Digest Digest
 	// Divergence is the verdict that stands against this replica's state, if any. It is replaced and never
@@ -89,6 +92,7 @@ func MetaOf(p *pb.ShardState) Meta {
 		Loading:    LoadingOf(p.GetLoading()),
 		Hold:       holdOf(p.GetHeld()),
 		Sealed:     p.GetSealed(),
+		Changes:    changes.LedgerOf(p.GetChanges()),
 		Digest:     Digest(p.GetDigest()),
 		Divergence: p.GetDivergence(),
 		Rebuilt:    base.Index(p.GetRebuilt()),
@@ -116,6 +120,7 @@ func (m Meta) Proto() *pb.ShardState {
 		Loading:      m.Loading.Proto(),
 		Held:         m.Hold.proto(),
 		Sealed:       m.Sealed,
+		Changes:      m.Changes.Proto(),
 		Digest:       uint64(m.Digest),
 		Divergence:   m.Divergence,
 		Rebuilt:      uint64(m.Rebuilt),

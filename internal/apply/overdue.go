@@ -10,7 +10,7 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// Overdue reports whether a parcel of queries, or a scan, would read a key that has a timer which was
+// Overdue reports whether a parcel of queries, a scan or a survey of changes would read a key that has a timer which was
 // due by asOf and has not fired. An error is a storage fault.
 func (s *Shard) Overdue(db *statedb.DB, parcel *sharddpb.Parcel, asOf base.Time) (bool, error) {
 	due := func(t timer) bool { return t.due != 0 && t.due <= asOf }
@@ -21,7 +21,7 @@ func (s *Shard) Overdue(db *statedb.DB, parcel *sharddpb.Parcel, asOf base.Time)
 	if err := s.loadTimers(db); err != nil {
 		return false, fmt.Errorf("shard %d: %w", s.meta.Group, err)
 	}
-	if parcel.GetScan() != nil {
+	if parcel.GetScan() != nil || parcel.GetWatch().GetChanges().GetSurvey() {
 		first := s.timers.first()
 		return due(first), s.timers.err()
 	}

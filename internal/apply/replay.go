@@ -3,7 +3,9 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -18,6 +20,10 @@ type Replayed struct {
 	Reach base.Span
 	// nextTimer is Meta.NextTimer for all of Reach.
 	nextTimer base.Time
+	// stored is the shard's descriptor before the replay.
+	stored base.Descriptor
+	// givenAway is the right halves of its splits on the way, oldest first.
+	givenAway []Meta
 }
 
 // Replay applies the entries in tail, whether or not they were committed. It stores nothing except a restore's
@@ -25,7 +31,7 @@ type Replayed struct {
 // the node, or nil. The replay stops before a merge's commit whose right shard is not frozen on this node, since
 // such an entry cannot have been committed.
 func (s *Shard) Replay(db *statedb.DB, tail []raft.Entry, neighbour func(base.GroupID) (*Shard, error)) (*Replayed, error) {
-	r := &Replayed{Shard: s, Reach: s.meta.Span}
+	r := &Replayed{Shard: s, Reach: s.meta.Span, stored: s.meta.Descriptor}
 	for i, entry := range tail {
 		var err error
 		if entry.Kind == raft.EntryStructural {
@@ -65,6 +71,9 @@ func (r *Replayed) restructure(db *statedb.DB, entry raft.Entry, neighbour func(
 	}
 	done := r.Restructure(entry, decoded, local)
 	r.Reach = r.Reach.Cover(r.meta.Span)
+	if done.Right != nil {
+		r.givenAway = append(r.givenAway, done.Right.meta)
+	}
 	if decoded.GetLoad() != nil {
 		batch := db.NewBatch()
 		done.Filling.WriteTo(batch)
@@ -91,6 +100,7 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 		meta.NextTimer = unknownTimer
 	}
 	heir := New(meta, r.machine)
+	r.bequeathChanges(heir)
 	heir.records = r.records.clone(r.meta.Group)
 	for c := range r.dirty.All() {
 		if d.Span.Contains(d.Space.Position(c.Key)) {
@@ -103,4 +113,35 @@ func (r *Replayed) Refound(d base.Descriptor, now base.Time, atLeast base.Versio
 		}
 	}
 	return heir.Checkpoint()
+}
+
+// bequeathChanges gives a new shard the changes of its span, and marks where its history may break.
+func (r *Replayed) bequeathChanges(heir *Shard) {
+	span, ledger := heir.meta.Span, &heir.meta.Changes
+	heir.tail = r.tail.Clip(span)
+	for _, owner := range slices.Backward(append(slices.Clip(r.givenAway), r.meta)) {
+		if !owner.Span.Overlaps(span) {
+			continue
+		}
+		*ledger = owner.Changes.Clip(span)
+		if owner.Span.Covers(span) {
+			vantage := wire.Vantage{Generation: r.stored.Generation, Epoch: r.stored.Epoch, Term: r.meta.Applied.Term}
+			heir.meta.BreakHistory(changes.Survived{Revision: owner.Revision, Vantage: vantage})
+			return
+		}
+		break
+	}
+	// No one ledger speaks for the span, so its changes start afresh.
+	setting := ledger.Setting
+	*ledger, heir.tail = changes.Ledger{}, changes.Tail{}
+	ledger.Set(setting, span, heir.meta.Revision)
+	heir.tail.Drop([]changes.Expired{{Bucket: changes.AllBuckets, Span: span}})
+	heir.meta.BreakHistory(changes.Survived{})
+}
+
+// BreakHistory notes that a recovery has made the shard, for readers of its changes. A shard of the first format has had none.
+func (m *Meta) BreakHistory(survived changes.Survived) {
+	if m.RunsOnce() {
+		m.Changes.Break(m.Descriptor, survived)
+	}
 }

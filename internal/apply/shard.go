@@ -2,6 +2,7 @@ package apply
 
 import (
 	"github.com/shardd/shardd/internal/apply/cache"
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/storage/statedb"
 )
@@ -16,6 +17,7 @@ type Shard struct {
 	// shadows the state DB until Saved, so reads are right whether or not the checkpoint has been written yet.
 	dirty, saving cache.Layer
 	reads         cache.Reads
+	tail          changes.Tail
 	// pending is nil unless the replica has evaluated deltas that it has not yet applied.
 	pending    *pending
 	supervisor Supervisor
@@ -42,14 +44,18 @@ type Shard struct {
 // New returns a shard with no reply records. machine is nil if this build lacks it, and then no command can be
 // applied.
 func New(meta Meta, machine *definition.Machine) *Shard {
-	return &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
+	s := &Shard{meta: meta, machine: machine, sweep: new(statedb.Sweep)}
+	s.tail.StartAfter(meta.Revision)
+	return s
 }
 
 // Meta returns the state as of the last entry applied.
 func (s *Shard) Meta() Meta { return s.meta }
 
 // DirtyBytes is about the memory that the next checkpoint would free.
-func (s *Shard) DirtyBytes() int { return s.dirty.Bytes() + s.records.dirtyBytes() }
+func (s *Shard) DirtyBytes() int {
+	return s.dirty.Bytes() + s.records.dirtyBytes() + s.tail.DirtyBytes()
+}
 
 // operation looks up a command or query, and returns nil if there is none. last is the previous call's operation,
 // or nil. It saves the lookup when many calls in a row are to the same one.

@@ -35,5 +35,6 @@ func (s *Shard) split(entry raft.Entry, split *pb.Split) *Shard {
 	right.meta.LastSplit, s.meta.LastSplit = raft.EntryID{}, entry.EntryID
 	right.meta.Span.Start = base.Position(split.GetAt())
 	s.meta.Span.End = right.meta.Span.Start
+	s.meta.Changes, right.meta.Changes = s.meta.Changes.Split(s.meta.Span, right.meta.Span)
 	return right
 }

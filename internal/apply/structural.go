@@ -72,6 +72,8 @@ func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local
 		s.meta.release(kind.Release)
 	case *pb.Structural_Seal:
 		s.meta.Sealed = s.meta.Sealed || s.meta.CanSeal()
+	case *pb.Structural_Keep:
+		s.tail.Drop(s.meta.Keep(kind.Keep))
 	default:
 		panic(fmt.Sprintf("shard %d: entry %d of term %d holds a change of kind %T, which has no case", s.meta.Group, entry.Index, entry.Term, kind))
 	}

@@ -56,6 +56,8 @@ type tx struct {
 
 	// calls holds the traces of the entry's handlers so far, and goes into its Step.
 	calls []byte
+	// packed is scratch space for a change.
+	packed []byte
 
 	// invalid says which limit the call passed, and fault which storage failure it met. Either overrides
 	// whatever the handler then returns.
@@ -105,20 +107,20 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 		t.journal(op, argument, result)
 	}
 	if result.Status == wire.OK {
-		t.keepEffects()
+		t.keepEffects(op.Name)
 	}
 	t.resetWrites()
 	return result
 }
 
 // keepEffects keeps all that a handler which has succeeded did.
-func (t *tx) keepEffects() {
+func (t *tx) keepEffects(operation string) {
 	if t.intent != nil {
-		t.intend()
+		t.intend(operation)
 		return
 	}
 	if t.wrote() {
-		t.keep()
+		t.keep(operation)
 	}
 	t.keepTimers()
 	for _, m := range t.mail.sent {
@@ -164,14 +166,14 @@ func (t *tx) call(op *definition.Operation, argument []byte) (result wire.Result
 }
 
 // keep gives the command's writes their revision, and keeps them. A key exists only while it has a field.
-func (t *tx) keep() {
+func (t *tx) keep(operation string) {
 	m := t.meta()
 	m.Revision++
 	t.writes.Revision = m.Revision
 	if t.deleted && !t.hasFields() {
 		t.writes.Revision = 0
 	}
-	t.putWrites(0)
+	t.putWrites(operation, 0)
 }
 
 func (t *tx) stored() statedb.Key {

@@ -148,7 +148,7 @@ func (r Rebase) intent(packed []byte) (_ []byte, err error) {
 		case e.Kind == wire.SetField || e.Kind == wire.DeleteField:
 			out.Field(string(e.Name), e.Value)
 		case e.Kind == wire.WriteKey:
-			out.KeyAt(nil, e.Cleared, e.Emptied, e.Revision)
+			out.Key(nil, wire.Write{Cleared: e.Cleared, Emptied: e.Emptied, Revision: e.Revision, Operation: string(e.Operation)})
 		case e.Kind != wire.PutKeyRecord:
 			err = wire.ErrMalformed
 		case e.Record == wire.OutboxRecord:

@@ -58,3 +58,9 @@ const (
 	// which leaves room for the largest entry, parcel or receipt.
 	MaxMessageBytes = 32 << 20
 )
+
+// These bound the time for which a space may keep its changes.
+const (
+	MinKeepChanges = time.Second
+	MaxKeepChanges = 30 * 24 * time.Hour
+)

@@ -31,3 +31,14 @@ func (s Span) Cover(o Span) Span {
 	}
 	return Span{min(s.Start, o.Start), max(s.End, o.End)}
 }
+
+// Intersect returns the positions that are in both spans, which must overlap.
+func (s Span) Intersect(o Span) Span {
+	if s.End == "" || o.End != "" && o.End < s.End {
+		s.End = o.End
+	}
+	return Span{max(s.Start, o.Start), s.End}
+}
+
+// Covers reports whether all of o is in s.
+func (s Span) Covers(o Span) bool { return s.Cover(o) == s }

@@ -38,9 +38,13 @@ const (
 
 // These steps concern work across keys.
 const (
-	CutWidened      Rare = "cut needed the homes in another space"
-	HoldLapsed      Rare = "hold lapsed"
-	ScanAwaitedLock Rare = "scan waited for a lock"
+	CutWidened              Rare = "cut needed the homes in another space"
+	HoldLapsed              Rare = "hold lapsed"
+	ScanAwaitedLock         Rare = "scan waited for a lock"
+	ChangesNeededConfirming Rare = "a refusal of changes was confirmed first"
+	FollowerRanOut          Rare = "held ask for changes ran out"
+	FollowerWoken           Rare = "held ask for changes woken"
+
 	WatchedObstacle Rare = "call waited for a lock or an outbox"
 )
 

@@ -33,6 +33,7 @@ func firstMeta(order *pb.Create) apply.Meta {
 	first.Loading.Closed, first.Version = order.GetClosed(), base.Version(order.GetVersion())
 	first.Format = base.ClusterVersionOf(order.GetFormat())
 	first.Blank = first.RunsOnce()
+	first.Keep(order.GetKeeping())
 	return first
 }
 

@@ -63,6 +63,7 @@ func TuningFor(m memory.Shares) Tuning {
 			CatchUpBytes:       4 << 30,
 			ShownEntries:       32,
 			SnapshotChunkBytes: 256 << 10,
+			ChangePageBytes:    256 << 10,
 		},
 		AppendBytes:      1 << 20,
 		InflightBytes:    4 << 20,

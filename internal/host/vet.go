@@ -65,6 +65,18 @@ func exactlyOne(set ...bool) bool {
 	return first >= 0 && !slices.Contains(set[first+1:], true)
 }
 
+func vetChanges(ask *sharddpb.ChangesAsk) *refusal.Error {
+	// Each span has two bounds and a field's name, and a bound may be the successor of a position.
+	const maxBytes = (wire.MaxAskedSpans + 1) * 4 * base.MaxKeyBytes
+	if _, err := wire.ProgressOf(ask.GetSpans()); err != nil || len(ask.GetSpans()) > wire.MaxAskedSpans {
+		return refusal.New(refusal.Invalid, "an ask for changes must have 1 to %d spans, each starting where the last ends", wire.MaxAskedSpans)
+	}
+	if size := ask.SizeVT(); size > maxBytes {
+		return overLimit("ask for changes", size, maxBytes)
+	}
+	return nil
+}
+
 func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 	switch {
 	case len(watch.GetKey()) > base.MaxKeyBytes:
@@ -79,6 +91,8 @@ func vetWatch(watch *sharddpb.Watch) *refusal.Error {
 		return overLimit("transaction's ID", len(watch.GetHolder()), len(base.TransactionID{}))
 	case watch.GetWaitUs() > uint64(wire.MaxWait.Microseconds()):
 		return refusal.New(refusal.Invalid, "the watch is to last longer than the limit of %s", wire.MaxWait)
+	case watch.GetChanges() != nil:
+		return vetChanges(watch.GetChanges())
 	default:
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/apply/agenda"
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/probe"
 	"github.com/shardd/shardd/internal/raft"
@@ -32,10 +33,13 @@ type Run struct {
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
 	// Probes is waiting calls to look at once the entries are applied.
-	Probes  []probe.Probe
-	Journal apply.JournalLimit
-	Tidying apply.Tidying
-	Leading apply.Leading
+	Probes []probe.Probe
+	// Followers is the held asks for changes, to answer again once the entries are applied.
+	Followers []Following
+	Feeding   apply.Feeding
+	Journal   apply.JournalLimit
+	Tidying   apply.Tidying
+	Leading   apply.Leading
 	// Ended is the errands that have come back since the last job.
 	Ended []agenda.Ending
 	// Evaluation may be nil.
@@ -61,28 +65,32 @@ type Run struct {
 // Begun reports whether a worker has taken the job. It may be called while the job is out.
 func (j *Run) Begun() bool { return j.begun.Load() }
 
-// Read is a parcel of queries, a scan or a watch, and then its answer.
+// Read is a parcel of queries, a scan, a watch or an ask for changes, and then its answer.
 type Read struct {
 	Parcel *sharddpb.Parcel
 	// AsOf is the time up to which the timers of the keys that are read must have fired, or zero.
 	AsOf base.Time
-	// Began is the shard's revision when a job first took a scan. It is zero until then.
+	// Began is the shard's revision when a job first took a scan or a survey. It is zero until then.
 	Began base.Revision
 
-	// Overdue is set if some timers have not fired, and Locked if a scan starts at a key that a transaction has written.
+	// Overdue is set if some timers have not fired, and Locked if a scan or a survey must wait for a transaction.
 	// Either leaves the read unanswered.
 	Overdue, Locked bool
 	Answer          apply.Answer
 	// Page is nil if the shard does not own the scan's start.
 	Page    *sharddpb.Page
 	Watched apply.Watched
+	Changes changes.Answer
 	// PutOff is set if the job had no room for the answer, and left the read for the next one.
 	PutOff bool
 }
 
-func (r *Read) answer(shard *apply.Shard, db *statedb.DB, now base.Time) (err error) {
+func (r *Read) answer(j *Run, db *statedb.DB) (err error) {
+	shard, now := j.Shard, j.Now
 	scan, watch := r.Parcel.GetScan(), r.Parcel.GetWatch()
 	switch stale := r.Parcel.GetRead() == sharddpb.Read_READ_STALE; {
+	case watch.GetChanges() != nil:
+		err = r.readChanges(j, db)
 	case len(watch.GetHolder()) > 0:
 		r.Watched, err = shard.WatchHolder(db, watch.GetKey(), watch.GetHolder())
 	case watch != nil:
@@ -139,8 +147,8 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 		case answered >= maxAnswerBytes:
 			read.PutOff = true
 		default:
-			err = read.answer(j.Shard, d.State, j.Now)
-			answered += read.Page.SizeVT() + len(read.Answer.Results)
+			err = read.answer(j, d.State)
+			answered += read.Page.SizeVT() + read.Changes.Page.SizeVT() + len(read.Answer.Results)
 		}
 	}
 	j.Outcome, err = j.Outcome.OrParked(err)
@@ -159,5 +167,5 @@ func (j *Run) serveWatches(db *statedb.DB) (err error) {
 	if err != nil {
 		return err
 	}
-	return j.Shard.Probe(db, j.Probes, j.Now)
+	return cmp.Or(j.Shard.Probe(db, j.Probes, j.Now), j.serveFollowers(db))
 }

@@ -555,7 +555,10 @@ type SpaceRow struct {
 	// The number to which replicas rises as nodes join. Zero if the space was made without a record of it.
 	WantedReplicas uint32 `protobuf:"varint,12,opt,name=wanted_replicas,json=wantedReplicas,proto3" json:"wanted_replicas,omitempty"`
 	// Set from a drop until none of the space's shards can acknowledge a write. It holds the name.
-	Closing       *Closing `protobuf:"bytes,13,opt,name=closing,proto3" json:"closing,omitempty"`
+	Closing *Closing `protobuf:"bytes,13,opt,name=closing,proto3" json:"closing,omitempty"`
+	// Whether it keeps its changes, and whether its first shards were made to. Both are unset until it does.
+	Keeping       *Keeping `protobuf:"bytes,44,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	FirstKeeping  *Keeping `protobuf:"bytes,45,opt,name=first_keeping,json=firstKeeping,proto3" json:"first_keeping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +673,20 @@ func (x *SpaceRow) GetWantedReplicas() uint32 {
 func (x *SpaceRow) GetClosing() *Closing {
 	if x != nil {
 		return x.Closing
+	}
+	return nil
+}
+
+func (x *SpaceRow) GetKeeping() *Keeping {
+	if x != nil {
+		return x.Keeping
+	}
+	return nil
+}
+
+func (x *SpaceRow) GetFirstKeeping() *Keeping {
+	if x != nil {
+		return x.FirstKeeping
 	}
 	return nil
 }
@@ -1078,7 +1095,7 @@ var File_shardd_peer_v1_controller_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xd2\x03\n" +
+	"\x1fshardd/peer/v1/controller.proto\x12\x0eshardd.peer.v1\x1a\x18shardd/peer/v1/bar.proto\x1a\x1cshardd/peer/v1/changes.proto\x1a\x19shardd/peer/v1/peer.proto\x1a\x15shardd/v1/admin.proto\x1a\x15shardd/v1/types.proto\"\xd2\x03\n" +
 	"\x03Row\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x129\n" +
 	"\bcounters\x18\x02 \x01(\v2\x1b.shardd.peer.v1.CountersRowH\x00R\bcounters\x12-\n" +
@@ -1115,7 +1132,7 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\x05Drain\x12\x15\n" +
 	"\x11DRAIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rDRAIN_LEADERS\x10\x01\x12\r\n" +
-	"\tDRAIN_ALL\x10\x02\"\xd7\x03\n" +
+	"\tDRAIN_ALL\x10\x02\"\xc8\x04\n" +
 	"\bSpaceRow\x12&\n" +
 	"\x05space\x18\x01 \x01(\v2\x10.shardd.v1.SpaceR\x05space\x12\x1a\n" +
 	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x18\n" +
@@ -1131,7 +1148,9 @@ const file_shardd_peer_v1_controller_proto_rawDesc = "" +
 	"\rfirst_version\x18\b \x01(\rR\ffirstVersion\x12!\n" +
 	"\ffirst_format\x18\x1e \x01(\rR\vfirstFormat\x12'\n" +
 	"\x0fwanted_replicas\x18\f \x01(\rR\x0ewantedReplicas\x121\n" +
-	"\aclosing\x18\r \x01(\v2\x17.shardd.peer.v1.ClosingR\aclosingB\x0e\n" +
+	"\aclosing\x18\r \x01(\v2\x17.shardd.peer.v1.ClosingR\aclosing\x121\n" +
+	"\akeeping\x18, \x01(\v2\x17.shardd.peer.v1.KeepingR\akeeping\x12<\n" +
+	"\rfirst_keeping\x18- \x01(\v2\x17.shardd.peer.v1.KeepingR\ffirstKeepingB\x0e\n" +
 	"\f_split_bytesB\x0e\n" +
 	"\f_merge_bytesB\r\n" +
 	"\v_split_rate\"s\n" +
@@ -1205,9 +1224,10 @@ var file_shardd_peer_v1_controller_proto_goTypes = []any{
 	(*BarRow)(nil),          // 11: shardd.peer.v1.BarRow
 	(*proto.Node)(nil),      // 12: shardd.v1.Node
 	(*proto.Space)(nil),     // 13: shardd.v1.Space
-	(*proto.Config)(nil),    // 14: shardd.v1.Config
-	(*proto.Operation)(nil), // 15: shardd.v1.Operation
-	(*Merge)(nil),           // 16: shardd.peer.v1.Merge
+	(*Keeping)(nil),         // 14: shardd.peer.v1.Keeping
+	(*proto.Config)(nil),    // 15: shardd.v1.Config
+	(*proto.Operation)(nil), // 16: shardd.v1.Operation
+	(*Merge)(nil),           // 17: shardd.peer.v1.Merge
 }
 var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: shardd.peer.v1.Row.counters:type_name -> shardd.peer.v1.CountersRow
@@ -1222,15 +1242,17 @@ var file_shardd_peer_v1_controller_proto_depIdxs = []int32{
 	0,  // 9: shardd.peer.v1.NodeRow.drain:type_name -> shardd.peer.v1.NodeRow.Drain
 	13, // 10: shardd.peer.v1.SpaceRow.space:type_name -> shardd.v1.Space
 	7,  // 11: shardd.peer.v1.SpaceRow.closing:type_name -> shardd.peer.v1.Closing
-	10, // 12: shardd.peer.v1.Closing.moves:type_name -> shardd.peer.v1.Closing.Move
-	14, // 13: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
-	15, // 14: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
-	16, // 15: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 12: shardd.peer.v1.SpaceRow.keeping:type_name -> shardd.peer.v1.Keeping
+	14, // 13: shardd.peer.v1.SpaceRow.first_keeping:type_name -> shardd.peer.v1.Keeping
+	10, // 14: shardd.peer.v1.Closing.moves:type_name -> shardd.peer.v1.Closing.Move
+	15, // 15: shardd.peer.v1.ShardRow.config:type_name -> shardd.v1.Config
+	16, // 16: shardd.peer.v1.OperationRow.status:type_name -> shardd.v1.Operation
+	17, // 17: shardd.peer.v1.OperationRow.merge:type_name -> shardd.peer.v1.Merge
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_controller_proto_init() }
@@ -1239,6 +1261,7 @@ func file_shardd_peer_v1_controller_proto_init() {
 		return
 	}
 	file_shardd_peer_v1_bar_proto_init()
+	file_shardd_peer_v1_changes_proto_init()
 	file_shardd_peer_v1_peer_proto_init()
 	file_shardd_peer_v1_controller_proto_msgTypes[0].OneofWrappers = []any{
 		(*Row_Counters)(nil),

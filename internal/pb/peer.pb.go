@@ -160,21 +160,24 @@ const (
 	DigestRow_KIND_MARK    DigestRow_Kind = 7
 	DigestRow_KIND_LOCK    DigestRow_Kind = 8
 	DigestRow_KIND_OUTBOX  DigestRow_Kind = 9
+	// A kept change, named as in a snapshot.
+	DigestRow_KIND_CHANGE DigestRow_Kind = 10
 )
 
 // Enum value maps for DigestRow_Kind.
 var (
 	DigestRow_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "KIND_KEY",
-		2: "KIND_TIMER",
-		3: "KIND_MEMO",
-		4: "KIND_REPLIES",
-		5: "KIND_STATE",
-		6: "KIND_DELAYED",
-		7: "KIND_MARK",
-		8: "KIND_LOCK",
-		9: "KIND_OUTBOX",
+		0:  "KIND_UNSPECIFIED",
+		1:  "KIND_KEY",
+		2:  "KIND_TIMER",
+		3:  "KIND_MEMO",
+		4:  "KIND_REPLIES",
+		5:  "KIND_STATE",
+		6:  "KIND_DELAYED",
+		7:  "KIND_MARK",
+		8:  "KIND_LOCK",
+		9:  "KIND_OUTBOX",
+		10: "KIND_CHANGE",
 	}
 	DigestRow_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -187,6 +190,7 @@ var (
 		"KIND_MARK":        7,
 		"KIND_LOCK":        8,
 		"KIND_OUTBOX":      9,
+		"KIND_CHANGE":      10,
 	}
 )
 
@@ -607,9 +611,10 @@ type ShardState struct {
 	Schemas []byte `protobuf:"bytes,40,opt,name=schemas,proto3" json:"schemas,omitempty"`
 	// The shard has never stored a key, so its schemas bind no build. It is unset at the first format.
 	Blank bool `protobuf:"varint,41,opt,name=blank,proto3" json:"blank,omitempty"`
-	// These two are unset at the first format.
-	Held          *Held `protobuf:"bytes,42,opt,name=held,proto3" json:"held,omitempty"`
-	Sealed        bool  `protobuf:"varint,43,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// These three are unset at the first format.
+	Held          *Held   `protobuf:"bytes,42,opt,name=held,proto3" json:"held,omitempty"`
+	Sealed        bool    `protobuf:"varint,43,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	Changes       *Ledger `protobuf:"bytes,44,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -796,6 +801,13 @@ func (x *ShardState) GetSealed() bool {
 		return x.Sealed
 	}
 	return false
+}
+
+func (x *ShardState) GetChanges() *Ledger {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 // How far a restore has filled a shard, which meanwhile takes no calls and fires no timers.
@@ -1160,6 +1172,7 @@ type Structural struct {
 	//	*Structural_Hold
 	//	*Structural_Release
 	//	*Structural_Seal
+	//	*Structural_Keep
 	Change        isStructural_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1301,6 +1314,15 @@ func (x *Structural) GetSeal() *Seal {
 	return nil
 }
 
+func (x *Structural) GetKeep() *Keeping {
+	if x != nil {
+		if x, ok := x.Change.(*Structural_Keep); ok {
+			return x.Keep
+		}
+	}
+	return nil
+}
+
 type isStructural_Change interface {
 	isStructural_Change()
 }
@@ -1349,6 +1371,10 @@ type Structural_Seal struct {
 	Seal *Seal `protobuf:"bytes,43,opt,name=seal,proto3,oneof"`
 }
 
+type Structural_Keep struct {
+	Keep *Keeping `protobuf:"bytes,44,opt,name=keep,proto3,oneof"`
+}
+
 func (*Structural_Split) isStructural_Change() {}
 
 func (*Structural_Load) isStructural_Change() {}
@@ -1370,6 +1396,8 @@ func (*Structural_Hold) isStructural_Change() {}
 func (*Structural_Release) isStructural_Change() {}
 
 func (*Structural_Seal) isStructural_Change() {}
+
+func (*Structural_Keep) isStructural_Change() {}
 
 // Keeps the shard from committing any more transactions, since its space is about to be dropped.
 type Seal struct {
@@ -2486,7 +2514,10 @@ type Report struct {
 	// The latest timer that was due, and whose handler the sender could not run.
 	WaitingTimer *WaitingTimer `protobuf:"bytes,17,opt,name=waiting_timer,json=waitingTimer,proto3" json:"waiting_timer,omitempty"`
 	// Unset if it has nothing to say.
-	Backlog       *Backlog `protobuf:"bytes,19,opt,name=backlog,proto3" json:"backlog,omitempty"`
+	Backlog *Backlog `protobuf:"bytes,19,opt,name=backlog,proto3" json:"backlog,omitempty"`
+	// The serial of the shard's Keeping, and about the size of the changes that it holds.
+	Keeping       uint64 `protobuf:"varint,44,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	ChangeBytes   uint64 `protobuf:"varint,45,opt,name=change_bytes,json=changeBytes,proto3" json:"change_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2661,6 +2692,20 @@ func (x *Report) GetBacklog() *Backlog {
 	return nil
 }
 
+func (x *Report) GetKeeping() uint64 {
+	if x != nil {
+		return x.Keeping
+	}
+	return 0
+}
+
+func (x *Report) GetChangeBytes() uint64 {
+	if x != nil {
+		return x.ChangeBytes
+	}
+	return 0
+}
+
 type WaitingTimer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2737,6 +2782,7 @@ type Order struct {
 	//	*Order_Merge
 	//	*Order_Upgrade
 	//	*Order_Seal
+	//	*Order_Keep
 	Wish          isOrder_Wish `protobuf_oneof:"wish"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2867,6 +2913,15 @@ func (x *Order) GetSeal() *Seal {
 	return nil
 }
 
+func (x *Order) GetKeep() *Keeping {
+	if x != nil {
+		if x, ok := x.Wish.(*Order_Keep); ok {
+			return x.Keep
+		}
+	}
+	return nil
+}
+
 type isOrder_Wish interface {
 	isOrder_Wish()
 }
@@ -2910,6 +2965,10 @@ type Order_Seal struct {
 	Seal *Seal `protobuf:"bytes,12,opt,name=seal,proto3,oneof"`
 }
 
+type Order_Keep struct {
+	Keep *Keeping `protobuf:"bytes,44,opt,name=keep,proto3,oneof"`
+}
+
 func (*Order_Create) isOrder_Wish() {}
 
 func (*Order_Split) isOrder_Wish() {}
@@ -2928,6 +2987,8 @@ func (*Order_Upgrade) isOrder_Wish() {}
 
 func (*Order_Seal) isOrder_Wish() {}
 
+func (*Order_Keep) isOrder_Wish() {}
+
 // Makes a replica of a new shard. Every copy of it, to every node, must be identical.
 type Create struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2939,7 +3000,8 @@ type Create struct {
 	// The first version of its machine.
 	Version uint32 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	// As in ShardState.
-	Format        uint32 `protobuf:"varint,4,opt,name=format,proto3" json:"format,omitempty"`
+	Format        uint32   `protobuf:"varint,4,opt,name=format,proto3" json:"format,omitempty"`
+	Keeping       *Keeping `protobuf:"bytes,44,opt,name=keeping,proto3" json:"keeping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3007,6 +3069,13 @@ func (x *Create) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Create) GetKeeping() *Keeping {
+	if x != nil {
+		return x.Keeping
+	}
+	return nil
 }
 
 // Takes one step towards these voters, if the configuration is still the one at config_index: add
@@ -3357,7 +3426,7 @@ var File_shardd_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1bshardd/peer/v1/across.proto\x1a\x18shardd/peer/v1/bar.proto\x1a\x18shardd/peer/v1/cut.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x1bshardd/peer/v1/schema.proto\x1a\x14shardd/v1/data.proto\x1a\x15shardd/v1/types.proto\"\n" +
+	"\x19shardd/peer/v1/peer.proto\x12\x0eshardd.peer.v1\x1a\x1bshardd/peer/v1/across.proto\x1a\x18shardd/peer/v1/bar.proto\x1a\x1cshardd/peer/v1/changes.proto\x1a\x18shardd/peer/v1/cut.proto\x1a\x1fshardd/peer/v1/divergence.proto\x1a\x1cshardd/peer/v1/lineage.proto\x1a\x1bshardd/peer/v1/schema.proto\x1a\x14shardd/v1/data.proto\x1a\x15shardd/v1/types.proto\"\n" +
 	"\n" +
 	"\bAccepted\"O\n" +
 	"\x05Frame\x12\x1a\n" +
@@ -3379,7 +3448,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aresumes\x18\a \x01(\bR\aresumes\"3\n" +
 	"\x10SnapshotAccepted\x12\x1f\n" +
 	"\vfirst_chunk\x18\x01 \x01(\x04R\n" +
-	"firstChunk\"\xd4\x05\n" +
+	"firstChunk\"\x86\x06\n" +
 	"\n" +
 	"ShardState\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12#\n" +
@@ -3410,7 +3479,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\aschemas\x18( \x01(\fR\aschemas\x12\x14\n" +
 	"\x05blank\x18) \x01(\bR\x05blank\x12(\n" +
 	"\x04held\x18* \x01(\v2\x14.shardd.peer.v1.HeldR\x04held\x12\x16\n" +
-	"\x06sealed\x18+ \x01(\bR\x06sealed\"5\n" +
+	"\x06sealed\x18+ \x01(\bR\x06sealed\x120\n" +
+	"\achanges\x18, \x01(\v2\x16.shardd.peer.v1.LedgerR\achanges\"5\n" +
 	"\aLoading\x12\x14\n" +
 	"\x05loads\x18\x01 \x01(\x04R\x05loads\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\"\x96\x01\n" +
@@ -3450,7 +3520,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"STEP_ABORT\x10\x03\x12\x0f\n" +
 	"\vSTEP_FINISH\x10\x04\x12\x0f\n" +
 	"\vSTEP_FREEZE\x10\x05\x12\r\n" +
-	"\tSTEP_THAW\x10\x06\"\xa2\x04\n" +
+	"\tSTEP_THAW\x10\x06\"\xd1\x04\n" +
 	"\n" +
 	"Structural\x12-\n" +
 	"\x05split\x18\x01 \x01(\v2\x15.shardd.peer.v1.SplitH\x00R\x05split\x12*\n" +
@@ -3463,7 +3533,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06schema\x18( \x01(\v2\x16.shardd.peer.v1.SchemaH\x00R\x06schema\x12*\n" +
 	"\x04hold\x18) \x01(\v2\x14.shardd.peer.v1.HoldH\x00R\x04hold\x123\n" +
 	"\arelease\x18* \x01(\v2\x17.shardd.peer.v1.ReleaseH\x00R\arelease\x12*\n" +
-	"\x04seal\x18+ \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04sealB\b\n" +
+	"\x04seal\x18+ \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04seal\x12-\n" +
+	"\x04keep\x18, \x01(\v2\x17.shardd.peer.v1.KeepingH\x00R\x04keepB\b\n" +
 	"\x06change\"\x06\n" +
 	"\x04Seal\"\x05\n" +
 	"\x03Pin\"'\n" +
@@ -3478,12 +3549,12 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"DigestPage\x12-\n" +
 	"\x04rows\x18\x01 \x03(\v2\x19.shardd.peer.v1.DigestRowR\x04rows\x120\n" +
-	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xb6\x02\n" +
+	"\x05state\x18\x02 \x01(\v2\x1a.shardd.peer.v1.ShardStateR\x05state\"\xc7\x02\n" +
 	"\tDigestRow\x122\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1e.shardd.peer.v1.DigestRow.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\x06R\x06digest\"\xac\x01\n" +
+	"\x06digest\x18\x04 \x01(\x06R\x06digest\"\xbd\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bKIND_KEY\x10\x01\x12\x0e\n" +
@@ -3496,7 +3567,9 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\fKIND_DELAYED\x10\x06\x12\r\n" +
 	"\tKIND_MARK\x10\a\x12\r\n" +
 	"\tKIND_LOCK\x10\b\x12\x0f\n" +
-	"\vKIND_OUTBOX\x10\t\";\n" +
+	"\vKIND_OUTBOX\x10\t\x12\x0f\n" +
+	"\vKIND_CHANGE\x10\n" +
+	"\";\n" +
 	"\aUpgrade\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\rR\x06format\"C\n" +
@@ -3549,7 +3622,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\x9f\x05\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xdc\x05\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -3572,13 +3645,15 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x12\x14\n" +
 	"\x05ahead\x18\x10 \x01(\x03R\x05ahead\x12A\n" +
 	"\rwaiting_timer\x18\x11 \x01(\v2\x1c.shardd.peer.v1.WaitingTimerR\fwaitingTimer\x121\n" +
-	"\abacklog\x18\x13 \x01(\v2\x17.shardd.peer.v1.BacklogR\abacklogB\n" +
+	"\abacklog\x18\x13 \x01(\v2\x17.shardd.peer.v1.BacklogR\abacklog\x12\x18\n" +
+	"\akeeping\x18, \x01(\x04R\akeeping\x12!\n" +
+	"\fchange_bytes\x18- \x01(\x04R\vchangeBytesB\n" +
 	"\n" +
 	"\b_hot_key\"F\n" +
 	"\fWaitingTimer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x10\n" +
-	"\x03why\x18\x03 \x01(\tR\x03why\"\xda\x03\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\"\x89\x04\n" +
 	"\x05Order\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\x120\n" +
 	"\x06create\x18\x02 \x01(\v2\x16.shardd.peer.v1.CreateH\x00R\x06create\x12-\n" +
@@ -3589,14 +3664,16 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\ameasure\x18\x06 \x01(\v2\x17.shardd.peer.v1.MeasureH\x00R\ameasure\x121\n" +
 	"\x05merge\x18\a \x01(\v2\x19.shardd.peer.v1.MergeStepH\x00R\x05merge\x123\n" +
 	"\aupgrade\x18\b \x01(\v2\x17.shardd.peer.v1.UpgradeH\x00R\aupgrade\x12*\n" +
-	"\x04seal\x18\f \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04sealB\x06\n" +
-	"\x04wish\"\x93\x01\n" +
+	"\x04seal\x18\f \x01(\v2\x14.shardd.peer.v1.SealH\x00R\x04seal\x12-\n" +
+	"\x04keep\x18, \x01(\v2\x17.shardd.peer.v1.KeepingH\x00R\x04keepB\x06\n" +
+	"\x04wish\"\xc6\x01\n" +
 	"\x06Create\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x16\n" +
 	"\x06closed\x18\x06 \x01(\bR\x06closed\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\rR\aversion\x12\x16\n" +
-	"\x06format\x18\x04 \x01(\rR\x06format\"F\n" +
+	"\x06format\x18\x04 \x01(\rR\x06format\x121\n" +
+	"\akeeping\x18, \x01(\v2\x17.shardd.peer.v1.KeepingR\akeeping\"F\n" +
 	"\vReconfigure\x12!\n" +
 	"\fconfig_index\x18\x01 \x01(\x04R\vconfigIndex\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\x04R\x05nodes\"\"\n" +
@@ -3681,25 +3758,27 @@ var file_shardd_peer_v1_peer_proto_goTypes = []any{
 	(*proto.Descriptor)(nil),     // 41: shardd.v1.Descriptor
 	(*proto.Divergence)(nil),     // 42: shardd.v1.Divergence
 	(*Held)(nil),                 // 43: shardd.peer.v1.Held
-	(*Verdict)(nil),              // 44: shardd.peer.v1.Verdict
-	(*Schema)(nil),               // 45: shardd.peer.v1.Schema
-	(*Hold)(nil),                 // 46: shardd.peer.v1.Hold
-	(*Release)(nil),              // 47: shardd.peer.v1.Release
-	(*proto.Config)(nil),         // 48: shardd.v1.Config
-	(*proto.Node)(nil),           // 49: shardd.v1.Node
-	(*DigestAsk)(nil),            // 50: shardd.peer.v1.DigestAsk
-	(*DigestAnswer)(nil),         // 51: shardd.peer.v1.DigestAnswer
-	(*Inquiry)(nil),              // 52: shardd.peer.v1.Inquiry
-	(*Testimony)(nil),            // 53: shardd.peer.v1.Testimony
-	(*Incidents)(nil),            // 54: shardd.peer.v1.Incidents
-	(*proto.Parcel)(nil),         // 55: shardd.v1.Parcel
-	(*proto.Receipt)(nil),        // 56: shardd.v1.Receipt
-	(*CutAsk)(nil),               // 57: shardd.peer.v1.CutAsk
-	(*CutAnswer)(nil),            // 58: shardd.peer.v1.CutAnswer
-	(*Moment)(nil),               // 59: shardd.peer.v1.Moment
-	(*Backlog)(nil),              // 60: shardd.peer.v1.Backlog
-	(*RebuildShardRequest)(nil),  // 61: shardd.peer.v1.RebuildShardRequest
-	(*RebuildShardResponse)(nil), // 62: shardd.peer.v1.RebuildShardResponse
+	(*Ledger)(nil),               // 44: shardd.peer.v1.Ledger
+	(*Verdict)(nil),              // 45: shardd.peer.v1.Verdict
+	(*Schema)(nil),               // 46: shardd.peer.v1.Schema
+	(*Hold)(nil),                 // 47: shardd.peer.v1.Hold
+	(*Release)(nil),              // 48: shardd.peer.v1.Release
+	(*Keeping)(nil),              // 49: shardd.peer.v1.Keeping
+	(*proto.Config)(nil),         // 50: shardd.v1.Config
+	(*proto.Node)(nil),           // 51: shardd.v1.Node
+	(*DigestAsk)(nil),            // 52: shardd.peer.v1.DigestAsk
+	(*DigestAnswer)(nil),         // 53: shardd.peer.v1.DigestAnswer
+	(*Inquiry)(nil),              // 54: shardd.peer.v1.Inquiry
+	(*Testimony)(nil),            // 55: shardd.peer.v1.Testimony
+	(*Incidents)(nil),            // 56: shardd.peer.v1.Incidents
+	(*proto.Parcel)(nil),         // 57: shardd.v1.Parcel
+	(*proto.Receipt)(nil),        // 58: shardd.v1.Receipt
+	(*CutAsk)(nil),               // 59: shardd.peer.v1.CutAsk
+	(*CutAnswer)(nil),            // 60: shardd.peer.v1.CutAnswer
+	(*Moment)(nil),               // 61: shardd.peer.v1.Moment
+	(*Backlog)(nil),              // 62: shardd.peer.v1.Backlog
+	(*RebuildShardRequest)(nil),  // 63: shardd.peer.v1.RebuildShardRequest
+	(*RebuildShardResponse)(nil), // 64: shardd.peer.v1.RebuildShardResponse
 }
 var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	26, // 0: shardd.peer.v1.Frame.notes:type_name -> shardd.peer.v1.Note
@@ -3712,78 +3791,82 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	10, // 7: shardd.peer.v1.ShardState.loading:type_name -> shardd.peer.v1.Loading
 	13, // 8: shardd.peer.v1.ShardState.merging:type_name -> shardd.peer.v1.Merging
 	43, // 9: shardd.peer.v1.ShardState.held:type_name -> shardd.peer.v1.Held
-	0,  // 10: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
-	14, // 11: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
-	39, // 12: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
-	39, // 13: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
-	1,  // 14: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
-	14, // 15: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
-	25, // 16: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
-	11, // 17: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
-	12, // 18: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
-	18, // 19: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
-	44, // 20: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
-	15, // 21: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
-	24, // 22: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
-	45, // 23: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
-	46, // 24: shardd.peer.v1.Structural.hold:type_name -> shardd.peer.v1.Hold
-	47, // 25: shardd.peer.v1.Structural.release:type_name -> shardd.peer.v1.Release
-	17, // 26: shardd.peer.v1.Structural.seal:type_name -> shardd.peer.v1.Seal
-	48, // 27: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
-	23, // 28: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
-	9,  // 29: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
-	2,  // 30: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
-	27, // 31: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
-	49, // 32: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
-	28, // 33: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
-	29, // 34: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
-	32, // 35: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
-	36, // 36: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
-	50, // 37: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
-	51, // 38: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
-	37, // 39: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
-	38, // 40: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
-	15, // 41: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
-	15, // 42: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
-	52, // 43: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
-	53, // 44: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
-	54, // 45: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
-	55, // 46: shardd.peer.v1.Note.parcel:type_name -> shardd.v1.Parcel
-	56, // 47: shardd.peer.v1.Note.receipt:type_name -> shardd.v1.Receipt
-	57, // 48: shardd.peer.v1.Note.cut_ask:type_name -> shardd.peer.v1.CutAsk
-	58, // 49: shardd.peer.v1.Note.cut_answer:type_name -> shardd.peer.v1.CutAnswer
-	59, // 50: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
-	30, // 51: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
-	41, // 52: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
-	10, // 53: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
-	31, // 54: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
-	60, // 55: shardd.peer.v1.Report.backlog:type_name -> shardd.peer.v1.Backlog
-	33, // 56: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	25, // 57: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 58: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	34, // 59: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	35, // 60: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 61: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	24, // 62: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	17, // 63: shardd.peer.v1.Order.seal:type_name -> shardd.peer.v1.Seal
-	41, // 64: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	4,  // 65: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 66: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 67: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	19, // 68: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	21, // 69: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	61, // 70: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 71: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 72: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 73: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	20, // 74: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	22, // 75: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	62, // 76: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	71, // [71:77] is the sub-list for method output_type
-	65, // [65:71] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	44, // 10: shardd.peer.v1.ShardState.changes:type_name -> shardd.peer.v1.Ledger
+	0,  // 11: shardd.peer.v1.Merging.phase:type_name -> shardd.peer.v1.Merging.Phase
+	14, // 12: shardd.peer.v1.Merging.merge:type_name -> shardd.peer.v1.Merge
+	39, // 13: shardd.peer.v1.Merge.left:type_name -> shardd.peer.v1.Merge.Side
+	39, // 14: shardd.peer.v1.Merge.right:type_name -> shardd.peer.v1.Merge.Side
+	1,  // 15: shardd.peer.v1.MergeStep.step:type_name -> shardd.peer.v1.MergeStep.Step
+	14, // 16: shardd.peer.v1.MergeStep.merge:type_name -> shardd.peer.v1.Merge
+	25, // 17: shardd.peer.v1.Structural.split:type_name -> shardd.peer.v1.Split
+	11, // 18: shardd.peer.v1.Structural.load:type_name -> shardd.peer.v1.Load
+	12, // 19: shardd.peer.v1.Structural.open:type_name -> shardd.peer.v1.Open
+	18, // 20: shardd.peer.v1.Structural.pin:type_name -> shardd.peer.v1.Pin
+	45, // 21: shardd.peer.v1.Structural.verdict:type_name -> shardd.peer.v1.Verdict
+	15, // 22: shardd.peer.v1.Structural.merge:type_name -> shardd.peer.v1.MergeStep
+	24, // 23: shardd.peer.v1.Structural.upgrade:type_name -> shardd.peer.v1.Upgrade
+	46, // 24: shardd.peer.v1.Structural.schema:type_name -> shardd.peer.v1.Schema
+	47, // 25: shardd.peer.v1.Structural.hold:type_name -> shardd.peer.v1.Hold
+	48, // 26: shardd.peer.v1.Structural.release:type_name -> shardd.peer.v1.Release
+	17, // 27: shardd.peer.v1.Structural.seal:type_name -> shardd.peer.v1.Seal
+	49, // 28: shardd.peer.v1.Structural.keep:type_name -> shardd.peer.v1.Keeping
+	50, // 29: shardd.peer.v1.PinShardResponse.config:type_name -> shardd.v1.Config
+	23, // 30: shardd.peer.v1.DigestPage.rows:type_name -> shardd.peer.v1.DigestRow
+	9,  // 31: shardd.peer.v1.DigestPage.state:type_name -> shardd.peer.v1.ShardState
+	2,  // 32: shardd.peer.v1.DigestRow.kind:type_name -> shardd.peer.v1.DigestRow.Kind
+	27, // 33: shardd.peer.v1.Note.beat:type_name -> shardd.peer.v1.Beat
+	51, // 34: shardd.peer.v1.Note.register:type_name -> shardd.v1.Node
+	28, // 35: shardd.peer.v1.Note.reports:type_name -> shardd.peer.v1.Reports
+	29, // 36: shardd.peer.v1.Note.reports_seen:type_name -> shardd.peer.v1.ReportsSeen
+	32, // 37: shardd.peer.v1.Note.order:type_name -> shardd.peer.v1.Order
+	36, // 38: shardd.peer.v1.Note.measured:type_name -> shardd.peer.v1.Measured
+	52, // 39: shardd.peer.v1.Note.digest_ask:type_name -> shardd.peer.v1.DigestAsk
+	53, // 40: shardd.peer.v1.Note.digest_answer:type_name -> shardd.peer.v1.DigestAnswer
+	37, // 41: shardd.peer.v1.Note.layout_wanted:type_name -> shardd.peer.v1.LayoutWanted
+	38, // 42: shardd.peer.v1.Note.layout_changes:type_name -> shardd.peer.v1.LayoutChanges
+	15, // 43: shardd.peer.v1.Note.merge_ask:type_name -> shardd.peer.v1.MergeStep
+	15, // 44: shardd.peer.v1.Note.merge_done:type_name -> shardd.peer.v1.MergeStep
+	54, // 45: shardd.peer.v1.Note.inquiry:type_name -> shardd.peer.v1.Inquiry
+	55, // 46: shardd.peer.v1.Note.testimony:type_name -> shardd.peer.v1.Testimony
+	56, // 47: shardd.peer.v1.Note.incidents:type_name -> shardd.peer.v1.Incidents
+	57, // 48: shardd.peer.v1.Note.parcel:type_name -> shardd.v1.Parcel
+	58, // 49: shardd.peer.v1.Note.receipt:type_name -> shardd.v1.Receipt
+	59, // 50: shardd.peer.v1.Note.cut_ask:type_name -> shardd.peer.v1.CutAsk
+	60, // 51: shardd.peer.v1.Note.cut_answer:type_name -> shardd.peer.v1.CutAnswer
+	61, // 52: shardd.peer.v1.Beat.moment:type_name -> shardd.peer.v1.Moment
+	30, // 53: shardd.peer.v1.Reports.reports:type_name -> shardd.peer.v1.Report
+	41, // 54: shardd.peer.v1.Report.shard:type_name -> shardd.v1.Descriptor
+	10, // 55: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
+	31, // 56: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
+	62, // 57: shardd.peer.v1.Report.backlog:type_name -> shardd.peer.v1.Backlog
+	33, // 58: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	25, // 59: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 60: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	34, // 61: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	35, // 62: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 63: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	24, // 64: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	17, // 65: shardd.peer.v1.Order.seal:type_name -> shardd.peer.v1.Seal
+	49, // 66: shardd.peer.v1.Order.keep:type_name -> shardd.peer.v1.Keeping
+	41, // 67: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	49, // 68: shardd.peer.v1.Create.keeping:type_name -> shardd.peer.v1.Keeping
+	4,  // 69: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 70: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 71: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	19, // 72: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	21, // 73: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	63, // 74: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 75: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 76: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 77: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	20, // 78: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	22, // 79: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	64, // 80: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	75, // [75:81] is the sub-list for method output_type
+	69, // [69:75] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }
@@ -3793,6 +3876,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 	}
 	file_shardd_peer_v1_across_proto_init()
 	file_shardd_peer_v1_bar_proto_init()
+	file_shardd_peer_v1_changes_proto_init()
 	file_shardd_peer_v1_cut_proto_init()
 	file_shardd_peer_v1_divergence_proto_init()
 	file_shardd_peer_v1_lineage_proto_init()
@@ -3813,6 +3897,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Structural_Hold)(nil),
 		(*Structural_Release)(nil),
 		(*Structural_Seal)(nil),
+		(*Structural_Keep)(nil),
 	}
 	file_shardd_peer_v1_peer_proto_msgTypes[23].OneofWrappers = []any{
 		(*Note_Beat)(nil),
@@ -3847,6 +3932,7 @@ func file_shardd_peer_v1_peer_proto_init() {
 		(*Order_Merge)(nil),
 		(*Order_Upgrade)(nil),
 		(*Order_Seal)(nil),
+		(*Order_Keep)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -32,6 +32,9 @@ const (
 	Banned           = sharddpb.Refusal_CODE_BANNED
 	Unauthenticated  = sharddpb.Refusal_CODE_UNAUTHENTICATED
 	Denied           = sharddpb.Refusal_CODE_DENIED
+	ChangesNotKept   = sharddpb.Refusal_CODE_CHANGES_NOT_KEPT
+	CursorTooOld     = sharddpb.Refusal_CODE_CURSOR_TOO_OLD
+	OtherHistory     = sharddpb.Refusal_CODE_OTHER_HISTORY
 )
 
 // Error is a refusal.
@@ -81,7 +84,7 @@ func grpcCode(code Code) codes.Code {
 		return codes.InvalidArgument
 	case NotFound:
 		return codes.NotFound
-	case Conflict, ConditionFailed, Uninitialised, Foreign, Banned:
+	case Conflict, ConditionFailed, Uninitialised, Foreign, Banned, ChangesNotKept, CursorTooOld, OtherHistory:
 		return codes.FailedPrecondition
 	case Busy, DiskFull:
 		return codes.ResourceExhausted

@@ -29,6 +29,8 @@ const (
 	Await
 	// Pause waits for Length, and concerns no space.
 	Pause
+	// Changes sends Request.Changes to the shard where its spans start, for Outcome.Changes.
+	Changes
 )
 
 // Starter takes calls, as a Router does. It calls each one's Notify when that has finished, and never from within these
@@ -55,6 +57,8 @@ type Request struct {
 	// Read is for a Query or a Page.
 	Read sharddpb.Read
 	Scan *Scan
+	// Changes must not be modified once the call has been started.
+	Changes *sharddpb.ChangesAsk
 	// These are for an Await or a Pause.
 	Seen   base.Revision
 	Length time.Duration
@@ -62,8 +66,9 @@ type Request struct {
 
 // Outcome is how a call ended.
 type Outcome struct {
-	Result []byte
-	Space  base.Space
+	Result  []byte
+	Space   base.Space
+	Changes *sharddpb.ChangesPage
 	// Err is nil, a *calling.Failure, or wraps either calling.ErrNotApplied or calling.ErrUnknownOutcome.
 	Err error
 }

@@ -148,7 +148,7 @@ func (r *Router) question(sp *space) *sharddpb.LocateRequest {
 		return locatePosition(sp.Name, []byte(sp.nextDoubt().Span.Start))
 	}
 	c := lost[r.opts.Rand.IntN(len(lost))]
-	if c.Request.Kind == Page {
+	if c.Request.Kind == Page || c.Request.Kind == Changes {
 		return locatePosition(sp.Name, bytes.Clone(r.positionOf(sp, c)))
 	}
 	return &sharddpb.LocateRequest{Space: sp.Name, At: &sharddpb.LocateRequest_Key{Key: []byte(c.Request.Key)}}
@@ -253,7 +253,7 @@ func (r *Router) LocateFailed(id uint64, cause error) {
 
 	// One source that is of no cluster, or of another, says nothing of the rest: all must be asked.
 	switch all := r.sources(); {
-	case code == refusal.NotFound || code == refusal.Invalid:
+	case code == refusal.NotFound || code == refusal.Invalid || code == refusal.Denied:
 		r.condemn(sp, 1, cause)
 		r.pace(sp, true)
 		return

@@ -36,7 +36,7 @@ func (r *Router) Receipt(receipt *sharddpb.Receipt) {
 		return
 	}
 	if p.pipeline.kind == watches {
-		r.watched(p, receipt.GetHeld())
+		r.watched(p, receipt)
 		return
 	}
 	p.pipeline.seekLeader(receipt.GetRoutes())
@@ -59,7 +59,7 @@ func (r *Router) refused(p *parcel, why *refusal.Error, learnt bool) {
 		hint = pipe.shard.leader
 	}
 	switch why.GetCode() {
-	case refusal.Invalid, refusal.Denied:
+	case refusal.Invalid, refusal.Denied, refusal.ChangesNotKept, refusal.CursorTooOld, refusal.OtherHistory:
 		r.failAll(p, why)
 	case refusal.UnknownOperation:
 		r.failOperation(p, why)

@@ -166,6 +166,9 @@ func (r *Router) Start(c *Call) {
 	if kind := c.Request.Kind; (kind == Await || kind == Pause) && r.beginPause(c) {
 		return
 	}
+	if c.Request.Kind == Changes {
+		c.wait = &wait{bare: true}
+	}
 	r.place(c, (*queue).pushBack)
 }
 
@@ -256,9 +259,12 @@ func (r *Router) place(c *Call, push func(*queue, *Call)) {
 
 // positionOf returns where c's key sorts, in a buffer that the next use overwrites.
 func (r *Router) positionOf(sp *space, c *Call) []byte {
-	if c.Request.Kind == Page {
+	switch c.Request.Kind {
+	case Page:
 		r.position = append(r.position[:0], c.Request.Scan.From(sp.Space)...)
-	} else {
+	case Changes:
+		r.position = append(r.position[:0], c.Request.Changes.GetSpans()[0].GetStart()...)
+	default:
 		r.key = append(r.key[:0], c.Request.Key...)
 		r.position = sp.AppendPosition(r.position[:0], r.key)
 	}

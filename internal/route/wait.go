@@ -52,30 +52,37 @@ func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
 	if q.Kind == Await {
 		watch.Holder = q.Argument
 	}
+	if q.Kind == Changes {
+		watch.Changes, w.lapses = q.Changes, r.now.Elapsed+wire.MaxWait
+	}
 	if !w.bare {
 		w.lapses = r.now.Elapsed + wire.MaxWait
 		watch.Operation, watch.Argument = q.Operation, bytes.Clone(q.Argument)
 		watch.IdempotencyKey, watch.Command = []byte(q.IdempotencyKey), q.Kind == Command
 	}
-	p.bytes = callOverhead + len(q.Key) + len(watch.Operation) + len(watch.Argument) + len(watch.IdempotencyKey)
+	p.bytes = callOverhead + len(q.Key) + len(watch.Operation) + len(watch.Argument) + len(watch.IdempotencyKey) + q.Changes.SizeVT()
 	return watch
 }
 
 // watched takes a watch's receipt that is no refusal.
-func (r *Router) watched(p *parcel, held bool) {
+func (r *Router) watched(p *parcel, receipt *sharddpb.Receipt) {
 	c := p.calls[0]
 	if c == nil {
 		return
 	}
 	p.pipeline.served(p.node.id)
-	if held {
+	if receipt.GetHeld() {
 		c.cause = whyWaiting(c.wait.seen)
 		r.held[p.id], p.node.watchedBy = p, p.pipeline
 		p.node.held++
 		return
 	}
-	if c.Request.Kind == Await {
-		r.finish(c, Outcome{})
+	if c.Request.Kind == Changes && receipt.GetChanges() == nil {
+		r.fail(c, refusal.NeedsV2("the change feed")) // An older node has taken the ask for a watch.
+		return
+	}
+	if c.Request.Kind == Await || c.Request.Kind == Changes {
+		r.finish(c, Outcome{Changes: receipt.GetChanges()})
 		return
 	}
 	if c.Request.Read == sharddpb.Read_READ_STALE {

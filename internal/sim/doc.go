@@ -15,9 +15,9 @@
 //
 //	the seed      plan.go, schedule.go, trace.go, paths.go
 //	stand-ins     node.go, jobs.go, network.go, snapshots.go, client.go
-//	the work      machine.go, workload.go, errands*.go, rounds*.go, bank*.go, operator.go, backup*.go, restore.go, upgrades.go
+//	the work      machine.go, workload.go, errands*.go, rounds*.go, bank*.go, feeds.go, operator.go, backup*.go, restore.go, upgrades.go
 //	the trouble   faults.go, harm*.go
-//	the checks    oracle*.go, history.go, ending.go
+//	the checks    oracle*.go, history.go, subscriber.go, ending.go
 //	trials        trial*.go
 //
 // # What a seed draws

@@ -96,6 +96,9 @@ func (o *operator) founded() bool {
 
 func (o *operator) createSpace(name string, then func(*sharddpb.Operation)) {
 	request := &sharddpb.CreateSpaceRequest{Name: name, Machine: machineName, Replicas: uint32(o.someCount())}
+	if name == spaceName {
+		request.KeepChangesMs = uint64(o.keepAtFirst().Milliseconds())
+	}
 	if o.chance(0.5) {
 		request.Hash = 1 + o.rand.Uint32N(2)
 	} else if o.chance(0.3) {

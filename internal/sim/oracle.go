@@ -35,6 +35,7 @@ type oracle struct {
 	// gifts has the revision at which each idempotency key's command ran.
 	gifts   map[int]uint64
 	effects effects
+	writes  writeLog
 }
 
 func newOracle(w *world) oracle {

@@ -133,6 +133,9 @@ func (o *oracle) commits(group base.GroupID, entry raft.Entry, previous raft.Ent
 	for _, j := range facts.judgements {
 		j.judge()
 	}
+	if !facts.committed && o.running.Space.Name == spaceName {
+		o.w.must(o.writes.note(entry.Data, o.running.Time))
+	}
 	facts.judgements, facts.committed = nil, true
 }
 

@@ -24,6 +24,8 @@ const (
 	callOutcomeUnknown     event.Rare = "call's outcome unknown"
 	unknownCallApplied     event.Rare = "call of unknown outcome was applied"
 	clientHungUp           event.Rare = "client hung up on a silent node"
+	feedReplayed           event.Rare = "a feed was replayed to its end"
+	snapshotInPieces       event.Rare = "a feed's snapshot gave a key in pieces"
 	handlerFailed          event.Rare = "handler's failure returned"
 	idempotencyKeyRepeated event.Rare = "idempotency key repeated"
 	repliesReleased        event.Rare = "replies released"
@@ -100,6 +102,8 @@ func RarePaths() []event.Rare {
 		event.DeltaDropped, event.DeltaEndedInParcel, event.DeltaFollowedAnother, event.EvaluationPutOff,
 		event.CutWidened, event.HoldLapsed, event.ScanAwaitedLock, event.WatchedObstacle,
 		cutCaughtWork, cutFailed, cutViewLost, dealerDied, transactionCommitted, transactionRanAgain,
+		event.ChangesNeededConfirming, event.FollowerRanOut, event.FollowerWoken, feedReplayed, snapshotInPieces,
+		refusedWith(refusal.ChangesNotKept), refusedWith(refusal.CursorTooOld),
 		event.RecordsRecalled, event.RecordsShed, event.TimersShed, repliesReleased,
 
 		allCrashed, backupFinished, backupResumed, birthRefused, callNotApplied, clientHungUp, clusterVersionHeld,

@@ -23,6 +23,8 @@ type plan struct {
 	clients, workers, keys int
 	// tellers is how many workers the bank has. It is not opened if that is zero.
 	tellers int
+	// keep is for how long the main space keeps its changes. Nobody reads them if that is zero.
+	keep time.Duration
 	// think is the mean pause between a worker's calls, and patience the longest that one may take.
 	think, patience time.Duration
 
@@ -70,6 +72,8 @@ func drawPlan(r *rand.Rand) plan {
 	if p.tellers > 0 {
 		p.workers = 2 // The bank takes their place, so that a run stays quick.
 	}
+	p.keep = pick(r, 0, base.MinKeepChanges, 3*time.Second, base.MaxKeepChanges, base.MaxKeepChanges)
+	p.tuning.ChangePageBytes = pick(r, 512, 4096, p.tuning.ChangePageBytes)
 	return p
 }
 

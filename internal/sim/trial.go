@@ -9,10 +9,12 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/feed"
 	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/txn"
+	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
 )
@@ -21,6 +23,8 @@ import (
 type GuestSpace struct {
 	Name    string
 	Machine *definition.Machine
+	// KeepChanges is zero if it keeps none.
+	KeepChanges time.Duration
 }
 
 // Guest is a user's spaces, and the test that calls them.
@@ -91,7 +95,7 @@ func drawTrial(r *rand.Rand) plan {
 	t.Balancing.Off, t.ElectionTicks, t.ReplyLife = true, 3, 10*365*24*time.Hour
 	t.SleepTicks, t.CheckpointTicks = pick(r, 1, t.SleepTicks), pick(r, 1, 5, t.CheckpointTicks)
 	t.CacheBytes, t.LogBytes, t.ShownEntries = pick(r, 0, t.CacheBytes), pick(r, 0, 0, t.LogBytes), 0
-	t.JournalBytes = 1
+	t.JournalBytes, t.ChangePageBytes = 1, 4096
 	return p
 }
 
@@ -124,6 +128,7 @@ func (t *Trial) createSpace(space GuestSpace) {
 	o.within("found the cluster", o.assembled)
 	o.ask(func(c *shardctl.Controller, id []byte, _ shardctl.Reply) {
 		request := &sharddpb.CreateSpaceRequest{RequestId: id, Name: space.Name, Machine: space.Machine.Name(), Replicas: 3}
+		request.KeepChangesMs = uint64(space.KeepChanges.Milliseconds())
 		if t.guest.Hashed {
 			request.Hash = uint32(pick(o.rand, 1, 2, 4))
 		}
@@ -181,6 +186,11 @@ func (t *Trial) Think(then func()) { t.Sleep(t.w.about(t.w.think), then) }
 func (t *Trial) NewTransaction() *txn.Transaction {
 	c := pick(t.w.rand, t.w.clients...)
 	return txn.New(trialCalls{t, c}, t.w.newRand(), &c.throttle)
+}
+
+// NewReader returns a reader of changes of some client's.
+func (t *Trial) NewReader(space string, request machine.ChangesRequest) *feed.Reader {
+	return feed.NewReader(trialCalls{t, pick(t.w.rand, t.w.clients...)}, space, request)
 }
 
 // trialCalls is a client's router, for calls that keep a trial going.

@@ -53,6 +53,7 @@ type world struct {
 	harms    harms
 	rounds   rounds
 	bank     bank
+	feeds    feeds
 	// restorations is every backup that has been restored, or begun to be.
 	restorations []*restoration
 	// trial is nil unless the machine is a user's.
@@ -144,6 +145,7 @@ func (w *world) play() {
 	}
 	w.startWorkers()
 	w.startErrands()
+	w.startFeeds()
 	w.playRound()
 	w.operator.start()
 	w.startFaults()
@@ -173,6 +175,7 @@ func (w *world) play() {
 	w.finishRounds()
 	tickets.finish()
 	w.closeBank()
+	w.finishFeeds()
 	w.operator.expectRest()
 	w.tryRenaming()
 	w.operator.compareReplicas()

@@ -24,8 +24,8 @@ const (
 	SetField EffectKind = iota + 1
 	// DeleteField belongs to the next WriteKey, and holds <name>.
 	DeleteField
-	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>, and then
-	// the key's revision if a transaction took that earlier.
+	// WriteKey ends one handler's writes, and takes the shard's next revision. It holds flags[1] <key>, then
+	// the key's revision if a transaction took that earlier, and then <operation> if a change may be kept.
 	WriteKey
 	// PutKeyRecord holds prefix[1] <key> <name> time[8] <value>. A time of zero deletes the record.
 	PutKeyRecord
@@ -44,6 +44,7 @@ const (
 	keyCleared = 1 << iota
 	keyEmptied
 	keyRevised
+	keyNamed
 )
 
 // Effect is one effect of a delta. Only the fields that its kind holds are set, and its slices alias the delta.
@@ -54,6 +55,8 @@ type Effect struct {
 	Cleared, Emptied bool
 	// Revision is zero unless the key's revision was taken earlier.
 	Revision base.Revision
+	// Operation is the command or the timer that wrote, if the WriteKey names it.
+	Operation []byte
 
 	Record *KeyRecordKind
 	// Time is the key record's, or the latest birth among the client's commands.
@@ -87,31 +90,38 @@ func (w *DeltaWriter) EffectBytes() int { return len(w.data) - w.effectsAt }
 
 // Field sets a field or, if value is nil, deletes it.
 func (w *DeltaWriter) Field(name string, value []byte) {
-	if value == nil {
-		w.data = appendBytes(append(w.data, byte(DeleteField)), name)
-	} else {
-		w.data = appendBytes(appendBytes(append(w.data, byte(SetField)), name), value)
-	}
+	w.data = AppendChangedField(w.data, name, value)
+}
+
+// Write is how one handler's writes end.
+type Write struct {
+	Cleared, Emptied bool
+	// Revision is zero unless it was taken earlier, and Operation is empty if no change will be kept.
+	Revision  base.Revision
+	Operation string
 }
 
 // Key says whose fields those were.
-func (w *DeltaWriter) Key(key []byte, cleared, emptied bool) { w.KeyAt(key, cleared, emptied, 0) }
-
-// KeyAt is Key for a write whose revision was taken earlier, unless that is zero.
-func (w *DeltaWriter) KeyAt(key []byte, cleared, emptied bool, revision base.Revision) {
+func (w *DeltaWriter) Key(key []byte, write Write) {
 	var flags byte
-	if revision != 0 {
+	if write.Revision != 0 {
 		flags |= keyRevised
 	}
-	if cleared {
+	if write.Cleared {
 		flags |= keyCleared
 	}
-	if emptied {
+	if write.Emptied {
 		flags |= keyEmptied
 	}
+	if write.Operation != "" {
+		flags |= keyNamed
+	}
 	w.data = appendBytes(append(w.data, byte(WriteKey), flags), key)
-	if revision != 0 {
-		w.data = binary.AppendUvarint(w.data, uint64(revision))
+	if write.Revision != 0 {
+		w.data = binary.AppendUvarint(w.data, uint64(write.Revision))
+	}
+	if write.Operation != "" {
+		w.data = appendBytes(w.data, write.Operation)
 	}
 }
 
@@ -196,10 +206,13 @@ func (d *Delta) Next(e *Effect) bool {
 	case WriteKey:
 		flags := r.byte()
 		e.Cleared, e.Emptied, e.Key, d.inKey = flags&keyCleared != 0, flags&keyEmptied != 0, r.bytes(), false
-		r.require(flags&^(keyCleared|keyEmptied|keyRevised) == 0)
-		e.Revision = 0
+		r.require(flags&^(keyCleared|keyEmptied|keyRevised|keyNamed) == 0)
+		e.Revision, e.Operation = 0, nil
 		if flags&keyRevised != 0 {
 			e.Revision = base.Revision(r.uvarint())
+		}
+		if flags&keyNamed != 0 {
+			e.Operation = r.bytes()
 		}
 	case TakeRevision:
 	case PutKeyRecord, AddKeyRecord:

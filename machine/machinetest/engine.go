@@ -43,7 +43,9 @@ type parked struct {
 }
 
 // own reports whether the call is the engine's, and not the test's.
-func (p *parked) own() bool { return p.Request.Kind == route.Pause || p.Request.SpaceID != 0 }
+func (p *parked) own() bool {
+	return p.Request.Kind == route.Pause || p.Request.SpaceID != 0 && p.Request.Kind != route.Changes
+}
 
 func newEngine(t testing.TB, d *disk.Disk) *engine {
 	return &engine{
@@ -108,10 +110,11 @@ func (e *engine) serve() {
 
 func (e *engine) noteChanges() {
 	for _, s := range e.shards {
+		e.wakeReaders(s)
 		for _, change := range s.takeChanged() {
 			for _, p := range e.waiting {
 				concerned := change.Freed && wire.Obstructed(p.seen) || !wire.Obstructed(p.seen) && change.Writes+len(change.IdempotencyKeys) > 0
-				if concerned && p.Request.Key == change.Key && p.Request.Space == s.Meta().Space.Name {
+				if concerned && p.Request.Kind != route.Changes && p.Request.Key == change.Key && p.Request.Space == s.Meta().Space.Name {
 					p.due = e.now
 				}
 			}
@@ -139,6 +142,13 @@ func (e *engine) attempt(p *parked) bool {
 	if err != nil {
 		e.finish(p.Call, route.Outcome{Err: route.Failed(false, err)})
 		return true
+	}
+	if request.Kind == route.Describe {
+		e.finish(p.Call, route.Outcome{Space: s.Meta().Space})
+		return true
+	}
+	if request.Kind == route.Changes {
+		return e.attemptChanges(p, s)
 	}
 	result, held := wire.Waited(request.Seen, request.Length), false
 	if request.Kind != route.Await {

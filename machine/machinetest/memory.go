@@ -207,7 +207,7 @@ func (m *Memory) Advance(d time.Duration) {
 	}
 }
 
-// AwaitWaiting blocks until at least n calls are parked, in a Wait or for a lock. Use it after starting such calls
+// AwaitWaiting blocks until at least n calls are parked, in a Wait, for a lock or for changes. Use it after starting such calls
 // on other goroutines, and before the call or the Advance that is to wake them. It fails the test
 // after a minute, so it belongs on the test's own goroutine.
 func (m *Memory) AwaitWaiting(n int) {

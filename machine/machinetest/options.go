@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
@@ -19,6 +20,8 @@ type Options struct {
 	Version int
 	// Hashed makes it a hashed space, whose scans come in the order of the keys' hashes.
 	Hashed bool
+	// KeepChanges is for how long the space keeps its changes, as --keep-changes says. Zero keeps none.
+	KeepChanges time.Duration
 }
 
 // Spaces says which machine serves each of a test's spaces, by name.
@@ -30,6 +33,9 @@ func (o Options) guestsOf(t testing.TB, spaces Spaces) (guests []sim.GuestSpace)
 	if len(spaces) == 0 {
 		t.Fatal("machinetest: the test has no space")
 	}
+	if keep := o.KeepChanges; keep != 0 && (keep < base.MinKeepChanges || keep > base.MaxKeepChanges) {
+		t.Fatalf("machinetest: Options.KeepChanges is %v, and must be from %v to %v", keep, base.MinKeepChanges, base.MaxKeepChanges)
+	}
 	engines := map[*machine.Machine]*definition.Machine{}
 	for _, name := range slices.Sorted(maps.Keys(spaces)) {
 		m := spaces[name]
@@ -40,7 +46,11 @@ func (o Options) guestsOf(t testing.TB, spaces Spaces) (guests []sim.GuestSpace)
 			}
 			engines[m] = engine
 		}
-		guests = append(guests, sim.GuestSpace{Name: name, Machine: engines[m]})
+		guest := sim.GuestSpace{Name: name, Machine: engines[m]}
+		if !guest.Machine.FSM() {
+			guest.KeepChanges = o.KeepChanges
+		}
+		guests = append(guests, guest)
 	}
 	return guests
 }

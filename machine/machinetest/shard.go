@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/apply/agenda"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/probe"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/route"
@@ -44,6 +45,9 @@ func (e *engine) addShard(guest sim.GuestSpace, hashed bool) {
 	space := base.Space{ID: firstSpace + base.SpaceID(place), Name: guest.Name, Machine: m.Name(), FSM: m.FSM(), Hashed: hashed}
 	meta := apply.FirstMeta(base.Descriptor{Group: base.ControllerGroup + 1 + base.GroupID(place), Epoch: 1, Space: space}, e.now)
 	meta.Revision, meta.Version, meta.Format = 0, m.Version(), base.NewestClusterVersion
+	if guest.KeepChanges > 0 {
+		meta.Keep(&pb.Keeping{KeepUs: guest.KeepChanges.Microseconds(), Serial: 1, History: lastHistory.Add(1)})
+	}
 	s := &shard{Shard: apply.New(meta, m), engine: e, machine: m}
 	s.Supervise(newPanicLog(e.t))
 	s.lead()

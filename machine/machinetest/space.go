@@ -15,7 +15,7 @@ import (
 // loneSpace is the name of the space in a test that has only one.
 const loneSpace = "machinetest"
 
-// Space is a [machine.Caller] and a [machine.Scanner] in memory. It runs calls as a node's replica
+// Space is a [machine.Caller], a [machine.Scanner] and a [machine.Feed] in memory. It runs calls as a node's replica
 // does, with the same limits, waits, timers, messages and idempotency keys. It is safe for concurrent use.
 //
 // Its revisions count from 1. Its clock starts at 2030-01-01 00:00 UTC, and only [Space.Advance]

@@ -111,6 +111,8 @@ type Shard struct {
 	// merged.
 	Bytes    uint64
 	Measured bool
+	// ChangeBytes is what its kept changes take besides. They need room on a disk, but no split.
+	ChangeBytes uint64
 	// Rate is its reads and writes a second.
 	Rate float64
 	// HotKey is set if one key draws most of its calls, so that no split would share them out.

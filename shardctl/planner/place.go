@@ -17,7 +17,7 @@ func (r *round) obstacleAt(s *shard, to nodeIndex) Obstacle {
 		return NoNode
 	case !r.spaces[s.space].runsOn[to]:
 		return NoMachine
-	case n.room < float64(s.Bytes):
+	case n.room < float64(s.Bytes+s.ChangeBytes):
 		return NoRoom
 	}
 	return unhindered

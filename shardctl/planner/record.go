@@ -24,7 +24,7 @@ func (r *round) book(s *Shard, from, to nodeIndex) {
 	}
 	if to != nobody {
 		r.nodes[to].arriving++
-		r.nodes[to].room -= float64(s.Bytes)
+		r.nodes[to].room -= float64(s.Bytes + s.ChangeBytes)
 	}
 }
 

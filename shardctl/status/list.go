@@ -65,9 +65,11 @@ func (r *Reporter) ListSpaces() *sharddpb.ListSpacesResponse {
 		status := &sharddpb.SpaceStatus{
 			Space: wire.SpaceProto(in.Space), Replicas: uint32(in.Replicas), Shards: uint32(in.ShardCount()),
 			SplitBytes: limits.SplitBytes, MergeBytes: limits.MergeBytes, SplitRate: limits.SplitRate,
+			KeepChangesMs: uint64(in.Row.GetKeeping().GetKeepUs() / 1000),
 		}
 		for s := range in.From("") {
 			status.Bytes += r.view.ReportOf(s).GetBytes()
+			status.ChangeBytes += r.view.ReportOf(s).GetChangeBytes()
 		}
 		list.Spaces = append(list.Spaces, status)
 	}
@@ -189,6 +191,7 @@ func (r *Reporter) ListBlueprints(req *sharddpb.ListBlueprintsRequest) (*sharddp
 		b := &sharddpb.Blueprint{
 			Space: row.GetSpace(), Replicas: uint32(in.WantedReplicas()),
 			SplitBytes: row.SplitBytes, MergeBytes: row.MergeBytes, SplitRate: row.SplitRate,
+			KeepChangesMs: uint64(row.GetKeeping().GetKeepUs() / 1000),
 		}
 		for s := range in.From("") {
 			if s.Span.Start != "" {

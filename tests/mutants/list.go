@@ -43,5 +43,6 @@ func mutants() []mutant {
 		messageMutants(),
 		transactionMutants(),
 		cutMutants(),
+		changeMutants(),
 	)
 }

@@ -87,6 +87,16 @@ func (a *Agenda) FirstWritten(span, wanted base.Span, takenBy base.Revision) (fi
 	return first, found
 }
 
+// AnyWritten reports whether a wanted key has intents, under a lock that was taken no later than at that revision.
+func (a *Agenda) AnyWritten(wanted base.Span, takenBy base.Revision) bool {
+	for key, l := range a.transactions.locks { // unordered: any will do
+		if l.Writes && l.Taken <= takenBy && wanted.Contains(base.Position(key)) {
+			return true
+		}
+	}
+	return false
+}
+
 // LockBytes is about the memory that locks and records take.
 func (a *Agenda) LockBytes() int { return a.transactions.bytes }
 

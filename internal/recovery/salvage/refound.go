@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/pb"
@@ -78,6 +79,7 @@ func (s store) heirs(plan *pb.RecoveryPlan) ([]*apply.Checkpoint, error) {
 			empty := apply.FirstMeta(d, now)
 			empty.Version, empty.Format = version, base.ClusterVersionOf(plan.GetFormat())
 			empty.Blank = empty.RunsOnce()
+			empty.BreakHistory(changes.Survived{})
 			heirs = append(heirs, apply.New(empty, nil).Checkpoint())
 			continue
 		case s.replicas[source].State == nil:

@@ -30,6 +30,8 @@ type Batch struct {
 	stored     *pebble.Iterator
 	tombstones map[base.GroupID]base.ReplicaID
 	sampled    []sampled
+	// buckets are those to which the batch adds changes.
+	buckets []spaceBucket
 	// removed and garbage are what to reclaim after the commit.
 	removed []bounds
 	garbage pebbledb.Garbage
@@ -121,11 +123,12 @@ func (b *Batch) DeleteRecord(group base.GroupID, client base.ClientID) {
 	b.deleteStored(b.key)
 }
 
-// DeleteSpan deletes every key and key record in span.
+// DeleteSpan deletes every key, key record and change in span.
 func (b *Batch) DeleteSpan(space base.SpaceID, span base.Span) {
 	for _, r := range spanRanges(space, span) {
 		b.remove(r)
 	}
+	b.DeleteChanges(space, span)
 }
 
 // DeleteShard deletes the group's state and reply records, and leaves its keys.

@@ -1,6 +1,6 @@
 // Package statedb stores the applied state of all the shards on a node in one Pebble DB: keys and
-// their fields, key records such as timers, each shard's ShardState and reply records, and the
-// tombstones of removed replicas.
+// their fields, key records such as timers, kept changes, each shard's ShardState and reply records,
+// and the tombstones of removed replicas.
 //
 // What always holds:
 //   - Data is keyed by space, position and field, with no group ID, so a split moves none.

@@ -16,11 +16,12 @@ import (
 var ErrNoShard = errors.New("this node holds no state for the shard")
 
 // Sink takes a shard's contents in order: each key followed by its fields, then the key records that have
-// not lapsed, kind by kind, and then the reply records. Slices are good only during the call.
+// not lapsed, kind by kind, then the changes, and then the reply records. Slices are good only during the call.
 type Sink interface {
 	Key(position base.Position, revision base.Revision)
 	Field(name, value []byte)
 	KeyRecord(KeyRecord)
+	Change(Change)
 	Record(client base.ClientID, data []byte)
 	// Full reports whether the sink wants a pause.
 	Full() bool
@@ -56,7 +57,7 @@ func (db *DB) Export(group base.GroupID) (*Export, error) {
 	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
-	e.at.left = shardRanges(wire.DescriptorOf(e.state.GetShard()))
+	e.at.left = shardRanges(e.state)
 	return e, nil
 }
 
@@ -73,6 +74,16 @@ func (e *Export) Fill(sink Sink) (done bool, err error) {
 	}
 	return true, nil
 }
+
+// SkipChanges leaves the changes out of what remains to be read.
+func (e *Export) SkipChanges() {
+	for part := firstBucketPart; part < len(e.at.left)-1; part++ {
+		e.at.left[part].lower = e.at.left[part].upper
+	}
+}
+
+// firstBucketPart is where the changes start among the shardRanges.
+const firstBucketPart = 1 + len(wire.KeyRecordKinds)
 
 // Cursor returns where the next Fill would start.
 func (e *Export) Cursor() Cursor { return e.at.clone() }
@@ -108,12 +119,16 @@ func (e *Export) drain(part int, sink Sink) error {
 
 // pass gives sink one DB key from the shardRanges that part numbers.
 func (e *Export) pass(part int, sink Sink, key, value []byte) error {
-	switch part {
-	case 0:
+	switch {
+	case part == 0:
 		return e.passData(sink, key, value)
-	case len(e.at.left) - 1:
+	case part == len(e.at.left)-1:
 		client, err := decodeRecordKey(key)
 		sink.Record(client, value)
+		return err
+	case part >= firstBucketPart:
+		c, err := decodeChange(key, value)
+		sink.Change(c)
 		return err
 	default:
 		r, err := decodeKeyRecord(wire.KeyRecordKinds[part-1], key, value)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/sstable"
 
@@ -37,7 +38,7 @@ type Import struct {
 	// table, if not nil, is being written. It is to cover the start of ranges[0].
 	table      *sstable.Writer
 	tableBytes int
-	// ranges is what no finished table covers yet: the span's keys and key records, then the reply records.
+	// ranges is what no finished table covers yet: the span's keys, key records and changes, then the reply records.
 	ranges []bounds
 }
 
@@ -48,7 +49,7 @@ type pair struct {
 // NewImport starts an import of the shard that state describes. Its files' names start with path.
 func (db *DB) NewImport(path string, state *pb.ShardState) *Import {
 	shard := wire.DescriptorOf(state.GetShard())
-	return &Import{db: db, path: path, state: state, shard: shard, ranges: shardRanges(shard)}
+	return &Import{db: db, path: path, state: state, shard: shard, ranges: shardRanges(state)}
 }
 
 // Key adds a key's head.
@@ -67,6 +68,12 @@ func (m *Import) Field(name, value []byte) error {
 func (m *Import) KeyRecord(r KeyRecord) error {
 	m.key = r.appendKey(m.key[:0], m.shard.Space.ID)
 	return m.explain(m.add(m.key, r.AppendValue(nil)))
+}
+
+// Change adds a change, whose bucket must be one of the state's.
+func (m *Import) Change(c Change) error {
+	m.key = c.appendKey(m.key[:0], m.shard.Space.ID)
+	return m.explain(m.add(m.key, c.Packed))
 }
 
 // Record adds a reply record.
@@ -91,23 +98,42 @@ func (m *Import) Finish() error {
 func (m *Import) Install(span base.Span, absorbed ...base.GroupID) error {
 	own, all := spanRanges(m.shard.Space.ID, m.shard.Span), spanRanges(m.shard.Space.ID, span)
 	replaced, err := m.db.store.Replaced(all[0].lower, all[0].upper)
+	var oldChanges []bounds
+	if err == nil {
+		oldChanges, err = m.oldChanges(span)
+	}
 	switch {
 	case err != nil:
 	case bytes.Compare(all[0].lower, own[0].lower) > 0 || bytes.Compare(all[0].upper, own[0].upper) < 0:
 		err = fmt.Errorf("cannot install shard %d by clearing only a part of its span", m.shard.Group)
 	case m.spilled:
-		var margins []bounds
+		margins := oldChanges
 		for i := range all {
 			margins = append(margins, bounds{all[i].lower, own[i].lower}, bounds{own[i].upper, all[i].upper})
 		}
 		err = m.ingest(absorbed, margins)
 	default:
-		err = m.commit(all, absorbed)
+		err = m.commit(append(all, oldChanges...), absorbed)
 	}
 	if err == nil {
 		m.db.store.ReclaimGarbage(replaced)
 	}
 	return errors.Join(err, m.Discard())
+}
+
+// oldChanges returns the ranges in which the DB has changes of span, without those that the import's own tables delete.
+func (m *Import) oldChanges(span base.Span) (ranges []bounds, _ error) {
+	space, imported := m.shard.Space.ID, BucketsOf(m.state)
+	stored, err := m.db.storedBuckets(space, span)
+	for _, bucket := range stored {
+		all, own := changeBounds(space, bucket, span), changeBounds(space, bucket, m.shard.Span)
+		if m.spilled && slices.Contains(imported, bucket) {
+			ranges = append(ranges, bounds{all.lower, own.lower}, bounds{own.upper, all.upper})
+		} else {
+			ranges = append(ranges, all)
+		}
+	}
+	return ranges, err
 }
 
 // Discard removes the files. It may be called at any time, and again.

@@ -36,11 +36,11 @@ func (r KeyRecord) AppendValue(dst []byte) []byte {
 
 // UnpackKeyRecord is the inverse of AppendName and AppendValue. The record's Value aliases value.
 func UnpackKeyRecord(kind *wire.KeyRecordKind, name, value []byte) (KeyRecord, bool) {
-	escaped, rest, ok := strings.Cut(string(name), string([]byte{0, markField}))
-	if !ok || len(value) < timeBytes || strings.Count(escaped, "\x00") != strings.Count(escaped, "\x00\xff") {
+	position, rest, ok := strings.Cut(string(name), string([]byte{0, markField}))
+	if !ok || len(value) < timeBytes || !escaped(position) {
 		return KeyRecord{}, false
 	}
-	return KeyRecord{kind, unescape(escaped), rest, base.Time(binary.BigEndian.Uint64(value)), value[timeBytes:]}, true
+	return KeyRecord{kind, unescape(position), rest, base.Time(binary.BigEndian.Uint64(value)), value[timeBytes:]}, true
 }
 
 func (r KeyRecord) appendKey(dst []byte, space base.SpaceID) []byte {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -15,6 +16,7 @@ import (
 //	'd' space[8] position 0 1         a key's head: its revision, as a uvarint
 //	'd' space[8] position 0 2 field   a field's value
 //	'g'                               a pb.Standing: the generation, and the banned nodes
+//	'p' space[8] bucket[8] position 0 2 revision[8]   a past change: a wire.Change
 //	'r' group[8] client[16]           a reply record
 //	's' group[8]                      a pb.ShardState
 //	't' group[8]                      a tombstone: a replica ID, as a uvarint
@@ -27,6 +29,7 @@ const formatVersion = 1
 const (
 	dataPrefix      = 'd'
 	standingPrefix  = 'g'
+	changePrefix    = 'p'
 	recordPrefix    = 'r'
 	statePrefix     = 's'
 	tombstonePrefix = 't'
@@ -44,7 +47,7 @@ const (
 
 // prefixes lists them all, in order.
 func prefixes() []byte {
-	all := []byte{dataPrefix, standingPrefix, recordPrefix, statePrefix, tombstonePrefix}
+	all := []byte{dataPrefix, standingPrefix, changePrefix, recordPrefix, statePrefix, tombstonePrefix}
 	for _, kind := range wire.KeyRecordKinds {
 		all = append(all, kind.Prefix)
 	}
@@ -128,9 +131,15 @@ func spanRanges(space base.SpaceID, span base.Span) []bounds {
 	return ranges
 }
 
-// shardRanges returns the shard's contents in a Sink's order: its spanRanges, and then its reply records.
-func shardRanges(shard base.Descriptor) []bounds {
-	return append(spanRanges(shard.Space.ID, shard.Span), recordBounds(shard.Group))
+// shardRanges returns the shard's contents in a Sink's order: its spanRanges, its changes in each bucket, and then its
+// reply records.
+func shardRanges(state *pb.ShardState) []bounds {
+	shard := wire.DescriptorOf(state.GetShard())
+	ranges := spanRanges(shard.Space.ID, shard.Span)
+	for _, bucket := range BucketsOf(state) {
+		ranges = append(ranges, changeBounds(shard.Space.ID, bucket, shard.Span))
+	}
+	return append(ranges, recordBounds(shard.Group))
 }
 
 // dataKey is a decoded data key. Its slices alias the encoded one.
@@ -170,6 +179,11 @@ func decodeSpanKey(key []byte) (dataKey, error) {
 }
 
 func (k dataKey) position() base.Position { return unescape(string(k.bound[idKeyBytes:])) }
+
+// escaped reports whether stored is a position as appendPosition writes it.
+func escaped(stored string) bool {
+	return strings.Count(stored, "\x00") == strings.Count(stored, "\x00\xff")
+}
 
 func unescape(stored string) base.Position {
 	return base.Position(strings.ReplaceAll(stored, "\x00\xff", "\x00"))

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/pb"
 )
 
 // text draws short strings of the bytes that the encoding treats specially, so that they often
@@ -98,7 +99,7 @@ func TestKindsOfKeyRecordFitAmongTheOtherKeys(t *testing.T) {
 	if all := prefixes(); len(slices.Compact(slices.Clone(all))) != len(all) {
 		t.Errorf("a prefix is used twice in %q", all)
 	}
-	ranges := shardRanges(base.Descriptor{})
+	ranges := shardRanges(&pb.ShardState{Changes: &pb.Ledger{Open: &pb.Ledger_Mark{Bucket: 1, Revision: 1}}})
 	if !slices.IsSortedFunc(ranges, func(a, b bounds) int { return bytes.Compare(a.lower, b.lower) }) {
 		t.Errorf("a shard's ranges are out of order: %q", ranges)
 	}

@@ -1,0 +1,73 @@
+package machinetest
+
+import (
+	"context"
+	"iter"
+	"math"
+	"sync/atomic"
+
+	"github.com/shardd/shardd/internal/apply"
+	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/feed"
+	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/machine"
+)
+
+// pageBytes is a real node's.
+const pageBytes = 256 << 10
+
+// lastHistory numbers the spaces in memory, so that none takes another's cursors.
+var lastHistory atomic.Uint64
+
+// Changes reads the space's changes, as [machine.Feed] describes. It needs [Options.KeepChanges].
+func (s *Space) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
+	return feed.Batches(ctx, memoryLoop{s.memory}, func() *feed.Reader { return feed.NewReader(memoryCalls{s.memory}, s.name, req) })
+}
+
+// Changes reads the changes of the cluster's one space, through every fault. It needs [Options.KeepChanges]. A feed that
+// follows keeps the seed's run going until its loop ends or ctx is cancelled.
+func (c *Cluster) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
+	return (&ClusterSpace{c, c.onlySpace()}).Changes(ctx, req)
+}
+
+// Changes is [Cluster.Changes] for this space.
+func (s *ClusterSpace) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
+	return feed.Batches(ctx, clusterLoop{s.cluster}, func() *feed.Reader {
+		s.cluster.current()
+		return s.cluster.trial.NewReader(s.name, req)
+	})
+}
+
+// memoryCalls is a Memory's route.Starter, for whoever holds its lock.
+type memoryCalls struct{ *Memory }
+
+func (m memoryCalls) Start(call *route.Call)                 { m.engine.Start(call) }
+func (m memoryCalls) Abandon(call *route.Call, reason error) { m.engine.Abandon(call, reason) }
+
+// attemptChanges is attempt for a reader's ask. One that must wait has seen the shard's revision.
+func (e *engine) attemptChanges(p *parked, s *shard) bool {
+	ask := p.Request.Changes
+	answer, err := s.ReadChanges(e.disk.State, ask, e.now, apply.Feeding{Term: base.InitialTerm, PageBytes: pageBytes})
+	switch {
+	case err != nil:
+		e.finish(p.Call, route.Outcome{Err: route.Failed(false, err)})
+	case answer.Refused != nil:
+		e.finish(p.Call, route.Outcome{Err: route.Failed(false, answer.Refused)})
+	case answer.Idle && ask.GetFollow() && p.seen == 0:
+		// The revision is stored plus one, so that zero is an ask that has not waited.
+		p.seen, p.due = s.Meta().Revision+1, math.MaxInt64
+		return false
+	default:
+		e.finish(p.Call, route.Outcome{Changes: answer.Page})
+	}
+	return true
+}
+
+// wakeReaders lets the asks that wait for a shard go on, if it has changed.
+func (e *engine) wakeReaders(s *shard) {
+	for _, p := range e.waiting {
+		if p.Request.Kind == route.Changes && p.Request.Space == s.Meta().Space.Name && p.seen <= s.Meta().Revision {
+			p.due = e.now
+		}
+	}
+}
