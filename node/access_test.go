@@ -111,7 +111,7 @@ func wantedRole(method string) certs.Role {
 	case strings.HasPrefix(service, "shardd.peer."):
 		return certs.Node
 	case strings.HasPrefix(service, "grpc."), slices.Contains([]string{
-		"Hello", "Locate", "Call", "Convert", "Scan", "Stream", "Status", "GetBalancer", "ListBars", "ListMessages",
+		"Hello", "Locate", "Call", "Convert", "Scan", "Stream", "Status", "GetBalancer", "ListBars", "ListCallStats", "ListMessages",
 		"ListNodes", "ListSpaces", "ListShards", "ListReplicas", "ListOperations", "ListMachines",
 	}, name):
 		return certs.Read

@@ -106,6 +106,7 @@ func startEngine(n *Node) (*engine, error) {
 	e.workers.Go(e.relieveAppliers)
 	e.workers.Go(e.keepHouse)
 	e.workers.Go(e.measureFiles)
+	e.workers.Go(e.markCalls)
 	e.looper.Go(func() { e.loop.run(tuning.Tick, e.tick, e.flush) })
 	return e, nil
 }

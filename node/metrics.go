@@ -56,3 +56,10 @@ func (e *engine) measureFiles() {
 		e.metrics.MeasureFiles(e.disk)
 	}
 }
+
+// markCalls keeps the window moving over which the calls' recent rates are taken.
+func (e *engine) markCalls() {
+	for active := true; active; active = e.rest(metrics.MarkInterval) {
+		e.metrics.Calls().Mark(time.Now())
+	}
+}

@@ -158,10 +158,11 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	}
 	layout.Announce(n.self.Node, inject.ClusterVersion(ctx))
 	n.running, n.stop = context.WithCancel(context.WithoutCancel(ctx))
-	n.joiner, n.work = newJoiner(n), metrics.NewWork()
+	n.joiner, n.work = newJoiner(n), metrics.NewWork(machines)
 	n.survivor = newSurvivor(n, bound)
 	n.self.Survivor, n.self.Stop = n.survivor, n.fail
 	n.server = rpc.NewServer(n.self, n.joiner, listener)
+	n.server.Requests().Follow(n.work.Calls())
 	return n, bound, nil
 }
 

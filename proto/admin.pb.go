@@ -4364,7 +4364,7 @@ var File_shardd_v1_admin_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x18shardd/v1/messages.proto\x1a\x17shardd/v1/recover.proto\x1a\x15shardd/v1/types.proto\"%\n" +
+	"\x15shardd/v1/admin.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x15shardd/v1/calls.proto\x1a\x18shardd/v1/messages.proto\x1a\x17shardd/v1/recover.proto\x1a\x15shardd/v1/types.proto\"%\n" +
 	"\vInitRequest\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\bR\x06leases\"B\n" +
 	"\fInitResponse\x12\x18\n" +
@@ -4704,7 +4704,7 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x01\x12\x0e\n" +
 	"\n" +
 	"STATE_DONE\x10\x02\x12\x10\n" +
-	"\fSTATE_FAILED\x10\x032\xa4\x13\n" +
+	"\fSTATE_FAILED\x10\x032\xf8\x13\n" +
 	"\x05Admin\x127\n" +
 	"\x04Init\x12\x16.shardd.v1.InitRequest\x1a\x17.shardd.v1.InitResponse\x12=\n" +
 	"\x06Status\x12\x18.shardd.v1.StatusRequest\x1a\x19.shardd.v1.StatusResponse\x12F\n" +
@@ -4739,7 +4739,8 @@ const file_shardd_v1_admin_proto_rawDesc = "" +
 	"\x04Load\x12\x16.shardd.v1.LoadRequest\x1a\x17.shardd.v1.LoadResponse\x12:\n" +
 	"\x05Unpin\x12\x17.shardd.v1.UnpinRequest\x1a\x18.shardd.v1.UnpinResponse\x12L\n" +
 	"\vGetBalancer\x12\x1d.shardd.v1.GetBalancerRequest\x1a\x1e.shardd.v1.GetBalancerResponse\x12L\n" +
-	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponse\x12C\n" +
+	"\vSetBalancer\x12\x1d.shardd.v1.SetBalancerRequest\x1a\x1e.shardd.v1.SetBalancerResponse\x12R\n" +
+	"\rListCallStats\x12\x1f.shardd.v1.ListCallStatsRequest\x1a .shardd.v1.ListCallStatsResponse\x12C\n" +
 	"\bListBars\x12\x1a.shardd.v1.ListBarsRequest\x1a\x1b.shardd.v1.ListBarsResponse\x12@\n" +
 	"\aLiftBar\x12\x19.shardd.v1.LiftBarRequest\x1a\x1a.shardd.v1.LiftBarResponse\x12O\n" +
 	"\fListMessages\x12\x1e.shardd.v1.ListMessagesRequest\x1a\x1f.shardd.v1.ListMessagesResponse\x12R\n" +
@@ -4837,16 +4838,18 @@ var file_shardd_v1_admin_proto_goTypes = []any{
 	(*ExportRequest)(nil),           // 74: shardd.v1.ExportRequest
 	(*RestoreRequest)(nil),          // 75: shardd.v1.RestoreRequest
 	(*LoadRequest)(nil),             // 76: shardd.v1.LoadRequest
-	(*ListMessagesRequest)(nil),     // 77: shardd.v1.ListMessagesRequest
-	(*SettleMessageRequest)(nil),    // 78: shardd.v1.SettleMessageRequest
-	(*RecoverResponse)(nil),         // 79: shardd.v1.RecoverResponse
-	(*ListBlueprintsResponse)(nil),  // 80: shardd.v1.ListBlueprintsResponse
-	(*CutResponse)(nil),             // 81: shardd.v1.CutResponse
-	(*KeepCutResponse)(nil),         // 82: shardd.v1.KeepCutResponse
-	(*ExportResponse)(nil),          // 83: shardd.v1.ExportResponse
-	(*LoadResponse)(nil),            // 84: shardd.v1.LoadResponse
-	(*ListMessagesResponse)(nil),    // 85: shardd.v1.ListMessagesResponse
-	(*SettleMessageResponse)(nil),   // 86: shardd.v1.SettleMessageResponse
+	(*ListCallStatsRequest)(nil),    // 77: shardd.v1.ListCallStatsRequest
+	(*ListMessagesRequest)(nil),     // 78: shardd.v1.ListMessagesRequest
+	(*SettleMessageRequest)(nil),    // 79: shardd.v1.SettleMessageRequest
+	(*RecoverResponse)(nil),         // 80: shardd.v1.RecoverResponse
+	(*ListBlueprintsResponse)(nil),  // 81: shardd.v1.ListBlueprintsResponse
+	(*CutResponse)(nil),             // 82: shardd.v1.CutResponse
+	(*KeepCutResponse)(nil),         // 83: shardd.v1.KeepCutResponse
+	(*ExportResponse)(nil),          // 84: shardd.v1.ExportResponse
+	(*LoadResponse)(nil),            // 85: shardd.v1.LoadResponse
+	(*ListCallStatsResponse)(nil),   // 86: shardd.v1.ListCallStatsResponse
+	(*ListMessagesResponse)(nil),    // 87: shardd.v1.ListMessagesResponse
+	(*SettleMessageResponse)(nil),   // 88: shardd.v1.SettleMessageResponse
 }
 var file_shardd_v1_admin_proto_depIdxs = []int32{
 	9,  // 0: shardd.v1.ListNodesResponse.nodes:type_name -> shardd.v1.NodeStatus
@@ -4913,47 +4916,49 @@ var file_shardd_v1_admin_proto_depIdxs = []int32{
 	52, // 61: shardd.v1.Admin.Unpin:input_type -> shardd.v1.UnpinRequest
 	54, // 62: shardd.v1.Admin.GetBalancer:input_type -> shardd.v1.GetBalancerRequest
 	56, // 63: shardd.v1.Admin.SetBalancer:input_type -> shardd.v1.SetBalancerRequest
-	58, // 64: shardd.v1.Admin.ListBars:input_type -> shardd.v1.ListBarsRequest
-	61, // 65: shardd.v1.Admin.LiftBar:input_type -> shardd.v1.LiftBarRequest
-	77, // 66: shardd.v1.Admin.ListMessages:input_type -> shardd.v1.ListMessagesRequest
-	78, // 67: shardd.v1.Admin.SettleMessage:input_type -> shardd.v1.SettleMessageRequest
-	4,  // 68: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
-	6,  // 69: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
-	8,  // 70: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
-	79, // 71: shardd.v1.Admin.Recover:output_type -> shardd.v1.RecoverResponse
-	11, // 72: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
-	14, // 73: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
-	16, // 74: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
-	19, // 75: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
-	21, // 76: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
-	23, // 77: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
-	26, // 78: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
-	29, // 79: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
-	34, // 80: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
-	37, // 81: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
-	32, // 82: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
-	41, // 83: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
-	43, // 84: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
-	45, // 85: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
-	47, // 86: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
-	49, // 87: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
-	64, // 88: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
-	51, // 89: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
-	80, // 90: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
-	81, // 91: shardd.v1.Admin.Cut:output_type -> shardd.v1.CutResponse
-	82, // 92: shardd.v1.Admin.KeepCut:output_type -> shardd.v1.KeepCutResponse
-	83, // 93: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
-	24, // 94: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
-	84, // 95: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
-	53, // 96: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
-	55, // 97: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
-	57, // 98: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
-	59, // 99: shardd.v1.Admin.ListBars:output_type -> shardd.v1.ListBarsResponse
-	62, // 100: shardd.v1.Admin.LiftBar:output_type -> shardd.v1.LiftBarResponse
-	85, // 101: shardd.v1.Admin.ListMessages:output_type -> shardd.v1.ListMessagesResponse
-	86, // 102: shardd.v1.Admin.SettleMessage:output_type -> shardd.v1.SettleMessageResponse
-	68, // [68:103] is the sub-list for method output_type
-	33, // [33:68] is the sub-list for method input_type
+	77, // 64: shardd.v1.Admin.ListCallStats:input_type -> shardd.v1.ListCallStatsRequest
+	58, // 65: shardd.v1.Admin.ListBars:input_type -> shardd.v1.ListBarsRequest
+	61, // 66: shardd.v1.Admin.LiftBar:input_type -> shardd.v1.LiftBarRequest
+	78, // 67: shardd.v1.Admin.ListMessages:input_type -> shardd.v1.ListMessagesRequest
+	79, // 68: shardd.v1.Admin.SettleMessage:input_type -> shardd.v1.SettleMessageRequest
+	4,  // 69: shardd.v1.Admin.Init:output_type -> shardd.v1.InitResponse
+	6,  // 70: shardd.v1.Admin.Status:output_type -> shardd.v1.StatusResponse
+	8,  // 71: shardd.v1.Admin.ListNodes:output_type -> shardd.v1.ListNodesResponse
+	80, // 72: shardd.v1.Admin.Recover:output_type -> shardd.v1.RecoverResponse
+	11, // 73: shardd.v1.Admin.ListMachines:output_type -> shardd.v1.ListMachinesResponse
+	14, // 74: shardd.v1.Admin.Upgrade:output_type -> shardd.v1.UpgradeResponse
+	16, // 75: shardd.v1.Admin.ListSpaces:output_type -> shardd.v1.ListSpacesResponse
+	19, // 76: shardd.v1.Admin.CreateSpace:output_type -> shardd.v1.CreateSpaceResponse
+	21, // 77: shardd.v1.Admin.SetSpace:output_type -> shardd.v1.SetSpaceResponse
+	23, // 78: shardd.v1.Admin.DropSpace:output_type -> shardd.v1.DropSpaceResponse
+	26, // 79: shardd.v1.Admin.ListShards:output_type -> shardd.v1.ListShardsResponse
+	29, // 80: shardd.v1.Admin.ListReplicas:output_type -> shardd.v1.ListReplicasResponse
+	34, // 81: shardd.v1.Admin.ReadLog:output_type -> shardd.v1.ReadLogResponse
+	37, // 82: shardd.v1.Admin.Verify:output_type -> shardd.v1.VerifyResponse
+	32, // 83: shardd.v1.Admin.Rebuild:output_type -> shardd.v1.RebuildResponse
+	41, // 84: shardd.v1.Admin.Split:output_type -> shardd.v1.SplitResponse
+	43, // 85: shardd.v1.Admin.Merge:output_type -> shardd.v1.MergeResponse
+	45, // 86: shardd.v1.Admin.Move:output_type -> shardd.v1.MoveResponse
+	47, // 87: shardd.v1.Admin.Transfer:output_type -> shardd.v1.TransferResponse
+	49, // 88: shardd.v1.Admin.ChangeNode:output_type -> shardd.v1.ChangeNodeResponse
+	64, // 89: shardd.v1.Admin.ListOperations:output_type -> shardd.v1.ListOperationsResponse
+	51, // 90: shardd.v1.Admin.CancelOperation:output_type -> shardd.v1.CancelOperationResponse
+	81, // 91: shardd.v1.Admin.ListBlueprints:output_type -> shardd.v1.ListBlueprintsResponse
+	82, // 92: shardd.v1.Admin.Cut:output_type -> shardd.v1.CutResponse
+	83, // 93: shardd.v1.Admin.KeepCut:output_type -> shardd.v1.KeepCutResponse
+	84, // 94: shardd.v1.Admin.Export:output_type -> shardd.v1.ExportResponse
+	24, // 95: shardd.v1.Admin.Restore:output_type -> shardd.v1.RestoreResponse
+	85, // 96: shardd.v1.Admin.Load:output_type -> shardd.v1.LoadResponse
+	53, // 97: shardd.v1.Admin.Unpin:output_type -> shardd.v1.UnpinResponse
+	55, // 98: shardd.v1.Admin.GetBalancer:output_type -> shardd.v1.GetBalancerResponse
+	57, // 99: shardd.v1.Admin.SetBalancer:output_type -> shardd.v1.SetBalancerResponse
+	86, // 100: shardd.v1.Admin.ListCallStats:output_type -> shardd.v1.ListCallStatsResponse
+	59, // 101: shardd.v1.Admin.ListBars:output_type -> shardd.v1.ListBarsResponse
+	62, // 102: shardd.v1.Admin.LiftBar:output_type -> shardd.v1.LiftBarResponse
+	87, // 103: shardd.v1.Admin.ListMessages:output_type -> shardd.v1.ListMessagesResponse
+	88, // 104: shardd.v1.Admin.SettleMessage:output_type -> shardd.v1.SettleMessageResponse
+	69, // [69:105] is the sub-list for method output_type
+	33, // [33:69] is the sub-list for method input_type
 	33, // [33:33] is the sub-list for extension type_name
 	33, // [33:33] is the sub-list for extension extendee
 	0,  // [0:33] is the sub-list for field type_name
@@ -4965,6 +4970,7 @@ func file_shardd_v1_admin_proto_init() {
 		return
 	}
 	file_shardd_v1_backup_proto_init()
+	file_shardd_v1_calls_proto_init()
 	file_shardd_v1_messages_proto_init()
 	file_shardd_v1_recover_proto_init()
 	file_shardd_v1_types_proto_init()

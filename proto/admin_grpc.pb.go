@@ -50,6 +50,7 @@ const (
 	Admin_Unpin_FullMethodName           = "/shardd.v1.Admin/Unpin"
 	Admin_GetBalancer_FullMethodName     = "/shardd.v1.Admin/GetBalancer"
 	Admin_SetBalancer_FullMethodName     = "/shardd.v1.Admin/SetBalancer"
+	Admin_ListCallStats_FullMethodName   = "/shardd.v1.Admin/ListCallStats"
 	Admin_ListBars_FullMethodName        = "/shardd.v1.Admin/ListBars"
 	Admin_LiftBar_FullMethodName         = "/shardd.v1.Admin/LiftBar"
 	Admin_ListMessages_FullMethodName    = "/shardd.v1.Admin/ListMessages"
@@ -133,6 +134,8 @@ type AdminClient interface {
 	GetBalancer(ctx context.Context, in *GetBalancerRequest, opts ...grpc.CallOption) (*GetBalancerResponse, error)
 	// SetBalancer changes the balancer's settings.
 	SetBalancer(ctx context.Context, in *SetBalancerRequest, opts ...grpc.CallOption) (*SetBalancerResponse, error)
+	// ListCallStats asks every node for the rates, errors and latency of its machines' operations.
+	ListCallStats(ctx context.Context, in *ListCallStatsRequest, opts ...grpc.CallOption) (*ListCallStatsResponse, error)
 	// ListBars lists the calls that are barred because they crashed or hung a node.
 	ListBars(ctx context.Context, in *ListBarsRequest, opts ...grpc.CallOption) (*ListBarsResponse, error)
 	// LiftBar lets a barred call run again.
@@ -479,6 +482,16 @@ func (c *adminClient) SetBalancer(ctx context.Context, in *SetBalancerRequest, o
 	return out, nil
 }
 
+func (c *adminClient) ListCallStats(ctx context.Context, in *ListCallStatsRequest, opts ...grpc.CallOption) (*ListCallStatsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListCallStatsResponse)
+	err := c.cc.Invoke(ctx, Admin_ListCallStats_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) ListBars(ctx context.Context, in *ListBarsRequest, opts ...grpc.CallOption) (*ListBarsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListBarsResponse)
@@ -596,6 +609,8 @@ type AdminServer interface {
 	GetBalancer(context.Context, *GetBalancerRequest) (*GetBalancerResponse, error)
 	// SetBalancer changes the balancer's settings.
 	SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error)
+	// ListCallStats asks every node for the rates, errors and latency of its machines' operations.
+	ListCallStats(context.Context, *ListCallStatsRequest) (*ListCallStatsResponse, error)
 	// ListBars lists the calls that are barred because they crashed or hung a node.
 	ListBars(context.Context, *ListBarsRequest) (*ListBarsResponse, error)
 	// LiftBar lets a barred call run again.
@@ -706,6 +721,9 @@ func (UnimplementedAdminServer) GetBalancer(context.Context, *GetBalancerRequest
 }
 func (UnimplementedAdminServer) SetBalancer(context.Context, *SetBalancerRequest) (*SetBalancerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SetBalancer not implemented")
+}
+func (UnimplementedAdminServer) ListCallStats(context.Context, *ListCallStatsRequest) (*ListCallStatsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListCallStats not implemented")
 }
 func (UnimplementedAdminServer) ListBars(context.Context, *ListBarsRequest) (*ListBarsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListBars not implemented")
@@ -1284,6 +1302,24 @@ func _Admin_SetBalancer_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_ListCallStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListCallStatsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ListCallStats(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ListCallStats_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ListCallStats(ctx, req.(*ListCallStatsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_ListBars_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListBarsRequest)
 	if err := dec(in); err != nil {
@@ -1478,6 +1514,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SetBalancer",
 			Handler:    _Admin_SetBalancer_Handler,
+		},
+		{
+			MethodName: "ListCallStats",
+			Handler:    _Admin_ListCallStats_Handler,
 		},
 		{
 			MethodName: "ListBars",

@@ -12,8 +12,8 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// InProcess returns a way to the unary methods of Data and Admin that skips the network, and no
-// check: under TLS each call needs a context from certs.WithCaller. No reply is ever lost on it.
+// InProcess returns a way to the unary methods of Data and Admin, and to Data's feeds, that skips the network, and
+// no check: under TLS each call needs a context from certs.WithCaller. No reply is ever lost on it.
 func (s *Server) InProcess() grpc.ClientConnInterface { return inProcess{s} }
 
 type inProcess struct{ *Server }
@@ -51,12 +51,8 @@ func (c inProcess) Invoke(ctx context.Context, method string, request, response 
 	return notInProcess(method)
 }
 
-func (c inProcess) NewStream(_ context.Context, _ *grpc.StreamDesc, method string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, notInProcess(method)
-}
-
 func notInProcess(method string) error {
-	return refusal.New(refusal.Invalid, "%s is not a unary method of Data or Admin", method)
+	return refusal.New(refusal.Invalid, "%s cannot be called that way from inside the process", method)
 }
 
 // namedCall lets grpc.Method name a call that is to be forwarded. No handler sets headers.

@@ -31,6 +31,7 @@ func leastRole(method string) certs.Role {
 		sharddpb.Admin_ListOperations_FullMethodName,
 		sharddpb.Admin_GetBalancer_FullMethodName,
 		sharddpb.Admin_ListBars_FullMethodName,
+		sharddpb.Admin_ListCallStats_FullMethodName,
 		sharddpb.Admin_ListMessages_FullMethodName,
 		grpc_health_v1.Health_Check_FullMethodName,
 		grpc_health_v1.Health_List_FullMethodName,

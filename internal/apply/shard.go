@@ -21,6 +21,7 @@ type Shard struct {
 	// pending is nil unless the replica has evaluated deltas that it has not yet applied.
 	pending    *pending
 	supervisor Supervisor
+	tally      *Tally
 	auditor    func(Audit)
 	// lastField is the name in the last write of a delta. Many writes in a row are to one field of different keys, and
 	// a name that they share is in the processor's cache when it is compared.

@@ -76,6 +76,7 @@ func (t *tx) begin(key []byte) bool {
 // run is runHandler, unless the call is barred.
 func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 	if why := t.barred(op.Name, op.Query); why != "" {
+		t.shard.countRun(op, wire.Invalid)
 		return wire.Result{Status: wire.Invalid, Value: []byte(why)}
 	}
 	return t.runHandler(op, argument)
@@ -103,6 +104,7 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 		result = wire.Waited(t.seenRevision(), t.waitFor(result.Until()))
 	}
 	t.digestCall(op, result)
+	t.shard.countRun(op, result.Status)
 	if t.touched {
 		t.journal(op, argument, result)
 	}

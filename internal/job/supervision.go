@@ -17,6 +17,8 @@ type Supervision struct {
 	Bars *bar.Set
 	// Panics has the first panic of each handler that had any.
 	Panics []Panic
+	// Tally says how the handlers' runs ended.
+	Tally apply.Tally
 
 	// slot is where the worker notes each handler, for as long as it has the job. It may be nil.
 	slot      atomic.Pointer[slot.Slot]
@@ -74,10 +76,12 @@ func (s *Supervision) supervise(j *Run) {
 		s.lastEntry = j.Entries[len(j.Entries)-1].Index
 	}
 	j.Shard.Supervise((*supervisor)(s))
+	j.Shard.CountIn(&s.Tally)
 }
 
 func (s *Supervision) endSupervision() {
 	s.shard.Supervise(nil)
+	s.shard.CountIn(nil)
 	s.slot.Store(nil)
 }
 

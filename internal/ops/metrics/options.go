@@ -8,6 +8,12 @@ import (
 
 const namespace = "shardd"
 
+// Durations are counted in buckets that double from 125 µs to 16 s.
+const (
+	shortestBucket  = 125 * time.Microsecond
+	durationBuckets = 18
+)
+
 func named(name, help string) prometheus.Opts {
 	return prometheus.Opts{Namespace: namespace, Name: name, Help: help}
 }
@@ -20,9 +26,8 @@ func gauges(name, help string, labels ...string) *prometheus.GaugeVec {
 	return prometheus.NewGaugeVec(prometheus.GaugeOpts(named(name, help)), labels)
 }
 
-// durations has buckets that double from 125 µs to 16 s.
 func durations(name, help string) prometheus.HistogramOpts {
-	return prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: prometheus.ExponentialBuckets((125 * time.Microsecond).Seconds(), 2, 18)}
+	return prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(shortestBucket.Seconds(), 2, durationBuckets)}
 }
 
 // sizes has buckets that grow fourfold from smallest.

@@ -14,6 +14,7 @@ import (
 type Requests struct {
 	parcels, rpcs *prometheus.HistogramVec
 	refusals      *prometheus.CounterVec
+	calls         *Calls
 
 	// These are looked up once, since parcels are answered on the loop.
 	commands, queries, scans, watches prometheus.Observer
@@ -23,6 +24,7 @@ type Requests struct {
 // NewRequests returns Requests that have seen nothing.
 func NewRequests() *Requests {
 	r := &Requests{
+		calls:    NewCalls(nil),
 		parcels:  prometheus.NewHistogramVec(durations("parcel_duration_seconds", "Time from taking a batch of calls to answering it."), []string{"kind"}),
 		rpcs:     prometheus.NewHistogramVec(durations("rpc_duration_seconds", "Time to serve a unary RPC."), []string{"method"}),
 		refusals: counters("refusals_total", "Parcels that a replica refused, and RPCs that the node refused.", "of", "code"),
@@ -41,30 +43,39 @@ func NewRequests() *Requests {
 	return r
 }
 
+// Follow has calls told how long each of them takes. It comes before the first request.
+func (r *Requests) Follow(calls *Calls) { r.calls = calls }
+
+// Calls returns what Follow was given.
+func (r *Requests) Calls() *Calls { return r.calls }
+
 // Timer times one parcel, and does not keep it in memory.
 type Timer struct {
 	latency prometheus.Observer
 	began   time.Time
+	shares  shares
 }
 
 // Parcel starts timing a parcel.
 func (r *Requests) Parcel(parcel *sharddpb.Parcel, began time.Time) Timer {
 	switch {
 	case len(parcel.GetCommands()) > 0:
-		return Timer{r.commands, began}
+		return Timer{r.commands, began, r.calls.sharesOf(parcel.GetMachine(), parcel.GetCommands())}
 	case parcel.GetScan() != nil:
-		return Timer{r.scans, began}
+		return Timer{latency: r.scans, began: began}
 	case parcel.GetWatch() != nil:
-		return Timer{r.watches, began}
+		return Timer{latency: r.watches, began: began}
 	default:
-		return Timer{r.queries, began}
+		return Timer{r.queries, began, r.calls.sharesOf(parcel.GetMachine(), parcel.GetQueries())}
 	}
 }
 
 // Answered takes a parcel's first receipt. Refusals are quick, and would flatter the latency.
 func (r *Requests) Answered(t Timer, receipt *sharddpb.Receipt) {
 	if refused := receipt.GetRefusal(); refused == nil {
-		t.latency.Observe(time.Since(t.began).Seconds())
+		took := time.Since(t.began)
+		t.latency.Observe(took.Seconds())
+		t.shares.answered(took)
 	} else if counter := r.refusedParcels[refused.GetCode()]; counter != nil {
 		counter.Inc()
 	}

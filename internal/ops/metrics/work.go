@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/storage/pebbledb"
@@ -22,11 +23,14 @@ type Work struct {
 	bytesOut, bytesIn               prometheus.Counter
 
 	files, debt *prometheus.GaugeVec
+
+	handlers *Calls
 }
 
-// NewWork returns Work that has seen nothing.
-func NewWork() *Work {
+// NewWork returns Work that has seen nothing, on a node that has these machines.
+func NewWork(machines definition.Machines) *Work {
 	w := &Work{
+		handlers:       NewCalls(machines),
 		syncTime:       prometheus.NewHistogram(durations("log_sync_duration_seconds", "Time to write and sync one batch of the log.")),
 		syncEntries:    prometheus.NewHistogram(sizes("log_sync_entries", "Entries in one batch of the log.", 1)),
 		syncBytes:      prometheus.NewHistogram(sizes("log_sync_bytes", "Size of the entries in one batch of the log.", 256)),
@@ -47,6 +51,9 @@ func NewWork() *Work {
 	w.bytesOut, w.bytesIn = w.snapshotBytes.WithLabelValues("out"), w.snapshotBytes.WithLabelValues("in")
 	return w
 }
+
+// Calls returns the part that follows each of the machines' handlers.
+func (w *Work) Calls() *Calls { return w.handlers }
 
 // Ran takes a job that has succeeded, before it goes back to the host.
 func (w *Work) Ran(done job.Job, took time.Duration) {
@@ -85,6 +92,7 @@ func (w *Work) applied(j *job.Run) {
 	if j.Pool() == job.Control {
 		return
 	}
+	w.handlers.ran(&j.Tally)
 	for _, p := range j.Panics {
 		w.panics.Add(float64(p.Count))
 	}
@@ -132,6 +140,6 @@ func (w *Work) MeasureFiles(d *disk.Disk) {
 func (w *Work) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
 		w.syncTime, w.syncEntries, w.syncBytes, w.applyTime, w.applyEntries, w.checkpointTime,
-		w.calls, w.panics, w.snapshots, w.snapshotBytes, w.files, w.debt,
+		w.calls, w.panics, w.snapshots, w.snapshotBytes, w.files, w.debt, w.handlers,
 	}
 }

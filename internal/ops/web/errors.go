@@ -82,8 +82,10 @@ func statusOf(code refusal.Code) int {
 		return http.StatusForbidden
 	case refusal.NotFound, refusal.UnknownOperation:
 		return http.StatusNotFound
-	case refusal.Conflict, refusal.ConditionFailed:
+	case refusal.Conflict, refusal.ConditionFailed, refusal.ChangesNotKept:
 		return http.StatusConflict
+	case refusal.CursorTooOld, refusal.OtherHistory:
+		return http.StatusGone
 	case refusal.Busy:
 		return http.StatusTooManyRequests
 	case refusal.DiskFull:

@@ -45,6 +45,9 @@ var rules = map[string]struct {
 	"GET /v1/messages":                  {"/v1/messages", certs.Read},
 	"GET /v1/spaces/{space}/scan":       {"/v1/spaces/kv/scan", certs.Read},
 	"POST /v1/spaces/{space}/scan/{op}": {"/v1/spaces/kv/scan/get", certs.Read},
+	"GET /v1/barred":                    {"/v1/barred", certs.Read},
+	"GET /v1/calls":                     {"/v1/calls", certs.Read},
+	"GET /v1/spaces/{space}/changes":    {"/v1/spaces/kv/changes", certs.Read},
 	"POST /v1/transact":                 {"/v1/transact", certs.Write},
 	"POST /v1/spaces/{space}/call/{op}": {"/v1/spaces/kv/call/get?key=k", certs.Read},
 }
@@ -56,6 +59,27 @@ type services struct {
 }
 
 func (s services) Invoke(context.Context, string, any, any, ...grpc.CallOption) error { return s.err }
+
+// NewStream returns one that has a single empty response.
+func (s services) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return new(shortStream), s.err
+}
+
+type shortStream struct {
+	grpc.ClientStream
+	read bool
+}
+
+func (*shortStream) SendMsg(any) error { return nil }
+func (*shortStream) CloseSend() error  { return nil }
+
+func (s *shortStream) RecvMsg(any) error {
+	if s.read {
+		return io.EOF
+	}
+	s.read = true
+	return nil
+}
 
 var noMetrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 

@@ -15,8 +15,75 @@ import (
 
 func TestOnRealProcesses(t *testing.T) {
 	r := startRig(t, proctest.Options{Nodes: 3, ElectionTimeout: 500 * time.Millisecond})
+	// The first needs counters that no other call has moved, and the last two stop a node.
+	t.Run("calls are counted", r.testCallStats)
 	t.Run("a scan pages", r.testScan)
 	t.Run("a list of messages says that there are more", r.testMoreMessages)
+	t.Run("a feed resumes", r.testChanges)
+	t.Run("the example in Python", r.testPython)
+	t.Run("a stopped reader holds up no shutdown", r.testStoppedReader)
+	t.Run("a node that is down is named", r.testMissingNode)
+}
+
+func (r *rig) callStats(t *testing.T, node int) (byName map[string]view.CallStats, missing []string) {
+	calls := decode[view.Calls](t, r.want(t, node, "GET /v1/calls", "", 200).text)
+	byName = map[string]view.CallStats{}
+	for _, op := range calls.Operations {
+		byName[op.Machine+"."+op.Operation] = op
+	}
+	return byName, calls.MissingNodes
+}
+
+func (r *rig) testCallStats(t *testing.T) {
+	r.createSpace(t, &sharddpb.CreateSpaceRequest{Name: "counted", Machine: "notes", Hash: 6})
+	const call = "POST /v1/spaces/counted/call/"
+	for i := range 12 {
+		r.want(t, i%3, fmt.Sprint(call, "write?key=k", i), `{"text":"a"}`, 200)
+	}
+	r.want(t, 0, call+"write?key=k", `{}`, 422)
+	r.want(t, 1, call+"read?key=k1", ``, 200)
+	r.want(t, 2, call+"remind?key=k", `1000`, 200)
+	r.want(t, 0, call+"made-up?key=k", ``, 404)
+	r.want(t, 0, "POST /v1/transact", `[{"space":"counted","key":"t","op":"name","arg":"n"}]`, 200)
+
+	// A handler runs again if its leader is deposed in a stall, so only the least counts are certain.
+	least := map[string][2]uint64{"notes.write": {13, 1}, "notes.read": {1, 0}, "notes.name": {1, 0}, "notes.reminder": {1, 0}}
+	var stats map[string]view.CallStats
+	r.await(t, "the calls to be counted", func() error {
+		stats, _ = r.callStats(t, 0)
+		for name, want := range least {
+			if got := stats[name]; got.Calls < want[0] || got.Errors < want[1] {
+				return fmt.Errorf("%s has %+v", name, got)
+			}
+		}
+		return nil
+	})
+	if got := stats["notes.write"]; got.Calls >= 2*13 || got.Errors >= got.Calls/2 || got.Kind != "command" {
+		t.Errorf("13 calls on three replicas, of which one failed, are counted as %+v", got)
+	}
+	if got := stats["notes.erase"]; got != (view.CallStats{Machine: "notes", Operation: "erase", Kind: "command"}) {
+		t.Errorf("an operation that nobody called has %+v", got)
+	}
+	r.await(t, "a recent call to have a rate and a latency", func() error {
+		r.want(t, 0, call+"write?key=k", `{"text":"a"}`, 200)
+		stats, _ = r.callStats(t, 1)
+		if got := stats["notes.write"]; got.CallsPerSecond == 0 || got.MedianSeconds == 0 || got.P99Seconds < got.MedianSeconds {
+			return fmt.Errorf("it has %+v", got)
+		}
+		return nil
+	})
+	metrics := r.want(t, 0, "GET /metrics", "", 200, `shardd_operation_calls_total{kind="command",machine="notes",operation="write",outcome="error"}`,
+		`shardd_operation_duration_seconds_count{machine="notes",operation="write"}`)
+	if strings.Contains(metrics.text, "made-up") || strings.Contains(metrics.text, "counted") {
+		t.Error("a caller's text has become a label")
+	}
+}
+
+func (r *rig) testMissingNode(t *testing.T) {
+	r.Nodes[2].Kill()
+	if stats, missing := r.callStats(t, 0); !slices.Contains(missing, "n3") || stats["notes.write"].Kind == "" {
+		t.Errorf("%q are missing, and the rest have %v", missing, stats)
+	}
 }
 
 type page struct {

@@ -75,10 +75,14 @@ func (h *handler) routes() []route {
 		{pattern: "GET /v1/shards/{shard}/replicas", needs: certs.Read, limited: true, serve: h.replicas},
 		{pattern: "GET /v1/ops", needs: certs.Read, limited: true, serve: h.operations},
 		{pattern: "GET /v1/messages", needs: certs.Read, limited: true, serve: h.messages},
+		{pattern: "GET /v1/barred", needs: certs.Read, limited: true, serve: h.barred},
+		// A machine's figures add up all its spaces.
+		{pattern: "GET /v1/calls", needs: certs.Read, serve: h.callStats},
 		// The Data service knows which operations are commands, and refuses those to a reader.
 		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, limited: true, serve: h.call},
 		{pattern: "GET /v1/spaces/{space}/scan", needs: certs.Read, limited: true, serve: h.scan},
 		{pattern: "POST /v1/spaces/{space}/scan/{op}", needs: certs.Read, limited: true, serve: h.scan},
+		{pattern: "GET /v1/spaces/{space}/changes", needs: certs.Read, limited: true, serve: h.changes},
 		{pattern: "POST /v1/transact", needs: certs.Write, limited: true, serve: h.transact},
 	}
 }
