@@ -15,7 +15,7 @@ test:
 	go test ./...
 
 # All that CI runs but upgrade, browser and lab, quickest first.
-verify: check-generated check-protocol vet lint test jsonv2 race
+verify: check-generated check-protocol vet lint test jsonv2 manifests race
 	go -C bench test ./...
 
 # A user's build may rest on the second version of encoding/json. The experiment recompiles all that a
@@ -108,6 +108,17 @@ lab-tools:
 lab-context:
 	mkdir -p dist/lab/data
 	$(STATIC) -o dist/lab/bin/ ./cmd/shardd ./tests/lab
+
+# Decodes deploy/kubernetes.yml strictly. Kubernetes' types are slow to compile, so their module is not linted too.
+.PHONY: manifests kubernetes
+manifests:
+	go -C tests/kubernetes test ./...
+
+# Plays that file in Docker containers, for about two minutes. It needs root on Linux.
+kubernetes:
+	mkdir -p dist/kubernetes/data
+	$(STATIC) -o dist/kubernetes/bin/ ./cmd/... ./tests/tally
+	go -C tests/kubernetes test -count 1 -v -timeout 20m -run Play . -play
 
 check-generated: $(BUF) $(GENERATORS)
 	$(BUF) format --diff --exit-code
