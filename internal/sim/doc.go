@@ -27,6 +27,8 @@
 //     idempotency keys. An operator splits, merges, moves, transfers, drains, removes, cancels and drops.
 //   - Most runs have a bank: transactions across two spaces, payments by messages, plain calls on the same
 //     accounts, and clients that pause or die before they commit.
+//   - Readers of the change feed stop, and resume through other clients, while the operator changes how long
+//     changes are kept.
 //   - Frames are lost, delayed, repeated and reordered, and partitions are full, one-way or partial. Nodes pause
 //     and clocks drift or jump. Syncs are slow, hang or fail, and disks fill. One node or all crash before or
 //     after any write. A node is wiped, or its disk is replaced by an older copy.
@@ -47,6 +49,7 @@
 //   - A delta stands at the term and index for which it was made. No query sees it before its commit, no handler
 //     runs to apply it, and a node's deltas stay within their budget.
 //   - Every waiting call returns once it has what it waits for, even if some turns go to clients that have died.
+//   - A feed gives each key's committed writes once and in order, and fails only if changes may be gone.
 //   - A merge commits only when every right replica has stored the freeze of that attempt.
 //   - A backup is a linearizable read of every key, and a restored space holds just what its backup does. The
 //     bank's money adds up in every backup and audit.
@@ -62,6 +65,7 @@
 //     within 80 election timeouts.
 //   - At the end, shards are at full strength, no replica is left behind, the balancer has stopped, and sleeping
 //     shards send and write nothing.
+//   - Each reader's copy, made from its feed, equals the space.
 //   - Histories are linearizable, and no command that was reported as not applied has run.
 //   - No lock or outbox is left, and each message has run once and in order. Transactions and plain calls are
 //     strictly serializable together, which package serial decides.

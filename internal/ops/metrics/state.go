@@ -44,7 +44,7 @@ func (stateCollector) Describe(chan<- *prometheus.Desc) {}
 func (read stateCollector) Collect(to chan<- prometheus.Metric) {
 	s, out := read(), samples(to)
 	out.gauge("member", "1 if the node belongs to a cluster.", truth(s.Member))
-	out.gauge("ready", "1 if the node is in touch with its cluster, and is not stopping.", truth(s.Ready))
+	out.gauge("ready", "1 if the node is in touch with its cluster, has caught up, and is not stopping.", truth(s.Ready))
 	out.gauge("halted", "1 while the node waits for a recovery to finish.", truth(s.Halted))
 	out <- prometheus.MustNewConstMetric(describe("log_lines_dropped_total", "Lines that the node's log did not take."),
 		prometheus.CounterValue, float64(s.DroppedLogLines))
