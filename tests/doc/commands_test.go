@@ -23,7 +23,7 @@ func commandLine(program string) *cobra.Command {
 	switch name := path.Base(program); name {
 	case "shardctl":
 		top = ctl.Command()
-	case "shardd", "bankd":
+	case "shardd", "bankd", "ticketd":
 		top = daemon.Command(name, nil)
 	default:
 		return nil

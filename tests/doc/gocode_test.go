@@ -22,6 +22,7 @@ import (
 	"context"; "encoding/binary"; "encoding/json"; "errors"; "fmt"; "io"; "log/slog"; "testing"; "time"
 	"` + module + `/client"
 	"` + module + `/examples/bank"
+	"` + module + `/examples/queue"
 	"` + module + `/machine"
 	"` + module + `/machine/kv"
 	"` + module + `/machine/lock"
@@ -67,7 +68,7 @@ func TestGoCodeHasTheRightTypes(t *testing.T) {
 		for _, b := range p.blocks {
 			code := fmt.Sprintf("//line %s\n\n%s", b.place, ownPackage.ReplaceAllString(b.text, "$1"))
 			switch {
-			case b.language != "go":
+			case b.language != "go", p.name == tutorial:
 			case strings.HasPrefix(b.text, "package "):
 				check(code, true)
 			case declaration.MatchString(b.text):
@@ -83,7 +84,7 @@ func TestGoCodeHasTheRightTypes(t *testing.T) {
 // exportData finds the compiled form of all that the offered packages rest on.
 func exportData(t *testing.T) importer.Lookup {
 	t.Helper()
-	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", ".", "./machine/...", "./examples/bank")
+	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", ".", "./machine/...", "./examples/bank", "./examples/queue")
 	list.Dir, list.Stderr = root, t.Output()
 	out, err := list.Output()
 	if err != nil {

@@ -20,6 +20,8 @@ import (
 const (
 	module = "github.com/shardd/shardd"
 	root   = "../.."
+	// tutorial has the code of a module of its own, which its session compiles.
+	tutorial = "docs/tutorial.md"
 )
 
 // page is what the tests need of a Markdown file.

@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// dispatch runs a command of the manual. It stands in for the go command and for grpcurl, and
+// dispatch runs a command of the manual. It stands in for grpcurl and, in the checkout, for the go command. It
 // refuses a program that it does not know.
 func (term *terminal) dispatch(run interp.ExecHandlerFunc) interp.ExecHandlerFunc {
 	curl := func(ctx context.Context, args ...string) error {
@@ -59,6 +59,10 @@ func (term *terminal) dispatch(run interp.ExecHandlerFunc) interp.ExecHandlerFun
 	return func(ctx context.Context, args []string) error {
 		begins := func(words string) bool { return strings.HasPrefix(strings.Join(args, " "), words) }
 		switch name := path.Base(args[0]); {
+		case term.ownModule && begins("go mod tidy"):
+			return term.requireCheckout(ctx)
+		case term.ownModule && name == "go":
+			return runGo(ctx, args[1:]...)
 		case begins("go test "):
 			return nil // That is what is running.
 		case begins("go build -o "):
@@ -75,7 +79,7 @@ func (term *terminal) dispatch(run interp.ExecHandlerFunc) interp.ExecHandlerFun
 			return callByGRPC(ctx, args[3], args[4], args[5])
 		case name == "curl":
 			return curl(ctx, args[1:]...)
-		case name == "shardd", name == "bankd":
+		case name == "shardd", name == "bankd", name == "ticketd":
 			return term.serve(ctx, args[0], args[1:])
 		case name == "shardctl", name == "date":
 			return run(ctx, args)
@@ -117,7 +121,8 @@ func (term *terminal) serve(ctx context.Context, program string, args []string) 
 		return string(text)
 	}
 	var ready func() bool
-	if listen := slices.Index(args, "--listen"); listen >= 0 {
+	listen := slices.Index(args, "--listen")
+	if listen >= 0 {
 		ready = func() bool {
 			conn, err := net.Dial("tcp", args[listen+1])
 			return err == nil && conn.Close() == nil
@@ -132,6 +137,9 @@ func (term *terminal) serve(ctx context.Context, program string, args []string) 
 	server, err := child.Start(cmd)
 	if err != nil {
 		return err
+	}
+	if listen >= 0 {
+		term.servers[args[listen+1]] = server
 	}
 	running, exited := context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() { exited(server.Wait()) }()

@@ -66,6 +66,7 @@ func sessions() []session {
 			term.follow(section, 2, "")
 			term.run("shardctl call accounts alice balance", "^50\n$")
 		}},
+		{"tutorial", followTutorial},
 		{"certificates", func(term *terminal) {
 			term.install()
 			term.follow("docs/security.md#security", 0, "")

@@ -4,6 +4,7 @@ package doc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -16,6 +17,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/shardd/shardd/internal/ops/cli"
+	"github.com/shardd/shardd/internal/testkit/child"
 	"github.com/shardd/shardd/internal/testkit/ports"
 )
 
@@ -38,6 +40,10 @@ type terminal struct {
 	httpPort int
 	// followed is those of scripts that have been asked for.
 	scripts, followed []block
+	// servers has those that were started with --listen, by that address.
+	servers map[string]*child.Process
+	// ownModule is set once the reader works in a module of their own, where the go command is the real one.
+	ownModule bool
 }
 
 func newTerminal(t *testing.T, scripts []block) *terminal {
@@ -47,7 +53,7 @@ func newTerminal(t *testing.T, scripts []block) *terminal {
 		t.Fatal(err)
 	}
 	t.Cleanup(reserved.Release)
-	term, dir := &terminal{t: t, httpPort: reserved.First, scripts: scripts}, t.TempDir()
+	term, dir := &terminal{t: t, httpPort: reserved.First, scripts: scripts, servers: map[string]*child.Process{}}, t.TempDir()
 	env := expand.ListEnviron("PATH="+os.Getenv("PATH"), "TMPDIR="+dir, "GORACE=atexit_sleep_ms=0",
 		"SHARDCTL_ENDPOINTS="+term.node(1), "SHARDCTL_TIMEOUT="+patience.String())
 	term.shell, err = interp.New(interp.Dir(dir), interp.Env(env), interp.Params("-e"),
@@ -60,6 +66,15 @@ func newTerminal(t *testing.T, scripts []block) *terminal {
 
 // node returns the address of the node with that number, from 1.
 func (term *terminal) node(number int) string { return cli.Loopback(term.httpPort + number) }
+
+// interrupt presses Ctrl-C in the terminal of the node with that number, and requires a clean exit.
+func (term *terminal) interrupt(number int) {
+	term.t.Helper()
+	server := term.servers[term.node(number)]
+	if err := errors.Join(server.Signal(os.Interrupt), server.Wait()); err != nil {
+		term.t.Fatal(err)
+	}
+}
 
 // install stands for having followed the README's first steps.
 func (term *terminal) install() {
@@ -117,11 +132,12 @@ var address = regexp.MustCompile(`\d+(\.\d+){3}(:\d+)?|[a-z][\w.-]*:\d+|://[a-z]
 func (term *terminal) localise(script string) string {
 	term.t.Helper()
 	local := map[string]string{
-		"10.0.0.1": "127.0.0.1", "127.0.0.1:7401": term.node(1),
+		"10.0.0.1":      "127.0.0.1",
 		"10.0.0.1:7400": cli.Loopback(term.httpPort), "127.0.0.1:7400": cli.Loopback(term.httpPort),
 	}
 	for host := 1; host < terminalPorts; host++ {
 		local[fmt.Sprintf("10.0.0.%d:7401", host)] = term.node(host)
+		local[fmt.Sprintf("127.0.0.1:740%d", host)] = term.node(host)
 	}
 	script = strings.ReplaceAll(script, "=/backups", "=backups")
 	return address.ReplaceAllStringFunc(script, func(shown string) string {

@@ -1,0 +1,138 @@
+//go:build unix
+
+package doc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/interp"
+)
+
+// followTutorial takes every step of the tutorial, with the real go command and the programs that it builds.
+func followTutorial(term *terminal) {
+	const (
+		write   = tutorial + "#write-the-machine"
+		test    = tutorial + "#test-it"
+		deploy  = tutorial + "#run-three-nodes"
+		call    = tutorial + "#call-it-from-go"
+		upgrade = tutorial + "#upgrade-it"
+	)
+	term.install()
+	term.ownModule = true
+	term.follow(write, 0, "")
+	term.save("tickets.go", term.listing(write, 0))
+	term.save("ticketd/main.go", term.listing(write, 1))
+	term.save("tickets_test.go", term.listing(test, 0))
+	term.follow(test, 0, `PASS\nok`)
+
+	serve := strings.Split(strings.TrimSpace(term.script(deploy, 0)), "\n")
+	term.run(strings.Join(serve, "\n"), "")
+	term.follow(deploy, 1, `"alice"`)
+	term.refuse(`shardctl call concerts friday book '{"seat": "A1", "name": "alice"}'`, "the seat is taken")
+
+	term.save("buy/main.go", term.listing(call, 0))
+	term.interrupt(1)
+	term.follow(call, 0, `^\{A2 bob\} <nil>\n$`)
+	term.run(serve[0], "")
+
+	term.patch("tickets.go", term.listing(upgrade, 0))
+	term.save("close.go", term.listing(upgrade, 1))
+	term.follow(upgrade, 0, "")
+	for i, command := range serve {
+		term.follow(upgrade, 1, "")
+		term.interrupt(i + 1)
+		term.run(command, "")
+	}
+	term.follow(upgrade, 1, "")
+	term.refuse("shardctl call concerts friday close", "version 2")
+	term.follow(upgrade, 2, `"bob"\n$`)
+	term.refuse(`shardctl call concerts friday book '{"seat": "A3", "name": "carol"}'`, "sales are closed")
+}
+
+// refuse requires a command to fail, and to give that reason.
+func (term *terminal) refuse(command, reason string) {
+	term.t.Helper()
+	term.run("! "+command+" 2>&1", reason)
+}
+
+// listing returns one of a section's blocks of Go or of changes to it, counting from 0.
+func (term *terminal) listing(section string, index int) string {
+	term.t.Helper()
+	var listings []string
+	for _, b := range parsePage(tutorial, []byte(read(term.t, tutorial))).blocks {
+		if b.section == section && (b.language == "go" || b.language == "diff") {
+			listings = append(listings, b.text)
+		}
+	}
+	if index >= len(listings) {
+		term.t.Fatalf("%s has too few listings", section)
+	}
+	return listings[index]
+}
+
+func (term *terminal) save(name, text string) {
+	term.t.Helper()
+	file := filepath.Join(term.shell.Dir, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
+		term.t.Fatal(err)
+	}
+}
+
+// patch applies a diff whose hunks have no line numbers. Each must fit in exactly one place.
+func (term *terminal) patch(name, diff string) {
+	term.t.Helper()
+	saved, err := os.ReadFile(filepath.Join(term.shell.Dir, name))
+	if err != nil {
+		term.t.Fatal(err)
+	}
+	text := string(saved)
+	for hunk := range strings.SplitSeq(diff, "@@\n") {
+		var before, after string
+		for line := range strings.Lines(hunk) {
+			if line[0] != '+' {
+				before += line[1:]
+			}
+			if line[0] != '-' {
+				after += line[1:]
+			}
+		}
+		if strings.Count(text, before) != 1 {
+			term.t.Fatalf("%s does not have exactly one place for:\n%s", name, hunk)
+		}
+		text = strings.Replace(text, before, after, 1)
+	}
+	term.save(name, text)
+}
+
+// runGo runs the go command in the reader's module, with no network. It keeps the test's own variables, and so its
+// build cache.
+func runGo(ctx context.Context, args ...string) error {
+	shell := interp.HandlerCtx(ctx)
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = shell.Dir, shell.Stdout, shell.Stderr
+	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "SHARDCTL_ENDPOINTS="+shell.Env.Get("SHARDCTL_ENDPOINTS").String())
+	return cmd.Run()
+}
+
+// requireCheckout stands in for go mod tidy, which needs the network. It makes the reader's module depend on this
+// checkout, and on the same versions of all else.
+func (term *terminal) requireCheckout(ctx context.Context) error {
+	checkout, err := filepath.Abs(root)
+	if err != nil {
+		return err
+	}
+	own, err := os.ReadFile(filepath.Join(term.shell.Dir, "go.mod"))
+	if err != nil {
+		return err
+	}
+	_, requirements, _ := strings.Cut(read(term.t, "go.mod"), "\nrequire ")
+	term.save("go.mod", fmt.Sprintf("%s\nrequire %s", own, requirements))
+	term.save("go.sum", read(term.t, "go.sum"))
+	return runGo(ctx, "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+checkout)
+}
