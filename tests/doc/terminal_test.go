@@ -24,6 +24,8 @@ import (
 const (
 	// patience bounds one block of commands. Only a failing one uses it up.
 	patience = 2 * time.Minute
+	// buildPatience takes its place in the reader's own module, where a block may have to compile all of shardd.
+	buildPatience = 8 * time.Minute
 	// calmTimeout is the election timeout of serve, so that a stall does not make a node pass for dead.
 	// It is no longer, since a controller that has just been elected waits two before it drains a node.
 	calmTimeout = 3 * time.Second
@@ -111,7 +113,11 @@ func (term *terminal) run(script, want string) {
 	if err != nil {
 		term.t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(term.t.Context(), patience)
+	limit := patience
+	if term.ownModule {
+		limit = buildPatience
+	}
+	ctx, cancel := context.WithTimeout(term.t.Context(), limit)
 	defer cancel()
 	term.output.Reset()
 	// One at a time, since -e lets a failure before && pass.
