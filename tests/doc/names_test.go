@@ -91,7 +91,7 @@ func TestNamedFilesTestsAndMutantsExist(t *testing.T) {
 		for _, span := range p.spans {
 			mutant, chosen := strings.CutPrefix(span.text, "make mutants ONLY=")
 			switch {
-			case sourcePath.MatchString(span.text) && len(glob(t, span.text)) == 0:
+			case p.name != tutorial && sourcePath.MatchString(span.text) && len(glob(t, span.text)) == 0:
 				t.Errorf("%s: there is no %s", span.place, span.text)
 			case testName.MatchString(span.text) && !strings.Contains(tests, "\nfunc "+span.text+"("):
 				t.Errorf("%s: there is no test %s", span.place, span.text)

@@ -20,7 +20,7 @@ import (
 const (
 	module = "github.com/shardd/shardd"
 	root   = "../.."
-	// tutorial has the code of a module of its own, which its session compiles.
+	// tutorial has the files of a module of its own, which its session compiles.
 	tutorial = "docs/tutorial.md"
 )
 

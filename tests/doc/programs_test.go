@@ -60,7 +60,7 @@ func (term *terminal) dispatch(run interp.ExecHandlerFunc) interp.ExecHandlerFun
 		begins := func(words string) bool { return strings.HasPrefix(strings.Join(args, " "), words) }
 		switch name := path.Base(args[0]); {
 		case term.ownModule && begins("go mod tidy"):
-			return term.requireCheckout(ctx)
+			return useCheckout(ctx)
 		case term.ownModule && name == "go":
 			return runGo(ctx, args[1:]...)
 		case begins("go test "):

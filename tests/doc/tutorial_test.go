@@ -5,7 +5,6 @@ package doc
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -116,23 +115,16 @@ func runGo(ctx context.Context, args ...string) error {
 	shell := interp.HandlerCtx(ctx)
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = shell.Dir, shell.Stdout, shell.Stderr
-	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "SHARDCTL_ENDPOINTS="+shell.Env.Get("SHARDCTL_ENDPOINTS").String())
+	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=", "SHARDCTL_ENDPOINTS="+shell.Env.Get("SHARDCTL_ENDPOINTS").String())
 	return cmd.Run()
 }
 
-// requireCheckout stands in for go mod tidy, which needs the network. It makes the reader's module depend on this
-// checkout, and on the same versions of all else.
-func (term *terminal) requireCheckout(ctx context.Context) error {
+// useCheckout stands in for go mod tidy, which needs the network. It puts the reader's module in a workspace with this
+// checkout. A replace directive would give shardd a version, and under -trimpath all of it would then be compiled again.
+func useCheckout(ctx context.Context) error {
 	checkout, err := filepath.Abs(root)
 	if err != nil {
 		return err
 	}
-	own, err := os.ReadFile(filepath.Join(term.shell.Dir, "go.mod"))
-	if err != nil {
-		return err
-	}
-	_, requirements, _ := strings.Cut(read(term.t, "go.mod"), "\nrequire ")
-	term.save("go.mod", fmt.Sprintf("%s\nrequire %s", own, requirements))
-	term.save("go.sum", read(term.t, "go.sum"))
-	return runGo(ctx, "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+checkout)
+	return runGo(ctx, "work", "init", ".", checkout)
 }
