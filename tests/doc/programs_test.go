@@ -59,10 +59,8 @@ func (term *terminal) dispatch(run interp.ExecHandlerFunc) interp.ExecHandlerFun
 	return func(ctx context.Context, args []string) error {
 		begins := func(words string) bool { return strings.HasPrefix(strings.Join(args, " "), words) }
 		switch name := path.Base(args[0]); {
-		case term.ownModule && begins("go mod tidy"):
-			return useCheckout(ctx)
 		case term.ownModule && name == "go":
-			return runGo(ctx, args[1:]...)
+			return term.runGo(ctx, args[1:])
 		case begins("go test "):
 			return nil // That is what is running.
 		case begins("go build -o "):

@@ -5,6 +5,7 @@ package doc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +29,7 @@ func followTutorial(term *terminal) {
 	term.save("tickets.go", term.listing(write, 0))
 	term.save("ticketd/main.go", term.listing(write, 1))
 	term.save("tickets_test.go", term.listing(test, 0))
-	term.follow(test, 0, `PASS\nok`)
+	term.follow(test, 0, `(?m)^ok\s+example.com/tickets\s+\S+$`)
 
 	serve := strings.Split(strings.TrimSpace(term.script(deploy, 0)), "\n")
 	term.run(strings.Join(serve, "\n"), "")
@@ -109,22 +110,34 @@ func (term *terminal) patch(name, diff string) {
 	term.save(name, text)
 }
 
-// runGo runs the go command in the reader's module, with no network. It keeps the test's own variables, and so its
-// build cache.
-func runGo(ctx context.Context, args ...string) error {
+// runGo runs a go command that the reader has typed in their own module, with no network.
+//
+// If that module replaced shardd with the checkout, shardd would have a version, and under -trimpath all of it would be
+// compiled again. So the roles are turned round: the command runs in the checkout, with a copy of its go.mod in which
+// the reader's module is replaced by their directory. Making that copy stands in for go mod tidy.
+func (term *terminal) runGo(ctx context.Context, args []string) error {
+	const own = "example.com/tickets"
 	shell := interp.HandlerCtx(ctx)
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = shell.Dir, shell.Stdout, shell.Stderr
-	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=", "SHARDCTL_ENDPOINTS="+shell.Env.Get("SHARDCTL_ENDPOINTS").String())
-	return cmd.Run()
-}
-
-// useCheckout stands in for go mod tidy, which needs the network. It puts the reader's module in a workspace with this
-// checkout. A replace directive would give shardd a version, and under -trimpath all of it would then be compiled again.
-func useCheckout(ctx context.Context) error {
-	checkout, err := filepath.Abs(root)
-	if err != nil {
-		return err
+	cmd := exec.CommandContext(ctx, "go", args[0])
+	cmd.Dir, cmd.Stdout, cmd.Stderr = root, shell.Stdout, shell.Stderr
+	cmd.Env = append(os.Environ(), "GOPROXY=off", "GOWORK=off", "SHARDCTL_ENDPOINTS="+shell.Env.Get("SHARDCTL_ENDPOINTS").String())
+	switch strings.Join(args, " ") {
+	case "mod init " + own:
+		cmd.Dir, cmd.Args = shell.Dir, append(cmd.Args, args[1:]...)
+	case "mod tidy":
+		term.save("checkout.mod", read(term.t, "go.mod")+fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", own, shell.Dir))
+		term.save("checkout.sum", read(term.t, "go.sum"))
+		return nil
+	default:
+		cmd.Args = append(cmd.Args, "-modfile", filepath.Join(shell.Dir, "checkout.mod"))
+		for _, arg := range args[1:] {
+			if arg == "./..." {
+				arg = own + "/..."
+			} else if strings.Contains(arg, "/") {
+				arg = shell.Dir + "/" + arg
+			}
+			cmd.Args = append(cmd.Args, arg)
+		}
 	}
-	return runGo(ctx, "work", "init", ".", checkout)
+	return cmd.Run()
 }
