@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
@@ -125,7 +126,10 @@ func (term *terminal) runGo(ctx context.Context, args []string) error {
 	case "mod init " + own:
 		cmd.Dir, cmd.Args = shell.Dir, append(cmd.Args, args[1:]...)
 	case "mod tidy":
-		term.save("checkout.mod", read(term.t, "go.mod")+fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", own, shell.Dir))
+		checkout := read(term.t, "go.mod")
+		// A dependency may not ask for a later Go than the main module does.
+		term.save("go.mod", "module "+own+regexp.MustCompile(`\ngo .*\n`).FindString(checkout))
+		term.save("checkout.mod", checkout+fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", own, shell.Dir))
 		term.save("checkout.sum", read(term.t, "go.sum"))
 		return nil
 	default:
