@@ -58,9 +58,8 @@ func (r *Replica) startRun(takesCommands bool) {
 	run.Leading, run.Ended, r.leader.errands.ended = r.leading(now), r.leader.errands.ended, nil
 	run.Bars = r.env.Bars
 	run.Misread = r.schema.foreseen
-	run.Feeding = apply.Feeding{Term: r.seen.Term, PageBytes: r.env.ChangePageBytes}
+	run.Feeding = apply.Feeding{Term: r.seen.Term, PageBytes: r.env.ChangePageBytes, Followed: !r.leader.followers.Empty()}
 	if len(entries) > 0 {
-		run.Followers = r.leader.followers.asks()
 		// The entries count as dirty from now, or thousands of jobs could start before the first had made anything so.
 		r.memory.setDirty(r.env, r.memory.dirty+r.raft.LogBytes(r.meta.Applied.Index)-r.raft.LogBytes(applied))
 	}
@@ -91,7 +90,7 @@ func (r *Replica) Ran(run *job.Run) {
 	}
 	r.recordSteps(run.Outcome.Steps...)
 	r.answerProposals(run.Outcome.Answers)
-	r.serveFollowers(run.Followers)
+	r.wakeFollowers(run.Written)
 	r.wakeWatches(run)
 	r.keepCompaction(run)
 	r.reportMisfire(run.Outcome.Misfired)
@@ -136,7 +135,7 @@ func (r *Replica) publish() {
 		r.refuseWatches(refusal.New(refusal.WrongShard, "shard %d has been split or merged", r.group))
 	}
 	if r.meta.Changes.Setting != was.Changes.Setting {
-		r.refuseFollowers(refusal.New(refusal.Busy, "shard %d has a new setting for its changes", r.group))
+		r.releaseFollowers()
 	}
 }
 

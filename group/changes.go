@@ -1,12 +1,11 @@
 package group
 
 import (
-	"slices"
-
+	"github.com/shardd/shardd/group/follow"
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/apply/changes"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
-	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -17,40 +16,20 @@ import (
 // Even a deposed leader's changes were committed, so it can be late but never wrong. Only a survey, which says where
 // the changes end, and a refusal, which is final, wait as linearizable reads do.
 
-// followers is the asks that a leader holds until there is a change for them, in the order in which they run out. Like
-// watches they do not keep it awake, and it gives them back whenever it could miss a change.
-type followers []follower
-
+// follower is an ask that a leader holds until there is a change for it. Like a watch it does not keep the leader awake.
+// Whenever it could miss a change it is answered with how far it has got, and its reader asks again.
 type follower struct {
 	request
-	// page has no changes. It says how far the reader has got meanwhile.
+	// page has no changes, and one span.
 	page *sharddpb.ChangesPage
-	ends base.Time
 }
-
-func (f follower) token() uint64 { return f.parcel.GetWatch().GetToken() }
 
 // bytes is the follower's share of the budget for watches. Its page takes no more than its ask.
 func (f follower) bytes() int { return 2 * f.size() }
 
-// alarm returns when the first runs out, or zero.
-func (fs followers) alarm() base.Time {
-	if len(fs) == 0 {
-		return 0
-	}
-	return fs[0].ends
-}
-
-// asks returns what a job is to answer once it has applied entries.
-func (fs followers) asks() (asks []job.Following) {
-	for _, f := range fs {
-		first := f.changes()
-		asks = append(asks, job.Following{Token: f.token(), Ask: &sharddpb.ChangesAsk{
-			KeyStart: first.GetKeyStart(), KeyEnd: first.GetKeyEnd(), History: first.GetHistory(), MaxBytes: first.GetMaxBytes(),
-			Spans: f.page.GetSpans(), Revision: f.page.GetRevision(),
-		}})
-	}
-	return asks
+// moveTo notes that the follower has no change to get up to a revision.
+func (f follower) moveTo(revision base.Revision) {
+	f.page.Revision, f.page.Spans[0].Revision = uint64(revision), uint64(revision)
 }
 
 // submitChanges takes an ask for changes on a leader.
@@ -66,7 +45,7 @@ func (r *Replica) submitChanges(q request) {
 
 // answerChanges acts on what a job made of an ask.
 func (r *Replica) answerChanges(w read, answer changes.Answer) {
-	f := follower{w.request, answer.Page, r.env.Now.Add(r.meta.Changes.HoldFor())}
+	f := follower{w.request, answer.Page}
 	switch {
 	case r.seen.Role != raft.Leader || r.seen.Term != w.term:
 		r.replies.refuse(w.request, r.notLeader())
@@ -82,74 +61,62 @@ func (r *Replica) answerChanges(w read, answer changes.Answer) {
 		r.debug(event.TooManyWatches)
 		r.replies.refuse(w.request, refusal.New(refusal.Busy, "node %s has more readers waiting for changes than its budget allows", r.env.Name))
 	default:
-		r.cancelFollower(f.token())
-		r.env.watchBytes += f.bytes()
-		r.leader.followers = append(r.leader.followers, f)
-		r.replies.send(w.request, &sharddpb.Receipt{Held: true})
+		r.holdFollower(f)
 	}
 }
 
-// serveFollowers acts on what a job made of the held asks. Some may have ended meanwhile, and none has come.
-func (r *Replica) serveFollowers(served []job.Following) {
-	if len(served) == 0 {
-		return
-	}
-	r.endFollowers(func(f *follower) *sharddpb.Receipt {
-		served = served[slices.IndexFunc(served, func(s job.Following) bool { return s.Token == f.token() }):]
-		switch answer := served[0].Answer; {
-		case answer.Refused != nil:
-			return r.replies.refusal(refusal.New(refusal.Busy, "%v", answer.Refused))
-		case answer.Idle:
-			f.page = answer.Page
-		case answer.Page != nil:
-			r.debug(event.FollowerWoken)
-			return &sharddpb.Receipt{Changes: answer.Page}
-		}
-		return nil
+// holdFollower follows wakeFollowers, so that the others have got as far as this one.
+func (r *Replica) holdFollower(f follower) {
+	token, ask := f.parcel.GetWatch().GetToken(), f.changes()
+	r.cancelFollower(token)
+	r.env.watchBytes += f.bytes()
+	r.leader.followers.Add(&follow.Follower[follower]{
+		Token: token, Keys: base.Span{Start: base.Position(ask.GetKeyStart()), End: base.Position(ask.GetKeyEnd())},
+		Ends: r.env.Now.Add(r.meta.Changes.HoldFor()), Caller: f,
 	})
+	r.replies.send(f.request, &sharddpb.Receipt{Held: true})
+}
+
+// wakeFollowers has the next job answer those whose keys a job has written.
+func (r *Replica) wakeFollowers(written apply.Written) {
+	table := &r.leader.followers
+	if written.After != table.Through {
+		r.releaseFollowers() // The shard has moved on unseen.
+	}
+	for _, woken := range table.Changed(written.Keys) {
+		r.debug(event.FollowerWoken)
+		f, first := woken.Caller, woken.Caller.changes()
+		r.env.watchBytes -= f.bytes()
+		f.moveTo(table.Through)
+		f.parcel.Parcel = &sharddpb.Parcel{Id: f.parcel.GetId(), Watch: &sharddpb.Watch{Token: woken.Token, Changes: &sharddpb.ChangesAsk{
+			KeyStart: first.GetKeyStart(), KeyEnd: first.GetKeyEnd(), History: first.GetHistory(), MaxBytes: first.GetMaxBytes(), Spans: f.page.GetSpans(),
+		}}}
+		r.replies.admit(f.request, r.env.PendingBytes) // It has had room as a watch.
+		r.submitChanges(f.request)
+	}
+	table.Through = r.meta.Revision
 }
 
 // ringFollowers answers those whose time is up.
 func (r *Replica) ringFollowers() {
-	r.endFollowers(func(f *follower) *sharddpb.Receipt {
-		if f.ends > r.env.Now {
-			return nil
-		}
+	ended := r.leader.followers.Ring(r.env.Now)
+	if len(ended) > 0 {
 		r.debug(event.FollowerRanOut)
-		return &sharddpb.Receipt{Changes: f.page}
-	})
-}
-
-func (r *Replica) cancelFollower(token uint64) {
-	r.endFollowers(func(f *follower) *sharddpb.Receipt {
-		if f.token() != token {
-			return nil
-		}
-		return &sharddpb.Receipt{Changes: f.page}
-	})
-}
-
-func (r *Replica) refuseFollowers(why *refusal.Error) {
-	r.endFollowers(func(*follower) *sharddpb.Receipt { return r.replies.refusal(why) })
-}
-
-// endFollowers sends each follower the second receipt that end returns for it, unless that is nil.
-func (r *Replica) endFollowers(end func(*follower) *sharddpb.Receipt) {
-	all := r.leader.followers
-	kept := all[:0]
-	for i := range all {
-		f := &all[i]
-		receipt := end(f)
-		if receipt == nil {
-			kept = append(kept, *f)
-			continue
-		}
-		r.env.watchBytes -= f.bytes()
-		receipt.Id = f.parcel.GetId()
-		f.reply(receipt)
 	}
-	clear(all[len(kept):])
-	r.leader.followers = kept
+	r.endFollowers(ended)
+}
+
+func (r *Replica) cancelFollower(token uint64) { r.endFollowers(r.leader.followers.Cancel(token)) }
+func (r *Replica) releaseFollowers()           { r.endFollowers(r.leader.followers.Clear()) }
+
+// endFollowers sends each its second receipt.
+func (r *Replica) endFollowers(ended []*follow.Follower[follower]) {
+	for _, held := range ended {
+		f := held.Caller
+		r.env.watchBytes -= f.bytes()
+		f.moveTo(r.leader.followers.Through)
+		f.reply(&sharddpb.Receipt{Id: f.parcel.GetId(), Changes: f.page})
+	}
 }
 
 // obeyKeep proposes a setting for the shard's changes.

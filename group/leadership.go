@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shardd/shardd/group/divergence"
+	"github.com/shardd/shardd/group/follow"
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
@@ -25,7 +26,7 @@ type leadership struct {
 	timers    timerEntry
 	chain     deltaChain
 	errands   errands
-	followers followers
+	followers follow.Table[follower]
 	// holdStep is the latest hold or release that the leader has proposed.
 	holdStep base.Index
 	// putOff is the latest timer whose handler the leader could not run, if any.

@@ -39,7 +39,7 @@ func (r *Replica) Report() *pb.Report {
 		Dispute:         r.dispute(),
 		MergesOver:      uint64(r.meta.MergesOver),
 		Loading:         r.meta.Loading.Proto(),
-		Keeping:         r.meta.Changes.Serial,
+		Keeping:         r.meta.Changes.Keeping(),
 		ChangeBytes:     r.meta.Changes.Bytes(),
 		Measured:        s.size.epoch == r.meta.Epoch,
 	}

@@ -17,7 +17,7 @@ func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
 	fits := r.replies.admit(q, r.env.PendingBytes)
 	// The status is brought up to date first, so that the request is tied to the right term.
 	r.noticeLeadership()
-	if parcel.GetWatch().GetCancel() {
+	if wire.Cancels(parcel.GetWatch()) {
 		r.cancelWatch(parcel.GetWatch())
 		r.replies.send(q, &sharddpb.Receipt{})
 		return

@@ -24,7 +24,7 @@ type timerEntry struct {
 // Alarm returns the wall-clock time from which the replica needs Ring at each tick, even if it
 // sleeps. It returns zero if there is no such time.
 func (r *Replica) Alarm() base.Time {
-	alarm := earlier(r.watches.Alarm(), r.leader.followers.alarm())
+	alarm := earlier(r.watches.Alarm(), r.leader.followers.Alarm())
 	if next := r.nextDue(); r.seen.Role == raft.Leader && !r.life.removed() && next != 0 {
 		alarm = earlier(alarm, max(1, next.Add(-r.ahead())))
 	}

@@ -107,5 +107,5 @@ func (r *Replica) cancelWatch(named *sharddpb.Watch) {
 
 func (r *Replica) refuseWatches(why *refusal.Error) {
 	r.endWatches(r.watches.Clear(), event.WatchGivenBack, why)
-	r.refuseFollowers(why)
+	r.releaseFollowers()
 }

@@ -1439,6 +1439,7 @@ type Watch struct {
 	// The ID of the transaction whose lock another waits for. The watch does not wait for any other lock.
 	Holder []byte `protobuf:"bytes,10,opt,name=holder,proto3" json:"holder,omitempty"`
 	// If set, this is a read of the change feed, for which only token counts besides. Its last receipt has a page.
+	// Set cancel too, so that a node which does not know this field answers at once.
 	Changes       *ChangesAsk `protobuf:"bytes,11,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

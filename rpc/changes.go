@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/fieldjson"
@@ -19,7 +20,10 @@ import (
 
 // These are the shares of the node's budget for the feeds that it reads on its callers' behalf. One key has one page at a
 // time, and a range several.
-const keyFeedWeight, rangeFeedWeight = 256 << 10, 1 << 20
+const keyFeedWeight, rangeFeedWeight = 512 << 10, 2 << 20
+
+// maxChangeJSONBytes leaves room in a message for the rest of a batch, and its cursor.
+const maxChangeJSONBytes = base.MaxMessageBytes - 4<<20
 
 func (s dataService) Changes(request *sharddpb.ChangesRequest, stream grpc.ServerStreamingServer[sharddpb.ChangesResponse]) error {
 	meterOf(stream.Context()).admitted(request.SizeVT())
@@ -82,7 +86,12 @@ func (b *Backend) changesResponse(batch machine.Batch) (*sharddpb.ChangesRespons
 		if m == nil {
 			return nil, refusal.New(refusal.Unavailable, "node %s was built without machine %q: ask a node that has it", b.name(), c.Machine)
 		}
-		response.Changes = append(response.Changes, changeInJSON(m, c))
+		change := changeInJSON(m, c)
+		if size := change.SizeVT(); size > maxChangeJSONBytes {
+			return nil, refusal.New(refusal.Invalid, "the change of key %.128q at revision %d is %d bytes as JSON, over the limit of %d: "+
+				"read it in Go, or start from a snapshot", c.Key, c.Revision, size, maxChangeJSONBytes)
+		}
+		response.Changes = append(response.Changes, change)
 	}
 	return response, nil
 }

@@ -1,6 +1,9 @@
 package rpc
 
-import sharddpb "github.com/shardd/shardd/proto"
+import (
+	"github.com/shardd/shardd/internal/wire"
+	sharddpb "github.com/shardd/shardd/proto"
+)
 
 // openWatches is the watches that one stream has placed and that have not ended. A client that is
 // closed or killed cancels none, so the stream's end does. It belongs to the loop.
@@ -8,7 +11,7 @@ type openWatches map[*sharddpb.Parcel]struct{}
 
 // track notes a parcel if it is a watch, and returns the function that is to take its receipts.
 func (o openWatches) track(parcel *sharddpb.Parcel, reply func(*sharddpb.Receipt)) func(*sharddpb.Receipt) {
-	if parcel.GetWatch() == nil || parcel.GetWatch().GetCancel() {
+	if parcel.GetWatch() == nil || wire.Cancels(parcel.GetWatch()) {
 		return reply
 	}
 	o[parcel] = struct{}{}

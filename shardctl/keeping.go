@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/pb"
@@ -68,18 +69,48 @@ type keepers struct {
 	// behind holds the shards that may lack their setting, and next is when they are next told.
 	behind map[base.GroupID]bool
 	next   observe.Tick
+	// later has the settings that shards have reported, and that a recovery has lost from their spaces' rows.
+	later map[base.SpaceID]*pb.Keeping
 }
 
 // lacks reports whether some of a shard's recorded span may lack its space's setting. A report from a later epoch may
 // not cover a half that has no row yet.
 func (k *keepers) lacks(s *layout.Shard) bool {
 	report, serial := k.ReportOf(s), s.Owner.Row.GetKeeping().GetSerial()
-	return serial != 0 && (report.GetKeeping() < serial || base.Epoch(report.GetShard().GetEpoch()) > s.Epoch)
+	return serial != 0 && (report.GetKeeping().GetSerial() < serial || base.Epoch(report.GetShard().GetEpoch()) > s.Epoch)
 }
 
 func (k *keepers) noteReport(d base.Descriptor, report *pb.Report) {
-	if in := k.Layout.Spaces[d.Space.ID]; in != nil && report.GetKeeping() < in.Row.GetKeeping().GetSerial() {
+	in := k.Layout.Spaces[d.Space.ID]
+	if in == nil {
+		return
+	}
+	switch reported := report.GetKeeping(); {
+	case reported.GetSerial() < in.Row.GetKeeping().GetSerial():
 		k.behind[d.Group] = true
+	case reported.GetSerial() > max(in.Row.GetKeeping().GetSerial(), k.later[in.ID].GetSerial()):
+		k.later[in.ID] = reported
+	}
+}
+
+// adopt records a setting that a shard has and its space's row lacks, and has the other shards take it. The draft must be empty.
+func (k *keepers) adopt(d *layout.Draft) {
+	for _, id := range slices.Sorted(maps.Keys(k.later)) {
+		in := k.Layout.Spaces[id]
+		if in == nil || in.Row.GetGone() {
+			delete(k.later, id)
+			continue
+		}
+		if k.later[id].GetSerial() > in.Row.GetKeeping().GetSerial() {
+			row := proto.CloneOf(in.Row)
+			row.Keeping = k.later[id]
+			d.Put(layout.SpaceRow(row))
+			return
+		}
+		delete(k.later, id)
+		for s := range in.From("") {
+			k.behind[s.Group] = true
+		}
 	}
 }
 

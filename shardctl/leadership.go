@@ -23,7 +23,7 @@ type leadership struct {
 
 func newLeadership(v *observe.View, send func(base.NodeID, *pb.Note), wake func()) *leadership {
 	e := &env{View: v, orders: newOrders(v, send), balancer: newBalancer(v), admissions: newAdmissions(v), wake: wake}
-	e.keepers = &keepers{View: v, orders: e.orders, behind: map[base.GroupID]bool{}}
+	e.keepers = &keepers{View: v, orders: e.orders, behind: map[base.GroupID]bool{}, later: map[base.SpaceID]*pb.Keeping{}}
 	l := &leadership{
 		env: e, runner: runner{env: e, runs: map[base.OpID]driver{}},
 		upgrader: clusterUpgrader{env: e}, growth: spaceGrowth{View: v}, voters: voterKeeper{env: e},
@@ -53,6 +53,9 @@ func (l *leadership) decide(d *layout.Draft) (answers []answer) {
 func (l *leadership) maintain(d *layout.Draft) {
 	l.upgrader.maintain(d)
 	l.runner.finishDrop(d)
+	if d.Empty() {
+		l.keepers.adopt(d)
+	}
 	if !d.Empty() {
 		return
 	}

@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/apply/changes"
@@ -45,12 +47,39 @@ func (t *tx) keepChange(write *wire.Effect, revision base.Revision) {
 	t.position = m.Space.AppendPosition(t.position[:0], write.Key)
 	bucket := m.Changes.Add(m.Span, m.Time, m.Revision, len(t.position)+len(t.packed))
 	t.shard.tail.Add(bucket, m.Revision, t.position, t.packed)
+	if w := t.shard.written; w != nil {
+		w.Keys = append(w.Keys, write.Key)
+	}
+}
+
+// Written is the keys that have had changes after a revision, in order. They alias their entries.
+type Written struct {
+	After base.Revision
+	Keys  [][]byte
+}
+
+// ListWritten has the shard list the keys of its changes from now until TakeWritten, if that is wanted.
+func (s *Shard) ListWritten(wanted bool) {
+	if wanted {
+		s.written = &Written{After: s.meta.Revision}
+	}
+}
+
+// TakeWritten returns the zero value unless a list was wanted.
+func (s *Shard) TakeWritten() (w Written) {
+	if s.written != nil {
+		w, s.written = *s.written, nil
+		slices.SortFunc(w.Keys, bytes.Compare)
+	}
+	return w
 }
 
 // Feeding is what a leader needs to answer readers of changes, beyond its shard.
 type Feeding struct {
 	Term      base.Term
 	PageBytes int
+	// Followed is set if readers are waiting for changes.
+	Followed bool
 }
 
 // ReadChanges answers a reader of the feed. An error is a storage fault.

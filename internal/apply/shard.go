@@ -18,6 +18,8 @@ type Shard struct {
 	dirty, saving cache.Layer
 	reads         cache.Reads
 	tail          changes.Tail
+	// written is nil unless a leader wants to know which keys the entries change.
+	written *Written
 	// pending is nil unless the replica has evaluated deltas that it has not yet applied.
 	pending    *pending
 	supervisor Supervisor

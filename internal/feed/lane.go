@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// maxCatchingUp bounds the lanes that may have a full page out or waiting.
-	maxCatchingUp = 8
+	// maxCatchingUp bounds the lanes that may have a page of pageBytes out or waiting. One of them may have a single change
+	// that is larger.
+	maxCatchingUp, pageBytes = 4, 256 << 10
 	// The lanes that have caught up share followBytes, though each gets at least minFollowBytes. One whose changes do not
 	// fit is told so, and catches up again.
 	followBytes, minFollowBytes = 1 << 20, 256
@@ -30,6 +31,8 @@ type lane struct {
 	page *sharddpb.ChangesPage
 	// catchingUp is set while those count against maxCatchingUp.
 	catchingUp bool
+	// stuck is set if its next change, or the next key of its snapshot, may not fit in a page.
+	stuck bool
 	// absorbed is set once the lane before it has taken its spans over.
 	absorbed bool
 }
@@ -66,7 +69,7 @@ func (r *Reader) dispatch() {
 		r.schedule(l, false)
 	}
 	r.unasked = nil
-	for len(r.behind) > 0 && r.catchingUp < maxCatchingUp {
+	for len(r.behind) > 0 && r.catchingUp < maxCatchingUp && (r.large == nil || !r.behind[0].stuck) {
 		l := r.behind[0]
 		r.behind = r.behind[1:]
 		if !l.absorbed {
@@ -93,8 +96,13 @@ func (r *Reader) schedule(l *lane, more bool) {
 func (r *Reader) ask(l *lane) {
 	ask := r.place.ask(firstAsked(l.progress))
 	ask.Revision = uint64(l.goal)
-	if !l.catchingUp {
+	switch {
+	case !l.catchingUp:
 		ask.Follow, ask.MaxBytes = true, uint32(max(followBytes/r.lanes, minFollowBytes))
+	case l.stuck:
+		r.large = l
+	default:
+		ask.MaxBytes = pageBytes
 	}
 	l.call = r.start(route.Request{Kind: route.Changes, Changes: ask}, func(answer route.Outcome) {
 		l.call, l.page = nil, answer.Changes
@@ -109,9 +117,10 @@ func (r *Reader) take(l *lane) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.release(l)
 	spans := slices.Concat(answered, rest)
-	r.moved = r.moved || !slices.Equal(spans, l.progress)
+	moved := !slices.Equal(spans, l.progress)
+	r.moved, l.stuck = r.moved || moved, l.catchingUp && page.GetMore() && (!moved || snapshotStands(l.progress, spans))
+	r.release(l)
 	r.place.replace(l.progress, spans)
 	l.progress = answered
 	if len(rest) > 0 {
@@ -123,6 +132,12 @@ func (r *Reader) take(l *lane) ([]byte, error) {
 	}
 	r.schedule(l, page.GetMore())
 	return page.GetChanges(), nil
+}
+
+// snapshotStands reports whether a snapshot is under way, and has got no further.
+func snapshotStands(before, after []wire.Progress) bool {
+	i, j := slices.IndexFunc(before, wire.Progress.InSnapshot), slices.IndexFunc(after, wire.Progress.InSnapshot)
+	return i >= 0 && j >= 0 && before[i].Start == after[j].Start && before[i].NextField == after[j].NextField
 }
 
 // absorb joins to a lane the next ones that its shard owns too, as after a merge. They would otherwise stay at different
@@ -144,6 +159,9 @@ func (r *Reader) release(l *lane) {
 	}
 	if l.catchingUp {
 		r.catchingUp--
+	}
+	if r.large == l {
+		r.large = nil
 	}
 	l.call, l.page, l.catchingUp = nil, nil, false
 }

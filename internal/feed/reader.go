@@ -29,6 +29,8 @@ type Reader struct {
 	moved bool
 	// lanes counts those that have not finished, and catchingUp those that count against maxCatchingUp.
 	lanes, catchingUp int
+	// large is the one lane that may have a change which is larger than a page, or nil.
+	large *lane
 	// unasked are fresh from the survey, behind wait for their turn to catch up, and ready have a page.
 	unasked, behind, ready []*lane
 

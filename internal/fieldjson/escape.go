@@ -20,7 +20,7 @@ const (
 
 	// largeBytes is the size from which text goes in base64 if that is shorter. Escapes can make it six times as long,
 	// and the largest value would then fit in no message.
-	largeBytes = 1 << 20
+	largeBytes = 1 << 10
 )
 
 // appendBytes spells bytes as a string if they are text, and otherwise in base64.

@@ -33,13 +33,11 @@ type Run struct {
 	// Unwatch is the keys that no call waits for any more.
 	Unwatch []string
 	// Probes is waiting calls to look at once the entries are applied.
-	Probes []probe.Probe
-	// Followers is the held asks for changes, to answer again once the entries are applied.
-	Followers []Following
-	Feeding   apply.Feeding
-	Journal   apply.JournalLimit
-	Tidying   apply.Tidying
-	Leading   apply.Leading
+	Probes  []probe.Probe
+	Feeding apply.Feeding
+	Journal apply.JournalLimit
+	Tidying apply.Tidying
+	Leading apply.Leading
 	// Ended is the errands that have come back since the last job.
 	Ended []agenda.Ending
 	// Evaluation may be nil.
@@ -53,6 +51,8 @@ type Run struct {
 	Outcome apply.Outcome
 	// Changes is what they did to watched keys.
 	Changes []probe.Change
+	// Written is what they added to the feed, if Feeding asks for that.
+	Written apply.Written
 	// Errands is what a leader has to do on other shards.
 	Errands apply.Errands
 	// Compaction is an FSM's new image, if one was due, unless NotCompacted says why it failed.
@@ -128,7 +128,9 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	if err := j.Shard.Tidy(d.State, j.Tidying); err != nil {
 		return err
 	}
+	j.Shard.ListWritten(j.Feeding.Followed)
 	j.Outcome, err = j.Shard.Apply(d.State, j.Entries, j.AnswerFrom)
+	j.Written = j.Shard.TakeWritten()
 	if j.Misread != "" && !j.Shard.Meta().Blank {
 		j.Outcome.Parked = j.Misread
 	}
@@ -167,5 +169,5 @@ func (j *Run) serveWatches(db *statedb.DB) (err error) {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(j.Shard.Probe(db, j.Probes, j.Now), j.serveFollowers(db))
+	return j.Shard.Probe(db, j.Probes, j.Now)
 }

@@ -2515,9 +2515,9 @@ type Report struct {
 	WaitingTimer *WaitingTimer `protobuf:"bytes,17,opt,name=waiting_timer,json=waitingTimer,proto3" json:"waiting_timer,omitempty"`
 	// Unset if it has nothing to say.
 	Backlog *Backlog `protobuf:"bytes,19,opt,name=backlog,proto3" json:"backlog,omitempty"`
-	// The serial of the shard's Keeping, and about the size of the changes that it holds.
-	Keeping       uint64 `protobuf:"varint,44,opt,name=keeping,proto3" json:"keeping,omitempty"`
-	ChangeBytes   uint64 `protobuf:"varint,45,opt,name=change_bytes,json=changeBytes,proto3" json:"change_bytes,omitempty"`
+	// The shard's setting, if it has had one, and about the size of the changes that it holds.
+	Keeping       *Keeping `protobuf:"bytes,44,opt,name=keeping,proto3" json:"keeping,omitempty"`
+	ChangeBytes   uint64   `protobuf:"varint,45,opt,name=change_bytes,json=changeBytes,proto3" json:"change_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2692,11 +2692,11 @@ func (x *Report) GetBacklog() *Backlog {
 	return nil
 }
 
-func (x *Report) GetKeeping() uint64 {
+func (x *Report) GetKeeping() *Keeping {
 	if x != nil {
 		return x.Keeping
 	}
-	return 0
+	return nil
 }
 
 func (x *Report) GetChangeBytes() uint64 {
@@ -3622,7 +3622,7 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\vReportsSeen\x12\x16\n" +
 	"\x06serial\x18\x01 \x01(\x04R\x06serial\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12'\n" +
-	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xdc\x05\n" +
+	"\x0fcontroller_term\x18\x03 \x01(\x04R\x0econtrollerTerm\"\xf5\x05\n" +
 	"\x06Report\x12+\n" +
 	"\x05shard\x18\x01 \x01(\v2\x15.shardd.v1.DescriptorR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -3645,8 +3645,8 @@ const file_shardd_peer_v1_peer_proto_rawDesc = "" +
 	"\x06format\x18\x0f \x01(\rR\x06format\x12\x14\n" +
 	"\x05ahead\x18\x10 \x01(\x03R\x05ahead\x12A\n" +
 	"\rwaiting_timer\x18\x11 \x01(\v2\x1c.shardd.peer.v1.WaitingTimerR\fwaitingTimer\x121\n" +
-	"\abacklog\x18\x13 \x01(\v2\x17.shardd.peer.v1.BacklogR\abacklog\x12\x18\n" +
-	"\akeeping\x18, \x01(\x04R\akeeping\x12!\n" +
+	"\abacklog\x18\x13 \x01(\v2\x17.shardd.peer.v1.BacklogR\abacklog\x121\n" +
+	"\akeeping\x18, \x01(\v2\x17.shardd.peer.v1.KeepingR\akeeping\x12!\n" +
 	"\fchange_bytes\x18- \x01(\x04R\vchangeBytesB\n" +
 	"\n" +
 	"\b_hot_key\"F\n" +
@@ -3839,34 +3839,35 @@ var file_shardd_peer_v1_peer_proto_depIdxs = []int32{
 	10, // 55: shardd.peer.v1.Report.loading:type_name -> shardd.peer.v1.Loading
 	31, // 56: shardd.peer.v1.Report.waiting_timer:type_name -> shardd.peer.v1.WaitingTimer
 	62, // 57: shardd.peer.v1.Report.backlog:type_name -> shardd.peer.v1.Backlog
-	33, // 58: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
-	25, // 59: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
-	12, // 60: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
-	34, // 61: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
-	35, // 62: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
-	15, // 63: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
-	24, // 64: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
-	17, // 65: shardd.peer.v1.Order.seal:type_name -> shardd.peer.v1.Seal
-	49, // 66: shardd.peer.v1.Order.keep:type_name -> shardd.peer.v1.Keeping
-	41, // 67: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
-	49, // 68: shardd.peer.v1.Create.keeping:type_name -> shardd.peer.v1.Keeping
-	4,  // 69: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
-	6,  // 70: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
-	5,  // 71: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
-	19, // 72: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
-	21, // 73: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
-	63, // 74: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
-	3,  // 75: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
-	8,  // 76: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
-	5,  // 77: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
-	20, // 78: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
-	22, // 79: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
-	64, // 80: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
-	75, // [75:81] is the sub-list for method output_type
-	69, // [69:75] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	49, // 58: shardd.peer.v1.Report.keeping:type_name -> shardd.peer.v1.Keeping
+	33, // 59: shardd.peer.v1.Order.create:type_name -> shardd.peer.v1.Create
+	25, // 60: shardd.peer.v1.Order.split:type_name -> shardd.peer.v1.Split
+	12, // 61: shardd.peer.v1.Order.open:type_name -> shardd.peer.v1.Open
+	34, // 62: shardd.peer.v1.Order.reconfigure:type_name -> shardd.peer.v1.Reconfigure
+	35, // 63: shardd.peer.v1.Order.measure:type_name -> shardd.peer.v1.Measure
+	15, // 64: shardd.peer.v1.Order.merge:type_name -> shardd.peer.v1.MergeStep
+	24, // 65: shardd.peer.v1.Order.upgrade:type_name -> shardd.peer.v1.Upgrade
+	17, // 66: shardd.peer.v1.Order.seal:type_name -> shardd.peer.v1.Seal
+	49, // 67: shardd.peer.v1.Order.keep:type_name -> shardd.peer.v1.Keeping
+	41, // 68: shardd.peer.v1.Create.shard:type_name -> shardd.v1.Descriptor
+	49, // 69: shardd.peer.v1.Create.keeping:type_name -> shardd.peer.v1.Keeping
+	4,  // 70: shardd.peer.v1.Peer.Frames:input_type -> shardd.peer.v1.Frame
+	6,  // 71: shardd.peer.v1.Peer.Snapshot:input_type -> shardd.peer.v1.SnapshotPart
+	5,  // 72: shardd.peer.v1.Peer.Gossip:input_type -> shardd.peer.v1.GossipBytes
+	19, // 73: shardd.peer.v1.Peer.PinShard:input_type -> shardd.peer.v1.PinShardRequest
+	21, // 74: shardd.peer.v1.Peer.Digest:input_type -> shardd.peer.v1.DigestRequest
+	63, // 75: shardd.peer.v1.Peer.RebuildShard:input_type -> shardd.peer.v1.RebuildShardRequest
+	3,  // 76: shardd.peer.v1.Peer.Frames:output_type -> shardd.peer.v1.Accepted
+	8,  // 77: shardd.peer.v1.Peer.Snapshot:output_type -> shardd.peer.v1.SnapshotAccepted
+	5,  // 78: shardd.peer.v1.Peer.Gossip:output_type -> shardd.peer.v1.GossipBytes
+	20, // 79: shardd.peer.v1.Peer.PinShard:output_type -> shardd.peer.v1.PinShardResponse
+	22, // 80: shardd.peer.v1.Peer.Digest:output_type -> shardd.peer.v1.DigestPage
+	64, // 81: shardd.peer.v1.Peer.RebuildShard:output_type -> shardd.peer.v1.RebuildShardResponse
+	76, // [76:82] is the sub-list for method output_type
+	70, // [70:76] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_shardd_peer_v1_peer_proto_init() }

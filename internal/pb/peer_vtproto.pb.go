@@ -2363,12 +2363,17 @@ func (m *Report) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xe8
 	}
-	if m.Keeping != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Keeping))
+	if m.Keeping != nil {
+		size, err := m.Keeping.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
 		i--
 		dAtA[i] = 0x2
 		i--
-		dAtA[i] = 0xe0
+		dAtA[i] = 0xe2
 	}
 	if len(m.Dispute) > 0 {
 		i -= len(m.Dispute)
@@ -4302,8 +4307,9 @@ func (m *Report) SizeVT() (n int) {
 	if l > 0 {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.Keeping != 0 {
-		n += 2 + protohelpers.SizeOfVarint(uint64(m.Keeping))
+	if m.Keeping != nil {
+		l = m.Keeping.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.ChangeBytes != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.ChangeBytes))
@@ -10114,10 +10120,10 @@ func (m *Report) UnmarshalVT(dAtA []byte) error {
 			m.Dispute = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 44:
-			if wireType != 0 {
+			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Keeping", wireType)
 			}
-			m.Keeping = 0
+			var msglen int
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -10127,11 +10133,28 @@ func (m *Report) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Keeping |= uint64(b&0x7F) << shift
+				msglen |= int(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Keeping == nil {
+				m.Keeping = &Keeping{}
+			}
+			if err := m.Keeping.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		case 45:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field ChangeBytes", wireType)

@@ -53,7 +53,7 @@ func (r *Router) packWatch(p *parcel) *sharddpb.Watch {
 		watch.Holder = q.Argument
 	}
 	if q.Kind == Changes {
-		watch.Changes, w.lapses = q.Changes, r.now.Elapsed+wire.MaxWait
+		watch.Changes, watch.Cancel, w.lapses = q.Changes, true, r.now.Elapsed+wire.MaxWait
 	}
 	if !w.bare {
 		w.lapses = r.now.Elapsed + wire.MaxWait
@@ -78,7 +78,7 @@ func (r *Router) watched(p *parcel, receipt *sharddpb.Receipt) {
 		return
 	}
 	if c.Request.Kind == Changes && receipt.GetChanges() == nil {
-		r.fail(c, refusal.NeedsV2("the change feed")) // An older node has taken the ask for a watch.
+		r.fail(c, refusal.NeedsV2("the change feed")) // An older node has taken the ask for a cancel.
 		return
 	}
 	if c.Request.Kind == Await || c.Request.Kind == Changes {

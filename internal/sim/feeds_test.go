@@ -142,10 +142,68 @@ func TestAReaderOfOneKeyIsMovedPastTheChangesOfOthers(t *testing.T) {
 			s.add(high)
 			s.pass(300 * time.Millisecond)
 		}
-		s.must(r.err)
-		r.Close(nil)
 		s.add(low)
+		s.pass(s.tuning.Tick)
+		s.expect(sub.next[low] == 1, "the reader has not been woken: %v", r.err)
+		s.add(high)
+		s.pass(3 * time.Second)
+		r.Close(nil)
 		s.catchUp(sub)
+	})
+}
+
+func TestAShorterSettingDoesNotOutdateAReaderThatWaits(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		s.space()
+		s.keepChanges(time.Minute)
+		sub := s.newSubscriber(machine.FromNow, machine.OnlyKey(low))
+		r := s.follow(sub)
+		s.pass(s.electionTimeout())
+		s.add(high)
+		s.pass(5 * time.Second)
+		s.keepChanges(time.Second)
+		s.pass(2 * time.Second)
+		s.must(r.err)
+	})
+}
+
+func TestASnapshotEndsThoughItsReaderIsSlowerThanTheWrites(t *testing.T) {
+	tell(t, 3, smallPages, func(s *story) {
+		s.keys = 9
+		s.space()
+		s.keepChanges(time.Hour)
+		for i := range s.keys {
+			s.addMany(4, keyName(i))
+		}
+		sub, next := s.newSubscriber(machine.FromSnapshot, machine.Keys{}), func() {}
+		r := sub.read(s.clients[1], false, func(then func()) { next = then })
+		for pages := 0; !r.over; pages++ {
+			s.expect(pages < 40, "the snapshot has got only to %v", sub.next)
+			s.addMany(12, keyName(0))
+			then := next
+			next = func() {}
+			then()
+		}
+		s.must(r.err)
+	})
+}
+
+func TestASettingThatARecoveryLostComesBackFromTheShards(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		s.space()
+		s.lead(base.ControllerGroup, n1)
+		s.hold(func(p packet) bool {
+			return p.to == n3 && (p.Group == base.ControllerGroup || p.note.GetLayoutChanges() != nil)
+		})
+		s.keepChanges(time.Hour)
+		s.add(high)
+		s.pass(s.tuning.Tick)
+		s.destroy(n1, n2).recover()
+		s.until("list the setting", func() bool {
+			c := s.operator.leader()
+			return c != nil && c.ListSpaces().GetSpaces()[0].GetKeepChangesMs() == uint64(time.Hour.Milliseconds())
+		})
 	})
 }
 
@@ -163,8 +221,10 @@ func TestAReaderKeepsItsProgressWhileShardsSplitFasterThanItReads(t *testing.T) 
 				s.addMany(8, keys...)
 				sub, next := s.newSubscriber(from, machine.Keys{}), func() {}
 				r := sub.read(s.clients[1], false, func(then func()) { next = then })
-				for _, at := range []string{keyName(5), keyName(2), keyName(4), keyName(1), keyName(3)} {
-					s.succeeds(s.split(first, at))
+				for _, cuts := range [][]int{{5, 2}, {4, 1}, {3}} {
+					for _, at := range cuts {
+						s.succeeds(s.split(first, keyName(at)))
+					}
 					s.addMany(1, keys...)
 					then := next
 					next = func() {}

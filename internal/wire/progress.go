@@ -114,3 +114,7 @@ func LostHistory(name string) *refusal.Error {
 	return refusal.New(refusal.OtherHistory, "the cursor is from another history: space %q may have lost writes that "+
 		"came before it, as in a recovery; start again from a snapshot", name)
 }
+
+// Cancels reports whether a watch only ends another. An ask for changes is marked as a cancel too, so that a node which does
+// not know such asks answers it at once.
+func Cancels(watch *sharddpb.Watch) bool { return watch.GetCancel() && watch.GetChanges() == nil }

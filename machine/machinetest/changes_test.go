@@ -174,6 +174,29 @@ func TestAFeedFailsByNameAndNeverSkips(t *testing.T) {
 	is(t, err, machine.ErrOtherHistory)
 }
 
+func TestChangesAndKeysThatAreLargerThanAPageComeWhole(t *testing.T) {
+	s := keeping.New(t, carts)
+	const lines, lineBytes = 3, 300 << 10
+	for range lines {
+		do(t, addLine, s, "ann", strings.Repeat("x", lineBytes))
+	}
+	for _, from := range []machine.Cursor{machine.FromOldest, machine.FromSnapshot} {
+		all, _, err := readChanges(t, s, machine.ChangesRequest{From: from})
+		is(t, err, nil)
+		bytes := 0
+		for _, c := range all {
+			rows, err := cartLines.Changed(c)
+			is(t, err, nil)
+			for _, row := range rows {
+				bytes += len(row.Value)
+			}
+		}
+		if bytes != lines*lineBytes {
+			t.Errorf("from %s came %d bytes, want %d", from, bytes, lines*lineBytes)
+		}
+	}
+}
+
 func TestAFollowerWaitsForTheNextChange(t *testing.T) {
 	s := keeping.New(t, carts)
 	ctx, cancel := context.WithCancel(t.Context())

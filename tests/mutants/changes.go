@@ -135,6 +135,23 @@ func changeMutants() []mutant {
 			checks: []check{story("AReaderOfOneKey")},
 		},
 		{
+			name: "follower-sleeps-through-its-key", file: "group/follow/table.go",
+			old:    "woken = append(woken, found...)",
+			new:    "continue",
+			checks: []check{story("AReaderOfOneKey")},
+		},
+		{
+			name: "slow-snapshot-never-ends", file: "internal/apply/changes/pager.go",
+			old:    "p.room, p.full = whole, false",
+			new:    "p.room = whole",
+			checks: []check{story("ASnapshotEnds")},
+		},
+		{
+			name: "controller-forgets-a-setting-that-it-lost", file: "shardctl/leadership.go",
+			old:    "\t\tl.keepers.adopt(d)\n",
+			checks: []check{story("ASettingThatARecoveryLost")},
+		},
+		{
 			name: "idle-shard-keeps-its-changes", file: "group/timers.go",
 			old:    "earlier(r.meta.NextTimer, r.meta.Changes.NextExpiry())",
 			new:    "r.meta.NextTimer",

@@ -265,7 +265,7 @@ func (l *Ledger) Proto() *pb.Ledger {
 	if l.Serial == 0 && len(l.breaks) == 0 {
 		return nil
 	}
-	p := &pb.Ledger{Keeping: l.proto(), Open: l.open.proto()}
+	p := &pb.Ledger{Keeping: l.Keeping(), Open: l.open.proto()}
 	for _, e := range l.eras {
 		stored := &pb.Ledger_Era{Start: []byte(e.span.Start), End: []byte(e.span.End), Floor: uint64(e.floor)}
 		for _, m := range e.marks {

@@ -10,9 +10,19 @@ import (
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
-// bytesPerStep makes a page's size bound its work too, since commands wait while it is made. A step is one change or key
-// that is looked at, whether or not the reader gets it.
-const bytesPerStep = 32
+// A page's size bounds its work too, since commands wait while it is made. It may take a step for every bytesPerStep. Each
+// change or key that is looked at costs some, whether or not the reader gets it.
+const (
+	bytesPerStep     = 4
+	inMemory, onDisk = 1, 8
+)
+
+// room is what a page may take.
+type room struct {
+	bytes, steps int
+	// Unless strict is set, its last change may take it past bytes.
+	strict bool
+}
 
 // pager makes one page. It moves the reader's progress on as it adds changes.
 type pager struct {
@@ -20,58 +30,82 @@ type pager struct {
 	wanted   base.Span
 	progress []wire.Progress
 	changes  []byte
-	// maxBytes bounds changes. Unless strict is set, a page may hold one change that is larger.
-	maxBytes int
-	strict   bool
+	room     room
 	steps    int
 	// full is set once the page has had to end.
 	full bool
 }
 
 func newPager(s *Source, ask *sharddpb.ChangesAsk, asked []wire.Progress) *pager {
-	p := &pager{Source: s, progress: asked, maxBytes: s.PageBytes}
+	p := &pager{Source: s, progress: asked, room: room{bytes: s.PageBytes, steps: s.PageBytes / bytesPerStep}}
 	p.wanted = base.Span{Start: base.Position(ask.GetKeyStart()), End: base.Position(ask.GetKeyEnd())}
 	if limit := int(ask.GetMaxBytes()); limit > 0 {
-		p.maxBytes, p.strict = min(limit, p.maxBytes), true
+		p.room.bytes, p.room.strict = min(limit, p.room.bytes), true
 	}
 	return p
 }
 
-// fill reads the state only once the reader has every change of what it has seen. All that it has seen is then at one
-// revision, so a snapshot does not make its cursor grow.
+// fill first gives the reader the changes of what it has seen. If it gets them all, those spans are at one revision, and a
+// snapshot does not make its cursor grow. They get only half of a snapshot's page, so that one ends however slowly it is read.
 func (p *pager) fill() error {
+	if !slices.ContainsFunc(p.progress, wire.Progress.InSnapshot) {
+		return p.catchUp()
+	}
+	whole := p.room
+	p.room = room{bytes: whole.bytes / 2, steps: whole.steps / 2, strict: true}
+	err := p.catchUp()
+	behind := p.full
+	p.room, p.full = whole, false
+	for err == nil && !p.full {
+		switch i := slices.IndexFunc(p.progress, wire.Progress.InSnapshot); {
+		case i < 0:
+			p.full = behind
+			return nil
+		case p.progress[i].NextField != "" && p.progress[i].Revision < p.Revision:
+			err = p.catchUpKey(i)
+		default:
+			p.readState(i)
+		}
+	}
+	return err
+}
+
+// catchUp gives the reader the changes of all the spans that it has seen.
+func (p *pager) catchUp() error {
 	for !p.full {
 		i := p.furthestBehind()
 		if i < 0 {
+			p.readTail()
 			break
 		}
 		if err := p.readStored(i); err != nil {
 			return err
 		}
 	}
-	if !p.full {
-		p.readTail()
-	}
-	for !p.full {
-		i := slices.IndexFunc(p.progress, wire.Progress.InSnapshot)
-		if i < 0 {
-			break
-		}
-		p.readState(i)
-	}
 	return nil
 }
 
+// catchUpKey is catchUp for the one key of a span, whose fields so far must be as new as the rest that it is about to get.
+func (p *pager) catchUpKey(i int) error {
+	all := p.progress
+	p.progress = []wire.Progress{all[i]}
+	err := p.catchUp()
+	key := p.progress
+	p.progress = all
+	p.replace(i, key...)
+	return err
+}
+
 // step counts some work, and reports whether the page may go on.
-func (p *pager) step() bool {
-	p.steps++
-	p.full = p.full || p.steps > p.PageBytes/bytesPerStep
+func (p *pager) step(cost int) bool {
+	p.steps += cost
+	p.full = p.full || p.steps > p.room.steps
 	return !p.full
 }
 
 // add gives the reader a packed change, and reports whether there was room.
 func (p *pager) add(key string, packed []byte) bool {
-	if len(p.changes)+len(key)+len(packed) > p.maxBytes && (p.strict || len(p.changes) > 0) {
+	if len(p.changes) >= p.room.bytes || p.room.strict && len(p.changes)+len(key)+len(packed) > p.room.bytes {
 		p.full = true
 		return false
 	}
@@ -180,7 +214,7 @@ func (p *pager) readStored(i int) error {
 	var err error
 	if next.revision != 0 {
 		err = p.DB.Changes(p.Space.ID, window, func(c statedb.Change) bool {
-			if p.step() && (c.Packed == nil || p.offer(c.Position, c.Packed, has)) {
+			if p.step(onDisk) && (c.Packed == nil || p.offer(c.Position, c.Packed, has)) {
 				return true
 			}
 			before, from := cut(span, c.Position)
@@ -193,7 +227,7 @@ func (p *pager) readStored(i int) error {
 			return false
 		})
 	}
-	p.step()
+	p.step(onDisk)
 	p.replace(i, append(parts, wire.Progress{Span: rest, Reached: has})...)
 	return err
 }
@@ -210,7 +244,7 @@ func (p *pager) readTail() {
 		at := r.position()
 		i := sort.Search(len(p.progress), func(i int) bool { return p.progress[i].End == "" || string(at) < string(p.progress[i].End) })
 		lacks := i < len(p.progress) && string(at) >= string(p.progress[i].Start) && !p.progress[i].Unseen && r.revision > p.progress[i].Revision
-		if !p.step() || lacks && !p.offer(base.Position(at), r.packed(), p.progress[i].Reached) {
+		if !p.step(inMemory) || lacks && !p.offer(base.Position(at), r.packed(), p.progress[i].Reached) {
 			through = r.revision - 1
 			break
 		}
@@ -228,7 +262,7 @@ func (p *pager) readState(i int) {
 	done := p.reached(p.Revision)
 	for at := range p.State.Positions(part.Span) {
 		before, from := cut(part.Span, at)
-		nextField, added := "", p.step()
+		nextField, added := "", p.step(onDisk)
 		if added {
 			nextField, added = p.addKey(p.Space.Key(at), part.NextField)
 		}

@@ -23,7 +23,11 @@ func SettingOf(p *pb.Keeping) Setting {
 	return Setting{time.Duration(p.GetKeepUs()) * time.Microsecond, p.GetSerial(), wire.History(p.GetHistory())}
 }
 
-func (s Setting) proto() *pb.Keeping {
+// Keeping is the inverse of SettingOf.
+func (s Setting) Keeping() *pb.Keeping {
+	if s.Serial == 0 {
+		return nil
+	}
 	return &pb.Keeping{KeepUs: s.Keep.Microseconds(), Serial: s.Serial, History: uint64(s.History)}
 }
 
