@@ -1806,7 +1806,7 @@ var File_shardd_v1_data_proto protoreflect.FileDescriptor
 
 const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
-	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x17shardd/v1/changes.proto\x1a\x15shardd/v1/types.proto\"\x0e\n" +
+	"\x14shardd/v1/data.proto\x12\tshardd.v1\x1a\x16shardd/v1/backup.proto\x1a\x17shardd/v1/changes.proto\x1a\x15shardd/v1/tools.proto\x1a\x15shardd/v1/types.proto\"\x0e\n" +
 	"\fHelloRequest\"\xa8\x02\n" +
 	"\rHelloResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x18\n" +
@@ -1941,14 +1941,22 @@ const file_shardd_v1_data_proto_rawDesc = "" +
 	"\n" +
 	"READ_STALE\x10\x03\x12\x0e\n" +
 	"\n" +
-	"READ_LEASE\x10\x042\x81\x04\n" +
+	"READ_LEASE\x10\x042\xa0\a\n" +
 	"\x04Data\x12:\n" +
 	"\x05Hello\x12\x17.shardd.v1.HelloRequest\x1a\x18.shardd.v1.HelloResponse\x127\n" +
 	"\x04Call\x12\x16.shardd.v1.CallRequest\x1a\x17.shardd.v1.CallResponse\x12C\n" +
 	"\bTransact\x12\x1a.shardd.v1.TransactRequest\x1a\x1b.shardd.v1.TransactResponse\x127\n" +
 	"\x04Scan\x12\x16.shardd.v1.ScanRequest\x1a\x17.shardd.v1.ScanResponse\x12@\n" +
 	"\aConvert\x12\x19.shardd.v1.ConvertRequest\x1a\x1a.shardd.v1.ConvertResponse\x12B\n" +
-	"\aChanges\x12\x19.shardd.v1.ChangesRequest\x1a\x1a.shardd.v1.ChangesResponse0\x01\x12=\n" +
+	"\aChanges\x12\x19.shardd.v1.ChangesRequest\x1a\x1a.shardd.v1.ChangesResponse0\x01\x12C\n" +
+	"\bDescribe\x12\x1a.shardd.v1.DescribeRequest\x1a\x1b.shardd.v1.DescribeResponse\x12@\n" +
+	"\aInspect\x12\x19.shardd.v1.InspectRequest\x1a\x1a.shardd.v1.InspectResponse\x12D\n" +
+	"\vBeginExport\x12\x1d.shardd.v1.BeginExportRequest\x1a\x16.shardd.v1.CutResponse\x12I\n" +
+	"\n" +
+	"ReadExport\x12\x1c.shardd.v1.ReadExportRequest\x1a\x1d.shardd.v1.ReadExportResponse\x12F\n" +
+	"\n" +
+	"KeepExport\x12\x1c.shardd.v1.KeepExportRequest\x1a\x1a.shardd.v1.KeepCutResponse\x12=\n" +
+	"\x06Import\x12\x18.shardd.v1.ImportRequest\x1a\x19.shardd.v1.ImportResponse\x12=\n" +
 	"\x06Locate\x12\x18.shardd.v1.LocateRequest\x1a\x19.shardd.v1.LocateResponse\x12A\n" +
 	"\x06Stream\x12\x18.shardd.v1.StreamRequest\x1a\x19.shardd.v1.StreamResponse(\x010\x01B0Z.github.com/shardd/shardd/proto;sharddpbb\x06proto3"
 
@@ -1967,36 +1975,48 @@ func file_shardd_v1_data_proto_rawDescGZIP() []byte {
 var file_shardd_v1_data_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_shardd_v1_data_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shardd_v1_data_proto_goTypes = []any{
-	(Read)(0),                // 0: shardd.v1.Read
-	(*HelloRequest)(nil),     // 1: shardd.v1.HelloRequest
-	(*HelloResponse)(nil),    // 2: shardd.v1.HelloResponse
-	(*CallRequest)(nil),      // 3: shardd.v1.CallRequest
-	(*CallResponse)(nil),     // 4: shardd.v1.CallResponse
-	(*MachineError)(nil),     // 5: shardd.v1.MachineError
-	(*TransactRequest)(nil),  // 6: shardd.v1.TransactRequest
-	(*TransactResponse)(nil), // 7: shardd.v1.TransactResponse
-	(*ScanRequest)(nil),      // 8: shardd.v1.ScanRequest
-	(*ScanResponse)(nil),     // 9: shardd.v1.ScanResponse
-	(*ScanRow)(nil),          // 10: shardd.v1.ScanRow
-	(*ConvertRequest)(nil),   // 11: shardd.v1.ConvertRequest
-	(*ConvertResponse)(nil),  // 12: shardd.v1.ConvertResponse
-	(*LocateRequest)(nil),    // 13: shardd.v1.LocateRequest
-	(*LocateResponse)(nil),   // 14: shardd.v1.LocateResponse
-	(*Route)(nil),            // 15: shardd.v1.Route
-	(*StreamRequest)(nil),    // 16: shardd.v1.StreamRequest
-	(*StreamResponse)(nil),   // 17: shardd.v1.StreamResponse
-	(*Parcel)(nil),           // 18: shardd.v1.Parcel
-	(*Watch)(nil),            // 19: shardd.v1.Watch
-	(*Scan)(nil),             // 20: shardd.v1.Scan
-	(*Page)(nil),             // 21: shardd.v1.Page
-	(*Receipt)(nil),          // 22: shardd.v1.Receipt
-	(*Node)(nil),             // 23: shardd.v1.Node
-	(*Refusal)(nil),          // 24: shardd.v1.Refusal
-	(*Descriptor)(nil),       // 25: shardd.v1.Descriptor
-	(*ChangesAsk)(nil),       // 26: shardd.v1.ChangesAsk
-	(*ChangesPage)(nil),      // 27: shardd.v1.ChangesPage
-	(*ChangesRequest)(nil),   // 28: shardd.v1.ChangesRequest
-	(*ChangesResponse)(nil),  // 29: shardd.v1.ChangesResponse
+	(Read)(0),                  // 0: shardd.v1.Read
+	(*HelloRequest)(nil),       // 1: shardd.v1.HelloRequest
+	(*HelloResponse)(nil),      // 2: shardd.v1.HelloResponse
+	(*CallRequest)(nil),        // 3: shardd.v1.CallRequest
+	(*CallResponse)(nil),       // 4: shardd.v1.CallResponse
+	(*MachineError)(nil),       // 5: shardd.v1.MachineError
+	(*TransactRequest)(nil),    // 6: shardd.v1.TransactRequest
+	(*TransactResponse)(nil),   // 7: shardd.v1.TransactResponse
+	(*ScanRequest)(nil),        // 8: shardd.v1.ScanRequest
+	(*ScanResponse)(nil),       // 9: shardd.v1.ScanResponse
+	(*ScanRow)(nil),            // 10: shardd.v1.ScanRow
+	(*ConvertRequest)(nil),     // 11: shardd.v1.ConvertRequest
+	(*ConvertResponse)(nil),    // 12: shardd.v1.ConvertResponse
+	(*LocateRequest)(nil),      // 13: shardd.v1.LocateRequest
+	(*LocateResponse)(nil),     // 14: shardd.v1.LocateResponse
+	(*Route)(nil),              // 15: shardd.v1.Route
+	(*StreamRequest)(nil),      // 16: shardd.v1.StreamRequest
+	(*StreamResponse)(nil),     // 17: shardd.v1.StreamResponse
+	(*Parcel)(nil),             // 18: shardd.v1.Parcel
+	(*Watch)(nil),              // 19: shardd.v1.Watch
+	(*Scan)(nil),               // 20: shardd.v1.Scan
+	(*Page)(nil),               // 21: shardd.v1.Page
+	(*Receipt)(nil),            // 22: shardd.v1.Receipt
+	(*Node)(nil),               // 23: shardd.v1.Node
+	(*Refusal)(nil),            // 24: shardd.v1.Refusal
+	(*Descriptor)(nil),         // 25: shardd.v1.Descriptor
+	(*ChangesAsk)(nil),         // 26: shardd.v1.ChangesAsk
+	(*ChangesPage)(nil),        // 27: shardd.v1.ChangesPage
+	(*ChangesRequest)(nil),     // 28: shardd.v1.ChangesRequest
+	(*DescribeRequest)(nil),    // 29: shardd.v1.DescribeRequest
+	(*InspectRequest)(nil),     // 30: shardd.v1.InspectRequest
+	(*BeginExportRequest)(nil), // 31: shardd.v1.BeginExportRequest
+	(*ReadExportRequest)(nil),  // 32: shardd.v1.ReadExportRequest
+	(*KeepExportRequest)(nil),  // 33: shardd.v1.KeepExportRequest
+	(*ImportRequest)(nil),      // 34: shardd.v1.ImportRequest
+	(*ChangesResponse)(nil),    // 35: shardd.v1.ChangesResponse
+	(*DescribeResponse)(nil),   // 36: shardd.v1.DescribeResponse
+	(*InspectResponse)(nil),    // 37: shardd.v1.InspectResponse
+	(*CutResponse)(nil),        // 38: shardd.v1.CutResponse
+	(*ReadExportResponse)(nil), // 39: shardd.v1.ReadExportResponse
+	(*KeepCutResponse)(nil),    // 40: shardd.v1.KeepCutResponse
+	(*ImportResponse)(nil),     // 41: shardd.v1.ImportResponse
 }
 var file_shardd_v1_data_proto_depIdxs = []int32{
 	23, // 0: shardd.v1.HelloResponse.node:type_name -> shardd.v1.Node
@@ -2030,18 +2050,30 @@ var file_shardd_v1_data_proto_depIdxs = []int32{
 	8,  // 28: shardd.v1.Data.Scan:input_type -> shardd.v1.ScanRequest
 	11, // 29: shardd.v1.Data.Convert:input_type -> shardd.v1.ConvertRequest
 	28, // 30: shardd.v1.Data.Changes:input_type -> shardd.v1.ChangesRequest
-	13, // 31: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
-	16, // 32: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
-	2,  // 33: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
-	4,  // 34: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
-	7,  // 35: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
-	9,  // 36: shardd.v1.Data.Scan:output_type -> shardd.v1.ScanResponse
-	12, // 37: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
-	29, // 38: shardd.v1.Data.Changes:output_type -> shardd.v1.ChangesResponse
-	14, // 39: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
-	17, // 40: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
-	33, // [33:41] is the sub-list for method output_type
-	25, // [25:33] is the sub-list for method input_type
+	29, // 31: shardd.v1.Data.Describe:input_type -> shardd.v1.DescribeRequest
+	30, // 32: shardd.v1.Data.Inspect:input_type -> shardd.v1.InspectRequest
+	31, // 33: shardd.v1.Data.BeginExport:input_type -> shardd.v1.BeginExportRequest
+	32, // 34: shardd.v1.Data.ReadExport:input_type -> shardd.v1.ReadExportRequest
+	33, // 35: shardd.v1.Data.KeepExport:input_type -> shardd.v1.KeepExportRequest
+	34, // 36: shardd.v1.Data.Import:input_type -> shardd.v1.ImportRequest
+	13, // 37: shardd.v1.Data.Locate:input_type -> shardd.v1.LocateRequest
+	16, // 38: shardd.v1.Data.Stream:input_type -> shardd.v1.StreamRequest
+	2,  // 39: shardd.v1.Data.Hello:output_type -> shardd.v1.HelloResponse
+	4,  // 40: shardd.v1.Data.Call:output_type -> shardd.v1.CallResponse
+	7,  // 41: shardd.v1.Data.Transact:output_type -> shardd.v1.TransactResponse
+	9,  // 42: shardd.v1.Data.Scan:output_type -> shardd.v1.ScanResponse
+	12, // 43: shardd.v1.Data.Convert:output_type -> shardd.v1.ConvertResponse
+	35, // 44: shardd.v1.Data.Changes:output_type -> shardd.v1.ChangesResponse
+	36, // 45: shardd.v1.Data.Describe:output_type -> shardd.v1.DescribeResponse
+	37, // 46: shardd.v1.Data.Inspect:output_type -> shardd.v1.InspectResponse
+	38, // 47: shardd.v1.Data.BeginExport:output_type -> shardd.v1.CutResponse
+	39, // 48: shardd.v1.Data.ReadExport:output_type -> shardd.v1.ReadExportResponse
+	40, // 49: shardd.v1.Data.KeepExport:output_type -> shardd.v1.KeepCutResponse
+	41, // 50: shardd.v1.Data.Import:output_type -> shardd.v1.ImportResponse
+	14, // 51: shardd.v1.Data.Locate:output_type -> shardd.v1.LocateResponse
+	17, // 52: shardd.v1.Data.Stream:output_type -> shardd.v1.StreamResponse
+	39, // [39:53] is the sub-list for method output_type
+	25, // [25:39] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -2052,7 +2084,9 @@ func file_shardd_v1_data_proto_init() {
 	if File_shardd_v1_data_proto != nil {
 		return
 	}
+	file_shardd_v1_backup_proto_init()
 	file_shardd_v1_changes_proto_init()
+	file_shardd_v1_tools_proto_init()
 	file_shardd_v1_types_proto_init()
 	file_shardd_v1_data_proto_msgTypes[2].OneofWrappers = []any{
 		(*CallRequest_Encoded)(nil),

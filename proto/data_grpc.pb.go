@@ -19,14 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Data_Hello_FullMethodName    = "/shardd.v1.Data/Hello"
-	Data_Call_FullMethodName     = "/shardd.v1.Data/Call"
-	Data_Transact_FullMethodName = "/shardd.v1.Data/Transact"
-	Data_Scan_FullMethodName     = "/shardd.v1.Data/Scan"
-	Data_Convert_FullMethodName  = "/shardd.v1.Data/Convert"
-	Data_Changes_FullMethodName  = "/shardd.v1.Data/Changes"
-	Data_Locate_FullMethodName   = "/shardd.v1.Data/Locate"
-	Data_Stream_FullMethodName   = "/shardd.v1.Data/Stream"
+	Data_Hello_FullMethodName       = "/shardd.v1.Data/Hello"
+	Data_Call_FullMethodName        = "/shardd.v1.Data/Call"
+	Data_Transact_FullMethodName    = "/shardd.v1.Data/Transact"
+	Data_Scan_FullMethodName        = "/shardd.v1.Data/Scan"
+	Data_Convert_FullMethodName     = "/shardd.v1.Data/Convert"
+	Data_Changes_FullMethodName     = "/shardd.v1.Data/Changes"
+	Data_Describe_FullMethodName    = "/shardd.v1.Data/Describe"
+	Data_Inspect_FullMethodName     = "/shardd.v1.Data/Inspect"
+	Data_BeginExport_FullMethodName = "/shardd.v1.Data/BeginExport"
+	Data_ReadExport_FullMethodName  = "/shardd.v1.Data/ReadExport"
+	Data_KeepExport_FullMethodName  = "/shardd.v1.Data/KeepExport"
+	Data_Import_FullMethodName      = "/shardd.v1.Data/Import"
+	Data_Locate_FullMethodName      = "/shardd.v1.Data/Locate"
+	Data_Stream_FullMethodName      = "/shardd.v1.Data/Stream"
 )
 
 // DataClient is the client API for Data service.
@@ -50,6 +56,18 @@ type DataClient interface {
 	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
 	// Changes gives every change of a space's keys once, in order for each key.
 	Changes(ctx context.Context, in *ChangesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ChangesResponse], error)
+	// Describe lists what a machine offers, with JSON Schemas.
+	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
+	// Inspect returns what is stored at a key, with its fields as JSON.
+	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error)
+	// BeginExport has a space's replicas keep views that are all of one moment. It is refused as busy if this attempt fails.
+	BeginExport(ctx context.Context, in *BeginExportRequest, opts ...grpc.CallOption) (*CutResponse, error)
+	// ReadExport returns a page of one of those views, as JSON Lines. Any node serves it, and a page can be read again.
+	ReadExport(ctx context.Context, in *ReadExportRequest, opts ...grpc.CallOption) (*ReadExportResponse, error)
+	// KeepExport renews those views, or ends them.
+	KeepExport(ctx context.Context, in *KeepExportRequest, opts ...grpc.CallOption) (*KeepCutResponse, error)
+	// Import loads some JSON Lines. It is safe to repeat on any node, and after an error any of them may have been loaded.
+	Import(ctx context.Context, in *ImportRequest, opts ...grpc.CallOption) (*ImportResponse, error)
 	// Locate says where a key is. It works while the controller is down.
 	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -133,6 +151,66 @@ func (c *dataClient) Changes(ctx context.Context, in *ChangesRequest, opts ...gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Data_ChangesClient = grpc.ServerStreamingClient[ChangesResponse]
 
+func (c *dataClient) Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeResponse)
+	err := c.cc.Invoke(ctx, Data_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InspectResponse)
+	err := c.cc.Invoke(ctx, Data_Inspect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) BeginExport(ctx context.Context, in *BeginExportRequest, opts ...grpc.CallOption) (*CutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CutResponse)
+	err := c.cc.Invoke(ctx, Data_BeginExport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) ReadExport(ctx context.Context, in *ReadExportRequest, opts ...grpc.CallOption) (*ReadExportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadExportResponse)
+	err := c.cc.Invoke(ctx, Data_ReadExport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) KeepExport(ctx context.Context, in *KeepExportRequest, opts ...grpc.CallOption) (*KeepCutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KeepCutResponse)
+	err := c.cc.Invoke(ctx, Data_KeepExport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *dataClient) Import(ctx context.Context, in *ImportRequest, opts ...grpc.CallOption) (*ImportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ImportResponse)
+	err := c.cc.Invoke(ctx, Data_Import_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *dataClient) Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LocateResponse)
@@ -177,6 +255,18 @@ type DataServer interface {
 	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
 	// Changes gives every change of a space's keys once, in order for each key.
 	Changes(*ChangesRequest, grpc.ServerStreamingServer[ChangesResponse]) error
+	// Describe lists what a machine offers, with JSON Schemas.
+	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
+	// Inspect returns what is stored at a key, with its fields as JSON.
+	Inspect(context.Context, *InspectRequest) (*InspectResponse, error)
+	// BeginExport has a space's replicas keep views that are all of one moment. It is refused as busy if this attempt fails.
+	BeginExport(context.Context, *BeginExportRequest) (*CutResponse, error)
+	// ReadExport returns a page of one of those views, as JSON Lines. Any node serves it, and a page can be read again.
+	ReadExport(context.Context, *ReadExportRequest) (*ReadExportResponse, error)
+	// KeepExport renews those views, or ends them.
+	KeepExport(context.Context, *KeepExportRequest) (*KeepCutResponse, error)
+	// Import loads some JSON Lines. It is safe to repeat on any node, and after an error any of them may have been loaded.
+	Import(context.Context, *ImportRequest) (*ImportResponse, error)
 	// Locate says where a key is. It works while the controller is down.
 	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Stream carries batches of calls for shards on this node. It forwards and retries nothing.
@@ -208,6 +298,24 @@ func (UnimplementedDataServer) Convert(context.Context, *ConvertRequest) (*Conve
 }
 func (UnimplementedDataServer) Changes(*ChangesRequest, grpc.ServerStreamingServer[ChangesResponse]) error {
 	return status.Error(codes.Unimplemented, "method Changes not implemented")
+}
+func (UnimplementedDataServer) Describe(context.Context, *DescribeRequest) (*DescribeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
+}
+func (UnimplementedDataServer) Inspect(context.Context, *InspectRequest) (*InspectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Inspect not implemented")
+}
+func (UnimplementedDataServer) BeginExport(context.Context, *BeginExportRequest) (*CutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BeginExport not implemented")
+}
+func (UnimplementedDataServer) ReadExport(context.Context, *ReadExportRequest) (*ReadExportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadExport not implemented")
+}
+func (UnimplementedDataServer) KeepExport(context.Context, *KeepExportRequest) (*KeepCutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method KeepExport not implemented")
+}
+func (UnimplementedDataServer) Import(context.Context, *ImportRequest) (*ImportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Import not implemented")
 }
 func (UnimplementedDataServer) Locate(context.Context, *LocateRequest) (*LocateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Locate not implemented")
@@ -337,6 +445,114 @@ func _Data_Changes_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Data_ChangesServer = grpc.ServerStreamingServer[ChangesResponse]
 
+func _Data_Describe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Describe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Describe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Describe(ctx, req.(*DescribeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Data_Inspect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Inspect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Inspect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Inspect(ctx, req.(*InspectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Data_BeginExport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BeginExportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).BeginExport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_BeginExport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).BeginExport(ctx, req.(*BeginExportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Data_ReadExport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadExportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).ReadExport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_ReadExport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).ReadExport(ctx, req.(*ReadExportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Data_KeepExport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KeepExportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).KeepExport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_KeepExport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).KeepExport(ctx, req.(*KeepExportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Data_Import_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DataServer).Import(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Data_Import_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DataServer).Import(ctx, req.(*ImportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Data_Locate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LocateRequest)
 	if err := dec(in); err != nil {
@@ -388,6 +604,30 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Convert",
 			Handler:    _Data_Convert_Handler,
+		},
+		{
+			MethodName: "Describe",
+			Handler:    _Data_Describe_Handler,
+		},
+		{
+			MethodName: "Inspect",
+			Handler:    _Data_Inspect_Handler,
+		},
+		{
+			MethodName: "BeginExport",
+			Handler:    _Data_BeginExport_Handler,
+		},
+		{
+			MethodName: "ReadExport",
+			Handler:    _Data_ReadExport_Handler,
+		},
+		{
+			MethodName: "KeepExport",
+			Handler:    _Data_KeepExport_Handler,
+		},
+		{
+			MethodName: "Import",
+			Handler:    _Data_Import_Handler,
 		},
 		{
 			MethodName: "Locate",

@@ -20,6 +20,11 @@ func leastRole(method string) certs.Role {
 		sharddpb.Data_Call_FullMethodName,
 		sharddpb.Data_Changes_FullMethodName,
 		sharddpb.Data_Convert_FullMethodName,
+		sharddpb.Data_Describe_FullMethodName,
+		sharddpb.Data_Inspect_FullMethodName,
+		sharddpb.Data_BeginExport_FullMethodName,
+		sharddpb.Data_ReadExport_FullMethodName,
+		sharddpb.Data_KeepExport_FullMethodName,
 		sharddpb.Data_Scan_FullMethodName,
 		sharddpb.Data_Stream_FullMethodName,
 		sharddpb.Admin_Status_FullMethodName,
@@ -42,6 +47,10 @@ func leastRole(method string) certs.Role {
 
 	// A transaction locks keys, even if it only reads them.
 	case sharddpb.Data_Transact_FullMethodName:
+		return certs.Write
+
+	// Import asks for the admin role too, if it runs no command.
+	case sharddpb.Data_Import_FullMethodName:
 		return certs.Write
 
 	// A log shows arguments that no query need reveal, and Verify writes to logs.

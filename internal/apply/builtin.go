@@ -42,6 +42,9 @@ func (t *tx) runForNode(call *wire.Call) wire.Result {
 	if !t.begin(call.Key) {
 		return wire.Result{Status: wire.WrongShard}
 	}
+	if string(call.Operation) == wire.OpImport {
+		return t.importRows(call.Argument)
+	}
 	if string(call.Operation) == wire.OpDeliver {
 		var delivery pb.Delivery
 		if delivery.UnmarshalVT(call.Argument) != nil || len(delivery.GetRows()) == 0 {

@@ -49,6 +49,8 @@ func (s *Shard) query(db *statedb.DB, packed []byte, now base.Time, stale bool) 
 			answer.add(wire.Result{Status: wire.WrongShard})
 		case len(answer.Results) > base.MaxResultsBytes || t.evicted:
 			answer.add(wire.Result{Status: wire.Again})
+		case string(call.Operation) == wire.OpInspect:
+			answer.add(t.inspect(call.Argument))
 		case !stale && t.lockedOut(true):
 			answer.add(wire.Waited(wire.AwaitsLock, lockWait))
 		default:

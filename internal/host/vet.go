@@ -167,7 +167,8 @@ func (v vetting) scan(scan *sharddpb.Scan) *refusal.Error {
 // operation leaves a name that a later version might have to the shard. Were it refused here, a node
 // with an old build would fail calls that the shard's other replicas can serve.
 func (v vetting) operation(name []byte, query bool) *refusal.Error {
-	if !query && (wire.ForClients(name) || wire.ForNodes(name) && v.from == aNode) {
+	inspects := query && string(name) == wire.OpInspect && v.from == aNode
+	if inspects || !query && (wire.ForClients(name) || wire.ForNodes(name) && v.from == aNode) {
 		if v.machine.FSM() {
 			return refusal.New(refusal.Invalid, "machine %q is an FSM, which has no keys to lock, and takes no part in transactions", v.machine.Name())
 		}

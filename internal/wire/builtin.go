@@ -37,10 +37,15 @@ const (
 	// OpRetry and OpDiscard settle a message for an operator.
 	OpRetry   = "(retry)"
 	OpDiscard = "(discard)"
+	// OpImport runs some of an import's lines, with a pb.ImportRows.
+	OpImport = "(import)"
 )
 
 // OpMessages is the scan with which a node lists the messages that are overdue or have failed.
 const OpMessages = "(messages)"
+
+// OpInspect is the query with which a node reads all that is stored at a key, with a pb.InspectArgument.
+const OpInspect = "(inspect)"
 
 // BuiltIn reports whether name can only be that of a built-in operation.
 func BuiltIn[T ~string | ~[]byte](name T) bool { return len(name) > 0 && name[0] == '(' }
@@ -58,7 +63,7 @@ func ForClients[T ~string | ~[]byte](name T) bool {
 // ForNodes reports whether name is a built-in command that only a node may call.
 func ForNodes[T ~string | ~[]byte](name T) bool {
 	switch string(name) {
-	case OpDeliver, OpDelivered, OpRetire, OpRetired, OpAsk, OpResolve, OpForget, OpRetry, OpDiscard:
+	case OpDeliver, OpDelivered, OpRetire, OpRetired, OpAsk, OpResolve, OpForget, OpRetry, OpDiscard, OpImport:
 		return true
 	default:
 		return false

@@ -41,6 +41,7 @@ func mutants() []mutant {
 		barMutants(),
 		speedMutants(),
 		messageMutants(),
+		importMutants(),
 		transactionMutants(),
 		cutMutants(),
 		changeMutants(),

@@ -45,6 +45,7 @@ func TestMain(m *testing.M) {
 		"moodyd":   func() { moodyDaemon(context.Background(), "moodyd") },
 		"chattyd":  func() { shardd.Main(chatty()) },
 		"maild":    func() { shardd.Main(mail()) },
+		"cartd":    func() { shardd.Main(cart()) },
 		"laxd":     laxDaemon,
 		"shardctl": func() { os.Exit(int(cli.Execute(ctl.Command(), os.Args[1:]))) },
 	})

@@ -17,6 +17,8 @@ const (
 	// machineError is a handler's own error or panic. Its writes were undone.
 	machineError kind = "machine"
 	notApplied   kind = "not_applied"
+	// partlyApplied is an import that has stopped after loading some lines.
+	partlyApplied kind = "partly_applied"
 	// outcomeUnknown has the status that a proxy gives when it loses a reply, which means the same.
 	outcomeUnknown kind = "outcome_unknown"
 )
@@ -34,6 +36,9 @@ type failure struct {
 	Panicked bool   `json:"panicked,omitempty"`
 	// Index is the call of a transaction that failed so, counting from 0.
 	Index *uint32 `json:"index,omitempty"`
+	// Line is the one at which an import stopped, counting from 1, and Import is what it had done.
+	Line   uint64       `json:"line,omitempty"`
+	Import *view.Import `json:"import,omitempty"`
 }
 
 func (f *failure) Error() string { return f.Message }

@@ -48,6 +48,10 @@ var rules = map[string]struct {
 	"GET /v1/barred":                    {"/v1/barred", certs.Read},
 	"GET /v1/calls":                     {"/v1/calls", certs.Read},
 	"GET /v1/spaces/{space}/changes":    {"/v1/spaces/kv/changes", certs.Read},
+	"GET /v1/machines/{machine}":        {"/v1/machines/kv", certs.Read},
+	"GET /v1/spaces/{space}/inspect":    {"/v1/spaces/kv/inspect?key=k", certs.Read},
+	"GET /v1/spaces/{space}/export":     {"/v1/spaces/kv/export", certs.Read},
+	"POST /v1/spaces/{space}/import":    {"/v1/spaces/kv/import", certs.Write},
 	"POST /v1/transact":                 {"/v1/transact", certs.Write},
 	"POST /v1/spaces/{space}/call/{op}": {"/v1/spaces/kv/call/get?key=k", certs.Read},
 }

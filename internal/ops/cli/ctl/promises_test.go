@@ -20,7 +20,8 @@ func TestJSONFieldsAreAsRecorded(t *testing.T) {
 		"nodes": nodeView{}, "ops": operationView{}, "rebuild": rebuildView{}, "recover": recoveryView{},
 		"replicas": replicaView{}, "shards": shardView{}, "space": spaceView{}, "status": view.Status{},
 		"verify": verificationView{}, "version": cli.Build{}, "barred": barView{}, "messages": messageView{},
-		"settled": settledView{},
+		"settled": settledView{}, "inspect": view.Inspection{}, "import": view.Import{},
+		"changes": view.Change{}, "scan": resultView{},
 	}
 	datadriven.RunTest(t, "testdata/fields", func(_ *testing.T, d *datadriven.TestData) string {
 		return fields(reflect.TypeOf(views[d.Cmd]), "")

@@ -59,6 +59,7 @@ Exit codes:
 	}
 	section("Data", g.putCommand(), g.getCommand(), g.delCommand(), g.incrCommand(), g.scanCommand(),
 		g.watchCommand(), g.callCommand(), g.transactCommand(), g.lockCommand(), g.benchCommand())
+	section("Seeing and moving data", g.describeCommand(), g.inspectCommand(), g.exportCommand(), g.importCommand(), g.changesCommand())
 	section("Cluster", g.initCommand(), g.statusCommand(), g.nodesCommand(), g.nodeCommand(), g.spaceCommand(),
 		g.machinesCommand(), g.upgradeCommand(),
 		g.opsCommand(), g.balancerCommand(), g.barredCommand(), g.messagesCommand(), g.verifyCommand(), g.recoverCommand())

@@ -12,8 +12,10 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/internal/ops/cli"
 	"github.com/shardd/shardd/internal/ops/view"
+	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 // A scan's table is aligned in blocks, so that memory stays flat however many keys there are.
@@ -24,23 +26,27 @@ const (
 
 func (g *globals) scanCommand() *cobra.Command {
 	var (
-		prefix, after string
-		limit         int
+		prefix, after, query string
+		limit                int
 	)
 	cmd := &cobra.Command{
-		Use:   "scan SPACE",
-		Short: "List a space's keys in order, with their values",
+		Use:   "scan SPACE [JSON]",
+		Short: "List a space's keys in order, with their values or a query's results",
 		Long: `List a space's keys in order, with their values if its machine is kv. A hashed space is in the
 order of its hashes. A scan reads page by page, so it is not a snapshot of one moment.
 
-To go on where --limit ended a scan, give its last key to --after.`,
-		Example:           "  shardctl scan kv --prefix user/ --limit 10\n  shardctl scan kv --prefix user/ --limit 10 --after user/kim\n  shardctl scan kv -o json > kv.jsonl",
+To go on where --limit ended a scan, give its last key to --after.
+
+With --query it runs that query on each key, with JSON for its argument. A key for which that fails
+is listed with its error, and the command then exits 4.`,
+		Example:           "  shardctl scan kv --prefix user/ --limit 10\n  shardctl scan kv --prefix user/ --limit 10 --after user/kim\n  shardctl scan kv -o json > kv.jsonl\n  shardctl scan bank --query balance",
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 	}
 	cmd.Flags().StringVar(&prefix, "prefix", "", "only the keys that start with `P`")
 	cmd.Flags().StringVar(&after, "after", "", "start after `KEY`, in the space's own order")
 	cmd.Flags().IntVar(&limit, "limit", 0, "stop after `N` keys (default: no limit)")
+	cmd.Flags().StringVar(&query, "query", "", "run the query `OP` on each key, and show its result")
 	mode := addReadMode(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if limit < 0 {
@@ -48,6 +54,15 @@ To go on where --limit ended a scan, give its last key to --after.`,
 		}
 		if limit == 0 {
 			limit = math.MaxInt
+		}
+		if cmd.Flags().Changed("query") {
+			request := &sharddpb.ScanRequest{Operation: query, Prefix: []byte(prefix), Read: route.ReadOf(mode.consistency())}
+			if cmd.Flags().Changed("after") {
+				request.After = append([]byte{}, after...)
+			}
+			return g.runScanQuery(cmd, args, request, limit)
+		} else if len(args) > 1 {
+			return cli.Usagef("unexpected argument %q: a prefix goes after --prefix, and only --query OP takes JSON", args[1])
 		}
 		req := machine.ScanRequest{Keys: machine.Prefix(prefix), Read: mode.consistency()}
 		if cmd.Flags().Changed("after") {

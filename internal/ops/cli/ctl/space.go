@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,7 @@ func (g *globals) spaceCreateCommand() *cobra.Command {
 	var (
 		req     sharddpb.CreateSpaceRequest
 		splitAt cli.List
+		keep    retention
 		how     launch
 	)
 	cmd := &cobra.Command{
@@ -49,7 +51,7 @@ evenly whatever they look like, and gives up their order.`,
 			case given("replicas") && req.GetReplicas() == 0:
 				return cli.Usagef("--replicas must be 1 or more")
 			}
-			req.Name = args[0]
+			req.Name, req.KeepChangesMs = args[0], keep.milliseconds()
 			for _, key := range splitAt {
 				req.SplitAt = append(req.SplitAt, []byte(key))
 			}
@@ -64,6 +66,7 @@ evenly whatever they look like, and gives up their order.`,
 	flags.Uint32Var(&req.Replicas, "replicas", 0, "keep each shard on `N` nodes (default 3; with fewer nodes, it grows as they join)")
 	flags.Uint32Var(&req.Hash, "hash", 0, "spread keys by hash over `N` shards")
 	flags.Var(&splitAt, "split-at", "start a shard at each of the keys `K,K`")
+	flags.Var(&keep, "keep-changes", "keep its changes for this long, from 1s to 30d, for 'changes' to read (default: off)")
 	how.addNoWait(cmd)
 	cli.CompleteFlag(cmd, "machine", g.completer(machineNames))
 	return cmd
@@ -74,32 +77,35 @@ func (g *globals) spaceSetCommand() *cobra.Command {
 		replicas               uint32
 		splitBytes, mergeBytes cli.Size
 		splitRate              uint64
+		keep                   retention
 		yes                    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "set NAME",
-		Short: "Change a space's number of replicas, or when its shards split and merge",
-		Long: `Change a space's number of replicas, or when its shards split and merge.
+		Short: "Change a space's replicas, its splits and merges, or how long it keeps changes",
+		Long: `Change a space's number of replicas, when its shards split and merge, or how long it keeps changes.
 
 What is not given stays as it is. The command returns once the settings are recorded, and the
 balancer then works towards them. Lowering --replicas to 1 or 2 needs --yes, since so few cannot
-serve through the loss of a node.`,
+serve through the loss of a node. With --keep-changes it returns once every shard has that setting.`,
 		Example: `  shardctl space set users --replicas 5 && shardctl status --wait --full --timeout 10m
-  shardctl space set users --split-bytes 1GiB --merge-bytes 128MiB`,
+  shardctl space set users --split-bytes 1GiB --merge-bytes 128MiB
+  shardctl space set orders --keep-changes 24h`,
 		Args:              cli.ArgsFromUse,
 		ValidArgsFunction: g.completeFirst(spaceNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req := &sharddpb.SetSpaceRequest{
-				Name:       args[0],
-				Replicas:   ifGiven(cmd, "replicas", replicas),
-				SplitBytes: ifGiven(cmd, "split-bytes", splitBytes.Bytes),
-				MergeBytes: ifGiven(cmd, "merge-bytes", mergeBytes.Bytes),
-				SplitRate:  ifGiven(cmd, "split-rate", splitRate),
-				Confirm:    yes,
+				Name:          args[0],
+				Replicas:      ifGiven(cmd, "replicas", replicas),
+				SplitBytes:    ifGiven(cmd, "split-bytes", splitBytes.Bytes),
+				MergeBytes:    ifGiven(cmd, "merge-bytes", mergeBytes.Bytes),
+				SplitRate:     ifGiven(cmd, "split-rate", splitRate),
+				KeepChangesMs: ifGiven(cmd, "keep-changes", keep.milliseconds()),
+				Confirm:       yes,
 			}
 			switch {
-			case req.Replicas == nil && cmp.Or(req.SplitBytes, req.MergeBytes, req.SplitRate) == nil:
-				return cli.Usagef("say what to change: --replicas, --split-bytes, --merge-bytes or --split-rate")
+			case req.Replicas == nil && cmp.Or(req.SplitBytes, req.MergeBytes, req.SplitRate, req.KeepChangesMs) == nil:
+				return cli.Usagef("say what to change: --replicas, --split-bytes, --merge-bytes, --split-rate or --keep-changes")
 			case req.Replicas != nil && replicas == 0:
 				return cli.Usagef("--replicas must be 1 or more")
 			case req.SplitBytes != nil && splitBytes.Bytes == 0:
@@ -118,6 +124,7 @@ serve through the loss of a node.`,
 	flags.Var(&splitBytes, "split-bytes", "split a shard that grows past this size (256MiB in a new space)")
 	flags.Var(&mergeBytes, "merge-bytes", "merge cold neighbours that are under this size together, or never if 0 (32MiB in a new space)")
 	flags.Uint64Var(&splitRate, "split-rate", 0, "split a shard that stays above `N` calls a second, or never if 0 (50000 in a new space)")
+	flags.Var(&keep, "keep-changes", "keep its changes for this long, from 1s to 30d; 0 or off deletes them")
 	flags.BoolVar(&yes, "yes", false, "confirm that replicas are to be deleted, leaving fewer than three")
 	return cmd
 }
@@ -200,6 +207,9 @@ type spaceView struct {
 	SplitBytes uint64 `json:"split_bytes"`
 	MergeBytes uint64 `json:"merge_bytes"`
 	SplitRate  uint64 `json:"split_rate"`
+	// KeepChangesMs is zero unless the space keeps its changes.
+	KeepChangesMs uint64 `json:"keep_changes_ms"`
+	ChangeBytes   uint64 `json:"change_bytes"`
 }
 
 func viewSpace(status *sharddpb.SpaceStatus) spaceView {
@@ -208,15 +218,19 @@ func viewSpace(status *sharddpb.SpaceStatus) spaceView {
 		ID: s.GetId(), Name: s.GetName(), Machine: s.GetMachine(), Hashed: s.GetHashed(),
 		Replicas: status.GetReplicas(), Shards: status.GetShards(), Bytes: status.GetBytes(),
 		SplitBytes: status.GetSplitBytes(), MergeBytes: status.GetMergeBytes(), SplitRate: status.GetSplitRate(),
+		KeepChangesMs: status.GetKeepChangesMs(), ChangeBytes: status.GetChangeBytes(),
 	}
 }
 
-const spaceColumns = "NAME MACHINE KIND REPLICAS SHARDS SIZE SPLIT-BYTES MERGE-BYTES SPLIT-RATE"
+const spaceColumns = "NAME MACHINE KIND REPLICAS SHARDS SIZE SPLIT-BYTES MERGE-BYTES SPLIT-RATE KEEP-CHANGES"
 
 func (v spaceView) cells() []any {
 	kind := "range"
 	if v.Hashed {
 		kind = "hashed"
 	}
-	return []any{v.Name, v.Machine, kind, v.Replicas, v.Shards, byteSize(v.Bytes), byteSize(v.SplitBytes), byteSize(v.MergeBytes), v.SplitRate}
+	return []any{
+		v.Name, v.Machine, kind, v.Replicas, v.Shards, byteSize(v.Bytes), byteSize(v.SplitBytes), byteSize(v.MergeBytes), v.SplitRate,
+		retention(time.Duration(v.KeepChangesMs) * time.Millisecond),
+	}
 }

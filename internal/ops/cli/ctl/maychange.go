@@ -22,7 +22,7 @@ func mayChange(cmd *cobra.Command, args []string) bool {
 	}
 	switch strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ") {
 	case "get", "scan", "watch", "status", "nodes", "space list", "machines", "ops", "verify", "backup verify",
-		"shards", "replicas", "log", "version", "barred":
+		"shards", "replicas", "log", "version", "barred", "describe", "inspect", "export", "changes":
 		return false
 	case "balancer":
 		return len(args) > 0 || cmd.Flags().Changed("repair-after")

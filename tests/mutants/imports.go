@@ -1,0 +1,31 @@
+package main
+
+// importMutants break what has each line of an import take effect once, and an export show whole transactions.
+func importMutants() []mutant {
+	return []mutant{
+		{
+			name: "import-ignores-the-mark", file: "internal/apply/import.go",
+			old:    "row.GetLine() <= in.mark.GetLine()",
+			new:    "row.GetLine() < in.mark.GetLine()",
+			checks: []check{applier("AnImportThatComesAgain"), story("ImportedLinesRunOnce")},
+		},
+		{
+			name: "import-mark-lapses", file: "internal/apply/import.go",
+			old:    "Time: wire.Forever",
+			new:    "Time: t.meta().Time.Add(base.IdempotencyLife)",
+			checks: []check{applier("AnImportThatComesAgain")},
+		},
+		{
+			name: "import-ignores-a-lock", file: "internal/apply/import.go",
+			old:    "case in.lockedOut(false):",
+			new:    "case false:",
+			checks: []check{applier("AnImportWaitsForALock")},
+		},
+		{
+			name: "export-misses-a-committed-intent", file: "internal/dump/keys.go",
+			old:    "&& committed[string(lock.ID.Tag())]",
+			new:    "&& false",
+			checks: []check{applier("AnExportShowsWhatALockWillLeave")},
+		},
+	}
+}
