@@ -26,8 +26,9 @@ func newIntent(earlier [][]byte, key []byte) *intent {
 	var effect wire.Effect
 	var fields []cache.Field
 	for _, packed := range earlier {
-		in.earlierBytes += carriedBytes(packed, key)
+		in.earlierBytes += len(packed)
 		for effects := wire.ReadEffects(packed); effects.Next(&effect); {
+			in.earlierBytes += addedBytes(&effect, key)
 			switch {
 			case effect.Kind == wire.SetField || effect.Kind == wire.DeleteField:
 				fields = append(fields, cache.Field{Name: string(effect.Name), Value: effect.Value})
@@ -45,17 +46,23 @@ func newIntent(earlier [][]byte, key []byte) *intent {
 	return in
 }
 
-// carriedBytes is about the size of an intent in the delta that carries it out, where each key record names its key. A
-// delayed message takes two.
+// carriedBytes is about the size of an intent in the delta that carries it out.
 func carriedBytes(intent, key []byte) int {
 	bytes := len(intent)
 	var effect wire.Effect
 	for effects := wire.ReadEffects(intent); effects.Next(&effect); {
-		if effect.Kind == wire.PutKeyRecord {
-			bytes += recordBytes(key, effect.Record == wire.OutboxRecord && effect.Time != 0)
-		}
+		bytes += addedBytes(&effect, key)
 	}
 	return bytes
+}
+
+// addedBytes is about how much an intent's effect grows in that delta, where each key record names its key. A delayed
+// message takes two.
+func addedBytes(effect *wire.Effect, key []byte) int {
+	if effect.Kind != wire.PutKeyRecord {
+		return 0
+	}
+	return recordBytes(key, effect.Record == wire.OutboxRecord && effect.Time != 0)
 }
 
 // recordBytes is about what a key's message or timer takes in a delta, beyond its contents.
