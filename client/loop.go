@@ -10,6 +10,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/txn"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -97,6 +98,7 @@ func (l *loop) call(ctx context.Context, request *route.Request) route.Outcome {
 	if ctx.Err() != nil {
 		return route.Outcome{Err: route.Failed(false, ended(ctx))}
 	}
+	request.Trace = tracecontext.From(ctx)
 	if request.Kind == route.Query {
 		if report := calling.WaitReportFrom(ctx); report != nil {
 			return l.callReporting(ctx, request, report)

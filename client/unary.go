@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/waiting"
 )
 
@@ -129,7 +130,7 @@ func (c *Client) try(ctx context.Context, call unaryCall, address string, doubli
 		ctx, cancel = context.WithTimeout(ctx, attemptTimeout<<doublings)
 		defer cancel()
 	}
-	if err := call.attempt(p.meant(ctx), p); err != nil {
+	if err := call.attempt(tracecontext.Outgoing(p.meant(ctx)), p); err != nil {
 		return true, explain(address, err)
 	}
 	return true, nil

@@ -57,6 +57,7 @@ func (r *Replica) startRun(takesCommands bool) {
 	}
 	run.Leading, run.Ended, r.leader.errands.ended = r.leading(now), r.leader.errands.ended, nil
 	run.Bars = r.env.Bars
+	run.Tracing = r.tracing(applied)
 	run.Misread = r.schema.foreseen
 	run.Feeding = apply.Feeding{Term: r.seen.Term, PageBytes: r.env.ChangePageBytes, Followed: !r.leader.followers.Empty()}
 	if len(entries) > 0 {

@@ -25,6 +25,8 @@ type Env struct {
 	Machines definition.Machines
 	Logger   *slog.Logger
 	Host     Host
+	// Tracer is nil unless the node exports traces.
+	Tracer Tracer
 	// NewestFormat is the highest cluster version that the node's build can run.
 	NewestFormat base.ClusterVersion
 

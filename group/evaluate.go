@@ -53,6 +53,9 @@ func (r *Replica) nextEvaluation(applied base.Index) *job.Evaluation {
 	work := r.proposals.lend(r.env.EntryBytes)
 	work.Entry, work.Head = raft.EntryID{Index: status.Last + 1, Term: status.Term}, r.stamp()
 	work.Shortage = r.shortage()
+	if r.env.Tracer != nil {
+		work.Traces = sectionTraces(r.proposals.queued[:r.proposals.lentCount])
+	}
 	work.Scratch, work.WriteBytes = &r.env.scratch, r.env.WriteBytes
 	work.Directory, work.Room = r.env.Host.Directory(), apply.Room{Locks: r.env.totals.locks, Outboxes: r.env.totals.outboxes, Limit: r.env.AgendaBytes}
 	r.leader.timers.evaluating = r.timersNeedEntry()

@@ -71,6 +71,9 @@ func newReplica(env *Env, stored disk.Replica, meta apply.Meta) *Replica {
 	r := &Replica{env: env, group: stored.Group, self: self, meta: meta}
 	r.raft = raft.New(&env.Raft, self, meta.Config, stored.Log)
 	r.replies = replies{host: env.Host, group: r.group}
+	if env.Tracer != nil {
+		r.replies.trace = r.trace
+	}
 	r.members = members{env: env, group: r.group, self: self, raft: r.raft, seen: &r.seen}
 	// The IDs of reads start at random, so that a late answer to one from before a restart matches none.
 	r.reads.last = raft.ReadID(env.Raft.Rand.Uint64() >> 1)

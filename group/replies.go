@@ -3,6 +3,7 @@ package group
 import (
 	"fmt"
 
+	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/wire"
@@ -20,7 +21,7 @@ const requestOverhead = 256
 
 func (q request) size() int {
 	p := q.parcel
-	return requestOverhead + len(p.GetCommands()) + len(p.GetQueries()) + len(p.GetScan().GetArgument()) + len(p.GetWatch().GetKey()) +
+	return requestOverhead + len(p.GetTraces()) + len(p.GetCommands()) + len(p.GetQueries()) + len(p.GetScan().GetArgument()) + len(p.GetWatch().GetKey()) +
 		q.changes().SizeVT()
 }
 
@@ -38,6 +39,8 @@ type replies struct {
 	host         Host
 	group        base.GroupID
 	pendingBytes int
+	// trace is nil unless the node exports traces.
+	trace func(request, *sharddpb.Receipt, []apply.TracedRun)
 }
 
 // admit counts a new request, and reports whether it is within the limit. One that is alone always is.
@@ -51,12 +54,16 @@ func (rs *replies) admit(q request, limit int) bool {
 // pending reports whether any request waits for its first receipt.
 func (rs *replies) pending() bool { return rs.pendingBytes > 0 }
 
-func (rs *replies) send(q request, receipt *sharddpb.Receipt) {
+// send takes the runs of the request's traced handlers too, if it had any.
+func (rs *replies) send(q request, receipt *sharddpb.Receipt, runs ...apply.TracedRun) {
 	rs.pendingBytes -= q.size()
 	if rs.pendingBytes < 0 {
 		panic(fmt.Sprintf("shard %d: a request was answered twice", rs.group))
 	}
 	receipt.Id = q.parcel.GetId()
+	if rs.trace != nil {
+		rs.trace(q, receipt, runs)
+	}
 	q.reply(receipt)
 }
 

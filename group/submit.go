@@ -105,7 +105,7 @@ func (r *Replica) answer(q request, answer apply.Answer) {
 		r.debug(event.Misrouted)
 		receipt.Routes = r.env.Host.Routes(r.group)
 	}
-	r.replies.send(q, receipt)
+	r.replies.send(q, receipt, answer.Runs...)
 }
 
 // routesToLeader tells the sender of a read that needed the leader where that is, if it is not here.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shardd/shardd/group"
 	"github.com/shardd/shardd/internal/bar/slotdir"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/definition"
@@ -85,6 +86,10 @@ func startEngine(n *Node) (*engine, error) {
 		clockOffset:     inject.ClockOffset(n.running),
 	}
 	e.openSlots(n, contents.Bars)
+	var tracer group.Tracer
+	if n.traces != nil {
+		tracer = n.traces
+	}
 	e.host, err = host.New(host.Config{
 		Self:     n.self.Node,
 		Identity: n.disk.Identity(),
@@ -92,6 +97,7 @@ func startEngine(n *Node) (*engine, error) {
 		Tuning:   tuning,
 		Rand:     rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		Logger:   e.logger,
+		Tracer:   tracer,
 	}, contents, base.TimeOf(time.Now()).Add(e.clockOffset))
 	if err != nil {
 		return nil, errors.Join(err, e.slots.ReleaseCrashOutput())

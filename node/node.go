@@ -24,6 +24,7 @@ import (
 	"github.com/shardd/shardd/internal/memory"
 	"github.com/shardd/shardd/internal/ops/logs"
 	"github.com/shardd/shardd/internal/ops/metrics"
+	"github.com/shardd/shardd/internal/ops/traces"
 	"github.com/shardd/shardd/internal/ops/web"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
@@ -49,6 +50,8 @@ type Node struct {
 	joiner   *joiner
 	work     *metrics.Work
 	log      *logs.Queue
+	// traces is nil unless OpenTelemetry's variables ask for them.
+	traces *traces.Exporter
 	// These are nil unless Config.HTTP is set.
 	httpPort net.Listener
 	http     *web.Server
@@ -163,6 +166,8 @@ func open(ctx context.Context, config Config) (*Node, *net.TCPAddr, error) {
 	n.self.Survivor, n.self.Stop = n.survivor, n.fail
 	n.server = rpc.NewServer(n.self, n.joiner, listener)
 	n.server.Requests().Follow(n.work.Calls())
+	n.traces = traces.Start(n.running, config.Name, logger)
+	n.server.Trace(n.traces)
 	return n, bound, nil
 }
 

@@ -20,6 +20,7 @@ const (
 func (n *Node) supervise() {
 	defer close(n.done)
 	defer n.log.Close()
+	defer n.traces.Close()
 	n.survivor.obey()
 	engine := n.member()
 

@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/tap"
+
+	"github.com/shardd/shardd/internal/tracecontext"
 )
 
 // tap sees every call's headers, so a caller who is refused has cost no goroutine and no message.
@@ -17,6 +19,8 @@ func (s *Server) tap(ctx context.Context, call *tap.Info) (context.Context, erro
 
 func (s *Server) interceptUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 	defer func(began time.Time) { s.requests.Served(info.FullMethod, began, err) }(time.Now())
+	ctx, span := s.traces.BeginRequest(tracecontext.Incoming(ctx), info.FullMethod)
+	defer func() { span.End(err) }()
 	if sized, ok := request.(interface{ SizeVT() int }); ok {
 		meterOf(ctx).admitted(sized.SizeVT())
 	}

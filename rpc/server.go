@@ -15,6 +15,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/openfiles"
 	"github.com/shardd/shardd/internal/ops/metrics"
+	"github.com/shardd/shardd/internal/ops/traces"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/waiting"
@@ -46,6 +47,8 @@ type Server struct {
 	backend  atomic.Pointer[Backend]
 	gate     *peer.Gate
 	requests *metrics.Requests
+	// traces is nil unless the node exports them.
+	traces *traces.Exporter
 
 	// intake counts a request from its first byte until one of the budgets below takes it over.
 	intake *intake
@@ -116,6 +119,9 @@ func (s *Server) Listen(on net.Listener) {
 	pb.RegisterRecoveryServer(s.grpc, recoveryService{Server: s})
 	reflection.Register(s.grpc)
 }
+
+// Trace gives the server its node's exporter, which may be nil. It must come before Serve.
+func (s *Server) Trace(exporter *traces.Exporter) { s.traces = exporter }
 
 // Attach makes the server that of a member of a cluster. A node that already belongs to one calls
 // it before Serve, so that it never answers as empty.

@@ -50,6 +50,9 @@ func (s *Server) vet(parcel *sharddpb.Parcel) (*Backend, wire.Vetted, *refusal.E
 		return nil, wire.Vetted{}, s.shuttingDown()
 	}
 	vetted, refused := backend.Host.Vet(parcel)
+	if len(parcel.GetTraces()) > 0 {
+		vetted.Arrived = base.TimeOf(time.Now())
+	}
 	return backend, vetted, refused
 }
 

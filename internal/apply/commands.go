@@ -18,6 +18,8 @@ type Answer struct {
 	// Misrouted is set if the shard does not own some call's key.
 	Misrouted bool
 	Calls     int
+	// Runs has the handlers that ran for traced calls and messages, in order.
+	Runs []TracedRun
 }
 
 func (a *Answer) add(result wire.Result) {
@@ -110,7 +112,7 @@ func (t *tx) applyCommands(entry raft.Entry, awaited bool) (answers Answers, _ e
 	if awaited {
 		answers.Sections = make([]Answer, len(commands.Sections))
 	}
-	t.runCommands(commands, answers.Sections)
+	t.runCommands(commands, s.tracer.logged(entry.EntryID), answers.Sections)
 	return answers, t.storageFault(entry.Index)
 }
 
@@ -180,7 +182,7 @@ func (m *Meta) advance(head wire.Head) bool {
 // ahead of the shard's time as the horizon lies behind, which bounds how long a reply record is kept.
 func (m *Meta) latestBirth(head wire.Head) base.Time { return m.Time + (head.Stamp - head.Horizon) }
 
-func (t *tx) runCommands(commands wire.Commands, answers []Answer) {
+func (t *tx) runCommands(commands wire.Commands, traces [][]byte, answers []Answer) {
 	s := t.shard
 	t.evicted, t.unstamped = false, commands.Unstamped()
 	if s.meta.advance(commands.Head) {
@@ -193,7 +195,9 @@ func (t *tx) runCommands(commands wire.Commands, answers []Answer) {
 		if answers != nil {
 			answer = &answers[i]
 		}
+		s.tracer.beginSection(traces, i)
 		s.runSection(t, wire.ReadSection(packed), latestBirth, answer)
+		s.tracer.endSection(answer)
 	}
 	t.expireRecords()
 	s.meta.followHorizon()
@@ -222,7 +226,11 @@ func (s *Shard) runSection(t *tx, section wire.Section, latestBirth base.Time, a
 		} else if !settled {
 			op = s.operation(call.Operation, op)
 			t.fireKeyTimers()
+			if answer != nil {
+				s.tracer.beginCall(answer.Calls)
+			}
 			result = t.runCommand(op, &call)
+			s.tracer.endTurn()
 			if r == nil {
 				r = s.records.of(section.Client)
 			}

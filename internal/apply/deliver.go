@@ -69,6 +69,8 @@ func (t *tx) runMessage(d *pb.Delivery, encoded []byte, held *pb.ErrandResult) b
 		return false
 	}
 	t.mail.unattended, t.mail.cause = true, message.GetCause()
+	t.shard.tracer.beginMessage(message.GetTrace())
+	defer t.shard.tracer.endTurn()
 	result := t.runHandler(op, message.GetArgument())
 	t.mail.unattended, t.mail.cause = false, nil
 	switch {
@@ -116,6 +118,7 @@ func (t *tx) failureOf(result wire.Result) *pb.Failure {
 // passErrorOn sends a handler's error back to the sender, as a message, or else keeps the failed message here. Either
 // happens in the entry that raises the mark. It says why if it can do neither now.
 func (t *tx) passErrorOn(d *pb.Delivery, message *pb.Message, failure *pb.Failure) (obstacle string) {
+	message.Trace = t.shard.tracer.messageTrace(0)
 	if message.GetOnError() == "" {
 		message.FromSpace, message.FromKey = d.GetFromSpace(), d.GetFrom().GetKey()
 		t.keepFailed(message, describeFailure(failure))
@@ -126,6 +129,7 @@ func (t *tx) passErrorOn(d *pb.Delivery, message *pb.Message, failure *pb.Failur
 	}
 	t.post(outgoing{encoded: wire.Encode(&pb.Message{
 		To: d.GetFrom(), ToSpace: d.GetFromSpace(), Operation: message.GetOnError(), Argument: message.GetArgument(), Cause: failure,
+		Trace: message.GetTrace(),
 	})})
 	return ""
 }

@@ -18,6 +18,8 @@ type Work struct {
 	// Entry is the only place in the log at which the delta will be right.
 	Entry raft.EntryID
 	wire.Commands
+	// Traces has the packed traces of each section, or is nil if none has any.
+	Traces [][]byte
 	// Begun answers the first section's first calls, if earlier deltas have taken some.
 	Begun Answer
 	// MaxBytes is the size of effects and answers at which the delta ends, between two handlers.
@@ -159,8 +161,11 @@ func (t *tx) evaluateSections(work *Work) (done Evaluated) {
 	answer := work.Begun
 	// The delta may be dropped, and then the caller goes on from its own copy.
 	answer.Results = slices.Clip(answer.Results)
-	for _, packed := range work.Sections {
-		if !t.evaluateSection(packed, latestBirth, &answer) {
+	for i, packed := range work.Sections {
+		t.shard.tracer.beginSection(work.Traces, i)
+		finished := t.evaluateSection(packed, latestBirth, &answer)
+		t.shard.tracer.endSection(&answer)
+		if !finished {
 			if len(answer.Results) <= maxBegunBytes {
 				done.Begun = answer
 				done.Starved = len(done.Answers) == 0 && answer.Calls == work.Begun.Calls
@@ -226,7 +231,9 @@ func (t *tx) evaluateSection(packed []byte, latestBirth base.Time, answer *Answe
 				return false
 			}
 			op = t.shard.operation(call.Operation, op)
+			t.shard.tracer.beginCall(answer.Calls)
 			result = t.evaluateCall(op, &call)
+			t.shard.tracer.endTurn()
 		}
 		// A call that lacked room is not recorded, so that it runs when it comes again.
 		if !settled && result.Status != wire.Again {

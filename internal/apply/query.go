@@ -55,13 +55,16 @@ func (s *Shard) query(db *statedb.DB, packed []byte, now base.Time, stale bool) 
 			answer.add(wire.Waited(wire.AwaitsLock, lockWait))
 		default:
 			op = s.operation(call.Operation, op)
+			s.tracer.beginCall(answer.Calls)
 			answer.add(t.run(op, call.Argument))
+			s.tracer.endTurn()
 		}
 		if answer.Calls == 1 {
 			// The other results are often much like the first, so the buffer is sized for them at once.
 			answer.Results = slices.Grow(answer.Results, min((calls-1)*len(answer.Results), maxGuessedBytes))
 		}
 	}
+	s.tracer.endSection(&answer)
 	if t.fault != nil {
 		return Answer{}, fmt.Errorf("shard %d: %w", s.meta.Group, t.fault)
 	}

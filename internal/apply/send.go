@@ -72,7 +72,7 @@ func (t *tx) send(m definition.Message, runsOnce bool) {
 	to := t.receivingSpace(m)
 	encoded := wire.Encode(&pb.Message{
 		To: &pb.Address{Space: uint64(to.ID), Key: []byte(m.Key)}, ToSpace: to.Name,
-		Operation: m.Operation, Argument: m.Argument, OnError: m.OnError,
+		Operation: m.Operation, Argument: m.Argument, OnError: m.OnError, Trace: t.shard.tracer.messageTrace(m.Due),
 	})
 	t.spend(len(encoded) + recordBytes(t.key, m.Due != 0))
 	t.mail.sent = append(t.mail.sent, outgoing{encoded, m.Due})

@@ -25,6 +25,7 @@ type Shard struct {
 	supervisor Supervisor
 	tally      *Tally
 	auditor    func(Audit)
+	tracer     *tracer
 	// lastField is the name in the last write of a delta. Many writes in a row are to one field of different keys, and
 	// a name that they share is in the processor's cache when it is compared.
 	lastField string

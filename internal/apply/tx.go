@@ -85,6 +85,10 @@ func (t *tx) run(op *definition.Operation, argument []byte) wire.Result {
 // runHandler calls op on the key, and keeps its writes if it succeeds. The caller checks t.fault.
 func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 	t.prepare(op)
+	traced := t.shard.tracer.active()
+	if traced {
+		t.shard.tracer.beginRun(op, t.evaluation != nil)
+	}
 	result := abridged(t.callAudited(op, argument))
 	if len(result.Value) > base.MaxValueBytes {
 		t.invalid = fmt.Sprintf("its result is %d bytes, over the limit of %d", len(result.Value), base.MaxValueBytes)
@@ -112,6 +116,9 @@ func (t *tx) runHandler(op *definition.Operation, argument []byte) wire.Result {
 		t.keepEffects(op.Name)
 	}
 	t.resetWrites()
+	if traced {
+		t.shard.tracer.endRun(result)
+	}
 	return result
 }
 

@@ -31,6 +31,8 @@ type Config struct {
 	Tuning   Tuning
 	Rand     *rand.Rand
 	Logger   *slog.Logger
+	// Tracer is nil unless the node exports traces.
+	Tracer group.Tracer
 }
 
 // Host is one node's decisions.
@@ -83,7 +85,7 @@ func New(config Config, contents disk.Contents, now base.Time) (*Host, error) {
 	h := &Host{tuning: t, boot: config.Identity.Boot, self: group.Condition{Live: true}}
 	h.env = group.Env{
 		Tuning: t.Tuning, Node: config.Identity.Node, Name: config.Self.GetName(),
-		Machines: machines, Logger: config.Logger, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
+		Machines: machines, Logger: config.Logger, Tracer: config.Tracer, Host: neighbourhood{h}, Now: now, MaxDirtyBytes: t.DirtyBytes,
 		NewestFormat: layout.ClusterVersionOf(config.Self),
 		Raft: raft.Options{
 			ElectionTicks: t.ElectionTicks, Leases: config.Identity.Cluster.Leases(), Rand: config.Rand,

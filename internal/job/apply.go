@@ -38,6 +38,7 @@ type Run struct {
 	Journal apply.JournalLimit
 	Tidying apply.Tidying
 	Leading apply.Leading
+	Tracing apply.Tracing
 	// Ended is the errands that have come back since the last job.
 	Ended []agenda.Ending
 	// Evaluation may be nil.
@@ -101,8 +102,10 @@ func (r *Read) answer(j *Run, db *statedb.DB) (err error) {
 		r.Began = cmp.Or(r.Began, shard.Meta().Revision)
 		r.Page, r.Locked, err = shard.ScanCommitted(db, scan, now, r.Began)
 	case stale:
+		shard.TraceQueries(r.Parcel.GetTraces())
 		r.Answer, err = shard.QueryStale(db, r.Parcel.GetQueries(), now)
 	default:
+		shard.TraceQueries(r.Parcel.GetTraces())
 		r.Answer, err = shard.Query(db, r.Parcel.GetQueries(), now)
 	}
 	return err
@@ -122,6 +125,8 @@ func (j *Run) Run(d *disk.Disk) (err error) {
 	j.supervise(j)
 	defer j.endSupervision()
 	j.Shard.Lead(j.Leading)
+	j.Shard.Trace(j.Tracing)
+	defer j.Shard.Trace(apply.Tracing{})
 	for _, key := range j.Unwatch {
 		j.Shard.Unwatch(key)
 	}

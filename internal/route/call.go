@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -62,6 +63,8 @@ type Request struct {
 	// These are for an Await or a Pause.
 	Seen   base.Revision
 	Length time.Duration
+	// Trace is nil unless the call belongs to a trace.
+	Trace *tracecontext.Context
 }
 
 // Outcome is how a call ended.

@@ -25,6 +25,8 @@ type parcel struct {
 	bytes    int
 	// calls is in the section's order, with nil for those that have left.
 	calls []*Call
+	// traced is set if any of them belongs to a trace.
+	traced bool
 }
 
 // send makes one parcel from the front of pipe's queue.
@@ -41,7 +43,19 @@ func (r *Router) send(pipe *pipeline, n *node) {
 		r.fill(p, func(c *Call) bool { return c == first })
 		message.Read, message.Scan = first.Request.Read, first.Request.AskPage(pipe.shard.Space, r.opts.PageKeys)
 	}
+	if p.traced {
+		message.Traces = p.packTraces()
+	}
 	r.launch(p, message)
+}
+
+func (p *parcel) packTraces() (packed []byte) {
+	for i, c := range p.calls {
+		if c.Request.Trace != nil {
+			packed = wire.AppendCallTrace(packed, i, c.Request.Trace)
+		}
+	}
+	return packed
 }
 
 func (r *Router) newParcel(pipe *pipeline, n *node) (*parcel, *sharddpb.Parcel) {
@@ -77,6 +91,9 @@ func (r *Router) fill(p *parcel, belongs func(*Call) bool) {
 			continue
 		}
 		more := callOverhead + len(c.Request.Operation) + len(c.Request.Key) + len(c.Request.Argument) + len(c.Request.IdempotencyKey)
+		if c.Request.Trace != nil {
+			more, p.traced = more+wire.CallTraceBytes(c.Request.Trace), true
+		}
 		if count > 0 && size+more > min(r.opts.ParcelBytes, base.MaxParcelBytes) {
 			break
 		}

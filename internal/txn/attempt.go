@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"container/list"
 	"encoding/binary"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -24,12 +26,17 @@ type Transaction struct {
 	// standBacks counts the pauses that its throttle has had it make.
 	throttle   *Throttle
 	standBacks int
+	// trace is that of its commit and its other steps, and of the calls that have none of their own. It may be nil.
+	trace *tracecontext.Context
 }
 
 // New returns a transaction that has not begun. random draws IDs, so no two clients may ever share its seed.
 func New(calls route.Starter, random *rand.Rand, throttle *Throttle) *Transaction {
 	return &Transaction{calls: calls, rand: random, throttle: throttle}
 }
+
+// Trace makes the transaction part of a trace. It must come before the first attempt.
+func (t *Transaction) Trace(c *tracecontext.Context) { t.trace = c }
 
 // Attempt is one run of a transaction's function.
 type Attempt struct {
@@ -86,6 +93,7 @@ func (t *Transaction) Begin() *Attempt { return &Attempt{Transaction: t} }
 
 // start makes a call on the router.
 func (t *Transaction) start(request route.Request, then func(route.Outcome)) *route.Call {
+	request.Trace = cmp.Or(request.Trace, t.trace)
 	c := &route.Call{Request: request}
 	c.Notify = func() { then(c.Outcome) }
 	t.calls.Start(c)

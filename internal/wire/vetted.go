@@ -1,6 +1,9 @@
 package wire
 
-import sharddpb "github.com/shardd/shardd/proto"
+import (
+	"github.com/shardd/shardd/internal/base"
+	sharddpb "github.com/shardd/shardd/proto"
+)
 
 // Vetted is a parcel that this node has checked, or made itself.
 type Vetted struct {
@@ -10,4 +13,6 @@ type Vetted struct {
 	NewestOperation string
 	// BuiltIn is one of the built-in operations that it calls, if it calls any.
 	BuiltIn string
+	// Arrived is when it reached the node, if it has traces.
+	Arrived base.Time
 }

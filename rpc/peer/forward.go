@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func Forward[Response any](ctx context.Context, peers *Peers, to base.NodeID, ti
 		var none Response
 		return none, unreachable(peers.Name(to), err)
 	}
-	response, err := call(peers.self.onBehalf(peers.calling(ctx, to)), conn)
+	response, err := call(tracecontext.Outgoing(peers.self.onBehalf(peers.calling(ctx, to))), conn)
 	return response, Relay(peers.Name(to), err, does)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shardd/shardd/internal/certs"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/tracecontext"
 )
 
 // contentPolicy allows the dashboard its own files and API, and no way to turn a string into markup.
@@ -30,6 +31,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // guarded serves a route to the requests that may have it.
 func (h *handler) guarded(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if parents := r.Header.Values("Traceparent"); len(parents) > 0 {
+			r = r.WithContext(tracecontext.With(r.Context(), tracecontext.Parse(parents, r.Header.Values("Tracestate"))))
+		}
 		caller, err := h.admit(route, r)
 		if err == nil {
 			err = route.serve(w, r.WithContext(certs.WithCaller(r.Context(), certs.Caller{Identity: caller})))

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/tracecontext"
 	"github.com/shardd/shardd/internal/txn"
 	"github.com/shardd/shardd/machine"
 )
@@ -24,6 +25,7 @@ type Loop interface {
 
 // Run runs function until it has committed or failed for good.
 func Run(ctx context.Context, loop Loop, t *txn.Transaction, function func(machine.Txn) error) error {
+	t.Trace(tracecontext.From(ctx))
 	for {
 		if err := loop.Ended(ctx); err != nil {
 			return route.Failed(false, err)
@@ -81,9 +83,11 @@ type caller struct {
 }
 
 func (c caller) Call(ctx context.Context, req machine.Request) ([]byte, error) {
+	request := route.RequestOf(c.space, req)
+	request.Trace = tracecontext.From(ctx)
 	var outcome route.Outcome
 	stopped := c.attempt.loop.Do(ctx, func(done func()) func(error) {
-		return c.attempt.Call(route.RequestOf(c.space, req), func(o route.Outcome) {
+		return c.attempt.Call(request, func(o route.Outcome) {
 			outcome = o
 			done()
 		})
