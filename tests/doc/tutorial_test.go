@@ -36,6 +36,7 @@ func followTutorial(term *terminal) {
 	term.run(strings.Join(serve, "\n"), "")
 	term.follow(deploy, 1, `"alice"`)
 	term.refuse(`shardctl call concerts friday book '{"seat": "A1", "name": "alice"}'`, "the seat is taken")
+	term.run("shardctl inspect concerts friday", `(?s)A1.*alice`)
 
 	term.save("buy/main.go", term.listing(call, 0))
 	term.interrupt(1)
