@@ -66,7 +66,8 @@ func relayChanges(ctx context.Context, p peer, request *sharddpb.ChangesRequest,
 			return true, nil
 		}
 	}
-	if ended = errors.Is(err, io.EOF); ended || received > 1 {
+	ended = errors.Is(err, io.EOF)
+	if ended || received > 1 {
 		return ended, nil
 	}
 	return false, err

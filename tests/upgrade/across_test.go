@@ -15,8 +15,21 @@ import (
 	"github.com/shardd/shardd/tests/chaos/books"
 )
 
-func TestTransactionsAndMessagesWaitForTheClusterVersion(t *testing.T) {
+func TestTransactionsMessagesAndChangesWaitForTheClusterVersion(t *testing.T) {
 	r := newRig(t)
+	r.insist(r.old, "space", "create", "halves", "--split-at", "m")
+	// readChanges starts in the second shard, which does not own the empty key.
+	readChanges := func() error {
+		for _, err := range r.Client.Space("halves").Changes(r.ctx, machine.ChangesRequest{Keys: machine.Prefix("x"), From: machine.FromOldest}) {
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := readChanges(); err == nil || !strings.Contains(err.Error(), "needs cluster version 2") {
+		t.Fatalf("the feed should be refused by name, and its error is: %v", err)
+	}
 	// The meter must also build against the last release, so it cannot send. This daemon has a machine that does.
 	daemon, err := proctest.Faultd.Build(r.ctx, t.TempDir())
 	r.must(err)
@@ -63,6 +76,8 @@ func TestTransactionsAndMessagesWaitForTheClusterVersion(t *testing.T) {
 
 	r.expectVersion(version{Number: 1, Held: true})
 	r.insist(r.new, "upgrade", "--cluster")
+	r.insist(r.new, "space", "set", "halves", "--keep-changes", "1h")
+	r.must(readChanges())
 	r.must(transfer())
 	r.must(pay())
 	r.await("the payment to arrive", func() error {
