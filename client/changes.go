@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shardd/shardd/internal/feed"
+	"github.com/shardd/shardd/internal/feed/batches"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -26,7 +27,7 @@ func (s *Space) Changes(ctx context.Context, req machine.ChangesRequest) iter.Se
 		}
 	}
 	l := stepping{s.client.loops[rand.N(len(s.client.loops))]}
-	return feed.Batches(ctx, l, func() *feed.Reader { return feed.NewReader(l, s.name, req) })
+	return batches.Read(ctx, l, func() *feed.Reader { return feed.NewReader(l, s.name, req) })
 }
 
 // ChangesJSON is Changes for a caller that lacks the machine's Go types. A node reads the changes, and turns their fields

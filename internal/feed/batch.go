@@ -1,57 +1,12 @@
 package feed
 
 import (
-	"context"
 	"fmt"
-	"iter"
 
 	"github.com/shardd/shardd/internal/refusal"
-	"github.com/shardd/shardd/internal/txn/blocking"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 )
-
-// Batches is the Changes of a machine.Feed. Each loop over it takes a new reader, whose goroutine loop leads to.
-func Batches(ctx context.Context, loop blocking.Loop, newReader func() *Reader) iter.Seq2[machine.Batch, error] {
-	return func(yield func(machine.Batch, error) bool) {
-		r := newReader()
-		defer func() {
-			// If the step cannot be begun, the loop has ended, and the reader's calls with it.
-			_ = loop.Do(context.WithoutCancel(ctx), func(done func()) func(error) {
-				r.Close(nil)
-				done()
-				return func(error) {}
-			})
-		}()
-		for {
-			pages, err := next(ctx, loop, r)
-			var batch machine.Batch
-			if err == nil && !pages.Ended {
-				batch, err = pages.Decode()
-			}
-			if pages.Ended || !yield(batch, Named(err)) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func next(ctx context.Context, loop blocking.Loop, r *Reader) (pages Pages, err error) {
-	if err := loop.Ended(ctx); err != nil {
-		return pages, err
-	}
-	stopped := loop.Do(ctx, func(done func()) func(error) {
-		r.Next(func(given Pages, failure error) {
-			pages, err = given, failure
-			done()
-		})
-		return r.Close
-	})
-	if stopped != nil {
-		return Pages{}, stopped
-	}
-	return pages, err
-}
 
 // Decode unpacks the changes, whose values share the pages' memory. Any goroutine may call it.
 func (p Pages) Decode() (machine.Batch, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/apply"
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/feed"
+	"github.com/shardd/shardd/internal/feed/batches"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/machine"
 )
@@ -21,7 +22,7 @@ var lastHistory atomic.Uint64
 
 // Changes reads the space's changes, as [machine.Feed] describes. It needs [Options.KeepChanges].
 func (s *Space) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
-	return feed.Batches(ctx, memoryLoop{s.memory}, func() *feed.Reader { return feed.NewReader(memoryCalls{s.memory}, s.name, req) })
+	return batches.Read(ctx, memoryLoop{s.memory}, func() *feed.Reader { return feed.NewReader(memoryCalls{s.memory}, s.name, req) })
 }
 
 // Changes reads the changes of the cluster's one space, through every fault. It needs [Options.KeepChanges]. A feed that
@@ -32,7 +33,7 @@ func (c *Cluster) Changes(ctx context.Context, req machine.ChangesRequest) iter.
 
 // Changes is [Cluster.Changes] for this space.
 func (s *ClusterSpace) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
-	return feed.Batches(ctx, clusterLoop{s.cluster}, func() *feed.Reader {
+	return batches.Read(ctx, clusterLoop{s.cluster}, func() *feed.Reader {
 		s.cluster.current()
 		return s.cluster.trial.NewReader(s.name, req)
 	})

@@ -10,7 +10,7 @@ func TestDecisionsDoNoIO(t *testing.T) {
 	decisions := []string{
 		"./internal/raft", "./group", "./group/divergence", "./group/load", "./group/watch",
 		"./internal/bar", "./internal/host", "./internal/lineage", "./internal/route", "./internal/recovery",
-		"./internal/apply/agenda", "./internal/courier", "./internal/cut", "./internal/txn",
+		"./internal/apply/agenda", "./internal/courier", "./internal/cut", "./internal/txn", "./internal/feed", "./group/follow",
 		"./shardctl", "./shardctl/layout", "./shardctl/observe", "./shardctl/planner", "./shardctl/status", "./shardctl/words",
 	}
 	packages := list(t, append([]string{"-export", "-deps"}, decisions...)...)

@@ -24,8 +24,7 @@ func errandMutants() []mutant {
 		},
 		{
 			name: "sleep-through-a-timer", file: "group/timers.go",
-			old:    "alarm = min(due, cmp.Or(alarm, due))",
-			new:    "_ = cmp.Or(alarm, due)",
+			old:    "alarm = earlier(alarm, max(1, next.Add(-r.ahead())))",
 			checks: []check{seeds()},
 		},
 		{

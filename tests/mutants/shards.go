@@ -15,7 +15,7 @@ func shardMutants() []mutant {
 		},
 		{
 			name: "read-cache-outlives-a-checkpoint", file: "internal/apply/checkpoint.go",
-			old:    "s.DropReadCache()",
+			old:    "s.reads = cache.Reads{}",
 			new:    "",
 			checks: []check{seeds(), {"internal/apply", "^TestWhatQueriesKeep"}},
 		},

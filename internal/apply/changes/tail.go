@@ -1,11 +1,13 @@
 package changes
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
 	"sort"
-	"strings"
+	"sync"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/storage/statedb"
@@ -36,6 +38,25 @@ type Tail struct {
 type rows struct {
 	list  []row
 	bytes int
+	// runs are those of the largest size that the rows' data lies in.
+	runs []*fullRun
+}
+
+type fullRun [maxRunBytes]byte
+
+// spareRuns saves a busy shard from touching fresh memory for every change.
+var spareRuns = sync.Pool{New: func() any { return new(fullRun) }}
+
+// newRun returns memory for at least size bytes.
+func (rs *rows) newRun(size int) []byte {
+	size = max(size, min(max(rs.bytes, minRunBytes), maxRunBytes))
+	rs.bytes += size
+	if size != maxRunBytes {
+		return make([]byte, size)
+	}
+	run := spareRuns.Get().(*fullRun)
+	rs.runs = append(rs.runs, run)
+	return run[:]
 }
 
 // row is one change. Its data is its position, and then the packed change.
@@ -56,8 +77,7 @@ func (t *Tail) StartAfter(revision base.Revision) { t.from = revision }
 func (t *Tail) Add(bucket base.Time, revision base.Revision, position, packed []byte) {
 	size := len(position) + len(packed)
 	if size > len(t.run) {
-		t.run = make([]byte, max(size, min(max(t.unsaved.bytes/4, minRunBytes), maxRunBytes)))
-		t.unsaved.bytes += len(t.run)
+		t.run = t.unsaved.newRun(size)
 	}
 	data := append(append(t.run[:0:size], position...), packed...)
 	t.run = t.run[size:]
@@ -100,6 +120,9 @@ func (t *Tail) CachedBytes() int { return t.saved.bytes }
 func (t *Tail) DropCached() {
 	if list := t.saved.list; len(list) > 0 {
 		t.from = max(t.from, list[len(list)-1].revision)
+	}
+	for _, run := range t.saved.runs {
+		spareRuns.Put(run)
 	}
 	t.saved = rows{}
 }
@@ -152,17 +175,36 @@ func (c Checkpoint) WriteTo(batch *statedb.Batch, space base.SpaceID) {
 			batch.DeleteBucket(space, e.Bucket, e.Span)
 		}
 	}
-	sorted := make([]statedb.Change, len(c.rows.list))
-	for i, r := range c.rows.list {
-		sorted[i] = statedb.Change{Bucket: r.bucket, Position: base.Position(r.position()), Revision: r.revision, Packed: r.packed()}
+	for _, place := range c.rows.inStoredOrder() {
+		r := &c.rows.list[place.index]
+		batch.PutChange(space, statedb.Change{Bucket: r.bucket, Position: base.Position(r.position()), Revision: r.revision, Packed: r.packed()})
 	}
-	slices.SortFunc(sorted, func(a, b statedb.Change) int {
-		if a.Bucket != b.Bucket {
-			return cmp.Compare(a.Bucket, b.Bucket)
+}
+
+// place stands for a row while rows are sorted. Most are told apart by the first bytes of their positions, so the rows
+// themselves are seldom looked at.
+type place struct {
+	bucket base.Time
+	start  uint64
+	index  int
+}
+
+func (rs rows) inStoredOrder() []place {
+	places := make([]place, len(rs.list))
+	for i := range rs.list {
+		var start [8]byte
+		copy(start[:], rs.list[i].position())
+		places[i] = place{rs.list[i].bucket, binary.BigEndian.Uint64(start[:]), i}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		switch {
+		case a.bucket != b.bucket:
+			return cmp.Compare(a.bucket, b.bucket)
+		case a.start != b.start:
+			return cmp.Compare(a.start, b.start)
+		default:
+			return cmp.Or(bytes.Compare(rs.list[a.index].position(), rs.list[b.index].position()), a.index-b.index)
 		}
-		return cmp.Or(strings.Compare(string(a.Position), string(b.Position)), cmp.Compare(a.Revision, b.Revision))
 	})
-	for _, change := range sorted {
-		batch.PutChange(space, change)
-	}
+	return places
 }
