@@ -266,7 +266,7 @@ func (r limitedRig) checkBackups(t *testing.T, tenant *client.Client) {
 }
 
 func (r limitedRig) checkTransactions(t *testing.T, tenant *client.Client) {
-	for _, second := range []string{ownSpace, readSpace} {
+	for _, second := range []string{ownSpace, readSpace, otherSpace} {
 		err := tenant.Transact(r.ctx, func(txn machine.Txn) error {
 			if _, err := r.mail.send.Call(r.ctx, txn.Space(ownSpace), "home", letter{"", "tally", second}); err != nil {
 				return err

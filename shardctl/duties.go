@@ -8,10 +8,12 @@ import (
 	"github.com/shardd/shardd/shardctl/layout"
 )
 
-// Registered reports whether this node has the newest layout that it has heard of, and is a member in it.
+// Announced returns the highest version of the layout that any node has said it has.
+func (c *Controller) Announced() uint64 { return c.directory.announced }
+
+// Registered reports whether this node is a member, as its copy of the layout has it.
 func (c *Controller) Registered() bool {
-	l := c.layout
-	return l.Version >= c.directory.announced && l.Nodes[c.view.Self] != nil && !l.Retired(c.view.Self)
+	return c.layout.Nodes[c.view.Self] != nil && !c.layout.Retired(c.view.Self)
 }
 
 // VotesIn yields the shards that count on this node for a majority, the controller's too. It leaves out those that are being

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -36,7 +37,9 @@ type readiness struct {
 	// caughtUp stays set until the next absence. Until it is set, why says what is lacking.
 	caughtUp bool
 	why      *refusal.Error
-	shards   map[base.GroupID]*catchingUp
+	// layout is the version that the peers had when the node came back. It does not wait for later ones, which may never stop coming.
+	layout uint64
+	shards map[base.GroupID]*catchingUp
 }
 
 // catchingUp is one shard's part in that.
@@ -86,6 +89,10 @@ func (h *Host) TickReadiness(uptime time.Duration) {
 
 // catchUp gives a read to each replica that needs one, and returns what the node still waits for, or nil.
 func (h *Host) catchUp() *refusal.Error {
+	h.readiness.layout = cmp.Or(h.readiness.layout, h.control.Announced())
+	if h.control.Version() < h.readiness.layout {
+		return refusal.New(refusal.Unavailable, "the node has yet to get the layout that its peers have")
+	}
 	if !h.control.Registered() {
 		return refusal.New(refusal.Unavailable, "the node has yet to find itself among the cluster's members: see `shardctl status`")
 	}
