@@ -113,6 +113,7 @@ func wantedRole(method string) certs.Role {
 	case strings.HasPrefix(service, "grpc."), slices.Contains([]string{
 		"Hello", "Locate", "Call", "Convert", "Scan", "Stream", "Status", "GetBalancer", "ListBars", "ListCallStats", "ListMessages",
 		"ListNodes", "ListSpaces", "ListShards", "ListReplicas", "ListOperations", "ListMachines",
+		"Changes", "Describe", "Inspect", "BeginExport", "ReadExport", "KeepExport",
 	}, name):
 		return certs.Read
 	case name == "Transact":

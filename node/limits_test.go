@@ -43,7 +43,7 @@ func startLimited(t *testing.T) limitedRig {
 	r.startAll()
 	r.init()
 	for _, name := range []string{ownSpace, readSpace, otherSpace} {
-		r.createSpace(&sharddpb.CreateSpaceRequest{Name: name, Machine: "mail", Replicas: 1})
+		r.createSpace(&sharddpb.CreateSpaceRequest{Name: name, Machine: "mail", Replicas: 1, KeepChangesMs: uint64(time.Hour.Milliseconds())})
 	}
 	r.certs = t.TempDir()
 	holder := certs.Identity{Name: "tenant", Spaces: map[string]certs.Role{ownSpace: certs.Admin, readSpace: certs.Read}}
@@ -91,6 +91,11 @@ func requestsAbout(shard *sharddpb.ShardStatus) map[string]proto.Message {
 		sharddpb.Data_Locate_FullMethodName:          &sharddpb.LocateRequest{Space: name},
 		sharddpb.Data_Call_FullMethodName:            query,
 		sharddpb.Data_Scan_FullMethodName:            &sharddpb.ScanRequest{Space: name, Operation: "inbox"},
+		sharddpb.Data_Changes_FullMethodName:         &sharddpb.ChangesRequest{Space: name},
+		sharddpb.Data_Inspect_FullMethodName:         &sharddpb.InspectRequest{Space: name, Key: []byte("sender")},
+		sharddpb.Data_BeginExport_FullMethodName:     &sharddpb.BeginExportRequest{Space: name},
+		sharddpb.Data_KeepExport_FullMethodName:      &sharddpb.KeepExportRequest{Space: name, Cut: 1, End: true},
+		sharddpb.Data_Import_FullMethodName:          &sharddpb.ImportRequest{Space: name, Id: "i", FirstLine: 1, Lines: []byte(`{"key":"i","fields":{"mood":"new"}}` + "\n")},
 		sharddpb.Data_Convert_FullMethodName:         &sharddpb.ConvertRequest{Call: query},
 		sharddpb.Data_Transact_FullMethodName:        &sharddpb.TransactRequest{Calls: []*sharddpb.CallRequest{{Space: ownSpace, Operation: "inbox"}, query}},
 		sharddpb.Admin_ListShards_FullMethodName:     &sharddpb.ListShardsRequest{Space: name},
@@ -125,6 +130,8 @@ func TestLimitedCertificateOnEveryRPC(t *testing.T) {
 	t.Run("backups", func(t *testing.T) { r.checkBackups(t, tenant) })
 	t.Run("transactions", func(t *testing.T) { r.checkTransactions(t, tenant) })
 	t.Run("a name that is used again", func(t *testing.T) {
+		// A drop waits for the space's messages.
+		must(r.mail.setMood.Call(r.ctx, r.nodes[0].Client().Space(otherSpace), otherSpace+"-away", "back"))(t)
 		r.finish(r.admin().DropSpace(r.ctx, &sharddpb.DropSpaceRequest{Name: ownSpace}))
 		r.createSpace(&sharddpb.CreateSpaceRequest{Name: ownSpace, Machine: "mail", Replicas: 1})
 		must(r.mail.setMood.Call(r.ctx, tenant.Space(ownSpace), "k", "new"))(t)
@@ -159,6 +166,9 @@ func (r limitedRig) checkMessages(t *testing.T, tenant *client.Client) {
 		}
 	}
 	r.awaitStuck("", 3)
+	// This one stays in its sender's outbox, where an inspection finds it.
+	must(r.mail.setMood.Call(r.ctx, node.Space(otherSpace), otherSpace+"-away", "away"))(t)
+	must(r.mail.send.Call(r.ctx, tenant.Space(ownSpace), "sender", letter{otherSpace, otherSpace + "-away", "later"}))(t)
 	r.eventually("the status names the other space", func() bool {
 		return strings.Contains(must(r.admin().Status(r.ctx))(t).String(), otherSpace)
 	})
@@ -199,6 +209,8 @@ func (r limitedRig) checkMethods(t *testing.T) {
 		}
 	}
 	want(conns[0], sharddpb.Admin_ReadLog_FullMethodName, &sharddpb.ReadLogRequest{Shard: uint64(base.ControllerGroup)}, codes.PermissionDenied)
+	want(conns[0], sharddpb.Data_Describe_FullMethodName, &sharddpb.DescribeRequest{Machine: "mail"}, codes.OK)
+	want(conns[0], sharddpb.Data_Describe_FullMethodName, &sharddpb.DescribeRequest{Machine: "kv"}, codes.PermissionDenied)
 	want(conns[0], sharddpb.Data_Locate_FullMethodName, &sharddpb.LocateRequest{Space: "unmade"}, codes.PermissionDenied)
 	if spaces, _ := r.ask(conns[1], sharddpb.Admin_ListSpaces_FullMethodName, &emptypb.Empty{}); !strings.Contains(spaces, readSpace) {
 		t.Errorf("the list of spaces lacks the certificate's own: %q", spaces)
@@ -263,6 +275,10 @@ func (r limitedRig) checkBackups(t *testing.T, tenant *client.Client) {
 	view.Space = own
 	_, err := r.ask(r.rawTLS(0, r.certs), sharddpb.Admin_Export_FullMethodName, &sharddpb.ExportRequest{Space: own, Cut: cut.GetCut(), View: view})
 	wantError(t, err, "PermissionDenied")
+	for _, named := range []string{ownSpace, otherSpace} {
+		_, err = r.ask(r.rawTLS(0, r.certs), sharddpb.Data_ReadExport_FullMethodName, &sharddpb.ReadExportRequest{Space: named, Cut: cut.GetCut(), View: view})
+		wantError(t, err, "PermissionDenied")
+	}
 }
 
 func (r limitedRig) checkTransactions(t *testing.T, tenant *client.Client) {

@@ -82,6 +82,29 @@ func (c limitedCall) admitExport(ctx context.Context, request *sharddpb.ExportRe
 	})
 }
 
+func (c limitedCall) admitReadExport(ctx context.Context, request *sharddpb.ReadExportRequest) error {
+	if err := c.admitName(request.GetSpace()); err != nil {
+		return err
+	}
+	return c.admitShard(ctx, request.GetView())
+}
+
+// admitDescribe allows the machines that serve the certificate's spaces.
+func (c limitedCall) admitDescribe(ctx context.Context, request *sharddpb.DescribeRequest) error {
+	return c.onLoop(ctx, func(host Host) *refusal.Error {
+		for name := range c.holder.Spaces {
+			if space, exists := host.Controller().Space(name); exists && space.Machine == request.GetMachine() {
+				return nil
+			}
+		}
+		if !host.Controller().Directory().Complete {
+			return refusal.New(refusal.Unavailable, "node %s has yet to hear of every space: try another", c.server.self.Node.GetName())
+		}
+		return refusal.New(refusal.Denied, "machine %.128q serves none of the spaces that certificate %.64q is limited to: use another certificate",
+			request.GetMachine(), c.holder.Name)
+	})
+}
+
 // admitSettle needs the role at both ends of the message. Its ID names only the end at which it is kept.
 func (c limitedCall) admitSettle(ctx context.Context, request *sharddpb.SettleMessageRequest) error {
 	id, ok := wire.ParseMessageID(request.GetId())

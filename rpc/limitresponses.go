@@ -61,3 +61,12 @@ func (c limitedCall) trimMessages(list *sharddpb.ListMessagesResponse) {
 		return c.lacks(m.GetFromSpace()) || c.lacks(m.GetToSpace())
 	})
 }
+
+// trimInspection leaves it known that the key has sent a message to another space, but not where to, or what was said there.
+func (c limitedCall) trimInspection(found *sharddpb.InspectResponse) {
+	for _, m := range found.GetOutbox() {
+		if c.lacks(m.GetToSpace()) {
+			m.ToSpace, m.ToKey, m.Why = "", nil, ""
+		}
+	}
+}

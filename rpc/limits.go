@@ -47,8 +47,17 @@ func limitOf(method string) *limit {
 	case sharddpb.Data_Locate_FullMethodName,
 		sharddpb.Data_Scan_FullMethodName,
 		sharddpb.Data_Changes_FullMethodName,
+		sharddpb.Data_Import_FullMethodName,
+		sharddpb.Data_BeginExport_FullMethodName,
+		sharddpb.Data_KeepExport_FullMethodName,
 		sharddpb.Data_Call_FullMethodName:
 		return &limit{admit: admitting(limitedCall.admitSpace)}
+	case sharddpb.Data_ReadExport_FullMethodName:
+		return &limit{admit: admitting(limitedCall.admitReadExport)}
+	case sharddpb.Data_Inspect_FullMethodName:
+		return &limit{admit: admitting(limitedCall.admitSpace), trim: trimming(limitedCall.trimInspection)}
+	case sharddpb.Data_Describe_FullMethodName:
+		return &limit{admit: admitting(limitedCall.admitDescribe)}
 	case sharddpb.Admin_ListReplicas_FullMethodName,
 		sharddpb.Admin_ReadLog_FullMethodName,
 		sharddpb.Admin_Verify_FullMethodName:

@@ -78,10 +78,10 @@ func (h *handler) routes() []route {
 		{pattern: "GET /v1/barred", needs: certs.Read, limited: true, serve: h.barred},
 		// A machine's figures add up all its spaces.
 		{pattern: "GET /v1/calls", needs: certs.Read, serve: h.callStats},
-		{pattern: "GET /v1/machines/{machine}", needs: certs.Read, serve: h.describe},
-		{pattern: "GET /v1/spaces/{space}/inspect", needs: certs.Read, serve: h.inspect},
-		{pattern: "GET /v1/spaces/{space}/export", needs: certs.Read, serve: h.export},
-		{pattern: "POST /v1/spaces/{space}/import", needs: certs.Write, serve: h.importLines},
+		{pattern: "GET /v1/machines/{machine}", needs: certs.Read, limited: true, serve: h.describe},
+		{pattern: "GET /v1/spaces/{space}/inspect", needs: certs.Read, limited: true, serve: h.inspect},
+		{pattern: "GET /v1/spaces/{space}/export", needs: certs.Read, limited: true, serve: h.export},
+		{pattern: "POST /v1/spaces/{space}/import", needs: certs.Write, limited: true, serve: h.importLines},
 		// The Data service knows which operations are commands, and refuses those to a reader.
 		{pattern: "POST /v1/spaces/{space}/call/{op}", needs: certs.Read, limited: true, serve: h.call},
 		{pattern: "GET /v1/spaces/{space}/scan", needs: certs.Read, limited: true, serve: h.scan},
