@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/client"
 	"github.com/shardd/shardd/machine/kv"
 	"github.com/shardd/shardd/node"
+	sharddpb "github.com/shardd/shardd/proto"
 )
 
 // BenchmarkWrites measures all that a write costs, from a client over loopback to a synced log, on a node with no
@@ -26,10 +27,11 @@ func BenchmarkWrites(b *testing.B) {
 	defer n.Close()
 	_, err = n.Client().Admin().Init(ctx, client.InitOptions{Nodes: 1})
 	check(err)
+	check(n.Client().Admin().EnsureSpace(ctx, &sharddpb.CreateSpaceRequest{Name: "writes", Machine: "kv"}))
 	c, err := client.Dial(ctx, client.Config{Endpoints: []string{n.Address()}})
 	check(err)
 	defer c.Close()
-	store, value := kv.NewStore(c.Space("kv")), make([]byte, 128)
+	store, value := kv.NewStore(c.Space("writes")), make([]byte, 128)
 	_, err = store.Put(ctx, "first", value)
 	check(err)
 
