@@ -21,8 +21,16 @@ type feeds struct {
 }
 
 // mayHaveLost reports whether any change may have expired, or not have been kept.
-func (f *feeds) mayHaveLost(ws *writeLog) bool {
-	return f.shortest == 0 || ws.latest.Sub(ws.earliest) >= f.shortest/2
+func (w *world) mayHaveLost() bool {
+	if w.oracle.writes.ofKey == nil {
+		return w.feeds.shortest == 0
+	}
+	latest := w.oracle.writes.latest
+	for _, n := range w.nodes {
+		latest = max(latest, n.wall.at(w.now))
+	}
+	// A shard's time may have run on from its latest entry, for all of the run.
+	return latest.Add(w.now).Sub(w.oracle.writes.earliest) >= w.feeds.shortest
 }
 
 // keepAtFirst returns the setting with which the main space is made.
@@ -78,7 +86,7 @@ func (w *world) judgeEnd(i int, r *subscription) {
 	lost := errors.Is(r.err, machine.ErrCursorTooOld) || errors.Is(r.err, machine.ErrChangesNotKept)
 	switch {
 	case r.err == nil:
-	case !lost || !w.feeds.mayHaveLost(&w.oracle.writes):
+	case !lost || !w.mayHaveLost():
 		w.fail("a reader of changes failed: %v", r.err)
 	default:
 		w.subscribe(i)

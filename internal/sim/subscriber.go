@@ -80,7 +80,7 @@ func (s *subscriber) wants(key string) bool {
 }
 
 func (s *subscriber) take(batch machine.Batch) {
-	if s.cursor == "" && (s.from != machine.FromOldest || s.feeds.mayHaveLost(&s.oracle.writes)) {
+	if s.cursor == "" && (s.from != machine.FromOldest || s.mayHaveLost()) {
 		s.latest = s.oracle.writes.counts()
 	}
 	s.cursor = batch.Cursor()
