@@ -27,6 +27,16 @@ type follower struct {
 // bytes is the follower's share of the budget for watches. Its page takes no more than its ask.
 func (f follower) bytes() int { return 2 * f.size() }
 
+// hasRoomFor leaves half of the budget for watches to the calls that wait, so that readers cannot hold those up.
+func (e *Env) hasRoomFor(f follower) bool {
+	return e.followerBytes+f.bytes() <= e.WatchBytes/2 && e.watchBytes+f.bytes() <= e.WatchBytes
+}
+
+func (e *Env) countFollower(bytes int) {
+	e.watchBytes += bytes
+	e.followerBytes += bytes
+}
+
 // moveTo notes that the follower has no change to get up to a revision.
 func (f follower) moveTo(revision base.Revision) {
 	f.page.Revision, f.page.Spans[0].Revision = uint64(revision), uint64(revision)
@@ -57,19 +67,28 @@ func (r *Replica) answerChanges(w read, answer changes.Answer) {
 		r.reads.awaitConfirmation(w)
 	case !answer.Idle || !w.changes().GetFollow() || w.cancelled:
 		r.replies.send(w.request, &sharddpb.Receipt{Changes: answer.Page})
-	case r.env.watchBytes+f.bytes() > r.env.WatchBytes:
+	case !r.env.hasRoomFor(f):
 		r.debug(event.TooManyWatches)
-		r.replies.refuse(w.request, refusal.New(refusal.Busy, "node %s has more readers waiting for changes than its budget allows", r.env.Name))
+		r.turnFollowerAway(f)
 	default:
 		r.holdFollower(f)
 	}
+}
+
+// turnFollowerAway has a reader ask again later. One that has been moved on hears of that first, or its cursor would grow old.
+func (r *Replica) turnFollowerAway(f follower) {
+	if asked := f.changes().GetSpans(); len(asked) > 1 || asked[0].GetRevision() != f.page.GetRevision() {
+		r.replies.send(f.request, &sharddpb.Receipt{Changes: f.page})
+		return
+	}
+	r.replies.refuse(f.request, refusal.New(refusal.Busy, "node %s has more readers waiting for changes than its budget allows", r.env.Name))
 }
 
 // holdFollower follows wakeFollowers, so that the others have got as far as this one.
 func (r *Replica) holdFollower(f follower) {
 	token, ask := f.parcel.GetWatch().GetToken(), f.changes()
 	r.cancelFollower(token)
-	r.env.watchBytes += f.bytes()
+	r.env.countFollower(f.bytes())
 	r.leader.followers.Add(&follow.Follower[follower]{
 		Token: token, Keys: base.Span{Start: base.Position(ask.GetKeyStart()), End: base.Position(ask.GetKeyEnd())},
 		Ends: r.env.Now.Add(r.meta.Changes.HoldFor()), Caller: f,
@@ -86,7 +105,7 @@ func (r *Replica) wakeFollowers(written apply.Written) {
 	for _, woken := range table.Changed(written.Keys) {
 		r.debug(event.FollowerWoken)
 		f, first := woken.Caller, woken.Caller.changes()
-		r.env.watchBytes -= f.bytes()
+		r.env.countFollower(-f.bytes())
 		f.moveTo(table.Through)
 		f.parcel.Parcel = &sharddpb.Parcel{Id: f.parcel.GetId(), Watch: &sharddpb.Watch{Token: woken.Token, Changes: &sharddpb.ChangesAsk{
 			KeyStart: first.GetKeyStart(), KeyEnd: first.GetKeyEnd(), History: first.GetHistory(), MaxBytes: first.GetMaxBytes(), Spans: f.page.GetSpans(),
@@ -113,7 +132,7 @@ func (r *Replica) releaseFollowers()           { r.endFollowers(r.leader.followe
 func (r *Replica) endFollowers(ended []*follow.Follower[follower]) {
 	for _, held := range ended {
 		f := held.Caller
-		r.env.watchBytes -= f.bytes()
+		r.env.countFollower(-f.bytes())
 		f.moveTo(r.leader.followers.Through)
 		f.reply(&sharddpb.Receipt{Id: f.parcel.GetId(), Changes: f.page})
 	}

@@ -57,7 +57,7 @@ func (r *Replica) checkpoint() {
 	if c.untold {
 		r.life.shard.Saved()
 		c.untold, r.memory.justSaved = false, true
-		r.memory.setCached(r.env, r.life.shard.ReadCacheBytes())
+		r.memory.count(r.env, r.life.shard) // A split or a merge has dropped its agenda, and no job may follow.
 	}
 	if r.memory.cacheExpired(r.env, r.raft.Asleep()) {
 		r.life.shard.DropReadCache()

@@ -57,6 +57,8 @@ type Env struct {
 	totals       memoryTotals
 	backlogBytes int
 	watchBytes   int
+	// followerBytes is the part of watchBytes that readers of changes hold.
+	followerBytes int
 }
 
 // Host is what a replica may ask about the world around it.
