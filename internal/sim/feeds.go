@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
 	"github.com/shardd/shardd/shardctl"
@@ -144,5 +145,8 @@ func (w *world) finishFeeds() {
 		s.expectCopyOf(fresh)
 		w.reach(feedReplayed)
 	}
-	fresh.read(w.clients[0], true, func(next func()) { w.after(0, next) })
+	// With a small budget for watches, the reader would leave waiting calls no room, and those keep their shards awake.
+	if w.tuning.WatchBytes == host.DefaultTuning().WatchBytes {
+		fresh.read(w.clients[0], true, func(next func()) { w.after(0, next) })
+	}
 }
