@@ -48,6 +48,7 @@ func sessions() []session {
 			term.follow("README.md#your-own-machine", 0, `^50\n\[30,20\]\n$`)
 			term.follow("docs/transactions.md#from-other-languages", 0, `^\[25,25\]\n\[20,30\]\n$`)
 			term.follow("docs/transactions.md#overdue-and-failed-messages", 0, "^$")
+			term.follow("docs/changes.md#the-change-feed", 0, `(?s)bob.*alice.*deposit`)
 			term.follow("docs/upgrades.md#versions", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
 		}},
 		{"three hosts", func(term *terminal) {
