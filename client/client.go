@@ -13,7 +13,7 @@ import (
 
 	"github.com/shardd/shardd/internal/calling"
 	"github.com/shardd/shardd/internal/inject"
-	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/route/pager"
 	sharddpb "github.com/shardd/shardd/proto"
 )
 
@@ -74,7 +74,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	for range loopsFor(runtime.GOMAXPROCS(0)) {
 		c.loops = append(c.loops, startLoop(c.life, c.directory, local, inject.ClockOffset(ctx)))
 	}
-	route.SharePager(ctx, c.loops.call)
+	pager.Share(ctx, c.loops.call)
 	return c, nil
 }
 

@@ -28,6 +28,7 @@ import (
 	"github.com/shardd/shardd/internal/ops/web"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/route/pager"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -58,7 +59,7 @@ type Node struct {
 
 	// client and its pager are set, or Start has failed, once dialled is closed.
 	client  *client.Client
-	pager   route.Pager
+	pager   pager.Func
 	dialled chan struct{}
 
 	// running ends when the node begins to stop.
@@ -194,7 +195,7 @@ func (n *Node) start(ctx context.Context, bound *net.TCPAddr) error {
 	defer cancel()
 	local := &calling.Local{Node: base.NodeID(n.self.Node.GetId()), Submit: n.server.Submit, Dial: n.self.Dial}
 	var err error
-	n.client, err = client.Dial(calling.WithLocal(route.WithPager(ctx, &n.pager), local), client.Config{Endpoints: []string{own.String()}})
+	n.client, err = client.Dial(calling.WithLocal(pager.Into(ctx, &n.pager), local), client.Config{Endpoints: []string{own.String()}})
 	if err != nil {
 		return fmt.Errorf("the node cannot reach its own port: %w", err)
 	}

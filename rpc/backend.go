@@ -11,6 +11,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/route/pager"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -65,7 +66,7 @@ type Backend struct {
 	Transactor machine.Transactor
 	Changes    func(ctx context.Context, space string, request machine.ChangesRequest) iter.Seq2[machine.Batch, error]
 	// Page reads a page of a scan through it.
-	Page route.Pager
+	Page pager.Func
 	// StageSnapshot takes in the snapshots that other nodes send.
 	StageSnapshot peer.Stage
 	// Ready runs on the loop, and returns why the node should not be sent clients, or nil.

@@ -9,6 +9,7 @@ import (
 	"github.com/shardd/shardd/internal/definition"
 	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/route/pager"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -122,7 +123,7 @@ func scanOf(space base.Space, request *sharddpb.ScanRequest) (*route.Scan, error
 }
 
 // fill reads until the reply is full, the scan is done, or it is time to answer.
-func (p *scanPage) fill(ctx context.Context, read route.Pager, answerAt time.Time) (*sharddpb.ScanResponse, error) {
+func (p *scanPage) fill(ctx context.Context, read pager.Func, answerAt time.Time) (*sharddpb.ScanResponse, error) {
 	scan := p.request.Scan
 	for {
 		scan.Limit = p.limit - len(p.rows)

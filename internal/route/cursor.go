@@ -1,7 +1,6 @@
 package route
 
 import (
-	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
@@ -53,22 +52,4 @@ func (s *Scan) Space() base.SpaceID { return s.space }
 
 func (s *Scan) checksum(packed []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(s.Start)), crc32.IEEETable, packed)
-}
-
-// Pager carries out one Page request, as a client does for its own scans.
-type Pager func(context.Context, *Request) Outcome
-
-type pagerKey struct{}
-
-// WithPager returns a context that has client.Dial store the client's Pager in to. A node serves scans a page at a
-// time, so it must hold the Scan itself, which the client's iterators hide.
-func WithPager(ctx context.Context, to *Pager) context.Context {
-	return context.WithValue(ctx, pagerKey{}, to)
-}
-
-// SharePager gives pager to whoever asked for it with WithPager.
-func SharePager(ctx context.Context, pager Pager) {
-	if to, ok := ctx.Value(pagerKey{}).(*Pager); ok {
-		*to = pager
-	}
 }
