@@ -26,7 +26,7 @@ type browser struct {
 	lastID  int
 }
 
-// browse opens url. The test fails if the page throws, or breaks its content policy.
+// browse opens url. The test fails if the page throws, breaks its content policy, or sends anything but GET.
 func browse(t *testing.T, url string) *browser {
 	theirIn, in, err := os.Pipe()
 	must(in, err)(t)
@@ -60,6 +60,7 @@ func browse(t *testing.T, url string) *browser {
 	b.session = b.send("Target.attachToTarget", object{"targetId": target, "flatten": true}).SessionID
 	b.send("Runtime.enable", object{})
 	b.send("Log.enable", object{})
+	b.send("Network.enable", object{})
 	b.send("Emulation.setDeviceMetricsOverride", object{"width": 1280, "height": 860, "deviceScaleFactor": 1, "mobile": false})
 	b.send("Page.navigate", object{"url": url})
 	return b
@@ -88,13 +89,17 @@ func (b *browser) send(method string, params object) result {
 		var message struct {
 			ID     int
 			Method string
-			Params struct{ Entry struct{ Source string } }
+			Params struct {
+				Entry   struct{ Source string }
+				Request struct{ Method string }
+			}
 			Result result
 			Error  json.RawMessage
 		}
 		must(line, json.Unmarshal(line[:len(line)-1], &message))(b.t)
 		switch {
-		case message.Error != nil, message.Method == "Runtime.exceptionThrown", message.Params.Entry.Source == "security":
+		case message.Error != nil, message.Method == "Runtime.exceptionThrown", message.Params.Entry.Source == "security",
+			cmp.Or(message.Params.Request.Method, "GET") != "GET":
 			b.t.Fatalf("%s", line)
 		case message.ID == b.lastID:
 			return message.Result
@@ -136,6 +141,8 @@ func (b *browser) click(selector string) {
 // photograph saves the page in the directory that SCREENSHOTS names, if it names one.
 func (b *browser) photograph(name string) {
 	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
-		must(b, os.WriteFile(filepath.Join(dir, name+".png"), b.send("Page.captureScreenshot", object{}).Data, 0o644))(b.t)
+		clip := object{"x": 0, "y": 0, "width": 1280, "height": json.RawMessage(b.eval("document.documentElement.scrollHeight")), "scale": 1}
+		picture := b.send("Page.captureScreenshot", object{"clip": clip, "captureBeyondViewport": true})
+		must(b, os.WriteFile(filepath.Join(dir, name+".png"), picture.Data, 0o644))(b.t)
 	}
 }

@@ -4,12 +4,15 @@ import { el, link } from './dom.js';
 
 // A key may have thousands of bytes. shardctl prints it whole.
 const maxKeyLength = 96;
+const maxTextLength = 2000;
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
 export const unknown = '–';
 export const number = (n) => whole.format(n);
 export const rate = (n) => compact.format(Math.round(n));
+export const fineRate = (n) => (n > 0 && n < 10 ? Math.max(n, 0.1).toFixed(1) : rate(n));
+export const latency = (seconds) => (seconds < 0.01 ? `${(1000 * seconds).toFixed(2)} ms` : duration(1000 * seconds));
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const load = (shard) => shard.reads_per_second + shard.writes_per_second;
 export const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
@@ -26,13 +29,51 @@ export function duration(ms) {
   return `${Math.round(ms / 60_000)} min`;
 }
 
+// time leaves the date out if it is today's.
+export function time(written) {
+  const at = new Date(written);
+  return at.toDateString() === new Date().toDateString() ? at.toLocaleTimeString() : at.toLocaleString();
+}
+
 const hex = (char, digits) => char.codePointAt(0).toString(16).padStart(digits, '0');
 
-// key shows a field or its _base64 twin, with escapes for what is invisible or reorders text.
+const shortened = (string, length) => (string.length > length ? `${string.slice(0, length)}…` : string);
+
+// printable has escapes for what is invisible or reorders text.
+export const printable = (string) => string.replace(/\p{C}/gu, (char) => `\\u{${hex(char, 2)}}`);
+
+// text shows what a user wrote, such as an error or a value, which may have megabytes.
+export const text = (string) => printable(shortened(string, maxTextLength));
+
+// lines is text for indented JSON, whose own line breaks stay.
+export const lines = (string) => shortened(string, 4 * maxTextLength).split('\n').map(printable).join('\n');
+
+// key shows a field or its _base64 twin.
 export function key(object, field) {
-  const text = object[field]?.replace(/\p{C}/gu, (char) => `\\u{${hex(char, 2)}}`) ??
+  const written = field in object ? printable(object[field]) :
     atob(object[`${field}_base64`]).replace(/[^ -~]/g, (char) => `\\x${hex(char, 2)}`);
-  return el('span.key.mono', text.length > maxKeyLength ? `${text.slice(0, maxKeyLength)}…` : text);
+  return el('span.key.mono', shortened(written, maxKeyLength));
+}
+
+// escapedKey returns the same as a part of a URL, which can hold any bytes.
+export function escapedKey(object, field) {
+  return field in object ? encodeURIComponent(object[field].toWellFormed()) :
+    atob(object[`${field}_base64`]).replace(/[^a-z0-9]/gi, (char) => `%${hex(char, 2)}`);
+}
+
+// unescaped leaves the escapes in place if they are not those of UTF-8.
+export function unescaped(escaped) {
+  try {
+    return decodeURIComponent(escaped);
+  } catch {
+    return escaped;
+  }
+}
+
+export const keyAddress = (space, escaped) => `#key=${encodeURIComponent(space)}/${escaped}`;
+
+export function keyLink(space, object, field = 'key') {
+  return link(keyAddress(space, escapedKey(object, field)), el('span.mono', `${space}/`), key(object, field));
 }
 
 export function span(shard) {

@@ -1,16 +1,24 @@
 // Polls the node and keeps the page up to date.
 
-import { readCluster, readReplicas, Refusal } from './api.js';
+import { readBars, readCalls, readCluster, readMessages, readReplicas, Refusal, settled } from './api.js';
 import { byID, el, show } from './dom.js';
+import { chooseKey, lookUp, suggestSpaces } from './key.js';
+import { showCalls } from './machines.js';
 import { showSpaces } from './map.js';
 import { showBusiest, showHealth, showNodes, showOperations, showTotals } from './panels.js';
 import { showShard } from './shard.js';
+import { showBars, showMessages } from './trouble.js';
 
 const pollMs = 1000;
 // Listing shards costs the controller time, so a large cluster is asked less often.
 const shardsPerPollMs = 2.5;
+// Listing messages wakes every shard, so it is done less often still, and only while there may be some.
+const minMessagesPollMs = 5000;
+const messagesPollMsPerShard = 30;
 
 let cluster = null;
+// limited is set if the page's certificate is limited to some spaces.
+let limited = false;
 // chosen is the shard that the address names, with what is known of its replicas.
 let chosen = null;
 
@@ -33,7 +41,7 @@ async function refreshCluster() {
   show(byID('notices'), cluster.local && el('p.notice.warn',
     'The controller cannot be reached, so this is the layout as this node last knew it, without leaders, sizes or load. ',
     'Shards may still be serving: choose one to ask its replicas.'));
-  for (const part of [showHealth, showTotals, showNodes, showBusiest, showOperations]) part(cluster);
+  for (const part of [showHealth, showTotals, showNodes, showBusiest, showOperations, suggestSpaces]) part(cluster);
   showChoice();
   return Math.max(pollMs, cluster.shards.length / shardsPerPollMs);
 }
@@ -62,6 +70,28 @@ async function refreshReplicas() {
   return pollMs;
 }
 
+async function refreshCalls() {
+  if (!cluster) return 0.1 * pollMs;
+  const [calls, bars] = await Promise.all([limited ? null : settled(readCalls()), settled(readBars())]);
+  if (calls) {
+    limited = calls.error?.code === 'denied';
+    showCalls(calls);
+  }
+  showBars(bars);
+  return 2 * pollMs;
+}
+
+// The status has a note for any message that is overdue or has failed, but not for a limited certificate.
+async function refreshMessages() {
+  if (!cluster) return 0.1 * pollMs;
+  if (!limited && !cluster.local && !cluster.status.notes.some((note) => note.includes('shardctl messages'))) {
+    showMessages({ messages: [] });
+    return pollMs;
+  }
+  showMessages(await settled(readMessages()));
+  return Math.max(minMessagesPollMs, cluster.status.shards * messagesPollMsPerShard);
+}
+
 function showChoice() {
   if (!cluster) return;
   showSpaces(cluster, byID('filter').value.trim().toLowerCase(), chosen?.id);
@@ -76,6 +106,8 @@ function choose() {
 }
 
 addEventListener('hashchange', () => {
+  chooseKey();
+  if (/^#(key=|no-key)/.test(location.hash)) return;
   choose();
   refreshReplicas();
 });
@@ -84,6 +116,13 @@ byID('filter').addEventListener('input', showChoice);
 byID('filter').addEventListener('keydown', ({ key, target }) => {
   if (key === 'Enter' && /^\d+$/.test(target.value.trim())) location.hash = `shard=${target.value.trim()}`;
 });
+byID('key-form').addEventListener('submit', (event) => {
+  event.preventDefault();
+  lookUp();
+});
 choose();
+chooseKey();
 poll(refreshCluster);
 poll(refreshReplicas);
+poll(refreshCalls);
+poll(refreshMessages);

@@ -23,7 +23,7 @@ function facts(shard, cluster) {
     fact('Space', shard.space, el('span.faint', ` · epoch ${shard.epoch}`, shard.pinned && ' · pinned')),
     fact('Keys', format.span(shard)),
     !cluster.local && fact('Load', `${format.size(shard.bytes)} · ${format.rate(shard.reads_per_second)} reads/s · ${format.rate(shard.writes_per_second)} writes/s`),
-    ('hot_key' in shard || 'hot_key_base64' in shard) && fact('Hot key', format.key(shard, 'hot_key')));
+    ('hot_key' in shard || 'hot_key_base64' in shard) && fact('Hot key', format.keyLink(shard.space, shard, 'hot_key')));
 }
 
 // A replica's lag is the entries that some replica knows to be committed, and it has not applied.
