@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 
@@ -61,13 +62,11 @@ func (h *handler) messages(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 	}
-	ctx, cancel := p.begin(w, r)
-	defer cancel()
-	listed, err := h.admin.ListMessages(ctx, &sharddpb.ListMessagesRequest{Space: p.Get("space")})
-	if err != nil {
-		return failedRead(err)
-	}
-	w.Header().Set(moreHeader, strconv.FormatBool(listed.GetMore()))
-	reply(w, http.StatusOK, view.List(listed.GetMessages(), view.OfMessage))
-	return nil
+	return persist(h, w, r, p, func(ctx context.Context) ([]view.Message, error) {
+		listed, err := h.admin.ListMessages(ctx, &sharddpb.ListMessagesRequest{Space: p.Get("space")})
+		if err == nil {
+			w.Header().Set(moreHeader, strconv.FormatBool(listed.GetMore()))
+		}
+		return view.List(listed.GetMessages(), view.OfMessage), err
+	})
 }

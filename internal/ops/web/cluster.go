@@ -63,7 +63,7 @@ func (h *handler) operations(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// answer replies with what ask returns. Like shardctl, it asks again through an election.
+// answer serves a question that the node can also answer from its own knowledge, if it is asked to with local.
 func answer[View any](h *handler, w http.ResponseWriter, r *http.Request, known []string,
 	ask func(ctx context.Context, p params, local bool) (View, error),
 ) error {
@@ -75,11 +75,16 @@ func answer[View any](h *handler, w http.ResponseWriter, r *http.Request, known 
 	if err != nil {
 		return err
 	}
+	return persist(h, w, r, p, func(ctx context.Context) (View, error) { return ask(ctx, p, local) })
+}
+
+// persist replies with what ask returns. Like shardctl, it asks again through an election.
+func persist[View any](h *handler, w http.ResponseWriter, r *http.Request, p params, ask func(context.Context) (View, error)) error {
 	ctx, cancel := p.begin(w, r)
 	defer cancel()
 	var cause error = refusal.New(refusal.Unavailable, "the node did not answer within %v: allow longer with timeout=", p.timeout)
 	for {
-		v, err := ask(ctx, p, local)
+		v, err := ask(ctx)
 		switch {
 		case err == nil:
 			reply(w, http.StatusOK, v)

@@ -52,6 +52,7 @@ var rules = map[string]struct {
 	"GET /v1/spaces/{space}/inspect":    {"/v1/spaces/kv/inspect?key=k", certs.Read},
 	"GET /v1/spaces/{space}/export":     {"/v1/spaces/kv/export", certs.Read},
 	"POST /v1/spaces/{space}/import":    {"/v1/spaces/kv/import", certs.Write},
+	"GET /v1/openapi.json":              {"/v1/openapi.json", certs.Read},
 	"POST /v1/transact":                 {"/v1/transact", certs.Write},
 	"POST /v1/spaces/{space}/call/{op}": {"/v1/spaces/kv/call/get?key=k", certs.Read},
 }

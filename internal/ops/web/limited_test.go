@@ -19,7 +19,7 @@ var openToLimited = []string{
 	"GET /healthz", "GET /readyz", "GET /{$}", "GET /dashboard/{file}",
 	"GET /v1/status", "GET /v1/nodes", "GET /v1/shards", "GET /v1/shards/{shard}/replicas", "GET /v1/ops", "GET /v1/messages",
 	"POST /v1/transact", "POST /v1/spaces/{space}/call/{op}",
-	"GET /v1/spaces/{space}/scan", "POST /v1/spaces/{space}/scan/{op}", "GET /v1/spaces/{space}/changes", "GET /v1/barred",
+	"GET /v1/spaces/{space}/scan", "POST /v1/spaces/{space}/scan/{op}", "GET /v1/spaces/{space}/changes", "GET /v1/barred", "GET /v1/openapi.json",
 	"GET /v1/machines/{machine}", "GET /v1/spaces/{space}/inspect", "GET /v1/spaces/{space}/export", "POST /v1/spaces/{space}/import",
 }
 

@@ -20,6 +20,7 @@ func TestOnRealProcesses(t *testing.T) {
 	t.Run("a scan pages", r.testScan)
 	t.Run("a list of messages says that there are more", r.testMoreMessages)
 	t.Run("a feed resumes", r.testChanges)
+	t.Run("replies fit the OpenAPI document", r.testOpenAPI)
 	t.Run("the example in Python", r.testPython)
 	t.Run("a stopped reader holds up no shutdown", r.testStoppedReader)
 	t.Run("a node that is down is named", r.testMissingNode)

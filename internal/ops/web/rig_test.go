@@ -90,11 +90,13 @@ func (r *rig) split(t *testing.T, space, at string) {
 func (r *rig) request(t *testing.T, node int, line, body string) *http.Request {
 	method, path, _ := strings.Cut(line, " ")
 	request := must(http.NewRequestWithContext(r.ctx, method, r.urls[node]+path, strings.NewReader(body)))(t)
-	if query := request.URL.Query(); strings.HasPrefix(path, "/v1/") && !query.Has("timeout") {
+	request.Header.Set("Content-Type", "application/json")
+	if strings.HasSuffix(request.URL.Path, "/import") || strings.HasSuffix(request.URL.Path, "/export") {
+		request.Header.Set("Content-Type", "application/jsonl")
+	} else if query := request.URL.Query(); strings.HasPrefix(path, "/v1/") {
 		query.Set("timeout", "2m")
 		request.URL.RawQuery = query.Encode()
 	}
-	request.Header.Set("Content-Type", "application/json")
 	request.Close = true // The node may be restarted before the next.
 	return request
 }

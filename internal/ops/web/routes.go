@@ -69,6 +69,7 @@ func (h *handler) routes() []route {
 		{pattern: "GET /{$}", needs: certs.Read, limited: true, serve: h.page},
 		{pattern: "GET /dashboard/{file}", needs: certs.Read, limited: true, serve: h.asset},
 
+		{pattern: "GET /v1/openapi.json", needs: certs.Read, limited: true, serve: h.openAPI},
 		{pattern: "GET /v1/status", needs: certs.Read, limited: true, serve: h.status},
 		{pattern: "GET /v1/nodes", needs: certs.Read, limited: true, serve: h.nodes},
 		{pattern: "GET /v1/shards", needs: certs.Read, limited: true, serve: h.shards},
