@@ -53,14 +53,16 @@ func (r *lineReader) next() ([]byte, error) {
 }
 
 func (r *lineReader) appendLine() error {
-	for start := len(r.buffer); len(r.buffer)-start <= maxLineBytes; {
+	for start := len(r.buffer); ; {
 		part, err := r.from.ReadSlice('\n')
 		r.buffer = append(r.buffer, part...)
+		if len(r.buffer)-start > maxLineBytes {
+			return errLongLine
+		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 	}
-	return errLongLine
 }
 
 // hashLines adds lines to an import's default ID. A file keeps that if it is saved again with a byte order mark, with
