@@ -60,6 +60,26 @@ func TestALineThatIsCutShortIsNotSent(t *testing.T) {
 	}
 }
 
+// idleOnce is a stream's pause.
+type idleOnce struct{ over bool }
+
+func (i *idleOnce) Read([]byte) (int, error) {
+	if i.over {
+		return 0, io.EOF
+	}
+	i.over = true
+	return 0, ErrIdle
+}
+
+func TestAnIdleStreamEndsARequestBetweenLines(t *testing.T) {
+	r := newLineReader(io.MultiReader(strings.NewReader("1\n2"), new(idleOnce), strings.NewReader("2"), new(idleOnce), strings.NewReader("2\n")))
+	for _, want := range []string{"1\n", "222\n"} {
+		if got, _ := r.next(); string(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestTheDefaultIDFollowsTheLinesAndTheirNumbers(t *testing.T) {
 	id := func(text string) string {
 		_, tally, err := importFrom(t, "", strings.NewReader(text))

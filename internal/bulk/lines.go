@@ -18,14 +18,20 @@ const (
 	maxLineBytes = 28 << 20
 )
 
+// ErrIdle is for a slow stream to return now and then. The lines that it has given are then loaded without waiting for
+// more, and it is read again.
+var ErrIdle = errors.New("the input is idle")
+
 var errLongLine = fmt.Errorf("it is longer than the limit of %d bytes: an import takes JSON Lines, with one row to a line", maxLineBytes)
 
 // lineReader cuts a stream into the lines of one request after another.
 type lineReader struct {
 	from *bufio.Reader
 	// read counts the lines that have been returned.
-	read   uint64
+	read uint64
+	// buffer has whole bytes of lines, and then the start of another.
 	buffer []byte
+	whole  int
 }
 
 func newLineReader(from io.Reader) *lineReader {
@@ -35,34 +41,24 @@ func newLineReader(from io.Reader) *lineReader {
 // next returns some whole lines, which are good until the next call. With an error, io.EOF at the end, it returns those
 // that came before it.
 func (r *lineReader) next() ([]byte, error) {
-	r.buffer = r.buffer[:0]
-	for lines := 0; lines < fullLines && len(r.buffer) < fullBytes; lines++ {
-		start := len(r.buffer)
-		err := r.appendLine()
-		if err != nil && !errors.Is(err, io.EOF) {
-			return r.buffer[:start], err
-		}
-		if len(r.buffer) > start {
-			r.read++
-		}
-		if err != nil {
-			return r.buffer, err
-		}
-	}
-	return r.buffer, nil
-}
-
-func (r *lineReader) appendLine() error {
-	for start := len(r.buffer); ; {
+	r.buffer, r.whole = append(r.buffer[:0], r.buffer[r.whole:]...), 0
+	for lines := 0; lines < fullLines && r.whole < fullBytes; {
 		part, err := r.from.ReadSlice('\n')
 		r.buffer = append(r.buffer, part...)
-		if len(r.buffer)-start > maxLineBytes {
-			return errLongLine
+		switch begun := len(r.buffer) - r.whole; {
+		case begun > maxLineBytes:
+			return r.buffer[:r.whole], errLongLine
+		case err == nil, errors.Is(err, io.EOF) && begun > 0:
+			r.whole, r.read, lines = len(r.buffer), r.read+1, lines+1
 		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return err
+		switch {
+		case errors.Is(err, ErrIdle) && lines > 0:
+			return r.buffer[:r.whole], nil
+		case err != nil && !errors.Is(err, ErrIdle) && !errors.Is(err, bufio.ErrBufferFull):
+			return r.buffer[:r.whole], err
 		}
 	}
+	return r.buffer[:r.whole], nil
 }
 
 // hashLines adds lines to an import's default ID. A file keeps that if it is saved again with a byte order mark, with

@@ -83,7 +83,7 @@ func (s *session) importLines(ctx context.Context, job bulk.Import, in lineSourc
 		}
 		bar.set(int64(bytes), in.size, caption)
 	}
-	tally, err := job.From(ctx, in.interruptible(ctx))
+	tally, err := job.From(ctx, in.reader(ctx))
 	bar.stop()
 	v := view.OfImport(tally)
 	switch {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shardd/shardd/internal/bulk"
 	"github.com/shardd/shardd/internal/ops/cli"
 )
 
@@ -67,17 +69,63 @@ func spool(from io.Reader) (lineSource, error) {
 	return in, err
 }
 
-// interruptible returns a reader that gives up when ctx ends. A silent pipe would otherwise hold the command for ever.
-func (in lineSource) interruptible(ctx context.Context) io.Reader {
+// idleInterval is how long lines that have come through a pipe may wait for others.
+const idleInterval = 500 * time.Millisecond
+
+// reader returns one that no silent pipe can hold up.
+func (in lineSource) reader(ctx context.Context) io.Reader {
 	if in.regular {
 		return in.Reader
 	}
-	reader, writer := io.Pipe()
-	context.AfterFunc(ctx, func() { writer.CloseWithError(errors.New(whyEnded(ctx))) })
-	// Nothing can end a read of standard input, so the process's exit is what ends this goroutine.
-	go func() {
-		_, err := io.Copy(writer, in.Reader)
-		writer.CloseWithError(err)
-	}()
-	return reader
+	return &pipeReader{ctx: ctx, from: in.Reader, idle: time.Tick(idleInterval), buffer: make([]byte, 64<<10)}
+}
+
+// pipeReader gives up when its context ends, and returns bulk.ErrIdle at intervals.
+type pipeReader struct {
+	ctx    context.Context
+	from   io.Reader
+	idle   <-chan time.Time
+	buffer []byte
+	// reading is nil unless a read into buffer is under way. last is what is left of the one before.
+	reading chan piece
+	last    piece
+}
+
+type piece struct {
+	data []byte
+	err  error
+}
+
+func (p *pipeReader) Read(into []byte) (int, error) {
+	if len(p.last.data) == 0 && p.last.err == nil {
+		if err := p.await(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(into, p.last.data)
+	p.last.data = p.last.data[n:]
+	if n > 0 {
+		return n, nil
+	}
+	return 0, p.last.err
+}
+
+func (p *pipeReader) await() error {
+	if p.reading == nil {
+		p.reading = make(chan piece, 1)
+		// Nothing can end a read of standard input, so the process's exit may be what ends this goroutine.
+		go func(done chan<- piece) {
+			n, err := p.from.Read(p.buffer)
+			done <- piece{p.buffer[:n], err}
+		}(p.reading)
+	}
+	select {
+	case p.last = <-p.reading:
+		p.reading = nil
+		return nil
+	case <-p.idle:
+		return bulk.ErrIdle
+	case <-p.ctx.Done():
+		return errors.New(whyEnded(p.ctx))
+	}
 }
