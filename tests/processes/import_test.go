@@ -43,7 +43,7 @@ func TestImportAndExportAcrossKills(t *testing.T) {
 	r.must(err)
 	defer importer.Kill()
 	var feeder sync.WaitGroup
-	feeder.Go(func() { _, _ = stdin.Write(lines) }) // The kill may cut it short.
+	feeder.Go(func() { _, _ = stdin.Write(lines[:len(lines)*4/5]) }) // The kill may cut it short.
 	r.await("a key's second line", func() error {
 		if balance, err := bank.Balance.Call(r.ctx, accounts, "k0", struct{}{}); err != nil || balance < 2 {
 			return fmt.Errorf("its balance is %d (%v)", balance, err)
