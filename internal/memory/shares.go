@@ -28,8 +28,6 @@ const (
 	// bytesPerApplier is the budget that affords one more handler at work. Each may hold the largest writes and
 	// results, twice over.
 	bytesPerApplier = 256 * mib
-	// gatheredLogBytes is the most that the log DB flushes between two compactions.
-	gatheredLogBytes = 512 * mib
 )
 
 // Shares is a budget, divided. All are in bytes unless they say otherwise.
@@ -123,14 +121,11 @@ func Divide(budget int64) Shares {
 	part := func(percent, most int) int { return min(total/100*percent, most) }
 	compactAt := func(most int) int { return min(total/(64*mib), most) }
 	stallAt := min(total/(16*mib), 1000)
-	// Under load entries outlive any memtable, so a large one saves no flush. A small one stays in the processor's cache.
-	// It shrinks only as far as more flushes may gather, or entries would be compacted before they were truncated.
-	logCompactAt := compactAt(256)
-	logMemTable := part(1, min(8*mib, 2*gatheredLogBytes/logCompactAt))
 	s := Shares{
 		Total:   total,
 		StateDB: DB{MemTable: part(2, 32*mib), Unflushed: 3 * part(2, 32*mib), Cache: part(8, 112*mib), CompactAt: compactAt(16), StallAt: stallAt},
-		LogDB:   DB{MemTable: logMemTable, Unflushed: 3 * part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: logCompactAt, StallAt: stallAt},
+		// Under load entries outlive any memtable, so a large one saves no flush. A small one stays in the processor's cache.
+		LogDB: DB{MemTable: part(1, 8*mib), Unflushed: 3 * part(1, 16*mib), Cache: part(1, 8*mib), CompactAt: compactAt(128), StallAt: stallAt},
 
 		Intake:   part(3, 256*mib),
 		Parcels:  part(4, 256*mib),

@@ -40,18 +40,6 @@ func TestALargeBudgetIsNotASizeToFill(t *testing.T) {
 	}
 }
 
-func TestALargerBudgetShrinksTheLogsMemTableAndCompactsNoSooner(t *testing.T) {
-	if small, large := Divide(8*gib).LogDB, Ample().LogDB; large.MemTable >= small.MemTable {
-		t.Errorf("the memtable has %d bytes with 8 GiB, and %d with an ample budget", small.MemTable, large.MemTable)
-	}
-	for budget := int64(8 * gib); budget < 4*ample; budget += budget / 7 {
-		db := Divide(budget).LogDB
-		if gathered := db.MemTable * db.CompactAt / 2; gathered < gatheredLogBytes-mib || gathered > gatheredLogBytes {
-			t.Errorf("of %d bytes, the log gathers %d between compactions", budget, gathered)
-		}
-	}
-}
-
 func TestDefault(t *testing.T) {
 	for _, c := range []struct{ container, host, want int64 }{
 		{container: 5 * gib, host: 64 * gib, want: 4 * gib},
