@@ -1,8 +1,10 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,8 +25,12 @@ type pod struct {
 	// started and ready are the kubelet's verdicts. lapses counts the readiness probes that failed after one had passed.
 	started, ready atomic.Bool
 	lapses         atomic.Int32
-	stopProbes     func()
+	// said is the latest answer to the readiness probe.
+	said       string
+	stopProbes func()
 }
+
+var errReady = errors.New("ready")
 
 // options returns what the pod's spec asks of its container.
 func (c *cluster) options(name string, env []string) []string {
@@ -90,7 +96,10 @@ func (p *pod) survives(err error, tooOften bool) bool {
 func (p *pod) judgeReadiness(err error, tooOften bool) bool {
 	if err != nil && p.ready.Load() {
 		p.lapses.Add(1)
-		p.t.Logf("%s was ready, and now says: %v", p.name, err)
+	}
+	if said := fmt.Sprint(cmp.Or(err, errReady)); said != p.said {
+		p.said = said
+		p.t.Logf("%s %s: %s", time.Now().Format(time.TimeOnly), p.name, said)
 	}
 	if err == nil || tooOften {
 		p.ready.Store(err == nil)
