@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -54,9 +56,26 @@ func (d *directory) bans(node base.NodeID) bool {
 func (d *directory) greetNode(ctx context.Context, node base.NodeID, address string) (peer, error) {
 	p, err := d.greet(ctx, address)
 	if found := p.hello.GetNode(); err == nil && base.NodeID(found.GetId()) != node {
+		d.lookUpAgain(node, p)
 		return peer{}, fmt.Errorf("node %d is no longer at %s: node %q, with ID %d, answers there", node, address, found.GetName(), found.GetId())
 	}
 	return p, err
+}
+
+// lookUpAgain closes the connection to a node's own name, at which another node has answered. The name may have been looked
+// up while it still had an old address, and the connection would stay with the other node for as long as that runs.
+func (d *directory) lookUpAgain(node base.NodeID, other peer) {
+	host, _, _ := net.SplitHostPort(other.address)
+	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || other.hello.GetNode().GetAddress() == other.address {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if e := d.nodes[node]; e != nil && e.advertised.GetAddress() == other.address && d.conns[other.address] == other.conn {
+		d.forget(other.address)
+		delete(d.conns, other.address)
+		_ = other.conn.Close() // fails only if it is closed already
+	}
 }
 
 // whereabouts returns a node's last known address. If that is only hearsay, it also returns the
