@@ -37,13 +37,15 @@ func TestLimitedCertificateLearnsNothingOfOtherSpacesOverHTTP(t *testing.T) {
 	c.wantReply(c.send(tenant, 0, "POST /v1/spaces/own/call/put?key=mine", `"v"`), "200", "")
 
 	// Each of these names the other space to a certificate for the whole cluster.
-	for _, path := range []string{"status", "shards", "ops", "messages"} {
+	for _, path := range []string{"status", "shards", "ops", "messages", "openapi.json"} {
 		line := "GET /v1/" + path + "?timeout=50s"
 		c.eventually(line+" names the other space", func() bool { return strings.Contains(c.send(reader, 0, line, ""), otherSpace) })
 		if got := c.send(tenant, 0, line, ""); !strings.HasPrefix(got, "200") || strings.Contains(got, otherSpace) || strings.Contains(got, "inbox") {
 			t.Errorf("%s gives the limited certificate %.500s", line, got)
 		}
 	}
+	c.wantReply(c.send(tenant, 0, "GET /v1/openapi.json?timeout=50s", ""), "200", `"/v1/spaces/own/call/put"`)
+	c.wantReply(c.send(tenant, 0, "GET /v1/openapi.json?timeout=50s", ""), "200", `"mutualTLS"`)
 	for _, route := range []string{"scan?timeout=50s", "changes?from=oldest&timeout=50s"} {
 		c.wantReply(c.send(tenant, 0, "GET /v1/spaces/own/"+route, ""), "200", `"key":"mine"`)
 		c.wantReply(c.send(reader, 0, "GET /v1/spaces/secret/"+route, ""), "200", `"key":"secret"`)
