@@ -97,12 +97,16 @@ func (t *tracer) endSection(answer *Answer) {
 	t.calls, t.runs = wire.CallTraces{}, t.runs[:0]
 }
 
-// beginCall gives the turn to the call at a place in the section.
+// beginCall gives the turn to the call at a place in the section. Every call passes here, so this is kept small enough
+// to be inlined.
 func (t *tracer) beginCall(call int) {
 	if t != nil {
-		t.current = TracedRun{Call: call, Parent: t.calls.Of(call)}
+		t.lookUp(call)
 	}
 }
+
+//go:noinline
+func (t *tracer) lookUp(call int) { t.current = TracedRun{Call: call, Parent: t.calls.Of(call)} }
 
 // beginMessage gives the turn to a message, whose packed trace may be empty.
 func (t *tracer) beginMessage(trace []byte) {

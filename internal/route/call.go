@@ -44,7 +44,9 @@ type Starter interface {
 // Request is what a caller wants. The router reads Argument until the call has finished, and
 // parcels hold copies of it.
 type Request struct {
-	Kind  Kind
+	Kind Kind
+	// Read is for a Query or a Page.
+	Read  sharddpb.Read
 	Space string
 	// SpaceID, if set, must be that space's, and not that of another of the same name.
 	SpaceID base.SpaceID
@@ -55,16 +57,14 @@ type Request struct {
 	Argument  []byte
 	// IdempotencyKey, if not empty, is for a Command.
 	IdempotencyKey string
-	// Read is for a Query or a Page.
-	Read sharddpb.Read
-	Scan *Scan
+	// Trace is nil unless the call belongs to a trace.
+	Trace *tracecontext.Context
+	Scan  *Scan
 	// Changes must not be modified once the call has been started.
 	Changes *sharddpb.ChangesAsk
 	// These are for an Await or a Pause.
 	Seen   base.Revision
 	Length time.Duration
-	// Trace is nil unless the call belongs to a trace.
-	Trace *tracecontext.Context
 }
 
 // Outcome is how a call ended.
