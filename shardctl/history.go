@@ -49,6 +49,8 @@ type history struct {
 	// keepLeaderUntil and keepNodesUntil are when the shard's leader and its nodes stop being an operator's choice.
 	keepLeaderUntil, keepNodesUntil observe.Tick
 	moving, resizing                backoff
+	// oneKeyAt is the shard's commit index when a split last found too few keys there. Until that moves, another would only wake it.
+	oneKeyAt base.Index
 }
 
 // streak times a condition that has held without a break.
@@ -134,6 +136,9 @@ func (b *balancer) noteEnded(op layout.Operation) {
 		b.judgeTargets(op, s, failed && op.GetUndoing() != cancelled)
 	case layout.KindSplit, layout.KindMerge:
 		t.resizing.note(failed, b.Ticks, first, maxResizeDoublings)
+		if failed && op.GetStatus().GetError() == tooFewKeys(s.Group) {
+			t.oneKeyAt = base.Index(b.ReportOf(s).GetCommit())
+		}
 	}
 	b.keepChoice(op, 0)
 }

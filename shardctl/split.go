@@ -144,10 +144,14 @@ func (r *splitDriver) measure(op layout.Operation, s *layout.Shard) layout.Opera
 	return op
 }
 
+func tooFewKeys(group base.GroupID) string {
+	return fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", group)
+}
+
 func (r *splitDriver) whyNoMiddle(s *layout.Shard, byLoad bool) string {
 	switch key, hot := r.HotKey(s); {
 	case !byLoad:
-		return fmt.Sprintf("shard %d has fewer than two keys, so it has no middle; give --at KEY", s.Group)
+		return tooFewKeys(s.Group)
 	case hot:
 		return fmt.Sprintf("key %s draws most of the calls of shard %d, and a split never cuts a key",
 			words.Quote(key), s.Group)

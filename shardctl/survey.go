@@ -107,7 +107,8 @@ func (v *survey) describe(s *layout.Shard, in *planner.Space) planner.Shard {
 	described := planner.Shard{
 		ID: s.Group, Voters: layout.NodesOf(s.Config.Voters), Leader: leader,
 		Bytes: t.bytes, Measured: known && report.GetMeasured(), Rate: t.rate, HotKey: known && report.HotKey != nil,
-		ChangeBytes: report.GetChangeBytes(), Indivisible: v.before(t.resizing.until),
+		ChangeBytes: report.GetChangeBytes(),
+		Indivisible: v.before(t.resizing.until) || t.oneKeyAt != 0 && t.oneKeyAt == base.Index(report.GetCommit()) && !t.hot.holds,
 		Pinned: s.Pinned || v.before(t.keepNodesUntil) ||
 			(v.before(t.keepLeaderUntil) && len(s.Config.Voters) == in.Replicas),
 		Busy: v.before(max(t.reservedUntil, t.moving.until)) || op.Exists() || v.creating[s.Space.ID] ||

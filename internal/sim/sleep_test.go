@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
@@ -180,5 +181,21 @@ func TestLeaderThatCannotHearDoesNotPutItsFollowersToSleep(t *testing.T) {
 		s.until("elect another", func() bool { return s.leader(group) != nil && s.leader(group) != n1 })
 		s.expect(len(lullabies.caught) == 0, "the deaf leader told its followers to sleep")
 		mend()
+	})
+}
+
+func TestAShardOfOneLargeKeyIsLeftAsleepUntilItIsWritten(t *testing.T) {
+	small := func(t *host.Tuning) {
+		t.Balancing.Off, t.Balancing.SplitBytes, t.Balancing.MergeBytes, t.Balancing.Backoff = false, 20, 1, 50*time.Millisecond
+	}
+	tell(t, 3, small, func(s *story) {
+		s.createSpace(3)
+		s.addMany(5, low)
+		s.passTimeouts(6)
+		stirs := s.oracle.stirs
+		s.passTimeouts(20)
+		s.expect(s.oracle.stirs == stirs, "the balancer keeps trying to split one key")
+		s.add(high)
+		s.within("split the shard", func() bool { return len(s.shards()) == 2 })
 	})
 }
