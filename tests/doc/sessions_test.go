@@ -72,6 +72,7 @@ func sessions() []session {
 			term.install()
 			term.follow("docs/security.md#security", 0, "")
 			term.follow("docs/http.md#access", 0, `"cluster":`)
+			term.follow("docs/security.md#roles-by-space", 0, `orders`)
 		}},
 	}
 }
