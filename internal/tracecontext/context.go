@@ -112,7 +112,9 @@ func (c *Context) Valid() bool {
 }
 
 // Parent returns the value of the traceparent header.
-func (c *Context) Parent() string { return fmt.Sprintf("00-%x-%x-%02x", c.Trace[:], c.Span[:], c.Flags) }
+func (c *Context) Parent() string {
+	return fmt.Sprintf("00-%x-%x-%02x", c.Trace[:], c.Span[:], c.Flags)
+}
 
 // Child returns the context of another span of the same trace.
 func (c *Context) Child(span SpanID) *Context { return &Context{c.Trace, span, c.Flags, c.State} }

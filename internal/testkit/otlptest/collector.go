@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Collector's methods are safe for concurrent use.
+// Collector keeps what it is sent. Its methods are safe for concurrent use.
 type Collector struct {
 	// URL is the value for OTEL_EXPORTER_OTLP_ENDPOINT.
 	URL string
