@@ -114,7 +114,7 @@ lab-context:
 manifests:
 	go -C tests/kubernetes test ./...
 
-# Plays that file in Docker containers, for about two minutes. It needs root on Linux.
+# Plays that file in Docker containers, for a few minutes. It needs root on Linux.
 kubernetes:
 	mkdir -p dist/kubernetes/data
 	$(STATIC) -o dist/kubernetes/bin/ ./cmd/... ./tests/tally

@@ -15,6 +15,7 @@ var notRun = map[string]string{
 	"CONTRIBUTING.md":                              "these run the tests",
 	"docs/benchmarks.md":                           "it takes minutes, and bench has a short test of its own",
 	"docs/install.md":                              "it needs a published release, and root",
+	"docs/kubernetes.md":                           "it needs Kubernetes; make kubernetes plays the same file, with the same certificate",
 	"docs/lab.md":                                  "it needs a person at two terminals; make lab takes the same steps",
 	"docs/recovery.md#a-lost-majority":             "it needs a lost majority, which internal/ops/cli's recover.txtar stages",
 	"docs/runbook.md#with-systemd":                 "it needs root and systemd",
