@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/shardd/shardd/internal/base"
@@ -37,6 +38,8 @@ type stream struct {
 	life *life
 	// dead is set once it has lost something. Nothing gets through after that.
 	dead bool
+	// held is the asks for changes that the node holds for it.
+	held []*sharddpb.Parcel
 }
 
 func newClient(w *world, place int) *client {
@@ -143,6 +146,10 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 			c.fail("a parcel got two receipts")
 		}
 		answered = !receipt.GetHeld()
+		s.held = slices.DeleteFunc(s.held, func(p *sharddpb.Parcel) bool { return p == parcel })
+		if !answered && parcel.GetWatch().GetChanges() != nil {
+			s.held = append(s.held, parcel)
+		}
 		c.noteReceipt(id, parcel, receipt)
 		if c.carries(id, s, from, c.place) {
 			c.after(c.inOrder(from, c.place, wire.Bulk), func() {
@@ -181,6 +188,9 @@ func (c *client) end(id base.NodeID, s *stream, cause error) {
 		return
 	}
 	delete(c.streams, id)
+	if s != nil && len(s.held) > 0 {
+		c.after(c.electionTimeout(), func() { c.nodes[c.placeOf(id)].do(s.life, s.cancelHeld) })
+	}
 	c.do(func() {
 		if s == nil || s.life == nil {
 			c.router.Unsent(id, cause)
@@ -188,6 +198,15 @@ func (c *client) end(id base.NodeID, s *stream, cause error) {
 			c.router.Broken(id, cause)
 		}
 	})
+}
+
+// cancelHeld is what a node does once it has noticed the end of a stream. The watches of calls are left to run out, as they
+// are on a node that is slow to notice.
+func (s *stream) cancelHeld() {
+	for _, parcel := range slices.Clone(s.held) {
+		cancel := &sharddpb.Watch{Token: parcel.GetWatch().GetToken(), Cancel: true}
+		s.life.host.Submit(wire.Vetted{Parcel: &sharddpb.Parcel{Shard: parcel.GetShard(), Machine: parcel.GetMachine(), Watch: cancel}}, func(*sharddpb.Receipt) {})
+	}
 }
 
 func (c *client) locate(locate route.Locate) {
