@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
@@ -57,7 +58,7 @@ func (t *tx) runOnce(op *definition.Operation, call *wire.Call) wire.Result {
 // remember runs wire.OpRecall or wire.OpRemember, by which one idempotency record stands for a whole transaction.
 func (t *tx) remember(call *wire.Call) wire.Result {
 	var asked pb.Remembered
-	if asked.UnmarshalVT(call.Argument) != nil || len(asked.GetIdempotencyKey()) > base.MaxIdempotencyKeyBytes {
+	if asked.UnmarshalVT(call.Argument) != nil || len(asked.GetIdempotencyKey()) > base.MaxIdempotencyKeyBytes || !utf8.ValidString(asked.GetIdempotencyKey()) {
 		return invalid("the argument of %s does not decode", call.Operation)
 	}
 	if t.unstamped {

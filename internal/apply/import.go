@@ -2,8 +2,8 @@ package apply
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/shardd/shardd/internal/apply/cache"
 	"github.com/shardd/shardd/internal/base"
@@ -17,6 +17,7 @@ import (
 //
 //   - A node sends a key's rows only when all its earlier ones have been answered.
 //   - The key runs only those above its mark for that import, and raises the mark in the same entry.
+//   - The mark lists the rows that failed and were passed over, so that a repeat does not take them for done.
 //   - The mark never lapses, since an import may be run again after any time.
 
 // importMarkPrefix starts the name of an import's mark, which is an idempotency record. No other's name can begin so,
@@ -25,6 +26,9 @@ const importMarkPrefix = "\xff"
 
 // maxCauseBytes bounds what is said of a row that failed, since every row of a call may.
 const maxCauseBytes = 512
+
+// maxPassedOver bounds the failed rows that a mark lists.
+const maxPassedOver = 1024
 
 // importer runs one call of wire.OpImport.
 type importer struct {
@@ -51,8 +55,8 @@ func (t *tx) importRows(argument []byte) wire.Result {
 	}
 	name := binary.BigEndian.AppendUint64([]byte(importMarkPrefix), in.rows.GetImport())
 	id := cache.KeyRecordID{Kind: wire.IdempotencyRecord, Key: string(t.key), Name: string(name)}
-	if err := in.mark.UnmarshalVT(t.keyRecord(id).Value); err != nil {
-		t.fault = errors.Join(t.fault, fmt.Errorf("an import's mark does not decode: %w", err))
+	if in.mark.UnmarshalVT(t.keyRecord(id).Value) != nil {
+		return invalid("the key's mark for this import does not decode: give the import another ID")
 	}
 	obstacle := in.takeAll()
 	if in.marked {
@@ -83,8 +87,15 @@ func (in *importer) takeAll() (obstacle wire.Result) {
 		if !in.rows.GetKeepGoing() {
 			break
 		}
+		if line := row.GetLine(); line > in.mark.GetLine() && !in.passedOver(line) && len(in.mark.GetPassedOver()) < maxPassedOver {
+			in.mark.PassedOver, in.marked = append(in.mark.PassedOver, line), true
+		}
 	}
 	return wire.Result{}
+}
+
+func (in *importer) passedOver(line uint64) bool {
+	return slices.Contains(in.mark.GetPassedOver(), line)
 }
 
 // take returns no outcome for a row that must wait.
@@ -93,8 +104,12 @@ func (in *importer) take(row *pb.ImportRows_Row) (pb.ImportResult_Outcome, wire.
 	case row.GetLine() == in.mark.GetLine() && row.GetHash() != in.mark.GetHash():
 		return pb.ImportResult_OUTCOME_FAILED, invalid("another line of this number was loaded under this ID: " +
 			"give a new file a new ID, and when you mend a file, move none of its lines")
+	case row.GetLine() < in.mark.GetLine() && in.passedOver(row.GetLine()):
+		return pb.ImportResult_OUTCOME_FAILED, invalid("it failed before, and later lines of its key have been loaded: load it under another ID")
 	case row.GetLine() <= in.mark.GetLine():
 		return pb.ImportResult_OUTCOME_SKIPPED, wire.Result{}
+	case len(in.mark.GetPassedOver()) == maxPassedOver && !in.passedOver(row.GetLine()):
+		return pb.ImportResult_OUTCOME_FAILED, invalid("%d earlier lines of its key have failed, so it takes no more under this ID", maxPassedOver)
 	case in.lockedOut(false):
 		in.result.Held = "a transaction has locked its key"
 		return pb.ImportResult_OUTCOME_UNSPECIFIED, wire.Result{}
@@ -110,6 +125,7 @@ func (in *importer) take(row *pb.ImportRows_Row) (pb.ImportResult_Outcome, wire.
 	outcome, result := in.runRow(argument)
 	if outcome == pb.ImportResult_OUTCOME_LOADED {
 		in.mark.Line, in.mark.Hash, in.marked = row.GetLine(), row.GetHash(), true
+		in.mark.PassedOver = slices.DeleteFunc(in.mark.PassedOver, func(line uint64) bool { return line == row.GetLine() })
 	}
 	if outcome != pb.ImportResult_OUTCOME_UNSPECIFIED && row.GetOffset() > 0 {
 		in.mark.Staged, in.mark.StagedHash, in.marked = nil, 0, true

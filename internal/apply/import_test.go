@@ -63,6 +63,22 @@ func TestAnImportStopsAtARowThatFails(t *testing.T) {
 	r.wantLog("a", "1236")
 }
 
+func TestAnImportNeverTakesARowThatItPassedOverForDone(t *testing.T) {
+	r, how, fail := newRig(t, false), &pb.ImportRows{Operation: "do", KeepGoing: true}, action{Do: "fail"}
+	r.imports("a", how, "FAILED FAILED", doing(1, fail), doing(2, fail))
+	r.imports("a", how, "LOADED FAILED LOADED", doing(1, note("1")), doing(2, fail), doing(3, note("3")))
+	r.restart()
+	r.imports("a", how, "SKIPPED FAILED SKIPPED", doing(1, note("1")), doing(2, note("2")), doing(3, note("3")))
+	r.wantLog("a", "13")
+
+	var rows []*pb.ImportRows_Row
+	for line := range uint64(maxPassedOver + 1) {
+		rows = append(rows, doing(line+1, fail))
+	}
+	r.imports("b", how, strings.Repeat("FAILED ", len(rows))+"FAILED", append(rows, doing(maxPassedOver+2, note("late")))...)
+	r.wantLog("b", "")
+}
+
 func TestAnImportWaitsForALock(t *testing.T) {
 	a, how := onTwoKeys(t), &pb.ImportRows{Operation: "do"}
 	a.imports("b", how, "", doing(1, note("2")))

@@ -23,10 +23,10 @@ type Runs struct {
 func (s *Shard) CountIn(tally *Tally) { s.tally = tally }
 
 // countRun notes how a run of op has ended. A command that every replica runs counts only on the leader, so that
-// the nodes' figures add up.
+// the nodes' figures add up. An import's rows are no handler's, and each has an operation of its own.
 func (s *Shard) countRun(op *definition.Operation, status wire.Status) {
 	tally := s.tally
-	if tally == nil || status > wire.Invalid || !op.Query && s.unsettled.Term == 0 {
+	if tally == nil || status > wire.Invalid || !op.Query && s.unsettled.Term == 0 || op.Name == wire.OpImport {
 		return
 	}
 	for i := range tally.Handlers {

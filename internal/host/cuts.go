@@ -121,7 +121,14 @@ func (h *Host) tickCuts() {
 		if c.reply == nil {
 			return true
 		}
-		switch why := c.Tick(h.tuning.ElectionTicks, knownSpaces{h}.Name); {
+		// A cut may have widened to a space that its caller is not to know of.
+		name := func(id base.SpaceID) string {
+			if !slices.Contains(c.wanted, id) {
+				return "(another, which shares a transaction)"
+			}
+			return knownSpaces{h}.Name(id)
+		}
+		switch why := c.Tick(h.tuning.ElectionTicks, name); {
 		case slices.ContainsFunc(c.Spaces(), h.control.Dropped):
 			h.attemptCut(c, c.Spaces())
 		case why != "":

@@ -129,6 +129,8 @@ func (v vetting) section(packed []byte, query bool) *refusal.Error {
 			return overLimit("argument", len(call.Argument), base.MaxValueBytes)
 		case len(call.IdempotencyKey) > base.MaxIdempotencyKeyBytes:
 			return overLimit("idempotency key", len(call.IdempotencyKey), base.MaxIdempotencyKeyBytes)
+		case len(call.IdempotencyKey) > 0 && !utf8.Valid(call.IdempotencyKey):
+			return refusal.New(refusal.Invalid, "the idempotency key is not UTF-8")
 		case !query && call.Seq < section.LowWater:
 			return refusal.New(refusal.Invalid, "command %d is below its own section's low-water mark, %d", call.Seq, section.LowWater)
 		}

@@ -79,6 +79,10 @@ func TestVetRefusesWhatCouldNotBeApplied(t *testing.T) {
 		"long name":          {&parcel{Commands: sectionOf(strings.Repeat("x", base.MaxNameBytes+1))}, unknown, "no command"},
 		"name is not text":   {&parcel{Commands: sectionOf("\xff")}, unknown, `no command "\xff"`},
 
+		"idempotency key is not text": {
+			&parcel{Commands: wire.AppendIdempotentCall(wire.BeginSection(nil, base.ClientID{1}, 1), 1, 1, "set", "k", nil, "\xff")}, invalid, "not UTF-8",
+		},
+
 		"scan's position":   {&parcel{Scan: &sharddpb.Scan{From: longBound}}, invalid, "the key is"},
 		"scan's start":      {&parcel{Scan: &sharddpb.Scan{KeyStart: longBound}}, invalid, "the key is"},
 		"scan's end":        {&parcel{Scan: &sharddpb.Scan{KeyEnd: longBound}}, invalid, "the key is"},

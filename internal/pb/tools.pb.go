@@ -419,8 +419,10 @@ type ImportMark struct {
 	Line uint64 `protobuf:"varint,1,opt,name=line,proto3" json:"line,omitempty"`
 	Hash uint64 `protobuf:"fixed64,2,opt,name=hash,proto3" json:"hash,omitempty"`
 	// The first pieces of a later line, and its hash.
-	Staged        []byte `protobuf:"bytes,3,opt,name=staged,proto3" json:"staged,omitempty"`
-	StagedHash    uint64 `protobuf:"fixed64,4,opt,name=staged_hash,json=stagedHash,proto3" json:"staged_hash,omitempty"`
+	Staged     []byte `protobuf:"bytes,3,opt,name=staged,proto3" json:"staged,omitempty"`
+	StagedHash uint64 `protobuf:"fixed64,4,opt,name=staged_hash,json=stagedHash,proto3" json:"staged_hash,omitempty"`
+	// The lines that failed in an import that kept going.
+	PassedOver    []uint64 `protobuf:"varint,5,rep,packed,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,6 +483,13 @@ func (x *ImportMark) GetStagedHash() uint64 {
 		return x.StagedHash
 	}
 	return 0
+}
+
+func (x *ImportMark) GetPassedOver() []uint64 {
+	if x != nil {
+		return x.PassedOver
+	}
+	return nil
 }
 
 type ImportRows_Row struct {
@@ -605,14 +614,16 @@ const file_shardd_peer_v1_tools_proto_rawDesc = "" +
 	"\x0fOUTCOME_SKIPPED\x10\x02\x12\x12\n" +
 	"\x0eOUTCOME_EXISTS\x10\x03\x12\x12\n" +
 	"\x0eOUTCOME_FAILED\x10\x04\x12\x12\n" +
-	"\x0eOUTCOME_STAGED\x10\x05\"m\n" +
+	"\x0eOUTCOME_STAGED\x10\x05\"\x8e\x01\n" +
 	"\n" +
 	"ImportMark\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\x04R\x04line\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash\x12\x16\n" +
 	"\x06staged\x18\x03 \x01(\fR\x06staged\x12\x1f\n" +
 	"\vstaged_hash\x18\x04 \x01(\x06R\n" +
-	"stagedHashB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
+	"stagedHash\x12\x1f\n" +
+	"\vpassed_over\x18\x05 \x03(\x04R\n" +
+	"passedOverB-Z+github.com/shardd/shardd/internal/pbb\x06proto3"
 
 var (
 	file_shardd_peer_v1_tools_proto_rawDescOnce sync.Once

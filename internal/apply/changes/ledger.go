@@ -41,7 +41,7 @@ type Expired struct {
 	Span   base.Span
 }
 
-// AllBuckets, as an Expired's bucket, stands for every one that is stored.
+// AllBuckets stands, in an Expired, for every bucket that is stored.
 const AllBuckets base.Time = -1
 
 // Set takes a setting, unless the ledger has a later one. The shard has that span and revision.
