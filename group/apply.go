@@ -76,7 +76,9 @@ func (r *Replica) mayGather() bool {
 		return false
 	}
 	awaited := r.replies.pending() || r.witness.Asked() || r.raft.Asleep() || r.env.Raft.Congested || r.group == base.ControllerGroup
-	return !awaited && r.raft.LogBytes(r.meta.Applied.Index) < r.env.GatherBytes && r.raft.OnlyCommandsUnapplied()
+	// A follower whose backlog is full turns entries away, and its leader would then wait for the gathering to end.
+	room := min(r.env.GatherBytes, r.env.Raft.MaxBacklogBytes/2)
+	return !awaited && r.raft.LogBytes(r.meta.Applied.Index) < room && r.raft.OnlyCommandsUnapplied()
 }
 
 // Ran takes the apply lock back from a job, and acts on what the job did.
