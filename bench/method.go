@@ -41,6 +41,9 @@ func method(opts *options) string {
 		"messages": "A command takes an amount from a random key's integer, and sends it to another. The time runs from the first call " +
 			"until a read of every key has shown that each message arrived once, so the time to drain includes that read. " +
 			"The warm-up's messages are drained beforehand. Latencies are of the sending command.",
+		"feed": "The load's client follows the load's prefix. The time runs from the first write until the reader has as many " +
+			"changes as there were writes.",
+		"feed-lag": "Every key is new. A change that arrives before its write's acknowledgement counts as no delay.",
 		"backup": "Every key is written once beforehand. The load's client makes one backup of one moment, onto the servers' disk. " +
 			fmt.Sprintf("The pause is that of the writes, from its start until %v after its end.", settleTime),
 		"backup-idle": fmt.Sprintf("The idle shards are an empty space, which is in the backup. They are left alone for %v before the load starts.",
