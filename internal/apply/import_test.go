@@ -46,6 +46,7 @@ func (r *rig) imports(key string, how *pb.ImportRows, want string, rows ...*pb.I
 func TestAnImportThatComesAgainRunsOnlyWhatIsNew(t *testing.T) {
 	r, how := newRig(t, false), &pb.ImportRows{Import: 1, Operation: "do"}
 	r.imports("a", how, "LOADED LOADED", doing(1, note("1")), doing(4, note("2")))
+	r.restart()
 	r.pass(1000 * 24 * time.Hour)
 	r.restart() // This sweeps what has lapsed.
 	r.imports("a", how, "SKIPPED SKIPPED LOADED", doing(1, note("1")), doing(4, note("2")), doing(5, note("3")))

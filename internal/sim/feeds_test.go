@@ -8,6 +8,7 @@ import (
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/event"
 	"github.com/shardd/shardd/internal/host"
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/machine"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -273,8 +274,13 @@ func TestALeaderThatIsCutOffDoesNotEndAFeedEarlyOrRefuseIt(t *testing.T) {
 		s.shun(n1, group)
 		s.submitRead(n2, group, low)
 		s.until("elect another leader", func() bool { return s.leader(group) != n1 })
-		s.addMany(2, low)
+		s.resultOf(s.submitCommand(s.leader(group), group, s.pack(opAdd, low, 1, 1)))
+		stale := s.onDisk(n1, group).state
+		ahead := &sharddpb.ChangesAsk{History: uint64(stale.Changes.History), Spans: []*sharddpb.ReadSpan{{Revision: uint64(stale.Revision + 1)}}}
+		asked := s.submit(n1, group, &sharddpb.Parcel{Watch: &sharddpb.Watch{Changes: ahead}})
 		s.catchUp(sub)
+		why := s.receipt(asked).GetRefusal()
+		s.expect(why != nil && why.GetCode() != refusal.OtherHistory, "the old leader's answer to a good cursor is %v", why)
 	})
 }
 

@@ -28,9 +28,9 @@ func securityMutants() []mutant {
 			checks: []check{readRole},
 		},
 		{
-			name: "limited-rpc-without-limit", file: "rpc/access.go",
-			old:    "	if limitOf(method) != nil {\n",
-			new:    "	if method != \"\" {\n",
+			name: "limited-rpc-without-limit", file: "rpc/limits.go",
+			old:    "\treturn nil\n}\n\n// admitting",
+			new:    "\treturn &limit{}\n}\n\n// admitting",
 			checks: []check{{"node", "^TestLimitedCertificateOnEveryRPC$"}},
 		},
 		{
