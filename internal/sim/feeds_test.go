@@ -232,7 +232,14 @@ func TestAReaderKeepsItsProgressWhileShardsSplitFasterThanItReads(t *testing.T) 
 					then()
 				}
 				s.expect(!r.over && len(sub.next) > 0, "the reader has ended with %v, or got only to %v", r.err, sub.next)
-				r.Close(nil)
+				for pages := 0; !r.over; pages++ {
+					s.expect(pages < 1000, "the reader has got only to %v", sub.next)
+					then := next
+					next = func() {}
+					then()
+					s.pass(s.think)
+				}
+				s.must(r.err)
 				s.catchUp(sub)
 				sub.expectCopyOf(s.subscribed(machine.FromSnapshot))
 			})
