@@ -5,6 +5,6 @@
 // when a change to the code breaks that. Only a failed test is a catch: a mutant that does not
 // compile, or a check that hangs or matches no test, is an error.
 //
-// main.go, mutant.go and runner.go are the tool. Each other file lists the mutants of one subject, and
-// list.go gathers them.
+// main.go, mutant.go, switch.go, build.go and runner.go are the tool. Each other file lists the mutants of one
+// subject, and list.go gathers them.
 package main

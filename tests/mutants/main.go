@@ -32,13 +32,13 @@ func run(root, only string) error {
 	if err != nil {
 		return err
 	}
-	r, err := newRunner(root)
+	r, err := newRunner(root, chosen)
 	if err != nil {
 		return err
 	}
 	defer r.close()
 	// A check that fails anyway would catch anything.
-	if err := r.passUnchanged(chosen); err != nil {
+	if err := r.passUnchanged(); err != nil {
 		return err
 	}
 	fmt.Println("the checks pass with no mutant")

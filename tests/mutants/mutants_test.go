@@ -79,16 +79,48 @@ func TestOnlyAFailedTestIsACatch(t *testing.T) {
 	}
 }
 
-func TestMutantThatDoesNotFitOrCompileIsAnError(t *testing.T) {
-	r, err := newRunner(root)
-	if err != nil {
-		t.Fatal(err)
+// samplePackage has one function of each shape that a twin must be called in, and a test of each.
+const samplePackage = "testdata/sample"
+
+func TestOnlyTheMutantThatIsTriedIsOn(t *testing.T) {
+	var all []mutant
+	for name, change := range map[string][2]string{
+		"Method": {"c.n += by", "c.n -= by"}, "Generic": {"len(values)", "-len(values)"},
+		"Constant": {"limit = 3", "limit = 4"}, "Blank": {`"blank"`, `""`},
+	} {
+		for _, test := range []string{"Method", "Generic", "Constant", "Blank"} {
+			if test == name || test == "Method" {
+				all = append(all, mutant{name + "-" + test, "sample.go", change[0], change[1], []check{{".", test}}})
+			}
+		}
 	}
-	defer r.close()
-	for old, want := range map[string]string{"no such text": "0 times", "func": "not once", "len(values)/2 + 1": "do not compile"} {
-		m := mutant{name: "broken", file: "internal/raft/quorum.go", old: old, new: "undeclared", checks: []check{{"internal/raft", "TestScripts"}}}
-		if failure, err := r.try(m); failure != "" || err == nil || !strings.Contains(err.Error(), want) {
+	r := sampleRunner(t, all...)
+	if err := r.passUnchanged(); err != nil || len(r.apart) != 4 {
+		t.Fatalf("%d mutants need their own builds, and with none on: %v", len(r.apart), err)
+	}
+	for _, m := range all {
+		changed, tested, _ := strings.Cut(m.name, "-")
+		if failure, err := r.try(m); err != nil || (failure != "") != (changed == tested) {
+			t.Errorf("%s gave %q, %v", m.name, failure, err)
+		}
+	}
+}
+
+func TestMutantThatDoesNotFitOrCompileIsAnError(t *testing.T) {
+	for old, want := range map[string]string{"no such text": "0 times", "func": "not once", "len(values)": "do not compile"} {
+		m := mutant{name: "broken", file: "sample.go", old: old, new: "undeclared", checks: []check{{".", "Generic"}}}
+		if failure, err := sampleRunner(t, m).try(m); failure != "" || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("replacing %q gave %q, %v", old, failure, err)
 		}
 	}
+}
+
+func sampleRunner(t *testing.T, all ...mutant) *runner {
+	t.Helper()
+	r, err := newRunner(samplePackage, all)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.close)
+	return r
 }

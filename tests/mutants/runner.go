@@ -1,15 +1,16 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -19,70 +20,78 @@ const (
 	maxReason = 150
 )
 
-// runner builds and runs tests of the module in root, and keeps what it makes in a scratch directory.
-type runner struct{ root, scratch string }
-
-func newRunner(root string) (runner, error) {
-	root, err := filepath.Abs(root)
-	if err != nil {
-		return runner{}, err
-	}
-	scratch, err := os.MkdirTemp("", "mutants")
-	return runner{root, scratch}, err
+// runner runs the checks of some mutants.
+type runner struct {
+	mutants []mutant
+	// shared has all of the mutants behind switches, except those in apart.
+	shared *build
+	apart  []mutant
 }
 
-func (r runner) close() { _ = os.RemoveAll(r.scratch) }
+func newRunner(root string, mutants []mutant) (*runner, error) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		return nil, err
+	}
+	planted, apart, err := switchable(root, mutants)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := newBuild(root, planted)
+	return &runner{mutants, shared, apart}, err
+}
 
-// passUnchanged runs all the mutants' checks on the code as it is.
-func (r runner) passUnchanged(mutants []mutant) error {
-	var checks []check
-	for _, m := range mutants {
+func (r *runner) close() { r.shared.close() }
+
+// passUnchanged runs all the mutants' checks with every switch off.
+func (r *runner) passUnchanged() error {
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	started := map[check]bool{}
+	for _, m := range r.mutants {
 		for _, c := range m.checks {
-			if !slices.Contains(checks, c) {
-				checks = append(checks, c)
+			if started[c] {
+				continue
 			}
+			started[c] = true
+			workers.Go(func() error {
+				failure, err := firstFailure(r.shared, mutant{checks: []check{c}})
+				if failure != "" {
+					return fmt.Errorf("a check fails with no mutant: %s", failure)
+				}
+				return err
+			})
 		}
 	}
-	failure, err := r.firstFailure(r.scratch, "", checks)
-	if failure != "" {
-		return fmt.Errorf("a check fails with no mutant: %s", failure)
-	}
-	return err
+	return workers.Wait()
 }
 
 // try returns the test that fails with the mutant in place, and why, or "" if none does.
-func (r runner) try(m mutant) (string, error) {
-	source, err := m.source(r.root)
+func (r *runner) try(m mutant) (string, error) {
+	if !slices.ContainsFunc(r.apart, func(other mutant) bool { return other.name == m.name }) {
+		return firstFailure(r.shared, m)
+	}
+	source, err := m.source(r.shared.root)
 	if err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(r.scratch, m.name)
+	own, err := newBuild(r.shared.root, overlay{m.file: source})
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
-	mutated, overlay := filepath.Join(dir, filepath.Base(m.file)), filepath.Join(dir, "overlay.json")
-	mapping, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(r.root, m.file): mutated}})
-	if err := errors.Join(err, os.WriteFile(mutated, source, 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
-		return "", err
-	}
-	return r.firstFailure(dir, overlay, m.checks)
+	defer own.close()
+	return firstFailure(own, m)
 }
 
 // firstFailure builds apart from running, so that code that does not compile is never a failed test.
-func (r runner) firstFailure(dir, overlay string, checks []check) (string, error) {
-	binaries := map[string]string{}
-	for _, c := range checks {
-		if binaries[c.pkg] == "" {
-			binaries[c.pkg] = filepath.Join(dir, fmt.Sprintf("%d.test", len(binaries)))
-			build := exec.Command("go", "test", "-c", "-vet=off", "-ldflags=-s", "-overlay="+overlay, "-o", binaries[c.pkg], "./"+c.pkg)
-			build.Dir = r.root
-			if output, err := build.CombinedOutput(); err != nil {
-				return "", fmt.Errorf("the tests of %s do not compile: %w\n%s", c.pkg, err, output)
-			}
+func firstFailure(b *build, m mutant) (string, error) {
+	for _, c := range m.checks {
+		binary, err := b.tests(c.pkg)
+		if err != nil {
+			return "", err
 		}
-		test := exec.Command(binaries[c.pkg], "-test.run", c.pattern, "-test.failfast", "-test.timeout", checkTimeout)
-		test.Dir = filepath.Join(r.root, c.pkg)
+		test := exec.Command(binary, "-test.run", c.pattern, "-test.failfast", "-test.timeout", checkTimeout)
+		test.Dir, test.Env = filepath.Join(b.root, c.pkg), append(os.Environ(), switchVariable+"="+m.name)
 		output, err := test.CombinedOutput()
 		if failure, err := verdict(c, string(output), err); failure != "" || err != nil {
 			return failure, err
