@@ -20,6 +20,9 @@ import (
 //  5. Applying a delta runs no user code, and refuses nothing.
 //
 // The first three are kept here and in propose.go, and the others in package apply.
+//
+// A leader may evaluate on top of a few deltas that are not yet applied, so that a slow link does not idle it. If a
+// structural entry takes a delta's position, its calls are evaluated again, so load cannot starve a split.
 
 // chainEntries is how many full entries' worth of memory a chain may hold.
 const chainEntries = 8

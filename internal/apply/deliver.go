@@ -18,6 +18,10 @@ import (
 //   - A delivery starts at the oldest message that its sender had, and skips none.
 //   - The receiver runs only those above its mark, and raises the mark in the same entry.
 //   - The mark lapses only once the shard's horizon has passed the birth of every delivery that it must turn away.
+//
+// Reply records could not replace the mark, since they lapse and a message may wait for weeks. Marks must not pile up
+// either, so a sender with nothing left reports the birth time of its last delivery. Once the horizon has passed that
+// time, any stray delivery is refused for its age.
 
 // deliver runs messages on the key that t has begun, as far as it can.
 func (t *tx) deliver(d *pb.Delivery) *pb.ErrandResult {

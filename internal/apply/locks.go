@@ -12,6 +12,11 @@ import (
 
 // A transaction locks each key that it touches, and keeps what its handlers did there as intents. Nothing else changes
 // a locked key. The lock is released only by the transaction's decision, which applies the intents if it is to commit.
+//
+// A read waits for a key with intents, since they may already be committed and acknowledged. A call that meets a lock is
+// answered as if it had returned Wait, because in the shard's queue it could block the very command that frees the key.
+// A released key is kept briefly for the plain calls that waited, and then for the oldest transaction, since a newcomer
+// would always beat them.
 
 // lockWait is how long a call waits for a lock before it looks again, should its wake-up have been lost.
 const lockWait = 5 * time.Second

@@ -40,6 +40,18 @@ func (m Meta) FrozenFor(attempt Attempt) bool { return m.Frozen() && m.Attempt =
 
 // Restructure applies a structural entry, which wire.DecodeStructural has decoded as change. This is the
 // one place that says what each kind does, for a running replica and for a recovery alike.
+//
+// To add a kind:
+//
+//  1. Older builds cannot apply it, so raise base.NewestClusterVersion, unless this release has done so already.
+//     Propose the entry only in shards whose format has reached that version.
+//  2. Add a case of Structural to peer.proto, and run `make fix api`.
+//  3. Handle it here, so that it has no effect if it comes late or twice.
+//  4. Add any new state to ShardState and to Meta with its conversions, or a restart will lose it. Decide what a
+//     split and a merge do with it.
+//  5. If the controller is to ask for it, add an Order, handle that in group's Replica.Obey, show the result in
+//     Replica.Report, and add an operation to shardctl/kinds.go.
+//  6. Add it to wire.Describe, the fixtures of tests/compat, the simulator and the mutants.
 func (s *Shard) Restructure(entry raft.Entry, change *pb.Structural, local Local) (done Restructured) {
 	s.mustFollow(entry)
 	s.meta.Applied = entry.EntryID

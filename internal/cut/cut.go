@@ -5,6 +5,10 @@
 // every position are they released. The cut counts if each release finds the very same hold still in force. Every hold
 // had then begun before the first release was asked for, and none had ended, so at that instant all the shards were as
 // their views show them. A timeout can only fail a cut.
+//
+// The coordinator first checks that every shard can take part, and holds the idle ones first. A shard ends its own hold
+// if the coordinator falls silent. A cut also includes the home of every lock that it copies, so that a backup knows
+// which transactions had committed.
 package cut
 
 import (

@@ -14,5 +14,8 @@
 //   - A peer forgets a moment only when the node says that it has been through it.
 //   - A node that has gone back works with nobody, and stores that finding before it stops.
 //
+// A peer stores how far a node's log has come within half a second of hearing it. A copy from the node's last run is
+// therefore missed if the peers heard nothing later, or crashed before they had stored it.
+//
 // The package does no I/O. The host feeds a Tracker, and carries out its Effects.
 package lineage

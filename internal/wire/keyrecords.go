@@ -81,7 +81,8 @@ var (
 //
 // The rows are in order of Prefix, which is the order in which a shard's records are stored and sent. Each prefix
 // lies between those of keys, 'd', and of reply records, 'r'. Older builds refuse a kind that they do not know, so
-// nothing may write a new one until the cluster version has risen.
+// nothing may write a new one until the cluster version has risen. A new row names a DigestRow.Kind in peer.proto
+// and a list in backup.proto, and package apply writes its records with tx.putKeyRecord.
 var KeyRecordKinds = [...]*KeyRecordKind{Timer, DelayedMessage, MessageMark, LockRecord, IdempotencyRecord, OutboxRecord}
 
 // BetweenKeys reports whether a batch has any record of messages or transactions.

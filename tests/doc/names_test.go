@@ -82,7 +82,6 @@ func TestNamedFilesTestsAndMutantsExist(t *testing.T) {
 	var (
 		sourcePath = regexp.MustCompile(`^((?:internal|tests)/[\w./]+|[\w/]+/\w+\.(go|proto))$`)
 		testName   = regexp.MustCompile(`^Test[A-Z]\w+$`)
-		mutantName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+$`)
 
 		tests   = readAll(t, "*_test.go", "*/*_test.go", "*/*/*_test.go", "*/*/*/*_test.go")
 		mutants = readAll(t, "tests/mutants/*.go")
@@ -95,7 +94,7 @@ func TestNamedFilesTestsAndMutantsExist(t *testing.T) {
 				t.Errorf("%s: there is no %s", span.place, span.text)
 			case testName.MatchString(span.text) && !strings.Contains(tests, "\nfunc "+span.text+"("):
 				t.Errorf("%s: there is no test %s", span.place, span.text)
-			case (chosen || p.name == "docs/safety.md") && mutantName.MatchString(mutant) && !strings.Contains(mutants, `"`+mutant+`"`):
+			case chosen && !strings.Contains(mutants, `"`+mutant+`"`):
 				t.Errorf("%s: there is no mutant %s", span.place, mutant)
 			}
 		}

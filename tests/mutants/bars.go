@@ -4,6 +4,8 @@ func barMutants() []mutant {
 	harmful := story("HarmfulCallsAreBarred")
 	return []mutant{
 		{
+			// Rule: A single crash bars no call, unless Go's crash output shows the call. A bar without that proof
+			// lapses.
 			name: "one-death-bars-a-call", file: "internal/bar/judge.go",
 			old:    "if row.GetHarm() != pb.Harm_HARM_UNSPECIFIED && now.Sub(last).Abs() <= suspicionLife {",
 			new:    "if true {",
@@ -22,6 +24,8 @@ func barMutants() []mutant {
 			checks: []check{story("FatalCallSparesTheThirdNode")},
 		},
 		{
+			// Rule: A single crash bars no call, unless Go's crash output shows the call. A bar without that proof
+			// lapses.
 			name: "unproven-bar-never-lapses", file: "internal/bar/docket.go",
 			old:    "d.stale || d.reviewAt != 0 && now >= d.reviewAt",
 			new:    "d.stale",
@@ -52,18 +56,23 @@ func barMutants() []mutant {
 			checks: []check{story("HandlerThatReturnsTooLate")},
 		},
 		{
+			// Rule: Nothing that a hung job does is used. The replica makes its state again from its checkpoint and its
+			// log.
 			name: "abandoned-job-is-used", file: "group/apply.go",
 			old:    " || run.Abandoned() != nil",
 			new:    "",
 			checks: []check{story("HandlerThatReturnsDuringTheReload")},
 		},
 		{
+			// Rule: Nothing that a hung job does is used. The replica makes its state again from its checkpoint and its
+			// log.
 			name: "reload-skips-the-log", file: "group/hang.go",
 			old:    "r.env.newShard(r.checkpoints.saved)",
 			new:    "r.env.newShard(r.meta)",
 			checks: []check{story("HandlerThatHangsOnSeveralKeys")},
 		},
 		{
+			// Rule: A logged command is never skipped for a bar. The replica parks before it.
 			name: "barred-entry-is-applied", file: "internal/bar/set.go",
 			old:    "b.Call.Shard == shard && b.Call.Entry > applied",
 			new:    "b.Call.Shard == shard && b.Call.Entry <= applied",

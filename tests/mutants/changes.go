@@ -17,11 +17,13 @@ func changeMutants() []mutant {
 			checks: []check{inMemory("EveryKindOfWrite")},
 		},
 		{
+			// Rule: Each change is in memory or in the state DB until it expires, and goes wherever its key goes.
 			name: "checkpoint-loses-changes", file: "internal/apply/checkpoint.go",
 			old:    "\tc.changes.WriteTo(batch, c.Meta.Space.ID)\n",
 			checks: []check{story("AReaderKeepsItsProgress")},
 		},
 		{
+			// Rule: Each change is in memory or in the state DB until it expires, and goes wherever its key goes.
 			name: "tail-claims-what-it-has-dropped", file: "internal/apply/changes/tail.go",
 			old:    "t.from = max(t.from, list[len(list)-1].revision)",
 			new:    "_ = list",
@@ -33,23 +35,27 @@ func changeMutants() []mutant {
 			checks: []check{applier("AFeedFollowsItsModel")},
 		},
 		{
+			// Rule: A cursor passes a revision only once its reader has had every change up to it, each once.
 			name: "full-page-skips-a-change-in-memory", file: "internal/apply/changes/pager.go",
 			old:    "through = r.revision - 1",
 			new:    "through = r.revision",
 			checks: []check{applier("AFeedFollowsItsModel")},
 		},
 		{
+			// Rule: A cursor passes a revision only once its reader has had every change up to it, each once.
 			name: "full-page-skips-a-stored-change", file: "internal/apply/changes/pager.go",
 			old:    "min(c.Revision-1, window.Through)",
 			new:    "min(c.Revision, window.Through)",
 			checks: []check{applier("AFeedFollowsItsModel")},
 		},
 		{
+			// Rule: A cursor passes a revision only once its reader has had every change up to it, each once.
 			name: "tail-repeats-changes-for-a-span-that-is-ahead", file: "internal/apply/changes/pager.go",
 			old:    " && r.revision > p.progress[i].Revision",
 			checks: []check{applier("AFeedFollowsItsModel")},
 		},
 		{
+			// Rule: A reader follows both halves of a split, and keeps their places apart after a merge.
 			name: "merged-spans-share-their-buckets", file: "internal/apply/changes/pager.go",
 			old:    "span, rest := p.Ledger.uniform(p.progress[i].Span), nowhere",
 			new:    "span, rest := p.progress[i].Span, nowhere",
@@ -68,11 +74,13 @@ func changeMutants() []mutant {
 			checks: []check{applier("AFeedFollowsItsModel")},
 		},
 		{
+			// Rule: A cursor is refused if a change after it may be gone.
 			name: "old-cursor-skips-silently", file: "internal/apply/changes/ledger.go",
 			old:    "e.floor = max(e.floor, e.marks[0].revision)",
 			checks: []check{inMemory("AFeedFailsByName")},
 		},
 		{
+			// Rule: A cursor is refused if a change after it may be gone.
 			name: "cursor-skips-changes-that-were-not-kept", file: "internal/apply/changes/ledger.go",
 			old:    "[]era{{span: span, floor: revision}}",
 			new:    "[]era{{span: span}}",
@@ -85,39 +93,46 @@ func changeMutants() []mutant {
 			checks: []check{story("AnIdleReadersCursor")},
 		},
 		{
+			// Rule: A cursor is refused if it is another space's, or may have seen a write that a recovery lost.
 			name: "cursor-of-another-space-is-taken", file: "internal/apply/changes/answer.go",
 			old:    "wire.History(ask.GetHistory()) != s.Ledger.History",
 			new:    "false",
 			checks: []check{story("ACursorFromBeforeARestore")},
 		},
 		{
+			// Rule: A cursor is refused if it is another space's, or may have seen a write that a recovery lost.
 			name: "cursor-that-saw-lost-writes-is-taken", file: "internal/apply/changes/breaks.go",
 			old:    "p.Revision > b.survived.Revision || ",
 			checks: []check{story("ACursorSurvivesARecovery")},
 		},
 		{
+			// Rule: A cursor is refused if it is another space's, or may have seen a write that a recovery lost.
 			name: "cursor-from-a-later-leader-is-taken", file: "internal/apply/changes/breaks.go",
 			old:    " || p.Vantage.After(b.survived.Vantage)",
 			checks: []check{story("ACursorDoesNotSurvive")},
 		},
 		{
+			// Rule: Each change is in memory or in the state DB until it expires, and goes wherever its key goes.
 			name: "recovery-loses-unsaved-changes", file: "internal/apply/replay.go",
 			old:    "\their.tail = r.tail.Clip(span)\n",
 			checks: []check{story("ACursorSurvivesARecovery")},
 		},
 		{
+			// Rule: A feed does not end before the changes of a transaction that was acknowledged before it began.
 			name: "feed-ends-before-a-committed-transaction", file: "internal/apply/changes.go",
 			old:    "s.unsettled.agenda.AnyWritten(wanted, began)",
 			new:    "s.unsettled.agenda.AnyWritten(wanted, 0)",
 			checks: []check{story("AFeedGivesATransaction")},
 		},
 		{
+			// Rule: Only a leader that a majority has confirmed says where the changes end, or refuses a cursor.
 			name: "survey-trusts-a-deposed-leader", file: "group/changes.go",
 			old:    "if q.changes().GetSurvey() {",
 			new:    "if false {",
 			checks: []check{story("ALeaderThatIsCutOff")},
 		},
 		{
+			// Rule: Only a leader that a majority has confirmed says where the changes end, or refuses a cursor.
 			name: "deposed-leader-refuses-a-cursor", file: "group/changes.go",
 			old:    "w.confirmed() || ",
 			new:    "true || ",
@@ -168,12 +183,14 @@ func changeMutants() []mutant {
 			checks: []check{story("ChangesMoveWithTheirShard")},
 		},
 		{
+			// Rule: Each change is in memory or in the state DB until it expires, and goes wherever its key goes.
 			name: "snapshot-leaves-changes-out", file: "internal/storage/statedb/export.go",
 			old:    "\t\tsink.Change(c)\n",
 			new:    "\t\t_ = c\n",
 			checks: []check{story("ChangesMoveWithTheirShard")},
 		},
 		{
+			// Rule: A reader follows both halves of a split, and keeps their places apart after a merge.
 			name: "reader-forgets-the-other-half-of-a-split", file: "internal/feed/lane.go",
 			old:    "\t\tr.lanes++\n\t\tr.schedule(l.next, true)\n",
 			checks: []check{story("AReaderKeepsItsProgress"), story("AFeedResumes")},

@@ -6,5 +6,6 @@
 // compile, or a check that hangs or matches no test, is an error.
 //
 // main.go, mutant.go, switch.go, build.go and runner.go are the tool. Each other file lists the mutants of one
-// subject, and list.go gathers them.
+// subject, and list.go gathers them. A comment that begins with "Rule" states the safety rule that its mutant
+// breaks, and docs/safety.md gives the argument that those rules make together.
 package main

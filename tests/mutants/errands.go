@@ -46,6 +46,7 @@ func errandMutants() []mutant {
 			checks: []check{story("WaitFollowsItsKey")},
 		},
 		{
+			// Rule: A call that would now get further is woken, whatever other woken clients do.
 			name: "written-field-wakes-no-reader", file: "group/watch/class.go",
 			old:    "for _, field := range change.Fields {",
 			new:    "for _, field := range change.Fields[:0] {",
@@ -64,6 +65,7 @@ func errandMutants() []mutant {
 			checks: []check{seeds()},
 		},
 		{
+			// Rule: A call that would now get further is woken, whatever other woken clients do.
 			name: "dead-consumer-keeps-its-turn", file: "group/watch/turns.go",
 			old:    "ts.credit = min(ts.credit+ts.extra, maxCredit)",
 			new:    "",
@@ -88,6 +90,7 @@ func errandMutants() []mutant {
 			checks: []check{unit("ChangesNameFields")},
 		},
 		{
+			// Rule: A probe of a waiting call changes nothing.
 			name: "probe-keeps-its-writes", file: "internal/apply/probe.go",
 			old:    "\tt.resetWrites()\n",
 			new:    "\tif wrote {\nt.keep()\n}\nt.resetWrites()\n",

@@ -9,22 +9,26 @@ func leaseMutants() []mutant {
 			checks: []check{story("TransferEndsIfItsTargetsClock")},
 		},
 		{
+			// Rule: A lease ends before its followers' promises to elect nobody do.
 			name: "lease-never-runs-out", file: "internal/raft/lease.go",
 			old:    " && r.opts.Uptime < time.Duration(round)+LeaseTime",
 			checks: []check{story("LeaseOfAPausedLeader")},
 		},
 		{
+			// Rule: A promise outlasts a lost connection and a restart.
 			name: "reset-ends-a-promise", file: "internal/raft/election.go",
 			old:    "r.leader = base.Member{}\n",
 			new:    "r.leader, r.promise = base.Member{}, promise{}\n",
 			checks: []check{story("PromiseOutlastsAConnectionReset")},
 		},
 		{
+			// Rule: A promise outlasts a lost connection and a restart.
 			name: "restart-ends-a-promise", file: "internal/raft/raft.go",
 			old:    "r.makePromise()",
 			checks: []check{story("PromiseOutlastsARestart")},
 		},
 		{
+			// Rule: A leader that has told another to campaign takes no more leases in its term.
 			name: "lease-after-an-order-to-campaign", file: "internal/raft/transfer.go",
 			old:    "r.lead.renounceLeases()",
 			new:    "r.lead.dropLease()",

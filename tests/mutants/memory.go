@@ -49,6 +49,7 @@ func memoryMutants() []mutant {
 			checks: []check{story("MemoryOfRepliesIsFreed")},
 		},
 		{
+			// Rule: A record that is not in memory is looked for in the state DB.
 			name: "take-an-absent-record-for-none", file: "internal/apply/storedrecords.go",
 			old: "r != nil || !rs.absent.any || rs.changed(client)", new: "true",
 			checks: []check{cached},

@@ -9,12 +9,14 @@ func recoveryMutants() []mutant {
 			checks: []check{{"internal/recovery", "^TestPlanCovers"}},
 		},
 		{
+			// Rule: A client uses one cluster, and no node that it knows a recovery to have left behind.
 			name: "client-uses-a-lost-node", file: "client/history.go",
 			old:    "case h.bans(p.id()) || behind:",
 			new:    "case h.bans(p.id()) && !behind:",
 			checks: []check{{"client", "^TestLostNodes"}},
 		},
 		{
+			// Rule: A client uses one cluster, and no node that it knows a recovery to have left behind.
 			name: "client-stays-with-lost-nodes", file: "client/directory.go",
 			old:    "d.dropLost()\n\t\td.recoveries.Add(1)",
 			checks: []check{{"client", "^TestConnectedClientLeaves"}},

@@ -3,6 +3,8 @@ package main
 func schemaMutants() []mutant {
 	return []mutant{
 		{
+			// Rule: A leader evaluates nothing until its schema is on record, and a build that would misread the record
+			// parks.
 			name: "rename-passes-for-an-older-build", file: "internal/schema/check.go",
 			old:    "len(added) > 0 && len(lacked) > 0",
 			new:    "len(added) > 0 && len(lacked) > len(added)",
@@ -21,6 +23,8 @@ func schemaMutants() []mutant {
 			checks: []check{story("RenamingFollowerParksAtARestore")},
 		},
 		{
+			// Rule: A leader evaluates nothing until its schema is on record, and a build that would misread the record
+			// parks.
 			name: "leader-evaluates-before-its-schema-is-recorded", file: "group/propose.go",
 			old:    "if r.awaitsSchema() ||",
 			new:    "if r.awaitsSchema() && r.seen.Established ||",
@@ -45,6 +49,8 @@ func schemaMutants() []mutant {
 			checks: []check{{"internal/apply", "^TestMergeKeepsTheSchemas"}},
 		},
 		{
+			// Rule: A shard that has never stored a key refuses no build. Once it has one, a build that would misread
+			// it runs no handler.
 			name: "blank-shard-refuses-a-build", file: "internal/host/lifecycle.go",
 			old:    "first.Blank = first.RunsOnce()",
 			new:    "",
@@ -63,6 +69,8 @@ func schemaMutants() []mutant {
 			checks: []check{story("RenamingBuildIsRefused")},
 		},
 		{
+			// Rule: A shard that has never stored a key refuses no build. Once it has one, a build that would misread
+			// it runs no handler.
 			name: "refused-build-reads-the-first-key", file: "group/apply.go",
 			old:    "run.Misread = r.schema.foreseen",
 			new:    "",
@@ -75,6 +83,7 @@ func schemaMutants() []mutant {
 			checks: []check{story("RestoreIntoARenamingBuild")},
 		},
 		{
+			// Rule: A backup carries its shards' schemas, and no build that would misread them restores it.
 			name: "restore-begins-under-a-renaming-build", file: "shardctl/restore.go",
 			old:    "cmp.Or(refused, c.checkSchemas(b))",
 			new:    "cmp.Or(refused)",
@@ -87,6 +96,7 @@ func schemaMutants() []mutant {
 			checks: []check{story("RenamingLeaderRefuses")},
 		},
 		{
+			// Rule: A backup carries its shards' schemas, and no build that would misread them restores it.
 			name: "restore-drops-the-schema", file: "internal/host/backup.go",
 			old:    "Schemas: request.GetBatch().GetSchemas(),",
 			new:    "",
