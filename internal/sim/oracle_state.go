@@ -106,7 +106,7 @@ func (o *oracle) saved(node base.NodeID, m apply.Meta, d *disk.Disk) {
 	if o.mayDiffer(node, m) {
 		return
 	}
-	source, err := snapshot.Open(d.State, m.Group, 1<<10)
+	source, err := snapshot.Open(d.State, m.Group, 64<<10)
 	o.w.must(err)
 	g, digest := o.group(m.Group), o.digest(source)
 	if known, seen := g.digests[m.Applied.Index]; seen && known != digest {

@@ -93,7 +93,7 @@ func errandMutants() []mutant {
 			// Rule: A probe of a waiting call changes nothing.
 			name: "probe-keeps-its-writes", file: "internal/apply/probe.go",
 			old:    "\tt.resetWrites()\n",
-			new:    "\tif wrote {\nt.keep()\n}\nt.resetWrites()\n",
+			new:    "\tif wrote {\nt.keep(\"\")\n}\nt.resetWrites()\n",
 			checks: []check{unit("ProbeTells")},
 		},
 		{

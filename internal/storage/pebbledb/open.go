@@ -53,6 +53,8 @@ const (
 
 	smallMemTableBytes = 64 << 10
 	smallCacheBytes    = 1 << 20
+	// smallCompactAt keeps few tables overlapping, since every range that is read opens each of them.
+	smallCompactAt = 4
 )
 
 // Open opens a DB and checks that it is whole, and the one that was asked for. tuning holds the
@@ -127,7 +129,7 @@ func (db *DB) configure(o Options) {
 	if o.Small {
 		p.MemTableSize, p.MemTableStopWritesThreshold, p.CacheSize = smallMemTableBytes, stallMemTables, smallCacheBytes
 		db.wals.zeroingStep = smallZeroingStep
-		p.FlushDelayDeleteRange = 0
+		p.FlushDelayDeleteRange, p.L0CompactionThreshold = 0, smallCompactAt
 		p.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	}
 	p.DisableTableStats = o.Small

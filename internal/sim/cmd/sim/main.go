@@ -29,8 +29,8 @@ func main() {
 	failures := flag.Int("failures", 1, "stop after this many seeds have failed")
 	dir := flag.String("traces", os.TempDir(), "where to write the trace of a failed seed, or of the only one")
 	flag.Parse()
-	debug.SetGCPercent(800) // runs are small and short, so collecting often is most of their cost
-	// A few runs are not small, and nine times their size would not fit.
+	debug.SetGCPercent(400) // runs are small and short, so collecting often is most of their cost
+	// A few runs are not small, and five times their size would not fit.
 	debug.SetMemoryLimit(int64(runtime.GOMAXPROCS(0)) << 30)
 
 	started := time.Now()
