@@ -50,7 +50,7 @@ func sessions() []session {
 		{"own machine", func(term *terminal) {
 			term.install()
 			term.follow("README.md#your-own-machine", 0, `^50\n\[30,20\]\n$`)
-			term.follow("docs/transactions.md#from-other-languages", 0, `^\[25,25\]\n\[20,30\]\n$`)
+			term.follow("docs/transactions.md#from-other-languages", 0, `^\[25,25\]\n$`)
 			term.follow("docs/transactions.md#overdue-and-failed-messages", 0, "^$")
 			term.follow("docs/changes.md#the-change-feed", 0, `(?s)bob.*alice.*deposit`)
 			term.follow("docs/upgrades.md#versions", 0, `NAME +VERSION +SPACES +SHARDS +BEHIND +NODES\nbank `)
@@ -74,7 +74,15 @@ func sessions() []session {
 		{"tutorial", followTutorial},
 		{"certificates", func(term *terminal) {
 			term.install()
-			term.follow("docs/security.md#security", 0, "")
+			const section = "docs/security.md#security"
+			term.follow(section, 0, "")
+			term.follow(section, 1, "")
+			for _, host := range []string{"2", "3"} {
+				// The terminal has only one port for HTTP.
+				own := strings.NewReplacer("n1", "n"+host, "--listen 10.0.0.1", "--listen 10.0.0."+host, "--http 10.0.0.1:7400", "")
+				term.run(own.Replace(term.script(section, 1)), "")
+			}
+			term.follow(section, 2, "")
 			term.follow("docs/http.md#access", 0, `"cluster":`)
 			term.follow("docs/security.md#roles-by-space", 0, `orders`)
 		}},

@@ -138,10 +138,10 @@ var address = regexp.MustCompile(`\d+(\.\d+){3}(:\d+)?|[a-z][\w.-]*:\d+|://[a-z]
 func (term *terminal) localise(script string) string {
 	term.t.Helper()
 	local := map[string]string{
-		"10.0.0.1":      "127.0.0.1",
 		"10.0.0.1:7400": cli.Loopback(term.httpPort), "127.0.0.1:7400": cli.Loopback(term.httpPort),
 	}
 	for host := 1; host < terminalPorts; host++ {
+		local[fmt.Sprintf("10.0.0.%d", host)] = "127.0.0.1"
 		local[fmt.Sprintf("10.0.0.%d:7401", host)] = term.node(host)
 		local[fmt.Sprintf("127.0.0.1:740%d", host)] = term.node(host)
 	}
