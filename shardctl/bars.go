@@ -93,10 +93,17 @@ func (k *barKeeper) logNew(before []bar.Bar) {
 
 // tell sends this node's incidents to a peer whose heartbeat has just come. So a node that has restarted warns
 // each peer as soon as they meet, before they can elect a leader that would run the call again.
+//
+// The controller's leader is told of other nodes' incidents too. If such a node has been lost, they would otherwise
+// bar a call on this node alone, where no operator could lift the bar.
 func (k *barKeeper) tell(peer base.NodeID, now base.Time) {
-	if own := k.Docket.Own(); len(own) > 0 && k.Ticks >= k.nextTelling[peer] {
+	incidents := k.Docket.Own()
+	if leader, _ := k.Leader(); leader == peer {
+		incidents = k.Docket.Pending()
+	}
+	if len(incidents) > 0 && k.Ticks >= k.nextTelling[peer] {
 		k.nextTelling[peer] = k.Ticks + repeatTicks
-		k.host.Send(peer, &pb.Note{Body: &pb.Note_Incidents{Incidents: &pb.Incidents{Incidents: own, Now: int64(now)}}})
+		k.host.Send(peer, &pb.Note{Body: &pb.Note_Incidents{Incidents: &pb.Incidents{Incidents: incidents, Now: int64(now)}}})
 	}
 }
 

@@ -190,7 +190,7 @@ func (c *Controller) Receive(from base.NodeID, note *pb.Note) {
 	case *pb.Note_Register:
 		c.receiveRegister(from, body.Register)
 	case *pb.Note_Incidents:
-		c.view.Docket.Hear(from, body.Incidents, c.now)
+		c.view.Docket.Hear(body.Incidents, c.now)
 		c.dirty = true
 	case *pb.Note_Reports:
 		if c.lead != nil {

@@ -1,8 +1,9 @@
 // Package bar decides which calls may not run, because they have crashed or hung a node. It does no I/O.
 //
 // An incident is one node's evidence against one call. A node keeps its incidents on disk and tells all its
-// peers of them, until the controller has folded them into that call's row of the layout. Meanwhile every
-// node does the same folding for itself, in its [Docket], so that a bar holds while the controller is down.
+// peers of them, until the controller has folded them into that call's row of the layout. The peers pass them on
+// to the controller, in case that node is lost first. Meanwhile every node does the same folding for itself, in
+// its [Docket], so that a bar holds while the controller is down.
 // The result is a [Set], which appliers ask before each handler. Package slot finds the evidence.
 //
 // These always hold:

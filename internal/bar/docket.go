@@ -64,19 +64,28 @@ func (d *Docket) Report(incidents ...*pb.Incident) {
 // Own returns this node's incidents that are not recorded yet. The caller must not change them.
 func (d *Docket) Own() []*pb.Incident { return d.pending[d.self] }
 
-// Hear takes a peer's incidents. It keeps their ages and not their times, since the peer's clock may be wrong.
-func (d *Docket) Hear(from base.NodeID, told *pb.Incidents, now base.Time) {
-	var heard []*pb.Incident
-	for _, incident := range told.GetIncidents() {
-		if base.NodeID(incident.GetId().GetNode()) == from {
-			incident = proto.CloneOf(incident)
-			incident.Time = int64(now) - max(0, told.GetNow()-incident.GetTime())
-			heard = append(heard, incident)
-		}
+// Pending returns every node's incidents that are not recorded yet. The caller must not change them.
+func (d *Docket) Pending() (incidents []*pb.Incident) {
+	for _, node := range slices.Sorted(maps.Keys(d.pending)) {
+		incidents = append(incidents, d.pending[node]...)
 	}
-	known := d.pending[from]
-	d.pending[from] = Merge(known, heard...)
-	d.stale = d.stale || !slices.Equal(known, d.pending[from])
+	return incidents
+}
+
+// Hear takes the incidents that a peer tells of. It keeps their ages and not their times, since the peer's clock may be wrong.
+func (d *Docket) Hear(told *pb.Incidents, now base.Time) {
+	heard := map[base.NodeID][]*pb.Incident{}
+	for _, incident := range told.GetIncidents() {
+		node := base.NodeID(incident.GetId().GetNode())
+		incident = proto.CloneOf(incident)
+		incident.Time = int64(now) - max(0, told.GetNow()-incident.GetTime())
+		heard[node] = append(heard[node], incident)
+	}
+	for node, incidents := range heard { // unordered: each node's incidents are dealt with alone.
+		known := d.pending[node]
+		d.pending[node] = Merge(known, incidents...)
+		d.stale = d.stale || !slices.Equal(known, d.pending[node])
+	}
 }
 
 // Due reports whether a Review could find anything new, even though the rows and the cluster are as they were.

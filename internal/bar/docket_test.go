@@ -37,7 +37,7 @@ func (c *court) incident(node base.NodeID, harm pb.Harm, suspect *pb.Suspect) *p
 }
 
 func (c *court) hear(node base.NodeID, harm pb.Harm, call Call) {
-	c.Hear(node, c.incident(node, harm, call.Suspect(thisBuild)), c.now)
+	c.Hear(c.incident(node, harm, call.Suspect(thisBuild)), c.now)
 	c.pass(0)
 }
 
@@ -71,7 +71,7 @@ func TestProvenHarmBarsOneCallUntilItIsLifted(t *testing.T) {
 	for _, harm := range []pb.Harm{pb.Harm_HARM_CRASH, pb.Harm_HARM_HANG} {
 		c := newCourt(t)
 		news := c.incident(2, harm, boom.Suspect(thisBuild))
-		c.Hear(2, news, c.now)
+		c.Hear(news, c.now)
 		c.pass(0)
 		c.want(boom, true)
 		c.record()
@@ -84,7 +84,7 @@ func TestProvenHarmBarsOneCallUntilItIsLifted(t *testing.T) {
 			c.want(innocent, false)
 		}
 		c.write(Lifted(c.rows[0], c.now))
-		c.Hear(2, news, c.now)
+		c.Hear(news, c.now)
 		c.pass(0)
 		c.want(boom, false)
 	}
@@ -95,7 +95,7 @@ func TestUnexplainedDeathsBarForLongerEachTime(t *testing.T) {
 		c := newCourt(t)
 		news := c.incident(2, pb.Harm_HARM_DEATH, boom.Suspect(thisBuild))
 		for range 3 {
-			c.Hear(2, news, c.now)
+			c.Hear(news, c.now)
 			c.pass(0)
 		}
 		c.want(boom, false)
@@ -138,7 +138,7 @@ func TestBarThatLapsedByAWrongClockHoldsOnceTheClockIsRight(t *testing.T) {
 
 func TestBarHoldsOnlyForItsBuild(t *testing.T) {
 	c := newCourt(t)
-	c.Hear(2, c.incident(2, pb.Harm_HARM_CRASH, boom.Suspect(thisBuild+1)), c.now)
+	c.Hear(c.incident(2, pb.Harm_HARM_CRASH, boom.Suspect(thisBuild+1)), c.now)
 	c.pass(0)
 	c.record()
 	c.want(boom, false)

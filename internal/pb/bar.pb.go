@@ -308,7 +308,7 @@ func (x *Incident) GetTime() int64 {
 }
 
 // The sender's incidents that the controller has yet to record. Every node is sent them, so that
-// a bar needs no controller.
+// a bar needs no controller. The controller's leader is also sent those that the sender has heard of.
 type Incidents struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Incidents []*Incident            `protobuf:"bytes,1,rep,name=incidents,proto3" json:"incidents,omitempty"`

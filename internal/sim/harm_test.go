@@ -106,6 +106,26 @@ func TestFatalCallIsBarredWithoutTheController(t *testing.T) {
 	})
 }
 
+// The node that crashed warns one peer, and is never heard from again.
+func TestBarOfALostNodeIsRecordedAndCanBeLifted(t *testing.T) {
+	tell(t, 3, nil, func(s *story) {
+		group := s.space()[0]
+		controller, lost, witness := s.three()
+		s.lead(base.ControllerGroup, controller)
+		s.lead(group, lost)
+		s.hold(func(p packet) bool { return p.from == lost && p.to == controller && p.note.GetIncidents() != nil })
+		s.harms.restartAfter = time.Millisecond
+		h := s.hazard(overflows, overflows.command(), low)
+		s.tempt(h, func(error) {})
+		s.until("warn a peer", func() bool { return len(witness.bars()) > 0 })
+		s.expect(s.harmsDone() == 1, "nodes died %d times", s.harmsDone())
+		mend := s.cutOff(lost)
+		s.until("record the bar", func() bool { return len(witness.bars()) > 0 && witness.bars()[0].GetId() != 0 })
+		mend()
+		s.finishHarms()
+	})
+}
+
 func TestUnprovenBarLapsesAndComesBackLonger(t *testing.T) {
 	tell(t, 3, nil, func(s *story) {
 		s.space()
