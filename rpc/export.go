@@ -37,7 +37,7 @@ func (s dataService) BeginExport(ctx context.Context, request *sharddpb.BeginExp
 	for i, committed := range cut.GetCommitted() {
 		var id base.TransactionID
 		copy(id[:], committed)
-		cut.Committed[i] = id.Tag()
+		cut.Committed[i] = id.Voucher()
 	}
 	return cut, err
 }

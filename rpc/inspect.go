@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"time"
@@ -102,9 +101,7 @@ func showInspection(space base.Space, m *definition.Machine, found *pb.Inspectio
 		if err != nil {
 			return nil, err
 		}
-		// Whoever had the tag could have an export take the transaction for committed.
-		name := sha256.Sum256(lock.ID.Tag())
-		shown.Lock = &sharddpb.InspectResponse_Lock{Transaction: hex.EncodeToString(name[:len(lock.ID.Tag())]), Since: record.GetTime(), Writes: found.GetLockWrites()}
+		shown.Lock = &sharddpb.InspectResponse_Lock{Transaction: hex.EncodeToString(lock.ID.Tag()), Since: record.GetTime(), Writes: found.GetLockWrites()}
 	}
 	for _, record := range append(stored.GetOutbox(), stored.GetDelayed()...) {
 		message, err := showMessage(base.Address{Space: space.ID, Key: string(key.GetKey())}, record)

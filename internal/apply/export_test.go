@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/dump"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/wire"
@@ -41,7 +42,7 @@ func TestAnExportShowsWhatALockWillLeave(t *testing.T) {
 		a.call("read", readLog)
 		var committed [][]byte
 		if ending == wire.OpCommit {
-			committed = append(committed, a.id.Tag())
+			committed = append(committed, a.id.Voucher())
 		}
 		locked := r.exported(committed...)
 		a.tell(ending, done)
@@ -50,6 +51,23 @@ func TestAnExportShowsWhatALockWillLeave(t *testing.T) {
 		if after := r.exported(); locked != after || (after == before) != (ending == wire.OpAbort) {
 			t.Errorf("%s: before:\n%sunder the locks:\n%safter:\n%s", ending, before, locked, after)
 		}
+	}
+}
+
+func TestAWaiterCannotExportTheHoldersPendingWrites(t *testing.T) {
+	r := newRig(t, true)
+	r.do("a", note("committed"))
+	before, holder := r.exported(), r.attempt(5)
+	holder.id[len(holder.id)-1] = 0x5e // A client draws all of an ID at random.
+	holder.call("a", note("pending"))
+	told := r.attempt(1).try("a").GetHolder()
+	if len(told) == 0 {
+		t.Fatal("the older transaction was not told to wait")
+	}
+	var guess base.TransactionID
+	copy(guess[:], told)
+	if got := r.exported(told, guess[:], guess.Voucher()); got != before {
+		t.Errorf("the export has\n%swant\n%s", got, before)
 	}
 }
 

@@ -89,11 +89,11 @@ type settled struct {
 	cleared bool
 }
 
-// tags is a set of transactions, each under the tag of its ID.
-type tags map[string]bool
+// vouchers is a set of transactions, each under the voucher of its ID.
+type vouchers map[string]bool
 
 // settle reads past a key's timers and its lock.
-func (r *keyReader) settle(position base.Position, committed tags) (s settled, _ error) {
+func (r *keyReader) settle(position base.Position, committed vouchers) (s settled, _ error) {
 	for ; r.timers.ok && r.timers.item.Position == position; r.timers.advance() {
 		if timer := r.timers.item; timer.Name < wire.BuiltInTimers {
 			s.setTimer(timer.Name, timer.Time)
@@ -108,7 +108,7 @@ func (r *keyReader) settle(position base.Position, committed tags) (s settled, _
 			if err != nil {
 				return s, err
 			}
-			commits = lock.Decision == wire.Committed || lock.Decision == wire.Pending && committed[string(lock.ID.Tag())]
+			commits = lock.Decision == wire.Committed || lock.Decision == wire.Pending && committed[string(lock.ID.Voucher())]
 			intents = append(intents, slices.Clone(first))
 		case wire.IsIntent(record.Name):
 			intents = append(intents, slices.Clone(record.Value))

@@ -40,9 +40,9 @@ func Page(view *statedb.Export, m *definition.Machine, request *sharddpb.ReadExp
 			span.End = end
 		}
 	}
-	p := &pager{machine: m, keys: readKeys(view, span, string(from.GetField())), committed: tags{}}
-	for _, tag := range request.GetCommitted() {
-		p.committed[string(tag)] = true
+	p := &pager{machine: m, keys: readKeys(view, span, string(from.GetField())), committed: vouchers{}}
+	for _, voucher := range request.GetCommitted() {
+		p.committed[string(voucher)] = true
 	}
 	var err error
 	for seen := 0; err == nil && p.page.Next == nil; seen++ {
@@ -68,7 +68,7 @@ func Page(view *statedb.Export, m *definition.Machine, request *sharddpb.ReadExp
 type pager struct {
 	machine   *definition.Machine
 	keys      *keyReader
-	committed tags
+	committed vouchers
 	page      sharddpb.ReadExportResponse
 }
 
