@@ -27,11 +27,11 @@ func (m *Meta) Keep(keeping *pb.Keeping) []changes.Expired {
 	if !m.CanKeep(keeping) {
 		return nil
 	}
-	return m.Changes.Set(changes.SettingOf(keeping), m.Span, m.Revision)
+	return m.Changes.Set(changes.SettingOf(keeping), m.Span, m.Revision, m.Time)
 }
 
 func (m Meta) side() changes.Side {
-	return changes.Side{Ledger: m.Changes, Span: m.Span, Revision: m.Revision}
+	return changes.Side{Ledger: m.Changes, Span: m.Span, Revision: m.Revision, Now: m.Time}
 }
 
 // keepChange adds to the feed the write that t has gathered from a delta, which has taken the shard's latest revision.

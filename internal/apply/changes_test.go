@@ -12,6 +12,7 @@ import (
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
+	"github.com/shardd/shardd/internal/storage/statedb"
 	"github.com/shardd/shardd/internal/wire"
 	sharddpb "github.com/shardd/shardd/proto"
 )
@@ -64,6 +65,43 @@ func TestAFeedFollowsItsModel(t *testing.T) {
 	}
 }
 
+// One change is made each second, and the state DB must hold just those of about the last minute.
+func TestChangesAreDeletedOnTimeAfterTheSettingIsLowered(t *testing.T) {
+	m := &feedModel{t: t, shards: []*rig{newRig(t, false)}}
+	r := m.shards[0]
+	m.set(base.MaxKeepChanges, m.shards)
+	var made []base.Time
+	buckets := map[base.Time]bool{}
+	for second := range 200 {
+		switch second {
+		case 30, 150:
+			m.set(modelKeep, m.shards)
+		case 140:
+			m.set(base.MaxKeepChanges, m.shards)
+		}
+		r.now = r.now.Add(time.Second)
+		r.do("a", action{Do: "set", Name: "n", Value: fmt.Sprint(second)})
+		made = append(made, r.meta.Time)
+		r.restart()
+		for _, bucket := range statedb.BucketsOf(&pb.ShardState{Changes: r.meta.Changes.Proto()}) {
+			buckets[bucket] = true
+		}
+		stored := 0
+		for bucket := range buckets {
+			window := statedb.ChangeWindow{Bucket: bucket, Through: r.meta.Revision}
+			must(t, r.db.Changes(r.meta.Space.ID, window, func(statedb.Change) bool { stored++; return true }))
+		}
+		age := r.meta.Time.Sub(made[len(made)-stored])
+		if stored < min(len(made), int(modelKeep.Seconds())) {
+			t.Fatalf("after %d s only %d changes are stored", second, stored)
+		}
+		// What was made under the long setting shares a bucket, and so goes with the last of it.
+		if second >= 100 && second < 140 && age > modelKeep+modelKeep/6 {
+			t.Fatalf("after %d s a change is stored that is %v old", second, age)
+		}
+	}
+}
+
 func (m *feedModel) step(mayLose bool) {
 	i := m.rand.IntN(len(m.shards))
 	switch r, roll := m.shards[i], m.rand.IntN(100); {
@@ -86,6 +124,8 @@ func (m *feedModel) step(mayLose bool) {
 		m.keep(false)
 		m.write()
 		m.keep(true)
+	case roll >= 97:
+		m.set([]time.Duration{modelKeep, 4 * modelKeep, base.MaxKeepChanges}[roll-97], m.shards[i:])
 	default:
 		m.read(m.rand.IntN(len(m.progress)))
 	}
@@ -121,13 +161,18 @@ func (m *feedModel) write() {
 
 // keep gives every shard a setting.
 func (m *feedModel) keep(on bool) {
-	m.serial++
 	m.lossy = m.lossy || !on
-	keeping := &pb.Keeping{Serial: m.serial, History: 1}
 	if on {
-		keeping.KeepUs = modelKeep.Microseconds()
+		m.set(modelKeep, m.shards)
+	} else {
+		m.set(0, m.shards)
 	}
-	for _, r := range m.shards {
+}
+
+func (m *feedModel) set(keep time.Duration, shards []*rig) {
+	m.serial++
+	keeping := &pb.Keeping{KeepUs: keep.Microseconds(), Serial: m.serial, History: 1}
+	for _, r := range shards {
 		r.Restructure(r.entry(raft.EntryStructural), &pb.Structural{Change: &pb.Structural_Keep{Keep: keeping}}, Local{})
 		r.write(r.Checkpoint())
 		r.Saved()

@@ -134,7 +134,7 @@ func (r *Replayed) bequeathChanges(heir *Shard) {
 	// No one ledger speaks for the span, so its changes start afresh.
 	setting := ledger.Setting
 	*ledger, heir.tail = changes.Ledger{}, changes.Tail{}
-	ledger.Set(setting, span, heir.meta.Revision)
+	ledger.Set(setting, span, heir.meta.Revision, heir.meta.Time)
 	heir.tail.Drop([]changes.Expired{{Bucket: changes.AllBuckets, Span: span}})
 	heir.meta.BreakHistory(changes.Survived{})
 }

@@ -158,10 +158,12 @@ func (x *Ledger) GetBreaks() []*Ledger_Break {
 
 // The shard has changes in a bucket, of which the last has that revision.
 type Ledger_Mark struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bucket        int64                  `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Bytes         uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Bucket   int64                  `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Revision uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Bytes    uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// How long before the time that names it the bucket ends. It is zero unless the setting has been lowered.
+	EarlyUs       int64 `protobuf:"varint,4,opt,name=early_us,json=earlyUs,proto3" json:"early_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +215,13 @@ func (x *Ledger_Mark) GetRevision() uint64 {
 func (x *Ledger_Mark) GetBytes() uint64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Ledger_Mark) GetEarlyUs() int64 {
+	if x != nil {
+		return x.EarlyUs
 	}
 	return 0
 }
@@ -388,16 +397,17 @@ const file_shardd_peer_v1_changes_proto_rawDesc = "" +
 	"\aKeeping\x12\x17\n" +
 	"\akeep_us\x18\x01 \x01(\x03R\x06keepUs\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x04R\x06serial\x12\x18\n" +
-	"\ahistory\x18\x03 \x01(\x06R\ahistory\"\xfb\x04\n" +
+	"\ahistory\x18\x03 \x01(\x06R\ahistory\"\x96\x05\n" +
 	"\x06Ledger\x121\n" +
 	"\akeeping\x18\x01 \x01(\v2\x17.shardd.peer.v1.KeepingR\akeeping\x12.\n" +
 	"\x04eras\x18\x02 \x03(\v2\x1a.shardd.peer.v1.Ledger.EraR\x04eras\x12/\n" +
 	"\x04open\x18\x03 \x01(\v2\x1b.shardd.peer.v1.Ledger.MarkR\x04open\x124\n" +
-	"\x06breaks\x18\x04 \x03(\v2\x1c.shardd.peer.v1.Ledger.BreakR\x06breaks\x1aP\n" +
+	"\x06breaks\x18\x04 \x03(\v2\x1c.shardd.peer.v1.Ledger.BreakR\x06breaks\x1ak\n" +
 	"\x04Mark\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x03R\x06bucket\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x1av\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\x12\x19\n" +
+	"\bearly_us\x18\x04 \x01(\x03R\aearlyUs\x1av\n" +
 	"\x03Era\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\x12\x14\n" +

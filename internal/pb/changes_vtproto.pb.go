@@ -98,6 +98,11 @@ func (m *Ledger_Mark) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.EarlyUs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.EarlyUs))
+		i--
+		dAtA[i] = 0x20
+	}
 	if m.Bytes != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Bytes))
 		i--
@@ -362,6 +367,9 @@ func (m *Ledger_Mark) SizeVT() (n int) {
 	}
 	if m.Bytes != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Bytes))
+	}
+	if m.EarlyUs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.EarlyUs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -638,6 +646,25 @@ func (m *Ledger_Mark) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Bytes |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 4:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field EarlyUs", wireType)
+			}
+			m.EarlyUs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.EarlyUs |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -21,9 +21,11 @@ type Ledger struct {
 
 // mark says that a bucket has changes, of which the last has that revision.
 type mark struct {
-	bucket   base.Time
-	revision base.Revision
-	bytes    uint64
+	// end is a time by which the changes were made, and bucket is the name under which they are stored. The two differ
+	// only after the setting has been lowered: that brings ends forward, while a position's names must go on rising.
+	bucket, end base.Time
+	revision    base.Revision
+	bytes       uint64
 }
 
 // era is what a shard wrote while it had one span. Shards that merge have revisions that are far apart, so one list for
@@ -44,8 +46,8 @@ type Expired struct {
 // AllBuckets stands, in an Expired, for every bucket that is stored.
 const AllBuckets base.Time = -1
 
-// Set takes a setting, unless the ledger has a later one. The shard has that span and revision.
-func (l *Ledger) Set(s Setting, span base.Span, revision base.Revision) (expired []Expired) {
+// Set takes a setting, unless the ledger has a later one. The shard has that span, revision and time.
+func (l *Ledger) Set(s Setting, span base.Span, revision base.Revision, now base.Time) (expired []Expired) {
 	switch {
 	case s.Serial <= l.Serial:
 		return nil
@@ -56,14 +58,31 @@ func (l *Ledger) Set(s Setting, span base.Span, revision base.Revision) (expired
 		l.eras = []era{{span: span, floor: revision}}
 	}
 	l.Setting = s
+	if s.Keeps() {
+		l.endBy(s.bucketOf(now))
+	}
 	return expired
+}
+
+// endBy shortens the buckets that an earlier setting has made longer, so that their changes expire on time.
+func (l *Ledger) endBy(end base.Time) {
+	l.open.end = min(l.open.end, end)
+	l.eras = slices.Clone(l.eras)
+	for i := range l.eras {
+		marks := slices.Clone(l.eras[i].marks)
+		for j := range marks {
+			marks[j].end = min(marks[j].end, end)
+		}
+		l.eras[i].marks = marks
+	}
 }
 
 // Add accounts for a change of that many bytes, and returns its bucket.
 func (l *Ledger) Add(span base.Span, now base.Time, revision base.Revision, bytes int) base.Time {
-	if now >= l.open.bucket {
+	if now >= l.open.end {
 		l.closeBucket(span)
-		l.open.bucket = l.bucketOf(now)
+		l.open.end = l.bucketOf(now)
+		l.open.bucket = max(l.open.end, l.open.bucket+1)
 	}
 	l.open.revision, l.open.bytes = revision, l.open.bytes+uint64(bytes)
 	return l.open.bucket
@@ -80,18 +99,18 @@ func (l *Ledger) closeBucket(span base.Span) {
 	}
 	last := &l.eras[len(l.eras)-1]
 	last.marks = append(slices.Clip(last.marks), l.open)
-	l.open = mark{bucket: l.open.bucket}
+	l.open = mark{bucket: l.open.bucket, end: l.open.end}
 }
 
 // NextExpiry returns the shard's time at which its oldest bucket expires, or zero if it has none.
 func (l *Ledger) NextExpiry() base.Time {
 	var oldest base.Time
 	if l.open.revision != 0 {
-		oldest = l.open.bucket
+		oldest = l.open.end
 	}
 	for _, e := range l.eras {
-		if len(e.marks) > 0 && (oldest == 0 || e.marks[0].bucket < oldest) {
-			oldest = e.marks[0].bucket
+		if len(e.marks) > 0 && (oldest == 0 || e.marks[0].end < oldest) {
+			oldest = e.marks[0].end
 		}
 	}
 	if oldest == 0 {
@@ -108,14 +127,14 @@ func (l *Ledger) Expire(span base.Span, now base.Time) []Expired {
 	return l.expire(span, now.Add(-l.Keep-l.grace()))
 }
 
-// expire drops the buckets up to last.
+// expire drops the buckets that end by last.
 func (l *Ledger) expire(span base.Span, last base.Time) (expired []Expired) {
-	if l.open.bucket <= last {
+	if l.open.end <= last {
 		l.closeBucket(span)
 	}
 	var eras []era
 	for _, e := range l.eras {
-		for ; len(e.marks) > 0 && e.marks[0].bucket <= last; e.marks = e.marks[1:] {
+		for ; len(e.marks) > 0 && e.marks[0].end <= last; e.marks = e.marks[1:] {
 			e.floor = max(e.floor, e.marks[0].revision)
 			expired = append(expired, Expired{e.marks[0].bucket, e.span})
 		}
@@ -170,15 +189,22 @@ type Side struct {
 	Ledger
 	Span     base.Span
 	Revision base.Revision
+	Now      base.Time
 }
 
 // Merge returns the ledger of two neighbours. Each first takes the other's setting, if that is the later.
 func Merge(left, right Side) (Ledger, []Expired) {
-	expired := append(left.Set(right.Setting, left.Span, left.Revision), right.Set(left.Setting, right.Span, right.Revision)...)
+	expired := left.Set(right.Setting, left.Span, left.Revision, left.Now)
+	expired = append(expired, right.Set(left.Setting, right.Span, right.Revision, right.Now)...)
 	left.closeBucket(left.Span)
 	right.closeBucket(right.Span)
+	// A bucket that ends early takes no more changes, since the two sides may give its name different ends.
+	open := mark{bucket: max(left.open.bucket, right.open.bucket)}
+	if left.open.end == left.open.bucket && right.open.end == right.open.bucket {
+		open.end = open.bucket
+	}
 	return Ledger{
-		Setting: left.Setting, open: mark{bucket: max(left.open.bucket, right.open.bucket)},
+		Setting: left.Setting, open: open,
 		eras: slices.Concat(left.eras, right.eras), breaks: slices.Concat(left.breaks, right.breaks),
 	}, expired
 }
@@ -229,7 +255,7 @@ func (l *Ledger) oldest(at base.Position, now base.Time) (revision base.Revision
 	}
 	for {
 		next := l.markAfter(at, revision)
-		if next.revision == 0 || next.bucket.Add(l.Keep) > now {
+		if next.revision == 0 || next.end.Add(l.Keep) > now {
 			return revision
 		}
 		revision = next.revision
@@ -244,7 +270,7 @@ func (l *Ledger) tooOld(p wire.Progress) bool {
 // LedgerOf is the inverse of Proto.
 func LedgerOf(p *pb.Ledger) Ledger {
 	markOf := func(m *pb.Ledger_Mark) mark {
-		return mark{base.Time(m.GetBucket()), base.Revision(m.GetRevision()), m.GetBytes()}
+		return mark{base.Time(m.GetBucket()), base.Time(m.GetBucket() - m.GetEarlyUs()), base.Revision(m.GetRevision()), m.GetBytes()}
 	}
 	l := Ledger{Setting: SettingOf(p.GetKeeping()), open: markOf(p.GetOpen())}
 	for _, stored := range p.GetEras() {
@@ -280,5 +306,5 @@ func (l *Ledger) Proto() *pb.Ledger {
 }
 
 func (m mark) proto() *pb.Ledger_Mark {
-	return &pb.Ledger_Mark{Bucket: int64(m.bucket), Revision: uint64(m.revision), Bytes: m.bytes}
+	return &pb.Ledger_Mark{Bucket: int64(m.bucket), EarlyUs: int64(m.bucket - m.end), Revision: uint64(m.revision), Bytes: m.bytes}
 }
