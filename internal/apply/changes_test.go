@@ -72,11 +72,11 @@ func TestChangesAreDeletedOnTimeAfterTheSettingIsLowered(t *testing.T) {
 	m.set(base.MaxKeepChanges, m.shards)
 	var made []base.Time
 	buckets := map[base.Time]bool{}
-	for second := range 200 {
+	for second := range 150 {
 		switch second {
-		case 30, 150:
+		case 30, 60:
 			m.set(modelKeep, m.shards)
-		case 140:
+		case 50:
 			m.set(base.MaxKeepChanges, m.shards)
 		}
 		r.now = r.now.Add(time.Second)
@@ -96,8 +96,35 @@ func TestChangesAreDeletedOnTimeAfterTheSettingIsLowered(t *testing.T) {
 			t.Fatalf("after %d s only %d changes are stored", second, stored)
 		}
 		// What was made under the long setting shares a bucket, and so goes with the last of it.
-		if second >= 100 && second < 140 && age > modelKeep+modelKeep/6 {
+		if second >= 130 && age > modelKeep+modelKeep/6 {
 			t.Fatalf("after %d s a change is stored that is %v old", second, age)
+		}
+	}
+}
+
+func TestAMergeKeepsShortenedBucketsApart(t *testing.T) {
+	m := &feedModel{t: t, rand: rand.New(rand.NewPCG(1, 0)), shards: []*rig{newRig(t, false)}}
+	for len(m.shards) < 2 {
+		m.split(0)
+	}
+	set := action{Do: "set", Name: "n", Value: "1"}
+	m.set(base.MaxKeepChanges, m.shards)
+	m.shards[0].do("a", set)
+	m.set(modelKeep, m.shards[1:])
+	m.merge(0)
+	r := m.shards[0]
+	r.now = r.now.Add(modelKeep / 2)
+	r.do("a", set)
+	window := statedb.ChangeWindow{Bucket: base.Time(r.meta.Changes.Proto().GetOpen().GetBucket()), Through: r.meta.Revision}
+	// The first change expires, and then the second.
+	for _, want := range []int{1, 0} {
+		r.now = r.now.Add(modelKeep * 3 / 4)
+		r.do("z", set)
+		r.restart()
+		stored := 0
+		must(t, r.db.Changes(r.meta.Space.ID, window, func(statedb.Change) bool { stored++; return true }))
+		if stored != want {
+			t.Fatalf("the second change's bucket holds %d, want %d", stored, want)
 		}
 	}
 }

@@ -33,9 +33,16 @@ func barMutants() []mutant {
 		},
 		{
 			name: "bars-wait-for-the-controller", file: "shardctl/bars.go",
-			old:    "if own := k.Docket.Own(); len(own) > 0 &&",
-			new:    "if leader, _ := k.Leader(); leader != peer {\n\t\treturn\n\t}\n\tif own := k.Docket.Own(); len(own) > 0 &&",
+			old:    "incidents := k.Docket.Own()",
+			new:    "incidents := k.Docket.Own()[:0]",
 			checks: []check{story("FatalCallIsBarredWithoutTheController")},
+		},
+		{
+			// Rule: A bar comes to be recorded, even if the node that earned it is lost.
+			name: "lost-node-leaves-a-bar-unrecorded", file: "shardctl/bars.go",
+			old:    "incidents = k.Docket.Pending()",
+			new:    "incidents = k.Docket.Own()",
+			checks: []check{story("BarOfALostNode")},
 		},
 		{
 			name: "restart-forgets-the-bars", file: "shardctl/bars.go",

@@ -80,6 +80,26 @@ func changeMutants() []mutant {
 			checks: []check{inMemory("AFeedFailsByName")},
 		},
 		{
+			// Rule: Changes are deleted on time, also after the setting has been lowered.
+			name: "lowered-setting-keeps-a-long-bucket", file: "internal/apply/changes/ledger.go",
+			old:    "l.open.end = min(l.open.end, end)",
+			checks: []check{applier("ChangesAreDeletedOnTime")},
+		},
+		{
+			// Rule: A bucket that expires takes no later change with it.
+			name: "bucket-takes-an-expiring-name", file: "internal/apply/changes/ledger.go",
+			old:    "max(l.open.end, l.open.bucket+1)",
+			new:    "l.open.end",
+			checks: []check{applier("ChangesAreDeletedOnTime")},
+		},
+		{
+			// Rule: A bucket that expires takes no later change with it.
+			name: "merge-reopens-a-shortened-bucket", file: "internal/apply/changes/ledger.go",
+			old:    "left.open.end == left.open.bucket && right.open.end == right.open.bucket",
+			new:    "true",
+			checks: []check{applier("AMergeKeepsShortenedBucketsApart")},
+		},
+		{
 			// Rule: A cursor is refused if a change after it may be gone.
 			name: "cursor-skips-changes-that-were-not-kept", file: "internal/apply/changes/ledger.go",
 			old:    "[]era{{span: span, floor: revision}}",

@@ -27,9 +27,16 @@ func importMutants() []mutant {
 		{
 			// Rule: An export shows the intents of the transactions that had committed at its moment.
 			name: "export-misses-a-committed-intent", file: "internal/dump/keys.go",
-			old:    "&& committed[string(lock.ID.Tag())]",
+			old:    "&& committed[string(lock.ID.Voucher())]",
 			new:    "&& false",
 			checks: []check{applier("AnExportShowsWhatALockWillLeave")},
+		},
+		{
+			// Rule: What a waiter is told of a transaction does not make an export show its intents.
+			name: "export-takes-a-waiters-word", file: "internal/dump/keys.go",
+			old:    "committed[string(lock.ID.Voucher())]",
+			new:    "committed[string(lock.ID.Tag())]",
+			checks: []check{applier("AWaiterCannotExport")},
 		},
 	}
 }
