@@ -79,7 +79,8 @@
 // Callers without the Go types, such as shardctl and grpcurl, give the argument and get the result
 // as JSON. A raw []byte or string appears as a JSON string if it is UTF-8, and otherwise as
 // {"base64": "..."}; an argument may take either form. A proto.Message appears as protojson, and
-// any other type as encoding/json has it. An argument that is left out stands for {}.
+// any other type as encoding/json has it. An argument that is left out stands for {}, but a command
+// refuses that unless every field is optional: one that can be nil, or is tagged omitzero or omitempty.
 //
 // Such a call is refused if encoding/json would take any part of its argument for something else: a
 // name that comes twice, half a surrogate pair, an array of another length than the Go array's, or

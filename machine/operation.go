@@ -184,6 +184,8 @@ func (o *operation[A, R]) argumentFromJSON(text []byte) (_ []byte, err error) {
 	}
 	arg, err := o.argument.fromJSON(text)
 	switch {
+	case err == nil && omitted && !o.query && o.argument.fillsIn(arg):
+		return nil, fmt.Errorf("%q needs an argument: give %s, as JSON, or {} if all its fields are to be zero", o.name, o.argument.jsonForm)
 	case err == nil:
 		return o.argument.encode(arg)
 	case omitted:

@@ -238,8 +238,8 @@ type CallRequest struct {
 	Space     string                 `protobuf:"bytes,1,opt,name=space,proto3" json:"space,omitempty"`
 	Key       []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Operation string                 `protobuf:"bytes,3,opt,name=operation,proto3" json:"operation,omitempty"`
-	// The result comes back in the same form. With neither, the argument is the JSON {}, and an
-	// operation that cannot take that refuses the call.
+	// The result comes back in the same form. With neither, the argument is the JSON {}. An operation
+	// that cannot take that refuses the call, as does a command with a field that is not optional.
 	//
 	// Types that are valid to be assigned to Argument:
 	//

@@ -15,8 +15,9 @@ import (
 func (d *document) addMachine(machine describe.Machine, spaces []string) {
 	failed := response{Description: "The handler failed, and its writes were undone.", Content: asJSON(d.define(d.identifier(machine.Name, "error"), failureSchemaOf(machine)))}
 	for _, op := range machine.Operations {
-		// An empty body stands for {}.
-		body := &requestBody{Required: !takesEmptyObject(op.Argument), Content: asJSON(d.define(d.identifier(machine.Name, op.Name, "argument"), op.Argument))}
+		// An empty body stands for {}, but a command whose argument has fields may refuse it.
+		required := !takesEmptyObject(op.Argument) || op.Kind != describe.Query && len(op.Argument.Properties) > 0
+		body := &requestBody{Required: required, Content: asJSON(d.define(d.identifier(machine.Name, op.Name, "argument"), op.Argument))}
 		result := d.define(d.identifier(machine.Name, op.Name, "result"), op.Result)
 		call := endpoint{
 			Summary: fmt.Sprintf("Run the %s %q on a key.", op.Kind, op.Name), RequestBody: body,
