@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/shardd/shardd/internal/refusal"
 	"github.com/shardd/shardd/internal/route"
 	"github.com/shardd/shardd/internal/txn/blocking"
 	"github.com/shardd/shardd/machine"
@@ -19,7 +20,7 @@ type ClusterSpace struct {
 func (c *Cluster) Space(name string) *ClusterSpace {
 	c.t.Helper()
 	if c.machineOf(name) == nil {
-		c.t.Fatalf("machinetest: the test has no space %q", name)
+		c.t.Fatalf("machinetest: %v", c.noSpace(name))
 	}
 	return &ClusterSpace{c, name}
 }
@@ -36,23 +37,18 @@ func (s *ClusterSpace) Scan(ctx context.Context, req machine.ScanRequest) iter.S
 }
 
 // Transact runs f as a transaction, through every fault. To call from several goroutines, f uses [Cluster.Go] and
-// [Cluster.Wait]. In a cluster of one space, any name stands for that one.
+// [Cluster.Wait]. The space of [Simulate] has its machine's name.
 func (c *Cluster) Transact(ctx context.Context, f func(machine.Txn) error) error {
 	c.current()
-	if len(c.spaces) == 1 {
-		f = inOneSpace(c.spaces[0].Name, f)
+	var unknown error
+	err := blocking.Run(ctx, clusterLoop{c}, c.trial.NewTransaction(), func(t machine.Txn) error {
+		return f(notingTxn{t, c, &unknown})
+	})
+	if unknown != nil && refusal.Is(err, refusal.NotFound) {
+		return reworded{err, unknown.Error()}
 	}
-	return blocking.Run(ctx, clusterLoop{c}, c.trial.NewTransaction(), f)
+	return err
 }
-
-// inOneSpace has all of a function's calls go to one space.
-func inOneSpace(name string, f func(machine.Txn) error) func(machine.Txn) error {
-	return func(t machine.Txn) error { return f(oneSpace{t.Space(name)}) }
-}
-
-type oneSpace struct{ only machine.Caller }
-
-func (o oneSpace) Space(string) machine.Caller { return o.only }
 
 // clusterLoop is the blocking.Loop of a Cluster. Whichever task has its turn is the loop.
 type clusterLoop struct{ *Cluster }

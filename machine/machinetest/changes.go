@@ -2,8 +2,11 @@ package machinetest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/shardd/shardd/internal/apply"
@@ -11,6 +14,7 @@ import (
 	"github.com/shardd/shardd/internal/feed"
 	"github.com/shardd/shardd/internal/feed/batches"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/machine"
 )
 
@@ -22,7 +26,8 @@ var lastHistory atomic.Uint64
 
 // Changes reads the space's changes, as [machine.Feed] describes. It needs [Options.KeepChanges].
 func (s *Space) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
-	return batches.Read(ctx, memoryLoop{s.memory}, func() *feed.Reader { return feed.NewReader(memoryCalls{s.memory}, s.name, req) })
+	all := batches.Read(ctx, memoryLoop{s.memory}, func() *feed.Reader { return feed.NewReader(memoryCalls{s.memory}, s.name, req) })
+	return adviseKeeping(s.memory.spaces, s.name, all)
 }
 
 // Changes reads the changes of the cluster's one space, through every fault. It needs [Options.KeepChanges]. A feed that
@@ -33,10 +38,29 @@ func (c *Cluster) Changes(ctx context.Context, req machine.ChangesRequest) iter.
 
 // Changes is [Cluster.Changes] for this space.
 func (s *ClusterSpace) Changes(ctx context.Context, req machine.ChangesRequest) iter.Seq2[machine.Batch, error] {
-	return batches.Read(ctx, clusterLoop{s.cluster}, func() *feed.Reader {
+	all := batches.Read(ctx, clusterLoop{s.cluster}, func() *feed.Reader {
 		s.cluster.current()
 		return s.cluster.trial.NewReader(s.name, req)
 	})
+	return adviseKeeping(s.cluster.spaces, s.name, all)
+}
+
+// adviseKeeping has the error of a space that keeps no changes say how a test makes it keep them. An FSM's cannot.
+func adviseKeeping(spaces []sim.GuestSpace, name string, all iter.Seq2[machine.Batch, error]) iter.Seq2[machine.Batch, error] {
+	if slices.ContainsFunc(spaces, func(s sim.GuestSpace) bool { return s.Name == name && s.Machine.FSM() }) {
+		return all
+	}
+	return func(yield func(machine.Batch, error) bool) {
+		for batch, err := range all {
+			if errors.Is(err, machine.ErrChangesNotKept) {
+				err = reworded{err, fmt.Sprintf("space %q keeps no changes: make it with "+
+					"machinetest.Options{KeepChanges: time.Hour}.New, or with that value's Simulate", name)}
+			}
+			if !yield(batch, err) {
+				return
+			}
+		}
+	}
 }
 
 // memoryCalls is a Memory's route.Starter, for whoever holds its lock.

@@ -108,9 +108,9 @@ func TestEveryKindOfWriteIsOneChange(t *testing.T) {
 	do(t, giveLine, s, "bob", "ann")
 	for _, outcome := range []error{errors.New("aborted"), nil} {
 		is(t, s.Transact(t.Context(), func(tx machine.Txn) error {
-			do(t, addLine, tx.Space(""), "cat", "fish")
-			do(t, addLine, tx.Space(""), "ann", "rice")
-			do(t, dropLine, tx.Space(""), "ann", 1)
+			do(t, addLine, tx.Space(carts.Name()), "cat", "fish")
+			do(t, addLine, tx.Space(carts.Name()), "ann", "rice")
+			do(t, dropLine, tx.Space(carts.Name()), "ann", 1)
 			return outcome
 		}), outcome)
 	}

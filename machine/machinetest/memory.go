@@ -3,7 +3,6 @@ package machinetest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/route"
+	"github.com/shardd/shardd/internal/sim"
 	"github.com/shardd/shardd/internal/storage/disk"
 	"github.com/shardd/shardd/internal/txn"
 	"github.com/shardd/shardd/internal/txn/blocking"
@@ -27,7 +27,8 @@ var errEnded = errors.New("the space's test has ended")
 // A call returns only once all the messages that it has set off have been delivered, or have to wait. Its clock starts at
 // 2030-01-01 00:00 UTC, and only [Memory.Advance] moves it.
 type Memory struct {
-	t testing.TB
+	t      testing.TB
+	spaces []sim.GuestSpace
 
 	mu sync.Mutex
 	// engine is nil once the test has ended.
@@ -49,7 +50,7 @@ func (o Options) NewSpaces(t testing.TB, spaces Spaces) *Memory {
 	if err != nil {
 		t.Fatalf("machinetest: %v", err)
 	}
-	m := &Memory{t: t, engine: newEngine(t, d), rand: rand.New(rand.NewPCG(1, 1))}
+	m := &Memory{t: t, spaces: guests, engine: newEngine(t, d), rand: rand.New(rand.NewPCG(1, 1))}
 	for _, guest := range guests {
 		m.engine.addShard(guest, o.Hashed)
 	}
@@ -229,7 +230,11 @@ func (e *engine) shardOf(space string) (*shard, error) {
 	if i := slices.IndexFunc(e.shards, func(s *shard) bool { return s.Meta().Space.Name == space }); i >= 0 {
 		return e.shards[i], nil
 	}
-	return nil, fmt.Errorf("the test has no space %q", space)
+	names := make([]string, len(e.shards))
+	for i, s := range e.shards {
+		names[i] = s.Meta().Space.Name
+	}
+	return nil, noSpace(space, names)
 }
 
 // Name implements courier.Spaces.

@@ -26,7 +26,8 @@ const (
 
 // Simulate runs test once for each of several seeds, as a subtest, on a new simulated cluster that
 // serves m. The nodes run the real engine on a virtual clock, while the seed crashes and partitions
-// them and splits, merges and moves their shards.
+// them and splits, merges and moves their shards. The cluster's one space has the machine's name.
+// For code that uses another name, use [SimulateSpaces].
 //
 // A leader may have to run a handler again, so here every handler runs twice, and only the second
 // run counts. The first seed is also played again a second later. A handler that does not do the same
@@ -44,7 +45,7 @@ func Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Clust
 // Simulate is the function [Simulate], with these options.
 func (o Options) Simulate(t *testing.T, m *machine.Machine, test func(t *testing.T, c *Cluster)) {
 	t.Helper()
-	o.SimulateSpaces(t, Spaces{loneSpace: m}, test)
+	o.SimulateSpaces(t, Spaces{loneSpace(m): m}, test)
 }
 
 // SimulateSpaces is [Simulate] for several spaces, which can send each other messages and share transactions.

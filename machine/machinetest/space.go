@@ -12,9 +12,6 @@ import (
 	"github.com/shardd/shardd/machine"
 )
 
-// loneSpace is the name of the space in a test that has only one.
-const loneSpace = "machinetest"
-
 // Space is a [machine.Caller], a [machine.Scanner] and a [machine.Feed] in memory. It runs calls as a node's replica
 // does, with the same limits, waits, timers, messages and idempotency keys. It is safe for concurrent use.
 //
@@ -25,7 +22,8 @@ type Space struct {
 	name   string
 }
 
-// New returns an empty space that m serves. It is closed when the test ends.
+// New returns an empty space that m serves. It is closed when the test ends. Transactions and messages know it by the
+// machine's name. For code that uses another name, use [NewSpaces].
 func New(t testing.TB, m *machine.Machine) *Space {
 	t.Helper()
 	return Options{}.New(t, m)
@@ -34,7 +32,8 @@ func New(t testing.TB, m *machine.Machine) *Space {
 // New is the function [New], with these options.
 func (o Options) New(t testing.TB, m *machine.Machine) *Space {
 	t.Helper()
-	return &Space{o.NewSpaces(t, Spaces{loneSpace: m}), loneSpace}
+	name := loneSpace(m)
+	return &Space{o.NewSpaces(t, Spaces{name: m}), name}
 }
 
 // Call runs an operation. Before it returns, the waiting calls that it has woken run again, oldest first, and its
@@ -88,11 +87,8 @@ func (s *Space) Scan(ctx context.Context, req machine.ScanRequest) iter.Seq2[mac
 	})
 }
 
-// Transact runs f as a transaction. For a space from [New], any name that f uses stands for that space.
+// Transact runs f as a transaction. A space from [New] has its machine's name.
 func (s *Space) Transact(ctx context.Context, f func(machine.Txn) error) error {
-	if s.name == loneSpace {
-		f = inOneSpace(s.name, f)
-	}
 	return s.memory.Transact(ctx, f)
 }
 

@@ -105,13 +105,13 @@ func TestAStoreAndItsIdempotencyKeysWorkInATransaction(t *testing.T) {
 	}
 	incr(space, 1, "before", 1)
 	is(t, space.Transact(t.Context(), func(tx machine.Txn) error {
-		incr(tx.Space("any name"), 100, "undone", 101)
+		incr(tx.Space("kv"), 100, "undone", 101)
 		return errRegret
 	}), errRegret)
 	is(t, space.Transact(t.Context(), func(tx machine.Txn) error {
-		incr(tx.Space("any name"), 1, "before", 1)
-		incr(tx.Space("any name"), 10, "inside", 11)
-		incr(tx.Space("another"), 10, "inside", 11)
+		incr(tx.Space("kv"), 1, "before", 1)
+		incr(tx.Space("kv"), 10, "inside", 11)
+		incr(tx.Space("kv"), 10, "inside", 11)
 		return nil
 	}), nil)
 	incr(space, 10, "inside", 11)
