@@ -49,7 +49,7 @@ func (a *Admin) Backup(ctx context.Context, dir string, options BackupOptions) (
 	return manifest, nil
 }
 
-var errOneNode = errors.New("every shard's leader is needed, so the client cannot be tied to one node: leave out --node")
+var errOneNode = errors.New("every shard's leader is needed, so the client cannot be tied to one node: leave out --node, or Config.Node in Go")
 
 // copier makes one backup, a shard at a time, which keeps its load on the cluster low.
 type copier struct {

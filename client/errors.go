@@ -84,7 +84,8 @@ func codeOf(err error) refusal.Code {
 	return 0
 }
 
-// failures is what went wrong at each of several addresses. It prints on one line.
+// failures is what went wrong at each of several addresses. It prints on one line, and if neighbours end in the same
+// advice, only the last of them gives it.
 type failures []error
 
 func (f failures) Unwrap() []error { return f }
@@ -93,6 +94,9 @@ func (f failures) Error() string {
 	texts := make([]string, len(f))
 	for i, err := range f {
 		texts[i] = err.Error()
+		if colon := strings.LastIndex(texts[i], ": "); colon >= 0 && i > 0 {
+			texts[i-1] = strings.TrimSuffix(texts[i-1], texts[i][colon:])
+		}
 	}
 	return strings.Join(texts, "; ")
 }

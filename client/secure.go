@@ -54,5 +54,10 @@ func (d *dialer) explain(address string, err error) error {
 	if mismatch, ok := found.(*refusal.Error); ok {
 		return mismatch
 	}
+	if d.open == nil && codeOf(err) == refusal.Unauthenticated {
+		// The node's own words advise a flag, which a Go program does not have.
+		return refusal.New(refusal.Unauthenticated, "the node at %s needs TLS: "+
+			"give a certificate directory, with --certs to shardctl or as client.Config.Certs in Go", address)
+	}
 	return explain(address, err)
 }
