@@ -32,6 +32,7 @@ func (m *Machine) Needs(operation string) base.Version {
 // Lacks is the answer to a caller who asked a node for a command or a query, as kind says, that its
 // build does not have.
 func (m *Machine) Lacks(node, kind, operation string) string {
-	return fmt.Sprintf("machine %q has no %s %.128q; %s; node %s has version %d: if a later one has it, give every node that build and run \"shardctl upgrade %[1]s\"",
+	return fmt.Sprintf("machine %q has no %s %.128q; %s; check the spelling. Only if the name is new in a later version of the machine "+
+		"(node %s has version %d), give every node that build and run \"shardctl upgrade %[1]s\"",
 		m.name, kind, operation, m.Offers(), node, m.version)
 }
