@@ -2,6 +2,7 @@ package base
 
 import (
 	"log/slog"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -17,10 +18,13 @@ type Private string
 func (Private) LogValue() slog.Value { return slog.StringValue(withheld) }
 
 // PrivateQuotes marks a log attribute as a sentence of shardd's own, in which whatever stands in
-// quotes, as %q writes them, may be users' data.
+// quotes, as %q writes them, may be users' data, unless the word before it says that it is a name.
 type PrivateQuotes string
 
-// LogValue hides what is quoted, and all that follows a quote which is never closed.
+// beforeName matches text that ends by introducing a name which an operator or a programmer chose. Logs show those.
+var beforeName = regexp.MustCompile(`\b(space|machine|node|zone|timer) $`)
+
+// LogValue hides what is quoted, other than names, and all that follows a quote which is never closed.
 func (p PrivateQuotes) LogValue() slog.Value {
 	var shown strings.Builder
 	rest := string(p)
@@ -29,10 +33,15 @@ func (p PrivateQuotes) LogValue() slog.Value {
 		if start < 0 {
 			return slog.StringValue(shown.String() + rest)
 		}
-		shown.WriteString(rest[:start] + withheld)
+		shown.WriteString(rest[:start])
 		quoted, err := strconv.QuotedPrefix(rest[start:])
-		if err != nil {
-			return slog.StringValue(shown.String())
+		switch {
+		case err != nil:
+			return slog.StringValue(shown.String() + withheld)
+		case beforeName.MatchString(rest[:start]):
+			shown.WriteString(quoted)
+		default:
+			shown.WriteString(withheld)
 		}
 		rest = rest[start+len(quoted):]
 	}

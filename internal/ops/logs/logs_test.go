@@ -130,3 +130,10 @@ func TestPrivateTextIsShownOnlyWhenAskedFor(t *testing.T) {
 	ShowPrivate(shown.logger()).With("node", "n1").Info("event", attrs...)
 	shown.mustHave(t, "secret1", "secret2", "secret3", "secret4")
 }
+
+func TestNamesAreNotWithheld(t *testing.T) {
+	d := new(destination)
+	d.logger().Info("event", "plan", base.PrivateQuotes(fmt.Sprintf("split space %q of machine %q at key %q, not %q, in space \"open",
+		"bank", "ledger", "bank", `space "secret"`)))
+	d.mustHave(t, `plan="split space \"bank\" of machine \"ledger\" at key [withheld], not [withheld], in space [withheld]"`)
+}
