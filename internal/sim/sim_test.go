@@ -2,12 +2,18 @@ package sim
 
 import (
 	"io"
+	"runtime/debug"
 	"testing"
 )
 
 // fixedSeeds is how many seeds, from 1, every test run plays. A short run is for the race detector,
 // which slows the simulator tenfold and has only Pebble's goroutines to watch.
 const fixedSeeds, shortSeeds = 120, 3
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // Runs are small and short, so collecting often is most of their cost.
+	m.Run()
+}
 
 func check(t *testing.T, result Result) {
 	t.Helper()
