@@ -31,7 +31,7 @@ func wantBalances(t *testing.T, accounts machine.Caller, balances map[string]int
 }
 
 func TestATransferChangesBothAccountsOrNeither(t *testing.T) {
-	accounts := machinetest.New(t, bank.Machine)
+	accounts := machinetest.NewSpaces(t, machinetest.Spaces{"accounts": bank.Machine}).Space("accounts")
 	open(t, accounts, map[string]int64{"alice": 100, "rich": math.MaxInt64}, "alice", "rich")
 	for _, step := range []struct {
 		to     string
@@ -53,7 +53,7 @@ func TestATransferChangesBothAccountsOrNeither(t *testing.T) {
 
 func TestTransfersInARingLoseNoMoney(t *testing.T) {
 	t.Setenv("MACHINETEST_SEEDS", cmp.Or(os.Getenv("MACHINETEST_SEEDS"), "1")) // One seed keeps the usual run short.
-	machinetest.Simulate(t, bank.Machine, func(t *testing.T, c *machinetest.Cluster) {
+	machinetest.SimulateSpaces(t, machinetest.Spaces{"accounts": bank.Machine}, func(t *testing.T, c *machinetest.Cluster) {
 		names, balances := []string{"alice", "bob", "carol"}, map[string]int64{"alice": 50, "bob": 50, "carol": 50}
 		open(t, c, balances, names...)
 		for i, from := range names {
