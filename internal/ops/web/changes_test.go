@@ -117,6 +117,12 @@ func (r *rig) testChanges(t *testing.T) {
 	for _, query := range []string{"from=yesterday", "from=", "from=%FF", "key=a&prefix=a", "follow=maybe"} {
 		r.want(t, 0, "GET "+feed+"?"+query, "", 400, `"code":"invalid"`)
 	}
+
+	// A space that stops keeping changes deletes those that follow the cursor.
+	for _, ms := range []uint64{0, keptMs} {
+		must(r, r.Finish(r.ctx)(r.Client.Admin().SetSpace(r.ctx, &sharddpb.SetSpaceRequest{Name: "fed", KeepChangesMs: &ms})))(t)
+	}
+	r.want(t, 0, "GET "+feed+"?from="+url.QueryEscape(following.lastID), "", 410, `"code":"cursor_too_old"`)
 }
 
 func (r *rig) testPython(t *testing.T) {
