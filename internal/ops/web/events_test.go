@@ -53,7 +53,6 @@ func TestAReaderOfEventsIsCutOffOnlyOnceItStalls(t *testing.T) {
 		h := newHandler(Config{Services: feed, Metrics: noMetrics, Ready: alwaysReady, Running: t.Context()})
 		defer Serve(listener, h, nil, slog.New(slog.DiscardHandler), func(err error) { t.Error(err) }).Stop(0)
 		conn, accepted := net.Pipe()
-		defer conn.Close()
 		listener <- accepted
 		_, err := io.WriteString(conn, "GET /v1/spaces/kv/changes?follow HTTP/1.1\r\nHost: localhost\r\n\r\n")
 		check(t, err)
@@ -61,6 +60,7 @@ func TestAReaderOfEventsIsCutOffOnlyOnceItStalls(t *testing.T) {
 		response, err := http.ReadResponse(from, nil)
 		check(t, err)
 		defer response.Body.Close()
+		defer conn.Close() // Closing the body alone would read the feed for ever.
 
 		for range 10 {
 			time.Sleep(transferTimeout - time.Second)
