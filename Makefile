@@ -11,8 +11,9 @@ GENERATED := '*.pb.go'
 build:
 	go build -o bin/ ./cmd/... ./examples/...
 
+# This adds the tests that a plain `go test ./...` leaves out for their length.
 test:
-	go test ./...
+	SHARDD_LONG_TESTS=1 go test ./...
 
 # All that CI runs but upgrade, browser and lab, quickest first.
 verify: check-generated check-protocol vet lint test jsonv2 manifests race

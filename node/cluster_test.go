@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shardd/shardd/internal/inject"
+	"github.com/shardd/shardd/internal/testkit/long"
 	"github.com/shardd/shardd/machine"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -145,6 +146,7 @@ func TestNewReplicaCatchesUpBySnapshot(t *testing.T) {
 }
 
 func TestNewClientIsServedWhileTheControllerIsDown(t *testing.T) {
+	long.Test(t)
 	c := plan(t, 3)
 	c.startAll()
 	c.init()

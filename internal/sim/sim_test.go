@@ -4,11 +4,13 @@ import (
 	"io"
 	"runtime/debug"
 	"testing"
+
+	"github.com/shardd/shardd/internal/testkit/long"
 )
 
-// fixedSeeds is how many seeds, from 1, every test run plays. A short run is for the race detector,
-// which slows the simulator tenfold and has only Pebble's goroutines to watch.
-const fixedSeeds, shortSeeds = 120, 3
+// These are how many seeds, from 1, a test run plays. A short run is for the race detector, which slows the simulator
+// tenfold and has only Pebble's goroutines to watch.
+const shortSeeds, usualSeeds, longSeeds = 3, 30, 120
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(400) // Runs are small and short, so collecting often is most of their cost.
@@ -24,9 +26,11 @@ func check(t *testing.T, result Result) {
 
 func TestFixedSeeds(t *testing.T) {
 	t.Parallel()
-	last := Seed(fixedSeeds)
+	last := Seed(usualSeeds)
 	if testing.Short() {
 		last = shortSeeds
+	} else if long.Wanted() {
+		last = longSeeds
 	}
 	for seed := Seed(1); seed <= last && !t.Failed(); seed++ {
 		check(t, Run(seed, nil))

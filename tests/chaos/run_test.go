@@ -4,12 +4,15 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/shardd/shardd/internal/testkit/long"
 )
 
 // seed starts with a wipe, in a space that is not hashed. `make chaos` tries others.
 const seed = 1
 
 func TestOneRoundOfFaults(t *testing.T) {
+	long.Test(t)
 	tally := play(t, Options{Duration: roundTime, Seed: seed, Rate: 2000})
 	if len(tally.Faults) == 0 || len(tally.Automatic) == 0 || tally.Verified == 0 || tally.Deposits == 0 || tally.Reads == 0 || tally.NotApplied+tally.Unknown == 0 {
 		t.Errorf("seed %d put too little to the test: %v", seed, tally)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shardd/shardd/internal/testkit/long"
 )
 
 // notRun gives the reason for each page or section whose commands no session runs. They are still
@@ -106,6 +108,9 @@ func TestSessions(t *testing.T) {
 	})
 	for i, s := range sessions() {
 		t.Run(s.name, func(t *testing.T) {
+			if s.name == "tutorial" {
+				long.Test(t) // It builds a module several times.
+			}
 			t.Parallel()
 			term := newTerminal(t, scripts)
 			s.play(term)

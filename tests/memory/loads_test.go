@@ -14,6 +14,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/memory"
+	"github.com/shardd/shardd/internal/testkit/long"
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/internal/wire"
 	"github.com/shardd/shardd/internal/wire/codec"
@@ -33,12 +34,14 @@ func smallRig(t *testing.T) *rig {
 }
 
 func TestSmallCommandsWithLargeEffectsArePushedBack(t *testing.T) {
+	long.Test(t)
 	r := smallRig(t)
 	r.storeAtOnce(128, effectBytes)
 	r.wantPeaksWithin(memory.Least)
 }
 
 func TestRepliesOfClientsThatVanishStayWithinTheBudget(t *testing.T) {
+	long.Test(t)
 	r := smallRig(t)
 	r.createSpace("fat")
 	r.fetchAndClose(shards)

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/shardd/shardd/internal/testkit/long"
 )
 
 const (
@@ -91,7 +93,7 @@ func firstFailure(b *build, m mutant) (string, error) {
 			return "", err
 		}
 		test := exec.Command(binary, "-test.run", c.pattern, "-test.failfast", "-test.timeout", checkTimeout)
-		test.Dir, test.Env = filepath.Join(b.root, c.pkg), append(os.Environ(), switchVariable+"="+m.name)
+		test.Dir, test.Env = filepath.Join(b.root, c.pkg), append(os.Environ(), switchVariable+"="+m.name, long.Variable+"=1")
 		output, err := test.CombinedOutput()
 		if failure, err := verdict(c, string(output), err); failure != "" || err != nil {
 			return failure, err

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shardd/shardd/internal/testkit/long"
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/machine/kv"
 	sharddpb "github.com/shardd/shardd/proto"
@@ -19,6 +20,7 @@ import (
 )
 
 func TestClusterLooksAfterItself(t *testing.T) {
+	long.Test(t)
 	if testing.Short() {
 		t.Skip("waits for the balancer")
 	}

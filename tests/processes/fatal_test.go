@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/shardd/shardd/client"
+	"github.com/shardd/shardd/internal/testkit/long"
 	"github.com/shardd/shardd/internal/testkit/proctest"
 	"github.com/shardd/shardd/internal/testkit/proctest/hazard"
 	"github.com/shardd/shardd/machine"
@@ -113,6 +114,7 @@ func (r hazardRig) mend() {
 }
 
 func TestCallsThatEndTheirProcessAreBarred(t *testing.T) {
+	long.Test(t)
 	t.Parallel()
 	r := newHazardRig(t)
 	for harm, cause := range map[hazard.Harm]string{hazard.Overflow: "crash", hazard.Exit: "suspected", hazard.Hog: "suspected"} {
@@ -197,6 +199,7 @@ func (r hazardRig) operate(bar *sharddpb.Bar) {
 }
 
 func TestCallsThatHangAreBarredWithNoRestart(t *testing.T) {
+	long.Test(t)
 	t.Parallel()
 	r := newHazardRig(t)
 	deaths := r.survive(func() {
