@@ -118,6 +118,9 @@ func (h *Host) takeBack(done job.Job) {
 			h.env.Deltas.Add(-j.Evaluation.Bytes)
 		}
 		if s := h.replicas.byGroup[j.Group]; s != nil {
+			if j.Evaluation != nil && j.Evaluation.Delta != nil {
+				h.replicas.starved.served(s)
+			}
 			h.touch(s).Ran(j)
 			h.index(s)
 		}

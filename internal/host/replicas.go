@@ -23,6 +23,8 @@ type slot struct {
 	alarm base.Time
 	// replaceAfter is the tick before which the replica takes no further snapshot, while the disk is nearly full.
 	replaceAfter int
+	// lastDelta is zero if the replica has made no delta since the node started.
+	lastDelta deltaTurn
 	// These say which of the host's lists the slot is in.
 	touched, queued, starved, awake, unreported bool
 }
@@ -40,8 +42,7 @@ type replicas struct {
 	// touched has the replicas that need a Flush, and queued those that need one when the log writer is next
 	// free. awake has those that get ticks.
 	touched, queued, awake []*slot
-	// starved has the replicas that wait for room to make a delta, in the order in which they began to.
-	starved []*slot
+	starved                deltaLine
 }
 
 const treeDegree = 16
@@ -171,12 +172,13 @@ func (h *Host) flushReplicas() {
 		}
 		rs.queued = rs.queued[:0]
 	}
-	if len(rs.starved) > 0 && !h.env.Deltas.Spent() {
+	if len(rs.starved.waiting) > 0 && !h.env.Deltas.Spent() {
 		// They go first, or the shard that has just freed the memory would always take it again.
-		for _, s := range rs.starved {
-			s.touched, s.starved = true, false
+		released := rs.starved.release()
+		for _, s := range released {
+			s.touched = true
 		}
-		rs.touched, rs.starved = append(rs.starved, rs.touched...), nil
+		rs.touched = append(released, rs.touched...)
 	}
 	// A Flush may touch more, by a split.
 	for i := 0; i < len(rs.touched); i++ {
@@ -193,8 +195,8 @@ func (h *Host) flushReplicas() {
 		if !propose && !s.queued && s.HasQueued() {
 			s.queued, rs.queued = true, append(rs.queued, s)
 		}
-		if !s.starved && s.AwaitsMemory() {
-			s.starved, rs.starved = true, append(rs.starved, s)
+		if s.AwaitsMemory() {
+			rs.starved.join(s)
 		}
 		if !s.awake && s.needsTicks() {
 			s.awake, rs.awake = true, append(rs.awake, s)

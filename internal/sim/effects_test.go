@@ -153,7 +153,9 @@ func TestParcelThatIsPartlyInTheLogIsNeverCalledNotApplied(t *testing.T) {
 }
 
 func TestShardsTakeTurnsWhenThereIsRoomForOneDelta(t *testing.T) {
-	tell(t, 3, func(t *host.Tuning) { oneCallToADelta(t); t.DeltaBytes = 1 }, func(s *story) {
+	// Jobs take no time, so they run in the order in which they were handed out, and luck gives no shard a turn.
+	oneDelta := func(p *plan) { oneCallToADelta(&p.tuning); p.tuning.DeltaBytes, p.syncTime = 1, 0 }
+	tellWith(t, 3, oneDelta, func(s *story) {
 		n1 := s.nodes[0]
 		left, right := s.twoShards()
 		flood, first := s.submitAdds(n1, left, 100)

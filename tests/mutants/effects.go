@@ -92,9 +92,8 @@ func effectMutants() []mutant {
 			checks: []check{story("ParcelThatIsPartlyInTheLog")},
 		},
 		{
-			name: "keep-the-deltas-memory-to-oneself", file: "internal/host/replicas.go",
-			old:    "append(rs.starved, rs.touched...)",
-			new:    "append(rs.touched, rs.starved...)",
+			name: "keep-the-deltas-memory-to-oneself", file: "internal/host/deltaline.go",
+			old:    "s.lastDelta = l.latest",
 			checks: []check{story("ShardsTakeTurns")},
 		},
 		{
