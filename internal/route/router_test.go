@@ -134,7 +134,7 @@ func TestSilentNodeGetsNoParcelsUntilItAnswersAndThenMoreTime(t *testing.T) {
 
 func TestParcelThatABusyNodeForgetsIsRetriedLate(t *testing.T) {
 	g := warmRig(t)
-	g.incr("forgotten")
+	c := g.incr("forgotten")
 	first := g.sent(1)
 	for g.now < parcelPatience*g.opts.Silence {
 		g.get("x", sharddpb.Read_READ_LINEARIZABLE)
@@ -143,10 +143,15 @@ func TestParcelThatABusyNodeForgetsIsRetriedLate(t *testing.T) {
 		g.pass(g.opts.Silence / 2)
 	}
 	g.backOff()
-	g.wantRepeat(first, g.sent(2))
+	again := g.sent(2)
+	g.wantRepeat(first, again)
 	if len(g.hangups) > 0 {
 		t.Fatal("hung up on a node that answers")
 	}
+
+	// The second node's refusal says nothing of what the first one did.
+	g.refuse(again, refusal.Invalid, 0)
+	g.wantCode(c, calling.ErrUnknownOutcome, refusal.Invalid)
 }
 
 func TestStaleReadsStayLocalAndGoOnWithoutALeader(t *testing.T) {

@@ -73,6 +73,23 @@ func TestSleepingFollowersReplaceASilentLeaderUnasked(t *testing.T) {
 	})
 }
 
+func TestSleepingGroupsTakeTurnsToReplaceASilentLeader(t *testing.T) {
+	tell(t, 3, func(t *host.Tuning) { t.Campaigns = 1 }, func(s *story) {
+		n1, _, _ := s.three()
+		// Of three groups, one of the two followers ranks first in at least two.
+		groups := s.space("h", "p")
+		for _, group := range groups {
+			s.lead(group, n1)
+		}
+		s.fallAsleep(groups...)
+		defer s.cutOff(n1)()
+		for _, group := range groups {
+			s.until("elect another leader", func() bool { return s.leader(group) != n1 && s.leader(group) != nil })
+		}
+		s.arose(event.CampaignPutOff)
+	})
+}
+
 func TestLeaderStaysAwakeForAFollowerThatIsBehind(t *testing.T) {
 	tell(t, 3, noDigests, func(s *story) {
 		_, _, n3 := s.three()

@@ -45,7 +45,7 @@ func onceMutants() []mutant {
 			// Rule: The client says "not applied" only if every attempt was unsent or refused.
 			name: "client-takes-a-lost-reply-for-a-refusal", file: "internal/route/node.go",
 			old:    "p.mayHaveRun()",
-			checks: []check{story("ClientIdlePastTheHorizon")},
+			checks: []check{{"internal/route", "^TestParcelThatABusyNodeForgets"}},
 		},
 		{
 			name: "client-raises-low-water-early", file: "internal/route/session.go",

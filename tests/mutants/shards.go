@@ -66,7 +66,7 @@ func shardMutants() []mutant {
 			// Rule: A deleted replica leaves a tombstone, so that late messages cannot bring it back.
 			name: "ignore-tombstones", file: "internal/host/lifecycle.go",
 			old:    " || self.Replica < h.replicas.tombstones[id]",
-			checks: []check{story("OldMessagesOfAReplica")},
+			checks: []check{{"internal/host", "^TestStoredTombstoneKeepsOut"}},
 		},
 		{
 			// Rule: A replica whose build lacks a logged command parks, and does not skip it.

@@ -9,9 +9,15 @@ func sleepMutants() []mutant {
 			checks: []check{story("ReplicasThatGaveUp")},
 		},
 		{
-			name: "follower-sleeps-through-a-silent-leader", file: "group/sleep.go",
-			old:    "r.startFastElection(node, r.env.ElectionTicks/2)",
+			name: "follower-sleeps-through-a-silent-leader", file: "group/fastelection.go",
+			old:    "r.raft.ForgetLeader()",
+			new:    "if r.raft.Asleep() {\nreturn\n}\nr.raft.ForgetLeader()",
 			checks: []check{story("SleepingFollowersReplace")},
+		},
+		{
+			name: "sleeping-groups-all-campaign-at-once", file: "group/sleep.go",
+			old:    "r.startFastElection(node, r.env.ElectionTicks/2)",
+			checks: []check{story("SleepingGroupsTakeTurns")},
 		},
 		{
 			name: "leader-sleeps-with-a-follower-behind", file: "internal/raft/sleep.go",
