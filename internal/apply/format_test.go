@@ -24,20 +24,25 @@ func (r *rig) floodWithFastClients() {
 }
 
 func TestFastClientsDoNotMoveAShardsTime(t *testing.T) {
-	r := newRig(t, false)
-	r.do("k", action{Do: "timer", Name: "tick", After: time.Second})
-	r.floodWithFastClients()
-	if r.meta.Time != start {
-		t.Fatalf("the shard's time moved by %v", r.meta.Time.Sub(start))
-	}
-	r.want(r.ask("k", action{Do: "get", Name: "ticks"}), wire.OK, "false")
+	for name, everywhere := range map[string]bool{"in deltas": false, "in logged commands": true} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, false)
+			r.everywhere = everywhere
+			r.do("k", action{Do: "timer", Name: "tick", After: time.Second})
+			r.floodWithFastClients()
+			if r.meta.Time != start {
+				t.Fatalf("the shard's time moved by %v", r.meta.Time.Sub(start))
+			}
+			r.want(r.ask("k", action{Do: "get", Name: "ticks"}), wire.OK, "false")
 
-	// The horizon has passed a client with a good clock, which is told a birth that will do.
-	c := r.command("k")
-	refused := r.send(c.seq, c)[0]
-	r.want(refused, wire.BadBirth, "")
-	c.birth = refused.ShardTime()
-	r.want(r.send(c.seq, c)[0], wire.OK, "")
+			// The horizon has passed a client with a good clock, which is told a birth that will do.
+			c := r.command("k")
+			refused := r.send(c.seq, c)[0]
+			r.want(refused, wire.BadBirth, "")
+			c.birth = refused.ShardTime()
+			r.want(r.send(c.seq, c)[0], wire.OK, "")
+		})
+	}
 }
 
 func TestFirstFormatStillLetsTheHorizonMoveTheTime(t *testing.T) {

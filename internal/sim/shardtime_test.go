@@ -168,6 +168,8 @@ func TestRiseOfTheFormatFiresNoTimerOfAShardWhoseTimeStoodStill(t *testing.T) {
 		s.add(low)
 		s.restartWithClock(n, -year)
 		s.giveRelease(base.ClusterV2, n)
+		// A shard counts afresh from its first timer, so the one that is watched must be a later one.
+		s.errandNow(route.Command, opExpire, int(time.Hour.Milliseconds()))
 		s.pass(time.Minute)
 		expectFiring := s.arm(10 * time.Second)
 		s.succeeds(s.upgradeCluster(false))
