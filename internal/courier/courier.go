@@ -43,7 +43,9 @@ type Run struct {
 	result    *pb.ErrandResult
 	spaceGone bool
 	failure   error
-	over      bool
+	// reportHeld is set while an unhurried report waits for the next Review.
+	reportHeld bool
+	over       bool
 }
 
 var errCancelled = errors.New("the errand is no longer wanted")
@@ -102,10 +104,18 @@ func (r *Run) countDown() {
 	}
 	r.calls = r.calls[:0]
 	e := &r.errand
-	if r.failure != nil || e.Then == "" || r.result.GetIdle() {
+	switch {
+	case r.failure != nil || e.Then == "" || r.result.GetIdle():
 		r.await()
-		return
+	case e.Unhurried:
+		r.reportHeld = true
+	default:
+		r.report()
 	}
+}
+
+func (r *Run) report() {
+	e := &r.errand
 	e.Report.Result, e.Report.SpaceGone = r.result, r.spaceGone
 	r.call(e.From, route.Request{Operation: e.Then, Argument: wire.Encode(e.Report)}, func(outcome route.Outcome) {
 		r.failure = outcome.Err
@@ -150,8 +160,13 @@ func (r *Run) Cancel() {
 	*r = Run{over: true}
 }
 
-// Review ends the errand's calls to spaces that have been dropped, which might otherwise be tried for ever.
+// Review must be called at each tick. It sends a report that was held, so that many share an entry. It also ends the
+// errand's calls to spaces that have been dropped, which might otherwise be tried for ever.
 func (r *Run) Review() {
+	if r.reportHeld {
+		r.reportHeld = false
+		r.report()
+	}
 	for _, call := range r.calls {
 		if r.gone(call.Request.SpaceID) {
 			r.Calls.Abandon(call, errCancelled)

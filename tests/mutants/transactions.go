@@ -138,5 +138,11 @@ func transactionMutants() []mutant {
 			old:    " && !r.mayHaveUpgraded()",
 			checks: []check{story("ANewLeaderThatHasYetToApply")},
 		},
+		{
+			name: "held-report-is-never-sent", file: "internal/courier/courier.go",
+			old:    "if r.reportHeld {",
+			new:    "if false {",
+			checks: []check{story("AHomeThatSplitsMergesOrMoves"), seeds()},
+		},
 	}
 }

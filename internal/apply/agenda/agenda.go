@@ -75,6 +75,8 @@ type Errand struct {
 	// Then is the command that takes the report. There is none if it is empty.
 	Then   string
 	Report *pb.Errand
+	// Unhurried is set if the report only tidies up, so that it can wait to go with others.
+	Unhurried bool
 	// Patience bounds the wait for a key that holds the errand up.
 	Patience time.Duration
 }

@@ -233,5 +233,8 @@ func (r *record) errand(a *Agenda, _ Applied) Errand {
 	if r.decision == wire.Pending {
 		return Errand{To: []base.Address{own}, Operation: wire.OpAsk, Argument: wire.Encode(about)}
 	}
-	return Errand{To: r.keys, Operation: wire.OpResolve, Argument: wire.Encode(about), From: own, Then: wire.OpForget, Report: about}
+	return Errand{
+		To: r.keys, Operation: wire.OpResolve, Argument: wire.Encode(about),
+		From: own, Then: wire.OpForget, Report: about, Unhurried: true,
+	}
 }
