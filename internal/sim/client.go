@@ -38,7 +38,7 @@ type stream struct {
 	life *life
 	// dead is set once it has lost something. Nothing gets through after that.
 	dead bool
-	// held is the asks for changes that the node holds for it.
+	// held is the watches and the asks for changes that the node holds for it.
 	held []*sharddpb.Parcel
 }
 
@@ -147,7 +147,7 @@ func (c *client) serve(id base.NodeID, s *stream, data []byte) {
 		}
 		answered = !receipt.GetHeld()
 		s.held = slices.DeleteFunc(s.held, func(p *sharddpb.Parcel) bool { return p == parcel })
-		if !answered && parcel.GetWatch().GetChanges() != nil {
+		if !answered {
 			s.held = append(s.held, parcel)
 		}
 		c.noteReceipt(id, parcel, receipt)
@@ -188,8 +188,13 @@ func (c *client) end(id base.NodeID, s *stream, cause error) {
 		return
 	}
 	delete(c.streams, id)
-	if s != nil && len(s.held) > 0 {
-		c.after(c.electionTimeout(), func() { c.nodes[c.placeOf(id)].do(s.life, s.cancelHeld) })
+	if s != nil && s.life != nil {
+		// The node is slow to notice, so for a while it holds a watch beside the one that replaces it.
+		c.after(3*c.electionTimeout(), func() {
+			if len(s.held) > 0 {
+				c.nodes[c.placeOf(id)].do(s.life, s.cancelHeld)
+			}
+		})
 	}
 	c.do(func() {
 		if s == nil || s.life == nil {
@@ -200,11 +205,10 @@ func (c *client) end(id base.NodeID, s *stream, cause error) {
 	})
 }
 
-// cancelHeld is what a node does once it has noticed the end of a stream. The watches of calls are left to run out, as they
-// are on a node that is slow to notice.
+// cancelHeld is what a node does once it has noticed the end of a stream.
 func (s *stream) cancelHeld() {
 	for _, parcel := range slices.Clone(s.held) {
-		cancel := &sharddpb.Watch{Token: parcel.GetWatch().GetToken(), Cancel: true}
+		cancel := &sharddpb.Watch{Key: parcel.GetWatch().GetKey(), Token: parcel.GetWatch().GetToken(), Cancel: true}
 		s.life.host.Submit(wire.Vetted{Parcel: &sharddpb.Parcel{Shard: parcel.GetShard(), Machine: parcel.GetMachine(), Watch: cancel}}, func(*sharddpb.Receipt) {})
 	}
 }
