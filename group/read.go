@@ -37,9 +37,8 @@ func (r *Replica) answerRead(w read, done job.Read) {
 		r.reads.awaitApply(w, r.meta.Applied.Index+1)
 		r.fireDueTimers()
 	case done.Locked:
-		r.debug(event.ScanAwaitedLock)
 		w.began = done.Began
-		r.reads.awaitApply(w, r.meta.Applied.Index+1)
+		r.awaitLock(w)
 	case done.PutOff:
 		again := r.env.newRead(q)
 		again.id, again.cancelled, again.term = w.id, w.cancelled, w.term
@@ -64,4 +63,14 @@ func (r *Replica) expireReads() {
 		r.debug(event.ReadTimedOut)
 		r.replies.refuse(q, refusal.New(refusal.Unavailable, "node %s could not catch up with shard %d in time", r.env.Name, r.group))
 	}
+}
+
+// awaitLock has a scan or a survey that has met a lock look again after the next entry.
+func (r *Replica) awaitLock(w read) {
+	if !r.replies.setAside(&w.request, r.env.PendingBytes) {
+		r.replies.refuse(w.request, refusal.New(refusal.Busy, "shard %d has more reads waiting for locks than its budget allows", r.group))
+		return
+	}
+	r.debug(event.ScanAwaitedLock)
+	r.reads.awaitApply(w, r.meta.Applied.Index+1)
 }

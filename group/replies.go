@@ -14,6 +14,8 @@ import (
 type request struct {
 	parcel wire.Vetted
 	reply  func(*sharddpb.Receipt)
+	// aside is set once it has had to wait for a lock.
+	aside bool
 }
 
 // requestOverhead stands for the memory around a parcel's bytes.
@@ -36,9 +38,10 @@ func (q request) readsIn(mode sharddpb.Read) bool { return !q.writes() && q.parc
 
 // replies sends receipts, and counts the memory of the requests that have not had theirs.
 type replies struct {
-	host         Host
-	group        base.GroupID
-	pendingBytes int
+	host  Host
+	group base.GroupID
+	// The requests that wait for locks count apart, or they could keep out the calls that would release those locks.
+	pendingBytes, asideBytes int
 	// trace is nil unless the node exports traces.
 	trace func(request, *sharddpb.Receipt, []apply.TracedRun)
 }
@@ -46,18 +49,37 @@ type replies struct {
 // admit counts a new request, and reports whether it is within the limit. One that is alone always is.
 // Either way it must be sent a receipt.
 func (rs *replies) admit(q request, limit int) bool {
-	alone := !rs.pending()
-	rs.pendingBytes += q.size()
-	return alone || rs.pendingBytes <= limit
+	counted := rs.counterFor(q)
+	alone := *counted == 0
+	*counted += q.size()
+	return alone || *counted <= limit
+}
+
+// setAside counts a request among those that wait for locks from now on, and reports whether there is room for it there.
+func (rs *replies) setAside(q *request, limit int) bool {
+	if q.aside {
+		return true
+	}
+	rs.pendingBytes -= q.size()
+	q.aside = true
+	return rs.admit(*q, limit)
+}
+
+func (rs *replies) counterFor(q request) *int {
+	if q.aside {
+		return &rs.asideBytes
+	}
+	return &rs.pendingBytes
 }
 
 // pending reports whether any request waits for its first receipt.
-func (rs *replies) pending() bool { return rs.pendingBytes > 0 }
+func (rs *replies) pending() bool { return rs.pendingBytes+rs.asideBytes > 0 }
 
 // send takes the runs of the request's traced handlers too, if it had any.
 func (rs *replies) send(q request, receipt *sharddpb.Receipt, runs ...apply.TracedRun) {
-	rs.pendingBytes -= q.size()
-	if rs.pendingBytes < 0 {
+	counted := rs.counterFor(q)
+	*counted -= q.size()
+	if *counted < 0 {
 		panic(fmt.Sprintf("shard %d: a request was answered twice", rs.group))
 	}
 	receipt.Id = q.parcel.GetId()

@@ -13,7 +13,7 @@ import (
 // Submit takes a parcel that the node has vetted, and calls reply once, perhaps at once. It calls
 // reply again to end a watch that it has held.
 func (r *Replica) Submit(parcel wire.Vetted, reply func(*sharddpb.Receipt)) {
-	q := request{parcel, reply}
+	q := request{parcel: parcel, reply: reply}
 	fits := r.replies.admit(q, r.env.PendingBytes)
 	// The status is brought up to date first, so that the request is tied to the right term.
 	r.noticeLeadership()

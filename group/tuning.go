@@ -13,7 +13,7 @@ type Tuning struct {
 	// ReplyLife is how long after its birth a command can be retried.
 	ReplyLife time.Duration
 
-	// PendingBytes bounds the parcels that a replica has taken and not yet answered.
+	// PendingBytes bounds the parcels that a replica has taken and not yet answered. Those that wait for locks may take as much again.
 	PendingBytes int
 	// WatchBytes bounds the watches that all replicas together hold.
 	WatchBytes int

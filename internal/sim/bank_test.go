@@ -8,6 +8,7 @@ import (
 
 	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/calling"
+	"github.com/shardd/shardd/internal/host"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/raft"
 	"github.com/shardd/shardd/internal/refusal"
@@ -31,7 +32,12 @@ var (
 // tellOfBank ends with all the checks of the bank's books and history.
 func tellOfBank(t *testing.T, play func(b branch)) {
 	t.Helper()
-	tell(t, 4, nil, func(s *story) {
+	tellOfTunedBank(t, nil, play)
+}
+
+func tellOfTunedBank(t *testing.T, tune func(*host.Tuning), play func(b branch)) {
+	t.Helper()
+	tell(t, 4, tune, func(s *story) {
 		b := branch{story: s}
 		b.left, b.right = s.twoShards()
 		s.openBank()
@@ -165,6 +171,25 @@ func TestADeadClientBlocksItsKeysForSeconds(t *testing.T) {
 		b.wantCash(payee, 0)
 		b.wantCash(payer, 0)
 		b.expect(b.now-died < base.TransactionLease+2*b.electionTimeout(), "the keys were locked for %v", b.now-died)
+	})
+}
+
+func TestScansThatWaitForALockLeaveRoomForItsRelease(t *testing.T) {
+	const roomForTwoScans = 600
+	tellOfTunedBank(t, func(t *host.Tuning) { t.PendingBytes = roomForTwoScans }, func(b branch) {
+		commit, statement := b.openTransfer(payer, payee), statementOf(payer)
+		var scans []*slip
+		for range 3 {
+			scan := &sharddpb.Scan{From: []byte(statement.Key), Operation: statement.Operation, Argument: statement.Argument}
+			scans = append(scans, b.submit(b.leader(b.left), b.left, &sharddpb.Parcel{Scan: scan}))
+			b.pass(b.tuning.Tick)
+		}
+		b.expect(scans[0].receipt == nil && scans[1].receipt == nil, "a scan did not wait for the lock: %v", scans[0].receipt)
+		b.expect(scans[2].receipt.GetRefusal().GetCode() == refusal.Busy, "a scan beyond the budget got %v", scans[2].receipt)
+		b.must(commit()())
+		for _, scan := range scans[:2] {
+			b.expect(b.receipt(scan).GetPage() != nil, "a scan kept the commit out until it got %v", scan.receipt)
+		}
 	})
 }
 

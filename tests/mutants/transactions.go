@@ -139,6 +139,11 @@ func transactionMutants() []mutant {
 			checks: []check{story("ANewLeaderThatHasYetToApply")},
 		},
 		{
+			name: "waiting-scans-keep-a-commit-out", file: "group/replies.go",
+			old:    "q.aside = true",
+			checks: []check{story("ScansThatWaitForALock")},
+		},
+		{
 			name: "held-report-is-never-sent", file: "internal/courier/courier.go",
 			old:    "if r.reportHeld {",
 			new:    "if false {",
