@@ -52,7 +52,7 @@ func (b *bungler) makeSpaceAgain(ctx context.Context, _ []*proctest.Node) error 
 	if _, err := bank.Deposit.Call(ctx, space, remadeAccount, formerBalance); err != nil {
 		return err
 	}
-	if err := finish(admin.DropSpace(ctx, drop)); err != nil {
+	if err := b.dropWhileCut(ctx, drop); err != nil {
 		return fmt.Errorf("cannot drop the space: %w", err)
 	}
 
@@ -68,6 +68,22 @@ func (b *bungler) makeSpaceAgain(ctx context.Context, _ []*proctest.Node) error 
 		return err
 	}
 	return finish(admin.DropSpace(ctx, drop))
+}
+
+// dropWhileCut heals the cut if the drop waits for that. It must wait if the cut has taken the leaders of other spaces'
+// shards too, since their locks might depend on this space.
+func (b *bungler) dropWhileCut(ctx context.Context, drop *sharddpb.DropSpaceRequest) error {
+	op, err := b.cluster.Client.Admin().DropSpace(ctx, drop)
+	if err != nil {
+		return err
+	}
+	hurried, cancel := context.WithTimeout(ctx, 2*maxUnnoticed)
+	defer cancel()
+	if err = b.cluster.Finish(hurried)(op, nil); err == nil {
+		return nil
+	}
+	b.journal.Printf("the space cannot be dropped yet: %v", err)
+	return errors.Join(b.cluster.Restore(ctx), b.cluster.Finish(ctx)(op, nil))
 }
 
 // depositAfresh checks that a deposit finds the account empty. Any cut heals meanwhile, since the call
