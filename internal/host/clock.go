@@ -163,6 +163,11 @@ func (p clockPoll) against(skew time.Duration) base.Time {
 func (h *Host) judgeClock(own base.Time) {
 	c, skew := &h.clocks, h.tuning.ClockSkew
 	poll, self := h.pollClocks(own), h.self
+	// A clock that is off has to come well within the limit. One that hovers there would hand its shards to and fro.
+	tolerance := skew
+	if self.ClockOff {
+		tolerance /= 2
+	}
 	switch majority := poll.against(skew); {
 	case majority != 0:
 		self.ClockOff, c.backed, c.borrowed = true, 0, majority
@@ -172,12 +177,12 @@ func (h *Host) judgeClock(own base.Time) {
 		self.ClockOff, c.backed, c.borrowed = false, own, 0
 	case c.backed != 0:
 		// A jump that nobody confirms is ignored.
-		self.ClockOff, c.borrowed = !near(own, c.backed, skew), c.backed
+		self.ClockOff, c.borrowed = !near(own, c.backed, tolerance), c.backed
 	case poll.nodes > 1 || c.borrowed != 0:
 		if poll.nodes > 1 {
 			c.borrowed = cmp.Or(poll.backed, slices.Min(append(poll.far, own)))
 		}
-		self.ClockOff = !near(own, c.borrowed, skew)
+		self.ClockOff = !near(own, c.borrowed, tolerance)
 	}
 	switch {
 	case self.ClockOff && !h.self.ClockOff:

@@ -92,6 +92,28 @@ func TestClockThatWasOutvotedIsTrustedAfterItsProbation(t *testing.T) {
 	r.expectClock(false, 0)
 }
 
+func TestClockThatHoversAtTheLimitStaysOff(t *testing.T) {
+	r := newRig(t, disk.Contents{})
+	skew := r.tuning.ClockSkew
+	// The peers' clocks have been backed, so the node would go by theirs even without their majority.
+	tick := func(ticks int, ahead time.Duration) {
+		r.ahead = ahead
+		for range ticks {
+			r.uptime += r.tuning.Tick
+			for peer := range base.NodeID(2) {
+				r.hear(otherNode+peer, &pb.Beat{Wall: int64(r.trueTime()), ClockBacked: true})
+			}
+			r.Tick()
+			r.flush()
+		}
+	}
+	tick(1, skew+time.Millisecond)
+	tick(2*clockProbation*r.tuning.ElectionTicks, skew-time.Millisecond)
+	r.expectClock(true, 0)
+	tick(1, skew/2)
+	r.expectClock(false, skew/2)
+}
+
 func TestEarlierOfTwoClocksPrevailsUnlessTheOtherHasBeenBacked(t *testing.T) {
 	for backed, goesBy := range map[bool]time.Duration{false: 0, true: time.Hour} {
 		r := newRig(t, disk.Contents{})

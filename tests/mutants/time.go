@@ -35,8 +35,13 @@ func timeMutants() []mutant {
 			// Rule: A node with peers stamps nothing until it has compared clocks, and takes the earliest when in
 			// doubt.
 			name: "tie-goes-by-own-clock", file: "internal/host/clock.go",
-			old:    "self.ClockOff = !near(own, c.borrowed, skew)",
+			old:    "self.ClockOff = !near(own, c.borrowed, tolerance)",
 			checks: []check{story("TwoNodesThatDisagree")},
+		},
+		{
+			name: "clock-at-the-limit-flaps", file: "internal/host/clock.go",
+			old:    "tolerance /= 2",
+			checks: []check{{"internal/host", "^TestClockThatHovers"}},
 		},
 		{
 			name: "slow-clock-wins-a-tie", file: "internal/host/clock.go",
