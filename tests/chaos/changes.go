@@ -126,11 +126,13 @@ func (o *operator) setThresholds(ctx context.Context, shard *sharddpb.ShardStatu
 	for _, s := range shards {
 		bytes += s.GetBytes()
 	}
+	// A controller that has just been elected knows no sizes. Going by those would split the space into thousands of shards.
+	o.largest[space] = max(o.largest[space], bytes)
 	wanted := uint64(maxShards)
 	if len(shards) > maxShards/2 {
 		wanted = minShards
 	}
-	return o.admin.SetSpace(ctx, thresholds(space, bytes/wanted))
+	return o.admin.SetSpace(ctx, thresholds(space, o.largest[space]/wanted))
 }
 
 func thresholds(space string, splitBytes uint64) *sharddpb.SetSpaceRequest {

@@ -28,6 +28,8 @@ type operator struct {
 	drained string
 	// done counts the operations that succeeded, by name.
 	done map[string]int
+	// largest is the greatest size that each space has been seen to have.
+	largest map[string]uint64
 }
 
 // reshape makes changes to each space in turn until the given time, and sees the last one to its end.

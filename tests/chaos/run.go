@@ -203,7 +203,10 @@ func newRun(options Options, cluster *proctest.Cluster, daemons *builds, journal
 		r.limiter.SetLimit(rate.Limit(options.Rate))
 	}
 	r.nemesis = &nemesis{cluster: cluster, builds: daemons, random: r.fork(), journal: journal, dealt: r.tally.Faults}
-	r.operator = &operator{cluster: cluster, admin: cluster.Client.Admin(), random: r.fork(), journal: journal, done: r.tally.Operations}
+	r.operator = &operator{
+		cluster: cluster, admin: cluster.Client.Admin(), random: r.fork(), journal: journal,
+		done: r.tally.Operations, largest: map[string]uint64{},
+	}
 	r.sleepers = &sleepers{space: cluster.Client.Space(idleSpace), random: r.fork()}
 	r.bungler = &bungler{
 		cluster: cluster, dir: options.Dir, random: r.fork(), journal: journal, only: options.Slip, dealt: r.tally.Faults,
