@@ -58,6 +58,12 @@ func (r *run) createBank(ctx context.Context) error {
 		if err := finish(admin.SetSpace(ctx, steady(request.GetName()))); err != nil {
 			return err
 		}
+		// A command that went to the last round's space, and lost its answer, would rightly end with an unknown outcome.
+		for _, c := range r.clients {
+			if _, err := books.Statement.Call(ctx, c.Space(request.GetName()), "nobody", struct{}{}); err != nil {
+				return fmt.Errorf("a client cannot find the new space %q: %w", request.GetName(), err)
+			}
+		}
 	}
 	return nil
 }
