@@ -79,7 +79,8 @@ func (b *bungler) dropWhileCut(ctx context.Context, drop *sharddpb.DropSpaceRequ
 	}
 	hurried, cancel := context.WithTimeout(ctx, 2*maxUnnoticed)
 	defer cancel()
-	if err = b.cluster.Finish(hurried)(op, nil); err == nil {
+	err = b.cluster.Finish(hurried)(op, nil)
+	if err == nil {
 		return nil
 	}
 	b.journal.Printf("the space cannot be dropped yet: %v", err)
