@@ -57,6 +57,7 @@ func (r *Replica) noticeLeadership() {
 	if now.Role == raft.Leader {
 		r.debug(event.Elected)
 		r.env.Elected++
+		r.stats.ledIn = now.Term
 		r.wake()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -24,7 +25,7 @@ func (r *Replica) Report() *pb.Report {
 	s.noteLagging(&r.members)
 	report := &pb.Report{
 		Shard:           wire.DescriptorProto(r.meta.Descriptor),
-		Term:            uint64(r.seen.Term),
+		Term:            uint64(r.reportedTerm()),
 		Leading:         r.seen.Established,
 		Commit:          uint64(r.seen.Commit),
 		Bytes:           uint64(max(s.size.bytes, int64(r.memory.dirty))),
@@ -54,6 +55,15 @@ func (r *Replica) Report() *pb.Report {
 		report.HotKey = []byte(r.meta.Space.Key(position))
 	}
 	return report
+}
+
+// reportedTerm is the term that a report speaks of. The controller believes the highest, so a replica that does not lead
+// must not give its own: a candidate may be cut off in a term that the true leader never hears of.
+func (r *Replica) reportedTerm() base.Term {
+	if r.life.parked() {
+		return r.seen.Term // It does not campaign, and its report may be the only one that says why the shard is down.
+	}
+	return r.stats.ledIn
 }
 
 // Describe describes the replica for an operator.

@@ -18,8 +18,10 @@ const ratePeriod = time.Second
 type stats struct {
 	// changed is set when the controller should hear again.
 	changed bool
-	load    load.Meter
-	size    storedSize
+	// ledIn is the last term in which the replica has led since the node started, or zero.
+	ledIn base.Term
+	load  load.Meter
+	size  storedSize
 	// behind has the nodes that had not reached commit, which is the commit index of the tick before.
 	// stuck has those of them that are not about to.
 	behind, stuck []uint64

@@ -105,3 +105,28 @@ func TestMoveEndsWhileALoneVoterOutrunsItsLearners(t *testing.T) {
 		s.arose(event.LearnersThrottle)
 	})
 }
+
+func TestCandidateThatIsCutOffDoesNotHideTheLeaderFromTheController(t *testing.T) {
+	tell(t, 4, nil, func(s *story) {
+		n1, n2, n3 := s.three()
+		group := s.space()[0]
+		s.lead(base.ControllerGroup, n3)
+		s.lead(group, n1)
+		// n1's word that it no longer leads is late, and meanwhile it starts an election that nobody hears of.
+		late := s.hold(func(p packet) bool { return p.from == n1 && p.note.GetReports() != nil })
+		s.lead(group, n2)
+		term := s.status(n2, group).GetTerm()
+		s.hold(func(p packet) bool {
+			campaigns := s.status(n1, group).GetTerm() > term
+			return p.Group == group && p.touches(n1) && campaigns
+		})
+		back := s.transfer(group, n1)
+		s.until("campaign", func() bool { return s.status(n1, group).GetTerm() > term })
+		s.lift(late)
+		s.within("give the transfer up", func() bool { return s.outcome(back) != nil })
+		s.passTimeouts(2)
+		list, _ := s.operator.leader().ListShards(&sharddpb.ListShardsRequest{})
+		s.expect(list.GetShards()[0].GetLeader() == n2.name, "the controller lists %v", list.GetShards()[0])
+		s.rules = nil
+	})
+}

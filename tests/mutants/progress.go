@@ -29,6 +29,12 @@ func progressMutants() []mutant {
 			checks: []check{story("UpgradePassesANodeThatCanSend")},
 		},
 		{
+			name: "candidate-outranks-a-leader", file: "group/report.go",
+			old:    "return r.stats.ledIn",
+			new:    "return r.seen.Term",
+			checks: []check{story("CandidateThatIsCutOff")},
+		},
+		{
 			name: "earlier-process-outranks-a-leader", file: "shardctl/observe/reports.go",
 			old:    " || sender != nil && sender.boot == batch.GetBoot()",
 			checks: []check{{"shardctl", "^TestClaimOutranksAnEarlierProcess"}},
