@@ -161,10 +161,12 @@ func TestBuildThatRenamesAMemberIsRefused(t *testing.T) {
 			r.must(err)
 			for _, read := range []machine.Consistency{machine.Linearizable, machine.Stale} {
 				ctx, cancel := context.WithTimeout(r.ctx, 500*time.Millisecond)
-				got, err := renamed.Get.Call(ctx, space, "k", struct{}{}, machine.Read(read))
+				found, err := renamed.Has.Call(ctx, space, "k", struct{}{}, machine.Read(read))
 				cancel()
-				if !errors.Is(err, client.ErrNotApplied) {
-					t.Errorf("a %v read gave %+v, %v", read, got, err)
+				// A replica that was killed before it knew the write to be committed has nothing to misread yet.
+				beforeTheWrite := read == machine.Stale && err == nil && !found
+				if !errors.Is(err, client.ErrNotApplied) && !beforeTheWrite {
+					t.Errorf("a %v read gave %v, %v", read, found, err)
 				}
 			}
 			r.await("a node's log to name the member", func() error {

@@ -27,6 +27,8 @@ type Build[W any] struct {
 	// Put stores its argument without reading what was there.
 	Put *machine.Command[W, struct{}]
 	Get *machine.Query[struct{}, W]
+	// Has tells a purse that is absent from one that reads as zero.
+	Has *machine.Query[struct{}, bool]
 }
 
 // New returns the build that stores a W.
@@ -40,6 +42,10 @@ func New[W any]() Build[W] {
 			return struct{}{}, nil
 		}),
 		Get: machine.NewQuery(m, "get", func(v *machine.View, _ struct{}) (W, error) { return stored.Get(v), nil }),
+		Has: machine.NewQuery(m, "has", func(v *machine.View, _ struct{}) (bool, error) {
+			_, found := stored.Lookup(v)
+			return found, nil
+		}),
 	}
 }
 
