@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/shardd/shardd/internal/base"
 	"github.com/shardd/shardd/internal/job"
 	"github.com/shardd/shardd/internal/pb"
 	"github.com/shardd/shardd/internal/raft"
@@ -19,13 +18,15 @@ func (r *Replica) TakeChanged() bool {
 	return changed
 }
 
-// Report describes the shard for the controller.
+// Report describes the shard for the controller. That believes the report with the highest term, so this gives the term
+// in which the replica last led: one that has since campaigned or voted may be cut off in a term that the true leader
+// never hears of.
 func (r *Replica) Report() *pb.Report {
 	s := &r.stats
 	s.noteLagging(&r.members)
 	report := &pb.Report{
 		Shard:           wire.DescriptorProto(r.meta.Descriptor),
-		Term:            uint64(r.reportedTerm()),
+		Term:            uint64(r.stats.ledIn),
 		Leading:         r.seen.Established,
 		Commit:          uint64(r.seen.Commit),
 		Bytes:           uint64(max(s.size.bytes, int64(r.memory.dirty))),
@@ -55,15 +56,6 @@ func (r *Replica) Report() *pb.Report {
 		report.HotKey = []byte(r.meta.Space.Key(position))
 	}
 	return report
-}
-
-// reportedTerm is the term that a report speaks of. The controller believes the highest, so a replica that does not lead
-// must not give its own: a candidate may be cut off in a term that the true leader never hears of.
-func (r *Replica) reportedTerm() base.Term {
-	if r.life.parked() {
-		return r.seen.Term // It does not campaign, and its report may be the only one that says why the shard is down.
-	}
-	return r.stats.ledIn
 }
 
 // Describe describes the replica for an operator.

@@ -30,8 +30,8 @@ func progressMutants() []mutant {
 		},
 		{
 			name: "candidate-outranks-a-leader", file: "group/report.go",
-			old:    "return r.stats.ledIn",
-			new:    "return r.seen.Term",
+			old:    "uint64(r.stats.ledIn)",
+			new:    "uint64(r.seen.Term)",
 			checks: []check{story("CandidateThatIsCutOff")},
 		},
 		{
