@@ -27,6 +27,8 @@ type Spaces interface {
 type Courier struct {
 	Calls  route.Starter
 	Spaces Spaces
+	// Reviewed promises that each Run is reviewed at every tick, so that an unhurried report can wait for that.
+	Reviewed bool
 }
 
 // Run is an errand under way. It first calls the other keys, then reports to its own, and last waits for whatever has
@@ -107,7 +109,7 @@ func (r *Run) countDown() {
 	switch {
 	case r.failure != nil || e.Then == "" || r.result.GetIdle():
 		r.await()
-	case e.Unhurried:
+	case e.Unhurried && r.Reviewed:
 		r.reportHeld = true
 	default:
 		r.report()

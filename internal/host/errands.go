@@ -55,7 +55,7 @@ func (h *Host) routing() *route.Router {
 		// IDs start from the boot, so that a late receipt for the last process matches nothing.
 		options.FirstID = h.boot << 40
 		e.router = route.New(options)
-		e.courier = courier.Courier{Calls: hostCalls{h}, Spaces: knownSpaces{h}}
+		e.courier = courier.Courier{Calls: hostCalls{h}, Spaces: knownSpaces{h}, Reviewed: true}
 	}
 	e.stirred = true
 	e.router.Tick(route.Clock{Wall: h.env.Now, Elapsed: h.env.Raft.Uptime})

@@ -190,7 +190,6 @@ func (e *engine) startErrands() (started bool) {
 	for _, s := range e.shards {
 		for _, errand := range s.errands() {
 			errand.Patience, started = wire.MaxWait, true // Nobody here waits to hear what holds it up.
-			errand.Unhurried = false                      // No tick would send its report.
 			(&courier.Courier{Calls: e, Spaces: e}).Start(errand, func(ending agenda.Ending) { s.ended = append(s.ended, ending) })
 		}
 	}
