@@ -4,6 +4,16 @@ package main
 func speedMutants() []mutant {
 	return []mutant{
 		{
+			name: "throttle-ignores-the-backlog", file: "internal/storage/pebbledb/throttle.go",
+			old: " && t.flushes.Load() < t.allowance", new: "",
+			checks: []check{{"internal/storage/pebbledb", "^TestThrottle"}},
+		},
+		{
+			name: "throttle-slows-a-scan", file: "internal/storage/pebbledb/throttle.go",
+			old: "objstorageprovider.SysReadahead", new: "objstorageprovider.FadviseSequential",
+			checks: []check{{"internal/storage/pebbledb", "^TestThrottle"}},
+		},
+		{
 			name: "tables-keep-the-first-change", file: "internal/storage/pebbledb/tables.go",
 			old: "h[j].number-h[i].number", new: "h[i].number-h[j].number",
 			checks: []check{{"internal/storage/pebbledb", "^TestBatchAsTables"}},

@@ -30,6 +30,7 @@ type DB struct {
 	wals      walFS
 	batches   batchPool
 	reclaimer reclaimer
+	throttle  throttle
 	// wal anchors the current WAL.
 	wal atomic.Pointer[Anchor]
 }

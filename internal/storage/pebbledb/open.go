@@ -37,7 +37,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Small trades speed under load for little memory and a quick Open.
 	Small bool
-	// SeldomRead keeps the DB's tables out of the kernel's page cache.
+	// SeldomRead keeps the DB's tables out of the kernel's page cache. No reader waits for such a DB's compactions, so they
+	// are also throttled, unless Small is set.
 	SeldomRead bool
 	// Memory sizes the caches and memtables, unless Small is set. The zero value is ample.
 	Memory memory.Shares
@@ -108,11 +109,13 @@ func (db *DB) configure(o Options) {
 	// An ingest is then one edit of the MANIFEST, after the commits that came before it.
 	p.Experimental.DisableIngestAsFlushable = func() bool { return true }
 
-	if o.SeldomRead {
-		db.wals.tablePages = dropPages
-	}
-
 	p.EventListener = cmp.Or(p.EventListener, &pebble.EventListener{})
+	if o.SeldomRead {
+		db.wals.tablePages, db.wals.compactionRead = dropPages, db.compactionRead
+		if !o.Small {
+			db.throttle.attach(p)
+		}
+	}
 	p.EventListener.BackgroundError = func(err error) {
 		if !errors.Is(err, pebble.ErrCancelledCompaction) {
 			db.fault.set(Explain(o.Dir, err))

@@ -66,11 +66,16 @@ func (f *tableFile) Close() error {
 // wholeFile is the length that stands for all of a file.
 const wholeFile = 0
 
-// readOnce is a table that is read from its start to its end. It drops each page that it has passed.
-type readOnce struct{ vfs.File }
+// readOnce is a table that a compaction reads from its start to its end. It drops each page that it has passed.
+type readOnce struct {
+	vfs.File
+	// afterRead is given the size of each read, and may sleep.
+	afterRead func(bytes int)
+}
 
 func (f readOnce) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(p, offset)
 	dropFromPageCache(f.File, offset+int64(n))
+	f.afterRead(n)
 	return n, err
 }

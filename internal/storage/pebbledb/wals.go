@@ -17,6 +17,8 @@ type walFS struct {
 	*fuse
 	zeroingStep int
 	tablePages  caching
+	// compactionRead is set if tablePages is dropPages.
+	compactionRead func(bytes int)
 	// latest is the number of the newest WAL.
 	latest atomic.Uint64
 	// mu keeps Pebble from taking a file while it is being emptied.
@@ -45,7 +47,7 @@ func (w *walFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, e
 func (w *walFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	file, err := w.fuse.Open(name, opts...)
 	if err == nil && w.tablePages == dropPages && slices.Contains(opts, vfs.SequentialReadsOption) {
-		file = readOnce{file}
+		file = readOnce{file, w.compactionRead}
 	}
 	return file, err
 }
