@@ -6,10 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
@@ -136,13 +139,29 @@ func (term *terminal) runGo(ctx context.Context, args []string) error {
 	default:
 		cmd.Args = append(cmd.Args, "-modfile", filepath.Join(shell.Dir, "checkout.mod"))
 		for _, arg := range args[1:] {
-			if arg == "./..." {
-				arg = own + "/..."
-			} else if strings.Contains(arg, "/") {
-				arg = shell.Dir + "/" + arg
+			switch {
+			case arg == "./...":
+				cmd.Args = append(cmd.Args, term.packagesOf(own, shell.Dir)...)
+			case strings.Contains(arg, "/"):
+				cmd.Args = append(cmd.Args, shell.Dir+"/"+arg)
+			default:
+				cmd.Args = append(cmd.Args, arg)
 			}
-			cmd.Args = append(cmd.Args, arg)
 		}
 	}
 	return cmd.Run()
+}
+
+// packagesOf names the packages of the module in dir, which are at most one folder deep. A wildcard would make go read
+// the go.mod of every dependency, and a build of the checkout downloads only some of those.
+func (term *terminal) packagesOf(module, dir string) []string {
+	files, err := fs.Glob(os.DirFS(dir), "*/*.go")
+	if err != nil {
+		term.t.Fatal(err)
+	}
+	packages := []string{module}
+	for _, file := range files {
+		packages = append(packages, path.Join(module, path.Dir(file)))
+	}
+	return slices.Compact(packages)
 }
