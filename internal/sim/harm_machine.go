@@ -127,6 +127,7 @@ func (n *node) runHarmful(l *life, j job.Job) bool {
 	n.say("%s meets %v", n.name, call)
 	n.harms.done[harmed{n.id, call}]++
 	n.oracle.evaluated(run)
+	n.oracle.weighDelta(run)
 	l.appliers.stuck, l.appliers.free = append(l.appliers.stuck, own), applier{}
 	if done.vice == overflows || done.vice == exits {
 		n.dieOf(l, done.vice, call.Space)

@@ -23,15 +23,20 @@ func (n *node) checkBudgets(l *life, done job.Job) {
 	if !ok {
 		return
 	}
-	if run.Evaluation != nil {
-		n.oracle.largestDelta = max(n.oracle.largestDelta, run.Evaluation.Bytes)
-	}
+	n.oracle.weighDelta(run)
 	// Each worker can pass the budget by one delta, and a handler that dawdled has had a worker of its own.
 	slack := map[string]int{"deltas": (1 + len(l.appliers.stuck)) * n.oracle.largestDelta, "entries": 0}
 	for _, b := range l.host.Census().Budgets {
 		if over, checked := slack[b.Name]; b.Used < 0 || checked && b.Used > b.Limit+over {
 			n.fail("%s holds %d bytes of %s, and its budget is %d", n.name, b.Used, b.Name, b.Limit)
 		}
+	}
+}
+
+// weighDelta must see every job that has run, including one that a handler then keeps from coming back.
+func (o *oracle) weighDelta(run *job.Run) {
+	if run.Evaluation != nil {
+		o.largestDelta = max(o.largestDelta, run.Evaluation.Bytes)
 	}
 }
 
